@@ -1,0 +1,1 @@
+"""Stacked networks: every tensor leads with the member axis."""

@@ -1,0 +1,80 @@
+"""Where each named tensor of a member lies in its one flat row of numbers.
+
+With one row for each member, the update, keeping the best weights and leaving the stack are each
+one operation, whatever the network.
+"""
+
+import enum
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from regmodels.randomness import Rng
+
+Tensors = Mapping[str, Tensor]
+
+# Rows are padded to whole vector registers, so that no member meets a kernel's scalar tail.
+_ALIGNMENT = 16
+
+
+class Kind(enum.Enum):
+    WEIGHT = enum.auto()  # trained and regularized
+    BIAS = enum.auto()  # trained only
+
+
+@dataclass(frozen=True)
+class Slot:
+    """One tensor of one member. A weight's last axis counts its units.
+
+    It starts uniform within `spread` of `centre`.
+    """
+
+    name: str
+    shape: tuple[int, ...]
+    kind: Kind
+    layer: int
+    spread: float = 0.0
+    centre: float = 0.0
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+
+def affine_slots(name: str, shape: tuple[int, ...], layer: int) -> list[Slot]:
+    """A weight [inputs..., units] and its bias, initialized as `nn.Linear` is."""
+    spread = math.prod(shape[:-1]) ** -0.5
+    return [
+        Slot(f"{name}.weight", shape, Kind.WEIGHT, layer, spread),
+        Slot(f"{name}.bias", shape[-1:], Kind.BIAS, layer, spread),
+    ]
+
+
+class Layout:
+    def __init__(self, slots: Sequence[Slot]) -> None:
+        self.slots = tuple(slots)
+        self.weights = tuple(slot for slot in slots if slot.kind is Kind.WEIGHT)
+        self._ends = list(itertools.accumulate(slot.size for slot in slots))
+        self.size = -(-self._ends[-1] // _ALIGNMENT) * _ALIGNMENT
+
+    def views(self, rows: Tensor) -> dict[str, Tensor]:
+        """Each slot of `rows` [members, size] as [members, *shape], sharing its memory."""
+        return {
+            slot.name: rows[:, end - slot.size : end].view(-1, *slot.shape)
+            for slot, end in zip(self.slots, self._ends, strict=True)
+        }
+
+    def initial(self, seeds: Sequence[int], dtype: torch.dtype, device: torch.device) -> Tensor:
+        """[members, size]. A slot's values depend only on the seed and the slot's name."""
+        rows = torch.zeros(len(seeds), self.size, dtype=dtype, device=device)
+        for slot, view in zip(self.slots, self.views(rows).values(), strict=True):
+            view.copy_(_draw(slot, Rng(seeds, slot.name, device)))
+        return rows
+
+
+def _draw(slot: Slot, rng: Rng) -> Tensor:
+    return slot.centre + slot.spread * rng.once(lambda source: source.uniform(-1, 1, slot.shape))

@@ -1,0 +1,92 @@
+"""Random draws keyed by seed, purpose and step, never by a member's position in its pack.
+
+Per-step noise is not generated but read: each draw is a window into one fixed table of shuffled
+quantiles, at an offset hashed from the key. That is some twenty times cheaper than generating it,
+gives the same numbers on every device, and lets an extra forward pass replay the same masks.
+"""
+
+import functools
+import hashlib
+import math
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+_QUANTILES = 1 << 20
+_STEPS_AHEAD = 256
+
+
+def derive(*key: int | str) -> int:
+    """A 63-bit seed from a seed and whatever tells its uses apart."""
+    return int.from_bytes(hashlib.blake2b(repr(key).encode(), digest_size=8).digest()) >> 1
+
+
+def _scramble(x: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    """The SplitMix64 hash (Steele et al., 2014)."""
+    x = x * np.uint64(0x9E3779B97F4A7C15)
+    x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return x ^ (x >> np.uint64(31))
+
+
+@functools.lru_cache(maxsize=8)
+def _table(size: int, normal: bool, dtype: torch.dtype, device: torch.device) -> Tensor:
+    ranks = np.random.default_rng(0).permutation(size) % _QUANTILES
+    quantiles = (torch.from_numpy(ranks).double() + 0.5) / _QUANTILES
+    return (torch.special.ndtri(quantiles) if normal else quantiles).to(device, dtype)
+
+
+class Rng:
+    """The draws of one purpose for all members of a stack. Equal seeds get equal draws."""
+
+    def __init__(self, seeds: Sequence[int], purpose: str, device: torch.device) -> None:
+        self._keys = np.array([derive(seed, purpose) for seed in seeds], dtype=np.uint64)
+        self._device = device
+        self._step = 0
+        self._draws = 0
+        self._offsets: dict[tuple[int, int], tuple[int, Tensor]] = {}
+
+    def at(self, step: int) -> "Rng":
+        """Go to the first draw of `step`."""
+        self._step, self._draws = step, 0
+        return self
+
+    def keep(self, members: list[int]) -> None:
+        self._keys = self._keys[members]
+        self._offsets.clear()
+
+    def uniform(self, like: Tensor) -> Tensor:
+        """A new tensor of draws from (0, 1), shaped as `like` [members, ...]."""
+        return self._window(like, normal=False)
+
+    def normal(self, like: Tensor) -> Tensor:
+        """A new tensor of standard normal draws, shaped as `like` [members, ...]."""
+        return self._window(like, normal=True)
+
+    def once(self, draw: Callable[[np.random.Generator], NDArray[np.generic]]) -> Tensor:
+        """[members, ...]: `draw` from each member's own generator, for use outside the step."""
+        keys, members = np.unique(self._keys, return_inverse=True)
+        draws = [draw(np.random.default_rng([int(key), self._step, self._draws])) for key in keys]
+        self._draws += 1
+        return torch.from_numpy(np.stack(draws)).to(self._device)[torch.from_numpy(members)]
+
+    def _window(self, like: Tensor, normal: bool) -> Tensor:
+        count = math.prod(like.shape[1:])
+        size = max(_QUANTILES, 4 << (count - 1).bit_length())
+        windows = _table(size, normal, like.dtype, like.device).unfold(0, count, 1)
+        return windows.index_select(0, self._next_offsets(size)).view(like.shape)
+
+    def _next_offsets(self, size: int) -> Tensor:
+        """[members]. Hashed many steps ahead, so that a step copies nothing to the device."""
+        block, row = divmod(self._step, _STEPS_AHEAD)
+        slot = (self._draws, size)
+        self._draws += 1
+        if slot not in self._offsets or self._offsets[slot][0] != block:
+            steps = np.arange(block * _STEPS_AHEAD, (block + 1) * _STEPS_AHEAD, dtype=np.uint64)
+            hashes = _scramble(_scramble(self._keys + np.uint64(slot[0])) + steps[:, None])
+            offsets = (hashes % np.uint64(size - size // 4)).astype(np.int64)
+            self._offsets[slot] = block, torch.from_numpy(offsets).to(self._device)
+        return self._offsets[slot][1][row]

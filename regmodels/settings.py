@@ -1,0 +1,131 @@
+"""How a key is declared: its domain, its off value, its default range and its role in packing."""
+
+import dataclasses
+import enum
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+Value = float | int | bool | str | None
+Params = Mapping[str, Value]
+
+T = TypeVar("T")
+_UNSET: Any = object()
+
+
+class Role(enum.StrEnum):
+    """What two trials need when they differ in a setting."""
+
+    SHAPE = "shape"  # different packs
+    MEMBER = "member"  # different members of one pack
+    READOUT = "readout"  # nothing: one training serves both
+
+
+@dataclass(frozen=True)
+class Span:
+    """A default search range."""
+
+    low: float
+    high: float
+    log: bool = False
+
+
+@dataclass(frozen=True)
+class Need:
+    """A setting has an effect only while `holds` is true of the value of `key`."""
+
+    key: str
+    holds: Callable[[Any], bool]
+    text: str
+
+
+@dataclass(frozen=True)
+class Setting:
+    """One key. Where `has_off` is true it is a regularizer, and `default` is its off value."""
+
+    key: str
+    meaning: str
+    role: Role
+    kind: type
+    default: Value
+    has_off: bool
+    at_least: float | None = None
+    above: float | None = None
+    below: float | None = None
+    at_most: float | None = None
+    choices: tuple[str, ...] = ()
+    search: Span | tuple[Value, ...] | None = None
+    needs: tuple[Need, ...] = ()
+
+    @property
+    def domain(self) -> str:
+        """The allowed values, in words."""
+        if self.choices:
+            return "one of " + ", ".join(self.choices)
+        bounds = {
+            "at least": self.at_least,
+            "above": self.above,
+            "below": self.below,
+            "at most": self.at_most,
+        }
+        limits = " and ".join(f"{word} {x:g}" for word, x in bounds.items() if x is not None)
+        kind = {float: "a number", int: "a whole number", bool: "true or false", str: "text"}
+        text = f"{kind[self.kind]}, {limits}" if limits else kind[self.kind]
+        return f"{text}, or null" if self.default is None else text
+
+    def clean(self, value: object) -> Value:
+        """`value` in this setting's own type. Raises ValueError outside the domain."""
+        if value is None and self.default is None:
+            return None
+        if isinstance(value, bool | str):
+            if type(value) is self.kind and (not self.choices or value in self.choices):
+                return value
+        elif isinstance(value, int | float) and self._admits(value):
+            return self.kind(value)
+        raise ValueError(f"must be {self.domain}")
+
+    def _admits(self, x: float) -> bool:
+        return (
+            abs(x) < 1e300
+            and (self.kind is float or (self.kind is int and x == int(x)))
+            and (self.at_least is None or x >= self.at_least)
+            and (self.above is None or x > self.above)
+            and (self.below is None or x < self.below)
+            and (self.at_most is None or x <= self.at_most)
+        )
+
+
+def setting(
+    meaning: str,
+    *,
+    off: Value = _UNSET,
+    default: Value = _UNSET,
+    role: Role = Role.MEMBER,
+    kind: type | None = None,
+    **rest: Any,
+) -> Any:
+    """Declare a dataclass field as a key of the same name. Give either `off` or `default`."""
+    value = default if off is _UNSET else off
+    declare = functools.partial(
+        Setting,
+        meaning=meaning,
+        role=role,
+        kind=kind or type(value),
+        default=value,
+        has_off=off is not _UNSET,
+        **rest,
+    )
+    return dataclasses.field(default=value, metadata={"setting": declare})
+
+
+@functools.cache
+def settings_of(owner: type) -> tuple[Setting, ...]:
+    """The keys that a dataclass declares, in order."""
+    fields = dataclasses.fields(owner)
+    return tuple(f.metadata["setting"](f.name) for f in fields if "setting" in f.metadata)
+
+
+def read(owner: type[T], params: Params) -> T:
+    """An instance of `owner` with its keys taken from `params`."""
+    return owner(**{s.key: params.get(s.key, s.default) for s in settings_of(owner)})

@@ -1,0 +1,54 @@
+"""Which rows each member sees at each step."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from regmodels.randomness import Rng
+from regmodels.settings import Role, setting
+
+
+@dataclass(frozen=True)
+class Batching:
+    batch_size: int = setting(
+        "Rows in each step", default=32, role=Role.SHAPE, at_least=1, search=(32, 64, 128, 256)
+    )
+    max_epochs: int = setting(
+        "Passes over the training rows, at most", default=100, role=Role.SHAPE, at_least=1
+    )
+
+    def spans(self, rows: int) -> list[slice]:
+        """One epoch's batches. A last batch of one row joins the batch before it."""
+        starts = list(range(0, rows, self.batch_size))
+        if self.batch_size > 1 and len(starts) > 1 and rows - starts[-1] == 1:
+            starts.pop()
+        return [slice(start, end) for start, end in itertools.pairwise([*starts, rows])]
+
+
+class BatchOrder:
+    """A new shuffle each epoch, the same for members with the same seed."""
+
+    def __init__(
+        self, batching: Batching, rows: int, seeds: Sequence[int], device: torch.device
+    ) -> None:
+        distinct = sorted(set(seeds))
+        self._rng = Rng(distinct, "batch order", device)
+        self._shuffle_of = torch.tensor([distinct.index(seed) for seed in seeds], device=device)
+        self._rows = rows
+        self._epochs = batching.max_epochs
+        self._spans = batching.spans(rows)
+        self.steps_per_epoch = len(self._spans)
+        self.steps = self._epochs * self.steps_per_epoch
+
+    def keep(self, members: list[int]) -> None:
+        self._shuffle_of = self._shuffle_of[members]
+
+    def __iter__(self) -> Iterator[Tensor]:
+        """Row numbers [members, batch] for each step."""
+        for epoch in range(self._epochs):
+            shuffles = self._rng.at(epoch).once(lambda source: source.permutation(self._rows))
+            for span in self._spans:
+                yield shuffles[:, span].index_select(0, self._shuffle_of)
