@@ -1,0 +1,1 @@
+"""Statistics: arrays and records in, numbers out."""

@@ -1,0 +1,112 @@
+"""Commands that take a sweep file or a table. Each imports the heavy libraries only as it runs."""
+
+import os
+import shlex
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sweeps import api
+from sweeps.cli.options import (
+    AsJson,
+    HomePath,
+    Name,
+    Sets,
+    Source,
+    Target,
+    Verbose,
+    out,
+    print_json,
+    say,
+)
+from sweeps.cli.stored import show
+from sweeps.data.sources import locate
+from sweeps.errors import BadInput, SweepFailed
+from sweeps.spec.request import read_request
+
+
+def run(
+    source: Source,
+    target: Target = None,
+    name: Name = None,
+    sets: Sets = None,
+    home: HomePath = None,
+    as_json: AsJson = False,
+    verbose: Verbose = False,
+) -> None:
+    """Run a sweep. The same command resumes it, and a larger search.trials extends it."""
+    try:
+        result = api.run(
+            source, home, target=target, name=name, overrides=sets or (), verbose=verbose
+        )
+    except SweepFailed:
+        if as_json:
+            show(read_request(source, target, name, sets or ()).spec.name, home, as_json)
+        raise
+    except KeyboardInterrupt:
+        say("Interrupted. Finished trials are kept: run the same command to resume.")
+        raise
+    show(result.name, home, as_json)
+
+
+def check(
+    source: Source,
+    target: Target = None,
+    name: Name = None,
+    sets: Sets = None,
+    home: HomePath = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show how the data is read and what would run. Starts nothing."""
+    request = read_request(source, target, name, sets or ())
+    from sweeps.plan import make_plan
+    from sweeps.report.preview import print_check
+
+    plan = make_plan(request)
+    data = plan.dataset.summary
+    for warning in data.warnings:
+        say(f"warning: {warning}")
+    if as_json:
+        read = {"classes": None} | data.model_dump(exclude_none=True)
+        params = {key: axis.model_dump(exclude_defaults=True) for key, axis in plan.axes.items()}
+        print_json({"name": plan.spec.name, **read, "params": params, "trials": plan.trials})
+    else:
+        print_check(out(), data, plan.axes, plan.trials, plan.spec.search)
+
+
+def init(
+    data: Annotated[str, typer.Argument(help="A table, or the name of a bundled set.")],
+    target: Target = None,
+    name: Name = None,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The file to write. Default: NAME.yaml.")
+    ] = None,
+    home: HomePath = None,
+) -> None:
+    """Write a commented sweep file for a table."""
+    request = read_request(data, target, name)
+    path = output or Path(f"{request.spec.name}.yaml")
+    if path.exists():
+        raise BadInput(f"{path} exists and is left as it is. Choose another file with -o.")
+    from sweeps.plan import make_plan
+    from sweeps.spec import defaults
+    from sweeps.spec.template import sweep_file
+
+    summary = make_plan(request).dataset.summary
+    source = locate(request.spec.data, request.folder).main
+    if isinstance(source, Path):
+        source = os.path.relpath(source.resolve(), path.resolve().parent)
+    params = defaults.network() | defaults.sized(summary.rows["train"]) | defaults.headline()
+    path.write_text(sweep_file(request.spec.name, source, summary, params), encoding="utf-8")
+    print(f"Wrote {path}. Next: {shlex.join(['regsweep', 'run', str(path)])}")
+
+
+def methods(as_json: AsJson = False, home: HomePath = None) -> None:
+    """List every key of `params`, with its meaning, off value and default range."""
+    from sweeps.report.preview import methods_list, print_methods
+
+    if as_json:
+        print_json(methods_list())
+    else:
+        print_methods(out())

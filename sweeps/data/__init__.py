@@ -1,0 +1,1 @@
+"""From a table to encoded training, validation and test rows."""

@@ -1,0 +1,42 @@
+"""Where a sweep's data lies, and its checksum. Reads no table."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from sweeps.errors import BadKey, listing
+from sweeps.spec.schema import DataSpec
+
+BUNDLED = ("breast_cancer", "diabetes", "digits", "wine")
+
+
+@dataclass(frozen=True)
+class Sources:
+    main: Path | str  # a file, or the name of one of scikit-learn's sets
+    test: Path | None
+
+    def checksum(self) -> str:
+        """The SHA-256 of each file."""
+        if isinstance(self.main, str):
+            return "+".join([f"scikit-learn:{self.main}", *map(_sha256, filter(None, [self.test]))])
+        return "+".join(map(_sha256, filter(None, [self.main, self.test])))
+
+
+def locate(spec: DataSpec, folder: Path) -> Sources:
+    test = _file("data.test_source", spec.test_source, folder) if spec.test_source else None
+    if spec.source in BUNDLED and not (folder / spec.source).is_file():
+        return Sources(spec.source, test)
+    return Sources(_file("data.source", spec.source, folder), test)
+
+
+def _file(key: str, written: str, folder: Path) -> Path:
+    path = folder / Path(written).expanduser()
+    if not path.is_file():
+        bundled = f", or name a bundled set: {listing(BUNDLED)}" if key == "data.source" else ""
+        raise BadKey(key, f"{written!r}: there is no file at {path}. Correct the path{bundled}.")
+    return path
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,0 +1,71 @@
+"""The target column: its task, and its values as class numbers or standardized values."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sweeps.data.cells import Cells, Floats
+from sweeps.errors import BadInput
+from sweeps.records import Record, Task
+
+MAX_INFERRED_CLASSES = 20
+MAX_CLASSES = 1000
+
+
+class Target(Record):
+    """`classes` are in the user's spelling, and None for regression."""
+
+    name: str
+    classes: list[str] | None = None
+    mean: float = 0.0
+    scale: float = 1.0
+
+    @property
+    def task(self) -> Task:
+        return "classification" if self.classes else "regression"
+
+
+def has_target(cells: Cells) -> NDArray[np.bool_]:
+    """[rows]. In a column of text, NA or None may well be a class."""
+    return ~(cells.missing if cells.are_numbers else cells.empty)
+
+
+def infer_task(cells: Cells) -> Task:
+    """Text, two values, or a few whole numbers that repeat, are classes."""
+    few = cells.distinct <= min(MAX_INFERRED_CLASSES, len(cells.codes) / 3)
+    if not cells.are_numbers:
+        return "regression" if cells.resemble_numbers and not few else "classification"
+    whole = bool((cells.numbers() % 1 == 0).all())
+    return "classification" if cells.distinct <= 2 or (whole and few) else "regression"
+
+
+def read_classes(cells: Cells) -> tuple[Target, NDArray[np.int64]]:
+    keys = cells.numbers() if cells.are_numbers else cells.labels()
+    y, distinct = pd.factorize(keys, sort=True)
+    if len(distinct) > MAX_CLASSES:
+        raise BadInput(
+            f"the target {cells.name!r} has {len(distinct):,} classes, and the limit is "
+            f"{MAX_CLASSES:,}. Check the column, or set data.task to regression."
+        )
+    _, first_rows = np.unique(y, return_index=True)
+    classes = list(cells.texts[cells.codes[first_rows]])
+    if len(classes) < 2:
+        raise _one_value(cells)
+    return Target(name=cells.name, classes=classes), y.astype(np.int64)
+
+
+def standardize(cells: Cells, train: NDArray[np.intp]) -> tuple[Target, Floats]:
+    values = cells.numbers(
+        "Correct the cell, list it in data.missing, or set data.task to classification"
+    )
+    if np.ptp(values[train]) == 0:
+        raise _one_value(cells)
+    target = Target(name=cells.name, mean=values[train].mean(), scale=values[train].std())
+    return target, (values - target.mean) / target.scale
+
+
+def _one_value(cells: Cells) -> BadInput:
+    return BadInput(
+        f"the target {cells.name!r} has one value in all training rows, so there is nothing to "
+        "learn. Choose another column."
+    )

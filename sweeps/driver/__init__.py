@@ -1,0 +1,1 @@
+"""The one process that runs a sweep and writes its ledger."""

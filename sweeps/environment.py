@@ -1,0 +1,28 @@
+"""Environment variables, which are the only switches for much of Ray and MLflow."""
+
+import contextlib
+import os
+from collections.abc import Iterator, Mapping
+
+# MLflow reads these on import. Without them it reports usage and fetches a model catalogue.
+PRIVATE_MLFLOW = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_MODEL_CATALOG_URI": "",
+    "MLFLOW_DISABLE_AGENT_HINT": "1",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+}
+
+
+@contextlib.contextmanager
+def variables(values: Mapping[str, str]) -> Iterator[None]:
+    """Set these for the length of the block, and leave the caller's environment as it was."""
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = value

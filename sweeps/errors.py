@@ -1,0 +1,33 @@
+"""The errors that reach users as one message, and the wording that they share."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class BadInput(ValueError):
+    """The sweep file, the data or an argument cannot be used. Nothing was started or changed."""
+
+
+class BadKey(BadInput):
+    """Bad input at one key of the sweep file. Whoever knows the file's name adds it."""
+
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(f"{key}: {problem}")
+        self.key = key
+
+
+class SweepFailed(RuntimeError):
+    """The sweep started and gave no result. What it finished is in its ledger."""
+
+
+def listing(names: Iterable[object], most: int = 30) -> str:
+    texts = [str(name) for name in names]
+    more = f" and {len(texts) - most} more" if len(texts) > most else ""
+    return ", ".join(texts[:most]) + more
+
+
+def suggestion(given: str, known: Iterable[str]) -> str:
+    """ " Did you mean X?", or nothing if no known name is close."""
+    by_lower = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(given.lower(), by_lower, n=1)
+    return f" Did you mean {by_lower[close[0]]!r}?" if close else ""

@@ -1,0 +1,1 @@
+"""Running trials: packing, the worker, Ray Tune and a local Ray."""

@@ -1,0 +1,127 @@
+"""Ray Tune runs the packs: one Tune trial for each, on workers that are reused."""
+
+import itertools
+from pathlib import Path
+from typing import Any, Protocol
+
+from ray import tune
+from ray.tune.schedulers import FIFOScheduler
+from ray.tune.search import Searcher
+
+from sweeps.errors import SweepFailed
+from sweeps.execution.resources import Workers
+from sweeps.execution.trainable import PackTrainable
+from sweeps.execution.worker import Pack, PackResult, Workload
+
+RETRIES = 3
+
+
+class Packs(Protocol):
+    """The work of a sweep, as Tune sees it."""
+
+    @property
+    def finished(self) -> bool:
+        """Nothing is running and nothing more will be handed out."""
+
+    def next_pack(self) -> Pack | None:
+        """None while the next pack depends on one that is running."""
+
+    def record(self, pack: Pack, result: PackResult) -> None: ...
+
+
+class _Dispatch:
+    """Tune pickles its configuration, and must get no copy of the sweep with it."""
+
+    def __init__(self, packs: Packs) -> None:
+        self.packs = packs
+        self.running: dict[str, Pack] = {}
+        self.error: Exception | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}
+
+
+class _PackSearcher(Searcher):
+    def __init__(self, dispatch: _Dispatch) -> None:
+        super().__init__()
+        self._dispatch = dispatch
+
+    def suggest(self, trial_id: str) -> dict[str, Pack] | str | None:
+        if pack := self._dispatch.packs.next_pack():
+            self._dispatch.running[trial_id] = pack
+            return {"pack": pack}
+        return Searcher.FINISHED if self._dispatch.packs.finished else None
+
+    def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
+        """Results are taken by `_Collector`: an error raised here would run the pack again."""
+
+    def save(self, checkpoint_path: str) -> None:
+        """The ledger is the only state."""
+
+
+class _Collector(tune.Callback):
+    def __init__(self, dispatch: _Dispatch) -> None:
+        self._dispatch = dispatch
+
+    def on_trial_result(
+        self, iteration: int, trials: Any, trial: Any, result: dict[str, Any], **info: Any
+    ) -> None:
+        # Popped, or Tune would keep every payload and write it into each of its snapshots.
+        payload = result.pop("payload")
+        try:
+            self._dispatch.packs.record(self._dispatch.running.pop(trial.trial_id), payload)
+        except Exception as error:
+            self._dispatch.error = error
+
+    def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
+        cause = str(trial.get_error()).strip().splitlines()[-1]
+        self._dispatch.error = SweepFailed(
+            f"a worker died {RETRIES + 1} times on one pack. If it ran out of memory, start a "
+            f"sweep with a lower resources.pack_size. Ray said: {cause}"
+        )
+
+    def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
+        # Raised from any other hook, Tune would wrap the error or count it against a trial.
+        if self._dispatch.error:
+            raise self._dispatch.error
+
+
+class _KeepWorkers(FIFOScheduler):
+    """Tune ends all idle workers but one, so each wait for a wave would cost a restart of the rest.
+
+    It has no setting for this. Ray's version is pinned, and a test counts the workers.
+    """
+
+    def __init__(self, count: int) -> None:
+        super().__init__()
+        self._unreserved = count
+
+    def on_trial_add(self, tune_controller: Any, trial: Any) -> None:
+        cache = tune_controller._tune_controller._actor_cache
+        cache.increase_max(trial.placement_group_factory, by=self._unreserved)
+        self._unreserved = 0
+
+
+def run_packs(packs: Packs, workload: Workload, workers: Workers, scratch: Path) -> None:
+    """Run until `packs` is finished, on the Ray that this process is connected to."""
+    dispatch, folders = _Dispatch(packs), itertools.count()
+    trainable = tune.with_parameters(PackTrainable, workload=workload)
+    tune.Tuner(
+        tune.with_resources(trainable, {"cpu": workers.cpus, "gpu": workers.gpus}),
+        tune_config=tune.TuneConfig(
+            search_alg=_PackSearcher(dispatch),
+            scheduler=_KeepWorkers(workers.count),
+            num_samples=-1,
+            max_concurrent_trials=workers.count,
+            reuse_actors=True,
+            trial_dirname_creator=lambda _: str(next(folders)),
+        ),
+        run_config=tune.RunConfig(
+            name="packs",
+            storage_path=str(scratch),
+            callbacks=[_Collector(dispatch)],
+            failure_config=tune.FailureConfig(max_failures=RETRIES),
+            checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
+            verbose=0,
+        ),
+    ).fit()

@@ -1,0 +1,78 @@
+"""Progress and warnings on standard error: one bar on a terminal, plain lines elsewhere."""
+
+import sys
+import time
+from typing import Self
+
+from rich import progress
+from rich.console import Console
+
+from sweeps.records import Header
+from sweeps.report.terminal import data_line, plain_console
+from sweeps.wording import counted, score_text
+
+_SECONDS_BETWEEN_LINES = 5
+
+
+class Progress:
+    def __init__(self) -> None:
+        self._console: Console = plain_console(sys.stderr)
+        self._bar = progress.Progress(
+            progress.SpinnerColumn(),
+            progress.BarColumn(bar_width=24),
+            progress.TextColumn("{task.description}", markup=False),
+            console=self._console,
+            transient=True,
+            refresh_per_second=4,
+            redirect_stdout=False,
+            redirect_stderr=False,
+        )
+        self._task = self._bar.add_task("")
+        self.begin("trials", 0, 0)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        if self._bar.live.is_started:
+            self._bar.stop()
+
+    def warn(self, text: str) -> None:
+        self._console.print(f"warning: {text}", style="yellow", soft_wrap=True)
+
+    def introduce(self, header: Header, workers: int, resumed: bool) -> None:
+        self._console.print(data_line(header.data), soft_wrap=True)
+        for warning in header.data.warnings:
+            self.warn(warning)
+        verb = "Resuming" if resumed else "Starting"
+        self._console.print(
+            f"{verb} {header.name} on {counted(workers, 'worker')}.", soft_wrap=True
+        )
+        if self._console.is_terminal:
+            self._bar.start()
+
+    def begin(self, unit: str, done: int, total: int) -> None:
+        """Start counting another kind of work."""
+        self._unit, self._done_before, self._total = unit, done, total
+        self._began = self._printed = time.monotonic()
+
+    def advance(self, done: int, total: int | None, best: tuple[str, float] | None) -> None:
+        """`total` replaces the one that was planned. `best` is a metric and its value."""
+        now, self._total = time.monotonic(), total or self._total
+        text = f"{done:,}/{self._total:,} {self._unit}"
+        if best:
+            text += f", best {best[0]} {score_text(best[1])}"
+        if self._done_before < done < self._total:
+            pace = (now - self._began) / (done - self._done_before)
+            text += f", about {_duration(pace * (self._total - done))} left"
+        self._bar.update(self._task, completed=done, total=self._total, description=text)
+        due = now - self._printed >= _SECONDS_BETWEEN_LINES or done == self._total
+        if due and not self._console.is_terminal:
+            self._printed = now
+            self._console.print(text, soft_wrap=True)
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

@@ -1,0 +1,1 @@
+"""Which trials to run: arms, waves and Optuna's samplers."""

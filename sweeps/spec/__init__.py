@@ -1,0 +1,1 @@
+"""From the sweep file to typed values and a search space."""

@@ -1,0 +1,35 @@
+"""What differs between the sweep that was stored and the one that is asked for now."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic import JsonValue
+
+from sweeps.spec.schema import SweepSpec
+
+# Budgets may grow, the data is compared by checksum, and the rest does not touch a result.
+_FREE = {"search.trials", "data.source", "data.test_source", "resources.cpus", "resources.gpus"}
+_ABSENT = object()
+
+
+def storable(spec: SweepSpec) -> dict[str, JsonValue]:
+    """The spec as a sweep file, without `tracking`, whose URI may hold credentials."""
+    tree = spec.model_dump(mode="json", exclude={"tracking"}, exclude_none=True)
+    return {**tree, "compare": tree.get("compare", False)}
+
+
+def differences(stored: dict[str, JsonValue], asked: SweepSpec) -> list[str]:
+    """One line for each key that changed."""
+    before = storable(SweepSpec.model_validate(stored))
+    return list(_compare("", before, storable(asked)))
+
+
+def _compare(key: str, before: Any, now: Any) -> Iterator[str]:
+    if isinstance(before, dict) and isinstance(now, dict):
+        for name in {**before, **now}:
+            inner = f"{key}.{name}" if key else name.replace("overrides", "params")
+            yield from _compare(inner, before.get(name, _ABSENT), now.get(name, _ABSENT))
+    elif before != now and key not in _FREE:
+        was, is_now = ("not given" if x is _ABSENT else json.dumps(x) for x in (before, now))
+        yield f"{key}: was {was}, is now {is_now}"

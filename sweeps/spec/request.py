@@ -1,0 +1,110 @@
+"""A sweep as the user asked for it: a file, a dictionary or a table, and the --set options."""
+
+import copy
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ruamel.yaml import YAML, YAMLError
+
+from sweeps.errors import BadInput, BadKey
+from sweeps.spec.schema import SweepSpec, validate
+
+Source = str | os.PathLike[str] | Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where each key was written, for error messages."""
+
+    label: str
+    set_keys: tuple[str, ...]
+
+    @contextmanager
+    def named_in_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except BadKey as error:
+            was_set = any(f"{error.key}.".startswith(f"{key}.") for key in self.set_keys)
+            raise BadInput(f"{self.label}{' with --set' if was_set else ''}: {error}") from None
+
+
+@dataclass(frozen=True)
+class Request:
+    spec: SweepSpec
+    folder: Path  # relative paths in the spec start here
+    origin: Origin
+
+
+def read_request(
+    source: Source, target: str | None = None, name: str | None = None, sets: Sequence[str] = ()
+) -> Request:
+    """`source` is a sweep file, its content as a dictionary, or the data itself."""
+    if isinstance(source, Mapping):
+        tree, folder, label = copy.deepcopy(dict(source)), Path.cwd(), "the sweep"
+    elif (path := Path(source)).suffix.lower() in (".yaml", ".yml"):
+        tree, folder, label = _read_file(path), path.absolute().parent, str(path)
+        tree.setdefault("name", path.stem)
+    else:
+        tree, folder, label = {"data": {"source": str(path)}}, Path.cwd(), str(path)
+
+    # A section whose keys are all commented out reads as null.
+    tree = {key: value for key, value in tree.items() if value is not None}
+    if isinstance(tree.get("data"), str | os.PathLike):
+        tree["data"] = {"source": tree["data"]}
+    assignments = [_parse_assignment(text) for text in sets]
+    origin = Origin(label, tuple(key for key, _ in assignments))
+    flags = {"data.target": target, "name": name}
+    with origin.named_in_errors():
+        for key, value in [*assignments, *((k, v) for k, v in flags.items() if v is not None)]:
+            _assign(tree, key, value)
+        if isinstance(data := tree.get("data"), Mapping):
+            tree["data"] = {k: os.fspath(v) if isinstance(v, Path) else v for k, v in data.items()}
+            tree.setdefault("name", Path(str(data.get("source"))).stem)
+        else:
+            tree.setdefault("name", "sweep")
+        return Request(validate(SweepSpec, tree), folder, origin)
+
+
+def _parse_yaml(text: str | bytes, label: str) -> Any:
+    try:
+        return YAML(typ="safe", pure=True).load(text)
+    except (YAMLError, ValueError) as error:
+        mark = getattr(error, "problem_mark", None)
+        where = f", line {mark.line + 1}" if mark else ""
+        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
+        hint = "; indent with spaces, not tabs" if "'\\t'" in problem else ""
+        raise BadInput(f"{label}{where}: not valid YAML: {problem}{hint}.") from None
+
+
+def _read_file(path: Path) -> dict[str, Any]:
+    try:
+        tree = _parse_yaml(path.read_bytes(), str(path))
+    except OSError as error:
+        raise BadInput(
+            f"{path}: {error.strerror}. Check the path, or write one with `regsweep init`."
+        ) from None
+    if not isinstance(tree, dict):
+        raise BadInput(f"{path}: a sweep file is a map of keys, with at least `data`.")
+    return tree
+
+
+def _parse_assignment(text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not equals or not key.strip():
+        raise BadInput(f"--set {text}: write KEY=VALUE, such as --set search.trials=64.")
+    return key.strip(), _parse_yaml(value, f"--set {text}")
+
+
+def _assign(tree: dict[str, Any], key: str, value: Any) -> None:
+    *sections, last = key.split(".")
+    if sections[:1] == ["params"] and "params" not in tree:
+        sections[0] = "overrides"
+    for section in sections:
+        # A copy, since a YAML alias may share this map with another key.
+        inner = dict(tree[section]) if isinstance(tree.get(section), Mapping) else {}
+        tree[section] = tree = inner
+    tree[last] = value

@@ -1,0 +1,172 @@
+"""The sections of a sweep file. `params` is checked against the registry in `params.py`."""
+
+import re
+from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from sweeps.errors import BadKey, listing, suggestion
+from sweeps.records import Direction, Task
+
+MAX_NAME_BYTES = 100
+DEFAULT_TRIALS = 32
+
+Count = Annotated[int, Field(ge=1, strict=True)]
+Share = Annotated[float, Field(gt=0, lt=1)]
+Texts = Annotated[list[str], BeforeValidator(lambda x: x if isinstance(x, list) else [x])]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        coerce_numbers_to_str=True,
+        allow_inf_nan=False,
+        defer_build=True,
+    )
+
+
+S = TypeVar("S", bound=Section)
+
+
+class SplitSpec(Section):
+    validation: Share = 0.2
+    test: Share = 0.2
+
+    @model_validator(mode="after")
+    def _leaves_training_rows(self) -> Self:
+        if self.validation + self.test >= 1:
+            raise ValueError("leaves no training rows; validation and test must sum to less than 1")
+        return self
+
+
+class DataSpec(Section):
+    source: str
+    target: str | None = None
+    task: Task | None = None
+    drop: Texts = []
+    categorical: Texts = []
+    missing: Texts = []
+    header: bool = True
+    split: SplitSpec = SplitSpec()
+    test_source: str | None = None
+    train_rows: Count | None = None
+
+
+class SearchSpec(Section):
+    sampler: Literal["tpe", "qmc", "random", "grid"] = "tpe"
+    trials: Count | None = None
+    metric: str = "loss"
+    direction: Direction | None = None
+    wave: Count = 64
+
+    @property
+    def budget(self) -> int | None:
+        """Trials for each arm. None is the whole grid."""
+        return self.trials or (None if self.sampler == "grid" else DEFAULT_TRIALS)
+
+
+class CompareSpec(Section):
+    seeds: Annotated[int, Field(ge=2, le=1000, strict=True)] = 10
+    leave_one_out: bool = False
+
+
+class ResourcesSpec(Section):
+    cpus: Count = 1
+    gpus: Annotated[float, Field(ge=0)] | None = None
+    pack_size: Count | None = None
+
+    @field_validator("gpus", mode="before")
+    @classmethod
+    def _auto_is_none(cls, gpus: object) -> object:
+        return None if gpus == "auto" else gpus
+
+    @field_validator("gpus")
+    @classmethod
+    def _whole_above_one(cls, gpus: float | None) -> float | None:
+        if gpus and gpus > 1 and not gpus.is_integer():
+            raise ValueError("is not allowed: give auto, a fraction of one GPU or a whole number")
+        return gpus
+
+
+class TrackingSpec(Section):
+    uri: str | None = None
+
+
+class SweepSpec(Section):
+    name: str
+    data: DataSpec
+    model: Literal["mlp"] = "mlp"
+    params: dict[str, JsonValue] | None = None
+    # What --set gave for params in a sweep that has none: it adjusts the default sweep.
+    overrides: dict[str, JsonValue] = {}
+    search: SearchSpec = SearchSpec()
+    compare: CompareSpec | None = CompareSpec()
+    resources: ResourcesSpec = ResourcesSpec()
+    tracking: TrackingSpec = TrackingSpec()
+    seed: Annotated[int, Field(ge=0, lt=2**32, strict=True)] = 0
+
+    @field_validator("compare", mode="before")
+    @classmethod
+    def _switch(cls, compare: object) -> object:
+        if compare is False or compare == "off":
+            return None
+        return {} if compare is True or compare == "on" else compare
+
+    @field_validator("name")
+    @classmethod
+    def _names_a_folder(cls, name: str) -> str:
+        if not is_valid_name(name):
+            raise ValueError(
+                f"cannot name a folder: use 1 to {MAX_NAME_BYTES} bytes of text without / or \\, "
+                "that starts with neither a dot nor a dash"
+            )
+        return name
+
+
+def is_valid_name(name: str) -> bool:
+    plain = name.isprintable() and name == name.strip() and re.fullmatch(r"[^./\\-][^/\\]*", name)
+    return bool(plain) and len(name.encode()) <= MAX_NAME_BYTES
+
+
+def validate(section: type[S], given: object, at: tuple[str, ...] = ()) -> S:
+    """`given` as a `section`, or its first fault as a BadKey below the keys `at`."""
+    try:
+        return section.model_validate(given)
+    except ValidationError as error:
+        # A misspelt key is also a missing one, and the misspelling is the better clue.
+        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
+    path = tuple(str(part) for part in fault["loc"])
+    value = f"{fault['input']!r:.80}"
+    match fault["type"]:
+        case "extra_forbidden":
+            known = _keys(section, path[:-1])
+            problem = f"unknown key.{suggestion(path[-1], known)} The keys are {listing(known)}."
+        case "missing":
+            problem = "missing; add this key."
+        case "model_type":
+            problem = (
+                f"{value} is not a map. Write its keys below it: {listing(_keys(section, path))}."
+            )
+        case "value_error":
+            problem = f"{value} {fault['ctx']['error']}."
+        case _:
+            problem = f"{value} is not allowed: {fault['msg'].replace('Input should', 'it must')}."
+    raise BadKey(".".join((*at, *path)), problem)
+
+
+def _keys(section: Any, path: tuple[str, ...]) -> list[str]:
+    for key in path:
+        annotation = section.model_fields[key].annotation
+        section = (get_args(annotation) or [annotation])[0]
+    fields = section.model_fields.items()
+    return [field.alias or name for name, field in fields if name != "overrides"]

@@ -1,0 +1,54 @@
+"""The commented sweep file that `regsweep init` writes."""
+
+import json
+from collections.abc import Mapping
+
+from pydantic import JsonValue
+
+from regmodels.catalogue import SETTINGS
+from sweeps.records import DataSummary
+from sweeps.spec.schema import DEFAULT_TRIALS
+
+
+def flow(value: JsonValue) -> str:
+    """A value of `params` on one line, as people write it."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {flow(inner)}" for key, inner in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(flow, value)) + "]"
+    if isinstance(value, float):
+        return f"{value:g}"
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def sweep_file(name: str, source: str, data: DataSummary, params: Mapping[str, JsonValue]) -> str:
+    entries = {f"  {key}: {flow(value)}": SETTINGS[key].meaning for key, value in params.items()}
+    width = max(map(len, entries))
+    lines = "\n".join(f"{entry:{width}}  # {meaning}" for entry, meaning in entries.items())
+    name, source, target = (json.dumps(x, ensure_ascii=False) for x in (name, source, data.target))
+    return f"""\
+# `regsweep check` shows what this file would do, and `regsweep run` does it.
+name: {name}
+
+data:
+  source: {source}  # relative to this file
+  target: {target}
+  task: {data.task}
+  split: {{validation: 0.2, test: 0.2}}
+  # drop: [id]          # columns to leave out
+  # categorical: [zip]  # numbers that are really labels
+
+model: mlp
+
+# A value is fixed, a list is a choice, and a map is a range; `or` adds a separate value to it.
+# A regularizer that is not named here is off. `regsweep methods` lists every key.
+params:
+{lines}
+
+search:
+  sampler: tpe  # or qmc, random, grid
+  trials: {DEFAULT_TRIALS}    # raise it and run again to extend the sweep
+  metric: loss
+
+seed: 0
+"""

@@ -1,0 +1,1 @@
+"""What is kept: the home folder, the ledger and its mirror in MLflow."""

@@ -1,0 +1,32 @@
+"""Values as people read them, the same in the terminal, in MLflow and in the report."""
+
+import json
+from collections.abc import Mapping
+
+from sweeps.records import Axis, Value
+
+
+def value_text(value: Value, exact: bool = False) -> str:
+    if isinstance(value, float) and not exact:
+        return f"{float(f'{value:.3g}'):g}"
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def settings_text(params: Mapping[str, Value]) -> str:
+    return " ".join(f"{key}={value_text(value)}" for key, value in params.items())
+
+
+def axis_text(axis: Axis) -> str:
+    values = ", ".join(map(value_text, axis.values))
+    if axis.low is None:
+        return values
+    span = f"{axis.low:g} to {axis.high:g}{' (log)' if axis.log else ''}"
+    return f"{span}, or {values}" if values else span
+
+
+def score_text(score: float) -> str:
+    return f"{score:,.0f}" if 1000 <= abs(score) < 1e9 else f"{score:#.4g}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
