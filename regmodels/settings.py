@@ -119,9 +119,13 @@ def setting(
     return dataclasses.field(default=value, metadata={"setting": declare})
 
 
-@functools.cache
 def settings_of(owner: type) -> tuple[Setting, ...]:
     """The keys that a dataclass declares, in order."""
+    return _declared(owner)
+
+
+@functools.cache
+def _declared(owner: type) -> tuple[Setting, ...]:
     fields = dataclasses.fields(owner)
     return tuple(f.metadata["setting"](f.name) for f in fields if "setting" in f.metadata)
 

@@ -54,7 +54,7 @@ class Stopper:
         self._evaluation = -1
 
     def observe(self, members: list[int], losses: Tensor, rows: Tensor, final: bool) -> list[int]:
-        """Take one evaluation of the stack, which holds `members`. Returns the places that go on."""
+        """Take one evaluation of the stack, which holds `members`. Returns the places to keep."""
         self._evaluation += 1
         ids, loss = np.array(members), losses.cpu().numpy()
         improved = np.flatnonzero(loss < self._best_loss[ids])

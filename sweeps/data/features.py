@@ -111,7 +111,7 @@ def _fit_number(
         return _dropped("the same in every training row")
     scale = 1.0 if constant else seen.std()
     column = NumberColumn(name=cells.name, mean=seen.mean(), scale=scale, flags_gaps=gaps)
-    return column, ColumnSummary(kind="number", missing=missing, mean=np.nanmean(numbers))
+    return column, ColumnSummary(kind="number", missing=missing, mean=float(np.nanmean(numbers)))
 
 
 def _dropped(why: str) -> tuple[None, ColumnSummary]:

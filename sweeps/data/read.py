@@ -13,7 +13,7 @@ _SNIFFED_LINES = 20
 
 
 def read_table(path: Path, header: bool = True) -> pd.DataFrame:
-    """The file's cells, stripped, indexed by row number. Without a header the columns are c0, c1…"""
+    """The file's cells, stripped, by row number. Without a header the columns are c0, c1…"""
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
             sample = "".join(itertools.islice(filter(str.strip, file), _SNIFFED_LINES))

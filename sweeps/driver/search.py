@@ -89,7 +89,7 @@ class Search:
     def _ask_wave(self) -> None:
         proposals = self._waves.ask(self.trials)
         first, now = len(self.trials), time.time()
-        pack_of = {}
+        pack_of: dict[int, int] = {}
         for indices in cut([Recipe(p.params, self._seed) for p in proposals], self._capacity):
             number = next(self._pack_numbers)
             pack_of |= dict.fromkeys(indices, number)

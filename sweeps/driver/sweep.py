@@ -71,7 +71,7 @@ def _run(plan: Plan, ledger: Ledger, progress: Progress, verbose: bool) -> Concl
         # Ray reads its settings when it is imported, and `local_ray` has just made them.
         from sweeps.execution.tuner import run_packs
 
-        run_packs(search, _workload(plan), plan.workers, scratch)
+        run_packs(search, workload(plan), plan.workers, scratch)
     if search.best is None:
         raise search.failure()
 
@@ -92,7 +92,7 @@ def _truth(dataset: Dataset, part: Part) -> Truth:
     return Truth(dataset.target.task, part.y, dataset.target.scale)
 
 
-def _workload(plan: Plan) -> Workload:
+def workload(plan: Plan) -> Workload:
     dataset = plan.dataset
     return Workload(
         model=plan.spec.model,

@@ -5,14 +5,15 @@ import logging
 import os
 import secrets
 import signal
+import subprocess
+import sys
 import tempfile
 import threading
 from collections.abc import Iterator
 from pathlib import Path
 
-import psutil
-
 from sweeps.environment import variables
+from sweeps.execution import janitor
 from sweeps.execution.resources import Workers
 
 _START_ATTEMPTS = 3
@@ -26,6 +27,9 @@ _SETTINGS = {
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
     # Workers get the same share of the processor as the driver and the mirror.
     "RAY_worker_niceness": "0",
+    # Tune gives its workers an environment of their own, so it cannot use these.
+    "RAY_enable_worker_prestart": "0",
+    "RAY_prestart_worker_first_driver": "0",
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
     "TUNE_DISABLE_STRICT_METRIC_CHECKING": "1",
@@ -42,24 +46,21 @@ def local_ray(workers: Workers, verbose: bool) -> Iterator[Path]:
     """Start Ray, unless the caller already has. Yields a scratch folder."""
     # Ray's sockets live below this folder, and their paths must stay under 104 characters.
     parent = os.environ.get("RAY_TMPDIR", "/tmp" if os.name == "posix" else None)
+    scratch = tempfile.mkdtemp(prefix="rs", dir=parent)
+    cleaning = [sys.executable, "-P", janitor.__file__, str(os.getpid()), scratch]
     with (
-        tempfile.TemporaryDirectory(prefix="rs", dir=parent, ignore_cleanup_errors=True) as folder,
+        subprocess.Popen(cleaning, stdin=subprocess.PIPE, start_new_session=True),
         variables(_SETTINGS),
     ):
         import ray
 
-        with contextlib.nullcontext() if verbose else _silenced():
-            if ray.is_initialized():
-                yield Path(folder)
-                return
-            others = set(psutil.Process().children(recursive=True))
-            try:
-                _start(Path(folder), workers, verbose)
-                yield Path(folder)
-            finally:
-                started = set(psutil.Process().children(recursive=True)) - others
-                ray.shutdown()
-                _end(started)
+        with contextlib.ExitStack() as running:
+            if not verbose:
+                running.enter_context(_silenced())
+            if not ray.is_initialized():
+                running.callback(ray.shutdown)
+                _start(Path(scratch), workers, verbose)
+            yield Path(scratch)
 
 
 def _start(folder: Path, workers: Workers, verbose: bool) -> None:
@@ -70,7 +71,7 @@ def _start(folder: Path, workers: Workers, verbose: bool) -> None:
     ray_constants.ENABLE_RAY_CLUSTER = False
     # Unless this file is in its home, Ray asks the cloud metadata addresses where it runs.
     (folder / "ray_bootstrap_config.yaml").write_text("{}")
-    on_terminate = signal.getsignal(signal.SIGTERM)
+    on_terminate, real_home = signal.getsignal(signal.SIGTERM), str(Path.home())
     with variables({"HOME": str(folder), "RAY_AUTH_TOKEN": _TOKEN}):
         for attempt in range(1, _START_ATTEMPTS + 1):
             try:
@@ -80,6 +81,7 @@ def _start(folder: Path, workers: Workers, verbose: bool) -> None:
                     num_gpus=workers.machine_gpus,
                     include_dashboard=False,
                     log_to_driver=verbose,
+                    runtime_env={"env_vars": {"HOME": real_home}},
                     _temp_dir=str(folder),
                 )
                 break
@@ -90,14 +92,6 @@ def _start(folder: Path, workers: Workers, verbose: bool) -> None:
                 ray.shutdown()
     if threading.current_thread() is threading.main_thread():
         signal.signal(signal.SIGTERM, on_terminate)
-
-
-def _end(processes: set[psutil.Process]) -> None:
-    """Ray's agents outlive its shutdown by up to a minute."""
-    for process in processes:
-        with contextlib.suppress(psutil.NoSuchProcess):
-            process.kill()
-    psutil.wait_procs(processes, timeout=1)
 
 
 @contextlib.contextmanager

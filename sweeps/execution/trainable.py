@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from ray import tune
 
 from sweeps.execution.worker import Worker, Workload
@@ -9,6 +10,9 @@ from sweeps.execution.worker import Worker, Workload
 
 class PackTrainable(tune.Trainable):
     def setup(self, config: dict[str, Any], workload: Workload) -> None:
+        torch.set_num_threads(workload.threads)
+        # Adam's moments for a dead unit decay into subnormal numbers, which are slow.
+        torch.set_flush_denormal(True)
         self._worker = Worker(workload)
 
     def step(self) -> dict[str, Any]:

@@ -48,9 +48,6 @@ class Worker:
 
     def __init__(self, workload: Workload) -> None:
         self._workload = workload
-        torch.set_num_threads(workload.threads)
-        # Adam's moments for a dead unit decay into subnormal numbers, which are slow.
-        torch.set_flush_denormal(True)
         # The object store's arrays are read-only, and training never writes to them.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
             train = Rows(torch.from_numpy(workload.train_x), torch.from_numpy(workload.train_y))

@@ -102,7 +102,8 @@ def quiet_study(sampler: BaseSampler, direction: Direction) -> optuna.Study:
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     try:
-        return optuna.create_study(sampler=sampler, direction=f"{direction}imize")
+        lowest = direction == "min"
+        return optuna.create_study(sampler=sampler, direction="minimize" if lowest else "maximize")
     finally:
         optuna.logging.set_verbosity(verbosity)
 

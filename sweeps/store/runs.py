@@ -57,7 +57,8 @@ def sweep_run(header: Header, status: Status, best: Trial | None) -> Run:
         "metric": header.metric,
         **{f"version.{library}": version for library, version in header.versions.items()},
     }
-    tags, metrics = {"regsweep.state": status.state}, []
+    tags: dict[str, str] = {"regsweep.state": status.state}
+    metrics = []
     if status.conclusion and best:
         tags |= {
             "regsweep.best_trial": str(best.number),

@@ -27,7 +27,7 @@ class StoredSweep:
 
     @property
     def tracking_uri(self) -> str | None:
-        return self.tracked and (self.tracked.uri or embedded_uri(self.folder.home))
+        return (self.tracked.uri or embedded_uri(self.folder.home)) if self.tracked else None
 
 
 def read_sweep(folder: SweepFolder) -> StoredSweep:

@@ -1,0 +1,29 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# Put before whatever starts Ray, MLflow or a browser, such as a command that cuts off the network.
+SANDBOX ?=
+
+.PHONY: setup demo test lint constraints
+
+setup: .venv/installed
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: setup
+	$(SANDBOX) $(BIN)/regsweep run examples/digits.yaml
+
+test: setup
+	$(SANDBOX) $(BIN)/pytest
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Pins what .venv holds now. A build tag such as +cpu would not install elsewhere.
+constraints:
+	$(BIN)/pip freeze --exclude-editable | sed 's/+.*//' > constraints.txt

@@ -1,0 +1,45 @@
+"""Time a command from outside, and follow the memory of all its processes."""
+
+import contextlib
+import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import psutil
+
+# Reading PSS walks a process's page tables, so doing it often would slow what is measured.
+SAMPLE_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Measured:
+    seconds: float
+    gigabytes: float  # the peak of the summed proportional set sizes
+    output: str
+
+
+def measure(command: Sequence[str]) -> Measured:
+    """Run `command` in a new, empty folder."""
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as output:
+        start, peak = time.perf_counter(), 0
+        process = subprocess.Popen(command, cwd=folder, stdout=output)
+        while process.returncode is None:
+            try:
+                process.wait(SAMPLE_SECONDS)
+            except subprocess.TimeoutExpired:
+                peak = max(peak, _memory(psutil.Process(process.pid)))
+        seconds = time.perf_counter() - start
+        if process.returncode:
+            raise subprocess.CalledProcessError(process.returncode, command)
+        output.seek(0)
+        return Measured(seconds, peak / 1e9, output.read())
+
+
+def _memory(root: psutil.Process) -> int:
+    total = 0
+    for process in [root, *root.children(recursive=True)]:
+        with contextlib.suppress(psutil.Error):
+            total += process.memory_full_info().pss
+    return total

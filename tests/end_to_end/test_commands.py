@@ -1,0 +1,72 @@
+"""The commands that start nothing."""
+
+from pathlib import Path
+
+import pytest
+
+from sweeps.plan import make_plan
+from sweeps.spec.request import read_request
+from tests.end_to_end.commands import as_json, regsweep
+
+EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.yaml"))
+
+
+def imported_by(folder, *arguments):
+    log = regsweep(folder, *arguments, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    return {line.split()[-1] for line in log.splitlines()}
+
+
+def test_help_and_check_import_no_more_than_they_need(tmp_path):
+    service = {"ray", "mlflow", "optuna"}
+    assert not imported_by(tmp_path, "--help") & {*service, "torch", "pandas", "numpy"}
+    checked = imported_by(tmp_path, "check", "wine")
+    assert "sklearn" in checked and not checked & service
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_version(tmp_path):
+    assert regsweep(tmp_path, "--version").stdout.startswith("regsweep 0.")
+
+
+def test_init_writes_the_default_sweep_and_never_overwrites(project):
+    table = ("project/customers.csv", "--target", "churn")
+    (project / "deep").mkdir()
+    regsweep(project, "init", *table, "-o", "deep/s.yaml")
+    checked = as_json(project, "check", "deep/s.yaml")
+    assert checked == as_json(project, "check", *table)
+    assert checked["rows"] == {"train": 144, "validation": 48, "test": 48}
+    assert checked["columns"]["id"] == {"kind": "dropped", "why": "unique in every row"}
+    assert "exists" in regsweep(project, "init", *table, "-o", "deep/s.yaml", status=2).stderr
+
+
+def test_check_shows_users_text_as_text(project):
+    table = project / "project/customers.csv"
+    table.write_text(table.read_text().replace("spend", "[bold]:smile:[/x]"))
+    assert "[bold]:smile:[/x]" in regsweep(project, "check", "project/sweep.yaml").stdout
+
+
+def test_methods_gives_each_key_with_its_off_value(tmp_path):
+    off = {method["key"]: method["off"] for method in as_json(tmp_path, "methods")}
+    assert off.items() >= {("weight_decay", 0), ("patience", None), ("ensemble_size", 1)}
+    assert "Probability of dropping" in regsweep(tmp_path, "methods").stdout
+
+
+@pytest.mark.parametrize(
+    ("arguments", "part"),
+    [
+        (["run", "absent.yaml"], "absent.yaml: No such file"),
+        (["run", "absent.csv", "--target", "y"], "there is no file at"),
+        (["run", "project/customers.csv", "--target", "y"], "no column 'y'"),
+        (["run", "project/sweep.yaml", "--set", "params.dropout=1"], "params.dropout: 1 is not"),
+        (["show", "absent"], "no sweep 'absent'"),
+    ],
+)
+def test_bad_input_exits_2_with_one_line_and_makes_nothing(project, arguments, part):
+    done = regsweep(project, *arguments, status=2)
+    assert part in done.stderr and len(done.stderr.splitlines()) == 1 and done.stdout == ""
+    assert not (project / "regsweep-runs").exists()
+
+
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)
+def test_each_example_is_a_valid_sweep(example):
+    assert sum(make_plan(read_request(example)).trials.values()) > 1

@@ -1,0 +1,42 @@
+import pytest
+import safetensors.torch
+import torch
+
+from regmodels import Ensemble, Recipe
+from sweeps.analysis.metrics import score
+from sweeps.driver.sweep import workload
+from sweeps.execution.worker import Pack, Worker
+from sweeps.plan import make_plan
+from sweeps.spec.request import read_request
+
+BASE = {"max_epochs": 4, "width": 8, "optimizer": "sgd"}
+
+
+@pytest.fixture(scope="module")
+def diabetes():
+    return workload(make_plan(read_request({"data": "diabetes", "search": {"metric": "r2"}})))
+
+
+def test_nan_is_diverged_an_error_fails_alone_and_the_best_weights_come_back(diabetes):
+    changes = [{"lr": 1e9}, {"lr": 1e-4}, {"dropout": 7}, {"lr": 0.02, "patience": 2}]
+    recipes = [Recipe({**BASE, **change}) for change in changes]
+    result = Worker(diabetes).run(Pack(0, recipes))
+
+    wild, slow, broken, good = result.outcomes
+    assert [o.state for o in result.outcomes] == ["diverged", "complete", "failed", "complete"]
+    assert wild.scores == broken.scores == {} and "dropout must be" in broken.error
+    assert good.scores["r2"] > slow.scores["r2"]
+    model = Ensemble(
+        "mlp", recipes[3].params, (10,), 0, safetensors.torch.load(result.best_weights)
+    )
+    outputs = model.predict(torch.from_numpy(diabetes.validation_x)).numpy()
+    assert score(outputs, diabetes.validation) == pytest.approx(good.scores)
+
+
+def test_long_curves_are_thinned_and_keep_their_stopping_point(diabetes):
+    recipe = Recipe({**BASE, "max_epochs": 150, "lr": 0.02, "patience": 500})
+    (outcome,) = Worker(diabetes).run(Pack(0, [recipe])).outcomes
+    curves = outcome.curves
+    assert len(curves.epochs) <= 40 and (curves.epochs[0], curves.epochs[-1]) == (1, 150)
+    at_stop = curves.validation_loss[curves.epochs.index(curves.kept_epoch)]
+    assert at_stop == pytest.approx(outcome.scores["loss"], rel=1e-3)

@@ -1,0 +1,121 @@
+import pytest
+
+from sweeps import BadInput
+from sweeps.plan import make_plan
+from sweeps.records import Axis
+from sweeps.spec.changes import differences, storable
+from sweeps.spec.request import read_request
+
+
+@pytest.fixture
+def ask(tmp_path):
+    def request(text, *sets, head="data: {source: wine}\n"):
+        (tmp_path / "s.yaml").write_bytes((head + text).encode())
+        return read_request(tmp_path / "s.yaml", sets=sets)
+
+    return request
+
+
+def swept(request):
+    return [key for key, axis in make_plan(request).axes.items() if axis.swept]
+
+
+def test_values_lists_and_ranges(ask):
+    text = """params:
+      lr: 1e-3
+      weight_decay: {min: 1e-5, max: 1e-2, log: true, or: 0}
+      dropout: [0, 1e-1, 0.1]
+      patience: {min: 2, max: 9, or: off}
+      ensemble_size: [4]
+    """
+    axes = make_plan(ask(text)).axes
+    assert axes["lr"] == Axis(values=(0.001,))
+    assert axes["weight_decay"] == Axis(values=(0,), low=1e-5, high=0.01, log=True, swept=True)
+    assert axes["dropout"] == Axis(values=(0, 0.1), swept=True)
+    assert axes["patience"] == Axis(values=(None,), low=2, high=9, integer=True, swept=True)
+    assert axes["ensemble_size"].swept and "input_dropout" not in axes and "momentum" not in axes
+
+
+def test_without_params_the_headline_methods_are_swept_and_set_adjusts_them(ask):
+    headline = ["lr", "weight_decay", "dropout", "patience", "ensemble_size"]
+    assert swept(ask("")) == swept(ask("params:\n", "params.max_epochs=5")) == headline
+    assert "dropout" not in swept(ask("", "params.depth=0"))
+    assert swept(ask("params: {}")) == []
+
+
+def test_set_reads_values_as_the_file_would(ask):
+    sets = ["params.weight_decay=1e-4", "params.lr.max=2e-1", "search.trials=7", "compare=false"]
+    request = ask("params: {lr: {min: 0.01, max: 0.1}}", *sets)
+    plan = make_plan(request)
+    assert plan.axes["weight_decay"].values == (1e-4,) and plan.axes["lr"].high == 0.2
+    assert plan.trials == {"all": 7} and request.spec.compare is None
+
+
+def test_a_file_saved_on_windows_reads_the_same(ask):
+    windows = ask("seed: 3\r\n", head="\ufeffdata:\r\n  source: wine\r\n")
+    assert windows.spec == ask("seed: 3").spec
+
+
+def test_absurd_values_and_limits_never_reached_are_allowed(ask):
+    plan = make_plan(ask("params: {weight_decay: 100, patience: 999, max_epochs: 2}"))
+    assert plan.axes["weight_decay"].values == (100,)
+
+
+@pytest.mark.parametrize(
+    ("text", "parts"),
+    [
+        ("serach: {}", ["serach", "Did you mean 'search'"]),
+        ("search: {trails: 3}", ["search.trails", "'trials'"]),
+        ("search: {trials: 0}", ["search.trials", "0", "greater than or equal to 1"]),
+        ("search: {sampler: bayes}", ["search.sampler", "'bayes'", "'tpe'"]),
+        ("search: tpe", ["search", "'tpe' is not a map", "sampler"]),
+        ("search: {metric: rmse}", ["search.metric", "'rmse'", "accuracy"]),
+        ("search: {metric: loss, direction: max}", ["search.direction", "worst"]),
+        ("search: {sampler: grid}", ["params.lr", "List its values"]),
+        ("params: {dropuot: 0.1}", ["params.dropuot", "Did you mean 'dropout'"]),
+        ("params: {dropout: 1.5}", ["params.dropout", "1.5", "below 1"]),
+        ("params: {dropout: {min: 0, max: 1.0}}", ["params.dropout.max", "1.0", "below 1"]),
+        ("params: {dropout: true}", ["params.dropout", "True", "a number"]),
+        ("params: {dropout: []}", ["params.dropout", "at least one"]),
+        ("params: {lr: fast}", ["params.lr", "'fast'", "a number"]),
+        ("params: {lr: .nan}", ["params.lr", "nan"]),
+        ("params: {width: 6.5}", ["params.width", "6.5", "whole number"]),
+        ("params: {lr: {min: 0.1}}", ["params.lr.max", "missing"]),
+        ("params: {lr: {low: 0.1, high: 1}}", ["params.lr.low", "min, max, log, or"]),
+        ("params: {lr: {min: 0.1, max: 0.01}}", ["params.lr", "0.1 is above max 0.01"]),
+        ("params: {weight_decay: {min: 0, max: 0.1, log: true}}", ["weight_decay.min", "or: 0"]),
+        ("params: {lr: {min: -5, max: -1, log: true}}", ["params.lr.min", "-5", "not exponents"]),
+        ("params: {optimizer: {min: 0, max: 1}}", ["params.optimizer", "adamw, sgd"]),
+        ("params: {momentum: 0.5}", ["params.momentum", "optimizer is sgd"]),
+        ("params: {depth: 0, dropout: 0.1}", ["params.dropout", "depth is above 0"]),
+        ("params: {lr: {min: 1, max: 2, when: {optimizer: sgd}}}", ["params.lr", "no trial"]),
+        ("resources: {cpus: 100000}", ["resources.cpus", "100000", "this machine has"]),
+        ("resources: {gpus: 999}", ["resources.gpus", "999", "this machine has"]),
+        ("name: ../up", ["name", "'../up'", "folder"]),
+        (f"name: {'n' * 200}", ["name", "100 bytes"]),
+        ("seed: 1\nseed: 2", ["line 3", "duplicate key"]),
+        ("params:\n\tlr: 1", ["line 3", "not tabs"]),
+    ],
+)
+def test_bad_input_names_the_file_the_key_the_value_and_the_mend(ask, text, parts):
+    with pytest.raises(BadInput) as refusal:
+        make_plan(ask(text))
+    assert [part for part in ["s.yaml", *parts] if part not in str(refusal.value)] == []
+
+
+def test_a_fault_in_an_override_says_so(ask):
+    with pytest.raises(BadInput, match=r"with --set: params\.dropout: 2 "):
+        make_plan(ask("", "params.dropout=2"))
+    with pytest.raises(BadInput, match="KEY=VALUE"):
+        ask("", "seed")
+
+
+def test_only_what_changes_results_is_a_difference(ask):
+    stored = storable(ask("params: {ensemble_size: [1, 2], lr: 1e-3}").spec)
+    same = "params: {lr: 0.001, ensemble_size: [1, 2]}\nsearch: {trials: 99}\ntracking: {uri: x}"
+    assert differences(stored, ask(same).spec) == []
+    assert differences(stored, ask("params: {ensemble_size: [1, 2, 4]}\nseed: 1").spec) == [
+        "params.ensemble_size: was [1, 2], is now [1, 2, 4]",
+        "params.lr: was 0.001, is now not given",
+        "seed: was 0, is now 1",
+    ]

@@ -1,0 +1,24 @@
+"""Small tables that the tests make for themselves."""
+
+import numpy as np
+import pandas as pd
+
+
+def customers(rows=240, seed=0):
+    """Numbers, a category, gaps and an identifier. `churn` follows from age and plan."""
+    source = np.random.default_rng(seed)
+    age = source.normal(40, 10, rows).round(1)
+    plan = source.choice(["basic", "plus", "pro"], rows)
+    risk = (age - 40) / 10 + 1.5 * (plan == "basic") + source.normal(0, 0.5, rows)
+    table = pd.DataFrame(
+        {
+            "id": [f"k{n}" for n in range(rows)],
+            "age": age,
+            "spend": source.gamma(2, 30, rows).round(2),
+            "plan": plan,
+            "churn": np.where(risk > 0.8, "Yes", "No"),
+        }
+    )
+    table.loc[::20, "spend"] = np.nan
+    table.loc[5::40, "plan"] = ""
+    return table
