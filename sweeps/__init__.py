@@ -3,8 +3,19 @@
 The names in `__all__` are public; every submodule is internal.
 """
 
-from sweeps.api import load, run
+import importlib
+from typing import TYPE_CHECKING
+
 from sweeps.errors import BadInput, SweepFailed
-from sweeps.result import Result
+
+if TYPE_CHECKING:
+    from sweeps.api import Result, load, run
 
 __all__ = ["BadInput", "Result", "SweepFailed", "load", "run"]
+
+
+def __getattr__(name: str) -> object:
+    """Workers and exported models import this package, and need none of the driver."""
+    if name in __all__:
+        return getattr(importlib.import_module("sweeps.api"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

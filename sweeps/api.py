@@ -9,6 +9,8 @@ from sweeps.result import Result
 from sweeps.spec.request import Source, read_request
 from sweeps.store.home import Home
 
+__all__ = ["Result", "load", "run"]
+
 
 def run(
     path_or_spec: Source,

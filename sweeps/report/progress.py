@@ -54,7 +54,8 @@ class Progress:
     def begin(self, unit: str, done: int, total: int) -> None:
         """Start counting another kind of work."""
         self._unit, self._done_before, self._total = unit, done, total
-        self._began = self._printed = time.monotonic()
+        self._printed = time.monotonic()
+        self._first_result: tuple[float, int] | None = None
 
     def advance(self, done: int, total: int | None, best: tuple[str, float] | None) -> None:
         """`total` replaces the one that was planned. `best` is a metric and its value."""
@@ -62,8 +63,11 @@ class Progress:
         text = f"{done:,}/{self._total:,} {self._unit}"
         if best:
             text += f", best {best[0]} {score_text(best[1])}"
-        if self._done_before < done < self._total:
-            pace = (now - self._began) / (done - self._done_before)
+        # The pace is taken from the first result on, so that it leaves out the start of Ray.
+        if self._first_result is None and done > self._done_before:
+            self._first_result = now, done
+        if self._first_result and self._first_result[1] < done < self._total:
+            pace = (now - self._first_result[0]) / (done - self._first_result[1])
             text += f", about {_duration(pace * (self._total - done))} left"
         self._bar.update(self._task, completed=done, total=self._total, description=text)
         due = now - self._printed >= _SECONDS_BETWEEN_LINES or done == self._total

@@ -13,7 +13,7 @@ from mlflow.exceptions import MlflowException
 from sweeps.store.client import connect
 from sweeps.store.home import SweepFolder
 from sweeps.store.ledger import Ledger
-from sweeps.store.runs import Run, sweep_run, sweep_yaml, trial_run
+from sweeps.store.runs import Run, saved_view, sweep_run, sweep_yaml, trial_run
 from sweeps.store.tracking import Tracked, without_credentials
 
 _KEY = "regsweep.run"
@@ -40,6 +40,10 @@ class Mirror:
         self._parent = self._write("sweep", sweep_run(self._header, status, None), parent=None)
         self._client.update_run(self._parent, status="RUNNING")
         self._client.log_text(self._parent, sweep_yaml(self._header, status), "sweep.yaml")
+        view = saved_view(self._header, self._parent)
+        self._client.set_experiment_tag(
+            self._experiment, f"mlflow.sharedViewState.{self._parent}", view
+        )
         self._tracked = Tracked(
             uri=without_credentials(uri), experiment_id=self._experiment, run_id=self._parent
         )

@@ -1,6 +1,7 @@
 """What each MLflow run of a sweep says. Pure: the same records give the same runs."""
 
 import io
+import json
 from dataclasses import dataclass
 
 import numpy as np
@@ -78,6 +79,22 @@ def sweep_yaml(header: Header, status: Status) -> str:
         tree["search"] = {**search, "trials": status.budget}
     YAML().dump(tree, text := io.StringIO())
     return text.getvalue()
+
+
+def saved_view(header: Header, run_id: str) -> str:
+    """The state of MLflow's runs page: best trials first, with their scores and swept keys.
+
+    Without it the page folds the trials away below their parent and shows none of their values.
+    """
+    swept = [f"params.`{key}`" for key, axis in header.axes.items() if axis.swept]
+    view = {
+        "searchFilter": f"tags.`regsweep.sweep` = '{header.id}'",
+        "orderByKey": f"metrics.`val_{header.metric}`",
+        "orderByAsc": header.direction == "min",
+        "selectedColumns": [f"metrics.`val_{header.metric}`", *swept],
+        "runsExpanded": {run_id: True},
+    }
+    return json.dumps(view)
 
 
 def _curve_points(curves: Curves | None) -> list[tuple[str, float, int]]:

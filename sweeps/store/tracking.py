@@ -51,9 +51,8 @@ def without_credentials(uri: str | None) -> str | None:
 
 
 def runs_link(server: str, tracked: Tracked) -> str:
-    """MLflow's page of this sweep's trials. Unfiltered, it folds them away below their parent."""
-    only_trials = quote(f"tags.`mlflow.parentRunId` = '{tracked.run_id}'", safe="")
+    """MLflow's page of this sweep's runs, in the view that the mirror saved for it."""
     return (
         f"{server.rstrip('/')}/#/experiments/{tracked.experiment_id}/runs"
-        f"?workflowType=machine_learning&searchFilter={only_trials}"
+        f"?workflowType=machine_learning&viewStateShareKey={tracked.run_id}"
     )
