@@ -1,7 +1,8 @@
 """The errors that reach users as one message, and the wording that they share."""
 
+import contextlib
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 
 class BadInput(ValueError):
@@ -20,6 +21,17 @@ class SweepFailed(RuntimeError):
     """The sweep started and gave no result. What it finished is in its ledger."""
 
 
+@contextlib.contextmanager
+def naming(source: object) -> Iterator[None]:
+    """Put a data file's name before the faults that are found in its cells."""
+    try:
+        yield
+    except BadKey:
+        raise
+    except BadInput as error:
+        raise BadInput(f"{source}: {error}") from None
+
+
 def listing(names: Iterable[object], most: int = 30) -> str:
     texts = [str(name) for name in names]
     more = f" and {len(texts) - most} more" if len(texts) > most else ""
@@ -27,7 +39,7 @@ def listing(names: Iterable[object], most: int = 30) -> str:
 
 
 def suggestion(given: str, known: Iterable[str]) -> str:
-    """ " Did you mean X?", or nothing if no known name is close."""
+    """A sentence that offers the closest known name, or nothing if none is close."""
     by_lower = {name.lower(): name for name in known}
     close = difflib.get_close_matches(given.lower(), by_lower, n=1)
     return f" Did you mean {by_lower[close[0]]!r}?" if close else ""

@@ -9,6 +9,7 @@ from sweeps.data.sources import locate
 from sweeps.errors import BadKey, listing
 from sweeps.execution.resources import Workers, local_workers
 from sweeps.records import Axis, Direction, Task
+from sweeps.search.arms import arm_spaces
 from sweeps.spec import defaults
 from sweeps.spec.params import resolve
 from sweeps.spec.request import Request
@@ -24,6 +25,11 @@ class Plan:
     arms: dict[str, Space]
     direction: Direction
     workers: Workers
+
+    @property
+    def seeds(self) -> int:
+        """Fresh seeds for each arm's winner. 0 if there is nothing to compare."""
+        return self.spec.compare.seeds if self.spec.compare and len(self.arms) > 1 else 0
 
     @property
     def trials(self) -> dict[str, int]:
@@ -42,7 +48,7 @@ def make_plan(request: Request, recorded: dict[str, Axis] | None = None) -> Plan
         if spec.search.sampler == "grid":
             _check_grid(Space(axes))
         direction = _direction(spec.search, dataset.target.task)
-        return Plan(spec, dataset, axes, {"all": Space(axes)}, direction, workers)
+        return Plan(spec, dataset, axes, arm_spaces(axes, spec.compare), direction, workers)
 
 
 def _axes(spec: SweepSpec, train_rows: int) -> dict[str, Axis]:

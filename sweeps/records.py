@@ -1,6 +1,7 @@
 """What a ledger holds. These models are the stored format: add fields with defaults, drop none."""
 
-from collections.abc import Iterable
+import time
+from collections.abc import Iterable, Sequence
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, JsonValue
@@ -9,6 +10,10 @@ Value = bool | int | float | str | None
 Params = dict[str, Value]
 Scores = dict[str, float]
 Point = dict[str, float]
+
+BASELINE = "baseline"
+ALL = "all"
+ALL_BUT = "all_but_"
 
 Task = Literal["classification", "regression"]
 Direction = Literal["min", "max"]
@@ -86,6 +91,7 @@ class DataSummary(Record):
     task: Task
     classes: list[str] | None
     rows: dict[str, int]
+    splitting: str  # how, in a sentence
     inputs: int
     columns: dict[str, ColumnSummary]
     warnings: list[str]
@@ -99,6 +105,8 @@ class Header(Record):
     created: float
     spec: dict[str, JsonValue]  # the sweep file, after --set
     axes: dict[str, Axis]  # its params, with the defaults of that day
+    arms: list[str]
+    methods: Params  # each swept regularizer, with its off value
     metric: str
     direction: Direction
     data: DataSummary
@@ -107,21 +115,82 @@ class Header(Record):
     versions: dict[str, str]
 
 
+class Confirmation(Record):
+    """An arm's winning trial, trained again on one of the fresh seeds that all arms share."""
+
+    number: int
+    trial: int
+    repeat: int  # which of the fresh seeds
+    pack: int
+    asked: float
+    ended: float | None = None
+    outcome: Outcome = Outcome(state="pending")
+    test: Scores = {}
+
+    @property
+    def state(self) -> TrialState:
+        return self.outcome.state
+
+
+class Gain(Record):
+    """A paired difference in the sweep's metric, positive when better."""
+
+    gain: float
+    interval: tuple[float, float]
+    verdict: Literal["helps", "hurts", "unclear"]
+    narrowed_by: Literal["seeds", "test rows"]  # the larger part of its variance
+
+
+class ArmResult(Record):
+    """An arm's winner, with means over the fresh seeds on which it completed."""
+
+    arm: str
+    state: TrialState  # complete, or why the arm has no score
+    trial: int | None = None
+    params: Params = {}
+    seeds: int = 0
+    validation: Scores = {}
+    test: Scores = {}
+    epochs: float = 0.0
+    multiplications: int = 0
+    effect: Gain | None = None  # against the baseline
+    left_out: Gain | None = None  # of `all` against this arm, if it leaves one method out
+
+
+class Diagnostics(Record):
+    """The kept model on the test rows."""
+
+    calibration: list[tuple[float, float, int]] = []  # confidence, accuracy and rows of each bin
+    confusion: list[tuple[int, int, int]] = []  # true class, predicted class, rows
+    residuals: list[tuple[float, float]] = []  # predicted and true value, of a sample of rows
+
+
 class Conclusion(Record):
     """What is known once the test rows have been scored."""
 
     best: int  # a trial number
     test: Scores
+    reference: Scores  # of the training rows' class shares, or of their mean
+    arms: list[ArmResult]  # the baseline first; empty without a comparison
+    warnings: list[str]
+    diagnostics: Diagnostics
 
 
 class Status(Record):
     state: SweepState
     changed: float
     budget: int | None  # search.trials; None is the whole grid
+    seeds: int  # compare.seeds; 0 without a comparison
     planned: int  # trials in all arms, at most
+    command: str  # that reproduces the sweep
+    looks: int = 0  # how often a conclusion has been drawn from the test rows
     tracking_uri: str | None = None  # without credentials; None is the embedded store
+    register_as: str | None = None
     error: str | None = None
     conclusion: Conclusion | None = None
+
+    def now(self, **changes: object) -> "Status":
+        return self.model_copy(update={"changed": time.time(), **changes})
 
 
 def rank(scores: Scores, metric: str, direction: Direction) -> tuple[float, float]:
@@ -136,3 +205,11 @@ def best_trial(trials: Iterable[Trial], metric: str, direction: Direction) -> Tr
         key=lambda trial: (rank(trial.outcome.scores, metric, direction), trial.number),
         default=None,
     )
+
+
+def winners(trials: Sequence[Trial], header: Header) -> dict[str, Trial | None]:
+    """Each arm's best trial."""
+    return {
+        arm: best_trial((t for t in trials if t.arm == arm), header.metric, header.direction)
+        for arm in header.arms
+    }

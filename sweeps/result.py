@@ -1,13 +1,20 @@
 """A sweep as its ledger had it at one moment."""
 
+import os
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sweeps.records import Params, Record, Scores, SweepState
+from sweeps.environment import PRIVATE_MLFLOW, variables
+from sweeps.errors import BadInput
+from sweeps.records import BASELINE, Params, Record, Scores, SweepState
 from sweeps.store.home import SweepFolder
 from sweeps.store.stored import read_sweep
+from sweeps.verdict import doubt, sentence
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    from sweeps.model.kept import Rows
 
 
 class Best(Record):
@@ -39,6 +46,65 @@ class Result:
     def __repr__(self) -> str:
         return f"<Result {self.name!r}: {self.state}, {len(self._sweep.trials)} trials>"
 
+    def _repr_html_(self) -> str:
+        from sweeps.report.html import render_verdict
+
+        return render_verdict(self._sweep)
+
+    @property
+    def verdict(self) -> str | None:
+        """The result in one sentence, once the sweep has finished."""
+        conclusion = self._sweep.conclusion
+        return sentence(self._sweep.header, conclusion) if conclusion else None
+
+    @property
+    def warnings(self) -> list[str]:
+        conclusion = self._sweep.conclusion
+        return [*self._sweep.header.data.warnings, *(conclusion.warnings if conclusion else ())]
+
+    @property
+    def effects(self) -> "pd.DataFrame":
+        """A row for each arm but the baseline: its gain, from `low` to `high`, and its verdict."""
+        import pandas as pd
+
+        rows = [
+            (
+                e["arm"],
+                e["test"].get(self.metric),
+                e["gain"],
+                *(e["interval"] or (None, None)),
+                e["verdict"],
+                e["state"],
+                e["params"],
+            )
+            for e in self._arms()[1:]
+        ]
+        names = ["arm", f"test_{self.metric}", "gain", "low", "high", "verdict", "state", "params"]
+        return pd.DataFrame(rows, columns=names)
+
+    def predict(self, rows: "Rows") -> "pd.DataFrame":
+        """`prediction`, then each class's probability, for raw rows in a data frame or a file."""
+        self._sweep.concluded()
+        from sweeps.model.kept import KeptModel
+
+        return KeptModel.load(self._sweep.folder.model).predict(rows)
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write the report: one HTML file that needs nothing else."""
+        from sweeps.report.page import render_report
+
+        Path(path).write_text(render_report(self._sweep), encoding="utf-8")
+
+    def export(self, folder: str | os.PathLike[str]) -> None:
+        """Write the recommended model for `mlflow.pyfunc.load_model`, into a new folder."""
+        self._sweep.concluded()
+        if (path := Path(folder)).exists() and (path.is_file() or any(path.iterdir())):
+            raise BadInput(f"{folder} exists and is left as it is. Export to a new folder.")
+        with variables(PRIVATE_MLFLOW):
+            from sweeps.store.export import export_model
+
+            export_model(self._sweep.folder.model, path)
+
     @property
     def trials(self) -> "pd.DataFrame":
         """A row for each trial: number, arm, state, value, its params and its `val_` scores."""
@@ -53,7 +119,7 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """What `run --json` and `show --json` print."""
-        sweep, tracked = self._sweep, self._sweep.tracked
+        sweep, tracked, arms = self._sweep, self._sweep.tracked, self._arms()
         trials = [
             {
                 "number": t.number,
@@ -73,10 +139,27 @@ class Result:
             "error": sweep.status.error,
             "trials": trials,
             "best": self.best.model_dump() if self.best else None,
-            "effects": [],
+            "verdict": self.verdict,
+            "baseline": arms[0] if arms else None,
+            "effects": arms[1:],
+            "reference": sweep.conclusion.reference if sweep.conclusion else None,
+            "warnings": self.warnings,
             "mlflow": {
                 "tracking_uri": sweep.tracking_uri,
                 "experiment_id": tracked.experiment_id if tracked else None,
                 "run_id": tracked.run_id if tracked else None,
             },
         }
+
+    def _arms(self) -> list[dict[str, Any]]:
+        if (conclusion := self._sweep.conclusion) is None:
+            return []
+        unmeasured = {"gain": None, "interval": None, "verdict": "unclear", "narrowed_by": None}
+        arms = []
+        for arm in conclusion.arms:
+            fields = arm.model_dump(mode="json")
+            effect, note = fields.pop("effect"), doubt(self._sweep.header, conclusion, arm)
+            arms.append(
+                fields | ({} if arm.arm == BASELINE else effect or unmeasured) | {"note": note}
+            )
+        return arms

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Mapping
 
-from sweeps.records import Axis, Value
+from sweeps.records import Axis, ColumnSummary, Value
 
 
 def value_text(value: Value, exact: bool = False) -> str:
@@ -24,8 +24,14 @@ def axis_text(axis: Axis) -> str:
     return f"{span}, or {values}" if values else span
 
 
-def score_text(score: float) -> str:
-    return f"{score:,.0f}" if 1000 <= abs(score) < 1e9 else f"{score:#.4g}"
+def column_text(column: ColumnSummary) -> str:
+    if column.mean is not None:
+        return f"mean {column.mean:.4g}"
+    return column.why or counted(column.levels or 0, "level")
+
+
+def score_text(score: float, digits: int = 4) -> str:
+    return f"{score:,.0f}" if 10 ** (digits - 1) <= abs(score) < 1e9 else f"{score:#.{digits}g}"
 
 
 def counted(count: int, noun: str) -> str:

@@ -30,6 +30,7 @@ class Metric:
 
     direction: Direction
     compute: Callable[[Floats, Truth, Floats], Floats]
+    counts_rows: bool = False  # it moves in steps of about one over the rows
 
 
 def _log_loss(outputs: Floats, truth: Truth, weights: Floats) -> Floats:
@@ -61,10 +62,15 @@ def _auc(outputs: Floats, truth: Truth, weights: Floats) -> Floats:
     return np.round(_mean_ratio(np.stack(ordered, 1), np.stack(pairs, 1), otherwise=0.5), 12)
 
 
+def confidence_bins(outputs: NDArray[np.floating]) -> tuple[Floats, NDArray[np.intp]]:
+    """[rows] twice: the probability of the predicted class, and which of equal bins it is in."""
+    confidence = np.exp(outputs.max(1))
+    return confidence, np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
+
+
 def _calibration_error(outputs: Floats, truth: Truth, weights: Floats) -> Floats:
     """The gap between confidence and accuracy, over equal bins of confidence."""
-    confidence = np.exp(outputs.max(1))
-    bins = np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
+    confidence, bins = confidence_bins(outputs)
     gaps = (confidence - (outputs.argmax(1) == truth.y))[:, None]
     return np.abs(weights @ (gaps * (bins[:, None] == np.arange(CALIBRATION_BINS)))).sum(1)
 
@@ -97,9 +103,9 @@ def _mean_ratio(parts: Floats, wholes: Floats, otherwise: float) -> Floats:
 METRICS: dict[Task, dict[str, Metric]] = {
     "classification": {
         "loss": Metric("min", _log_loss),
-        "accuracy": Metric("max", _accuracy),
-        "balanced_accuracy": Metric("max", _balanced_accuracy),
-        "auc": Metric("max", _auc),
+        "accuracy": Metric("max", _accuracy, counts_rows=True),
+        "balanced_accuracy": Metric("max", _balanced_accuracy, counts_rows=True),
+        "auc": Metric("max", _auc, counts_rows=True),
         "ece": Metric("min", _calibration_error),
     },
     "regression": {

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from sweeps.cli import running, stored
+from sweeps.cli import outputs, running, stored
 from sweeps.cli.options import say
 from sweeps.errors import BadInput, SweepFailed
 
@@ -24,7 +24,15 @@ app = typer.Typer(
 for _command in (running.run, running.check, running.init):
     app.command()(_command)
 app.command("list")(stored.list_sweeps)
-for _other in (stored.show, stored.ui, stored.sync, running.methods):
+for _other in (
+    stored.show,
+    outputs.report,
+    outputs.predict,
+    outputs.export,
+    stored.ui,
+    stored.sync,
+    running.methods,
+):
     app.command()(_other)
 
 

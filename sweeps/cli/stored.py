@@ -43,8 +43,11 @@ def show(name: SweepName, home: HomePath = None, as_json: AsJson = False) -> Non
     """Show a sweep's progress or result, also while it runs."""
     if as_json:
         print_json(api.load(name, home).to_dict())
-    else:
-        print_sweep(out(), read_sweep(Home.find(home).existing(name)))
+        return
+    sweep = read_sweep(Home.find(home).existing(name))
+    print_sweep(out(), sweep)
+    for warning in sweep.conclusion.warnings if sweep.conclusion else ():
+        say(f"warning: {warning}")
 
 
 def sync(name: SweepName, home: HomePath = None, verbose: Verbose = False) -> None:

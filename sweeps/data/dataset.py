@@ -1,7 +1,5 @@
 """A sweep's data: read, split and encoded."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +13,7 @@ from sweeps.data.read import read_bundled, read_table
 from sweeps.data.sources import Sources
 from sweeps.data.split import split_rows
 from sweeps.data.target import Target, has_target, infer_task, read_classes, standardize
-from sweeps.errors import BadInput, BadKey, listing, suggestion
+from sweeps.errors import BadInput, BadKey, listing, naming, suggestion
 from sweeps.records import ColumnSummary, DataSummary
 from sweeps.spec.schema import DataSpec
 
@@ -33,6 +31,7 @@ class Dataset:
     test: Part
     features: Features
     target: Target
+    unnamed_columns: list[str] | None  # all columns in order, if the file has no header
     summary: DataSummary
 
 
@@ -50,7 +49,7 @@ def load_dataset(spec: DataSpec, sources: Sources, seed: int) -> Dataset:
     table = pd.concat(labelled)
     given_test = len(labelled[1]) if sources.test else 0
 
-    with _naming(spec.source):
+    with naming(spec.source):
         cells = Cells(table[name], spec.missing)
         y: NDArray[np.int64] | NDArray[np.float64]
         if (spec.task or infer_task(cells)) == "classification":
@@ -72,11 +71,23 @@ def load_dataset(spec: DataSpec, sources: Sources, seed: int) -> Dataset:
         task=target.task,
         classes=target.classes,
         rows={part: len(rows.y) for part, rows in parts.items()},
+        splitting=_splitting(spec, target),
         inputs=parts["train"].x.shape[1],
         columns=columns,
         warnings=[f"{unlabelled:,} rows have no target and are left out."] if unlabelled else [],
     )
-    return Dataset(**parts, features=features, target=target, summary=summary)
+    return Dataset(
+        **parts,
+        features=features,
+        target=target,
+        unnamed_columns=None if spec.header else list(table.columns),
+        summary=summary,
+    )
+
+
+def _splitting(spec: DataSpec, target: Target) -> str:
+    how = "Rows were split at random" + (", keeping the share of each class" * bool(target.classes))
+    return how + (f"; the test rows are those of {spec.test_source}." if spec.test_source else ".")
 
 
 def _target_name(spec: DataSpec, table: pd.DataFrame, bundled: bool) -> str:
@@ -122,13 +133,3 @@ def _fit_features(
         raise BadInput(f"no column is left to predict from. Dropped: {reasons or 'none'}.")
     summaries = {name: summary for name, (_, summary) in fitted.items()}
     return Features(columns=columns, missing=spec.missing), summaries
-
-
-@contextmanager
-def _naming(source: str) -> Iterator[None]:
-    try:
-        yield
-    except BadKey:
-        raise
-    except BadInput as error:
-        raise BadInput(f"{source}: {error}") from None

@@ -10,6 +10,7 @@ import pandas as pd
 from sweeps.errors import BadInput
 
 _SNIFFED_LINES = 20
+_DELIMITERS = ",;\t|"
 
 
 def read_table(path: Path, header: bool = True) -> pd.DataFrame:
@@ -19,7 +20,7 @@ def read_table(path: Path, header: bool = True) -> pd.DataFrame:
             sample = "".join(itertools.islice(filter(str.strip, file), _SNIFFED_LINES))
         cells = pd.read_csv(
             path,
-            sep=csv.Sniffer().sniff(sample, delimiters=",;\t|").delimiter,
+            sep=_delimiter(sample),
             header=None,
             dtype=str,
             na_filter=False,
@@ -51,6 +52,11 @@ def read_table(path: Path, header: bool = True) -> pd.DataFrame:
     if cells.empty:
         raise BadInput(f"{path}: the table has no rows.")
     return cells.set_axis(names, axis=1)
+
+
+def _delimiter(sample: str) -> str:
+    one_column = sample and not set(_DELIMITERS) & set(sample)
+    return "," if one_column else csv.Sniffer().sniff(sample, delimiters=_DELIMITERS).delimiter
 
 
 def read_bundled(name: str) -> pd.DataFrame:

@@ -1,13 +1,10 @@
 """The search, as packs: each trial is in the ledger when it is asked, and again when it ends."""
 
-import itertools
 import time
-from collections import defaultdict, deque
-from collections.abc import Callable
 
 from regmodels import Recipe
+from sweeps.driver.queue import Capacity, PackQueue
 from sweeps.errors import SweepFailed
-from sweeps.execution.packing import cut
 from sweeps.execution.worker import Pack, PackResult
 from sweeps.records import Trial, best_trial
 from sweeps.report.progress import Progress
@@ -22,36 +19,32 @@ class Search:
         self,
         ledger: Ledger,
         waves: Waves,
-        capacity: Callable[[Recipe], int],
+        capacity: Capacity,
         seed: int,
         progress: Progress,
     ) -> None:
-        self._ledger, self._waves, self._capacity = ledger, waves, capacity
+        self._ledger, self._waves = ledger, waves
         self._seed, self._progress = seed, progress
         self.trials = ledger.trials()
         self.best = self._best_of(self.trials)
-        self._pending: dict[int, list[int]] = defaultdict(list)
-        for trial in self.trials:
-            if trial.state == "pending":
-                self._pending[trial.pack].append(trial.number)
-        self._ready = deque(sorted(self._pending))
-        self._pack_numbers = itertools.count(max((t.pack for t in self.trials), default=-1) + 1)
+        self._queue = PackQueue(self.trials, capacity)
         self._waiting = False
-        self._show(ledger.status().planned)
+        progress.begin("trials", len(self.trials) - len(self._queue), ledger.status().planned)
+        self._show()
 
     @property
     def finished(self) -> bool:
-        return self._waves.exhausted and not self._pending
+        return self._waves.exhausted and not self._queue.pending
 
     def next_pack(self) -> Pack | None:
-        if not self._ready and not self._waiting:
+        if not self._queue.ready and not self._waiting:
             self._ask_wave()
-        if not self._ready:
+        if not self._queue.ready:
             # Tune asks ten times a second, and only a result can change the answer.
             self._waiting = True
             return None
-        number = self._ready.popleft()
-        trials = (self.trials[index] for index in self._pending[number])
+        number = self._queue.ready.popleft()
+        trials = (self.trials[index] for index in self._queue.pending[number])
         return Pack(number, [Recipe(trial.params, self._seed) for trial in trials])
 
     def record(self, pack: Pack, result: PackResult) -> None:
@@ -60,7 +53,9 @@ class Search:
             self.trials[number].model_copy(
                 update={"outcome": outcome, "value": outcome.scores.get(metric), "ended": now}
             )
-            for number, outcome in zip(self._pending[pack.number], result.outcomes, strict=True)
+            for number, outcome in zip(
+                self._queue.pending[pack.number], result.outcomes, strict=True
+            )
         ]
         best = self._best_of([*ended, self.best] if self.best else ended)
         weights = None
@@ -70,9 +65,9 @@ class Search:
 
         for trial in ended:
             self.trials[trial.number] = trial
-        del self._pending[pack.number]
+        del self._queue.pending[pack.number]
         self.best, self._waiting = best, False
-        self._show(None)
+        self._show()
         outcomes = [trial.state for trial in self.trials if trial.ended] if not best else []
         if len(outcomes) >= _FAILURES_TO_GIVE_UP and set(outcomes) == {"failed"}:
             raise self.failure()
@@ -89,14 +84,9 @@ class Search:
     def _ask_wave(self) -> None:
         proposals = self._waves.ask(self.trials)
         first, now = len(self.trials), time.time()
-        pack_of: dict[int, int] = {}
-        for indices in cut([Recipe(p.params, self._seed) for p in proposals], self._capacity):
-            number = next(self._pack_numbers)
-            pack_of |= dict.fromkeys(indices, number)
-            self._pending[number] = [first + index for index in indices]
-            self._ready.append(number)
+        packs = self._queue.add([Recipe(p.params, self._seed) for p in proposals], first)
         asked = [
-            Trial(number=first + index, pack=pack_of[index], asked=now, **vars(proposal))
+            Trial(number=first + index, pack=packs[index], asked=now, **vars(proposal))
             for index, proposal in enumerate(proposals)
         ]
         self._ledger.write_trials(asked)
@@ -105,10 +95,8 @@ class Search:
     def _best_of(self, trials: list[Trial]) -> Trial | None:
         return best_trial(trials, self._ledger.header.metric, self._ledger.header.direction)
 
-    def _show(self, planned: int | None) -> None:
-        done = len(self.trials) - sum(map(len, self._pending.values()))
-        if planned is not None:
-            self._progress.begin("trials", done, planned)
+    def _show(self) -> None:
+        done = len(self.trials) - len(self._queue)
         total = len(self.trials) if self._waves.exhausted else None
         best = (self._ledger.header.metric, self.best.value or 0.0) if self.best else None
         self._progress.advance(done, total, best)

@@ -21,6 +21,7 @@ def run_request(request: Request, folder: SweepFolder, progress: Progress, verbo
         uri = chosen_uri(request.spec.tracking.uri, request.folder)
     header, status = _stored(request, folder)
     if status and _is_enough(status, request.spec):
+        status = _with_tracking(folder, status, request.spec, uri)
         if not is_mirrored(folder, status, uri):
             synchronize(folder, uri, progress.warn, verbose)
         return
@@ -35,10 +36,20 @@ def run_request(request: Request, folder: SweepFolder, progress: Progress, verbo
             if not header:
                 # Another driver may have made a sweep of this name in the meantime.
                 _stored(request, folder)
-            with open_ledger(folder, plan, without_credentials(uri)) as ledger:
+            with open_ledger(folder, plan, without_credentials(uri), request.command) as ledger:
                 follower.follow(uri)
                 progress.introduce(ledger.header, plan.workers.count, resumed=header is not None)
-                drive(plan, ledger, progress, verbose)
+                drive(plan, folder, ledger, progress, verbose)
+
+
+def _with_tracking(folder: SweepFolder, status: Status, spec: SweepSpec, uri: str | None) -> Status:
+    """A finished sweep may still be sent to another store, or to the registry."""
+    asked = (without_credentials(uri), spec.registered_name)
+    if asked != (status.tracking_uri, status.register_as):
+        with folder.driving(), Ledger(folder.ledger) as ledger:
+            status = ledger.status().now(tracking_uri=asked[0], register_as=asked[1])
+            ledger.set_status(status)
+    return status
 
 
 def synchronize(
@@ -78,4 +89,5 @@ def _stored(request: Request, folder: SweepFolder) -> tuple[Header, Status] | tu
 
 def _is_enough(status: Status, spec: SweepSpec) -> bool:
     asked, done = spec.search.budget or math.inf, status.budget or math.inf
-    return status.state == "finished" and asked <= done
+    more_seeds = spec.compare is not None and 0 < status.seeds < spec.compare.seeds
+    return status.state == "finished" and asked <= done and not more_seeds

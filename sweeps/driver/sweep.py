@@ -1,95 +1,107 @@
 """One start of a sweep: open its ledger, run what is left, and score the result."""
 
+import dataclasses
 import functools
 import importlib.metadata
 import platform
 import time
 import uuid
 
-import safetensors.torch
-import torch
-
-from regmodels import Ensemble, Recipe
+from regmodels import Recipe
 from regmodels.fitting import member_bytes
-from sweeps.analysis.metrics import Truth, score
-from sweeps.data.dataset import Dataset, Part
+from sweeps.driver.conclude import conclude, kept_model, truth_of
+from sweeps.driver.confirm import Confirm
 from sweeps.driver.search import Search
+from sweeps.driver.stages import Stages
 from sweeps.execution.local_ray import local_ray
 from sweeps.execution.resources import pack_capacity
 from sweeps.execution.worker import Workload
 from sweeps.plan import Plan
-from sweeps.records import Conclusion, Header, Status, SweepState
+from sweeps.records import Header, Status
 from sweeps.report.progress import Progress
+from sweeps.search.arms import swept_methods
 from sweeps.search.waves import Waves
 from sweeps.spec.changes import storable
-from sweeps.store.home import SweepFolder
+from sweeps.store.home import SweepFolder, write_whole
 from sweeps.store.ledger import Ledger
+from sweeps.store.stored import read_sweep
 
 _LIBRARIES = ("regsweep", "torch", "numpy", "ray", "optuna", "mlflow", "scikit-learn", "pandas")
 
 
-def open_ledger(folder: SweepFolder, plan: Plan, tracking_uri: str | None) -> Ledger:
+def open_ledger(
+    folder: SweepFolder, plan: Plan, tracking_uri: str | None, command: str | None
+) -> Ledger:
     """The sweep's ledger, new or old, marked as running."""
+    spec = plan.spec
     status = Status(
         state="running",
         changed=time.time(),
-        budget=plan.spec.search.budget,
+        budget=spec.search.budget,
+        seeds=plan.seeds,
         planned=sum(plan.trials.values()),
+        command=command or "regsweep run sweep.yaml",
         tracking_uri=tracking_uri,
+        register_as=spec.registered_name,
     )
     if not folder.ledger.exists():
         Ledger.create(folder.ledger, _header(plan), status)
     ledger = Ledger(folder.ledger)
-    ledger.set_status(status)
+    ledger.set_status(status.now(looks=ledger.status().looks))
     return ledger
 
 
-def drive(plan: Plan, ledger: Ledger, progress: Progress, verbose: bool) -> None:
+def drive(
+    plan: Plan, folder: SweepFolder, ledger: Ledger, progress: Progress, verbose: bool
+) -> None:
     """Run to the end, and leave in the ledger how it ended."""
-
-    def end(state: SweepState, **facts: object) -> None:
-        update = {"state": state, "changed": time.time(), **facts}
-        ledger.set_status(ledger.status().model_copy(update=update))
-
     try:
-        conclusion = _run(plan, ledger, progress, verbose)
+        finished = _finish(plan, folder, ledger, _train(plan, ledger, progress, verbose))
     except Exception as error:
-        end("failed", error=str(error))
+        ledger.set_status(ledger.status().now(state="failed", error=str(error)))
         raise
     except BaseException:
-        end("interrupted")
+        ledger.set_status(ledger.status().now(state="interrupted"))
         raise
-    end("finished", conclusion=conclusion)
+    ledger.set_status(finished)
 
 
-def _run(plan: Plan, ledger: Ledger, progress: Progress, verbose: bool) -> Conclusion:
-    spec, dataset = plan.spec, plan.dataset
+def _train(plan: Plan, ledger: Ledger, progress: Progress, verbose: bool) -> Search:
+    spec, test = plan.spec, truth_of(plan.dataset, plan.dataset.test)
     waves = Waves(plan.arms, spec.search, plan.direction, spec.seed)
     capacity = functools.partial(_capacity, plan, ledger.header)
     search = Search(ledger, waves, capacity, spec.seed, progress)
+    stages = Stages(
+        search, lambda: Confirm(ledger, search.trials, capacity, spec.seed, test, progress)
+    )
     with local_ray(plan.workers, verbose) as scratch:
         # Ray reads its settings when it is imported, and `local_ray` has just made them.
         from sweeps.execution.tuner import run_packs
 
-        run_packs(search, workload(plan), plan.workers, scratch)
+        run_packs(stages, workload(plan), plan.workers, scratch)
+    return search
+
+
+def _finish(plan: Plan, folder: SweepFolder, ledger: Ledger, search: Search) -> Status:
+    """Write the model and the report. Only then may the ledger call the sweep finished."""
+    from sweeps.report.page import render_report
+
     if search.best is None:
         raise search.failure()
-
-    tensors = safetensors.torch.load(ledger.weights(search.best.number))
-    classes = len(dataset.target.classes or ())
-    model = Ensemble(spec.model, search.best.params, dataset.train.x.shape[1:], classes, tensors)
-    outputs = model.predict(torch.from_numpy(dataset.test.x)).numpy()
-    return Conclusion(best=search.best.number, test=score(outputs, _truth(dataset, dataset.test)))
+    model = kept_model(plan, ledger, search.best)
+    for name, content in model.files().items():
+        write_whole(folder.model / name, content)
+    conclusion, status = conclude(plan, ledger, search.trials, model), ledger.status()
+    status = status.now(state="finished", conclusion=conclusion, looks=status.looks + 1)
+    sweep = dataclasses.replace(read_sweep(folder), status=status, state="finished")
+    write_whole(folder.report, render_report(sweep).encode())
+    return status
 
 
 def _capacity(plan: Plan, header: Header, recipe: Recipe) -> int:
     input_shape, outputs = plan.dataset.train.x.shape[1:], len(plan.dataset.target.classes or "y")
     each = member_bytes(recipe, plan.spec.model, input_shape, outputs)
     return header.pack_size or pack_capacity(header.pack_bytes, each)
-
-
-def _truth(dataset: Dataset, part: Part) -> Truth:
-    return Truth(dataset.target.task, part.y, dataset.target.scale)
 
 
 def workload(plan: Plan) -> Workload:
@@ -101,7 +113,8 @@ def workload(plan: Plan) -> Workload:
         train_x=dataset.train.x,
         train_y=dataset.train.y,
         validation_x=dataset.validation.x,
-        validation=_truth(dataset, dataset.validation),
+        validation=truth_of(dataset, dataset.validation),
+        test_x=dataset.test.x,
         threads=plan.workers.cpus,
         device="cuda" if plan.workers.gpus else "cpu",
     )
@@ -115,6 +128,8 @@ def _header(plan: Plan) -> Header:
         created=time.time(),
         spec=storable(plan.spec),
         axes=plan.axes,
+        arms=list(plan.arms),
+        methods=swept_methods(plan.axes),
         metric=plan.spec.search.metric,
         direction=plan.direction,
         data=plan.dataset.summary,

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -27,6 +28,7 @@ class Workload:
     train_y: NDArray[np.int64] | NDArray[np.float64]
     validation_x: NDArray[np.float32]
     validation: Truth
+    test_x: NDArray[np.float32]  # its targets stay with the driver
     threads: int
     device: str
 
@@ -35,12 +37,14 @@ class Workload:
 class Pack:
     number: int
     recipes: list[Recipe]
+    confirms: bool = False
 
 
 @dataclass(frozen=True)
 class PackResult:
     outcomes: list[Outcome]
-    best_weights: bytes | None  # of the pack's best recipe, as safetensors
+    best_weights: bytes | None = None  # from a search: of the best recipe, as safetensors
+    test_outputs: Sequence[NDArray[np.float32] | None] = ()  # from a confirmation: for each recipe
 
 
 class Worker:
@@ -54,10 +58,14 @@ class Worker:
             validation = Rows(
                 torch.from_numpy(workload.validation_x), torch.from_numpy(workload.validation.y)
             )
+            self._test_x = torch.from_numpy(workload.test_x)
         self._data = Data(train, validation, workload.classes).to(torch.device(workload.device))
 
     def run(self, pack: Pack) -> PackResult:
         outcomes, models = zip(*self._train(pack.recipes), strict=True)
+        if pack.confirms:
+            outputs = [model and model.predict(self._test_x).cpu().numpy() for model in models]
+            return PackResult(list(outcomes), test_outputs=outputs)
         metric = self._workload.metric
         direction = METRICS[self._workload.validation.task][metric].direction
         ranked = [

@@ -7,12 +7,12 @@ from rich.console import Console
 
 from regmodels.catalogue import SETTINGS
 from sweeps.errors import listing
-from sweeps.records import Axis, ColumnSummary, DataSummary
+from sweeps.records import Axis, DataSummary
 from sweeps.report.terminal import data_line, table
 from sweeps.spec.params import default_range
 from sweeps.spec.schema import SearchSpec
 from sweeps.spec.template import flow
-from sweeps.wording import axis_text, counted, value_text
+from sweeps.wording import axis_text, column_text, counted, value_text
 
 
 def print_check(
@@ -27,7 +27,7 @@ def print_check(
         console.print(f"Classes: {listing(data.classes)}")
     columns = table("column", "read as", ">missing", "")
     for name, column in data.columns.items():
-        columns.add_row(name, column.kind, f"{column.missing or ''}", column_note(column))
+        columns.add_row(name, column.kind, f"{column.missing or ''}", column_text(column))
     params = table("key", "", "values")
     for key, axis in axes.items():
         params.add_row(key, "swept" if axis.swept else "fixed", axis_text(axis))
@@ -36,12 +36,8 @@ def print_check(
         f"Would run {counted(sum(trials.values()), 'trial')} ({search.sampler}), "
         f"judged by validation {search.metric}."
     )
-
-
-def column_note(column: ColumnSummary) -> str:
-    if column.mean is not None:
-        return f"mean {column.mean:.4g}"
-    return column.why or counted(column.levels or 0, "level")
+    if len(trials) > 1:
+        console.print("Arms: " + ", ".join(f"{arm} ({count})" for arm, count in trials.items()))
 
 
 def methods_list() -> list[dict[str, Any]]:

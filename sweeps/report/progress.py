@@ -56,6 +56,8 @@ class Progress:
         self._unit, self._done_before, self._total = unit, done, total
         self._printed = time.monotonic()
         self._first_result: tuple[float, int] | None = None
+        if total:
+            self._bar.update(self._task, completed=done, total=total, description=unit)
 
     def advance(self, done: int, total: int | None, best: tuple[str, float] | None) -> None:
         """`total` replaces the one that was planned. `best` is a metric and its value."""

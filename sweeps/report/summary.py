@@ -1,5 +1,6 @@
 """A sweep's progress or result, and the list of sweeps, for the terminal."""
 
+import dataclasses
 import shlex
 import time
 from collections import Counter
@@ -8,11 +9,16 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from sweeps.records import Trial
+from sweeps.records import Conclusion, Header, Scores, Trial
 from sweeps.report.terminal import table
 from sweeps.store.home import Home
 from sweeps.store.stored import StoredSweep
+from sweeps.verdict import arm_rows, doubt, left_out, reference_name, sentence
 from sweeps.wording import counted, score_text, settings_text
+
+_COLOURS = {"helps": "green", "hurts": "red"}
+# With this, a comparison fits a terminal of 80 columns.
+_SETTING_WIDTH = 10
 
 
 def print_sweep(console: Console, sweep: StoredSweep) -> None:
@@ -43,36 +49,96 @@ def command(verb: str, sweep: StoredSweep, *rest: str) -> str:
 
 
 def _parts(sweep: StoredSweep) -> Iterator[RenderableType]:
-    yield Text(_state_line(sweep), style="bold")
+    conclusion = sweep.conclusion
+    yield Text(state_line(sweep), style="bold")
     if sweep.status.error:
         yield sweep.status.error
+    if conclusion and conclusion.arms:
+        yield from _comparison(sweep.header, conclusion)
     if best := sweep.best:
         yield ""
         yield from _best(sweep, best)
     yield ""
-    if sweep.state == "interrupted":
-        yield "Run the same command again to resume it."
-    yield f"Open the runs in MLflow: {command('ui', sweep)}"
+    if conclusion:
+        yield f"Report   {command('report', sweep)}"
+        yield f"Predict  {command('predict', sweep, 'NEW_ROWS')}"
+    elif sweep.state == "interrupted":
+        yield f"Resume   {sweep.status.command}"
+    yield f"MLflow   {command('ui', sweep)}"
 
 
-def _state_line(sweep: StoredSweep) -> str:
+def _comparison(header: Header, conclusion: Conclusion) -> Iterator[RenderableType]:
+    yield Text(sentence(header, conclusion))
+    rows = table(
+        "arm",
+        "best at",
+        f">test {header.metric}",
+        ">gain",
+        ">95% interval",
+        "verdict",
+        ">train",
+        ">predict",
+    )
+    rows.columns[0].no_wrap = rows.columns[5].no_wrap = True
+    crowded = []
+    for row in arm_rows(header, conclusion):
+        if len(row.setting) > _SETTING_WIDTH:
+            crowded.append(f"{row.arm} is best at {row.setting}")
+            row = dataclasses.replace(row, setting="below")
+        verdict = Text(row.verdict, style=_COLOURS.get(row.verdict, ""))
+        cells = (row.arm, row.setting, row.score, row.gain, row.interval)
+        rows.add_row(*cells, verdict, row.training, row.prediction)
+    yield rows
+    yield from map(Text, [*crowded, *left_out(header, conclusion), *_doubts(header, conclusion)])
+
+
+def _doubts(header: Header, conclusion: Conclusion) -> Iterator[str]:
+    """Many unclear arms share a line, so that the result still fits one screen."""
+    unclear = [
+        arm.effect for arm in conclusion.arms if arm.effect and arm.effect.verdict == "unclear"
+    ]
+    for arm in conclusion.arms:
+        if (text := doubt(header, conclusion, arm)) and not (arm.effect and len(unclear) > 3):
+            yield f"{arm.arm}: {text}"
+    if len(unclear) > 3:
+        needs = Counter(effect.narrowed_by for effect in unclear).most_common()
+        yield (
+            "An unclear arm could hide any effect in its interval; "
+            + ", ".join(f"more {need} would narrow {count}" for need, count in needs)
+            + "."
+        )
+
+
+def _best(sweep: StoredSweep, best: Trial) -> Iterator[RenderableType]:
+    title = "Recommended" if sweep.conclusion else "Best so far"
+    yield Text(f"{title} (trial {best.number}, by validation {sweep.header.metric})", style="bold")
+    yield Text(settings_text(sweep.swept(best.params) or best.params))
+    names = list(best.outcome.scores)
+    scores = table("", *(f">{name}" for name in names))
+    for label, row in score_rows(sweep, best):
+        scores.add_row(label, *(score_text(row[name]) for name in names))
+    yield scores
+
+
+def score_rows(sweep: StoredSweep, best: Trial) -> list[tuple[str, Scores]]:
+    rows = [("validation", best.outcome.scores)]
+    if conclusion := sweep.conclusion:
+        reference = reference_name(sweep.header).removeprefix("the ")
+        rows += [("test", conclusion.test), (f"test, {reference}", conclusion.reference)]
+    return rows
+
+
+def state_line(sweep: StoredSweep) -> str:
     states = Counter(trial.state for trial in sweep.trials)
     ended = len(sweep.trials) - states["pending"]
     count = counted(ended, "trial")
     if sweep.state != "finished":
         count = f"{ended:,} of {counted(sweep.status.planned, 'trial')}"
-    lost = [f"{states[state]:,} {state}" for state in ("diverged", "failed") if states[state]]
-    return ", ".join([f"{sweep.folder.name}: {sweep.state}", count, *lost])
-
-
-def _best(sweep: StoredSweep, best: Trial) -> Iterator[RenderableType]:
-    title = "Best settings" if sweep.conclusion else "Best so far"
-    swept = {key: x for key, x in best.params.items() if sweep.header.axes[key].swept}
-    yield f"{title} (trial {best.number}, by validation {sweep.header.metric})"
-    yield f"  {settings_text(swept or best.params)}"
-    yield ""
-    scores = table("", *(f">{name}" for name in best.outcome.scores))
-    scores.add_row("validation", *map(score_text, best.outcome.scores.values()))
-    if sweep.conclusion:
-        scores.add_row("test", *map(score_text, sweep.conclusion.test.values()))
-    yield scores
+    parts = [f"{sweep.folder.name}: {sweep.state}", count]
+    parts += [f"{states[state]:,} {state}" for state in ("diverged", "failed") if states[state]]
+    if sweep.conclusion and sweep.conclusion.arms:
+        parts += [
+            f"{sweep.status.seeds} fresh seeds",
+            f"{sweep.header.data.rows['test']:,} test rows",
+        ]
+    return ", ".join(parts)

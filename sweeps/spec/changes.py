@@ -1,15 +1,26 @@
-"""What differs between the sweep that was stored and the one that is asked for now."""
+"""A spec as the ledger stores it, and what differs between that and the one asked for now."""
 
+import copy
+import io
 import json
 from collections.abc import Iterator
 from typing import Any
 
 from pydantic import JsonValue
+from ruamel.yaml import YAML
 
+from sweeps.records import Header, Status
 from sweeps.spec.schema import SweepSpec
 
 # Budgets may grow, the data is compared by checksum, and the rest does not touch a result.
-_FREE = {"search.trials", "data.source", "data.test_source", "resources.cpus", "resources.gpus"}
+_FREE = {
+    "search.trials",
+    "compare.seeds",
+    "data.source",
+    "data.test_source",
+    "resources.cpus",
+    "resources.gpus",
+}
 _ABSENT = object()
 
 
@@ -17,6 +28,19 @@ def storable(spec: SweepSpec) -> dict[str, JsonValue]:
     """The spec as a sweep file, without `tracking`, whose URI may hold credentials."""
     tree = spec.model_dump(mode="json", exclude={"tracking"}, exclude_none=True)
     return {**tree, "compare": tree.get("compare", False)}
+
+
+def sweep_yaml(header: Header, status: Status) -> str:
+    """A sweep file that gives the stored sweep: after --set, and with its latest budgets."""
+    tree: dict[str, Any] = copy.deepcopy(header.spec)
+    if status.budget:
+        tree["search"]["trials"] = status.budget
+    if status.seeds:
+        tree["compare"]["seeds"] = status.seeds
+    YAML().dump(
+        {key: x for key, x in tree.items() if key == "params" or x != {}}, text := io.StringIO()
+    )
+    return text.getvalue()
 
 
 def differences(stored: dict[str, JsonValue], asked: SweepSpec) -> list[str]:

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -38,6 +39,7 @@ class Request:
     spec: SweepSpec
     folder: Path  # relative paths in the spec start here
     origin: Origin
+    command: str | None  # that asks for it again; None if it came as a dictionary
 
 
 def read_request(
@@ -67,7 +69,17 @@ def read_request(
             tree.setdefault("name", Path(str(data.get("source"))).stem)
         else:
             tree.setdefault("name", "sweep")
-        return Request(validate(SweepSpec, tree), folder, origin)
+        spec = validate(SweepSpec, tree)
+    command = None if isinstance(source, Mapping) else _command(source, target, name, sets)
+    return Request(spec, folder, origin, command)
+
+
+def _command(source: object, target: str | None, name: str | None, sets: Sequence[str]) -> str:
+    """Without `tracking`, whose URI may hold credentials."""
+    options = [("--target", target), ("--name", name)]
+    options += [("--set", text) for text in sets if not text.strip().startswith("tracking")]
+    words = [word for flag, value in options if value is not None for word in (flag, value)]
+    return shlex.join(["regsweep", "run", str(source), *words])
 
 
 def _parse_yaml(text: str | bytes, label: str) -> Any:

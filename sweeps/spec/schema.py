@@ -100,6 +100,7 @@ class ResourcesSpec(Section):
 
 class TrackingSpec(Section):
     uri: str | None = None
+    register_as: bool | str = Field(default=False, alias="register")
 
 
 class SweepSpec(Section):
@@ -114,6 +115,12 @@ class SweepSpec(Section):
     resources: ResourcesSpec = ResourcesSpec()
     tracking: TrackingSpec = TrackingSpec()
     seed: Annotated[int, Field(ge=0, lt=2**32, strict=True)] = 0
+
+    @property
+    def registered_name(self) -> str | None:
+        """The kept model's name in MLflow's registry, if it is to go there."""
+        register = self.tracking.register_as
+        return self.name if register is True else register or None
 
     @field_validator("compare", mode="before")
     @classmethod

@@ -23,7 +23,7 @@ class Space:
     def __init__(self, axes: Mapping[str, Axis]) -> None:
         self.axes = dict(axes)
         self.unused: dict[str, str] = {}
-        self._needs = {key: _needs(key, axis) for key, axis in axes.items()}
+        self._needs = {key: needs_of(key, axis) for key, axis in axes.items()}
         while unmet := {
             key: need.text
             for key in self.axes
@@ -68,7 +68,7 @@ class Space:
             yield dict(zip(keys, coordinates, strict=True))
 
 
-def _needs(key: str, axis: Axis) -> list[Need]:
+def needs_of(key: str, axis: Axis) -> list[Need]:
     written = [
         Need(other, values.__contains__, f"{other} is {listing(values).replace(', ', ' or ')}")
         for other, values in axis.when.items()

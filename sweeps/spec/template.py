@@ -47,8 +47,12 @@ params:
 
 search:
   sampler: tpe  # or qmc, random, grid
-  trials: {DEFAULT_TRIALS}    # raise it and run again to extend the sweep
+  trials: {DEFAULT_TRIALS}    # for each arm; raise it and run again to extend the sweep
   metric: loss
+
+# Each swept regularizer gets a search of its own, and a verdict against a baseline without any.
+compare:  # false: one plain search
+  seeds: 10
 
 seed: 0
 """

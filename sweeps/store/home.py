@@ -54,6 +54,14 @@ class SweepFolder:
     def ledger(self) -> Path:
         return self.path / "ledger.sqlite"
 
+    @property
+    def model(self) -> Path:
+        return self.path / "model"
+
+    @property
+    def report(self) -> Path:
+        return self.path / "report.html"
+
     @contextlib.contextmanager
     def driving(self) -> Iterator[None]:
         """Be the one process that writes this sweep's ledger."""
@@ -85,5 +93,6 @@ class SweepFolder:
 def write_whole(path: Path, content: bytes) -> None:
     """Readers, and a later start after a kill, see the old file or the new one."""
     partial = path.with_name(f".{path.name}.{os.getpid()}")
+    path.parent.mkdir(exist_ok=True)
     partial.write_bytes(content)
     partial.replace(path)

@@ -4,10 +4,10 @@ import contextlib
 import sqlite3
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from sweeps.errors import BadInput
-from sweeps.records import Header, Status, Trial
+from sweeps.records import Confirmation, Header, Status, Trial
 
 FORMAT_VERSION = 1
 
@@ -15,6 +15,9 @@ _SCHEMA = f"""
 PRAGMA user_version = {FORMAT_VERSION};
 CREATE TABLE sweep (header TEXT NOT NULL, status TEXT NOT NULL);
 CREATE TABLE trials (number INTEGER PRIMARY KEY, state TEXT NOT NULL, record TEXT NOT NULL);
+CREATE TABLE confirmations (
+    number INTEGER PRIMARY KEY, state TEXT NOT NULL, record TEXT NOT NULL, test_outputs BLOB
+);
 CREATE TABLE weights (trial INTEGER PRIMARY KEY, safetensors BLOB NOT NULL);
 """
 
@@ -82,9 +85,9 @@ class Ledger:
             self._one("SELECT record FROM trials WHERE number = ?", number)
         )
 
-    def ended(self) -> list[int]:
-        """The numbers of the trials that have an outcome."""
-        rows = self._db.execute("SELECT number FROM trials WHERE state != 'pending' ORDER BY 1")
+    def ended(self, table: str) -> list[int]:
+        """The numbers of the `trials` or `confirmations` that have an outcome."""
+        rows = self._db.execute(f"SELECT number FROM {table} WHERE state != 'pending' ORDER BY 1")
         return [number for (number,) in rows]
 
     def write_trials(self, trials: Iterable[Trial], best: tuple[int, bytes] | None = None) -> None:
@@ -96,9 +99,25 @@ class Ledger:
                 self._db.execute("DELETE FROM weights")
                 self._db.execute("INSERT INTO weights VALUES (?, ?)", best)
 
-    def weights(self, trial: int) -> bytes:
-        query = "SELECT safetensors FROM weights WHERE trial = ?"
-        return self._db.execute(query, (trial,)).fetchone()[0]
+    def confirmations(self) -> list[Confirmation]:
+        rows = self._db.execute("SELECT record FROM confirmations ORDER BY number")
+        return [Confirmation.model_validate_json(record) for (record,) in rows]
 
-    def _one(self, query: str, *values: int) -> str:
+    def confirmation(self, number: int) -> Confirmation:
+        record = self._one("SELECT record FROM confirmations WHERE number = ?", number)
+        return Confirmation.model_validate_json(record)
+
+    def write_confirmations(self, runs: Iterable[tuple[Confirmation, bytes | None]]) -> None:
+        """Add or replace confirmations, each with its outputs on the test rows if it has any."""
+        rows = [(run.number, run.state, run.model_dump_json(), outputs) for run, outputs in runs]
+        with self._db:
+            self._db.executemany("INSERT OR REPLACE INTO confirmations VALUES (?, ?, ?, ?)", rows)
+
+    def test_outputs(self, confirmation: int) -> bytes:
+        return self._one("SELECT test_outputs FROM confirmations WHERE number = ?", confirmation)
+
+    def weights(self, trial: int) -> bytes:
+        return self._one("SELECT safetensors FROM weights WHERE trial = ?", trial)
+
+    def _one(self, query: str, *values: int) -> Any:
         return self._db.execute(query, values).fetchone()[0]

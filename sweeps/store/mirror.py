@@ -10,10 +10,12 @@ from mlflow.entities import Metric, Param, RunTag, ViewType
 from mlflow.entities import Run as StoredRun
 from mlflow.exceptions import MlflowException
 
+from sweeps.spec.changes import sweep_yaml
 from sweeps.store.client import connect
+from sweeps.store.export import publish_model
 from sweeps.store.home import SweepFolder
 from sweeps.store.ledger import Ledger
-from sweeps.store.runs import Run, saved_view, sweep_run, sweep_yaml, trial_run
+from sweeps.store.runs import Run, confirmation_run, saved_view, sweep_run, trial_run
 from sweeps.store.tracking import Tracked, without_credentials
 
 _KEY = "regsweep.run"
@@ -50,15 +52,23 @@ class Mirror:
         self._tracked.write(folder)
 
     def catch_up(self, give_up: Callable[[], bool] = lambda: False) -> bool:
-        """Write the trials that have ended. False if it gave up before the last."""
-        for number in self._ledger.ended():
-            if (key := f"trial {number}") not in self._closed:
-                if give_up():
-                    return False
-                run = trial_run(self._header, self._ledger.trial(number))
-                self._finish(self._write(key, run, self._parent), run)
-                self._closed.add(key)
+        """Write the runs that have ended. False if it gave up before the last."""
+        for table, describe in (("trials", self._trial), ("confirmations", self._confirmation)):
+            for number in self._ledger.ended(table):
+                if (key := f"{table}/{number}") not in self._closed:
+                    if give_up():
+                        return False
+                    run = describe(number)
+                    self._finish(self._write(key, run, self._parent), run)
+                    self._closed.add(key)
         return True
+
+    def _trial(self, number: int) -> Run:
+        return trial_run(self._header, self._ledger.trial(number))
+
+    def _confirmation(self, number: int) -> Run:
+        run = self._ledger.confirmation(number)
+        return confirmation_run(self._header, run, self._ledger.trial(run.trial))
 
     def close(self, caught_up: bool) -> None:
         """Give the sweep's own run its result and its final status."""
@@ -66,6 +76,11 @@ class Mirror:
         best = self._ledger.trial(status.conclusion.best) if status.conclusion else None
         run = sweep_run(self._header, status, best)
         self._finish(self._write("sweep", run, parent=None), run)
+        if status.conclusion:
+            note = run.tags["mlflow.note.content"]
+            self._client.set_experiment_tag(self._experiment, "mlflow.note.content", note)
+            self._client.log_artifact(self._parent, str(self._folder.report))
+            publish_model(self._client, self._parent, self._folder.model, status.register_as)
         if caught_up:
             self._tracked.model_copy(update={"mirrored": status.changed}).write(self._folder)
 

@@ -1,17 +1,18 @@
 """What each MLflow run of a sweep says. Pure: the same records give the same runs."""
 
-import io
 import json
+import re
 from dataclasses import dataclass
 
 import numpy as np
-from ruamel.yaml import YAML
 
-from sweeps.records import Curves, Header, Status, Trial
+from sweeps.records import Conclusion, Confirmation, Curves, Header, Scores, Status, Trial
+from sweeps.verdict import arm_rows, sentence
 from sweeps.wording import settings_text, value_text
 
 # MLflow's cost grows with each point, and its charts need few.
 CURVE_POINTS = 12
+_TAG_LENGTH = 5000
 
 _STATUS = {"complete": "FINISHED", "pruned": "FINISHED", "diverged": "FAILED", "failed": "FAILED"}
 
@@ -28,24 +29,41 @@ class Run:
 
 
 def trial_run(header: Header, trial: Trial) -> Run:
-    outcome = trial.outcome
+    scores = {} if trial.value is None else {"value": trial.value}
+    scores |= {f"val_{name}": value for name, value in trial.outcome.scores.items()}
+    tags = {"regsweep.trial": str(trial.number)}
+    return _child_run(header, trial, trial, f"{trial.number} {trial.arm}", tags, scores)
+
+
+def confirmation_run(header: Header, run: Confirmation, trial: Trial) -> Run:
+    """Its validation scores have names of their own, so that they do not rank among the trials."""
+    scores = {f"confirmed_val_{name}": value for name, value in run.outcome.scores.items()}
+    scores |= {f"test_{name}": value for name, value in run.test.items()}
+    tags = {"regsweep.confirms": str(trial.number), "regsweep.seed": str(run.repeat)}
+    return _child_run(header, run, trial, f"confirm {trial.arm}, seed {run.repeat}", tags, scores)
+
+
+def _child_run(
+    header: Header,
+    record: Trial | Confirmation,
+    trial: Trial,
+    title: str,
+    tags: dict[str, str],
+    scores: Scores,
+) -> Run:
+    outcome = record.outcome
     swept = {key: x for key, x in trial.params.items() if header.axes[key].swept}
-    metrics = [(f"val_{name}", value, 0) for name, value in outcome.scores.items()]
-    if trial.value is not None:
-        metrics += [("value", trial.value, 0), ("epochs", outcome.epochs, 0)]
-    tags = {
-        "regsweep.trial": str(trial.number),
-        "regsweep.arm": trial.arm,
-        "regsweep.state": trial.state,
-    }
+    shown = {key: x for key, x in swept.items() if (key, x) not in header.methods.items()}
+    tags = {**tags, "regsweep.arm": trial.arm, "regsweep.state": outcome.state}
+    metrics = [(key, value, 0) for key, value in {**scores, "epochs": outcome.epochs}.items()]
     return Run(
-        name=f"{trial.number} {trial.arm}: {settings_text(swept)}"[:200].rstrip(": "),
+        name=f"{title}: {settings_text(shown)}"[:200].rstrip(": "),
         tags=tags | ({"regsweep.error": outcome.error} if outcome.error else {}),
         params={key: value_text(x, exact=True) for key, x in trial.params.items()},
         metrics=metrics + _curve_points(outcome.curves),
-        status=_STATUS[trial.state],
-        start=trial.asked,
-        end=trial.ended or trial.asked,
+        status=_STATUS[outcome.state],
+        start=record.asked,
+        end=record.ended or record.asked,
     )
 
 
@@ -67,18 +85,36 @@ def sweep_run(header: Header, status: Status, best: Trial | None) -> Run:
         }
         scores = {f"best_val_{name}": x for name, x in best.outcome.scores.items()}
         scores |= {f"test_{name}": x for name, x in status.conclusion.test.items()}
+        scores |= {
+            f"gain/{arm.arm}": arm.effect.gain for arm in status.conclusion.arms if arm.effect
+        }
+        tags["mlflow.note.content"] = description(header, status.conclusion)
         metrics = [(key, value, 0) for key, value in scores.items()]
     ended = {"finished": "FINISHED", "failed": "FAILED"}.get(status.state, "KILLED")
     return Run(header.name, tags, params, metrics, ended, header.created, status.changed)
 
 
-def sweep_yaml(header: Header, status: Status) -> str:
-    """The sweep file as it runs: after --set, and with its latest budget."""
-    tree = {key: value for key, value in header.spec.items() if value != {}}
-    if isinstance(search := tree["search"], dict) and status.budget:
-        tree["search"] = {**search, "trials": status.budget}
-    YAML().dump(tree, text := io.StringIO())
-    return text.getvalue()
+def description(header: Header, conclusion: Conclusion) -> str:
+    """The verdict in Markdown, within the length of a tag."""
+    lines = [f"**{_literal(sentence(header, conclusion))}**", ""]
+    lines += [f"Predicting {_literal(header.data.target)} from {_literal(header.data.source)}.", ""]
+    if conclusion.arms:
+        lines += [
+            f"| arm | test {header.metric} | gain | 95% interval | verdict |",
+            "|---" * 5 + "|",
+        ]
+        lines += [
+            f"| `{row.arm}` | {row.score} | {row.gain} | {row.interval} | {row.verdict} |"
+            for row in arm_rows(header, conclusion)
+        ]
+    return "\n".join(lines)[:_TAG_LENGTH]
+
+
+def _literal(text: str) -> str:
+    """Character references, which neither Markdown nor HTML takes for markup."""
+    return re.sub(
+        r"[^\w ,;.'-]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.", lambda m: f"&#{ord(m[0])};", text
+    )
 
 
 def saved_view(header: Header, run_id: str) -> str:

@@ -2,7 +2,17 @@
 
 from dataclasses import dataclass
 
-from sweeps.records import Conclusion, Header, Status, SweepState, Trial, best_trial
+from sweeps.errors import BadInput
+from sweeps.records import (
+    Conclusion,
+    Confirmation,
+    Header,
+    Params,
+    Status,
+    SweepState,
+    Trial,
+    best_trial,
+)
 from sweeps.store.home import SweepFolder
 from sweeps.store.ledger import Ledger
 from sweeps.store.tracking import Tracked, embedded_uri
@@ -15,11 +25,23 @@ class StoredSweep:
     status: Status
     state: SweepState  # the status's, unless the driver died without a word
     trials: list[Trial]
+    confirmations: list[Confirmation]
     tracked: Tracked | None
 
     @property
     def conclusion(self) -> Conclusion | None:
         return self.status.conclusion
+
+    def concluded(self) -> Conclusion:
+        if self.conclusion is None:
+            raise BadInput(
+                f"the sweep {self.folder.name!r} is {self.state}, and has a model only once it has "
+                "finished. Its `regsweep run` command resumes it."
+            )
+        return self.conclusion
+
+    def swept(self, params: Params) -> Params:
+        return {key: value for key, value in params.items() if self.header.axes[key].swept}
 
     @property
     def best(self) -> Trial | None:
@@ -35,6 +57,8 @@ def read_sweep(folder: SweepFolder) -> StoredSweep:
         # Asked before the snapshot, so that a driver that ends just now does not look dead.
         dead = ledger.status().state == "running" and not folder.is_driven()
         with ledger.snapshot():
-            status, trials = ledger.status(), ledger.trials()
+            status, trials, confirmations = ledger.status(), ledger.trials(), ledger.confirmations()
     state = "interrupted" if dead and status.state == "running" else status.state
-    return StoredSweep(folder, ledger.header, status, state, trials, Tracked.read(folder))
+    return StoredSweep(
+        folder, ledger.header, status, state, trials, confirmations, Tracked.read(folder)
+    )

@@ -1,0 +1,139 @@
+"""The warnings that an expert would give on seeing a finished sweep. Each names the change."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from regmodels.catalogue import SETTINGS
+from sweeps.records import BASELINE, ArmResult, Axis, Curves, Header, Scores, Trial, Value
+from sweeps.wording import score_text, value_text
+
+_EDGE = 0.05  # of a range, on its own scale
+_STILL_IMPROVING = 0.02  # of the validation loss, over the last quarter of the training
+_NO_GAP = 0.1  # of the validation loss, between it and the training loss
+_MANY_DIVERGED = 0.2
+_TOO_WIDE = 0.1  # of the baseline's shortfall from a perfect score
+
+
+@dataclass(frozen=True)
+class Findings:
+    header: Header
+    trials: Sequence[Trial]
+    best: Trial
+    arms: Sequence[ArmResult]
+    test: Scores
+    reference: Scores
+
+
+def advise(found: Findings) -> list[str]:
+    checks = (_learned_nothing, _lost, _at_edge, _cut_short, _no_overfitting, _few_test_rows)
+    return [warning for check in checks for warning in check(found)]
+
+
+def _learned_nothing(found: Findings) -> Iterator[str]:
+    if found.test["loss"] > 0.99 * found.reference["loss"]:
+        yield (
+            "The best model does no better than one that ignores its inputs. Check the columns "
+            "with `regsweep check`, and try other values of params.lr."
+        )
+
+
+def _lost(found: Findings) -> Iterator[str]:
+    states, total = Counter(trial.state for trial in found.trials), len(found.trials)
+    if states["diverged"] >= _MANY_DIVERGED * total:
+        yield (
+            f"{states['diverged']:,} of {total:,} trials diverged. Lower the top of params.lr, "
+            "or of the strengths in the arms that diverged."
+        )
+    if errors := [trial.outcome.error for trial in found.trials if trial.outcome.error]:
+        yield f"{len(errors):,} of {total:,} trials failed. Mend the first error: {errors[0]:.300}"
+    seeds = max((arm.seeds for arm in found.arms), default=0)
+    if unstable := [arm.arm for arm in found.arms if 0 < arm.seeds < seeds]:
+        yield (
+            f"The winner of {', '.join(unstable)} diverged on some fresh seeds, and its score "
+            "counts only the others. Lower the top of params.lr."
+        )
+
+
+def _at_edge(found: Findings) -> Iterator[str]:
+    """Looks at the recommended settings, and at each method that helps in its own arm."""
+    helping = [arm for arm in found.arms if arm.effect and arm.effect.verdict == "helps"]
+    own = {arm.arm: arm.params[arm.arm] for arm in helping if arm.arm in arm.params}
+    edges = {
+        key: f"{key}={value_text(value)} ({end})"
+        for key, value in [*own.items(), *found.best.params.items()]
+        if (end := _edge(key, found.header.axes[key], value))
+    }
+    if edges:
+        yield (
+            f"Best at the edge of its range: {', '.join(edges.values())}. "
+            "Widen the range in params, under a new --name."
+        )
+
+
+def _edge(key: str, axis: Axis, value: Value) -> str | None:
+    """Which end `value` is at, if better values could lie beyond it."""
+    setting = SETTINGS[key]
+    numbers = [x for x in axis.values if isinstance(x, int | float)]
+    if not isinstance(value, int | float) or (setting.has_off and value == setting.default):
+        return None
+    if axis.low is not None and axis.high is not None and axis.low <= value <= axis.high:
+        scale = math.log if axis.log else float
+        low, high = axis.low, axis.high
+        place = (scale(value) - scale(low)) / (scale(high) - scale(low))
+    elif axis.low is None and len(numbers) > 2:
+        low, high = min(numbers), max(numbers)
+        place = {low: 0.0, high: 1.0}.get(value, 0.5)
+    else:
+        return None
+    if place >= 1 - _EDGE and high != setting.at_most:
+        return "top"
+    return "bottom" if place <= _EDGE and low != setting.at_least else None
+
+
+def _cut_short(found: Findings) -> Iterator[str]:
+    curves, limit = found.best.outcome.curves, found.best.params.get("max_epochs")
+    if not curves or not curves.epochs or curves.epochs[-1] != limit:
+        return
+    losses = np.array(curves.validation_loss)
+    late = np.array(curves.epochs) > 0.75 * curves.epochs[-1]
+    if late.all() or losses[late].min() < (1 - _STILL_IMPROVING) * losses[~late].min():
+        yield (
+            f"The best trial reached max_epochs={limit} while still improving. "
+            "Raise params.max_epochs, under a new --name."
+        )
+
+
+def _no_overfitting(found: Findings) -> Iterator[str]:
+    winner = next((arm.trial for arm in found.arms if arm.arm == BASELINE), None)
+    curves: Curves | None = None if winner is None else found.trials[winner].outcome.curves
+    if not curves or not curves.epochs:
+        return
+    train, validation = curves.train_loss[-1], curves.validation_loss[-1]
+    if validation - train < _NO_GAP * validation:
+        yield (
+            f"The baseline does not overfit (training loss {train:.3g}, validation "
+            f"{validation:.3g}), so there is little to regularize. Raise params.width or "
+            "params.max_epochs."
+        )
+
+
+def _few_test_rows(found: Findings) -> Iterator[str]:
+    effects = [arm.effect for arm in found.arms if arm.effect]
+    margins = [
+        (effect.interval[1] - effect.interval[0]) / 2
+        for effect in effects
+        if effect.verdict == "unclear" and effect.narrowed_by == "test rows"
+    ]
+    if not margins or 2 * len(margins) < len(effects):
+        return
+    baseline, margin = found.arms[0].test[found.header.metric], float(np.median(margins))
+    if margin > _TOO_WIDE * (1 - baseline if found.header.direction == "max" else baseline):
+        yield (
+            f"The test set is too small to tell: its {found.header.data.rows['test']:,} rows leave "
+            f"gains uncertain by about ±{score_text(margin, 2)}. Raise data.split.test, or bring "
+            "more rows."
+        )

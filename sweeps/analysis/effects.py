@@ -1,0 +1,87 @@
+"""Paired gains between arms, with intervals that allow for both seeds and test rows.
+
+A gain is the mean over seeds of the difference between two arms' test scores. Its variance is the
+sum of two parts: that of resampling the test rows, the same rows for every arm and seed; and that
+of resampling the seeds, which for a mean is s²/n. Noise that belongs to one seed on one row enters
+both, which errs on the wide side. The interval is Student's, with Satterthwaite's degrees of
+freedom, so that few seeds widen it, and with Bonferroni's correction for the number of gains.
+"""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import stdtrit
+
+from sweeps.analysis.metrics import Floats, Metric, Truth
+from sweeps.records import Gain
+
+CONFIDENCE = 0.95
+DRAWS = 1000
+_WEIGHTS_AT_ONCE = 1 << 22
+
+# For each seed that completed, the outputs [rows, outputs] on the test rows.
+BySeed = Mapping[int, NDArray[np.floating]]
+
+
+def gains(
+    arms: Mapping[str, BySeed],
+    pairs: Sequence[tuple[str, str]],
+    truth: Truth,
+    metric: Metric,
+    seed: int,
+) -> list[Gain | None]:
+    """For each pair, the gain of its first arm over its second. None without two shared seeds."""
+    scores = _resampled_scores(arms, truth, metric, np.random.default_rng(seed))
+    sign = 1 if metric.direction == "max" else -1
+    shared = [sorted(arms[first].keys() & arms[second].keys()) for first, second in pairs]
+    tail = (1 - CONFIDENCE) / 2 / max(sum(len(seeds) > 1 for seeds in shared), 1)
+    return [
+        _gain(
+            sign * np.stack([scores[first, s] - scores[second, s] for s in seeds], axis=1),
+            len(truth.y),
+            metric,
+            tail,
+        )
+        if len(seeds) > 1
+        else None
+        for (first, second), seeds in zip(pairs, shared, strict=True)
+    ]
+
+
+def _resampled_scores(
+    arms: Mapping[str, BySeed], truth: Truth, metric: Metric, source: np.random.Generator
+) -> dict[tuple[str, int], Floats]:
+    """[1 + draws] for each arm and seed: the score on the rows as they are, then resampled."""
+    rows = len(truth.y)
+    scores = {(arm, s): np.empty(1 + DRAWS) for arm, by_seed in arms.items() for s in by_seed}
+    at_once = max(_WEIGHTS_AT_ONCE // rows, 1)
+    for start in range(0, 1 + DRAWS, at_once):
+        picks = source.integers(rows, size=(min(at_once, 1 + DRAWS - start), rows))
+        if start == 0:
+            picks[0] = np.arange(rows)
+        weights = np.stack([np.bincount(pick, minlength=rows) for pick in picks]) / rows
+        for (arm, s), into in scores.items():
+            outputs = arms[arm][s].astype(np.float64)
+            into[start : start + len(picks)] = metric.compute(outputs, truth, weights)
+    return scores
+
+
+def _gain(differences: Floats, rows: int, metric: Metric, tail: float) -> Gain:
+    """`differences` is [1 + draws, seeds]."""
+    by_seed, by_draw = differences[0], differences[1:].mean(1)
+    from_seeds = by_seed.var(ddof=1) / len(by_seed)
+    # Arms that agree on every test row may still differ on about one row in so many.
+    from_rows = by_draw.var(ddof=1) + metric.counts_rows / rows**2
+    variance = from_seeds + from_rows
+    gain, margin = float(by_seed.mean()), 0.0
+    if variance > 0:
+        shares = np.array([from_seeds, from_rows]) / variance
+        freedom = 1 / (shares**2 / [len(by_seed) - 1, max(rows - 1, 1)]).sum()
+        margin = float(stdtrit(freedom, 1 - tail) * variance**0.5)
+    return Gain(
+        gain=gain,
+        interval=(gain - margin, gain + margin),
+        verdict="helps" if gain > margin else "hurts" if gain < -margin else "unclear",
+        narrowed_by="seeds" if from_seeds > from_rows / 2 else "test rows",
+    )

@@ -1,0 +1,64 @@
+"""A key's values in a few ordered levels, and the best trial at each."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sweeps.records import Axis, Header, Trial, Value, best_trial
+from sweeps.wording import value_text
+
+_MOST_LISTED = 8
+
+
+@dataclass(frozen=True)
+class Level:
+    """One value, or the numbers up to `top` that no earlier level has taken."""
+
+    name: str
+    value: Value = None
+    top: float | None = None
+
+
+def levels(axis: Axis, off: Value, seen: Sequence[Value], bins: int) -> list[Level]:
+    """Off comes first. A range, or a long list, is cut into `bins` of equal width."""
+    on = set(seen) - {off}
+    found = [Level("off", off)] if off in seen else []
+    numbers = sorted(x for x in on if isinstance(x, int | float))
+    if len(numbers) < len(on):
+        return found + [Level(value_text(x), x) for x in axis.values if x in on]
+    if len(on) <= (_MOST_LISTED if axis.low is None else bins):
+        return found + [Level(value_text(x), x) for x in numbers]
+    low = numbers[0] if axis.low is None else min(axis.low, numbers[0])
+    high = numbers[-1] if axis.high is None else max(axis.high, numbers[-1])
+    edges = (np.geomspace if axis.log and low > 0 else np.linspace)(low, high, bins + 1)
+    return found + [
+        Level(f"{_short(start)}–{_short(end)}", top=math.inf if end == edges[-1] else end)
+        for start, end in itertools.pairwise(edges)
+    ]
+
+
+def _short(x: float) -> str:
+    return f"{float(f'{x:.2g}'):g}"
+
+
+def level_of(value: Value, steps: Sequence[Level]) -> int:
+    return next(
+        place
+        for place, level in enumerate(steps)
+        if (level.value == value if level.top is None else float(value or 0) <= level.top)
+    )
+
+
+def best_by_level(
+    trials: Sequence[Trial], key: str, steps: Sequence[Level], header: Header
+) -> list[Trial]:
+    """The score against `key` with every other setting optimized away, as far as the search did."""
+    groups: list[list[Trial]] = [[] for _ in steps]
+    for trial in trials:
+        groups[level_of(trial.params[key], steps)].append(trial)
+    return [
+        best for group in groups if (best := best_trial(group, header.metric, header.direction))
+    ]

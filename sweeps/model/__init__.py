@@ -1,0 +1,1 @@
+"""The model that a sweep keeps: raw rows in, predictions out."""

@@ -1,0 +1,115 @@
+"""The look that all charts share, and their way into the page."""
+
+import io
+import itertools
+import math
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+INK, FAINT, BLUE, ORANGE = "#1f2933", "#9aa5b1", "#2563a8", "#d9730d"
+VERDICT_COLOURS = {"helps": "#18794e", "hurts": "#c2352b", "unclear": "#66717e"}
+
+_WIDTH = 5.4  # inches
+_MOST_POINTS = 400
+_MOST_LABEL = 24
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    svg: str
+    caption: str = ""
+
+
+@contextmanager
+def style() -> Iterator[None]:
+    """Text stays text: the browser draws it, and nothing in it is taken for mathematics."""
+    settings: dict[Any, object] = {
+        "svg.fonttype": "none",
+        "text.parse_math": False,
+        "font.size": 10,
+        "axes.spines.top": False,
+        "axes.spines.right": False,
+        "axes.edgecolor": FAINT,
+        "axes.labelcolor": INK,
+        "axes.formatter.useoffset": False,
+        "xtick.color": FAINT,
+        "ytick.color": FAINT,
+        "xtick.labelcolor": INK,
+        "ytick.labelcolor": INK,
+        "legend.frameon": False,
+        "legend.fontsize": 9,
+    }
+    # Matplotlib warns of glyphs that its own font lacks, which the browser's will have.
+    with mpl.rc_context(settings), warnings.catch_warnings(action="ignore", category=UserWarning):
+        yield
+
+
+def new_axes(
+    height: float = 3.0,
+    left: float = 0.8,
+    right: float = 0.15,
+    bottom: float = 0.55,
+    top: float = 0.12,
+) -> Axes:
+    """Sizes are in inches. Fixed margins cost a third of the time of an automatic layout."""
+    box = (left / _WIDTH, bottom / height, 1 - (left + right) / _WIDTH, 1 - (bottom + top) / height)
+    axes = Figure(figsize=(_WIDTH, height)).add_axes(box)
+    axes.xaxis.set_major_locator(MaxNLocator(5))
+    axes.yaxis.set_major_locator(MaxNLocator(5))
+    return axes
+
+
+def legend_above(axes: Axes) -> None:
+    axes.legend(
+        loc="lower left", bbox_to_anchor=(-0.02, 0.98), ncols=3, columnspacing=1, handlelength=1.4
+    )
+
+
+def finish(axes: Axes, title: str, caption: str = "") -> Chart:
+    assert isinstance(axes.figure, Figure)
+    text, nothing = io.StringIO(), dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    with mpl.rc_context({"svg.hashsalt": title}):
+        axes.figure.savefig(text, format="svg", metadata=nothing, transparent=True)
+    return Chart(title, "<svg" + text.getvalue().partition("<svg")[2], caption)
+
+
+def label(text: str) -> str:
+    return text if len(text) <= _MOST_LABEL else text[: _MOST_LABEL - 1] + "…"
+
+
+def label_room(labels: Sequence[str]) -> float:
+    """Inches for a column of tick labels."""
+    return 0.25 + 0.078 * max(map(len, labels))
+
+
+def thinned(count: int) -> slice:
+    """Few enough points that a large sweep's report stays small."""
+    return slice(None, None, math.ceil(count / _MOST_POINTS) or 1)
+
+
+def focus(
+    axes: Axes, values: Sequence[float], lower_is_better: bool, keep: Sequence[float] = ()
+) -> str:
+    """Zoom in on the good scores and on `keep`. Returns a note if that leaves trials out."""
+    signed = np.array(values) * (sign := 1 if lower_is_better else -1)
+    best, (quartile, median) = signed.min(), np.quantile(signed, [0.75, 0.5])
+    fence = max(quartile + (quartile - best) / 2, median + 2 * (median - best))
+    fence = min(fence, median + 6 * (median - best)) if median > best else signed.max()
+    shown = list(itertools.chain(signed[signed <= fence], (sign * x for x in keep)))
+    pad = 0.07 * (max(shown) - min(shown)) or 0.05 * abs(best) or 0.01
+    axes.set_ylim(*sorted((sign * (min(shown) - pad), sign * (max(shown) + pad))))
+    beyond = int((signed > max(shown) + pad).sum())
+    return (
+        f" {beyond:,} much worse {'trial is' if beyond == 1 else 'trials are'} off the scale."
+        * bool(beyond)
+    )

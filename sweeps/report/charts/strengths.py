@@ -1,0 +1,135 @@
+"""Score against each regularizer's strength, and against pairs of them."""
+
+import itertools
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import FuncFormatter, NullLocator
+
+from sweeps.analysis.profiles import Level, best_by_level, level_of, levels
+from sweeps.records import ALL, BASELINE, Header, Trial, best_trial
+from sweeps.report.charts.canvas import (
+    BLUE,
+    FAINT,
+    INK,
+    ORANGE,
+    Chart,
+    finish,
+    focus,
+    label_room,
+    legend_above,
+    new_axes,
+    thinned,
+)
+from sweeps.wording import score_text
+
+_STRENGTH_LEVELS = 7
+_PAIR_LEVELS = 3
+_MOST_PAIRED = 4
+_COSTLY = ("patience", "ensemble_size")
+
+
+def strengths(header: Header, trials: Sequence[Trial]) -> Iterator[Chart]:
+    """`trials` are complete. With a comparison, each method is shown in its own arm."""
+    baseline = best_trial((t for t in trials if t.arm == BASELINE), header.metric, header.direction)
+    for key in header.methods:
+        arm = key if key in header.arms else ALL
+        if own := [trial for trial in trials if trial.arm == arm and key in trial.params]:
+            yield _strength(header, key, own, baseline)
+
+
+def _strength(header: Header, key: str, trials: list[Trial], baseline: Trial | None) -> Chart:
+    axis, costly = header.axes[key], key in _COSTLY
+    steps = levels(axis, header.methods[key], [t.params[key] for t in trials], _STRENGTH_LEVELS)
+    front = best_by_level(trials, key, steps, header)
+    axes = new_axes(right=0.7 if costly else 0.15, top=0.3)
+
+    if axis.low is None or any(trial.params[key] is None for trial in trials):
+        places = [float(level_of(trial.params[key], steps)) for trial in trials]
+        axes.set_xticks(range(len(steps)), [step.name for step in steps])
+        axes.set_xlim(-0.5, len(steps) - 0.5)
+    else:
+        places = [float(trial.params[key] or 0) for trial in trials]
+        if axis.log:
+            _log_scale(axes, axis.low, with_zero=min(places) == 0)
+    place = {trial.number: x for trial, x in zip(trials, places, strict=True)}
+    values, some = [_value(trial) for trial in trials], thinned(len(trials))
+    axes.plot(places[some], values[some], "o", color=FAINT, markersize=3.5, alpha=0.7)
+    line = [place[trial.number] for trial in front]
+    axes.plot(line, [_value(t) for t in front], "o-", color=BLUE, markersize=5, label="best trials")
+    keep = [_value(baseline)] if baseline else []
+    for value in keep:
+        axes.axhline(value, color=INK, linestyle="--", linewidth=0.9, label="baseline's best")
+    axes.set(xlabel=key, ylabel=f"validation {header.metric}")
+    note = focus(axes, values, header.direction == "min", keep)
+    if costly:
+        _add_cost(axes, line, [_mean_epochs(trials, key, best, steps) for best in front])
+    legend_above(axes)
+    return finish(axes, key, note.strip())
+
+
+def _log_scale(axes: Axes, low: float, with_zero: bool) -> None:
+    if with_zero:
+        axes.set_xscale("symlog", linthresh=low, linscale=0.6)
+    else:
+        axes.set_xscale("log")
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:g}"))
+    axes.xaxis.set_minor_locator(NullLocator())
+
+
+def _mean_epochs(trials: Sequence[Trial], key: str, like: Trial, steps: Sequence[Level]) -> float:
+    level = level_of(like.params[key], steps)
+    return float(
+        np.mean([t.outcome.epochs for t in trials if level_of(t.params[key], steps) == level])
+    )
+
+
+def _add_cost(axes: Axes, places: Sequence[float], epochs: Sequence[float]) -> None:
+    cost = axes.twinx()
+    cost.plot(places, epochs, "s:", color=ORANGE, markersize=4)
+    cost.set_ylim(0, 1.1 * max(epochs))
+    cost.set_ylabel("epochs trained, all members", color=ORANGE)
+    cost.tick_params(labelcolor=ORANGE)
+    cost.locator_params(axis="y", nbins=4)
+    axes.plot([], [], "s:", color=ORANGE, markersize=4, label="mean cost")
+
+
+def interactions(header: Header, trials: Sequence[Trial], ranked: Sequence[str]) -> Iterator[Chart]:
+    """Pairs of the methods that come first in `ranked`."""
+    varied = [key for key in ranked if len({trial.params.get(key) for trial in trials}) > 1]
+    for across, up in itertools.combinations(varied[:_MOST_PAIRED], 2):
+        if both := [trial for trial in trials if across in trial.params and up in trial.params]:
+            yield _pair(header, both, across, up)
+
+
+def _pair(header: Header, trials: Sequence[Trial], across: str, up: str) -> Chart:
+    columns, rows = (
+        levels(header.axes[key], header.methods[key], [t.params[key] for t in trials], _PAIR_LEVELS)
+        for key in (across, up)
+    )
+    sign = 1 if header.direction == "min" else -1
+    best = np.full((len(rows), len(columns)), np.nan)
+    for trial in trials:
+        cell = level_of(trial.params[up], rows), level_of(trial.params[across], columns)
+        best[cell] = np.fmin(best[cell], sign * _value(trial))
+
+    names = [row.name for row in rows]
+    axes = new_axes(2.4, left=label_room(names) + 0.3)
+    low, high = np.nanmin(best), np.nanquantile(best, 0.9)
+    shade = np.clip((high - best) / (high - low or 1), 0, 1)
+    axes.pcolormesh(shade, cmap="Blues", vmin=-0.15, vmax=1.25, edgecolors="white", linewidth=2)
+    for row, column in np.argwhere(~np.isnan(best)):
+        colour = "white" if shade[row, column] > 0.65 else INK
+        text = score_text(sign * best[row, column])
+        axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour)
+    axes.set_xticks(np.arange(len(columns)) + 0.5, [column.name for column in columns], fontsize=9)
+    axes.set_yticks(np.arange(len(rows)) + 0.5, names, fontsize=9)
+    axes.set(xlabel=across, ylabel=up, frame_on=False)
+    axes.tick_params(length=0)
+    return finish(axes, f"{across} with {up}")
+
+
+def _value(trial: Trial) -> float:
+    assert trial.value is not None
+    return trial.value

@@ -1,0 +1,42 @@
+"""Filling the HTML templates, which the report and the notebook view share."""
+
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from sweeps import verdict, wording
+from sweeps.report.summary import score_rows, state_line
+from sweeps.store.stored import StoredSweep
+
+
+def render(template: str, sweep: StoredSweep, **more: Any) -> str:
+    """Every value is escaped unless the template says otherwise."""
+    templates = Environment(
+        loader=PackageLoader("sweeps.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters.update(
+        score=wording.score_text,
+        value=wording.value_text,
+        settings=wording.settings_text,
+        axis=wording.axis_text,
+        column=wording.column_text,
+    )
+    best = sweep.best
+    return templates.get_template(template).render(
+        sweep=sweep,
+        header=sweep.header,
+        conclusion=sweep.conclusion,
+        best=best,
+        state=state_line(sweep),
+        scores=score_rows(sweep, best) if best else [],
+        verdict=verdict,
+        **more,
+    )
+
+
+def render_verdict(sweep: StoredSweep) -> str:
+    return render("notebook.html", sweep)

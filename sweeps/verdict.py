@@ -1,0 +1,126 @@
+"""A conclusion in words and table cells, shared by the terminal, the report and MLflow."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sweeps.records import ALL_BUT, BASELINE, ArmResult, Conclusion, Gain, Header
+from sweeps.wording import score_text, settings_text, value_text
+
+_MOST_SETTINGS = 5
+
+
+@dataclass(frozen=True)
+class ArmRow:
+    arm: str
+    setting: str
+    score: str
+    gain: str
+    interval: str
+    verdict: str
+    training: str
+    prediction: str
+
+
+def arm_rows(header: Header, conclusion: Conclusion) -> list[ArmRow]:
+    """Costs are relative to the first arm that has any: the baseline, unless it diverged."""
+    unit = next((arm for arm in conclusion.arms if arm.state == "complete"), None)
+    rows = []
+    for arm in conclusion.arms:
+        if unit is None or arm.state != "complete":
+            rows.append(ArmRow(arm.arm, "", "", "", "", arm.state, "", ""))
+            continue
+        rows.append(
+            ArmRow(
+                arm.arm,
+                _setting(header, arm),
+                score_text(arm.test[header.metric]),
+                *_gain_cells(header, conclusion, arm.effect),
+                "" if arm.arm == BASELINE else arm.effect.verdict if arm.effect else "unclear",
+                _times(arm.epochs / unit.epochs),
+                _times(arm.multiplications / unit.multiplications),
+            )
+        )
+    return rows
+
+
+def _times(ratio: float) -> str:
+    return f"{ratio:.0f}×" if ratio >= 9.95 else f"{ratio:.2g}×"
+
+
+def _setting(header: Header, arm: ArmResult) -> str:
+    if arm.arm in arm.params:
+        return value_text(arm.params[arm.arm])
+    on = {k: x for k, x in arm.params.items() if k in header.methods and x != header.methods[k]}
+    if len(on) > _MOST_SETTINGS:
+        return f"{len(on)} methods on"
+    return settings_text(on) or "none on"
+
+
+def _gain_cells(header: Header, conclusion: Conclusion, gain: Gain | None) -> tuple[str, str]:
+    if gain is None:
+        return "", ""
+    middle, low, high = (signed(header, conclusion, x) for x in (gain.gain, *gain.interval))
+    return middle, f"{low} to {high}"
+
+
+def signed(header: Header, conclusion: Conclusion, gain: float) -> str:
+    """A gain, to one decimal fewer than the scores that it is a difference of."""
+    decimals = len(score_text(conclusion.test[header.metric]).partition(".")[2].partition("e")[0])
+    return f"{gain:+,.{max(decimals - 1, 0)}f}" if abs(gain) < 1e7 else f"{gain:+.1e}"
+
+
+def sentence(header: Header, conclusion: Conclusion) -> str:
+    """The verdict in one sentence."""
+    metric = header.metric
+    if not conclusion.arms:
+        return (
+            f"The best trial has a test {metric} of {score_text(conclusion.test[metric])}, against "
+            f"{score_text(conclusion.reference[metric])} for {reference_name(header)}."
+        )
+    baseline, *others = conclusion.arms
+    if baseline.state != "complete":
+        return f"The baseline {baseline.state}, so no gain over it could be measured."
+    groups: dict[str, list[str]] = {"helps": [], "hurts": [], "unclear": []}
+    for arm in others:
+        if not arm.arm.startswith(ALL_BUT):
+            word = arm.effect.verdict if arm.effect else arm.state.replace("complete", "unclear")
+            groups.setdefault(word, []).append("all together" if arm.arm == "all" else arm.arm)
+    clauses = [_clause(word, names) for word, names in groups.items() if names]
+    return f"On test {metric}, {'; '.join(clauses)}."
+
+
+def _clause(word: str, names: list[str]) -> str:
+    several = len(names) > 1
+    subject = f"{', '.join(names[:-1])} and {names[-1]}" if several else names[0]
+    if word == "unclear":
+        counted = f"the other {len(names)} arms" if len(names) > _MOST_SETTINGS else subject
+        return f"the effect of {counted} is unclear"
+    return f"{subject} {word.removesuffix('s') if several else word}"
+
+
+def reference_name(header: Header) -> str:
+    return "the majority class" if header.data.classes else "the mean"
+
+
+def doubt(header: Header, conclusion: Conclusion, arm: ArmResult) -> str | None:
+    """What an arm without a clear verdict could hide, and what would settle it."""
+    if arm.state != "complete":
+        return f"every {'fresh seed' if arm.params else 'trial'} {arm.state}"
+    if arm.effect is None:
+        return None if arm.arm == BASELINE else "it shares fewer than two seeds with the baseline"
+    if arm.effect.verdict != "unclear":
+        return None
+    low, high = (signed(header, conclusion, x).lstrip("+-") for x in arm.effect.interval)
+    return (
+        f"could hide a gain of {high} or a loss of {low}; "
+        f"more {arm.effect.narrowed_by} would narrow it"
+    )
+
+
+def left_out(header: Header, conclusion: Conclusion) -> Iterator[str]:
+    """What each method adds to all the others."""
+    for arm in conclusion.arms:
+        if arm.left_out:
+            gain, interval = _gain_cells(header, conclusion, arm.left_out)
+            method = arm.arm.removeprefix(ALL_BUT)
+            yield f"{method} added to the others: {gain} ({interval}), {arm.left_out.verdict}"
