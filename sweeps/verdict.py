@@ -7,6 +7,8 @@ from sweeps.records import ALL_BUT, BASELINE, ArmResult, Conclusion, Gain, Heade
 from sweeps.wording import score_text, settings_text, value_text
 
 _MOST_SETTINGS = 5
+# With this, the table fits a narrow terminal and MLflow's pane.
+_SETTING_WIDTH = 10
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class ArmRow:
     verdict: str
     training: str
     prediction: str
+    footnote: str = ""  # a setting that is too long for its cell
 
 
 def arm_rows(header: Header, conclusion: Conclusion) -> list[ArmRow]:
@@ -29,15 +32,17 @@ def arm_rows(header: Header, conclusion: Conclusion) -> list[ArmRow]:
         if unit is None or arm.state != "complete":
             rows.append(ArmRow(arm.arm, "", "", "", "", arm.state, "", ""))
             continue
+        crowded = len(setting := _setting(header, arm)) > _SETTING_WIDTH
         rows.append(
             ArmRow(
                 arm.arm,
-                _setting(header, arm),
+                "see below" if crowded else setting,
                 score_text(arm.test[header.metric]),
                 *_gain_cells(header, conclusion, arm.effect),
                 "" if arm.arm == BASELINE else arm.effect.verdict if arm.effect else "unclear",
                 _times(arm.epochs / unit.epochs),
                 _times(arm.multiplications / unit.multiplications),
+                f"{arm.arm} is best at {setting}" if crowded else "",
             )
         )
     return rows
@@ -51,8 +56,8 @@ def _setting(header: Header, arm: ArmResult) -> str:
     if arm.arm in arm.params:
         return value_text(arm.params[arm.arm])
     on = {k: x for k, x in arm.params.items() if k in header.methods and x != header.methods[k]}
-    if len(on) > _MOST_SETTINGS:
-        return f"{len(on)} methods on"
+    if arm.arm.startswith(ALL_BUT):
+        return f"{len(on)} on"
     return settings_text(on) or "none on"
 
 

@@ -70,7 +70,7 @@ def _at_edge(found: Findings) -> Iterator[str]:
     if edges:
         yield (
             f"Best at the edge of its range: {', '.join(edges.values())}. "
-            "Widen the range in params, under a new --name."
+            "Widen the range in params, in a new sweep."
         )
 
 
@@ -103,7 +103,7 @@ def _cut_short(found: Findings) -> Iterator[str]:
     if late.all() or losses[late].min() < (1 - _STILL_IMPROVING) * losses[~late].min():
         yield (
             f"The best trial reached max_epochs={limit} while still improving. "
-            "Raise params.max_epochs, under a new --name."
+            "Raise params.max_epochs, in a new sweep."
         )
 
 

@@ -5,13 +5,17 @@ sum of two parts: that of resampling the test rows, the same rows for every arm 
 of resampling the seeds, which for a mean is s²/n. Noise that belongs to one seed on one row enters
 both, which errs on the wide side. The interval is Student's, with Satterthwaite's degrees of
 freedom, so that few seeds widen it, and with Bonferroni's correction for the number of gains.
+
+A few confident mistakes can make up much of a loss, and a small test set that lacks them
+understates both the gain and its variance. So the interval's end on the side of the long tail is
+stretched by the Cornish-Fisher term of the studentized mean.
 """
 
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 
 from sweeps.analysis.metrics import Floats, Metric, Truth
 from sweeps.records import Gain
@@ -74,14 +78,19 @@ def _gain(differences: Floats, rows: int, metric: Metric, tail: float) -> Gain:
     # Arms that agree on every test row may still differ on about one row in so many.
     from_rows = by_draw.var(ddof=1) + metric.counts_rows / rows**2
     variance = from_seeds + from_rows
-    gain, margin = float(by_seed.mean()), 0.0
+    low = high = gain = float(by_seed.mean())
     if variance > 0:
         shares = np.array([from_seeds, from_rows]) / variance
         freedom = 1 / (shares**2 / [len(by_seed) - 1, max(rows - 1, 1)]).sum()
-        margin = float(stdtrit(freedom, 1 - tail) * variance**0.5)
+        quantile, error = stdtrit(freedom, 1 - tail), variance**0.5
+        skew = (((by_draw - by_draw.mean()) / error) ** 3).mean()
+        stretch = skew * (2 * ndtri(1 - tail) ** 2 + 1) / 6
+        low -= float(error * (quantile + max(-stretch, 0)))
+        high += float(error * (quantile + max(stretch, 0)))
     return Gain(
         gain=gain,
-        interval=(gain - margin, gain + margin),
-        verdict="helps" if gain > margin else "hurts" if gain < -margin else "unclear",
+        interval=(low, high),
+        verdict="helps" if low > 0 else "hurts" if high < 0 else "unclear",
+        # The seeds' part is counted in the rows' too, so it weighs double here.
         narrowed_by="seeds" if from_seeds > from_rows / 2 else "test rows",
     )

@@ -1,5 +1,6 @@
 """The `regsweep` command: its subcommands and its exit codes."""
 
+import gc
 import importlib.metadata
 import os
 import signal
@@ -54,6 +55,8 @@ def _before_any_command(
 
 
 def main() -> None:
+    # Importing torch and Ray makes millions of objects that are never garbage.
+    gc.set_threshold(200_000)
     received = []
 
     def interrupt(number: int, frame: object) -> None:
@@ -71,5 +74,6 @@ def main() -> None:
         say(f"error: {error}")
         sys.exit(1)
     finally:
+        gc.freeze()  # spares the interpreter a second of tidying on its way out
         if received:
             sys.exit(128 + received[0])

@@ -1,6 +1,5 @@
 """A sweep's progress or result, and the list of sweeps, for the terminal."""
 
-import dataclasses
 import shlex
 import time
 from collections import Counter
@@ -17,8 +16,6 @@ from sweeps.verdict import arm_rows, doubt, left_out, reference_name, sentence
 from sweeps.wording import counted, score_text, settings_text
 
 _COLOURS = {"helps": "green", "hurts": "red"}
-# With this, a comparison fits a terminal of 80 columns.
-_SETTING_WIDTH = 10
 
 
 def print_sweep(console: Console, sweep: StoredSweep) -> None:
@@ -80,15 +77,12 @@ def _comparison(header: Header, conclusion: Conclusion) -> Iterator[RenderableTy
         ">predict",
     )
     rows.columns[0].no_wrap = rows.columns[5].no_wrap = True
-    crowded = []
-    for row in arm_rows(header, conclusion):
-        if len(row.setting) > _SETTING_WIDTH:
-            crowded.append(f"{row.arm} is best at {row.setting}")
-            row = dataclasses.replace(row, setting="below")
+    for row in (arms := arm_rows(header, conclusion)):
         verdict = Text(row.verdict, style=_COLOURS.get(row.verdict, ""))
         cells = (row.arm, row.setting, row.score, row.gain, row.interval)
         rows.add_row(*cells, verdict, row.training, row.prediction)
     yield rows
+    crowded = [row.footnote for row in arms if row.footnote]
     yield from map(Text, [*crowded, *left_out(header, conclusion), *_doubts(header, conclusion)])
 
 

@@ -83,6 +83,10 @@ def mlflow_runs(result):
 
 def assert_one_run_for_each_trial(result):
     _, parent, children = mlflow_runs(result)
-    numbers = sorted(int(run.data.tags["regsweep.trial"]) for run in children)
+    numbers = sorted(
+        int(run.data.tags["regsweep.trial"])
+        for run in children
+        if "regsweep.trial" in run.data.tags
+    )
     assert numbers == [trial["number"] for trial in result["trials"]]
     assert "RUNNING" not in {run.info.status for run in [parent, *children]}

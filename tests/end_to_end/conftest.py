@@ -6,7 +6,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from tests.end_to_end.commands import alive, as_json, descendants, finish, start
+from tests.end_to_end.commands import alive, as_json, descendants, finish, regsweep, start
+from tests.end_to_end.comparison import NAME, write_comparison
 from tests.tables import customers
 
 SWEEP = """\
@@ -73,3 +74,12 @@ def plain(tmp_path_factory):
     watched.survivors = alive(started)
     watched.result = as_json(watched.folder, "show", "churn")
     return watched
+
+
+@pytest.fixture(scope="session")
+def compared(tmp_path_factory):
+    """A comparison whose name, columns and labels are markup and formulas, with a lost arm."""
+    folder = tmp_path_factory.mktemp("compared")
+    write_comparison(folder)
+    done = regsweep(folder, "run", "sweep.yaml")
+    return Watched(folder, done.stdout, done.stderr, as_json(folder, "show", NAME))

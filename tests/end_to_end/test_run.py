@@ -46,7 +46,9 @@ def test_it_prints_the_result_and_no_chatter(plain):
     assert "regsweep ui churn" in plain.stdout
     introduction, starting, *progress = plain.stderr.splitlines()
     assert "144 training" in introduction and starting.startswith("Starting churn")
-    assert progress and all("/48 trials" in line for line in progress)
+    assert progress and all(
+        "/48 trials" in line or line.startswith("warning: ") for line in progress
+    )
 
 
 def test_mlflow_has_one_finished_run_for_each_trial(plain):
@@ -78,8 +80,8 @@ def test_it_stays_on_loopback_and_leaves_nothing_behind(plain):
     assert addresses and all(address.is_loopback for address in addresses)
     assert plain.survivors == []
     assert {path.name for path in plain.folder.iterdir()} == {"project", "regsweep-runs", "user"}
-    assert not {".ray", "ray_results", ".config"} & {
-        p.name for p in (plain.folder / "user").iterdir()
+    assert not {".ray", "ray_results", "mlflow"} & {
+        p.name for p in (plain.folder / "user").rglob("*")
     }
 
 

@@ -14,7 +14,7 @@ from sweeps.store.tracking import chosen_uri, without_credentials
 @pytest.fixture
 def folder(tmp_path):
     made = Home(tmp_path / "a home?#%").sweep("wine")
-    with made.driving(), open_ledger(made, make_plan(read_request("wine")), None):
+    with made.driving(), open_ledger(made, make_plan(read_request("wine")), None, None):
         return made
 
 

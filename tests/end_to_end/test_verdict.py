@@ -1,0 +1,118 @@
+"""A comparison through real Ray, Optuna and MLflow."""
+
+import shutil
+from collections import Counter
+
+import pytest
+
+import sweeps
+from sweeps.store.home import Home
+from sweeps.store.stored import read_sweep
+from tests.end_to_end.commands import as_json, assert_one_run_for_each_trial, mlflow_runs
+from tests.end_to_end.comparison import NAME, TARGET, hostile, write_comparison
+
+METHODS = ["weight_decay", "dropout", "ensemble_size"]
+ARMS = [*METHODS, "all", *(f"all_but_{method}" for method in METHODS)]
+
+
+def effects(result):
+    return {effect["arm"]: effect for effect in result["effects"]}
+
+
+def stored(folder):
+    return read_sweep(Home(folder / "regsweep-runs").sweep(NAME))
+
+
+def test_every_arm_has_the_same_budget_and_its_own_winner(compared):
+    result = compared.result
+    assert Counter(t["arm"] for t in result["trials"]) == dict.fromkeys(["baseline", *ARMS], 24)
+    assert list(effects(result)) == ARMS
+    own = [trial for trial in result["trials"] if trial["arm"] == "dropout"]
+    assert effects(result)["dropout"]["params"] == min(own, key=lambda t: t["value"])["params"]
+
+
+def test_a_gain_is_the_mean_paired_difference_and_lies_in_its_interval(compared):
+    dropout, baseline = effects(compared.result)["dropout"], compared.result["baseline"]
+    assert dropout["gain"] == pytest.approx(baseline["test"]["loss"] - dropout["test"]["loss"])
+    assert dropout["interval"][0] < dropout["gain"] < dropout["interval"][1]
+    assert effects(compared.result)["all_but_dropout"]["left_out"]["verdict"] in (
+        "helps",
+        "hurts",
+        "unclear",
+    )
+
+
+def test_an_arm_that_diverged_is_reported_and_the_others_get_verdicts(compared):
+    lost, *others = compared.result["effects"]
+    assert (lost["state"], lost["gain"], lost["note"]) == ("diverged", None, "every trial diverged")
+    assert all(effect["interval"] for effect in others)
+    assert "weight_decay diverged" in compared.stdout and "trials diverged" in compared.stderr
+
+
+def test_the_terminal_shows_each_arm_the_reference_and_the_next_commands(compared):
+    starts = [line.split(" ")[0] for line in compared.stdout.splitlines()]
+    assert set(starts) >= {"baseline", *ARMS, "Recommended", "Report", "Predict", "MLflow"}
+    assert f"{compared.result['reference']['accuracy']:.4f}" in compared.stdout
+
+
+def test_confirmations_and_the_verdict_are_in_mlflow_as_text(compared):
+    assert_one_run_for_each_trial(compared.result)
+    client, parent, children = mlflow_runs(compared.result)
+    confirming = [run.data for run in children if "regsweep.confirms" in run.data.tags]
+    losses = [
+        data.metrics["test_loss"] for data in confirming if data.tags["regsweep.arm"] == "dropout"
+    ]
+    assert len(confirming) == 7 * 3 and len(set(losses)) == 3
+    assert sum(losses) / 3 == pytest.approx(effects(compared.result)["dropout"]["test"]["loss"])
+    note = client.get_experiment(parent.info.experiment_id).tags["mlflow.note.content"]
+    assert "weight_decay diverged" in note and not set("<[(") & set(note)
+    assert {a.path for a in client.list_artifacts(parent.info.run_id)} >= {"report.html", "model"}
+
+
+def test_python_gives_data_frames_and_a_notebook_view(compared):
+    result = sweeps.load(NAME, compared.folder / "regsweep-runs")
+    table = result.effects.set_index("arm")
+    assert [table.low["dropout"], table.high["dropout"]] == effects(compared.result)["dropout"][
+        "interval"
+    ]
+    assert len(result.trials) == 8 * 24
+    assert result.verdict in result._repr_html_() and "<img" not in result._repr_html_()
+
+
+def test_the_labels_of_the_test_rows_change_no_trial_no_choice_and_no_weight(compared, tmp_path):
+    shuffled = hostile(150, 1)
+    shuffled[TARGET] = shuffled[TARGET].to_numpy()[::-1]
+    write_comparison(tmp_path, shuffled)
+    # One worker where the fixture had several, which must not matter either.
+    changed = as_json(tmp_path, "run", "sweep.yaml", env={"LOKY_MAX_CPU_COUNT": "1"})
+
+    first, second = stored(compared.folder), stored(tmp_path)
+    assert changed["trials"] == compared.result["trials"]
+    assert [e["params"] for e in changed["effects"]] == [
+        e["params"] for e in compared.result["effects"]
+    ]
+    assert [c.outcome for c in first.confirmations] == [c.outcome for c in second.confirmations]
+    for name in ("weights.safetensors", "model.json"):
+        assert (first.folder.model / name).read_bytes() == (second.folder.model / name).read_bytes()
+    assert changed["best"]["test"]["loss"] > 2 * compared.result["best"]["test"]["loss"]
+
+
+def test_more_seeds_renew_the_verdict_and_repeat_nothing(compared, tmp_path):
+    folder = shutil.copytree(
+        compared.folder, tmp_path / "copy", ignore=shutil.ignore_patterns("mlflow")
+    )
+    more = as_json(folder, "run", "sweep.yaml", "--set", "compare.seeds=5")
+    before, after = stored(compared.folder), stored(folder)
+    assert after.trials == before.trials and after.confirmations[:21] == before.confirmations
+    assert effects(more)["dropout"]["seeds"] == 5
+    assert "scored 2 times" in " ".join(after.folder.report.read_text().split())
+    assert_one_run_for_each_trial(more)
+
+
+def test_with_few_digits_an_ensemble_helps_and_an_absurd_decay_hurts(tmp_path):
+    sweep = {
+        "data": {"source": "digits", "train_rows": 300, "split": {"validation": 0.1, "test": 0.7}},
+        "params": {"ensemble_size": [8], "weight_decay": [100]},
+    }
+    verdicts = sweeps.run(sweep, home=tmp_path).effects.set_index("arm").verdict
+    assert (verdicts["ensemble_size"], verdicts["weight_decay"]) == ("helps", "hurts")

@@ -1,0 +1,52 @@
+from sweeps.search.arms import arm_spaces
+from sweeps.spec.params import resolve
+from sweeps.spec.schema import CompareSpec
+
+DEFAULT = CompareSpec()
+
+
+def arms(compare=DEFAULT, **params):
+    return arm_spaces(resolve(params, {}), compare)
+
+
+def values(space, key):
+    return {space.params(point).get(key, "absent") for point in space.grid()}
+
+
+def test_each_swept_method_is_on_alone_while_fixed_and_other_settings_hold_everywhere():
+    found = arms(lr=[0.1, 0.2], dropout=[0, 0.5], patience=[3], weight_decay=0.1)
+    assert {arm: (values(s, "dropout"), values(s, "patience")) for arm, s in found.items()} == {
+        "baseline": ({0}, {None}),
+        "dropout": ({0.5}, {None}),
+        "patience": ({0}, {3}),
+        "all": ({0, 0.5}, {3}),
+    }
+    assert all(
+        (values(s, "lr"), values(s, "weight_decay")) == ({0.1, 0.2}, {0.1}) for s in found.values()
+    )
+
+
+def test_a_methods_own_arm_never_has_it_off():
+    found = arms(ensemble_size={"min": 1, "max": 3}, weight_decay={"min": 1, "max": 2, "or": 0})
+    assert values(found["ensemble_size"], "ensemble_size") == {2, 3}
+    assert found["weight_decay"].params({"weight_decay": 0})["weight_decay"] == 1
+
+
+def test_companions_are_tuned_only_where_their_method_is_on_and_arms_meet_their_needs():
+    found = arms(patience=[3], eval_every=[5, 10], dropout=[0.5], depth=[0, 1])
+    assert values(found["baseline"], "eval_every") == {"absent"}
+    assert values(found["patience"], "eval_every") == {5, 10}
+    assert values(found["dropout"], "depth") == {1}
+
+
+def test_leave_one_out():
+    found = arms(CompareSpec(leave_one_out=True), dropout=[0.5], patience=[3])
+    assert list(found)[-2:] == ["all_but_dropout", "all_but_patience"]
+    assert (
+        values(found["all_but_dropout"], "dropout"),
+        values(found["all_but_dropout"], "patience"),
+    ) == ({0}, {3})
+
+
+def test_with_nothing_to_compare_there_is_one_search():
+    assert list(arms(lr=[0.1, 0.2])) == list(arms(None, dropout=[0, 0.5])) == ["all"]
