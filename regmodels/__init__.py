@@ -4,7 +4,9 @@ The names in `__all__` are public; every submodule is internal.
 """
 
 from regmodels.data import Data, Rows
-from regmodels.ensemble import Ensemble
-from regmodels.fitting import Fit, History, Recipe, fit
+from regmodels.ensemble import restore
+from regmodels.fitting import Fit, fit
+from regmodels.recipe import Recipe
+from regmodels.training.drafts import History
 
-__all__ = ["Data", "Ensemble", "Fit", "History", "Recipe", "Rows", "fit"]
+__all__ = ["Data", "Fit", "History", "Recipe", "Rows", "fit", "restore"]

@@ -1,25 +1,102 @@
-"""Every key, gathered from the code that declares it."""
+"""Every key, gathered from the code that declares it, and where each can apply."""
 
+import re
 from collections.abc import Hashable
+from dataclasses import replace
 
+from regmodels.features.tangents import TangentSource
+from regmodels.models.cnn import Cnn
 from regmodels.models.mlp import Mlp
-from regmodels.models.network import Network
+from regmodels.models.neighbours import Neighbours, Voting
+from regmodels.models.network import Network, Site
+from regmodels.regularizers.dropout import DropoutInference
 from regmodels.regularizers.registry import REGULARIZERS
-from regmodels.settings import Params, Role, Setting, Value, settings_of
+from regmodels.settings import Need, Params, Problem, Role, Setting, Value, settings_of
 from regmodels.training.batches import Batching
 from regmodels.training.ensembles import Ensembling
 from regmodels.training.optimizer import Descent
 from regmodels.training.stopping import EarlyStopping
 
-NETWORKS: dict[str, type[Network]] = {"mlp": Mlp}
+NETWORKS: dict[str, type[Network]] = {"mlp": Mlp, "cnn": Cnn}
 
-_OWNERS = (*NETWORKS.values(), Batching, Descent, *REGULARIZERS, EarlyStopping, Ensembling)
+_TRAINING = (
+    Batching,
+    Descent,
+    *REGULARIZERS,
+    DropoutInference,
+    TangentSource,
+    EarlyStopping,
+    Ensembling,
+)
+_OWNERS: dict[str, tuple[type, ...]] = {
+    **{name: (network, *_TRAINING) for name, network in NETWORKS.items()},
+    Neighbours.model: (Voting, TangentSource),
+}
+MODELS = tuple(_OWNERS)
 
-SETTINGS: dict[str, Setting] = {s.key: s for owner in _OWNERS for s in settings_of(owner)}
+# The keys that can be given for one layer, and whether the output layer is among them.
+LAYER_KEYS = {
+    s.key: method.site is Site.WEIGHTS
+    for method in REGULARIZERS
+    for s in settings_of(method)
+    if s.has_off and all(m.site is not Site.NETWORK for m in REGULARIZERS if issubclass(m, method))
+}
 
 
-def clean(params: Params) -> dict[str, Value]:
-    """`params` in their settings' own types. Raises ValueError for a bad key or value."""
+class _Settings(dict[str, Setting]):
+    """Also answers for `key.layer0`, `key.layer1` and so on."""
+
+    def __missing__(self, key: str) -> Setting:
+        named = re.fullmatch(r"(\w+)\.layer(0|[1-9]\d{0,3})", key)
+        if not named or named[1] not in LAYER_KEYS:
+            raise KeyError(key)
+        whole, depth = self[named[1]], int(named[2]) + (not LAYER_KEYS[named[1]])
+        deep_enough = Need("depth", lambda layers: layers >= depth, f"depth is at least {depth}")
+        return replace(whole, key=key, needs=(*whole.needs, deep_enough))
+
+    def __contains__(self, key: object) -> bool:
+        try:
+            return bool(self[str(key)])
+        except KeyError:
+            return False
+
+
+SETTINGS: dict[str, Setting] = _Settings(
+    (s.key, s) for owner in (*NETWORKS.values(), *_TRAINING, Voting) for s in settings_of(owner)
+)
+
+
+def keys_of(model: str) -> set[str]:
+    return {s.key for owner in _OWNERS[model] for s in settings_of(owner)}
+
+
+def companion_of(model: str, key: str) -> str | None:
+    """A network has a use for tangents only through `tangent_prop`."""
+    return "tangent_prop" if key == "tangents" and model in NETWORKS else None
+
+
+def unmet(problem: Problem, key: str, value: Value) -> str | None:
+    """What the problem lacks for `key` to take `value`."""
+    setting, whole = SETTINGS[key], key.partition(".")[0]
+    if whole not in keys_of(problem.model):
+        return "model: " + " or ".join(model for model in MODELS if whole in keys_of(model))
+    if setting.has_off and value == setting.default:
+        return None
+    asked = (r for r in setting.requires if r.of is None or r.of == value)
+    return next((requirement.text for requirement in asked if not requirement.holds(problem)), None)
+
+
+def unmet_by_model(problem: Problem) -> str | None:
+    requires = NETWORKS[problem.model].requires if problem.model in NETWORKS else ()
+    return next(
+        (requirement.text for requirement in requires if not requirement.holds(problem)), None
+    )
+
+
+def clean(problem: Problem, params: Params) -> dict[str, Value]:
+    """`params` in their settings' own types. Raises ValueError for what cannot be trained."""
+    if lacking := unmet_by_model(problem):
+        raise ValueError(f"the model {problem.model} needs {lacking}")
     cleaned = {}
     for key, value in params.items():
         if key not in SETTINGS:
@@ -28,13 +105,20 @@ def clean(params: Params) -> dict[str, Value]:
             cleaned[key] = SETTINGS[key].clean(value)
         except ValueError as error:
             raise ValueError(f"{key} {error}, not {value!r}") from None
+        if lacking := unmet(problem, key, value):
+            raise ValueError(f"{key}={value!r} needs {lacking}")
     return cleaned
 
 
 def signature(params: Params, *roles: Role) -> Hashable:
     """Equal for two sets of params that agree in every setting of these roles."""
+
+    def implied(key: str) -> Value:
+        whole, dot, _ = key.partition(".")
+        return params.get(whole, SETTINGS[key].default) if dot else SETTINGS[key].default
+
     return tuple(
         (key, value)
         for key, value in sorted(params.items())
-        if SETTINGS[key].role in roles and value != SETTINGS[key].default
+        if SETTINGS[key].role in roles and value != implied(key)
     )

@@ -1,17 +1,26 @@
 """The rows that a stack trains on, and the loss of its outputs."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
+T = TypeVar("T")
+
 
 @dataclass(frozen=True)
 class Rows:
-    """Inputs `x` [rows, ...] and targets `y` [rows]: class numbers, or values to regress on."""
+    """Inputs `x` and targets `y` [rows]: class numbers, or values to regress on.
+
+    `x` is [rows, inputs], or [rows, channels, height, width] for images. `auxiliary` [rows, tasks]
+    holds further targets, NaN where one is not known.
+    """
 
     x: Tensor
     y: Tensor
+    auxiliary: Tensor | None = None
 
     def __post_init__(self) -> None:
         if self.x.ndim < 2 or self.y.shape != self.x.shape[:1] or not len(self.y):
@@ -24,19 +33,29 @@ class Rows:
         return len(self.y)
 
     def to(self, device: torch.device) -> "Rows":
-        return Rows(self.x.to(device), self.y.to(device))
+        return Rows(*(x.to(device) for x in vars(self).values() if x is not None))
+
+    def joined(self, other: "Rows") -> "Rows":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Rows(*(torch.cat(pair) for pair in pairs if pair[0] is not None))
 
 
 @dataclass(frozen=True, eq=False)
 class Data:
     """Training and validation rows. `classes` is 0 for regression.
 
-    Training runs in the floating-point type of `train.x`.
+    Training runs in the floating-point type of `train.x`. `unlabelled` are inputs without a target,
+    `auxiliary_classes` has the classes of each further target, and `references` has the tensors of
+    each model that `tie_to` may name.
     """
 
     train: Rows
     validation: Rows
     classes: int
+    unlabelled: Tensor | None = None
+    auxiliary_classes: tuple[int, ...] = ()
+    references: Mapping[str, Mapping[str, Tensor]] = field(default_factory=dict)
+    _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def outputs(self) -> int:
@@ -46,15 +65,36 @@ class Data:
     def input_shape(self) -> tuple[int, ...]:
         return tuple(self.train.x.shape[1:])
 
+    @property
+    def all_inputs(self) -> Tensor:
+        """The training inputs, and after them the unlabelled ones."""
+        if (unlabelled := self.unlabelled) is None:
+            return self.train.x
+        return self.derived("all inputs", lambda: torch.cat([self.train.x, unlabelled]))
+
+    def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Something that is computed from these rows once, however many stacks use it."""
+        if key not in self._derived:
+            self._derived[key] = compute()
+        return self._derived[key]
+
     def to(self, device: torch.device) -> "Data":
-        return replace(self, train=self.train.to(device), validation=self.validation.to(device))
+        if (train := self.train.to(device)).x is self.train.x:
+            return self
+        unlabelled = None if self.unlabelled is None else self.unlabelled.to(device)
+        return replace(
+            self, train=train, validation=self.validation.to(device), unlabelled=unlabelled
+        )
 
     def targets(self, y: Tensor) -> Tensor:
-        """[...] to [..., outputs]: a distribution over the classes, or the value itself."""
-        dtype = self.train.x.dtype
-        if not self.classes:
-            return y.to(dtype).unsqueeze(-1)
-        return y.new_zeros((*y.shape, self.classes), dtype=dtype).scatter_(-1, y.unsqueeze(-1), 1)
+        return as_targets(y, self.classes, self.train.x.dtype)
+
+
+def as_targets(y: Tensor, classes: int, dtype: torch.dtype) -> Tensor:
+    """[...] to [..., outputs]: a distribution over the classes, or the value itself."""
+    if not classes:
+        return y.to(dtype).unsqueeze(-1)
+    return y.new_zeros((*y.shape, classes), dtype=dtype).scatter_(-1, y.long().unsqueeze(-1), 1)
 
 
 def log_probabilities(logits: Tensor) -> Tensor:

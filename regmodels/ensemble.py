@@ -1,5 +1,6 @@
 """A trained model: one or more members and the rule that combines them."""
 
+import functools
 import math
 from dataclasses import dataclass
 
@@ -8,11 +9,20 @@ from torch import Tensor
 
 from regmodels.catalogue import NETWORKS
 from regmodels.data import log_probabilities
-from regmodels.models.layout import Tensors
-from regmodels.models.network import Network, Pass
+from regmodels.models.layout import Layout, Tensors
+from regmodels.models.neighbours import Neighbours
+from regmodels.models.network import Mode, Network
+from regmodels.randomness import RowlessRng
+from regmodels.regularizers.dropout import DropoutInference
+from regmodels.regularizers.hooks import HookedPass, Hooks
 from regmodels.settings import Params, read
 
-_ROWS_AT_ONCE = 512
+_ROWS_AT_ONCE = 256
+
+
+def stage_prefix(stage: int) -> str:
+    """What the names of a boosting stage's tensors start with."""
+    return f"stage{stage}." if stage else ""
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,13 +35,34 @@ class Ensemble:
     classes: int
     tensors: Tensors
 
-    @property
-    def _network(self) -> Network:
+    @functools.cached_property
+    def network(self) -> Network:
         return read(NETWORKS[self.model], self.params)
+
+    @functools.cached_property
+    def layout(self) -> Layout:
+        return Layout(self.network.slots(self.input_shape, self.classes or 1))
+
+    @functools.cached_property
+    def stages(self) -> list[Tensors]:
+        """The tensors of each network in a member. Without boosting there is one."""
+        names, stages = [slot.name for slot in self.layout.slots], list[Tensors]()
+        while (prefix := stage_prefix(len(stages))) + names[0] in self.tensors:
+            stages.append({name: self.tensors[prefix + name] for name in names})
+        return stages
 
     @property
     def _like(self) -> Tensor:
-        return next(iter(self.tensors.values()))
+        return self.tensors[self.layout.slots[0].name]
+
+    @functools.cached_property
+    def hooks(self) -> Hooks:
+        seeds = range(len(self))
+        hooks = Hooks(
+            self.network, self.layout, [self.params] * len(self), seeds, self._like, RowlessRng
+        )
+        hooks.restore(self.tensors)
+        return hooks
 
     def __len__(self) -> int:
         return len(self._like)
@@ -39,21 +70,51 @@ class Ensemble:
     @property
     def multiplications(self) -> int:
         """Multiply-adds to predict one row."""
-        return len(self) * self._network.multiplications(self.input_shape, self.classes or 1)
+        passes = len(self) * len(self.stages) * (read(DropoutInference, self.params).samples or 1)
+        return passes * self.network.multiplications(self.input_shape, self.classes or 1)
+
+    def stage_outputs(self, x: Tensor, mode: Mode = Mode.EVALUATE, draw: int = 0) -> Tensor:
+        """[stages, members, rows, outputs]: logits or values, which sum over the stages."""
+        if tuple(x.shape[1:]) != self.input_shape:
+            raise ValueError(f"expected rows of shape {self.input_shape}, got {tuple(x.shape[1:])}")
+        parts = [
+            part.to(self._like).expand(len(self), *part.shape) for part in x.split(_ROWS_AT_ONCE)
+        ]
+        runs = (HookedPass(tensors, mode, self.hooks, draw) for tensors in self.stages)
+        return torch.stack(
+            [torch.cat([self.network.forward(p, run) for p in parts], 1) for run in runs]
+        )
 
     def member_predictions(self, x: Tensor) -> Tensor:
         """[members, rows, outputs]: log-probabilities, or the predicted value."""
-        if tuple(x.shape[1:]) != self.input_shape:
-            raise ValueError(f"expected rows of shape {self.input_shape}, got {tuple(x.shape[1:])}")
-        network, run = self._network, Pass(self.tensors)
-        parts = [
-            network.forward(part.to(self._like).expand(len(self), *part.shape), run)
-            for part in x.split(_ROWS_AT_ONCE)
-        ]
-        outputs = torch.cat(parts, dim=1)
-        return log_probabilities(outputs) if self.classes else outputs
+        rule = read(DropoutInference, self.params)
+        if not rule.samples:
+            return self._normalized(self.stage_outputs(x).sum(0))
+        drawn = [self.stage_outputs(x, Mode.SAMPLE, draw).sum(0) for draw in range(rule.samples)]
+        if rule.dropout_inference == "mc_geometric":
+            return self._normalized(torch.stack(drawn).mean(0))
+        return self._mean(torch.stack([self._normalized(outputs) for outputs in drawn]))
 
     def predict(self, x: Tensor) -> Tensor:
         """[rows, outputs]: the log of the members' mean probabilities, or their mean value."""
-        members = self.member_predictions(x)
-        return members.logsumexp(0) - math.log(len(self)) if self.classes else members.mean(0)
+        return self._mean(self.member_predictions(x))
+
+    def _normalized(self, outputs: Tensor) -> Tensor:
+        return log_probabilities(outputs) if self.classes else outputs
+
+    def _mean(self, predictions: Tensor) -> Tensor:
+        if not self.classes:
+            return predictions.mean(0)
+        return predictions.logsumexp(0) - math.log(len(predictions))
+
+
+Model = Ensemble | Neighbours
+
+
+def restore(
+    model: str, params: Params, input_shape: tuple[int, ...], classes: int, tensors: Tensors
+) -> Model:
+    """A trained model from the values of its attributes."""
+    if model == Neighbours.model:
+        return Neighbours(params, input_shape, classes, tensors)
+    return Ensemble(model, params, input_shape, classes, tensors)

@@ -2,58 +2,30 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-import numpy as np
 import torch
-from numpy.typing import NDArray
 
-from regmodels.catalogue import NETWORKS, clean, signature
+from regmodels.catalogue import NETWORKS, clean
 from regmodels.data import Data
-from regmodels.ensemble import Ensemble
-from regmodels.models.layout import Layout
-from regmodels.settings import Params, Role, read
-from regmodels.training.batches import Batching
-from regmodels.training.ensembles import Ensembling
-from regmodels.training.loop import Member, Trace, train_stack
-from regmodels.training.stopping import EarlyStopping
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """One model to train. Keys left out of `params` take their defaults, or are off."""
-
-    params: Params
-    seed: int = 0
-
-    @property
-    def shape(self) -> Hashable:
-        """Recipes of equal shape can train in one stack."""
-        return signature(self.params, Role.SHAPE)
-
-    @property
-    def members(self) -> list[tuple[Hashable, int]]:
-        """Each member's training settings and seed. Recipes share the members that are equal."""
-        training = signature(self.params, Role.SHAPE, Role.MEMBER)
-        return [(training, seed) for seed in read(Ensembling, self.params).seeds(self.seed)]
-
-
-@dataclass(frozen=True)
-class History:
-    """One member's losses at each evaluation, up to its stop."""
-
-    epochs: NDArray[np.float64]
-    train_loss: NDArray[np.float64]  # the mean over the steps since the evaluation before
-    validation_loss: NDArray[np.float64]
-    kept: int  # the evaluation whose weights were kept
+from regmodels.ensemble import Model
+from regmodels.models.neighbours import Neighbours
+from regmodels.recipe import Recipe, members_of, shape_of
+from regmodels.settings import Problem, read
+from regmodels.training.boosting import boost
+from regmodels.training.drafts import Draft, History, Workbench
+from regmodels.training.loop import train_stack
+from regmodels.training.member import Member
+from regmodels.training.refitting import refit
 
 
 @dataclass(frozen=True)
 class Fit:
-    """`model` is None if a member diverged before it stopped."""
+    """`model` is None if a member diverged. `histories` has one entry for each training."""
 
-    model: Ensemble | None
-    histories: list[History]
+    model: Model | None
+    histories: list[History] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)  # what did not go as the recipe asked
 
 
 def fit(
@@ -62,59 +34,44 @@ def fit(
     model: str = "mlp",
     device: torch.device | str = "cpu",
 ) -> list[Fit]:
-    """Train all `recipes`, one stack for each shape, and return their fits in the same order."""
+    """Train all `recipes`, one stack for each shape, and return their fits in the same order.
+
+    `model` is mlp, cnn or tangent_knn. Raises ValueError for params that cannot apply.
+    """
     data = data.to(torch.device(device))
+    problem = Problem(model, data.classes, data.input_shape, bool(data.auxiliary_classes))
+    recipes = [Recipe(clean(problem, recipe.params), recipe.seed) for recipe in recipes]
+    if model == Neighbours.model:
+        return [Fit(Neighbours.of(data, recipe.params)) for recipe in recipes]
+
     shapes: dict[Hashable, dict[int, Recipe]] = defaultdict(dict)
-    for index, given in enumerate(recipes):
-        recipe = Recipe(clean(given.params), given.seed)
-        shapes[recipe.shape][index] = recipe
+    for index, recipe in enumerate(recipes):
+        shapes[shape_of(recipe)][index] = recipe
     fits: dict[int, Fit] = {}
     for group in shapes.values():
         fits.update(zip(group, _fit_one_shape(data, list(group.values()), model), strict=True))
     return [fits[index] for index in range(len(recipes))]
 
 
-def member_bytes(recipe: Recipe, model: str, input_shape: tuple[int, ...], outputs: int) -> int:
-    """Roughly the memory that one step of one member touches, in float32."""
-    network = read(NETWORKS[model], recipe.params)
-    weights = Layout(network.slots(input_shape, outputs)).size
-    activations = network.activations(input_shape) * read(Batching, recipe.params).batch_size
-    # Weights come with a gradient and the optimizer's state, activations with theirs.
-    return 4 * (4 * weights + 2 * activations)
-
-
 def _fit_one_shape(data: Data, recipes: list[Recipe], model: str) -> list[Fit]:
-    network = read(NETWORKS[model], recipes[0].params)
-    layout = Layout(network.slots(data.input_shape, data.outputs))
-    readers: dict[tuple[Hashable, int], list[Recipe]] = defaultdict(list)
-    for recipe in recipes:
-        for key in recipe.members:
-            readers[key].append(recipe)
+    bench = Workbench(model, read(NETWORKS[model], recipes[0].params), data)
+    drafts, keys = [Draft(recipe.params) for recipe in recipes], list(map(members_of, recipes))
+    readers: dict[tuple[Hashable, int], list[Draft]] = defaultdict(list)
+    for draft, own in zip(drafts, keys, strict=True):
+        for key in own:
+            readers[key].append(draft)
     members = [
-        Member(sharing[0].params, seed, {_patience(recipe) for recipe in sharing})
+        Member(sharing[0].params, seed, {draft.patience for draft in sharing})
         for (_, seed), sharing in readers.items()
     ]
-    traces = dict(zip(readers, train_stack(network, layout, data, members), strict=True))
+    traces = dict(zip(readers, train_stack(bench.network, data, members), strict=True))
+    for draft, own in zip(drafts, keys, strict=True):
+        seeds = [seed for _, seed in own]
+        draft.parts = draft.read_off(seeds, [traces[key] for key in own], draft.patience)
 
-    fits = []
-    for recipe in recipes:
-        own, patience = [traces[key] for key in recipe.members], _patience(recipe)
-        rows = [row for trace in own if (row := trace.kept[patience].row) is not None]
-        ensemble = None
-        if len(rows) == len(own):
-            tensors = layout.views(torch.stack(rows))
-            ensemble = Ensemble(model, recipe.params, data.input_shape, data.classes, tensors)
-        fits.append(Fit(ensemble, [_history(trace, patience) for trace in own]))
-    return fits
-
-
-def _patience(recipe: Recipe) -> int | None:
-    return read(EarlyStopping, recipe.params).patience
-
-
-def _history(trace: Trace, patience: int | None) -> History:
-    kept = trace.kept[patience]
-    until = slice(kept.last + 1)
-    return History(
-        trace.epochs[until], trace.train_loss[until], trace.validation_loss[until], kept.best
-    )
+    refit(bench, drafts)
+    boost(bench, drafts)
+    return [
+        Fit(bench.assemble(d.params, d.parts) if d.parts else None, d.histories, d.notes)
+        for d in drafts
+    ]

@@ -66,6 +66,13 @@ class Rng:
         """A new tensor of standard normal draws, shaped as `like` [members, ...]."""
         return self._window(like, normal=True)
 
+    def below(self, count: int, like: Tensor) -> Tensor:
+        """Whole numbers from 0 to `count` − 1, shaped as `like` [members, ...]."""
+        wide = like.new_empty(like.shape, dtype=torch.float64)
+        # One draw takes only so many values, and a second fills the gaps between them.
+        fine = self.uniform(wide) + (self.uniform(wide) - 0.5) / _QUANTILES
+        return (fine * count).long().clamp_(0, count - 1)
+
     def once(self, draw: Callable[[np.random.Generator], NDArray[np.generic]]) -> Tensor:
         """[members, ...]: `draw` from each member's own generator, for use outside the step."""
         keys, members = np.unique(self._keys, return_inverse=True)
@@ -90,3 +97,10 @@ class Rng:
             offsets = (hashes % np.uint64(size - size // 4)).astype(np.int64)
             self._offsets[slot] = block, torch.from_numpy(offsets).to(self._device)
         return self._offsets[slot][1][row]
+
+
+class RowlessRng(Rng):
+    """Gives all rows [members, rows, ...] the same draw, so that none depends on the others."""
+
+    def _window(self, like: Tensor, normal: bool) -> Tensor:
+        return super()._window(like[:, :1], normal).expand_as(like).clone()

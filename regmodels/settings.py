@@ -22,6 +22,15 @@ class Role(enum.StrEnum):
     READOUT = "readout"  # nothing: one training serves both
 
 
+class Cost(enum.StrEnum):
+    """What a method adds to training. Those above `SLIGHT` are packed apart from plain members."""
+
+    SLIGHT = "little or nothing"
+    LOW = "less than a plain step"
+    HIGH = "a plain step or more"
+    TRAININGS = "further trainings"
+
+
 @dataclass(frozen=True)
 class Span:
     """A default search range."""
@@ -33,16 +42,50 @@ class Span:
 
 @dataclass(frozen=True)
 class Need:
-    """A setting has an effect only while `holds` is true of the value of `key`."""
+    """A setting has an effect only while `holds` is true of `key`, or of one of `others`."""
 
     key: str
     holds: Callable[[Any], bool]
     text: str
+    others: tuple[str, ...] = ()
+
+    @property
+    def keys(self) -> tuple[str, ...]:
+        return (self.key, *self.others)
+
+
+def is_on(key: str, *others: str) -> Need:
+    """For methods whose off value is 0, false or null."""
+    return Need(key, bool, f"{' or '.join((key, *others))} is on", others)
+
+
+@dataclass(frozen=True)
+class Problem:
+    """What decides whether a method can apply at all."""
+
+    model: str
+    classes: int
+    input_shape: tuple[int, ...]
+    auxiliary: bool
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """What a setting asks of the problem, or only its value `of` does."""
+
+    holds: Callable[[Problem], bool]
+    text: str
+    of: Value = None
+
+
+IMAGES = Requirement(lambda problem: len(problem.input_shape) == 3, "images")
+CLASSES = Requirement(lambda problem: problem.classes > 0, "a classification")
+MLP = Requirement(lambda problem: problem.model == "mlp", "model: mlp")
 
 
 @dataclass(frozen=True)
 class Setting:
-    """One key. Where `has_off` is true it is a regularizer, and `default` is its off value."""
+    """One key. Where `has_off` is true it is a method, and `default` is its off value."""
 
     key: str
     meaning: str
@@ -57,12 +100,20 @@ class Setting:
     choices: tuple[str, ...] = ()
     search: Span | tuple[Value, ...] | None = None
     needs: tuple[Need, ...] = ()
+    requires: tuple[Requirement, ...] = ()
+    # A method's entry on the reference page.
+    formula: str = ""
+    advice: str = ""
+    cost: Cost = Cost.LOW
+    source: str = ""
+    passes: float = 0.0  # through the network, forward and back, that it adds to each step
+    by_name_only: bool = False  # left out of a sweep of all methods
 
     @property
     def domain(self) -> str:
         """The allowed values, in words."""
         if self.choices:
-            return "one of " + ", ".join(self.choices)
+            return "one of " + ", ".join([*self.choices, *["null"] * (self.default is None)])
         bounds = {
             "at least": self.at_least,
             "above": self.above,

@@ -23,7 +23,8 @@ _ALIGNMENT = 16
 
 class Kind(enum.Enum):
     WEIGHT = enum.auto()  # trained and regularized
-    BIAS = enum.auto()  # trained only
+    PLAIN = enum.auto()  # trained only: biases, gains and the heads of other tasks
+    STATISTIC = enum.auto()  # not trained
 
 
 @dataclass(frozen=True)
@@ -45,12 +46,14 @@ class Slot:
         return math.prod(self.shape)
 
 
-def affine_slots(name: str, shape: tuple[int, ...], layer: int) -> list[Slot]:
+def affine_slots(
+    name: str, shape: tuple[int, ...], layer: int, kind: Kind = Kind.WEIGHT
+) -> list[Slot]:
     """A weight [inputs..., units] and its bias, initialized as `nn.Linear` is."""
     spread = math.prod(shape[:-1]) ** -0.5
     return [
-        Slot(f"{name}.weight", shape, Kind.WEIGHT, layer, spread),
-        Slot(f"{name}.bias", shape[-1:], Kind.BIAS, layer, spread),
+        Slot(f"{name}.weight", shape, kind, layer, spread),
+        Slot(f"{name}.bias", shape[-1:], Kind.PLAIN, layer, spread),
     ]
 
 
@@ -59,7 +62,8 @@ class Layout:
         self.slots = tuple(slots)
         self.weights = tuple(slot for slot in slots if slot.kind is Kind.WEIGHT)
         self._ends = list(itertools.accumulate(slot.size for slot in slots))
-        self.size = -(-self._ends[-1] // _ALIGNMENT) * _ALIGNMENT
+        self.used = self._ends[-1]
+        self.size = -(-self.used // _ALIGNMENT) * _ALIGNMENT
 
     def views(self, rows: Tensor) -> dict[str, Tensor]:
         """Each slot of `rows` [members, size] as [members, *shape], sharing its memory."""

@@ -1,41 +1,82 @@
 """What the training loop asks of a network, and what a network may ask of a forward pass."""
 
+import enum
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import ClassVar
 
-import torch
 from torch import Tensor
 
 from regmodels.models.layout import Slot, Tensors
+from regmodels.randomness import Rng
+from regmodels.settings import Requirement
+
+
+class Site(enum.Enum):
+    """Where a regularizer acts. It gets one instance, with its own draws, for each such place."""
+
+    NETWORK = enum.auto()  # once; its stored weights are a member's whole row
+    WEIGHTS = enum.auto()  # each weight tensor; never biases or gains
+    UNITS = enum.auto()  # each hidden layer's activations
+    BRANCHES = enum.auto()  # each branch that a skip path goes around
+
+
+class Mode(enum.Enum):
+    EVALUATE = enum.auto()
+    SAMPLE = enum.auto()  # evaluate, but with dropout's masks
+    TRAIN = enum.auto()
+    CLEAN = enum.auto()  # train, but without noise
+    SEPARATE = enum.auto()  # train, but no gradient passes from one row to another
 
 
 class Pass:
-    """One plain forward pass over a stack's tensors. Regularizers act through a subclass."""
+    """One plain forward pass over a stack's tensors. Regularizers act through a subclass.
 
-    def __init__(self, tensors: Tensors) -> None:
-        self.tensors = tensors
+    It notes the `activations` of each hidden layer, and the batch's `statistics` for whoever
+    decides that they count.
+    """
+
+    def __init__(self, tensors: Tensors, mode: Mode = Mode.EVALUATE) -> None:
+        self.tensors, self.mode = tensors, mode
+        self.activations: dict[str, Tensor] = {}
+        self.statistics: dict[str, Tensor] = {}
+
+    def inputs(self, x: Tensor) -> Tensor:
+        return x
 
     def weight(self, name: str) -> Tensor:
         return self.tensors[name]
 
-    def hidden(self, h: Tensor, layer: int) -> Tensor:
-        """Networks call this on each hidden layer's activations."""
+    def preactivation(self, name: str, z: Tensor, squares: Callable[[], Tensor]) -> Tensor:
+        """`squares` computes the same product from squared inputs and squared weights."""
+        return z
+
+    def hidden(self, place: str, h: Tensor) -> Tensor:
+        """`place` is `hidden<layer>` for activations and `branch<layer>` for a skipped branch."""
+        self.activations[place] = h
         return h
 
-    def linear(self, name: str, x: Tensor) -> Tensor:
-        """[members, rows, inputs] to [members, rows, units]."""
-        bias = self.tensors[f"{name}.bias"].unsqueeze(1)
-        return torch.baddbmm(bias, x, self.weight(f"{name}.weight"))
+    def rng(self, purpose: str) -> Rng | None:
+        """Draws for the network's own noise, or None in a pass without noise."""
+        return None
 
 
 @dataclass(frozen=True)
 class Network(ABC):
     """An architecture without weights. Its fields are its shape settings."""
 
+    requires: ClassVar[tuple[Requirement, ...]] = ()
+
     @property
     @abstractmethod
     def hidden_layers(self) -> int:
         """Hidden layers are numbered from 0, and the output layer comes after them."""
+
+    @property
+    def output(self) -> str:
+        """The name of the output layer, a plain linear one."""
+        return f"layer{self.hidden_layers}"
 
     @abstractmethod
     def slots(self, input_shape: tuple[int, ...], outputs: int) -> list[Slot]:
@@ -48,6 +89,10 @@ class Network(ABC):
     @abstractmethod
     def activations(self, input_shape: tuple[int, ...]) -> int:
         """Inputs and hidden units for one row through one member."""
+
+    @abstractmethod
+    def trunk(self, x: Tensor, run: Pass) -> Tensor:
+        """[members, rows, *input_shape] to the output layer's inputs [members, rows, features]."""
 
     @abstractmethod
     def forward(self, x: Tensor, run: Pass) -> Tensor:

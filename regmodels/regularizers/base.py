@@ -1,66 +1,119 @@
 """The interface between the training loop and a regularizer."""
 
-import enum
-from dataclasses import dataclass
-from typing import ClassVar
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Protocol, Self
 
 from torch import Tensor
 
+from regmodels.data import Data
+from regmodels.models.layout import Slot, Tensors
+from regmodels.models.network import Mode, Site
 from regmodels.randomness import Rng
+from regmodels.settings import Params
 
 
-class Site(enum.Enum):
-    """Where a regularizer acts. It gets one instance, with its own draws, for each such place."""
+@dataclass(frozen=True)
+class Setup:
+    """A stack before its first step, seen from one place."""
 
-    NETWORK = enum.auto()  # once
-    WEIGHTS = enum.auto()  # each weight tensor; never biases
-    UNITS = enum.auto()  # each hidden layer's activations
+    data: Data
+    shape: Params  # the settings that all members share are those with the role SHAPE
+    steps: int
+    place: str
+    layer: int | None
+    stored: Tensor  # the weights at this place; all of them, as flat rows, at other places
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Inputs `x` [members, rows, ...] and targets `y` [members, rows, outputs]."""
+    """Inputs `x` [members, rows, ...], targets `y` [members, rows, outputs] and row numbers."""
 
     x: Tensor
     y: Tensor
+    rows: Tensor
+
+
+class Passes(Protocol):
+    """Further forward passes. They replay this step's masks and change no statistics."""
+
+    def outputs(self, x: Tensor, mode: Mode = Mode.TRAIN) -> Tensor: ...
+
+    def features(self, x: Tensor, tensors: Tensors | None = None) -> Tensor:
+        """The output layer's inputs, through other `tensors` if these are given."""
 
 
 @dataclass(frozen=True)
 class Step:
     """A training step after its forward pass."""
 
+    data: Data
     batch: Batch
     outputs: Tensor  # [members, rows, outputs]
     losses: Tensor  # [members, rows]
+    tensors: Tensors
+    again: Passes
+    here: Tensor  # the weights, or the activations before any hook, at the regularizer's place
 
 
 @dataclass(frozen=True)
 class Update:
     """One update of the weights."""
 
+    step: int
     lr: Tensor  # [members], after the schedule
+    # For each weight at this place, how far a steady gradient of 1 moves it in one step.
+    reach: Callable[[], Tensor]
+
+
+def state() -> Any:
+    """A field that `start` fills. A tensor leads with the member axis, and shrinks with it."""
+    return field(default=None, repr=False)
 
 
 @dataclass(frozen=True, eq=False)
 class Regularizer:
     """Tensors lead with the member axis. Each hook does nothing by default.
 
-    Fields declared with `setting` arrive as tensors [members]. Members for which the method is
-    off may share the stack, and at its off value a hook must change nothing.
+    A setting arrives as a tensor [members], with null as infinity, or as a plain value if its role
+    is SHAPE. Members for which the method is off may share the stack, and for them a hook must
+    change nothing. At a site with layers, `key.layer0` overrides `key` in the first.
     """
 
     site: ClassVar[Site] = Site.NETWORK
+    # The passes in which `inputs`, `weight`, `preactivation` and `hidden` run. With EVALUATE, the
+    # regularizer and its state are part of the trained model.
+    modes: ClassVar[frozenset[Mode]] = frozenset({Mode.TRAIN, Mode.SEPARATE})
+    # Names its draws, if it is to get those of another regularizer.
+    draws_as: ClassVar[str | None] = None
+
+    @classmethod
+    def slots(cls, data: Data, own: list[Slot], shape: Params) -> list[Slot]:
+        """Tensors to train beside the network's `own`, such as a second head."""
+        return []
+
+    def start(self, setup: Setup, rng: Rng) -> Self | None:
+        """This regularizer with its state filled in, or None if it does not act at this place."""
+        return self
 
     def batch(self, batch: Batch, rng: Rng) -> Batch:
         """Before the forward pass: noise, augmentation, soft labels."""
         return batch
 
+    def inputs(self, x: Tensor, rng: Rng) -> Tensor:
+        """As the network's first layer gets them."""
+        return x
+
     def weight(self, w: Tensor, rng: Rng) -> Tensor:
         """The weights to use in this forward pass only."""
         return w
 
+    def preactivation(self, z: Tensor, squares: Callable[[], Tensor], rng: Rng) -> Tensor:
+        """The product with these weights. `squares` is that of squared inputs and weights."""
+        return z
+
     def hidden(self, h: Tensor, rng: Rng) -> Tensor:
-        """After a hidden layer's activation."""
+        """A hidden layer's activations, or a skipped branch."""
         return h
 
     def penalty(self, step: Step, rng: Rng) -> Tensor:
@@ -68,17 +121,31 @@ class Regularizer:
         return step.losses.new_zeros(len(step.losses))
 
     def decay(self, w: Tensor, update: Update) -> Tensor:
-        """The stored weights, after the gradient is taken and before it is applied.
-
-        May work in place.
-        """
+        """The stored weights, once the gradient is taken but not applied. May work in place."""
         return w
 
     def project(self, w: Tensor, update: Update) -> Tensor:
         """The stored weights, after the update. May work in place."""
         return w
 
+    def evaluated(self, rows: Tensor, step: int) -> Tensor:
+        """The flat rows to evaluate and keep after `step`, while training goes on from `rows`."""
+        return rows
+
+
+ALWAYS = frozenset(Mode)
+
 
 def per_member(values: Tensor, like: Tensor) -> Tensor:
-    """`values` [members], shaped to broadcast against `like` [members, ...]."""
-    return values.view(-1, *[1] * (like.ndim - 1))
+    """`values` [members] or [members, rows], shaped to broadcast against `like`."""
+    return values.view(*values.shape, *[1] * (like.ndim - values.ndim))
+
+
+def member_sums(x: Tensor) -> Tensor:
+    """[members, ...] to [members]."""
+    return x.flatten(1).sum(1)
+
+
+def row_means(x: Tensor) -> Tensor:
+    """[members, rows, ...] to [members]: summed for each row, then averaged over the rows."""
+    return member_sums(x) / x.shape[1]

@@ -1,26 +1,32 @@
 """The dropout family."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Self
 
 from torch import Tensor
 
-from regmodels.models.mlp import HIDDEN_UNITS
+from regmodels.data import row_losses
+from regmodels.models.layered import HIDDEN_UNITS
+from regmodels.models.network import Mode, Site
 from regmodels.randomness import Rng
-from regmodels.regularizers.base import Batch, Regularizer, Site, per_member
-from regmodels.settings import Span, setting
+from regmodels.regularizers.base import Regularizer, Setup, Step, per_member
+from regmodels.settings import Cost, Need, Role, Span, is_on, setting
 
 
-def drop(x: Tensor, rate: Tensor, rng: Rng) -> Tensor:
-    """Zero each entry of `x` with its member's probability, and scale up the others."""
+def drop(x: Tensor, rate: Tensor, rng: Rng, like: Tensor | None = None) -> Tensor:
+    """Zero entries of `x` with their member's probability, and scale up the others.
+
+    The mask has the shape of `like`, if that is given.
+    """
     rate = per_member(rate, x)
-    return x * rng.uniform(x).ge_(rate).mul_(1 / (1 - rate))
+    return x * rng.uniform(x if like is None else like).ge_(rate).mul_(1 / (1 - rate))
 
 
 @dataclass(frozen=True, eq=False)
 class Dropout(Regularizer):
-    """Zero hidden units at random, keeping their mean (Srivastava et al., 2014)."""
-
     site = Site.UNITS
+    modes = Regularizer.modes | {Mode.SAMPLE}
     dropout: Tensor = setting(
         "Probability of dropping a hidden unit",
         off=0.0,
@@ -28,6 +34,10 @@ class Dropout(Regularizer):
         below=1.0,
         search=Span(0.0, 0.6),
         needs=(HIDDEN_UNITS,),
+        formula="h·m/(1 − p), with a mask m for each row and unit",
+        advice="First, in wide networks. It needs more epochs.",
+        cost=Cost.SLIGHT,
+        source="Srivastava et al., 2014",
     )
 
     def hidden(self, h: Tensor, rng: Rng) -> Tensor:
@@ -36,11 +46,168 @@ class Dropout(Regularizer):
 
 @dataclass(frozen=True, eq=False)
 class InputDropout(Regularizer):
-    """Zero inputs at random, keeping their mean (Srivastava et al., 2014)."""
-
+    modes = Dropout.modes
     input_dropout: Tensor = setting(
-        "Probability of dropping an input", off=0.0, at_least=0.0, below=1.0, search=Span(0.0, 0.4)
+        "Probability of dropping an input",
+        off=0.0,
+        at_least=0.0,
+        below=1.0,
+        search=Span(0.0, 0.4),
+        formula="x·m/(1 − p)",
+        advice="When inputs are redundant, as pixels are.",
+        cost=Cost.SLIGHT,
+        source="Srivastava et al., 2014",
     )
 
-    def batch(self, batch: Batch, rng: Rng) -> Batch:
-        return replace(batch, x=drop(batch.x, self.input_dropout, rng))
+    def inputs(self, x: Tensor, rng: Rng) -> Tensor:
+        return drop(x, self.input_dropout, rng)
+
+
+@dataclass(frozen=True)
+class DropoutInference:
+    """Read off one training. Stopping always uses weight scaling."""
+
+    dropout_inference: str = setting(
+        "How a network with dropout predicts",
+        off="scaling",
+        role=Role.READOUT,
+        choices=("scaling", "mc_arithmetic", "mc_geometric"),
+        search=("scaling", "mc_arithmetic", "mc_geometric"),
+        needs=(is_on("dropout", "input_dropout"),),
+        formula="the arithmetic or renormalized geometric mean over sampled masks, "
+        "which all rows share",
+        advice="When calibration matters more than the cost of prediction.",
+        cost=Cost.SLIGHT,
+        source="Gal and Ghahramani, 2016",
+    )
+    mc_samples: int = setting(
+        "Masks to average over",
+        default=20,
+        role=Role.READOUT,
+        at_least=1,
+        search=(5, 20, 50),
+        needs=(
+            Need("dropout_inference", lambda rule: rule != "scaling", "dropout_inference is on"),
+        ),
+    )
+
+    @property
+    def samples(self) -> int:
+        """0 under weight scaling."""
+        return 0 if self.dropout_inference == "scaling" else self.mc_samples
+
+
+@dataclass(frozen=True, eq=False)
+class GaussianDropout(Regularizer):
+    site = Site.UNITS
+    gaussian_dropout: Tensor = setting(
+        "Deviation of multiplicative noise on the hidden units",
+        off=0.0,
+        at_least=0.0,
+        search=Span(0.0, 1.2),
+        needs=(HIDDEN_UNITS,),
+        formula="h·N(1, σ²), which matches dropout's variance at σ² = p/(1 − p)",
+        advice="In place of dropout, in narrow layers.",
+        source="Srivastava et al., 2014",
+    )
+
+    def hidden(self, h: Tensor, rng: Rng) -> Tensor:
+        return h * rng.normal(h).mul_(per_member(self.gaussian_dropout, h)).add_(1)
+
+
+@dataclass(frozen=True, eq=False)
+class FastDropout(Regularizer):
+    site = Site.WEIGHTS
+    fast_dropout: Tensor = setting(
+        "Probability of dropping a hidden unit, with the masks summed out",
+        off=0.0,
+        at_least=0.0,
+        below=1.0,
+        search=Span(0.0, 0.6),
+        needs=(HIDDEN_UNITS,),
+        formula="z + N(0, p/(1 − p)·Σ h²w²), in each layer after the first",
+        advice="For dropout with less noise in the gradient.",
+        source="Wang and Manning, 2013",
+        passes=1,
+    )
+
+    def start(self, setup: Setup, rng: Rng) -> Self | None:
+        return self if setup.layer else None
+
+    def preactivation(self, z: Tensor, squares: Callable[[], Tensor], rng: Rng) -> Tensor:
+        spread = per_member((self.fast_dropout / (1 - self.fast_dropout)).sqrt(), z)
+        # The root's slope is infinite at 0, where all of a row's units are silent.
+        return z + rng.normal(z).mul_(spread) * (squares() + 1e-12).sqrt()
+
+
+@dataclass(frozen=True, eq=False)
+class DropConnect(Regularizer):
+    site = Site.WEIGHTS
+    dropconnect: Tensor = setting(
+        "Probability of dropping a weight",
+        off=0.0,
+        at_least=0.0,
+        below=1.0,
+        search=Span(0.0, 0.5),
+        formula="w·m/(1 − p), with one mask for the whole batch",
+        advice="In place of dropout. It also works on a linear model.",
+        source="Wan et al., 2013",
+    )
+
+    def weight(self, w: Tensor, rng: Rng) -> Tensor:
+        return drop(w, self.dropconnect, rng)
+
+
+@dataclass(frozen=True, eq=False)
+class DropoutBoosting(Regularizer):
+    """Dropout's masks, but each step serves the whole ensemble and not the sub-network."""
+
+    site = Site.UNITS
+    draws_as = "Dropout"
+    dropout_boosting: Tensor = setting(
+        "Probability of dropping a hidden unit, in the control experiment for dropout",
+        off=0.0,
+        at_least=0.0,
+        below=1.0,
+        search=Span(0.0, 0.6),
+        needs=(HIDDEN_UNITS,),
+        formula="the unmasked network's error, sent back through the masked network",
+        advice="As an experiment: it has dropout's noise and little of its effect.",
+        source="Warde-Farley et al., 2014",
+        passes=0.3,
+    )
+
+    def hidden(self, h: Tensor, rng: Rng) -> Tensor:
+        return drop(h, self.dropout_boosting, rng)
+
+
+@dataclass(frozen=True, eq=False)
+class DropoutBoostingLoss(DropoutBoosting):
+    """The other half of dropout boosting, which acts once and not in each layer."""
+
+    site = Site.NETWORK
+
+    def penalty(self, step: Step, rng: Rng) -> Tensor:
+        whole = step.again.outputs(step.batch.x, Mode.CLEAN).detach()
+        through_masks = whole + (step.outputs - step.outputs.detach())
+        on = self.dropout_boosting > 0
+        return on * (row_losses(through_masks, step.batch.y) - step.losses).mean(1)
+
+
+@dataclass(frozen=True, eq=False)
+class StochasticDepth(Regularizer):
+    site = Site.BRANCHES
+    stochastic_depth: Tensor = setting(
+        "Probability of skipping a layer",
+        off=0.0,
+        at_least=0.0,
+        below=1.0,
+        search=Span(0.0, 0.5),
+        needs=(Need("skip", lambda skip: skip != "none", "skip is residual or highway"),),
+        formula="h + m·f(h)/(1 − p), with one draw m for each row and layer",
+        advice="In deep networks with skip paths.",
+        source="Huang et al., 2016",
+    )
+
+    def hidden(self, h: Tensor, rng: Rng) -> Tensor:
+        return drop(h, self.stochastic_depth, rng, like=per_member(h.new_empty(h.shape[:2]), h))

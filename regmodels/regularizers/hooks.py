@@ -1,27 +1,38 @@
 """The regularizers that are on in one stack, bound to their places and their members."""
 
 import dataclasses
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
 from torch import Tensor
 
-from regmodels.models.layout import Layout, Tensors
-from regmodels.models.network import Network, Pass
+from regmodels.data import Data
+from regmodels.models.layout import Layout, Slot, Tensors
+from regmodels.models.network import Mode, Network, Pass, Site
 from regmodels.randomness import Rng
-from regmodels.regularizers.base import Batch, Regularizer, Site, Step, Update
+from regmodels.regularizers.base import Batch, Regularizer, Setup, Step, Update
 from regmodels.regularizers.registry import REGULARIZERS
-from regmodels.settings import Params, settings_of
+from regmodels.settings import Params, Role, Setting, Value, settings_of
 
-_HOOKS = ("batch", "weight", "hidden", "penalty", "decay", "project")
+_HOOKS = [name for name, x in vars(Regularizer).items() if callable(x) and name[0] != "_"]
 
 
 @dataclass
-class _Bound:
+class Bound:
     regularizer: Regularizer
     rng: Rng
     place: str
+    layer: int | None
+
+    @property
+    def state(self) -> dict[str, Tensor]:
+        keys = {setting.key for setting in settings_of(type(self.regularizer))}
+        fields = vars(self.regularizer).items()
+        return {name: x for name, x in fields if isinstance(x, Tensor) and name not in keys}
+
+    def saved_as(self, name: str) -> str:
+        return f"{type(self.regularizer).__name__}/{self.place}/{name}"
 
 
 class Hooks:
@@ -34,72 +45,163 @@ class Hooks:
         params: Sequence[Params],
         seeds: Sequence[int],
         like: Tensor,
+        rng: type[Rng] = Rng,
     ) -> None:
-        places = {
-            Site.NETWORK: [""],
-            Site.WEIGHTS: [slot.name for slot in layout.weights],
-            Site.UNITS: [f"hidden{layer}" for layer in range(network.hidden_layers)],
+        self._new_rng: Callable[[str], Rng] = lambda purpose: rng(self._seeds, purpose, like.device)
+        self._seeds = list(seeds)
+        self._network_rngs: dict[str, Rng] = {}
+        layers = range(network.hidden_layers)
+        places: dict[Site, Sequence[tuple[str, int | None]]] = {
+            Site.NETWORK: [("", None)],
+            Site.WEIGHTS: [(slot.name, slot.layer) for slot in layout.weights],
+            Site.UNITS: [(f"hidden{layer}", layer) for layer in layers],
+            Site.BRANCHES: [(f"branch{layer}", layer) for layer in layers[1:]],
         }
-        self._bound = [
-            _Bound(
-                regularizer, Rng(seeds, f"{type(regularizer).__name__}/{place}", like.device), place
+        self._index(
+            [
+                Bound(
+                    made,
+                    self._new_rng(f"{method.draws_as or method.__name__}/{place}"),
+                    place,
+                    layer,
+                )
+                for method in switched_on(params)
+                for place, layer in places[method.site]
+                if (made := _make(method, params, layer, like))
+            ]
+        )
+
+    def _index(self, bound: list[Bound]) -> None:
+        self._bound = bound
+        self._by_hook: dict[str, list[Bound]] = {hook: [] for hook in _HOOKS}
+        for each in bound:
+            for hook, overriding in self._by_hook.items():
+                if getattr(type(each.regularizer), hook) is not getattr(Regularizer, hook):
+                    overriding.append(each)
+
+    def start(self, data: Data, shape: Params, steps: int, rows: Tensor, tensors: Tensors) -> None:
+        """Fill in the regularizers' state, for training."""
+        started = []
+        for bound in self._bound:
+            setup = Setup(
+                data, shape, steps, bound.place, bound.layer, tensors.get(bound.place, rows)
             )
-            for regularizer in _switched_on(params, like)
-            for place in places[regularizer.site]
-        ]
-        self._by_hook: dict[str, list[_Bound]] = defaultdict(list)
-        for hook in _HOOKS:
-            for bound in self._bound:
-                if getattr(type(bound.regularizer), hook) is not getattr(Regularizer, hook):
-                    self._by_hook[hook].append(bound)
+            if regularizer := bound.regularizer.start(setup, bound.rng.at(0)):
+                started.append(dataclasses.replace(bound, regularizer=regularizer))
+        self._index(started)
+
+    def saved(self) -> dict[str, Tensor]:
+        """The state that is part of the trained model."""
+        lasting = (bound for bound in self._bound if Mode.EVALUATE in bound.regularizer.modes)
+        return {b.saved_as(name): x for b in lasting for name, x in b.state.items()}
+
+    def restore(self, tensors: Tensors) -> None:
+        """Take the regularizers' state from a trained model, for prediction."""
+        for bound in self._bound:
+            names = {name: bound.saved_as(name) for name in vars(bound.regularizer)}
+            found = {name: tensors[saved] for name, saved in names.items() if saved in tensors}
+            bound.regularizer = dataclasses.replace(bound.regularizer, **found)
 
     def keep(self, members: list[int]) -> None:
+        self._seeds = [self._seeds[member] for member in members]
+        self._network_rngs.clear()
         for bound in self._bound:
             fields = vars(bound.regularizer).items()
             kept = {name: x[members] for name, x in fields if isinstance(x, Tensor)}
             bound.regularizer = dataclasses.replace(bound.regularizer, **kept)
             bound.rng.keep(members)
 
+    def network_rng(self, purpose: str) -> Rng:
+        if purpose not in self._network_rngs:
+            self._network_rngs[purpose] = self._new_rng(purpose)
+        return self._network_rngs[purpose]
+
     def batch(self, batch: Batch, step: int) -> Batch:
         for bound in self._by_hook["batch"]:
             batch = bound.regularizer.batch(batch, bound.rng.at(step))
         return batch
 
-    def forward(self, hook: str, place: str, x: Tensor, step: int) -> Tensor:
-        """Run the `weight` or `hidden` hooks of one place."""
+    def forward(self, hook: str, place: str, run: "HookedPass", x: Tensor, *more: object) -> Tensor:
         for bound in self._by_hook[hook]:
-            if bound.place == place:
-                x = getattr(bound.regularizer, hook)(x, bound.rng.at(step))
+            if bound.place == place and run.mode in bound.regularizer.modes:
+                x = getattr(bound.regularizer, hook)(x, *more, bound.rng.at(run.step))
         return x
 
-    def penalties(self, state: Step, step: int) -> list[Tensor]:
-        return [b.regularizer.penalty(state, b.rng.at(step)) for b in self._by_hook["penalty"]]
+    def penalties(self, step: Step, run: "HookedPass") -> Iterator[Tensor]:
+        for bound in self._by_hook["penalty"]:
+            here = run.activations.get(bound.place, run.tensors.get(bound.place, step.here))
+            yield bound.regularizer.penalty(
+                dataclasses.replace(step, here=here), bound.rng.at(run.step)
+            )
 
-    def adjust(self, hook: str, tensors: Tensors, update: Update) -> None:
+    def adjust(
+        self, hook: str, rows: Tensor, tensors: Tensors, update: Callable[[str], Update]
+    ) -> None:
         """Run the `decay` or `project` hooks on the stored weights."""
         for bound in self._by_hook[hook]:
-            stored = tensors[bound.place]
-            adjusted = getattr(bound.regularizer, hook)(stored, update)
+            stored = tensors.get(bound.place, rows)
+            adjusted = getattr(bound.regularizer, hook)(stored, update(bound.place))
             if adjusted is not stored:
                 stored.copy_(adjusted)
 
+    def evaluated(self, rows: Tensor, step: int) -> Tensor:
+        for bound in self._by_hook["evaluated"]:
+            rows = bound.regularizer.evaluated(rows, step)
+        return rows
+
 
 class HookedPass(Pass):
-    def __init__(self, tensors: Tensors, hooks: Hooks, step: int) -> None:
-        super().__init__(tensors)
-        self._hooks = hooks
-        self._step = step
+    def __init__(self, tensors: Tensors, mode: Mode, hooks: Hooks, step: int = 0) -> None:
+        super().__init__(tensors, mode)
+        self._hooks, self.step = hooks, step
+
+    def inputs(self, x: Tensor) -> Tensor:
+        return self._hooks.forward("inputs", "", self, x)
 
     def weight(self, name: str) -> Tensor:
-        return self._hooks.forward("weight", name, self.tensors[name], self._step)
+        return self._hooks.forward("weight", name, self, self.tensors[name])
 
-    def hidden(self, h: Tensor, layer: int) -> Tensor:
-        return self._hooks.forward("hidden", f"hidden{layer}", h, self._step)
+    def preactivation(self, name: str, z: Tensor, squares: Callable[[], Tensor]) -> Tensor:
+        return self._hooks.forward("preactivation", name, self, z, squares)
+
+    def hidden(self, place: str, h: Tensor) -> Tensor:
+        return self._hooks.forward("hidden", place, self, super().hidden(place, h))
+
+    def rng(self, purpose: str) -> Rng | None:
+        noisy = self.mode in Regularizer.modes
+        return self._hooks.network_rng(purpose).at(self.step) if noisy else None
 
 
-def _switched_on(params: Sequence[Params], like: Tensor) -> Iterator[Regularizer]:
+def switched_on(params: Sequence[Params]) -> Iterator[type[Regularizer]]:
+    """The regularizers that any of `params` has on, in any layer."""
+    given = {(key.partition(".")[0], value) for each in params for key, value in each.items()}
     for method in REGULARIZERS:
-        settings = settings_of(method)
-        values = {s.key: [p.get(s.key, s.default) for p in params] for s in settings}
-        if any(value != s.default for s in settings if s.has_off for value in values[s.key]):
-            yield method(**{key: like.new_tensor(column) for key, column in values.items()})
+        off = {s.key: s.default for s in settings_of(method) if s.has_off}
+        if any(key in off and value != off[key] for key, value in given):
+            yield method
+
+
+def extra_slots(data: Data, own: list[Slot], params: Sequence[Params]) -> list[Slot]:
+    return [slot for method in switched_on(params) for slot in method.slots(data, own, params[0])]
+
+
+def _make(
+    method: type[Regularizer], params: Sequence[Params], layer: int | None, like: Tensor
+) -> Regularizer | None:
+    """None if it is off in this layer for every member."""
+    settings = settings_of(method)
+    values = {s.key: [_value(each, s, layer) for each in params] for s in settings}
+    if all(value == s.default for s in settings if s.has_off for value in values[s.key]):
+        return None
+    return method(
+        **{
+            s.key: values[s.key][0]
+            if s.role is Role.SHAPE
+            else like.new_tensor([math.inf if x is None else x for x in values[s.key]])
+            for s in settings
+        }
+    )
+
+
+def _value(params: Params, setting: Setting, layer: int | None) -> Value:
+    return params.get(f"{setting.key}.layer{layer}", params.get(setting.key, setting.default))

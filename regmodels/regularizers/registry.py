@@ -1,10 +1,56 @@
-"""Every regularizer that acts through hooks, in the order in which they apply."""
+"""Every regularizer that acts through hooks, in the order in which each hook applies them."""
 
-from regmodels.regularizers import dropout, weights
+from regmodels.regularizers import (
+    augmentation,
+    averaging,
+    dropout,
+    encodings,
+    noise,
+    smoothness,
+    sparsity,
+    tasks,
+    weights,
+)
 from regmodels.regularizers.base import Regularizer
 
 REGULARIZERS: tuple[type[Regularizer], ...] = (
+    averaging.Lookahead,
     weights.WeightDecay,
+    weights.L2,
+    weights.L2Init,
+    weights.L1,
+    weights.MaxNorm,
+    weights.Tie,
+    averaging.WeightAveraging,
+    noise.LabelCorruption,
+    augmentation.Warp,
+    augmentation.Flip,
+    augmentation.Cutout,
+    augmentation.Cutmix,
+    augmentation.Mixup,
+    noise.LabelSmoothing,
+    noise.InputNoise,
+    encodings.FeatureFraction,
+    encodings.Pca,
+    encodings.Omp,
+    sparsity.KSparse,
+    sparsity.ActivationL1,
+    sparsity.ActivationStudentT,
+    sparsity.ActivationKl,
     dropout.Dropout,
     dropout.InputDropout,
+    dropout.GaussianDropout,
+    dropout.FastDropout,
+    dropout.DropConnect,
+    dropout.DropoutBoosting,
+    dropout.DropoutBoostingLoss,
+    dropout.StochasticDepth,
+    noise.HiddenNoise,
+    noise.WeightNoise,
+    tasks.Reconstruction,
+    tasks.Auxiliary,
+    smoothness.Adversarial,
+    smoothness.Vat,
+    smoothness.DoubleBackprop,
+    smoothness.TangentProp,
 )

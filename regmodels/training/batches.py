@@ -8,7 +8,9 @@ import torch
 from torch import Tensor
 
 from regmodels.randomness import Rng
-from regmodels.settings import Role, setting
+from regmodels.settings import Role, read, setting
+from regmodels.training.ensembles import Ensembling
+from regmodels.training.member import Member
 
 
 @dataclass(frozen=True)
@@ -31,12 +33,20 @@ class Batching:
 class BatchOrder:
     """A new shuffle each epoch, the same for members with the same seed."""
 
-    def __init__(
-        self, batching: Batching, rows: int, seeds: Sequence[int], device: torch.device
-    ) -> None:
-        distinct = sorted(set(seeds))
-        self._rng = Rng(distinct, "batch order", device)
-        self._shuffle_of = torch.tensor([distinct.index(seed) for seed in seeds], device=device)
+    def __init__(self, members: Sequence[Member], rows: int, device: torch.device) -> None:
+        batching = read(Batching, members[0].params)
+        own = [(member.seed, read(Ensembling, member.params).bagging) for member in members]
+        distinct = {key: place for place, key in enumerate(sorted(set(own)))}
+        seeds = [seed for seed, _ in distinct]
+        self._rng = Rng(seeds, "batch order", device)
+        self._shuffle_of = torch.tensor([distinct[key] for key in own], device=device)
+        self._samples = None
+        if any(bagged := [bagging for _, bagging in distinct]):
+            drawn = Rng(seeds, "bootstrap", device).once(
+                lambda source: source.integers(rows, size=rows)
+            )
+            whole = torch.arange(rows, device=device)
+            self._samples = torch.where(torch.tensor(bagged, device=device)[:, None], drawn, whole)
         self._rows = rows
         self._epochs = batching.max_epochs
         self._spans = batching.spans(rows)
@@ -50,5 +60,7 @@ class BatchOrder:
         """Row numbers [members, batch] for each step."""
         for epoch in range(self._epochs):
             shuffles = self._rng.at(epoch).once(lambda source: source.permutation(self._rows))
+            if self._samples is not None:
+                shuffles = self._samples.gather(1, shuffles)
             for span in self._spans:
                 yield shuffles[:, span].index_select(0, self._shuffle_of)

@@ -1,75 +1,62 @@
 """The training loop: step, evaluate, and let stopped members leave."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 import numpy as np
-from numpy.typing import NDArray
 
 from regmodels.data import Data
-from regmodels.models.layout import Layout
 from regmodels.models.network import Network
-from regmodels.settings import Params, read
-from regmodels.training.batches import Batching, BatchOrder
+from regmodels.settings import read
+from regmodels.training.batches import BatchOrder
+from regmodels.training.ensembles import Snapshots
+from regmodels.training.member import Member, Trace
 from regmodels.training.stack import Stack
-from regmodels.training.stopping import EarlyStopping, Kept, Stopper
+from regmodels.training.stopping import EarlyStopping, Stopper
 
 
-@dataclass(frozen=True)
-class Member:
-    """One network to train, and the patiences to read off it."""
-
-    params: Params
-    seed: int
-    patiences: Collection[int | None]
-
-
-@dataclass(frozen=True)
-class Trace:
-    """One member's training. The arrays have one entry for each evaluation of its stack."""
-
-    kept: dict[int | None, Kept]
-    epochs: NDArray[np.float64]
-    train_loss: NDArray[np.float64]
-    validation_loss: NDArray[np.float64]
-
-
-def train_stack(
-    network: Network, layout: Layout, data: Data, members: Sequence[Member]
-) -> list[Trace]:
+def train_stack(network: Network, data: Data, members: Sequence[Member]) -> list[Trace]:
     """Train members that agree in every shape setting."""
-    shape, seeds = members[0].params, [member.seed for member in members]
-    order = BatchOrder(read(Batching, shape), len(data.train), seeds, data.train.x.device)
-    eval_every = read(EarlyStopping, shape).eval_every or order.steps_per_epoch
-    stack = Stack(network, layout, data, [member.params for member in members], seeds)
-    stopper = Stopper([member.patiences for member in members], stack.rows)
+    order = BatchOrder(members, len(data.train), data.train.x.device)
+    eval_every = read(EarlyStopping, members[0].params).eval_every or order.steps_per_epoch
+    stack = Stack(network, data, members, order.steps)
+    state = stack.hooks.saved()
+    stopper = Stopper(members, stack.evaluated(), order.steps)
+    snapshots = Snapshots(members, order.steps)
 
     training = list(range(len(members)))
-    epochs, curves = [], []
-    loss_sum, rows_seen = stack.rows.new_zeros(len(training)), 0
-    for step, rows in enumerate(order):
-        loss_sum.add_(stack.step(rows, step, order.steps), alpha=rows.shape[1])
+    evaluated_at, curves = [], []
+    loss_sum, rows_seen = data.train.x.new_zeros(len(training)), 0
+    for done, rows in enumerate(order, start=1):
+        loss_sum.add_(stack.step(rows, done - 1), alpha=rows.shape[1])
         rows_seen += rows.shape[1]
-        final = step + 1 == order.steps
-        if (step + 1) % eval_every and not final:
+        snapshots.take(done, training, stack.evaluated)
+        if done % eval_every and done not in stopper.last_steps:
             continue
 
-        validation_loss = stack.validation_loss().cpu()
-        epochs.append((step + 1) / order.steps_per_epoch)
+        weights = stack.evaluated()
+        validation_loss = stack.loss(weights, data.validation).cpu().numpy()
+        evaluated_at.append(done)
         curves.append(np.full((2, len(members)), np.nan))
-        curves[-1][:, training] = loss_sum.cpu().numpy() / rows_seen, validation_loss.numpy()
+        curves[-1][:, training] = loss_sum.cpu().numpy() / rows_seen, validation_loss
 
-        going_on = stopper.observe(training, validation_loss, stack.rows, final)
+        going_on = stopper.observe(training, validation_loss, weights, done)
         if not going_on:
             break
         if len(going_on) < len(training):
             training = [training[place] for place in going_on]
             stack.keep(going_on)
             order.keep(going_on)
-        loss_sum, rows_seen = stack.rows.new_zeros(len(training)), 0
+        loss_sum, rows_seen = loss_sum.new_zeros(len(training)), 0
 
-    by_member = np.stack(curves).T
+    steps = np.array(evaluated_at)
     return [
-        Trace(kept, np.array(epochs), *losses)
-        for kept, losses in zip(stopper.kept, by_member, strict=True)
+        Trace(
+            stopper.kept[member],
+            snapshots.taken[member],
+            {name: x[member] for name, x in state.items()},
+            steps,
+            steps / order.steps_per_epoch,
+            *losses,
+        )
+        for member, losses in enumerate(np.stack(curves).T)
     ]

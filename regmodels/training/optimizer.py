@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 from torch.optim.adam import adam
 
-from regmodels.settings import Need, Role, Span, setting
+from regmodels.settings import Need, Params, Role, Span, read, setting
+from regmodels.training.ensembles import Ensembling
 
 
 @dataclass(frozen=True)
@@ -42,13 +43,19 @@ class Descent:
 class Optimizer(ABC):
     """Updates `rows` [members, size]. Every tensor attribute leads with the member axis."""
 
-    def __init__(self, members: Sequence[Descent], rows: Tensor) -> None:
-        self._lr = rows.new_tensor([member.lr for member in members])
-        self._cosine = members[0].schedule == "cosine"
+    def __init__(self, params: Sequence[Params], rows: Tensor) -> None:
+        self._lr = rows.new_tensor([read(Descent, each).lr for each in params])
+        self._cosine = read(Descent, params[0]).schedule == "cosine"
+        cycles = [read(Ensembling, each).snapshots for each in params]
+        self._cycles = torch.tensor(cycles, device=rows.device) if max(cycles) > 1 else None
 
-    def rates(self, progress: float) -> Tensor:
-        """[members]: the learning rates once this share of the steps is done."""
-        return self._lr * ((1 + math.cos(math.pi * progress)) / 2) if self._cosine else self._lr
+    def rates(self, step: int, steps: int) -> Tensor:
+        """[members]."""
+        lr = self._lr * ((1 + math.cos(math.pi * step / steps)) / 2) if self._cosine else self._lr
+        if self._cycles is None:
+            return lr
+        progress = (step * self._cycles % steps).to(lr) / steps
+        return torch.where(self._cycles > 1, self._lr * (1 + (math.pi * progress).cos()) / 2, lr)
 
     def keep(self, members: list[int]) -> None:
         state = {name: x[members] for name, x in vars(self).items() if torch.is_tensor(x)}
@@ -58,16 +65,23 @@ class Optimizer(ABC):
     def apply(self, rows: Tensor, gradient: Tensor, lr: Tensor) -> None:
         """Update `rows` in place."""
 
+    @abstractmethod
+    def reach(self, lr: Tensor) -> Tensor:
+        """[members, size]: how far a steady gradient of 1 moves each weight in one step."""
+
 
 class Sgd(Optimizer):
-    def __init__(self, members: Sequence[Descent], rows: Tensor) -> None:
-        super().__init__(members, rows)
-        self._momentum = rows.new_tensor([[member.momentum] for member in members])
+    def __init__(self, params: Sequence[Params], rows: Tensor) -> None:
+        super().__init__(params, rows)
+        self._momentum = rows.new_tensor([[read(Descent, each).momentum] for each in params])
         self._velocity = torch.zeros_like(rows)
 
     def apply(self, rows: Tensor, gradient: Tensor, lr: Tensor) -> None:
         torch.addcmul(gradient, self._velocity, self._momentum, out=self._velocity)
         rows.addcmul_(self._velocity, lr.unsqueeze(1), value=-1)
+
+    def reach(self, lr: Tensor) -> Tensor:
+        return (lr.unsqueeze(1) / (1 - self._momentum)).expand_as(self._velocity)
 
 
 class Adam(Optimizer):
@@ -76,8 +90,8 @@ class Adam(Optimizer):
     BETAS = (0.9, 0.999)
     EPSILON = 1e-8
 
-    def __init__(self, members: Sequence[Descent], rows: Tensor) -> None:
-        super().__init__(members, rows)
+    def __init__(self, params: Sequence[Params], rows: Tensor) -> None:
+        super().__init__(params, rows)
         self._mean = torch.zeros_like(rows)
         self._square = torch.zeros_like(rows)
         self._direction = torch.zeros_like(rows)
@@ -103,5 +117,10 @@ class Adam(Optimizer):
         )
         rows.addcmul_(self._direction, lr.unsqueeze(1))
 
+    def reach(self, lr: Tensor) -> Tensor:
+        correction = 1 - self.BETAS[1] ** self._steps[0].to(lr)
+        return lr.unsqueeze(1) / (self._square / correction).sqrt_().add_(self.EPSILON)
 
-OPTIMIZERS: dict[str, type[Optimizer]] = {"adamw": Adam, "sgd": Sgd}
+
+def make_optimizer(params: Sequence[Params], rows: Tensor) -> Optimizer:
+    return {"adamw": Adam, "sgd": Sgd}[read(Descent, params[0]).optimizer](params, rows)

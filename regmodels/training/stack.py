@@ -1,78 +1,121 @@
 """The members that are still training, and one step of them all."""
 
+import functools
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor
 
-from regmodels.data import Data, row_losses
-from regmodels.models.layout import Layout
-from regmodels.models.network import Network, Pass
+from regmodels.data import Data, Rows, row_losses
+from regmodels.models.layers import BATCH_NORM_MOMENTUM
+from regmodels.models.layout import Kind, Layout, Tensors
+from regmodels.models.network import Mode, Network
+from regmodels.randomness import derive
 from regmodels.regularizers.base import Batch, Step, Update
-from regmodels.regularizers.hooks import HookedPass, Hooks
-from regmodels.settings import Params, read
-from regmodels.training.optimizer import OPTIMIZERS, Descent
+from regmodels.regularizers.hooks import HookedPass, Hooks, extra_slots
+from regmodels.training.member import Member
+from regmodels.training.optimizer import make_optimizer
 
 _EVALUATION_ROWS = 256
 
 
 class Stack:
-    def __init__(
-        self,
-        network: Network,
-        layout: Layout,
-        data: Data,
-        params: Sequence[Params],
-        seeds: Sequence[int],
-    ) -> None:
-        self._network, self._layout, self._data = network, layout, data
-        self._hold(layout.initial(seeds, data.train.x.dtype, data.train.x.device))
-        descents = [read(Descent, p) for p in params]
-        self._optimizer = OPTIMIZERS[descents[0].optimizer](descents, self.rows)
-        self._hooks = Hooks(network, layout, params, seeds, self.rows)
+    def __init__(self, network: Network, data: Data, members: Sequence[Member], steps: int) -> None:
+        self._network, self._data, self._steps, self._step = network, data, steps, 0
+        params, seeds = [member.params for member in members], [member.seed for member in members]
+        own = network.slots(data.input_shape, data.outputs)
+        self._own, self._layout = Layout(own), Layout(own + extra_slots(data, own, params))
 
-    def _hold(self, rows: Tensor) -> None:
-        self.rows = rows
+        # A later stage of boosting keeps its chain's seed for all but its first weights.
+        fresh = [derive(m.seed, len(m.earlier)) if m.earlier else m.seed for m in members]
+        rows = self._layout.initial(fresh, data.train.x.dtype, data.train.x.device)
+        for row, member in zip(rows, members, strict=True):
+            if member.start is not None:
+                row[: self._own.used] = member.start
+        self._hold(
+            rows, [torch.stack(stage) for stage in zip(*(m.earlier for m in members), strict=True)]
+        )
+        self._optimizer = make_optimizer(params, rows)
+        self.hooks = Hooks(network, self._layout, params, seeds, rows)
+        self.hooks.start(data, params[0], steps, rows, self._tensors)
+
+    def _hold(self, rows: Tensor, earlier: list[Tensor]) -> None:
+        self._rows, self._earlier = rows, earlier
+        self._earlier_tensors = [self._own.views(stage) for stage in earlier]
         self._tensors = self._layout.views(rows)
-        self._leaves = {name: x.detach().requires_grad_() for name, x in self._tensors.items()}
+        self._leaves = {name: x.detach() for name, x in self._tensors.items()}
         self._gradient = torch.zeros_like(rows)
-        self._gradient_views = list(self._layout.views(self._gradient).values())
+        gradients = self._layout.views(self._gradient)
+        trained = [slot.name for slot in self._layout.slots if slot.kind is not Kind.STATISTIC]
+        self._trained = [self._leaves[name].requires_grad_() for name in trained]
+        self._gradient_views = [gradients[name] for name in trained]
 
     def keep(self, members: list[int]) -> None:
         """Shrink the stack to the members at these places."""
-        self._hold(self.rows[members])
+        self._hold(self._rows[members], [stage[members] for stage in self._earlier])
         self._optimizer.keep(members)
-        self._hooks.keep(members)
+        self.hooks.keep(members)
 
-    def step(self, rows: Tensor, step: int, steps: int) -> Tensor:
+    def step(self, rows: Tensor, step: int) -> Tensor:
         """Train on `rows` [members, batch]. Returns the loss [members], without penalties."""
-        train, flat = self._data.train, rows.flatten()
+        self._step, train, flat = step, self._data.train, rows.flatten()
         x = train.x.index_select(0, flat).unflatten(0, rows.shape)
         y = self._data.targets(train.y.index_select(0, flat).view(rows.shape))
-        batch = self._hooks.batch(Batch(x, y), step)
+        batch = self.hooks.batch(Batch(x, y, rows), step)
 
-        outputs = self._network.forward(batch.x, HookedPass(self._leaves, self._hooks, step))
+        run = HookedPass(self._leaves, Mode.TRAIN, self.hooks, step)
+        outputs = self._forward(batch.x, run)
         losses = row_losses(outputs, batch.y)
         loss = losses.mean(1)
-        total = sum(self._hooks.penalties(Step(batch, outputs, losses), step), start=loss)
+        seen = Step(self._data, batch, outputs, losses, self._leaves, self, outputs)
+        total = sum(self.hooks.penalties(seen, run), start=loss)
         # A sum over members, never a mean: each member's gradient is that of its own loss.
-        gradients = torch.autograd.grad(total.sum(), list(self._leaves.values()))
+        gradients = torch.autograd.grad(total.sum(), self._trained)
 
         for view, gradient in zip(self._gradient_views, gradients, strict=True):
             view.copy_(gradient)
-        update = Update(self._optimizer.rates(step / steps))
-        self._hooks.adjust("decay", self._tensors, update)
-        self._optimizer.apply(self.rows, self._gradient, update.lr)
-        self._hooks.adjust("project", self._tensors, update)
+        for name, statistic in run.statistics.items():
+            self._tensors[name].lerp_(statistic, BATCH_NORM_MOMENTUM)
+        self._update(self._optimizer.rates(step, self._steps))
         return loss.detach()
 
-    def validation_loss(self) -> Tensor:
-        """[members]."""
-        rows, run = self._data.validation, Pass(self._tensors)
-        total = self.rows.new_zeros(len(self.rows))
+    def _update(self, lr: Tensor) -> None:
+        reaches = functools.cache(lambda: self._layout.views(self._optimizer.reach(lr)))
+
+        def update(place: str) -> Update:
+            return Update(self._step, lr, lambda: reaches()[place])
+
+        self.hooks.adjust("decay", self._rows, self._tensors, update)
+        self._optimizer.apply(self._rows, self._gradient, lr)
+        self.hooks.adjust("project", self._rows, self._tensors, update)
+
+    def _forward(self, x: Tensor, run: HookedPass) -> Tensor:
+        outputs = self._network.forward(x, run)
+        for tensors in self._earlier_tensors:
+            outputs = outputs + self._network.forward(
+                x, HookedPass(tensors, Mode.EVALUATE, self.hooks)
+            )
+        return outputs
+
+    def outputs(self, x: Tensor, mode: Mode = Mode.TRAIN) -> Tensor:
+        return self._forward(x, HookedPass(self._leaves, mode, self.hooks, self._step))
+
+    def features(self, x: Tensor, tensors: Tensors | None = None) -> Tensor:
+        return self._network.trunk(
+            x, HookedPass(tensors or self._leaves, Mode.TRAIN, self.hooks, self._step)
+        )
+
+    def evaluated(self) -> Tensor:
+        """[members, size]: the network's own weights, as they would be kept now."""
+        return self.hooks.evaluated(self._rows, self._step)[:, : self._own.used]
+
+    def loss(self, weights: Tensor, rows: Rows) -> Tensor:
+        """[members]: the mean loss of `weights` on `rows`, in evaluation."""
+        run = HookedPass(self._own.views(weights), Mode.EVALUATE, self.hooks)
+        total = weights.new_zeros(len(weights))
         for x, y in zip(
             rows.x.split(_EVALUATION_ROWS), rows.y.split(_EVALUATION_ROWS), strict=True
         ):
-            outputs = self._network.forward(x.expand(len(self.rows), *x.shape), run)
+            outputs = self._forward(x.expand(len(weights), *x.shape), run)
             total += row_losses(outputs, self._data.targets(y).unsqueeze(0)).sum(1)
         return total / len(rows)

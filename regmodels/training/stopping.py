@@ -1,19 +1,19 @@
 """Early stopping, with every patience read off one training."""
 
 import math
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from torch import Tensor
 
-from regmodels.settings import Need, Role, setting
+from regmodels.settings import Cost, Role, is_on, setting
+from regmodels.training.member import Kept, Member
 
 
 @dataclass(frozen=True)
 class EarlyStopping:
-    """Keep the weights with the best validation loss (Goodfellow et al., 2016, algorithm 7.1)."""
-
     patience: int | None = setting(
         "Evaluations without a new best before stopping; off keeps the last weights",
         off=None,
@@ -21,6 +21,11 @@ class EarlyStopping:
         role=Role.READOUT,
         at_least=1,
         search=(3, 10, 30),
+        formula="stop after this many evaluations without a new best validation loss, "
+        "and keep the best weights",
+        advice="First. It saves time as well.",
+        cost=Cost.SLIGHT,
+        source="Goodfellow et al., 2016, algorithm 7.1",
     )
     eval_every: int | None = setting(
         "Steps between evaluations; null is one epoch",
@@ -28,42 +33,52 @@ class EarlyStopping:
         kind=int,
         role=Role.SHAPE,
         at_least=1,
-        needs=(Need("patience", lambda patience: patience is not None, "patience is on"),),
+        needs=(is_on("patience"),),
     )
-
-
-@dataclass(frozen=True)
-class Kept:
-    """What one patience reads off one member. Evaluations count from 0."""
-
-    row: Tensor | None  # None if the loss stopped being finite first
-    best: int
-    last: int
+    refit: str | None = setting(
+        "After stopping, train on the validation rows as well",
+        off=None,
+        kind=str,
+        role=Role.READOUT,
+        choices=("steps", "epochs", "continue"),
+        search=(None, "epochs"),
+        needs=(is_on("patience"),),
+        formula="start again for the best number of `steps` or `epochs`; or `continue` until the "
+        "validation loss is below the training loss at the stop, for `max_epochs` at most",
+        advice="With few rows. A trial's value is its score before refitting.",
+        cost=Cost.TRAININGS,
+        source="Goodfellow et al., 2016, algorithms 7.2 and 7.3",
+    )
 
 
 class Stopper:
     """Follows the validation losses of a stack. `kept[member][patience]` fills as it goes."""
 
-    def __init__(self, patiences: Sequence[Collection[int | None]], rows: Tensor) -> None:
-        self.kept: list[dict[int | None, Kept]] = [{} for _ in patiences]
-        self._waiting = [sorted(set(wanted), key=_limit) for wanted in patiences]
+    def __init__(self, members: Sequence[Member], rows: Tensor, steps: int) -> None:
+        self.kept: list[dict[int | None, Kept]] = [{} for _ in members]
+        self._waiting = [sorted(set(member.patiences), key=_limit) for member in members]
         self._limits = np.array([_limit(waiting[0]) for waiting in self._waiting])
+        self._last_step = np.array([min(member.last_step or steps, steps) for member in members])
+        self.last_steps = set(self._last_step.tolist())
+        self._enough = np.array([member.enough_loss for member in members])
         self._best_rows = rows.clone()
         self._best_loss = np.full(len(rows), np.inf)
         self._best = np.zeros(len(rows), dtype=int)
         self._evaluation = -1
 
-    def observe(self, members: list[int], losses: Tensor, rows: Tensor, final: bool) -> list[int]:
+    def observe(
+        self, members: list[int], loss: NDArray[np.floating], rows: Tensor, done: int
+    ) -> list[int]:
         """Take one evaluation of the stack, which holds `members`. Returns the places to keep."""
         self._evaluation += 1
-        ids, loss = np.array(members), losses.cpu().numpy()
+        ids = np.array(members)
         improved = np.flatnonzero(loss < self._best_loss[ids])
         self._best_loss[ids[improved]] = loss[improved]
         self._best[ids[improved]] = self._evaluation
         self._best_rows[ids[improved]] = rows[improved]
 
         diverged = ~np.isfinite(loss)
-        over = diverged | final
+        over = diverged | (done >= self._last_step[ids]) | (loss < self._enough[ids])
         for place in np.flatnonzero(
             over | (self._evaluation - self._best[ids] >= self._limits[ids])
         ):

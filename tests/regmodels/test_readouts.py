@@ -10,7 +10,7 @@ from tests.regmodels.problems import DEVICES, SMALL, assert_same, flat, problem,
 OVERFITS = {**SMALL, "width": 32, "lr": 0.02, "max_epochs": 40}
 
 
-def log_loss(log_probabilities, y):
+def nll(log_probabilities, y):
     return torch.nn.functional.nll_loss(log_probabilities.cpu(), y).item()
 
 
@@ -46,7 +46,7 @@ def test_stopping_keeps_the_best_weights_and_not_the_last(patience):
     (history,) = fitted.histories
     assert history.kept == history.validation_loss.argmin()
     assert len(history.epochs) == min(history.kept + 1 + patience, 40)
-    kept = log_loss(fitted.model.predict(data.validation.x), data.validation.y)
+    kept = nll(fitted.model.predict(data.validation.x), data.validation.y)
     assert kept == pytest.approx(history.validation_loss.min(), abs=1e-12)
     assert kept < history.validation_loss[-1] - 0.01
 
@@ -55,7 +55,7 @@ def test_without_patience_the_last_weights_are_kept():
     data = problem()
     fitted = train(data, **OVERFITS)
     losses = fitted.histories[0].validation_loss
-    kept = log_loss(fitted.model.predict(data.validation.x), data.validation.y)
+    kept = nll(fitted.model.predict(data.validation.x), data.validation.y)
     assert kept == pytest.approx(losses[-1], abs=1e-12)
     assert len(losses) == 40 and kept > losses.min() + 0.01
 
@@ -78,7 +78,7 @@ def test_an_ensemble_averages_probabilities_and_beats_its_mean_member():
     model = train(data, **OVERFITS, ensemble_size=4).model
     members, y = model.member_predictions(data.validation.x), data.validation.y
     assert_same(model.predict(data.validation.x).exp(), members.exp().mean(0))
-    assert log_loss(model.predict(data.validation.x), y) < sum(log_loss(m, y) for m in members) / 4
+    assert nll(model.predict(data.validation.x), y) < sum(nll(m, y) for m in members) / 4
 
 
 def test_a_regression_ensemble_averages_outputs():

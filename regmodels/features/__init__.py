@@ -1,0 +1,1 @@
+"""What methods learn from the inputs alone, before any network trains."""

@@ -1,0 +1,70 @@
+"""What the methods are for, measured on a trained model."""
+
+import torch
+from torch import Tensor
+
+from regmodels.data import Rows
+from regmodels.ensemble import Ensemble
+from regmodels.models.network import Mode
+from regmodels.regularizers.hooks import HookedPass
+
+_ROWS_AT_ONCE = 256
+
+
+def zero_weights(model: Ensemble) -> float:
+    """The share of the weights that are exactly 0."""
+    weights = [
+        stage[slot.name].flatten() for stage in model.stages for slot in model.layout.weights
+    ]
+    return (torch.cat(weights) == 0).double().mean().item()
+
+
+def unused_inputs(model: Ensemble) -> list[int]:
+    """The inputs of an MLP from which no weight of any member leads."""
+    first = torch.cat([stage["layer0.weight"] for stage in model.stages])
+    return (first == 0).all(2).all(0).nonzero().flatten().tolist()
+
+
+class _Counting(HookedPass):
+    active = total = 0
+
+    def hidden(self, place: str, h: Tensor) -> Tensor:
+        h = super().hidden(place, h)
+        if place.startswith("hidden"):
+            self.active, self.total = self.active + int(h.count_nonzero()), self.total + h.numel()
+        return h
+
+
+def active_units(model: Ensemble, x: Tensor) -> float:
+    """The share of the hidden activations that are not 0, on the first rows of `x`."""
+    run, x = _Counting(model.stages[0], Mode.EVALUATE, model.hooks), x[:_ROWS_AT_ONCE]
+    model.network.forward(x.expand(len(model), *x.shape), run)
+    return run.active / max(run.total, 1)
+
+
+def error_correlation(model: Ensemble, rows: Rows) -> float:
+    """Between two members, on average: c/v in an ensemble's error of v/k + (k − 1)·c/k.
+
+    An error is a residual, or the probability that is missing from the true class.
+    """
+    predictions = model.member_predictions(rows.x).double()
+    if model.classes:
+        errors = 1 - predictions[:, torch.arange(len(rows)), rows.y].exp()
+    else:
+        errors = predictions[..., 0] - rows.y
+    products, count = errors @ errors.T, len(errors)
+    shared = (products.sum() - products.trace()) / (count * (count - 1))
+    return (shared / (products.trace() / count)).nan_to_num(1).item()
+
+
+def attacked_predictions(model: Ensemble, rows: Rows, radius: float) -> Tensor:
+    """`predict` after the fast gradient sign attack on the whole model, in a classification."""
+    parts = []
+    for inputs, y in zip(rows.x.split(_ROWS_AT_ONCE), rows.y.split(_ROWS_AT_ONCE), strict=True):
+        x = inputs.clone().requires_grad_()
+        outputs = model.predict(x)
+        # The odds against the true class rise with the loss, and their gradient never saturates.
+        others = outputs.scatter(1, y[:, None], -torch.inf).logsumexp(1)
+        (gradient,) = torch.autograd.grad((others - outputs.gather(1, y[:, None])[:, 0]).sum(), x)
+        parts.append(model.predict(inputs + radius * gradient.sign()))
+    return torch.cat(parts)

@@ -1,0 +1,140 @@
+"""What the MLP and the CNN share: a chain of hidden layers of one size, and its variations."""
+
+import math
+from abc import abstractmethod
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+from torch import Tensor
+
+from regmodels.models import layers
+from regmodels.models.layout import Kind, Slot, affine_slots
+from regmodels.models.network import Network, Pass
+from regmodels.settings import Cost, Need, Role, setting
+
+HIDDEN_UNITS = Need("depth", lambda depth: depth > 0, "depth is above 0")
+_INNER_LAYERS = Need("depth", lambda depth: depth > 1, "depth is above 1")
+
+# A highway layer starts mostly closed, so that the network starts shallow.
+_GATE_BIAS = -1.0
+
+
+@dataclass(frozen=True)
+class Layered(Network):
+    """The first hidden layer sets the size. Bottlenecks and skip paths apply to the later ones."""
+
+    kernel: ClassVar[tuple[int, ...]]
+
+    depth: int = setting(
+        "Hidden layers; 0 is the linear model",
+        default=2,
+        role=Role.SHAPE,
+        at_least=0,
+        search=(1, 2, 3),
+    )
+    batch_norm: bool = setting(
+        "Normalize each hidden unit over the batch",
+        off=False,
+        role=Role.SHAPE,
+        search=(False, True),
+        needs=(HIDDEN_UNITS,),
+        formula="gain·(z − mean)/√(variance + ε) + shift, with running statistics in evaluation",
+        advice="In CNNs and deep networks. Its noise regularizes more with small batches.",
+        source="Ioffe and Szegedy, 2015",
+    )
+    bottleneck: int | None = setting(
+        "Size of a narrow layer that each later hidden layer is factored through",
+        off=None,
+        kind=int,
+        role=Role.SHAPE,
+        at_least=1,
+        search=(None, 4, 8, 16),
+        needs=(_INNER_LAYERS,),
+        formula="W = A·B; in a CNN 1×1, 3×3 and 1×1 convolutions",
+        advice="When the network is wide and prediction must be cheap.",
+        cost=Cost.SLIGHT,
+        source="He et al., 2016",
+    )
+    skip: str = setting(
+        "A path around each later hidden layer",
+        off="none",
+        role=Role.SHAPE,
+        choices=("none", "residual", "highway"),
+        search=("none", "residual", "highway"),
+        needs=(_INNER_LAYERS,),
+        formula="h + f(h), or g·f(h) + (1 − g)·h with a learned gate g",
+        advice="From about four layers on.",
+        source="He et al., 2016; Srivastava et al., 2015",
+    )
+
+    @property
+    @abstractmethod
+    def units(self) -> int:
+        """The size of each hidden layer."""
+
+    @abstractmethod
+    def extents(self, input_shape: tuple[int, ...]) -> tuple[int, list[int]]:
+        """The input's units, and the positions that each layer sees, the output layer's last."""
+
+    @abstractmethod
+    def entry(self, x: Tensor) -> Tensor:
+        """Inputs, with their units last."""
+
+    def pool(self, name: str, h: Tensor, run: Pass) -> Tensor:
+        return h
+
+    @property
+    def hidden_layers(self) -> int:
+        return self.depth
+
+    def slots(self, input_shape: tuple[int, ...], outputs: int) -> list[Slot]:
+        inputs, positions = self.extents(input_shape)
+        slots = []
+        for layer in range(self.depth):
+            name = f"layer{layer}"
+            for part, shape in self._products(layer, inputs).items():
+                slots += affine_slots(name + part, shape, layer)
+            if self.batch_norm:
+                slots += layers.batch_norm_slots(name, self.units, layer)
+            if layer and self.skip == "highway":
+                weight, bias = affine_slots(f"{name}.gate", (self.units, self.units), layer)
+                slots += [weight, replace(bias, centre=_GATE_BIAS)]
+        features = positions[-1] * (self.units if self.depth else inputs)
+        return slots + affine_slots(self.output, (features, outputs), self.depth)
+
+    def _products(self, layer: int, inputs: int) -> dict[str, tuple[int, ...]]:
+        """The suffix and the weight's shape of each product in one hidden layer."""
+        narrow, units = self.bottleneck, self.units
+        if not layer or not narrow:
+            return {"": (*self.kernel, units if layer else inputs, units)}
+        middle = {".middle": (*self.kernel, narrow, narrow)} if self.kernel else {}
+        return {".down": (units, narrow), **middle, ".up": (narrow, units)}
+
+    def multiplications(self, input_shape: tuple[int, ...], outputs: int) -> int:
+        positions = [*self.extents(input_shape)[1][:-1], 1]
+        slots = self.slots(input_shape, outputs)
+        return sum(slot.size * positions[slot.layer] for slot in slots if slot.kind is Kind.WEIGHT)
+
+    def activations(self, input_shape: tuple[int, ...]) -> int:
+        return math.prod(input_shape) + self.units * sum(self.extents(input_shape)[1][:-1])
+
+    def trunk(self, x: Tensor, run: Pass) -> Tensor:
+        h = self.entry(run.inputs(x))
+        for layer in range(self.depth):
+            h = self.pool(f"pool{layer}", self._layer(layer, h, run), run)
+            h = run.hidden(f"hidden{layer}", h)
+        return h.flatten(2)
+
+    def _layer(self, layer: int, h: Tensor, run: Pass) -> Tensor:
+        name, z = f"layer{layer}", h
+        for part in self._products(layer, h.shape[-1]):
+            z = layers.affine(name + part, z, run)
+        f = (layers.batch_norm(name, z, run) if self.batch_norm else z).relu()
+        if not layer or self.skip == "none":
+            return f
+        if self.skip == "highway":
+            f = layers.affine(f"{name}.gate", h, run).sigmoid() * (f - h)
+        return h + run.hidden(f"branch{layer}", f)
+
+    def forward(self, x: Tensor, run: Pass) -> Tensor:
+        return layers.affine(self.output, self.trunk(x, run), run)

@@ -1,0 +1,92 @@
+"""Stacked layers. Units come last: [members, rows, units], with height and width for images."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from regmodels.models.layout import Kind, Slot
+from regmodels.models.network import Mode, Pass
+
+BATCH_NORM_MOMENTUM = 0.1
+_BATCH_NORM_EPSILON = 1e-5
+
+
+def affine(name: str, x: Tensor, run: Pass) -> Tensor:
+    """A linear layer, or a convolution if the weight is [members, height, width, in, out]."""
+    w = run.weight(f"{name}.weight")
+    product = convolve if w.ndim == 5 else _multiply
+    z = product(x, w, run.tensors[f"{name}.bias"])
+    return run.preactivation(f"{name}.weight", z, lambda: product(x * x, w * w, None))
+
+
+def _multiply(x: Tensor, w: Tensor, bias: Tensor | None) -> Tensor:
+    if x.ndim > 3:
+        return _multiply(x.flatten(1, -2), w, bias).unflatten(1, x.shape[1:-1])
+    return torch.bmm(x, w) if bias is None else torch.baddbmm(bias.unsqueeze(1), x, w)
+
+
+def convolve(x: Tensor, w: Tensor, bias: Tensor | None) -> Tensor:
+    """Padded to keep the size. A CPU takes the members in turn, and a GPU as groups."""
+    if x.is_cuda:
+        return convolve_grouped(x, w, bias)
+    biases = [None] * len(w) if bias is None else bias.unbind()
+    each = [
+        F.conv2d(images, kernel, b, padding=w.shape[1] // 2).permute(0, 2, 3, 1)
+        for images, kernel, b in zip(
+            x.permute(0, 1, 4, 2, 3).unbind(),
+            w.permute(0, 4, 3, 1, 2).unbind(),
+            biases,
+            strict=True,
+        )
+    ]
+    return each[0].unsqueeze(0) if len(each) == 1 else torch.stack(each)
+
+
+def convolve_grouped(x: Tensor, w: Tensor, bias: Tensor | None) -> Tensor:
+    images, kernels = x.permute(1, 0, 4, 2, 3).flatten(1, 2), w.permute(0, 4, 3, 1, 2).flatten(0, 1)
+    biases = None if bias is None else bias.flatten()
+    z = F.conv2d(images, kernels, biases, padding=w.shape[1] // 2, groups=len(w))
+    return z.unflatten(1, (len(w), -1)).permute(1, 0, 3, 4, 2)
+
+
+def batch_norm_slots(name: str, units: int, layer: int) -> list[Slot]:
+    return [
+        Slot(f"{name}.gain", (units,), Kind.PLAIN, layer, centre=1.0),
+        Slot(f"{name}.shift", (units,), Kind.PLAIN, layer),
+        Slot(f"{name}.mean", (units,), Kind.STATISTIC, layer),
+        Slot(f"{name}.variance", (units,), Kind.STATISTIC, layer, centre=1.0),
+    ]
+
+
+def batch_norm(name: str, z: Tensor, run: Pass) -> Tensor:
+    """As `nn.BatchNorm1d` and `2d`, with each member's own statistics."""
+    gain, shift, mean, variance = (
+        run.tensors[f"{name}.{part}"].unsqueeze(1) for part in ("gain", "shift", "mean", "variance")
+    )
+    flat = z.flatten(1, -2)
+    if run.mode not in (Mode.EVALUATE, Mode.SAMPLE):
+        source = flat.detach() if run.mode is Mode.SEPARATE else flat
+        mean = source.mean(1, keepdim=True)
+        variance = (source - mean).square().mean(1, keepdim=True)
+        count = flat.shape[1]
+        run.statistics[f"{name}.mean"] = mean.detach()[:, 0]
+        run.statistics[f"{name}.variance"] = variance.detach()[:, 0] * count / max(count - 1, 1)
+    scale = gain * (variance + _BATCH_NORM_EPSILON).rsqrt()
+    return torch.addcmul(shift - mean * scale, flat, scale).view(z.shape)
+
+
+def max_pool(h: Tensor) -> Tensor:
+    """Over windows of 2 × 2."""
+    pooled = F.max_pool2d(h.flatten(0, 1).permute(0, 3, 1, 2), 2)
+    return pooled.permute(0, 2, 3, 1).unflatten(0, h.shape[:2])
+
+
+def stochastic_pool(name: str, h: Tensor, run: Pass) -> Tensor:
+    """One of each 2 × 2 window, by chances in proportion to their size; without noise, the mean."""
+    height, width = h.shape[2] // 2 * 2, h.shape[3] // 2 * 2
+    window = torch.stack([h[:, :, i:height:2, j:width:2] for i in (0, 1) for j in (0, 1)])
+    if (rng := run.rng(name)) is None:
+        return window.square().sum(0) / window.sum(0).clamp_min(1e-30)
+    running = window.detach().cumsum(0)
+    picked = (running[:-1] < rng.uniform(running[-1]) * running[-1]).sum(0, keepdim=True)
+    return window.gather(0, picked)[0]

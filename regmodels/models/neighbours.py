@@ -1,0 +1,92 @@
+"""Nearest neighbours by the distance between tangent planes (Simard et al., 1993)."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import torch
+from torch import Tensor
+
+from regmodels.data import Data, as_targets
+from regmodels.features.tangents import Encoder, TangentSource, learned_encoder, transform_tangents
+from regmodels.models.layout import Tensors
+from regmodels.settings import Params, Role, read, setting
+
+# Tangent distances are computed only to this many rows, the nearest by Euclid.
+_CANDIDATES = 100
+_ROWS_AT_ONCE = 32
+
+
+@dataclass(frozen=True)
+class Voting:
+    neighbours: int = setting(
+        "Training rows that vote, in `model: tangent_knn`",
+        default=3,
+        role=Role.READOUT,
+        at_least=1,
+        search=(1, 3, 5, 9),
+    )
+
+
+def tangent_distances(a: Tensor, along_a: Tensor, b: Tensor, along_b: Tensor) -> Tensor:
+    """[...] from points [..., inputs] and their tangents [..., tangents, inputs], both sliding."""
+    gap, moves = (a - b).unsqueeze(-1), torch.cat([along_a, along_b], dim=-2)
+    gram = moves @ moves.mT
+    # A slight ridge, since two planes can be parallel.
+    ridge = 1e-4 * gram.diagonal(dim1=-2, dim2=-1) + 1e-12
+    slide = torch.linalg.solve(gram + ridge.diag_embed(), moves @ gap)
+    return (gap - moves.mT @ slide).squeeze(-1).norm(dim=-1)
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbours:
+    """A model that is its training rows. It predicts as an `Ensemble` does."""
+
+    model: ClassVar[str] = "tangent_knn"
+    params: Params
+    input_shape: tuple[int, ...]
+    classes: int
+    tensors: Tensors
+
+    @classmethod
+    def of(cls, data: Data, params: Params) -> "Neighbours":
+        tensors, source = {"x": data.train.x, "y": data.train.y}, read(TangentSource, params)
+        if source.tangents == "learned":
+            encoder = learned_encoder(data)
+            tensors |= {**vars(encoder), "mixes": encoder.mixes(data.train.x, source.tangent_count)}
+        return cls(params, data.input_shape, data.classes, tensors)
+
+    @property
+    def multiplications(self) -> int:
+        return self.tensors["x"].numel()
+
+    def predict(self, x: Tensor) -> Tensor:
+        """[rows, outputs]: the log of the votes' shares, or the neighbours' mean value."""
+        stored = self.tensors["x"]
+        count = min(read(Voting, self.params).neighbours, len(stored))
+        nearest = torch.cat(
+            [self._nearest(part.to(stored), count) for part in x.split(_ROWS_AT_ONCE)]
+        )
+        votes = as_targets(self.tensors["y"][nearest], self.classes, stored.dtype)
+        if not self.classes:
+            return votes.mean(1)
+        # Nearer rows weigh a little more, to break ties, and no class is ruled out.
+        weights = 1 - 0.01 * torch.arange(count).to(stored)[:, None] / count
+        shares = (votes * weights).sum(1) + 0.1 / self.classes
+        return (shares / shares.sum(1, keepdim=True)).log()
+
+    def _nearest(self, x: Tensor, count: int) -> Tensor:
+        stored, source = self.tensors["x"], read(TangentSource, self.params)
+        plain = torch.cdist(x.flatten(1), stored.flatten(1))
+        near = plain.topk(min(max(_CANDIDATES, count), len(stored)), largest=False).indices
+        if source.tangents == "learned":
+            encoder = Encoder(self.tensors["weight"], self.tensors["bias"])
+            own, theirs = (
+                encoder.tangents(x, source.tangent_count),
+                self.tensors["mixes"][near] @ encoder.weight.T,
+            )
+        else:
+            own, theirs = transform_tangents(x), transform_tangents(stored[near])
+        distances = tangent_distances(
+            x.flatten(1)[:, None], own[:, None].expand_as(theirs), stored[near].flatten(2), theirs
+        )
+        return near.gather(1, distances.topk(count, largest=False).indices)

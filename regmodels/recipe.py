@@ -1,0 +1,58 @@
+"""What to train, and what follows from that for sharing and packing."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+
+from regmodels.catalogue import NETWORKS, SETTINGS, signature
+from regmodels.models.layout import Layout
+from regmodels.settings import Cost, Params, Role, read
+from regmodels.training.batches import Batching
+from regmodels.training.ensembles import Ensembling
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """One model to train. Keys left out of `params` take their defaults, or are off."""
+
+    params: Params
+    seed: int = 0
+
+
+def shape_of(recipe: Recipe) -> Hashable:
+    """Recipes of equal shape can train in one stack."""
+    return signature(recipe.params, Role.SHAPE)
+
+
+def members_of(recipe: Recipe) -> list[tuple[Hashable, int]]:
+    """Each member's training settings and seed. Recipes share the members that are equal."""
+    training = signature(recipe.params, Role.SHAPE, Role.MEMBER)
+    return [(training, seed) for seed in read(Ensembling, recipe.params).seeds(recipe.seed)]
+
+
+def burdens_of(recipe: Recipe) -> frozenset[str]:
+    """The methods that are on, and that every member of the same stack would have to pay for."""
+    settings = ((SETTINGS[key], value) for key, value in recipe.params.items())
+    return frozenset(
+        s.key
+        for s, value in settings
+        if s.has_off and s.role is Role.MEMBER and s.cost is not Cost.SLIGHT and value != s.default
+    )
+
+
+def passes_of(params: Params) -> float:
+    """Passes through the network in each step, about."""
+    on = {key.partition(".")[0] for key, value in params.items() if value != SETTINGS[key].default}
+    return 1 + sum(SETTINGS[key].passes for key in on)
+
+
+def member_bytes(
+    recipe: Recipe, model: str, input_shape: tuple[int, ...], outputs: int
+) -> int | None:
+    """Roughly the memory that one step of one member touches. None for a model without steps."""
+    if model not in NETWORKS:
+        return None
+    network = read(NETWORKS[model], recipe.params)
+    weights = Layout(network.slots(input_shape, outputs)).size
+    activations = network.activations(input_shape) * read(Batching, recipe.params).batch_size
+    # In float32. Weights come with a gradient and the optimizer's state, activations with theirs.
+    return 4 * (4 * weights + 2 * activations)

@@ -1,0 +1,100 @@
+"""More tasks for the same trunk: reconstructing the inputs, and predicting other columns."""
+
+import math
+from dataclasses import dataclass, replace
+
+import torch
+from torch import Tensor
+
+from regmodels.data import Data, as_targets, row_losses
+from regmodels.models.layered import HIDDEN_UNITS
+from regmodels.models.layers import affine
+from regmodels.models.layout import Kind, Slot, affine_slots
+from regmodels.models.network import Pass
+from regmodels.randomness import Rng
+from regmodels.regularizers.base import Regularizer, Step
+from regmodels.settings import Cost, Params, Requirement, Span, setting
+
+AUXILIARY = Requirement(lambda problem: problem.auxiliary, "data.auxiliary")
+# With this as `tie_to`, the auxiliary heads get a trunk of their own, whose names start with TOWER.
+TOWERS = "auxiliary"
+TOWER = "tower."
+
+
+def any_inputs(step: Step, rng: Rng) -> Tensor:
+    """A batch drawn from all training inputs, with a target or without."""
+    x = step.data.all_inputs
+    return x[rng.below(len(x), step.batch.rows)]
+
+
+def _head(name: str, own: list[Slot], outputs: int) -> list[Slot]:
+    """A second output layer. The network's own is the last two slots."""
+    return affine_slots(name, (own[-2].shape[0], outputs), own[-2].layer, Kind.PLAIN)
+
+
+@dataclass(frozen=True, eq=False)
+class Reconstruction(Regularizer):
+    reconstruction: Tensor = setting(
+        "Weight of reconstructing the inputs from the last hidden layer",
+        off=0.0,
+        at_least=0.0,
+        search=Span(0.03, 30.0, log=True),
+        needs=(HIDDEN_UNITS,),
+        formula="J + β·mean((decoder(h) − x)²), over training rows with a target or without",
+        advice="With few labels and many unlabelled rows.",
+        cost=Cost.HIGH,
+        source="Goodfellow et al., 2016, 7.6",
+        passes=1,
+    )
+
+    @classmethod
+    def slots(cls, data: Data, own: list[Slot], shape: Params) -> list[Slot]:
+        return _head("decoder", own, math.prod(data.input_shape))
+
+    def penalty(self, step: Step, rng: Rng) -> Tensor:
+        x = any_inputs(step, rng)
+        decoded = affine("decoder", step.again.features(x), Pass(step.tensors))
+        return self.reconstruction * (decoded - x.flatten(2)).square().mean((1, 2))
+
+
+@dataclass(frozen=True, eq=False)
+class Auxiliary(Regularizer):
+    auxiliary_weight: Tensor = setting(
+        "Weight of predicting the columns in `data.auxiliary`",
+        off=0.0,
+        at_least=0.0,
+        search=Span(0.03, 3.0, log=True),
+        needs=(HIDDEN_UNITS,),
+        requires=(AUXILIARY,),
+        formula="J + β·Σ Jₜ, with a head for each column; gaps add nothing",
+        advice="With related outcomes that will not be known when predicting.",
+        cost=Cost.HIGH,
+        source="Caruana, 1997",
+        passes=1,
+    )
+
+    @classmethod
+    def slots(cls, data: Data, own: list[Slot], shape: Params) -> list[Slot]:
+        head = _head("auxiliary", own, sum(classes or 1 for classes in data.auxiliary_classes))
+        if shape.get("tie_to") != TOWERS:
+            return head
+        kinds = {Kind.WEIGHT: Kind.PLAIN}
+        return head + [
+            replace(s, name=TOWER + s.name, kind=kinds.get(s.kind, s.kind)) for s in own[:-2]
+        ]
+
+    def penalty(self, step: Step, rng: Rng) -> Tensor:
+        train, tasks = step.data.train, step.data.auxiliary_classes
+        assert train.auxiliary is not None
+        tower = {n.removeprefix(TOWER): x for n, x in step.tensors.items() if n.startswith(TOWER)}
+        # The batch's own inputs may be blends of rows, which these targets would not match.
+        features = step.again.features(train.x[step.batch.rows], tower or None)
+        heads = affine("auxiliary", features, Pass(step.tensors)).split([c or 1 for c in tasks], -1)
+        total = torch.zeros_like(step.losses)
+        for outputs, y, classes in zip(
+            heads, train.auxiliary[step.batch.rows].unbind(-1), tasks, strict=True
+        ):
+            total = total + ~y.isnan() * row_losses(
+                outputs, as_targets(y.nan_to_num(), classes, outputs.dtype)
+            )
+        return self.auxiliary_weight * total.mean(1)

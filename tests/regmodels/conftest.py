@@ -1,0 +1,16 @@
+import pytest
+
+from regmodels.regularizers.hooks import Hooks
+
+
+@pytest.fixture
+def steps(monkeypatch):
+    """Every step of the training loop, as a regularizer's `penalty` would see it."""
+    seen, penalties = [], Hooks.penalties
+
+    def recording(self, step, run):
+        seen.append(step)
+        return penalties(self, step, run)
+
+    monkeypatch.setattr(Hooks, "penalties", recording)
+    return seen

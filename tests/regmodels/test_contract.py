@@ -1,0 +1,166 @@
+"""What every method promises. The methods and their test values come from the registry."""
+
+import dataclasses
+import functools
+
+import pytest
+import torch
+
+from regmodels import Recipe, fit, restore
+from regmodels.catalogue import LAYER_KEYS, SETTINGS, keys_of, unmet
+from regmodels.randomness import Rng
+from regmodels.settings import Problem, Span
+from regmodels.training.stack import Stack
+from tests.regmodels.problems import DEVICES, assert_same, pictures, train
+
+BASE = {"batch_size": 8, "max_epochs": 4, "lr": 0.05}
+SIZES = {"mlp": {"width": 40}, "cnn": {"channels": 5}}
+# A value for each key that some method needs.
+NEEDED = {"depth": 2, "skip": "residual", "dropout": 0.3, "patience": 2, "tie_to": "other"}
+
+
+def on_values(setting):
+    """A strong value and another."""
+    if isinstance(span := setting.search, Span):
+        middle, quarter = (span.low + span.high) / 2, (3 * span.low + span.high) / 4
+        small = setting.default is None
+        values = (span.low, quarter) if small else (middle, quarter)
+        return [setting.kind(value) for value in values]
+    on = [value for value in setting.search if value != setting.default]
+    return on[-1], on[0]
+
+
+@functools.cache
+def data_for(model, classes):
+    data = pictures(classes=classes)
+    other = fit(data, [Recipe({**BASE, **SIZES[model]}, 99)], model)[0].model
+    return dataclasses.replace(data, references={"other": other.tensors})
+
+
+@dataclasses.dataclass
+class Case:
+    key: str
+    model: str
+    classes: int
+    device: str = "cpu"
+
+    def recipe(self, *value, seed=0, **more):
+        needed = {need.key: NEEDED[need.key] for need in SETTINGS[self.key].needs}
+        own = {self.key: value[0]} if value else {}
+        return Recipe({**BASE, **SIZES[self.model], **needed, **own, **more}, seed)
+
+    def models(self, *recipes):
+        data = data_for(self.model, self.classes)
+        return [fitted.model for fitted in fit(data, recipes, self.model, self.device)]
+
+    def predictions(self, *recipes):
+        x = data_for(self.model, self.classes).validation.x
+        return [model.predict(x).cpu() for model in self.models(*recipes)]
+
+
+METHODS = [key for key, setting in SETTINGS.items() if setting.has_off]
+CASES = [
+    Case(key, model, classes)
+    for key in [*METHODS, "l2.layer1", "dropout.layer0"]
+    for model, classes in (("mlp", 3), ("cnn", 3), ("mlp", 0))
+    if not unmet(Problem(model, classes, (1, 8, 8), True), key, on_values(SETTINGS[key])[0])
+]
+
+
+@pytest.fixture(params=DEVICES)
+def device(request):
+    return request.param
+
+
+@pytest.fixture(params=CASES, ids=lambda case: f"{case.key}-{case.model}-{case.classes}")
+def case(request, device):
+    return dataclasses.replace(request.param, device=device)
+
+
+def test_every_method_has_cases():
+    assert {case.key for case in CASES} >= set(METHODS) and len(METHODS) > 45
+    assert set(METHODS) <= keys_of("mlp") | keys_of("cnn")
+
+
+def test_off_equals_absent_on_differs_and_a_member_equals_itself_alone(case):
+    setting = SETTINGS[case.key]
+    strong, other = on_values(setting)
+    # The first stops early, so that the others go on in a stack that has shrunk.
+    company = [
+        case.recipe(other, seed=1, patience=1, lr=0.3),
+        case.recipe(setting.default),
+        case.recipe(strong),
+    ]
+    _, off, on = case.predictions(*company)
+    (absent,), (off_alone,), (on_alone,) = map(case.predictions, [case.recipe(), *company[1:]])
+
+    assert_same(off_alone, absent, 0 if case.device == "cpu" else 1e-8)
+    assert_same(off, absent, 1e-8)
+    assert_same(on, on_alone, 1e-6)
+    assert (on - absent).abs().max() > 1e-5
+
+
+def test_a_nan_stays_in_its_member_and_a_restored_model_predicts_the_same(case, monkeypatch):
+    strong, step = on_values(SETTINGS[case.key])[0], Stack.step
+    (alone,) = case.predictions(case.recipe(strong))
+
+    def poisoning(self, rows, number):
+        if number == 1 and not poisoned:
+            poisoned.append(self._rows[0].fill_(torch.nan))
+        return step(self, rows, number)
+
+    poisoned = []
+    monkeypatch.setattr(Stack, "step", poisoning)
+    lost, model = case.models(case.recipe(strong, seed=1), case.recipe(strong))
+    x = data_for(case.model, case.classes).validation.x
+    assert lost is None
+    assert_same(model.predict(x).cpu(), alone, 1e-6)
+
+    tensors = {name: tensor.clone() for name, tensor in model.tensors.items()}
+    restored = restore(model.model, model.params, model.input_shape, model.classes, tensors)
+    assert_same(restored.predict(x), model.predict(x))
+    assert_same(restored.predict(x[5:7]), model.predict(x)[5:7])
+
+
+def test_switching_it_on_moves_no_other_methods_draws(case, monkeypatch):
+    noisy = {"input_noise": 0.1, "weight_noise": 0.01, "mixup": 0.2, "input_dropout": 0.1}
+    noisy = {key: value for key, value in noisy.items() if key != case.key}
+    offsets, draws = Rng._next_offsets, {}
+
+    def recording(self, size):
+        place, drawn = (self._step, self._draws), offsets(self, size)
+        for key, offset in zip(self._keys.tolist(), drawn.tolist(), strict=True):
+            draws.setdefault((key, *place), set()).add(offset)
+        return drawn
+
+    monkeypatch.setattr(Rng, "_next_offsets", recording)
+    case.models(case.recipe(max_epochs=1, **noisy))
+    without, draws = draws, {}
+    case.models(case.recipe(on_values(SETTINGS[case.key])[0], max_epochs=1, **noisy))
+    # A bottleneck replaces a layer's weights by others, which have draws of their own.
+    kept = without.keys() & draws.keys() if case.key == "bottleneck" else without.keys()
+    assert len(kept) >= 9 and all(draws[place] == without[place] for place in kept)
+
+
+@pytest.mark.parametrize("model", ["mlp", "cnn"])
+def test_all_methods_combine(model, device):
+    problem = Problem(model, 3, (1, 8, 8), True)
+    mild = {key: on_values(SETTINGS[key])[1] for key in METHODS}
+    params = {key: value for key, value in mild.items() if not unmet(problem, key, value)}
+    recipes = [
+        Recipe({**BASE, **SIZES[model], **params, "tie_to": "other", "max_epochs": 2}, s)
+        for s in (0, 1)
+    ]
+    data = data_for(model, 3)
+    together, alone = fit(data, recipes, model, device)[1], fit(data, recipes[1:], model, device)[0]
+    assert_same(
+        together.model.predict(data.validation.x), alone.model.predict(data.validation.x), 1e-5
+    )
+
+
+@pytest.mark.parametrize("key", [key for key, on_weights in LAYER_KEYS.items() if not on_weights])
+def test_a_key_given_for_every_layer_equals_the_key_itself(key):
+    data, value = pictures(), on_values(SETTINGS[key])[0]
+    whole = train(data, skip="residual", **{key: value})
+    by_layer = train(data, skip="residual", **{f"{key}.layer{n}": value for n in (0, 1)})
+    assert_same(whole.model.predict(data.validation.x), by_layer.model.predict(data.validation.x))
