@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Put before whatever starts Ray, MLflow or a browser, such as a command that cuts off the network.
 SANDBOX ?=
 
-.PHONY: setup demo test lint constraints
+.PHONY: setup demo test lint docs constraints
 
 setup: .venv/installed
 
@@ -23,6 +23,9 @@ lint: setup
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: setup
+	$(BIN)/python -m sweeps.report.reference > docs/methods.md
 
 # Pins what .venv holds now. A build tag such as +cpu would not install elsewhere.
 constraints:

@@ -3,8 +3,11 @@
 import math
 from dataclasses import dataclass
 
-from sweeps.analysis.metrics import METRICS
+from regmodels.catalogue import NETWORKS, unmet_by_model
+from regmodels.settings import Problem
+from sweeps.analysis.metrics import ATTACKED, METRICS
 from sweeps.data.dataset import Dataset, load_dataset
+from sweeps.data.references import load_references
 from sweeps.data.sources import locate
 from sweeps.errors import BadKey, listing
 from sweeps.execution.resources import Workers, local_workers
@@ -16,14 +19,19 @@ from sweeps.spec.request import Request
 from sweeps.spec.schema import SearchSpec, SweepSpec
 from sweeps.spec.space import MAX_GRID_POINTS, Space
 
+_DEFAULT_ATTACK = 0.1
+
 
 @dataclass(frozen=True)
 class Plan:
     spec: SweepSpec
     dataset: Dataset
+    problem: Problem
     axes: dict[str, Axis]
     arms: dict[str, Space]
     direction: Direction
+    attack: float | None
+    references: dict[str, bytes]
     workers: Workers
 
     @property
@@ -44,16 +52,51 @@ def make_plan(request: Request, recorded: dict[str, Axis] | None = None) -> Plan
     with request.origin.named_in_errors():
         workers = local_workers(spec.resources)
         dataset = load_dataset(spec.data, locate(spec.data, request.folder), spec.seed)
-        axes = recorded or _axes(spec, len(dataset.train.y))
+        problem = _problem(spec, dataset)
+        axes = recorded or _axes(spec, problem, len(dataset.train.y))
         if spec.search.sampler == "grid":
             _check_grid(Space(axes))
-        direction = _direction(spec.search, dataset.target.task)
-        return Plan(spec, dataset, axes, arm_spaces(axes, spec.compare), direction, workers)
+        return Plan(
+            spec=spec,
+            dataset=dataset,
+            problem=problem,
+            axes=axes,
+            arms=arm_spaces(axes, spec.compare),
+            direction=_direction(spec.search, dataset.target.task),
+            attack=_attack(spec.search, problem, axes),
+            references=load_references(axes, problem, request.folder),
+            workers=workers,
+        )
 
 
-def _axes(spec: SweepSpec, train_rows: int) -> dict[str, Axis]:
-    implied = defaults.sized(train_rows) | (defaults.headline() if spec.params is None else {})
-    return resolve({**(spec.params or {}), **spec.overrides}, implied)
+def _problem(spec: SweepSpec, dataset: Dataset) -> Problem:
+    classes, shape = len(dataset.target.classes or ()), dataset.summary.input_shape
+    problem = Problem(spec.model, classes, shape, bool(dataset.auxiliary_classes))
+    if lacking := unmet_by_model(problem):
+        raise BadKey(
+            "model", f"{spec.model!r} needs {lacking}. If each row is an image, set data.shape."
+        )
+    return problem
+
+
+def _axes(spec: SweepSpec, problem: Problem, train_rows: int) -> dict[str, Axis]:
+    swept = defaults.headline(problem) if spec.params is None else {}
+    written = {**(spec.params or {}), **spec.overrides}
+    return resolve(problem, written, defaults.implied(problem, train_rows) | swept)
+
+
+def _attack(search: SearchSpec, problem: Problem, axes: dict[str, Axis]) -> float | None:
+    """The radius to score under: the one given, else the one radius that is trained against."""
+    asked = search.attack or search.metric == ATTACKED
+    if not problem.classes or problem.model not in NETWORKS:
+        if asked:
+            raise BadKey("search.attack", "an attack needs a network that classifies. Remove it.")
+        return None
+    trained = axes.get("adversarial")
+    radii = [x for x in trained.values if x] if trained and trained.low is None else []
+    if not asked and not trained:
+        return None
+    return search.attack or (float(radii[0]) if len(radii) == 1 else _DEFAULT_ATTACK)
 
 
 def _check_grid(space: Space) -> None:

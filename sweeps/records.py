@@ -14,6 +14,10 @@ Point = dict[str, float]
 BASELINE = "baseline"
 ALL = "all"
 ALL_BUT = "all_but_"
+# It trains on the validation rows, so the search runs without it.
+REFIT = "refit"
+# The `repeat` of the confirmation that refits the model to keep.
+KEPT = -1
 
 Task = Literal["classification", "regression"]
 Direction = Literal["min", "max"]
@@ -35,6 +39,8 @@ class Axis(Record):
     integer: bool = False
     swept: bool = False
     when: dict[str, tuple[Value, ...]] = {}
+    companion_of: str | None = None
+    values_share: float = 0.2  # of a range's coordinate, that stands for `values`
 
 
 class Curves(Record):
@@ -46,6 +52,15 @@ class Curves(Record):
     kept_epoch: float
 
 
+class Measures(Record):
+    """What the methods are for, where the sweep names them."""
+
+    zero_weights: float | None = None
+    unused_inputs: list[int] = []
+    active_units: float | None = None
+    error_correlation: float | None = None
+
+
 class Outcome(Record):
     """What training one set of params gave. `scores` are on validation rows."""
 
@@ -54,6 +69,8 @@ class Outcome(Record):
     curves: Curves | None = None
     epochs: float = 0.0  # summed over the members
     multiplications: int = 0  # to predict one row
+    measures: Measures = Measures()
+    notes: list[str] = []
     error: str | None = None
 
 
@@ -92,7 +109,9 @@ class DataSummary(Record):
     classes: list[str] | None
     rows: dict[str, int]
     splitting: str  # how, in a sentence
-    inputs: int
+    unlabelled: int
+    input_shape: tuple[int, ...]
+    inputs: list[str]  # the column that each input comes from; empty for images
     columns: dict[str, ColumnSummary]
     warnings: list[str]
 
@@ -108,6 +127,7 @@ class Header(Record):
     arms: list[str]
     methods: Params  # each swept regularizer, with its off value
     metric: str
+    attack: float | None  # the radius of the attack that is scored
     direction: Direction
     data: DataSummary
     pack_bytes: int
@@ -120,7 +140,7 @@ class Confirmation(Record):
 
     number: int
     trial: int
-    repeat: int  # which of the fresh seeds
+    repeat: int  # which of the fresh seeds, or KEPT
     pack: int
     asked: float
     ended: float | None = None
@@ -152,6 +172,7 @@ class ArmResult(Record):
     validation: Scores = {}
     test: Scores = {}
     epochs: float = 0.0
+    passes: float = 0.0  # over the training rows: epochs, times the passes in each step
     multiplications: int = 0
     effect: Gain | None = None  # against the baseline
     left_out: Gain | None = None  # of `all` against this arm, if it leaves one method out
@@ -213,3 +234,12 @@ def winners(trials: Sequence[Trial], header: Header) -> dict[str, Trial | None]:
         arm: best_trial((t for t in trials if t.arm == arm), header.metric, header.direction)
         for arm in header.arms
     }
+
+
+def without_refit(params: Params) -> Params:
+    return {key: value for key, value in params.items() if key != REFIT}
+
+
+def kept_params(trial: Trial, header: Header) -> Params:
+    """The model that is kept is refitted only if the key is fixed: no score chooses it."""
+    return without_refit(trial.params) if REFIT in header.methods else trial.params

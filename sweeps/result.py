@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from sweeps.environment import PRIVATE_MLFLOW, variables
 from sweeps.errors import BadInput
-from sweeps.records import BASELINE, Params, Record, Scores, SweepState
+from sweeps.records import BASELINE, Params, Record, Scores, SweepState, kept_params
 from sweeps.store.home import SweepFolder
 from sweeps.store.stored import read_sweep
 from sweeps.verdict import doubt, sentence
@@ -40,7 +40,11 @@ class Result:
         if (best := sweep.best) and best.value is not None:
             test = sweep.conclusion.test if sweep.conclusion else None
             self.best = Best(
-                number=best.number, arm=best.arm, params=best.params, value=best.value, test=test
+                number=best.number,
+                arm=best.arm,
+                params=kept_params(best, sweep.header),
+                value=best.value,
+                test=test,
             )
 
     def __repr__(self) -> str:
@@ -83,7 +87,7 @@ class Result:
         return pd.DataFrame(rows, columns=names)
 
     def predict(self, rows: "Rows") -> "pd.DataFrame":
-        """`prediction`, then each class's probability, for raw rows in a data frame or a file."""
+        """`prediction`, then each class's probability, for a data frame, an array or a path."""
         self._sweep.concluded()
         from sweeps.model.kept import KeptModel
 
@@ -158,7 +162,7 @@ class Result:
         arms = []
         for arm in conclusion.arms:
             fields = arm.model_dump(mode="json")
-            effect, note = fields.pop("effect"), doubt(self._sweep.header, conclusion, arm)
+            effect, note = fields.pop("effect"), doubt(conclusion, arm)
             arms.append(
                 fields | ({} if arm.arm == BASELINE else effect or unmeasured) | {"note": note}
             )

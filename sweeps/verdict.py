@@ -1,9 +1,11 @@
 """A conclusion in words and table cells, shared by the terminal, the report and MLflow."""
 
+import math
+import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sweeps.records import ALL_BUT, BASELINE, ArmResult, Conclusion, Gain, Header
+from sweeps.records import ALL_BUT, BASELINE, REFIT, ArmResult, Conclusion, Gain, Header
 from sweeps.wording import score_text, settings_text, value_text
 
 _MOST_SETTINGS = 5
@@ -38,9 +40,9 @@ def arm_rows(header: Header, conclusion: Conclusion) -> list[ArmRow]:
                 arm.arm,
                 "see below" if crowded else setting,
                 score_text(arm.test[header.metric]),
-                *_gain_cells(header, conclusion, arm.effect),
+                *_gain_cells(conclusion, arm.effect),
                 "" if arm.arm == BASELINE else arm.effect.verdict if arm.effect else "unclear",
-                _times(arm.epochs / unit.epochs),
+                _times(arm.passes / unit.passes) if unit.passes else "",
                 _times(arm.multiplications / unit.multiplications),
                 f"{arm.arm} is best at {setting}" if crowded else "",
             )
@@ -53,25 +55,28 @@ def _times(ratio: float) -> str:
 
 
 def _setting(header: Header, arm: ArmResult) -> str:
-    if arm.arm in arm.params:
-        return value_text(arm.params[arm.arm])
+    if (own := REFIT if arm.arm.startswith(REFIT) else arm.arm) in arm.params:
+        return value_text(arm.params[own])
     on = {k: x for k, x in arm.params.items() if k in header.methods and x != header.methods[k]}
     if arm.arm.startswith(ALL_BUT):
         return f"{len(on)} on"
     return settings_text(on) or "none on"
 
 
-def _gain_cells(header: Header, conclusion: Conclusion, gain: Gain | None) -> tuple[str, str]:
+def _gain_cells(conclusion: Conclusion, gain: Gain | None) -> tuple[str, str]:
     if gain is None:
         return "", ""
-    middle, low, high = (signed(header, conclusion, x) for x in (gain.gain, *gain.interval))
+    middle, low, high = (signed(conclusion, x) for x in (gain.gain, *gain.interval))
     return middle, f"{low} to {high}"
 
 
-def signed(header: Header, conclusion: Conclusion, gain: float) -> str:
-    """A gain, to one decimal fewer than the scores that it is a difference of."""
-    decimals = len(score_text(conclusion.test[header.metric]).partition(".")[2].partition("e")[0])
-    return f"{gain:+,.{max(decimals - 1, 0)}f}" if abs(gain) < 1e7 else f"{gain:+.1e}"
+def signed(conclusion: Conclusion, gain: float) -> str:
+    """A gain, to two digits of the typical interval's half-width."""
+    margins = [
+        (a.effect.interval[1] - a.effect.interval[0]) / 2 for a in conclusion.arms if a.effect
+    ]
+    decimals = min(max(1 - math.floor(math.log10(statistics.median_low(margins) or 1e-3)), 0), 6)
+    return f"{gain:+,.{decimals}f}" if abs(gain) < 1e7 else f"{gain:+.1e}"
 
 
 def sentence(header: Header, conclusion: Conclusion) -> str:
@@ -107,7 +112,7 @@ def reference_name(header: Header) -> str:
     return "the majority class" if header.data.classes else "the mean"
 
 
-def doubt(header: Header, conclusion: Conclusion, arm: ArmResult) -> str | None:
+def doubt(conclusion: Conclusion, arm: ArmResult) -> str | None:
     """What an arm without a clear verdict could hide, and what would settle it."""
     if arm.state != "complete":
         return f"every {'fresh seed' if arm.params else 'trial'} {arm.state}"
@@ -115,17 +120,27 @@ def doubt(header: Header, conclusion: Conclusion, arm: ArmResult) -> str | None:
         return None if arm.arm == BASELINE else "it shares fewer than two seeds with the baseline"
     if arm.effect.verdict != "unclear":
         return None
-    low, high = (signed(header, conclusion, x).lstrip("+-") for x in arm.effect.interval)
+    low, high = (signed(conclusion, x).lstrip("+-") for x in arm.effect.interval)
     return (
         f"could hide a gain of {high} or a loss of {low}; "
         f"more {arm.effect.narrowed_by} would narrow it"
     )
 
 
-def left_out(header: Header, conclusion: Conclusion) -> Iterator[str]:
+def left_out(conclusion: Conclusion) -> Iterator[str]:
     """What each method adds to all the others."""
     for arm in conclusion.arms:
         if arm.left_out:
-            gain, interval = _gain_cells(header, conclusion, arm.left_out)
+            gain, interval = _gain_cells(conclusion, arm.left_out)
             method = arm.arm.removeprefix(ALL_BUT)
             yield f"{method} added to the others: {gain} ({interval}), {arm.left_out.verdict}"
+
+
+def passengers(header: Header, conclusion: Conclusion) -> Iterator[str]:
+    """Arms that had to switch on another method, whose effect their gain includes."""
+    for arm in (arm for arm in conclusion.arms if arm.arm in header.methods):
+        on = [
+            k for k, off in header.methods.items() if k != arm.arm and arm.params.get(k, off) != off
+        ]
+        if on:
+            yield f"{arm.arm} needs {' and '.join(on)}, so its gain includes that"

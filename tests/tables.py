@@ -1,7 +1,10 @@
-"""Small tables that the tests make for themselves."""
+"""Small tables and search spaces that the tests make for themselves."""
 
 import numpy as np
 import pandas as pd
+
+from regmodels.settings import Problem
+from sweeps.spec.params import resolve
 
 
 def customers(rows=240, seed=0):
@@ -22,3 +25,7 @@ def customers(rows=240, seed=0):
     table.loc[::20, "spend"] = np.nan
     table.loc[5::40, "plan"] = ""
     return table
+
+
+def axes_of(params, model="mlp", input_shape=(5,), classes=2):
+    return resolve(Problem(model, classes, input_shape, auxiliary=False), params, {})

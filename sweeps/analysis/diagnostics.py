@@ -18,7 +18,8 @@ def reference_scores(
         constant = np.log(counts / counts.sum())
     else:
         constant = train_y.mean(keepdims=True)
-    return score(np.tile(constant, (len(test.y), 1)), test)
+    outputs = np.tile(constant, (len(test.y), 1))
+    return score(outputs, test, attacked=outputs)
 
 
 def diagnose(outputs: NDArray[np.floating], truth: Truth, mean: float) -> Diagnostics:

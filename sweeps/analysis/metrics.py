@@ -10,6 +10,8 @@ from sweeps.records import Direction, Scores, Task
 
 Floats = NDArray[np.float64]
 CALIBRATION_BINS = 15
+# The one metric that is computed on the outputs under attack.
+ATTACKED = "attacked_accuracy"
 
 
 @dataclass(frozen=True)
@@ -107,6 +109,7 @@ METRICS: dict[Task, dict[str, Metric]] = {
         "balanced_accuracy": Metric("max", _balanced_accuracy, counts_rows=True),
         "auc": Metric("max", _auc, counts_rows=True),
         "ece": Metric("min", _calibration_error),
+        ATTACKED: Metric("max", _accuracy, counts_rows=True),
     },
     "regression": {
         "loss": Metric("min", _half_squared_error),
@@ -117,9 +120,13 @@ METRICS: dict[Task, dict[str, Metric]] = {
 }
 
 
-def score(outputs: NDArray[np.floating], truth: Truth) -> Scores:
-    """Every metric of the task."""
-    exact, even = outputs.astype(np.float64), np.full((1, len(outputs)), 1 / len(outputs))
+def score(
+    outputs: NDArray[np.floating], truth: Truth, attacked: NDArray[np.floating] | None = None
+) -> Scores:
+    """Every metric of the task that there are outputs for."""
+    even = np.full((1, len(outputs)), 1 / len(outputs))
     return {
-        name: float(m.compute(exact, truth, even)[0]) for name, m in METRICS[truth.task].items()
+        name: float(metric.compute(own.astype(np.float64), truth, even)[0])
+        for name, metric in METRICS[truth.task].items()
+        if (own := attacked if name == ATTACKED else outputs) is not None
     }

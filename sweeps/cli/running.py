@@ -1,6 +1,7 @@
 """Commands that take a sweep file or a table. Each imports the heavy libraries only as it runs."""
 
 import os
+import re
 import shlex
 from pathlib import Path
 from typing import Annotated
@@ -82,10 +83,21 @@ def init(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="The file to write. Default: NAME.yaml.")
     ] = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Sweep every method that suits the data.")
+    ] = False,
+    sets: Sets = None,
     home: HomePath = None,
 ) -> None:
-    """Write a commented sweep file for a table."""
-    request = read_request(data, target, name)
+    """Write a commented sweep file for a table or for images."""
+    if refused := [
+        text for text in sets or () if not re.match(r"data\.|model=|search\.trials=", text)
+    ]:
+        raise BadInput(
+            f"--set {refused[0]}: init sets only data.*, model and search.trials. "
+            "Edit the file for the rest."
+        )
+    request = read_request(data, target, name, sets or ())
     path = output or Path(f"{request.spec.name}.yaml")
     if path.exists():
         raise BadInput(f"{path} exists and is left as it is. Choose another file with -o.")
@@ -93,18 +105,20 @@ def init(
     from sweeps.spec import defaults
     from sweeps.spec.template import sweep_file
 
-    summary = make_plan(request).dataset.summary
+    plan = make_plan(request)
     source = locate(request.spec.data, request.folder).main
     if isinstance(source, Path):
         source = os.path.relpath(source.resolve(), path.resolve().parent)
-    params = defaults.network() | defaults.sized(summary.rows["train"]) | defaults.headline()
-    path.write_text(sweep_file(request.spec.name, source, summary, params), encoding="utf-8")
+    params = defaults.written_out(plan.problem, len(plan.dataset.train.y), everything)
+    path.write_text(
+        sweep_file(request.spec, source, plan.dataset.summary, params), encoding="utf-8"
+    )
     print(f"Wrote {path}. Next: {shlex.join(['regsweep', 'run', str(path)])}")
 
 
 def methods(as_json: AsJson = False, home: HomePath = None) -> None:
     """List every key of `params`, with its meaning, off value and default range."""
-    from sweeps.report.preview import methods_list, print_methods
+    from sweeps.report.reference import methods_list, print_methods
 
     if as_json:
         print_json(methods_list())

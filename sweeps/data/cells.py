@@ -18,7 +18,7 @@ class Cells:
 
     def __init__(self, column: pd.Series, missing: Collection[str] = ()) -> None:
         self.name = str(column.name)
-        self._rows = column.index
+        self._column, self._missing = column, missing
         self.codes, distinct = pd.factorize(column, use_na_sentinel=False)
         cells = pd.Series(distinct)
         texts = cells.astype(str).fillna("").str.strip()
@@ -29,6 +29,9 @@ class Cells:
         self._empty = texts.isin({"", *missing}).to_numpy() | np.isin(self._numbers, sentinels)
         self._marked = self._empty | texts.str.lower().isin(USUAL_MARKS).to_numpy()
         self._words = np.isnan(self._numbers) & ~self._marked
+
+    def only(self, rows: NDArray[np.intp]) -> "Cells":
+        return Cells(self._column.iloc[rows], self._missing)
 
     @property
     def empty(self) -> NDArray[np.bool_]:
@@ -61,7 +64,7 @@ class Cells:
         if bad.any():
             row = int(bad.argmax())
             raise BadInput(
-                f"column {self.name!r}, row {self._rows[row]}: "
+                f"column {self.name!r}, row {self._column.index[row]}: "
                 f"{self.texts[self.codes[row]]!r:.60} is not a plain, finite number. {mend}."
             )
         return np.where(self._marked, np.nan, self._numbers)[self.codes]

@@ -60,16 +60,18 @@ Column = Annotated[NumberColumn | CategoryColumn, Field(discriminator="kind")]
 class Features(Record):
     """The fitted encoding of a table's inputs."""
 
+    kind: Literal["table"] = "table"
     columns: list[Column]
     missing: list[str]
 
+    @property
+    def sources(self) -> list[str]:
+        """The column that each input comes from."""
+        return [column.name for column in self.columns for _ in range(column.width)]
+
     def encode(self, table: pd.DataFrame) -> Inputs:
         """[rows, inputs], whatever the order of the columns."""
-        if absent := [repr(c.name) for c in self.columns if c.name not in table.columns]:
-            raise BadInput(
-                f"the model needs the column {listing(absent)}, and the columns here are "
-                f"{listing(table.columns)}."
-            )
+        require_columns(table, [column.name for column in self.columns])
         inputs = np.zeros((len(table), sum(c.width for c in self.columns)), dtype=np.float32)
         start = 0
         for column in self.columns:
@@ -77,6 +79,14 @@ class Features(Record):
             column.encode(cells, inputs[:, start : start + column.width])
             start += column.width
         return inputs
+
+
+def require_columns(table: pd.DataFrame, names: list[str]) -> None:
+    if absent := [repr(name) for name in names if name not in table.columns]:
+        raise BadInput(
+            f"the model needs the column {listing(absent)}, and the columns here are "
+            f"{listing(table.columns)}."
+        )
 
 
 def fit_column(

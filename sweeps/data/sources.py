@@ -1,6 +1,7 @@
 """Where a sweep's data lies, and its checksum. Reads no table."""
 
 import hashlib
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,11 +13,11 @@ BUNDLED = ("breast_cancer", "diabetes", "digits", "wine")
 
 @dataclass(frozen=True)
 class Sources:
-    main: Path | str  # a file, or the name of one of scikit-learn's sets
+    main: Path | str  # a file or folder, or the name of one of scikit-learn's sets
     test: Path | None
 
     def checksum(self) -> str:
-        """The SHA-256 of each file."""
+        """The SHA-256 of each file, or of a folder's list of names and checksums."""
         if isinstance(self.main, str):
             return "+".join([f"scikit-learn:{self.main}", *map(_sha256, filter(None, [self.test]))])
         return "+".join(map(_sha256, filter(None, [self.main, self.test])))
@@ -31,12 +32,17 @@ def locate(spec: DataSpec, folder: Path) -> Sources:
 
 def _file(key: str, written: str, folder: Path) -> Path:
     path = folder / Path(written).expanduser()
-    if not path.is_file():
+    if not path.exists():
         bundled = f", or name a bundled set: {listing(BUNDLED)}" if key == "data.source" else ""
         raise BadKey(key, f"{written!r}: there is no file at {path}. Correct the path{bundled}.")
     return path
 
 
 def _sha256(path: Path) -> str:
+    if path.is_dir():
+        files = sorted(p.relative_to(path) for p in path.rglob("*") if p.is_file())
+        visible = (p for p in files if not any(part.startswith(".") for part in p.parts))
+        listed = "".join(f"{p.as_posix()} {_sha256(path / p)}\n" for p in visible)
+        return hashlib.sha256(os.fsencode(listed)).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -17,6 +17,7 @@ class Split:
     train: RowNumbers
     validation: RowNumbers
     test: RowNumbers
+    hidden: RowNumbers  # training rows whose labels are not used
 
 
 def split_rows(
@@ -38,7 +39,19 @@ def split_rows(
         )
     if train_rows is not None and train_rows < len(train):
         train, _ = _hold_out(train, strata, len(train) - train_rows, seed)
-    return Split(train, validation, test)
+    return Split(train, validation, test, hidden=rows[:0])
+
+
+def hide_labels(split: Split, strata: NDArray[np.int64], labelled: int | None, seed: int) -> Split:
+    if labelled is None or labelled == len(split.train):
+        return split
+    if labelled > len(split.train):
+        raise BadKey(
+            "data.labelled",
+            f"{labelled} is more than the {len(split.train)} training rows. Lower it.",
+        )
+    train, hidden = _hold_out(split.train, strata, len(split.train) - labelled, seed)
+    return Split(train, split.validation, split.test, hidden)
 
 
 def _hold_out(

@@ -1,5 +1,7 @@
 """The target column: its task, and its values as class numbers or standardized values."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
@@ -10,6 +12,8 @@ from sweeps.records import Record, Task
 
 MAX_INFERRED_CLASSES = 20
 MAX_CLASSES = 1000
+
+Targets = NDArray[np.int64] | Floats
 
 
 class Target(Record):
@@ -62,6 +66,24 @@ def standardize(cells: Cells, train: NDArray[np.intp]) -> tuple[Target, Floats]:
         raise _one_value(cells)
     target = Target(name=cells.name, mean=values[train].mean(), scale=values[train].std())
     return target, (values - target.mean) / target.scale
+
+
+def auxiliary_targets(
+    columns: Sequence[Cells], train: NDArray[np.intp]
+) -> tuple[NDArray[np.float32], tuple[int, ...]]:
+    """[rows, columns], NaN where a cell is empty, and each column's classes, 0 for a regression."""
+    values, classes = np.full((len(columns[0].codes) if columns else 0, len(columns)), np.nan), []
+    for place, whole in enumerate(columns):
+        known = np.flatnonzero(has_target(whole))
+        cells, in_train = whole.only(known), np.flatnonzero(np.isin(known, train))
+        if not len(in_train):
+            raise BadInput(f"the auxiliary column {whole.name!r} is empty in all training rows.")
+        is_classes = infer_task(cells) == "classification"
+        target, values[known, place] = (
+            read_classes(cells) if is_classes else standardize(cells, in_train)
+        )
+        classes.append(len(target.classes or ()))
+    return values.astype(np.float32), tuple(classes)
 
 
 def _one_value(cells: Cells) -> BadInput:

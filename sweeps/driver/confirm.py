@@ -8,10 +8,20 @@ from numpy.typing import NDArray
 
 from regmodels import Recipe
 from regmodels.randomness import derive
-from sweeps.analysis.metrics import Truth, score
+from sweeps.analysis.metrics import ATTACKED, Truth
 from sweeps.driver.queue import Capacity, PackQueue
+from sweeps.execution.judging import Predicted
 from sweeps.execution.worker import Pack, PackResult
-from sweeps.records import Confirmation, Outcome, Trial, winners
+from sweeps.records import (
+    KEPT,
+    REFIT,
+    Confirmation,
+    Outcome,
+    Trial,
+    best_trial,
+    kept_params,
+    winners,
+)
 from sweeps.report.progress import Progress
 from sweeps.store.ledger import Ledger
 
@@ -42,29 +52,33 @@ class Confirm:
         if not self._queue.ready:
             return None
         number = self._queue.ready.popleft()
-        runs = (self._runs[index] for index in self._queue.pending[number])
-        return Pack(number, [self._recipe(run.trial, run.repeat) for run in runs], confirms=True)
+        runs = [self._runs[index] for index in self._queue.pending[number]]
+        recipes = [self._recipe(run.trial, run.repeat) for run in runs]
+        return Pack(number, recipes, "weights" if runs[0].repeat == KEPT else "test outputs")
 
     def record(self, pack: Pack, result: PackResult) -> None:
-        numbers = self._queue.pending[pack.number]
-        self._ledger.write_confirmations(
-            self._ended(self._runs[number], outcome, outputs)
-            for number, outcome, outputs in zip(
-                numbers, result.outcomes, result.test_outputs, strict=True
-            )
-        )
+        runs = [self._runs[number] for number in self._queue.pending[pack.number]]
+        if pack.returns == "weights":
+            unscored = result.outcomes[0].model_copy(update={"scores": {}})
+            ended = [(_ended(runs[0], unscored), result.weights)]
+        else:
+            ended = list(map(self._scored, runs, result.outcomes, result.test_outputs))
+        self._ledger.write_confirmations(ended)
         del self._queue.pending[pack.number]
         self._progress.advance(self._total - len(self._queue), None, None)
 
     def _ask(self) -> None:
-        """Whatever the present winners lack: an extended sweep keeps the rest."""
+        header, seeds = self._ledger.header, range(self._ledger.status().seeds)
+        arms = filter(None, winners(self._trials, header).values())
+        self._add([(winner.number, repeat) for winner in arms for repeat in seeds])
+        best = best_trial(self._trials, header.metric, header.direction)
+        if best and kept_params(best, header).get(REFIT):
+            self._add([(best.number, KEPT)])
+
+    def _add(self, needed: list[tuple[int, int]]) -> None:
+        """Those that have not been asked for before: an extended sweep keeps the rest."""
         had = {(run.trial, run.repeat) for run in self._runs}
-        wanted = [
-            (winner.number, repeat)
-            for winner in winners(self._trials, self._ledger.header).values()
-            for repeat in range(self._ledger.status().seeds)
-            if winner and (winner.number, repeat) not in had
-        ]
+        wanted = [run for run in needed if run not in had]
         first, now = len(self._runs), time.time()
         packs = self._queue.add([self._recipe(*run) for run in wanted], first)
         self._runs += [
@@ -76,18 +90,29 @@ class Confirm:
         self._ledger.write_confirmations((run, None) for run in self._runs[first:])
 
     def _recipe(self, trial: int, repeat: int) -> Recipe:
-        return Recipe(self._trials[trial].params, derive(self._seed, "confirmation", repeat))
+        seed = self._seed if repeat == KEPT else derive(self._seed, "confirmation", repeat)
+        return Recipe(self._trials[trial].params, seed)
 
-    def _ended(
-        self, run: Confirmation, outcome: Outcome, outputs: NDArray[np.float32] | None
+    def _scored(
+        self, run: Confirmation, outcome: Outcome, predicted: Predicted | None
     ) -> tuple[Confirmation, bytes | None]:
-        if outputs is None or not np.isfinite(outputs).all():
-            lost = outcome if outputs is None else Outcome(state="diverged")
-            return run.model_copy(update={"outcome": lost, "ended": time.time()}), None
+        """With the outputs that the sweep's metric is computed on, for resampling later."""
+        if predicted is None:
+            return _ended(run, outcome), None
+        if (test := predicted.scores(self._test)) is None:
+            return _ended(run, Outcome(state="diverged")), None
+        under_attack = self._ledger.header.metric == ATTACKED
+        outputs = np.asarray(predicted.attacked if under_attack else predicted.plain)
         np.save(stored := io.BytesIO(), outputs, allow_pickle=False)
-        update = {"outcome": outcome, "ended": time.time(), "test": score(outputs, self._test)}
-        return run.model_copy(update=update), stored.getvalue()
+        if self._trials[run.trial].params.get(REFIT):
+            # It has trained on the validation rows.
+            outcome = outcome.model_copy(update={"scores": {}})
+        return _ended(run, outcome).model_copy(update={"test": test}), stored.getvalue()
+
+
+def _ended(run: Confirmation, outcome: Outcome) -> Confirmation:
+    return run.model_copy(update={"outcome": outcome, "ended": time.time()})
 
 
 def stored_outputs(ledger: Ledger, run: Confirmation) -> NDArray[np.float32]:
-    return np.load(io.BytesIO(ledger.test_outputs(run.number)), allow_pickle=False)
+    return np.load(io.BytesIO(ledger.payload(run.number)), allow_pickle=False)

@@ -6,7 +6,7 @@ from regmodels import Recipe
 from sweeps.driver.queue import Capacity, PackQueue
 from sweeps.errors import SweepFailed
 from sweeps.execution.worker import Pack, PackResult
-from sweeps.records import Trial, best_trial
+from sweeps.records import Trial, best_trial, without_refit
 from sweeps.report.progress import Progress
 from sweeps.search.waves import Waves
 from sweeps.store.ledger import Ledger
@@ -45,7 +45,7 @@ class Search:
             return None
         number = self._queue.ready.popleft()
         trials = (self.trials[index] for index in self._queue.pending[number])
-        return Pack(number, [Recipe(trial.params, self._seed) for trial in trials])
+        return Pack(number, [Recipe(without_refit(trial.params), self._seed) for trial in trials])
 
     def record(self, pack: Pack, result: PackResult) -> None:
         metric, now = self._ledger.header.metric, time.time()
@@ -59,8 +59,8 @@ class Search:
         ]
         best = self._best_of([*ended, self.best] if self.best else ended)
         weights = None
-        if best and best is not self.best and result.best_weights:
-            weights = (best.number, result.best_weights)
+        if best and best is not self.best and result.weights:
+            weights = (best.number, result.weights)
         self._ledger.write_trials(ended, weights)
 
         for trial in ended:

@@ -8,7 +8,8 @@ import time
 import uuid
 
 from regmodels import Recipe
-from regmodels.fitting import member_bytes
+from regmodels.recipe import member_bytes
+from regmodels.settings import Problem
 from sweeps.driver.conclude import conclude, kept_model, truth_of
 from sweeps.driver.confirm import Confirm
 from sweeps.driver.search import Search
@@ -69,7 +70,7 @@ def drive(
 def _train(plan: Plan, ledger: Ledger, progress: Progress, verbose: bool) -> Search:
     spec, test = plan.spec, truth_of(plan.dataset, plan.dataset.test)
     waves = Waves(plan.arms, spec.search, plan.direction, spec.seed)
-    capacity = functools.partial(_capacity, plan, ledger.header)
+    capacity = functools.partial(_capacity, plan.problem, ledger.header)
     search = Search(ledger, waves, capacity, spec.seed, progress)
     stages = Stages(
         search, lambda: Confirm(ledger, search.trials, capacity, spec.seed, test, progress)
@@ -98,23 +99,30 @@ def _finish(plan: Plan, folder: SweepFolder, ledger: Ledger, search: Search) -> 
     return status
 
 
-def _capacity(plan: Plan, header: Header, recipe: Recipe) -> int:
-    input_shape, outputs = plan.dataset.train.x.shape[1:], len(plan.dataset.target.classes or "y")
-    each = member_bytes(recipe, plan.spec.model, input_shape, outputs)
+def _capacity(problem: Problem, header: Header, recipe: Recipe) -> int:
+    each = member_bytes(recipe, problem.model, problem.input_shape, problem.classes or 1)
     return header.pack_size or pack_capacity(header.pack_bytes, each)
 
 
 def workload(plan: Plan) -> Workload:
     dataset = plan.dataset
+    train, validation = (
+        tuple(x for x in vars(part).values() if x is not None)
+        for part in (dataset.train, dataset.validation)
+    )
     return Workload(
         model=plan.spec.model,
         metric=plan.spec.search.metric,
-        classes=len(dataset.target.classes or ()),
-        train_x=dataset.train.x,
-        train_y=dataset.train.y,
-        validation_x=dataset.validation.x,
-        validation=truth_of(dataset, dataset.validation),
+        attack=plan.attack,
+        classes=plan.problem.classes,
+        auxiliary_classes=dataset.auxiliary_classes,
+        train=train,
+        validation=validation,
+        truth=truth_of(dataset, dataset.validation),
+        unlabelled=dataset.unlabelled,
+        references=plan.references,
         test_x=dataset.test.x,
+        test_y=dataset.test.y if plan.attack else None,
         threads=plan.workers.cpus,
         device="cuda" if plan.workers.gpus else "cpu",
     )
@@ -131,6 +139,7 @@ def _header(plan: Plan) -> Header:
         arms=list(plan.arms),
         methods=swept_methods(plan.axes),
         metric=plan.spec.search.metric,
+        attack=plan.attack,
         direction=plan.direction,
         data=plan.dataset.summary,
         pack_bytes=plan.workers.pack_bytes(),

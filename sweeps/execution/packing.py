@@ -3,7 +3,11 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 
-from regmodels import Recipe
+from regmodels.recipe import Recipe, burdens_of, members_of, shape_of
+
+# Members pay for every method that is on in their stack, so those with the same methods are packed
+# apart. Below this many, a step's fixed cost is the larger waste, and they are mixed.
+_FEWEST_APART = 4
 
 
 def cut(recipes: Sequence[Recipe], capacity: Callable[[Recipe], int]) -> list[list[int]]:
@@ -11,18 +15,17 @@ def cut(recipes: Sequence[Recipe], capacity: Callable[[Recipe], int]) -> list[li
 
     Recipes that share a member stay together, so an ensemble larger than that is a pack alone.
     """
-    shapes: dict[Hashable, dict[Hashable, list[int]]] = defaultdict(lambda: defaultdict(list))
+    groups: dict[tuple[Hashable, frozenset[str]], dict[Hashable, list[int]]] = defaultdict(dict)
     for index, recipe in enumerate(recipes):
-        shapes[recipe.shape][recipe.members[0]].append(index)
+        trainings = groups[shape_of(recipe), burdens_of(recipe)]
+        trainings.setdefault(members_of(recipe)[0], []).append(index)
 
-    packs = []
-    for by_first_member in shapes.values():
-        trainings = [
-            (max(len(recipes[index].members) for index in indices), indices)
-            for indices in by_first_member.values()
-        ]
-        packs += _deal(trainings, capacity(recipes[trainings[0][1][0]]))
-    return packs
+    stacks: dict[Hashable, list[tuple[int, list[int]]]] = defaultdict(list)
+    for (shape, burdens), trainings in groups.items():
+        sized = [(max(len(members_of(recipes[i])) for i in own), own) for own in trainings.values()]
+        worth_a_pack = sum(members for members, _ in sized) >= _FEWEST_APART
+        stacks[shape, burdens if worth_a_pack else None] += sized
+    return [pack for own in stacks.values() for pack in _deal(own, capacity(recipes[own[0][1][0]]))]
 
 
 def _deal(trainings: list[tuple[int, list[int]]], capacity: int) -> list[list[int]]:

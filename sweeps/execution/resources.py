@@ -49,7 +49,9 @@ def local_workers(asked: ResourcesSpec) -> Workers:
     return Workers(count, asked.cpus, gpus_each, cpus, gpus)
 
 
-def pack_capacity(pack_bytes: int, member_bytes: int) -> int:
+def pack_capacity(pack_bytes: int, member_bytes: int | None) -> int:
     """Members in a pack: a power of two, which ensembles fill evenly."""
+    if member_bytes is None:
+        return 1
     fitting = min(max(pack_bytes // member_bytes, 1), _MAX_PACK_SIZE)
     return 1 << (fitting.bit_length() - 1)

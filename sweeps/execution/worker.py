@@ -1,20 +1,21 @@
 """What a worker does with a pack. It touches neither the ledger nor MLflow."""
 
-import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any, Literal
 
-import numpy as np
 import safetensors.torch
 import torch
 from numpy.typing import NDArray
 
-from regmodels import Data, Ensemble, Fit, History, Recipe, Rows, fit
-from sweeps.analysis.metrics import METRICS, Truth, score
-from sweeps.records import Curves, Outcome, rank
+from regmodels import Data, Recipe, Rows, fit
+from regmodels.ensemble import Model
+from sweeps.analysis.metrics import METRICS, Truth
+from sweeps.execution.judging import Predicted, judge, predict
+from sweeps.records import Outcome, rank
 
-CURVE_POINTS = 40
+Array = NDArray[Any]
 
 
 @dataclass(frozen=True)
@@ -23,12 +24,16 @@ class Workload:
 
     model: str
     metric: str
+    attack: float | None
     classes: int
-    train_x: NDArray[np.float32]
-    train_y: NDArray[np.int64] | NDArray[np.float64]
-    validation_x: NDArray[np.float32]
-    validation: Truth
-    test_x: NDArray[np.float32]  # its targets stay with the driver
+    auxiliary_classes: tuple[int, ...]
+    train: tuple[Array, ...]  # as the fields of `Rows`
+    validation: tuple[Array, ...]
+    truth: Truth  # of the validation rows
+    unlabelled: Array | None
+    references: Mapping[str, bytes]  # safetensors
+    test_x: Array
+    test_y: Array | None  # stays with the driver, unless an attack needs it
     threads: int
     device: str
 
@@ -37,14 +42,14 @@ class Workload:
 class Pack:
     number: int
     recipes: list[Recipe]
-    confirms: bool = False
+    returns: Literal["weights", "test outputs"] = "weights"
 
 
 @dataclass(frozen=True)
 class PackResult:
     outcomes: list[Outcome]
-    best_weights: bytes | None = None  # from a search: of the best recipe, as safetensors
-    test_outputs: Sequence[NDArray[np.float32] | None] = ()  # from a confirmation: for each recipe
+    weights: bytes | None = None  # of the best recipe, as safetensors
+    test_outputs: Sequence[Predicted | None] = ()
 
 
 class Worker:
@@ -52,34 +57,52 @@ class Worker:
 
     def __init__(self, workload: Workload) -> None:
         self._workload = workload
+        self._data = Data(
+            Rows(*map(self._tensor, workload.train)),
+            Rows(*map(self._tensor, workload.validation)),
+            workload.classes,
+            None if workload.unlabelled is None else self._tensor(workload.unlabelled),
+            workload.auxiliary_classes,
+            {name: safetensors.torch.load(saved) for name, saved in workload.references.items()},
+        )
+
+    def _tensor(self, array: Array) -> torch.Tensor:
         # The object store's arrays are read-only, and training never writes to them.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            train = Rows(torch.from_numpy(workload.train_x), torch.from_numpy(workload.train_y))
-            validation = Rows(
-                torch.from_numpy(workload.validation_x), torch.from_numpy(workload.validation.y)
-            )
-            self._test_x = torch.from_numpy(workload.test_x)
-        self._data = Data(train, validation, workload.classes).to(torch.device(workload.device))
+            return torch.from_numpy(array).to(self._workload.device)
 
     def run(self, pack: Pack) -> PackResult:
-        outcomes, models = zip(*self._train(pack.recipes), strict=True)
-        if pack.confirms:
-            outputs = [model and model.predict(self._test_x).cpu().numpy() for model in models]
-            return PackResult(list(outcomes), test_outputs=outputs)
-        metric = self._workload.metric
-        direction = METRICS[self._workload.validation.task][metric].direction
+        work, trained = self._workload, self._train(pack.recipes)
+        outcomes = [outcome for outcome, _ in trained]
+        if pack.returns == "test outputs":
+            x, y = (
+                self._tensor(work.test_x),
+                None if work.test_y is None else self._tensor(work.test_y),
+            )
+            outputs = [
+                None if model is None else predict(model, x, y, work.attack) for _, model in trained
+            ]
+            return PackResult(outcomes, test_outputs=outputs)
+        direction = METRICS[work.truth.task][work.metric].direction
         ranked = [
-            (rank(outcome.scores, metric, direction), index, model)
-            for index, (outcome, model) in enumerate(zip(outcomes, models, strict=True))
+            (rank(outcome.scores, work.metric, direction), index, model)
+            for index, (outcome, model) in enumerate(trained)
             if model is not None
         ]
-        return PackResult(list(outcomes), _serialize(min(ranked)[2]) if ranked else None)
+        return PackResult(outcomes, _serialize(min(ranked)[2]) if ranked else None)
 
-    def _train(self, recipes: list[Recipe]) -> list[tuple[Outcome, Ensemble | None]]:
+    def _train(self, recipes: list[Recipe]) -> list[tuple[Outcome, Model | None]]:
         """A pack that raises is halved until the guilty recipe fails alone."""
+        work = self._workload
         try:
-            fits = fit(self._data, recipes, self._workload.model, self._workload.device)
-            return [self._judge(fitted) for fitted in fits]
+            fits = fit(self._data, recipes, work.model, work.device)
+            outcomes = [
+                judge(each, self._data.validation, work.truth, work.attack) for each in fits
+            ]
+            return [
+                (outcome, each.model if outcome.state == "complete" else None)
+                for outcome, each in zip(outcomes, fits, strict=True)
+            ]
         except Exception as error:
             reason = f"{type(error).__name__}: {error}"
         if len(recipes) == 1:
@@ -87,37 +110,8 @@ class Worker:
         half = len(recipes) // 2
         return self._train(recipes[:half]) + self._train(recipes[half:])
 
-    def _judge(self, fitted: Fit) -> tuple[Outcome, Ensemble | None]:
-        curves = _thin(fitted.histories[0])
-        epochs = sum(history.epochs[-1] for history in fitted.histories)
-        if (model := fitted.model) is not None:
-            outputs = model.predict(self._data.validation.x).cpu().numpy()
-            scores = score(outputs, self._workload.validation)
-            if all(map(math.isfinite, scores.values())):
-                return Outcome(
-                    state="complete",
-                    scores=scores,
-                    curves=curves,
-                    epochs=epochs,
-                    multiplications=model.multiplications,
-                ), model
-        return Outcome(state="diverged", curves=curves, epochs=epochs), None
 
-
-def _thin(history: History) -> Curves:
-    """Evenly spaced evaluations and the kept one, without those that are not finite."""
-    spaced = np.linspace(0, len(history.epochs) - 1, CURVE_POINTS - 1).round().astype(int)
-    places = np.union1d(spaced, [history.kept])
-    places = places[np.isfinite(history.train_loss + history.validation_loss)[places]]
-    return Curves(
-        epochs=history.epochs[places].tolist(),
-        train_loss=[float(f"{x:.5g}") for x in history.train_loss[places]],
-        validation_loss=[float(f"{x:.5g}") for x in history.validation_loss[places]],
-        kept_epoch=history.epochs[history.kept],
-    )
-
-
-def _serialize(model: Ensemble) -> bytes:
+def _serialize(model: Model) -> bytes:
     return safetensors.torch.save(
         {name: x.to("cpu", copy=True).contiguous() for name, x in model.tensors.items()}
     )

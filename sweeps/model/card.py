@@ -3,8 +3,12 @@
 import json
 import re
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
 
 from sweeps.data.features import Features
+from sweeps.data.pixels import Pixels
 from sweeps.data.target import Target
 from sweeps.errors import BadInput
 from sweeps.records import Params, Record
@@ -20,7 +24,7 @@ class Card(Record):
     model: str
     params: Params
     input_shape: tuple[int, ...]
-    features: Features
+    features: Annotated[Features | Pixels, Field(discriminator="kind")]
     target: Target
     unnamed_columns: list[str] | None  # all columns in order, if the table had no header
 

@@ -1,9 +1,10 @@
 """The report: one HTML file that needs nothing else. A sweep gets the parts that apply to it."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from sweeps.records import ALL, BASELINE, Trial, winners
-from sweeps.report.charts import canvas, effects, errors, search, strengths
+from sweeps.report.charts import canvas, effects, errors, purposes, search, strengths
 from sweeps.report.charts.canvas import Chart
 from sweeps.report.html import render
 from sweeps.report.terminal import data_line
@@ -13,6 +14,15 @@ from sweeps.spec.space import Space
 from sweeps.store.stored import StoredSweep
 
 MOST_TABLE_ROWS = 1000
+
+
+@dataclass(frozen=True)
+class Measured:
+    """What the methods are for, in each arm's best trial."""
+
+    columns: list[str]
+    rows: dict[str, list[float | None]]
+    dropped: dict[str, list[str]]  # the data's columns that L1 left without a weight
 
 
 def render_report(sweep: StoredSweep) -> str:
@@ -26,6 +36,7 @@ def render_report(sweep: StoredSweep) -> str:
         "report.html",
         sweep,
         charts=charts,
+        measured=_measured(sweep),
         listed=ranked[:MOST_TABLE_ROWS],
         swept_keys=[key for key, axis in sweep.header.axes.items() if axis.swept],
         data_line=data_line(sweep.header.data),
@@ -42,6 +53,7 @@ def _charts(sweep: StoredSweep) -> dict[str, Iterable[Chart | None]]:
     return {
         "forest": [effects.forest(header, conclusion)] if conclusion else [],
         "strengths": strengths.strengths(header, complete),
+        "purposes": purposes.purposes(header, complete),
         "pairs": strengths.interactions(header, complete, methods),
         "curves": [search.training(title, trial) for title, trial in _trained(sweep).items()],
         "search": [search.progress(header, complete), search.importance(shares)]
@@ -49,6 +61,24 @@ def _charts(sweep: StoredSweep) -> dict[str, Iterable[Chart | None]]:
         else [],
         "errors": errors.errors(header.data, conclusion.diagnostics) if conclusion else [],
     }
+
+
+def _measured(sweep: StoredSweep) -> Measured | None:
+    header = sweep.header
+    best = {arm: trial for arm, trial in winners(sweep.trials, header).items() if trial}
+    shown = [
+        p for p in purposes.PURPOSES if any(p.of(t.outcome) is not None for t in best.values())
+    ]
+    relevant = {BASELINE, ALL, *(method for purpose in shown for method in purpose.methods)}
+    best = {arm: trial for arm, trial in best.items() if arm.partition(".")[0] in relevant}
+    rows = {arm: [purpose.of(trial.outcome) for purpose in shown] for arm, trial in best.items()}
+    dropped = {}
+    for arm, trial in best.items():
+        if trial.outcome.measures.zero_weights and header.data.inputs:
+            unused = set(trial.outcome.measures.unused_inputs)
+            used = {name for place, name in enumerate(header.data.inputs) if place not in unused}
+            dropped[arm] = [name for name in dict.fromkeys(header.data.inputs) if name not in used]
+    return Measured([purpose.name for purpose in shown], rows, dropped) if shown else None
 
 
 def _trained(sweep: StoredSweep) -> dict[str, Trial]:

@@ -12,7 +12,7 @@ from sweeps.records import Conclusion, Header, Scores, Trial
 from sweeps.report.terminal import table
 from sweeps.store.home import Home
 from sweeps.store.stored import StoredSweep
-from sweeps.verdict import arm_rows, doubt, left_out, reference_name, sentence
+from sweeps.verdict import arm_rows, doubt, left_out, passengers, reference_name, sentence
 from sweeps.wording import counted, score_text, settings_text
 
 _COLOURS = {"helps": "green", "hurts": "red"}
@@ -83,16 +83,24 @@ def _comparison(header: Header, conclusion: Conclusion) -> Iterator[RenderableTy
         rows.add_row(*cells, verdict, row.training, row.prediction)
     yield rows
     crowded = [row.footnote for row in arms if row.footnote]
-    yield from map(Text, [*crowded, *left_out(header, conclusion), *_doubts(header, conclusion)])
+    yield from map(
+        Text,
+        [
+            *crowded,
+            *passengers(header, conclusion),
+            *left_out(conclusion),
+            *_doubts(conclusion),
+        ],
+    )
 
 
-def _doubts(header: Header, conclusion: Conclusion) -> Iterator[str]:
+def _doubts(conclusion: Conclusion) -> Iterator[str]:
     """Many unclear arms share a line, so that the result still fits one screen."""
     unclear = [
         arm.effect for arm in conclusion.arms if arm.effect and arm.effect.verdict == "unclear"
     ]
     for arm in conclusion.arms:
-        if (text := doubt(header, conclusion, arm)) and not (arm.effect and len(unclear) > 3):
+        if (text := doubt(conclusion, arm)) and not (arm.effect and len(unclear) > 3):
             yield f"{arm.arm}: {text}"
     if len(unclear) > 3:
         needs = Counter(effect.narrowed_by for effect in unclear).most_common()
@@ -106,7 +114,7 @@ def _doubts(header: Header, conclusion: Conclusion) -> Iterator[str]:
 def _best(sweep: StoredSweep, best: Trial) -> Iterator[RenderableType]:
     title = "Recommended" if sweep.conclusion else "Best so far"
     yield Text(f"{title} (trial {best.number}, by validation {sweep.header.metric})", style="bold")
-    yield Text(settings_text(sweep.swept(best.params) or best.params))
+    yield Text(settings_text(sweep.shown(best)))
     names = list(best.outcome.scores)
     scores = table("", *(f">{name}" for name in names))
     for label, row in score_rows(sweep, best):

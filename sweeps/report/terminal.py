@@ -30,6 +30,9 @@ def table(*headings: str) -> Table:
 
 def data_line(data: DataSummary) -> str:
     task = f"classification into {len(data.classes)} classes" if data.classes else data.task
+    if len(data.input_shape) == 3:
+        task += f" from images of {' × '.join(map(str, data.input_shape))}"
+    task += f"; {data.unlabelled:,} unlabelled rows" * bool(data.unlabelled)
     return (
         f"{data.source}: {data.target}, {task}; {data.rows['train']:,} training, "
         f"{data.rows['validation']:,} validation and {data.rows['test']:,} test rows."

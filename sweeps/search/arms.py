@@ -4,9 +4,13 @@ from collections.abc import Mapping
 
 from regmodels.catalogue import SETTINGS
 from regmodels.settings import Need
-from sweeps.records import ALL, ALL_BUT, BASELINE, Axis, Params
+from sweeps.errors import BadKey
+from sweeps.records import ALL, ALL_BUT, BASELINE, REFIT, Axis, Params
 from sweeps.spec.schema import CompareSpec
 from sweeps.spec.space import Space, needs_of
+
+# A joint search of more methods starts with about this many on, since all at once learn nothing.
+_AT_ONCE = 4
 
 
 def swept_methods(axes: Mapping[str, Axis]) -> Params:
@@ -17,30 +21,66 @@ def swept_methods(axes: Mapping[str, Axis]) -> Params:
 
 
 def arm_spaces(axes: Mapping[str, Axis], compare: CompareSpec | None) -> dict[str, Space]:
-    """`all` is the space as written, so it may also find that a method is best left off."""
+    """`all` has the values as written, so it may also find that a method is best left off."""
     methods = swept_methods(axes)
-    if compare is None or not methods:
-        return {ALL: Space(axes)}
+    if compare is None and REFIT in methods:
+        raise BadKey(
+            f"params.{REFIT}",
+            "a search cannot choose it, since it trains on the validation rows. "
+            "Give it one value, or switch compare on.",
+        )
     off = {key: Axis(values=(value,), swept=True) for key, value in methods.items()}
+    joint = {key: _seldom_on(key, axis, len(methods)) for key, axis in axes.items()}
+    if compare is None or not methods:
+        return {ALL: Space(joint)}
+
     arms = {BASELINE: Space({**axes, **off})}
-    arms |= {key: Space({**axes, **off, **_switched_on(key, axes)}) for key in methods}
-    arms[ALL] = Space(axes)
+    for key in methods:
+        alone = {**axes, **off, **_switched_on(key, axes)}
+        arms[key] = Space(alone)
+        if key == REFIT:
+            # No score can tell the ways of refitting apart, so each gets an arm, and `all` none.
+            joint[key] = off[key]
+            for place, way in enumerate(alone[key].values):
+                one = Axis(values=(way,), swept=True)
+                arms[f"{key}_{way}" if place else key] = Space({**alone, key: one})
+    arms[ALL] = Space(joint)
     if compare.leave_one_out:
-        arms |= {ALL_BUT + key: Space({**axes, key: off[key]}) for key in methods}
+        arms |= {ALL_BUT + key: Space({**joint, key: off[key]}) for key in methods if key != REFIT}
     return arms
+
+
+def _seldom_on(key: str, axis: Axis, methods: int) -> Axis:
+    off = SETTINGS[key].default
+    if methods <= _AT_ONCE or not (axis.swept and SETTINGS[key].has_off) or axis.low is None:
+        return axis
+    if off not in (*axis.values, axis.low):
+        return axis
+    values = tuple(dict.fromkeys((off, *axis.values)))
+    return axis.model_copy(update={"values": values, "values_share": 1 - _AT_ONCE / methods})
 
 
 def _switched_on(key: str, axes: Mapping[str, Axis]) -> dict[str, Axis]:
     """The method's axis without its off value, and the axes it needs, cut to where it applies."""
-    off = SETTINGS[key].default
-    needs = [Need(key, lambda value: value != off, "it is on"), *needs_of(key, axes[key])]
-    return {need.key: _meeting(need, axes[need.key]) for need in needs if need.key in axes}
+    off, cut = SETTINGS[key].default, dict[str, Axis]()
+    needs = [Need(key, lambda value: value != off, "it is on")]
+    while needs:
+        need = needs.pop()
+        # Of several keys that would do, a fixed one is best: the baseline has it too.
+        able = [k for k in need.keys if k in axes and _meeting(need, axes[k])]
+        if (chosen := min(able, key=lambda k: axes[k].swept, default=None)) is None:
+            continue
+        if chosen not in cut:
+            needs += needs_of(chosen, axes[chosen])
+        axis = cut.get(chosen, axes[chosen])
+        cut[chosen] = _meeting(need, axis) or axis
+    return cut
 
 
-def _meeting(need: Need, axis: Axis) -> Axis:
+def _meeting(need: Need, axis: Axis) -> Axis | None:
     values, low = tuple(filter(need.holds, axis.values)), axis.low
-    if axis.integer and low is not None and not need.holds(low):
+    while axis.integer and low is not None and low < (axis.high or 0) and not need.holds(low):
         low += 1
     if not values and low is None:
-        return axis
+        return None
     return axis.model_copy(update={"values": values, "low": low})

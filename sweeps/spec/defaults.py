@@ -2,23 +2,38 @@
 
 from pydantic import JsonValue
 
-from regmodels.catalogue import SETTINGS
+from regmodels.catalogue import SETTINGS, keys_of, unmet
+from regmodels.settings import IMAGES, Problem
 from sweeps.spec.params import default_range
 
 HEADLINE = ("lr", "weight_decay", "dropout", "patience", "ensemble_size")
 
 
-def sized(train_rows: int) -> dict[str, JsonValue]:
+def implied(problem: Problem, train_rows: int) -> dict[str, JsonValue]:
     """Larger tables get larger batches and fewer epochs, so that time grows slower than rows."""
     tiers = [(500, 32, 100), (2_000, 64, 100), (8_000, 128, 60), (50_000, 256, 30)]
-    fitting = (tier[1:] for tier in tiers if train_rows <= tier[0])
-    batch_size, max_epochs = next(fitting, (512, 15))
-    return {"batch_size": batch_size, "max_epochs": max_epochs}
+    batch_size, max_epochs = next((tier[1:] for tier in tiers if train_rows <= tier[0]), (512, 15))
+    if problem.model == "cnn":
+        batch_size, max_epochs = min(batch_size, 64), max_epochs // 3
+    tangents = "transforms" if IMAGES.holds(problem) else "learned"
+    return _of(problem, {"batch_size": batch_size, "max_epochs": max_epochs, "tangents": tangents})
 
 
-def headline() -> dict[str, JsonValue]:
-    return {key: default_range(SETTINGS[key]) for key in HEADLINE}
+def headline(problem: Problem) -> dict[str, JsonValue]:
+    keys = [*HEADLINE, "neighbours", *["auxiliary_weight"] * problem.auxiliary]
+    return _of(problem, dict.fromkeys(keys, "auto"))
 
 
-def network() -> dict[str, JsonValue]:
-    return {key: SETTINGS[key].default for key in ("depth", "width")}
+def written_out(problem: Problem, train_rows: int, every_method: bool) -> dict[str, JsonValue]:
+    """For a new sweep file. `every_method` leaves out those that can do harm unasked."""
+    network = _of(problem, {key: SETTINGS[key].default for key in ("depth", "width", "channels")})
+    sized = {key: x for key, x in implied(problem, train_rows).items() if key != "tangents"}
+    ranges = {key: default_range(SETTINGS[key]) for key in headline(problem)}
+    methods = [
+        key for key, s in SETTINGS.items() if every_method and s.has_off and not s.by_name_only
+    ]
+    return network | sized | ranges | {k: "auto" for k in methods if not unmet(problem, k, "auto")}
+
+
+def _of(problem: Problem, params: dict[str, JsonValue]) -> dict[str, JsonValue]:
+    return {key: value for key, value in params.items() if key in keys_of(problem.model)}

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from pydantic import Field, JsonValue, StrictFloat
 
-from regmodels.catalogue import SETTINGS
-from regmodels.settings import Setting, Span
+from regmodels.catalogue import LAYER_KEYS, SETTINGS, companion_of, keys_of, unmet
+from regmodels.settings import IMAGES, Problem, Setting, Span
 from sweeps.errors import BadKey, suggestion
 from sweeps.records import Axis, Value
 from sweeps.spec.schema import Section, validate
@@ -20,12 +20,20 @@ class RangeSpec(Section):
     when: dict[str, JsonValue] = {}
 
 
-def resolve(written: Mapping[str, JsonValue], defaults: Mapping[str, JsonValue]) -> dict[str, Axis]:
+def resolve(
+    problem: Problem, written: Mapping[str, JsonValue], defaults: Mapping[str, JsonValue]
+) -> dict[str, Axis]:
     """Axes for the keys that the user wrote, over those of `defaults`, in the registry's order."""
-    given = {key: _axis(key, value) for key, value in {**defaults, **written}.items()}
-    plain = {key: Axis(values=(s.default,)) for key, s in SETTINGS.items() if not s.has_off}
-    axes = {**plain, **given}
-    space = Space({key: axes[key] for key in SETTINGS if key in axes})
+    own = [key for key in SETTINGS if key in keys_of(problem.model)]
+    plain = {key: Axis(values=(SETTINGS[key].default,)) for key in own if not SETTINGS[key].has_off}
+    given = {key: _axis(problem, key, value) for key, value in {**defaults, **written}.items()}
+    ordered = sorted((plain | given).items(), key=lambda item: own.index(item[0].partition(".")[0]))
+    space = Space(
+        {
+            k: axis.model_copy(update={"companion_of": companion_of(problem.model, k)})
+            for k, axis in ordered
+        }
+    )
     for key in written:
         if key not in space.axes and not _is_off(key, given[key]):
             raise BadKey(
@@ -53,17 +61,35 @@ def _is_off(key: str, axis: Axis) -> bool:
 
 
 def _setting(key: str, at: str) -> Setting:
+    if key not in SETTINGS and (whole := key.partition(".")[0]) in SETTINGS:
+        layers = f"as {whole}.layer0" if whole in LAYER_KEYS else "for the whole network only"
+        raise BadKey(at, f"unknown key. Give {whole} {layers}.")
     if key not in SETTINGS:
         raise BadKey(at, f"unknown key.{suggestion(key, SETTINGS)} `regsweep methods` lists them.")
     return SETTINGS[key]
 
 
-def _axis(key: str, written: JsonValue) -> Axis:
+def _axis(problem: Problem, key: str, written: JsonValue) -> Axis:
     at = f"params.{key}"
     setting = _setting(key, at)
-    if isinstance(written, dict):
-        return _range(setting, validate(RangeSpec, written, ("params", key)), at)
-    return Axis(values=_values(setting, written, at), swept=isinstance(written, list))
+    given = default_range(setting) if written == "auto" else written
+    if written == "auto" and given is None:
+        raise BadKey(at, "'auto' has no default range to stand for. Give its values.")
+    if isinstance(given, dict):
+        axis = _range(setting, validate(RangeSpec, given, ("params", key)), at)
+    else:
+        axis = Axis(values=_values(setting, given, at), swept=isinstance(given, list))
+    if written == "auto" and (
+        suitable := tuple(x for x in axis.values if not unmet(problem, key, x))
+    ):
+        axis = axis if setting.has_off else axis.model_copy(update={"values": suitable})
+    for value in (*axis.values, *filter(None, (axis.low, axis.high))):
+        if lacking := unmet(problem, key, value):
+            hint = " If each row is an image, set data.shape." * (lacking == IMAGES.text)
+            raise BadKey(
+                at, f"{written!r} cannot apply here: it needs {lacking}. Remove the key.{hint}"
+            )
+    return axis
 
 
 def _values(setting: Setting, written: JsonValue, at: str) -> tuple[Value, ...]:
@@ -76,6 +102,8 @@ def _values(setting: Setting, written: JsonValue, at: str) -> tuple[Value, ...]:
 def _value(setting: Setting, written: JsonValue, at: str) -> Value:
     if written == "off" and setting.has_off:
         return setting.default
+    if written == "on" and setting.kind is bool:
+        return True
     try:
         return setting.clean(written)
     except ValueError as error:

@@ -2,6 +2,7 @@
 
 import copy
 import os
+import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -66,7 +67,7 @@ def read_request(
             _assign(tree, key, value)
         if isinstance(data := tree.get("data"), Mapping):
             tree["data"] = {k: os.fspath(v) if isinstance(v, Path) else v for k, v in data.items()}
-            tree.setdefault("name", Path(str(data.get("source"))).stem)
+            tree.setdefault("name", (folder / str(data.get("source"))).resolve().stem)
         else:
             tree.setdefault("name", "sweep")
         spec = validate(SweepSpec, tree)
@@ -113,7 +114,7 @@ def _parse_assignment(text: str) -> tuple[str, Any]:
 
 
 def _assign(tree: dict[str, Any], key: str, value: Any) -> None:
-    *sections, last = key.split(".")
+    *sections, last = re.split(r"\.(?!layer\d+(?:\.|$))", key)
     if sections[:1] == ["params"] and "params" not in tree:
         sections[0] = "overrides"
     for section in sections:

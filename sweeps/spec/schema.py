@@ -60,6 +60,9 @@ class DataSpec(Section):
     split: SplitSpec = SplitSpec()
     test_source: str | None = None
     train_rows: Count | None = None
+    labelled: Count | None = None
+    auxiliary: Texts = []
+    shape: Annotated[list[Count], Field(min_length=2, max_length=3)] | None = None
 
 
 class SearchSpec(Section):
@@ -68,6 +71,7 @@ class SearchSpec(Section):
     metric: str = "loss"
     direction: Direction | None = None
     wave: Count = 64
+    attack: Annotated[float, Field(gt=0)] | None = None
 
     @property
     def budget(self) -> int | None:
@@ -106,7 +110,7 @@ class TrackingSpec(Section):
 class SweepSpec(Section):
     name: str
     data: DataSpec
-    model: Literal["mlp"] = "mlp"
+    model: Literal["mlp", "cnn", "tangent_knn"] = "mlp"
     params: dict[str, JsonValue] | None = None
     # What --set gave for params in a sweep that has none: it adjusts the default sweep.
     overrides: dict[str, JsonValue] = {}

@@ -1,6 +1,6 @@
 """A search space: from a sampler's coordinates to the params of a trial.
 
-A range has one coordinate in [0, 1]. Its `or` values share the first fifth, so that "off" lies
+A range has one coordinate in [0, 1]. Its `or` values share its first part, so that "off" lies
 beside the weakest setting. A list's coordinate is an index into it.
 """
 
@@ -9,12 +9,11 @@ import math
 from collections.abc import Iterator, Mapping
 
 from regmodels.catalogue import SETTINGS
-from regmodels.settings import Need, Role
+from regmodels.settings import Need, Role, is_on
 from sweeps.errors import listing
 from sweeps.records import Axis, Params, Point, Value
 
 MAX_GRID_POINTS = 100_000
-_OR_SHARE = 0.2
 
 
 class Space:
@@ -39,10 +38,15 @@ class Space:
         }
 
     def _can_meet(self, need: Need) -> bool:
-        axis = self.axes.get(need.key) or Axis(values=(SETTINGS[need.key].default,))
-        span = _whole_numbers(axis) if axis.integer else (axis.low, axis.high)
-        candidates = itertools.islice(span, MAX_GRID_POINTS) if axis.low is not None else ()
-        return any(map(need.holds, itertools.chain(axis.values, candidates)))
+        return any(need.holds(value) for key in need.keys for value in self._candidates(key))
+
+    def _candidates(self, key: str) -> Iterator[Value]:
+        axis = self.axes.get(key) or Axis(values=(SETTINGS[key].default,))
+        yield from axis.values
+        if axis.low is not None:
+            yield from (
+                _whole_numbers(axis)[:MAX_GRID_POINTS] if axis.integer else (axis.low, axis.high)
+            )
 
     def params(self, point: Point) -> Params:
         """The values at `point`, without the keys that do not apply there."""
@@ -51,7 +55,7 @@ class Space:
             key
             for key in params
             for need in self._needs[key]
-            if not need.holds(params.get(need.key, SETTINGS[need.key].default))
+            if not any(need.holds(params.get(k, SETTINGS[k].default)) for k in need.keys)
         ]:
             params = {key: value for key, value in params.items() if key not in idle}
         return params
@@ -73,7 +77,11 @@ def needs_of(key: str, axis: Axis) -> list[Need]:
         Need(other, values.__contains__, f"{other} is {listing(values).replace(', ', ' or ')}")
         for other, values in axis.when.items()
     ]
-    return [*SETTINGS[key].needs, *written]
+    return [
+        *SETTINGS[key].needs,
+        *written,
+        *([is_on(axis.companion_of)] if axis.companion_of else []),
+    ]
 
 
 def _whole_numbers(axis: Axis) -> range:
@@ -92,7 +100,7 @@ def _ends(axis: Axis) -> tuple[float, float, float]:
     margin = 0.5 if axis.integer else 0.0
     ends = (axis.low - margin, axis.high + margin)
     low, high = map(math.log, ends) if axis.log else ends
-    return _OR_SHARE if axis.values else 0.0, low, high
+    return axis.values_share if axis.values else 0.0, low, high
 
 
 def _decode(axis: Axis, coordinate: float) -> Value:

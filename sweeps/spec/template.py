@@ -7,7 +7,7 @@ from pydantic import JsonValue
 
 from regmodels.catalogue import SETTINGS
 from sweeps.records import DataSummary
-from sweeps.spec.schema import DEFAULT_TRIALS
+from sweeps.spec.schema import SweepSpec
 
 
 def flow(value: JsonValue) -> str:
@@ -21,11 +21,20 @@ def flow(value: JsonValue) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
-def sweep_file(name: str, source: str, data: DataSummary, params: Mapping[str, JsonValue]) -> str:
+def sweep_file(
+    spec: SweepSpec, source: str, data: DataSummary, params: Mapping[str, JsonValue]
+) -> str:
     entries = {f"  {key}: {flow(value)}": SETTINGS[key].meaning for key, value in params.items()}
     width = max(map(len, entries))
     lines = "\n".join(f"{entry:{width}}  # {meaning}" for entry, meaning in entries.items())
-    name, source, target = (json.dumps(x, ensure_ascii=False) for x in (name, source, data.target))
+    name, source, target = (
+        json.dumps(x, ensure_ascii=False) for x in (spec.name, source, data.target)
+    )
+    written = spec.data.model_dump(
+        exclude_defaults=True, exclude={"source", "target", "task", "split"}
+    )
+    more = "".join(f"\n  {key}: {json.dumps(x, ensure_ascii=False)}" for key, x in written.items())
+    split = spec.data.split
     return f"""\
 # `regsweep check` shows what this file would do, and `regsweep run` does it.
 name: {name}
@@ -33,21 +42,22 @@ name: {name}
 data:
   source: {source}  # relative to this file
   target: {target}
-  task: {data.task}
-  split: {{validation: 0.2, test: 0.2}}
+  task: {data.task}{more}
+  split: {{validation: {split.validation}, test: {split.test}}}
   # drop: [id]          # columns to leave out
   # categorical: [zip]  # numbers that are really labels
 
-model: mlp
+model: {spec.model}  # mlp, cnn or tangent_knn
 
 # A value is fixed, a list is a choice, and a map is a range; `or` adds a separate value to it.
+# `auto` is the default range.
 # A regularizer that is not named here is off. `regsweep methods` lists every key.
 params:
 {lines}
 
 search:
   sampler: tpe  # or qmc, random, grid
-  trials: {DEFAULT_TRIALS}    # for each arm; raise it and run again to extend the sweep
+  trials: {spec.search.budget}  # for each arm; raise it and run again to extend the sweep
   metric: loss
 
 # Each swept regularizer gets a search of its own, and a verdict against a baseline without any.

@@ -6,14 +6,17 @@ import tempfile
 import warnings
 from pathlib import Path
 
+import numpy as np
 from mlflow import MlflowClient, pyfunc
 from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
-from mlflow.types.schema import AnyType, ColSpec, Schema
+from mlflow.types.schema import AnyType, ColSpec, Schema, TensorSpec
 
+from sweeps.data.features import Features
+from sweeps.data.pixels import Pixels
 from sweeps.model.card import Card
 
-_REQUIREMENTS = ("mlflow", "numpy", "pandas", "pydantic", "safetensors", "torch")
+_REQUIREMENTS = ("mlflow", "numpy", "pandas", "pillow", "pydantic", "safetensors", "torch")
 _TYPES = {str: "string", int: "long", float: "double", bool: "boolean"}
 
 
@@ -58,10 +61,16 @@ def publish_model(client: MlflowClient, run_id: str, model: Path, register_as: s
 
 
 def _signature(card: Card) -> ModelSignature:
-    # MLflow refuses whole numbers in a column of doubles, and gaps in a column of integers, and
-    # raw rows have both. So any type may come in, and the model checks each cell itself.
-    inputs = [ColSpec(AnyType(), column.name) for column in card.features.columns]
     prediction, *probabilities = card.output_names
     outputs = [ColSpec(_TYPES[type(card.labels[0])] if probabilities else "double", prediction)]
     outputs += [ColSpec("double", name) for name in probabilities]
-    return ModelSignature(Schema(inputs), Schema(outputs))
+    return ModelSignature(_inputs(card.features), Schema(outputs))
+
+
+def _inputs(features: Features | Pixels) -> Schema:
+    names = features.columns if isinstance(features, Pixels) else [c.name for c in features.columns]
+    if isinstance(features, Pixels) and not names:
+        return Schema([TensorSpec(np.dtype(features.given_type), (-1, *features.given_shape))])
+    # MLflow refuses whole numbers in a column of doubles, and gaps in a column of integers, and
+    # raw rows have both. So any type may come in, and the model checks each cell itself.
+    return Schema([ColSpec(AnyType(), name) for name in names or ()])

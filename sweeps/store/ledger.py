@@ -16,7 +16,7 @@ PRAGMA user_version = {FORMAT_VERSION};
 CREATE TABLE sweep (header TEXT NOT NULL, status TEXT NOT NULL);
 CREATE TABLE trials (number INTEGER PRIMARY KEY, state TEXT NOT NULL, record TEXT NOT NULL);
 CREATE TABLE confirmations (
-    number INTEGER PRIMARY KEY, state TEXT NOT NULL, record TEXT NOT NULL, test_outputs BLOB
+    number INTEGER PRIMARY KEY, state TEXT NOT NULL, record TEXT NOT NULL, payload BLOB
 );
 CREATE TABLE weights (trial INTEGER PRIMARY KEY, safetensors BLOB NOT NULL);
 """
@@ -108,13 +108,13 @@ class Ledger:
         return Confirmation.model_validate_json(record)
 
     def write_confirmations(self, runs: Iterable[tuple[Confirmation, bytes | None]]) -> None:
-        """Add or replace confirmations, each with its outputs on the test rows if it has any."""
+        """Add or replace confirmations, each with its test outputs, or its weights if KEPT."""
         rows = [(run.number, run.state, run.model_dump_json(), outputs) for run, outputs in runs]
         with self._db:
             self._db.executemany("INSERT OR REPLACE INTO confirmations VALUES (?, ?, ?, ?)", rows)
 
-    def test_outputs(self, confirmation: int) -> bytes:
-        return self._one("SELECT test_outputs FROM confirmations WHERE number = ?", confirmation)
+    def payload(self, confirmation: int) -> bytes:
+        return self._one("SELECT payload FROM confirmations WHERE number = ?", confirmation)
 
     def weights(self, trial: int) -> bytes:
         return self._one("SELECT safetensors FROM weights WHERE trial = ?", trial)

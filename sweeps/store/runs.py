@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sweeps.records import Conclusion, Confirmation, Curves, Header, Scores, Status, Trial
+from sweeps.records import KEPT, Conclusion, Confirmation, Curves, Header, Scores, Status, Trial
 from sweeps.verdict import arm_rows, sentence
 from sweeps.wording import settings_text, value_text
 
@@ -40,7 +40,8 @@ def confirmation_run(header: Header, run: Confirmation, trial: Trial) -> Run:
     scores = {f"confirmed_val_{name}": value for name, value in run.outcome.scores.items()}
     scores |= {f"test_{name}": value for name, value in run.test.items()}
     tags = {"regsweep.confirms": str(trial.number), "regsweep.seed": str(run.repeat)}
-    return _child_run(header, run, trial, f"confirm {trial.arm}, seed {run.repeat}", tags, scores)
+    title = "refit to keep" if run.repeat == KEPT else f"confirm {trial.arm}, seed {run.repeat}"
+    return _child_run(header, run, trial, title, tags, scores)
 
 
 def _child_run(

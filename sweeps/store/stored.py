@@ -12,10 +12,13 @@ from sweeps.records import (
     SweepState,
     Trial,
     best_trial,
+    kept_params,
 )
 from sweeps.store.home import SweepFolder
 from sweeps.store.ledger import Ledger
 from sweeps.store.tracking import Tracked, embedded_uri
+
+_FEW_METHODS = 5
 
 
 @dataclass(frozen=True)
@@ -40,8 +43,13 @@ class StoredSweep:
             )
         return self.conclusion
 
-    def swept(self, params: Params) -> Params:
-        return {key: value for key, value in params.items() if self.header.axes[key].swept}
+    def shown(self, trial: Trial) -> Params:
+        """The settings to recommend: those that were swept, and among many, only those on."""
+        header, params = self.header, kept_params(trial, self.header)
+        off = header.methods.items() if len(header.methods) > _FEW_METHODS else ()
+        return {
+            k: x for k, x in params.items() if header.axes[k].swept and (k, x) not in off
+        } or params
 
     @property
     def best(self) -> Trial | None:

@@ -48,7 +48,6 @@ class Watched:
     stderr: str = ""
     result: dict = field(default_factory=dict)
     addresses: set = field(default_factory=set)
-    workers: set = field(default_factory=set)
     survivors: list = field(default_factory=list)
 
 
@@ -66,8 +65,6 @@ def plain(tmp_path_factory):
             with contextlib.suppress(psutil.Error):
                 sockets = process.net_connections()
                 watched.addresses |= {end.ip for s in sockets for end in (s.laddr, s.raddr) if end}
-                if "PackTrainable" in " ".join(process.cmdline()):
-                    watched.workers.add(process.pid)
         time.sleep(0.3)
     done = finish(driver)
     watched.stdout, watched.stderr = done.stdout, done.stderr

@@ -7,7 +7,6 @@ import signal
 import urllib.request
 from pathlib import Path
 
-import joblib
 import pytest
 
 import sweeps
@@ -83,10 +82,6 @@ def test_it_stays_on_loopback_and_leaves_nothing_behind(plain):
     assert not {".ray", "ray_results", "mlflow"} & {
         p.name for p in (plain.folder / "user").rglob("*")
     }
-
-
-def test_workers_are_reused_across_waves(plain):
-    assert 0 < len(plain.workers) <= joblib.cpu_count()
 
 
 def test_a_finished_sweep_is_printed_without_loading_the_heavy_libraries(plain):

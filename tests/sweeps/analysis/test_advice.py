@@ -7,7 +7,7 @@ from sweeps.analysis.advice import Findings, advise
 from sweeps.analysis.diagnostics import reference_scores
 from sweeps.analysis.metrics import Truth
 from sweeps.records import ArmResult, Curves, DataSummary, Gain, Header, Outcome, Trial
-from sweeps.spec.params import resolve
+from tests.tables import axes_of
 
 AXES = {"lr": {"min": 1e-4, "max": 1e-1, "log": True}, "dropout": {"min": 0, "max": 0.6}}
 OVERFITS = {"train_loss": [1, 0.2, 0.1, 0.05], "validation_loss": [1, 0.5, 0.55, 0.6]}
@@ -26,9 +26,7 @@ def findings(losses=OVERFITS, interval=(0.01, 0.03), narrowed_by="test rows", **
         ArmResult(arm="dropout", state="complete", params=trial.params, seeds=10, effect=gain),
     ]
     data = DataSummary.model_construct(rows={"test": 60})
-    header = Header.model_construct(
-        axes=resolve(AXES, {}), metric="loss", direction="min", data=data
-    )
+    header = Header.model_construct(axes=axes_of(AXES), metric="loss", direction="min", data=data)
     return Findings(header, [trial], trial, arms, {"loss": 0.5}, {"loss": 0.7})
 
 

@@ -60,5 +60,5 @@ def test_row_weights_equal_repeating_the_rows(case):
     weights = np.bincount(rows, minlength=len(rows))[None] / len(rows)
     weighted = {n: m.compute(outputs, truth, weights)[0] for n, m in METRICS[truth.task].items()}
     assert weighted == pytest.approx(
-        score(outputs[rows], Truth(truth.task, truth.y[rows], truth.scale))
+        score(outputs[rows], Truth(truth.task, truth.y[rows], truth.scale), outputs[rows])
     )

@@ -78,7 +78,7 @@ def test_in_a_text_target_only_empty_cells_are_missing(load):
     table.loc[:2, "churn"] = ""
     summary = load(table).summary
     assert summary.classes == ["NA", "None"] and sum(summary.rows.values()) == 237
-    assert summary.warnings == ["3 rows have no target and are left out."]
+    assert summary.unlabelled == 3 and summary.warnings[0].startswith("3 rows have no target.")
 
 
 def test_the_user_overrules_how_columns_are_read(load):
@@ -134,3 +134,17 @@ def test_a_split_is_a_stratified_partition(sizes, seed):
     assert np.abs(in_test - 0.2 * np.array(sizes)).max() < 2
     assert set(strata[split.train]) == set(strata)
     assert np.array_equal(split.test, split_rows(strata, 0, SplitSpec(), None, seed).test)
+
+
+def test_all_but_some_training_labels_can_be_hidden(load):
+    whole, few = load(customers()), load(customers(), labelled=20)
+    assert (len(few.train.y), len(few.unlabelled)) == (20, 124)
+    assert np.array_equal(few.validation.x, whole.validation.x) and set(few.train.y) == {0, 1}
+
+
+def test_auxiliary_columns_are_targets_with_gaps_and_never_inputs(load):
+    dataset = load(customers(), auxiliary=["spend", "plan"])
+    assert dataset.summary.inputs == ["age"] and dataset.auxiliary_classes == (0, 3)
+    spend, plan = dataset.train.auxiliary.T
+    assert np.isnan(spend).any() and np.nanstd(spend) == pytest.approx(1)
+    assert set(plan[~np.isnan(plan)]) == {0, 1, 2}

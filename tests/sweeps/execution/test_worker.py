@@ -2,7 +2,7 @@ import pytest
 import safetensors.torch
 import torch
 
-from regmodels import Ensemble, Recipe
+from regmodels import Recipe, restore
 from sweeps.analysis.metrics import score
 from sweeps.driver.sweep import workload
 from sweeps.execution.worker import Pack, Worker
@@ -26,11 +26,9 @@ def test_nan_is_diverged_an_error_fails_alone_and_the_best_weights_come_back(dia
     assert [o.state for o in result.outcomes] == ["diverged", "complete", "failed", "complete"]
     assert wild.scores == broken.scores == {} and "dropout must be" in broken.error
     assert good.scores["r2"] > slow.scores["r2"]
-    model = Ensemble(
-        "mlp", recipes[3].params, (10,), 0, safetensors.torch.load(result.best_weights)
-    )
-    outputs = model.predict(torch.from_numpy(diabetes.validation_x)).numpy()
-    assert score(outputs, diabetes.validation) == pytest.approx(good.scores)
+    model = restore("mlp", recipes[3].params, (10,), 0, safetensors.torch.load(result.weights))
+    outputs = model.predict(torch.from_numpy(diabetes.validation[0])).numpy()
+    assert score(outputs, diabetes.truth) == pytest.approx(good.scores)
 
 
 def test_long_curves_are_thinned_and_keep_their_stopping_point(diabetes):

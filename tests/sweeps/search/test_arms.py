@@ -1,12 +1,12 @@
 from sweeps.search.arms import arm_spaces
-from sweeps.spec.params import resolve
 from sweeps.spec.schema import CompareSpec
+from tests.tables import axes_of
 
 DEFAULT = CompareSpec()
 
 
 def arms(compare=DEFAULT, **params):
-    return arm_spaces(resolve(params, {}), compare)
+    return arm_spaces(axes_of(params), compare)
 
 
 def values(space, key):
@@ -50,3 +50,21 @@ def test_leave_one_out():
 
 def test_with_nothing_to_compare_there_is_one_search():
     assert list(arms(lr=[0.1, 0.2])) == list(arms(None, dropout=[0, 0.5])) == ["all"]
+
+
+def test_an_arm_switches_on_what_its_method_needs_and_each_way_of_refitting_has_its_own():
+    found = arms(patience=[3], refit=["steps", "continue"], skip="auto", stochastic_depth=[0.2])
+    assert values(found["stochastic_depth"], "skip") == {"residual", "highway"}
+    assert [values(found[arm], "refit") for arm in ("refit", "refit_continue", "all")] == [
+        {"steps"},
+        {"continue"},
+        {None},
+    ]
+    assert values(found["refit"], "patience") == {3}
+
+
+def test_a_joint_search_of_many_methods_has_most_of_them_off():
+    keys = ["l1", "l2", "dropout", "mixup", "vat", "input_noise", "max_norm", "dropconnect"]
+    joint = arms(**dict.fromkeys(keys, "auto"))["all"]
+    assert not any(joint.params(dict.fromkeys(keys, 0.49))[key] for key in keys)
+    assert all(joint.params(dict.fromkeys(keys, 0.51))[key] for key in keys)

@@ -6,9 +6,9 @@ import pytest
 
 from sweeps.records import Outcome, Trial
 from sweeps.search.waves import Waves
-from sweeps.spec.params import resolve
 from sweeps.spec.schema import SearchSpec
 from sweeps.spec.space import Space
+from tests.tables import axes_of
 
 RANGES = {"lr": {"min": 1e-5, "max": 1, "log": True}, "dropout": {"min": 0, "max": 0.9}}
 SAMPLERS = ["tpe", "qmc", "random"]
@@ -19,7 +19,7 @@ def bowl(params):
 
 
 def waves_of(params, seed=0, direction="min", **search):
-    return Waves({"all": Space(resolve(params, {}))}, SearchSpec(**search), direction, seed)
+    return Waves({"all": Space(axes_of(params))}, SearchSpec(**search), direction, seed)
 
 
 def ask(waves, trials):

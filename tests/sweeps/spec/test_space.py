@@ -2,12 +2,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from sweeps.spec.params import resolve
 from sweeps.spec.space import Space
+from tests.tables import axes_of
 
 
 def space(**params):
-    return Space(resolve(params, {}))
+    return Space(axes_of(params))
 
 
 @given(st.floats(1e-9, 1e3), st.floats(1.001, 1e6), st.booleans(), st.floats(0, 1))

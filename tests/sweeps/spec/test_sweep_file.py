@@ -93,6 +93,20 @@ def test_absurd_values_and_limits_never_reached_are_allowed(ask):
         ("resources: {gpus: 999}", ["resources.gpus", "999", "this machine has"]),
         ("name: ../up", ["name", "'../up'", "folder"]),
         (f"name: {'n' * 200}", ["name", "100 bytes"]),
+        ("params: {rotate: 10}", ["params.rotate", "10", "needs images", "data.shape"]),
+        ("params: {refit: steps}", ["params.refit", "patience is on"]),
+        ("params: {patience: 3, refit: auto}\ncompare: false", ["params.refit", "cannot choose"]),
+        ("params: {channels: 8}", ["params.channels", "model: cnn"]),
+        ("params: {stochastic_depth: 0.1}", ["params.stochastic_depth", "skip is residual"]),
+        ("params: {vat_radius: 2}", ["params.vat_radius", "vat is on"]),
+        ("params: {tangent_prop: 1, tangents: transforms}", ["params.tangents", "needs images"]),
+        ("params: {auxiliary_weight: 1}", ["params.auxiliary_weight", "data.auxiliary"]),
+        ("params: {tie: 1}", ["params.tie", "tie_to"]),
+        ("params: {tie: 1, tie_to: nowhere}", ["params.tie_to", "'nowhere'", "regsweep export"]),
+        ("params: {l2.layer3: 1}", ["params.l2.layer3", "depth is at least 3"]),
+        ("params: {mixup.layer0: 1}", ["params.mixup.layer0", "whole network"]),
+        ("params: {max_epochs: auto}", ["params.max_epochs", "no default range"]),
+        ("model: cnn", ["model", "'cnn' needs images"]),
         ("seed: 1\nseed: 2", ["line 3", "duplicate key"]),
         ("params:\n\tlr: 1", ["line 3", "not tabs"]),
     ],
@@ -119,3 +133,14 @@ def test_only_what_changes_results_is_a_difference(ask):
         "params.lr: was 0.001, is now not given",
         "seed: was 0, is now 1",
     ]
+
+
+def test_auto_is_the_default_range_and_a_layer_can_have_its_own_value(ask):
+    axes = make_plan(ask("params: {l2: auto, batch_norm: auto}", "params.l2.layer0=0.5")).axes
+    assert axes["l2"] == Axis(values=(0,), low=1e-5, high=0.03, log=True, swept=True)
+    assert (axes["batch_norm"].values, axes["l2.layer0"].values) == ((False, True), (0.5,))
+
+
+def test_label_smoothing_is_refused_on_a_regression(ask):
+    with pytest.raises(BadInput, match=r"label_smoothing.*needs a classification"):
+        make_plan(ask("params: {label_smoothing: 0.1}", head="data: diabetes\n"))

@@ -1,0 +1,49 @@
+"""The saved models that `tie_to` names."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import safetensors.torch
+
+from regmodels.catalogue import NETWORKS
+from regmodels.models.layout import Layout
+from regmodels.regularizers.tasks import TOWERS
+from regmodels.settings import Problem, read
+from sweeps.errors import BadKey
+from sweeps.records import Axis
+from sweeps.spec.space import Space
+
+# A sweep's own folder, its model folder, and an exported model.
+_PLACES = ("model", ".", "artifacts/model")
+_KEY = "tie_to"
+
+
+def load_references(axes: Mapping[str, Axis], problem: Problem, folder: Path) -> dict[str, bytes]:
+    """Each model's weights, once they are known to fit the sweep's first network."""
+    names = [str(name) for name in axes.get(_KEY, Axis()).values if name not in (None, TOWERS)]
+    return {name: _load(name, Space(axes), problem, folder) for name in names}
+
+
+def _load(name: str, space: Space, problem: Problem, folder: Path) -> bytes:
+    files = (folder / Path(name).expanduser() / place / "weights.safetensors" for place in _PLACES)
+    if (file := next(filter(Path.is_file, files), None)) is None:
+        raise BadKey(
+            f"params.{_KEY}",
+            f"{name!r} holds no saved model. Give a folder written by `regsweep export`, a "
+            f"finished sweep's folder, or {TOWERS}.",
+        )
+    try:
+        tensors = safetensors.torch.load(saved := file.read_bytes())
+    except safetensors.SafetensorError as error:
+        raise BadKey(f"params.{_KEY}", f"{file} is damaged ({error}). Export it again.") from None
+    network = read(NETWORKS[problem.model], space.params({}))
+    first = Layout(network.slots(problem.input_shape, problem.classes or 1)).weights[0]
+    if (
+        theirs := tuple(tensors[first.name].shape[1:]) if first.name in tensors else None
+    ) != first.shape:
+        raise BadKey(
+            f"params.{_KEY}",
+            f"the first layer of {name!r} has the shape {theirs}, and this sweep's has "
+            f"{first.shape}. Use the same model, inputs and width.",
+        )
+    return saved

@@ -1,0 +1,62 @@
+"""What the methods are for, against their strength: sparsity, robustness and diversity."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+from sweeps.analysis.metrics import ATTACKED
+from sweeps.analysis.profiles import level_of, levels
+from sweeps.records import Header, Outcome, Trial
+from sweeps.report.charts.canvas import BLUE, Chart, finish, new_axes, thinned
+
+_LEVELS = 4
+
+
+@dataclass(frozen=True)
+class Purpose:
+    name: str
+    methods: tuple[str, ...]
+    of: Callable[[Outcome], float | None]
+
+
+PURPOSES = (
+    Purpose("share of zero weights", ("l1",), lambda o: o.measures.zero_weights),
+    Purpose(
+        "share of active units",
+        ("activation_l1", "activation_student_t", "activation_kl", "k_sparse"),
+        lambda o: o.measures.active_units,
+    ),
+    Purpose(
+        "accuracy under attack",
+        ("adversarial", "vat", "double_backprop"),
+        lambda o: o.scores.get(ATTACKED),
+    ),
+    Purpose(
+        "error correlation of members",
+        ("ensemble_size", "bagging", "feature_fraction", "snapshots"),
+        lambda o: o.measures.error_correlation,
+    ),
+)
+
+
+def purposes(header: Header, trials: Sequence[Trial]) -> Iterator[Chart]:
+    """With a comparison, a method's own arm is shown beside the baseline, where it is off."""
+    for purpose in PURPOSES:
+        for key in (key for key in header.methods if key.partition(".")[0] in purpose.methods):
+            arms = (key, header.arms[0])
+            own = [
+                t
+                for t in trials
+                if t.arm in arms and key in t.params and purpose.of(t.outcome) is not None
+            ]
+            if len({trial.params[key] for trial in own}) > 1:
+                yield _chart(header, purpose, key, own[thinned(len(own))])
+
+
+def _chart(header: Header, purpose: Purpose, key: str, trials: Sequence[Trial]) -> Chart:
+    steps = levels(header.axes[key], header.methods[key], [t.params[key] for t in trials], _LEVELS)
+    axes = new_axes(2.8)
+    places = [level_of(trial.params[key], steps) for trial in trials]
+    axes.plot(places, [purpose.of(t.outcome) or 0.0 for t in trials], "o", color=BLUE, alpha=0.5)
+    axes.set_xticks(range(len(steps)), [step.name for step in steps], fontsize=8)
+    axes.set(xlabel=key, ylabel=purpose.name, xlim=(-0.5, len(steps) - 0.5))
+    return finish(axes, f"{key}: {purpose.name}")

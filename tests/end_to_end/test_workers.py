@@ -1,0 +1,53 @@
+"""Ray Tune keeps its workers while they wait for a wave."""
+
+import contextlib
+
+import psutil
+import pytest
+
+from regmodels import Recipe
+from sweeps.driver.sweep import workload
+from sweeps.execution.local_ray import local_ray
+from sweeps.execution.worker import Pack
+from sweeps.plan import make_plan
+from sweeps.spec.request import read_request
+
+
+def worker_ids():
+    found = set()
+    for process in psutil.Process().children(recursive=True):
+        with contextlib.suppress(psutil.Error):
+            found |= {process.pid} if "PackTrainable" in " ".join(process.cmdline()) else set()
+    return found
+
+
+class Lockstep:
+    """Rounds of two packs, each round waiting for the whole of the one before."""
+
+    def __init__(self, rounds):
+        self.total, self.asked, self.workers = 2 * rounds, 0, []
+
+    @property
+    def finished(self):
+        return len(self.workers) == self.total
+
+    def next_pack(self):
+        if self.asked in (self.total, len(self.workers) // 2 * 2 + 2):
+            return None
+        self.asked += 1
+        # The first round lasts until both workers are up.
+        return Pack(self.asked, [Recipe({"max_epochs": 1500 if self.asked <= 2 else 20})])
+
+    def record(self, pack, result):
+        self.workers.append(worker_ids())
+
+
+def test_idle_workers_are_reused():
+    plan, packs = make_plan(read_request({"data": "wine", "resources": {"gpus": 0}})), Lockstep(6)
+    if plan.workers.count < 2:
+        pytest.skip("needs two cores")
+    with local_ray(plan.workers, verbose=False) as scratch:
+        from sweeps.execution.tuner import run_packs
+
+        run_packs(packs, workload(plan), plan.workers, scratch)
+    assert len(packs.workers[4]) == 2 and all(ids == packs.workers[4] for ids in packs.workers[4:])
