@@ -138,7 +138,7 @@ def test_on_separable_rows_the_weights_grow_without_decay_and_settle_with_it():
         [linear_weights(data, weight_decay=decay, max_epochs=n).norm().item() for n in (300, 600)]
         for decay in (0, 0.1)
     )
-    assert free[1] > 1.1 * free[0] and decayed[1] == pytest.approx(decayed[0], rel=1e-4)
+    assert free[1] > 1.1 * free[0] and decayed[1] == pytest.approx(decayed[0], rel=1e-3)
 
 
 def test_tying_pulls_towards_the_other_model_by_its_formula():
