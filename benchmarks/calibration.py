@@ -15,7 +15,7 @@ import torch
 from regmodels import Data, Recipe, Rows, fit
 from sweeps.analysis.effects import gains
 from sweeps.analysis.metrics import METRICS, Truth
-from sweeps.data.dataset import Dataset
+from sweeps.data.dataset import Encoded
 from sweeps.plan import make_plan
 from sweeps.spec.request import read_request
 
@@ -35,7 +35,7 @@ POOL = ["data.split.test=0.85", "data.split.validation=0.03", "data.train_rows=1
 CASES = [(10, 200), (10, 1000), (3, 200)]  # seeds and test rows
 
 
-def train_pool(dataset: Dataset) -> dict[str, np.ndarray]:
+def train_pool(dataset: Encoded) -> dict[str, np.ndarray]:
     """Each arm's outputs [seeds, rows, outputs]."""
     parts = [
         Rows(torch.from_numpy(p.x), torch.from_numpy(p.y))
@@ -104,7 +104,9 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=1000)
     options = parser.parse_args()
 
-    dataset = make_plan(read_request(options.data, options.target, sets=POOL + options.set)).dataset
+    dataset = make_plan(
+        read_request(options.data, options.target, sets=POOL + options.set)
+    ).dataset.main
     truth = Truth(dataset.target.task, dataset.test.y[:POOL_ROWS], dataset.target.scale)
     pool = train_pool(dataset)
     for name in options.metrics:

@@ -17,7 +17,7 @@ from regmodels.catalogue import SETTINGS, keys_of
 from regmodels.settings import Params, Role, Span
 
 MEMBERS, STEPS, RUNS = 16, 60, 3
-NEEDED = {"depth": 2, "skip": "residual", "tie_to": "other"}
+NEEDED = {"batch_size": 32, "depth": 2, "skip": "residual", "tie_to": "other"}
 
 
 def seconds(data: Data, params: Params, model: str, device: str) -> float:

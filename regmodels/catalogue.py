@@ -1,7 +1,7 @@
 """Every key, gathered from the code that declares it, and where each can apply."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from dataclasses import replace
 
 from regmodels.features.tangents import TangentSource
@@ -11,6 +11,7 @@ from regmodels.models.neighbours import Neighbours, Voting
 from regmodels.models.network import Network, Site
 from regmodels.regularizers.dropout import DropoutInference
 from regmodels.regularizers.registry import REGULARIZERS
+from regmodels.regularizers.tasks import TOWERS
 from regmodels.settings import Need, Params, Problem, Role, Setting, Value, settings_of
 from regmodels.training.batches import Batching
 from regmodels.training.ensembles import Ensembling
@@ -34,9 +35,9 @@ _OWNERS: dict[str, tuple[type, ...]] = {
 }
 MODELS = tuple(_OWNERS)
 
-# The keys that can be given for one layer, and whether the output layer is among them.
+# The keys that can be given for one layer, with their regularizers.
 LAYER_KEYS = {
-    s.key: method.site is Site.WEIGHTS
+    s.key: method
     for method in REGULARIZERS
     for s in settings_of(method)
     if s.has_off and all(m.site is not Site.NETWORK for m in REGULARIZERS if issubclass(m, method))
@@ -48,9 +49,17 @@ class _Settings(dict[str, Setting]):
 
     def __missing__(self, key: str) -> Setting:
         named = re.fullmatch(r"(\w+)\.layer(0|[1-9]\d{0,3})", key)
-        if not named or named[1] not in LAYER_KEYS:
+        if (
+            not named
+            or named[1] not in LAYER_KEYS
+            or int(named[2]) < LAYER_KEYS[named[1]].first_layer
+        ):
             raise KeyError(key)
-        whole, depth = self[named[1]], int(named[2]) + (not LAYER_KEYS[named[1]])
+        # The output layer has weights, and no hidden units.
+        whole, depth = (
+            self[named[1]],
+            int(named[2]) + (LAYER_KEYS[named[1]].site is not Site.WEIGHTS),
+        )
         deep_enough = Need("depth", lambda layers: layers >= depth, f"depth is at least {depth}")
         return replace(whole, key=key, needs=(*whole.needs, deep_enough))
 
@@ -70,8 +79,10 @@ def keys_of(model: str) -> set[str]:
     return {s.key for owner in _OWNERS[model] for s in settings_of(owner)}
 
 
-def companion_of(model: str, key: str) -> str | None:
-    """A network has a use for tangents only through `tangent_prop`."""
+def companion_of(model: str, key: str, tie_to: Collection[Value]) -> str | None:
+    """The method that must be on for `key` to count, where that depends on other settings."""
+    if key.partition(".")[0] == "tie" and TOWERS in tie_to:
+        return "auxiliary_weight"
     return "tangent_prop" if key == "tangents" and model in NETWORKS else None
 
 
@@ -107,6 +118,8 @@ def clean(problem: Problem, params: Params) -> dict[str, Value]:
             raise ValueError(f"{key} {error}, not {value!r}") from None
         if lacking := unmet(problem, key, value):
             raise ValueError(f"{key}={value!r} needs {lacking}")
+    if params.get("tie_to") == TOWERS and not params.get("auxiliary_weight"):
+        raise ValueError(f"tie_to={TOWERS!r} needs auxiliary_weight")
     return cleaned
 
 

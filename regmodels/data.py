@@ -35,9 +35,21 @@ class Rows:
     def to(self, device: torch.device) -> "Rows":
         return Rows(*(x.to(device) for x in vars(self).values() if x is not None))
 
-    def joined(self, other: "Rows") -> "Rows":
-        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
-        return Rows(*(torch.cat(pair) for pair in pairs if pair[0] is not None))
+    def joined(self, *others: "Rows") -> "Rows":
+        fields = zip(*(vars(rows).values() for rows in (self, *others)), strict=True)
+        return Rows(*(torch.cat(parts) for parts in fields if parts[0] is not None))
+
+
+@dataclass(frozen=True)
+class Spans:
+    """[folds] twice: where each fold's rows start among all folds' rows, and how many they are."""
+
+    starts: Tensor
+    counts: Tensor
+
+    def rows(self, folds: list[int], places: Tensor) -> Tensor:
+        """Row numbers for `places` [len(folds), ...]. Past its end, a fold starts again."""
+        return self.starts[folds, None] + places % self.counts[folds, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,6 +67,9 @@ class Data:
     unlabelled: Tensor | None = None
     auxiliary_classes: tuple[int, ...] = ()
     references: Mapping[str, Mapping[str, Tensor]] = field(default_factory=dict)
+    folds: tuple[Spans, Spans] | None = field(default=None, repr=False)  # set by `Folds` alone
+    # When refitting: the data of the first training, on which encodings of the inputs stay fitted.
+    origin: "Data | None" = field(default=None, repr=False)
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property

@@ -38,35 +38,40 @@ def fit(
 
     `model` is mlp, cnn or tangent_knn. Raises ValueError for params that cannot apply.
     """
-    data = data.to(torch.device(device))
-    problem = Problem(model, data.classes, data.input_shape, bool(data.auxiliary_classes))
-    recipes = [Recipe(clean(problem, recipe.params), recipe.seed) for recipe in recipes]
-    if model == Neighbours.model:
-        return [Fit(Neighbours.of(data, recipe.params)) for recipe in recipes]
+    return fit_together(data.to(torch.device(device)), [(recipe, 0) for recipe in recipes], model)
 
-    shapes: dict[Hashable, dict[int, Recipe]] = defaultdict(dict)
-    for index, recipe in enumerate(recipes):
-        shapes[shape_of(recipe)][index] = recipe
+
+def fit_together(data: Data, jobs: Sequence[tuple[Recipe, int]], model: str) -> list[Fit]:
+    """Each job is a recipe, and the fold of `data` to train it on."""
+    problem = Problem(model, data.classes, data.input_shape, bool(data.auxiliary_classes))
+    jobs = [(Recipe(clean(problem, recipe.params), recipe.seed), fold) for recipe, fold in jobs]
+    if model == Neighbours.model:
+        return [Fit(Neighbours.of(data, recipe.params)) for recipe, _ in jobs]
+
+    shapes: dict[Hashable, dict[int, tuple[Recipe, int]]] = defaultdict(dict)
+    for index, job in enumerate(jobs):
+        shapes[shape_of(job[0])][index] = job
     fits: dict[int, Fit] = {}
     for group in shapes.values():
         fits.update(zip(group, _fit_one_shape(data, list(group.values()), model), strict=True))
-    return [fits[index] for index in range(len(recipes))]
+    return [fits[index] for index in range(len(jobs))]
 
 
-def _fit_one_shape(data: Data, recipes: list[Recipe], model: str) -> list[Fit]:
-    bench = Workbench(model, read(NETWORKS[model], recipes[0].params), data)
-    drafts, keys = [Draft(recipe.params) for recipe in recipes], list(map(members_of, recipes))
-    readers: dict[tuple[Hashable, int], list[Draft]] = defaultdict(list)
+def _fit_one_shape(data: Data, jobs: list[tuple[Recipe, int]], model: str) -> list[Fit]:
+    bench = Workbench(model, read(NETWORKS[model], jobs[0][0].params), data)
+    drafts = [Draft(recipe.params) for recipe, _ in jobs]
+    keys = [[(*member, fold) for member in members_of(recipe)] for recipe, fold in jobs]
+    readers: dict[tuple[Hashable, int, int], list[Draft]] = defaultdict(list)
     for draft, own in zip(drafts, keys, strict=True):
         for key in own:
             readers[key].append(draft)
     members = [
-        Member(sharing[0].params, seed, {draft.patience for draft in sharing})
-        for (_, seed), sharing in readers.items()
+        Member(sharing[0].params, seed, {draft.patience for draft in sharing}, fold)
+        for (_, seed, fold), sharing in readers.items()
     ]
     traces = dict(zip(readers, train_stack(bench.network, data, members), strict=True))
     for draft, own in zip(drafts, keys, strict=True):
-        seeds = [seed for _, seed in own]
+        seeds = [seed for _, seed, _ in own]
         draft.parts = draft.read_off(seeds, [traces[key] for key in own], draft.patience)
 
     refit(bench, drafts)

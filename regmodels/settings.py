@@ -107,6 +107,7 @@ class Setting:
     cost: Cost = Cost.LOW
     source: str = ""
     passes: float = 0.0  # through the network, forward and back, that it adds to each step
+    reads_rows: bool = False  # beyond those of its batch, so that folds cannot share a stack
     by_name_only: bool = False  # left out of a sweep of all methods
 
     @property

@@ -1,7 +1,8 @@
 """The Python interface."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from sweeps.driver.start import run_request
 from sweeps.report.progress import Progress
@@ -9,11 +10,14 @@ from sweeps.result import Result
 from sweeps.spec.request import Source, read_request
 from sweeps.store.home import Home
 
+if TYPE_CHECKING:
+    from sweeps.data.in_memory import InMemory
+
 __all__ = ["Result", "load", "run"]
 
 
 def run(
-    path_or_spec: Source,
+    path_or_spec: "Source | InMemory",
     home: str | os.PathLike[str] | None = None,
     *,
     target: str | None = None,
@@ -23,12 +27,16 @@ def run(
 ) -> Result:
     """Run a sweep to its end. The same call resumes it, or returns it at once if it has finished.
 
-    `path_or_spec` is a sweep file, its content as a dictionary, or a table with its `target`.
+    `path_or_spec` is a sweep file, its content as a dictionary, or the data itself: a path or
+    a data frame with its `target`, or arrays (x, y). These two may also be a dictionary's
+    `data.source`, and are copied into the home folder.
     `overrides` are "KEY=VALUE", as for --set. `verbose` lets Ray and MLflow speak.
     Raises BadInput before anything starts, and SweepFailed if there is no result.
     """
-    request = read_request(path_or_spec, target, name, overrides)
-    folder = Home.find(home).sweep(request.spec.name)
+    found = Home.find(home)
+    source, own_target = _on_disk(path_or_spec, found)
+    request = read_request(source, target or own_target, name, overrides)
+    folder = found.sweep(request.spec.name)
     with Progress() as progress:
         run_request(request, folder, progress, verbose)
     return Result(folder)
@@ -37,3 +45,18 @@ def run(
 def load(name: str, home: str | os.PathLike[str] | None = None) -> Result:
     """A stored sweep as it stands now, also while it runs."""
     return Result(Home.find(home).existing(name))
+
+
+def _on_disk(given: Any, home: Home) -> tuple[Any, str | None]:
+    """`given` with any data in memory replaced by a file, and the target that this data implies."""
+    if isinstance(given, Mapping):
+        key = "data" if "data" in given else "source"
+        if key not in given:
+            return given, None
+        inner, target = _on_disk(given[key], home)
+        return {**given, key: inner}, target
+    if not isinstance(given, tuple) and not hasattr(given, "columns"):
+        return given, None
+    from sweeps.data.in_memory import keep
+
+    return keep(given, home.path / "data")

@@ -1,6 +1,7 @@
-"""Environment variables, which are the only switches for much of Ray and MLflow."""
+"""Settings of a whole process. Environment variables are the only switches for much of Ray."""
 
 import contextlib
+import gc
 import os
 from collections.abc import Iterator, Mapping
 
@@ -27,3 +28,8 @@ def variables(values: Mapping[str, str]) -> Iterator[None]:
                 os.environ.pop(name, None)
             else:
                 os.environ[name] = value
+
+
+def collect_rarely() -> None:
+    """For our own processes: importing torch, Ray or MLflow makes millions of lasting objects."""
+    gc.set_threshold(200_000)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from regmodels.catalogue import NETWORKS, unmet_by_model
 from regmodels.settings import Problem
+from sweeps import limits
 from sweeps.analysis.metrics import ATTACKED, METRICS
 from sweeps.data.dataset import Dataset, load_dataset
 from sweeps.data.references import load_references
@@ -17,7 +18,7 @@ from sweeps.spec import defaults
 from sweeps.spec.params import resolve
 from sweeps.spec.request import Request
 from sweeps.spec.schema import SearchSpec, SweepSpec
-from sweeps.spec.space import MAX_GRID_POINTS, Space
+from sweeps.spec.space import Space
 
 _DEFAULT_ATTACK = 0.1
 
@@ -51,9 +52,14 @@ def make_plan(request: Request, recorded: dict[str, Axis] | None = None) -> Plan
     spec = request.spec
     with request.origin.named_in_errors():
         workers = local_workers(spec.resources)
-        dataset = load_dataset(spec.data, locate(spec.data, request.folder), spec.seed)
+        dataset = load_dataset(spec.data, locate(spec.data, request.folder), spec.seed, spec.splits)
         problem = _problem(spec, dataset)
-        axes = recorded or _axes(spec, problem, len(dataset.train.y))
+        axes = recorded or _axes(spec, problem, len(dataset.main.train.y))
+        arms = arm_spaces(axes, spec.compare)
+        if spec.splits > 1 and len(arms) == 1:
+            raise BadKey(
+                "compare.splits", "no method is swept, so there is no comparison to repeat."
+            )
         if spec.search.sampler == "grid":
             _check_grid(Space(axes))
         return Plan(
@@ -61,8 +67,8 @@ def make_plan(request: Request, recorded: dict[str, Axis] | None = None) -> Plan
             dataset=dataset,
             problem=problem,
             axes=axes,
-            arms=arm_spaces(axes, spec.compare),
-            direction=_direction(spec.search, dataset.target.task),
+            arms=arms,
+            direction=_direction(spec.search, dataset.summary.task),
             attack=_attack(spec.search, problem, axes),
             references=load_references(axes, problem, request.folder),
             workers=workers,
@@ -70,8 +76,8 @@ def make_plan(request: Request, recorded: dict[str, Axis] | None = None) -> Plan
 
 
 def _problem(spec: SweepSpec, dataset: Dataset) -> Problem:
-    classes, shape = len(dataset.target.classes or ()), dataset.summary.input_shape
-    problem = Problem(spec.model, classes, shape, bool(dataset.auxiliary_classes))
+    classes, shape = len(dataset.summary.classes or ()), dataset.summary.input_shape
+    problem = Problem(spec.model, classes, shape, bool(dataset.main.auxiliary_classes))
     if lacking := unmet_by_model(problem):
         raise BadKey(
             "model", f"{spec.model!r} needs {lacking}. If each row is an image, set data.shape."
@@ -107,10 +113,10 @@ def _check_grid(space: Space) -> None:
                 f"a grid cannot cover the range {axis.low:g} to {axis.high:g}. "
                 "List its values, or set search.sampler to tpe, qmc or random.",
             )
-    if space.size > MAX_GRID_POINTS:
+    if space.size > limits.GRID_POINTS:
         raise BadKey(
             "params",
-            f"the grid has {space.size:,.0f} points, and the limit is {MAX_GRID_POINTS:,}. "
+            f"the grid has {space.size:,.0f} points, and the limit is {limits.GRID_POINTS:,}. "
             "List fewer values, or set search.sampler to tpe, qmc or random.",
         )
 

@@ -16,10 +16,11 @@ ALL = "all"
 ALL_BUT = "all_but_"
 # It trains on the validation rows, so the search runs without it.
 REFIT = "refit"
-# The `repeat` of the confirmation that refits the model to keep.
+# The `repeat` of the confirmation that trains the model to keep, where a trial's will not do.
 KEPT = -1
 
 Task = Literal["classification", "regression"]
+Narrowing = Literal["seeds", "test rows", "splits"]
 Direction = Literal["min", "max"]
 SweepState = Literal["running", "finished", "interrupted", "failed"]
 TrialState = Literal["pending", "complete", "pruned", "diverged", "failed"]
@@ -77,6 +78,7 @@ class Outcome(Record):
 class Trial(Record):
     number: int
     arm: str
+    split: int = 0  # which of `compare.splits`
     wave: int
     pack: int
     params: Params
@@ -92,10 +94,11 @@ class Trial(Record):
 
 
 class ColumnSummary(Record):
-    kind: Literal["number", "category", "dropped"]
+    kind: Literal["number", "category", "boolean", "date", "dropped"]
     missing: int | None = None
     mean: float | None = None
     levels: int | None = None
+    pooled: int | None = None  # rare levels, which share one input
     why: str | None = None
 
 
@@ -125,6 +128,9 @@ class Header(Record):
     spec: dict[str, JsonValue]  # the sweep file, after --set
     axes: dict[str, Axis]  # its params, with the defaults of that day
     arms: list[str]
+    fixed_methods: list[str]
+    splits: int
+    folds: int  # 0 without cross-validation
     methods: Params  # each swept regularizer, with its off value
     metric: str
     attack: float | None  # the radius of the attack that is scored
@@ -158,7 +164,7 @@ class Gain(Record):
     gain: float
     interval: tuple[float, float]
     verdict: Literal["helps", "hurts", "unclear"]
-    narrowed_by: Literal["seeds", "test rows"]  # the larger part of its variance
+    narrowed_by: Narrowing  # the larger part of its variance
 
 
 class ArmResult(Record):
@@ -219,19 +225,21 @@ def rank(scores: Scores, metric: str, direction: Direction) -> tuple[float, floa
     return scores[metric] if direction == "min" else -scores[metric], scores["loss"]
 
 
-def best_trial(trials: Iterable[Trial], metric: str, direction: Direction) -> Trial | None:
+def best_trial(
+    trials: Iterable[Trial], metric: str, direction: Direction, split: int = 0
+) -> Trial | None:
     """The complete trial that ranks first, and the earliest of equals."""
     return min(
-        (trial for trial in trials if trial.state == "complete"),
+        (trial for trial in trials if trial.state == "complete" and trial.split == split),
         key=lambda trial: (rank(trial.outcome.scores, metric, direction), trial.number),
         default=None,
     )
 
 
-def winners(trials: Sequence[Trial], header: Header) -> dict[str, Trial | None]:
+def winners(trials: Sequence[Trial], header: Header, split: int = 0) -> dict[str, Trial | None]:
     """Each arm's best trial."""
     return {
-        arm: best_trial((t for t in trials if t.arm == arm), header.metric, header.direction)
+        arm: best_trial((t for t in trials if t.arm == arm), header.metric, header.direction, split)
         for arm in header.arms
     }
 

@@ -1,12 +1,14 @@
 """A sweep as its ledger had it at one moment."""
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sweeps.environment import PRIVATE_MLFLOW, variables
 from sweeps.errors import BadInput
 from sweeps.records import BASELINE, Params, Record, Scores, SweepState, kept_params
+from sweeps.spec.request import read_reading
 from sweeps.store.home import SweepFolder
 from sweeps.store.stored import read_sweep
 from sweeps.verdict import doubt, sentence
@@ -86,12 +88,15 @@ class Result:
         names = ["arm", f"test_{self.metric}", "gain", "low", "high", "verdict", "state", "params"]
         return pd.DataFrame(rows, columns=names)
 
-    def predict(self, rows: "Rows") -> "pd.DataFrame":
-        """`prediction`, then each class's probability, for a data frame, an array or a path."""
+    def predict(self, rows: "Rows", *, overrides: Sequence[str] = ()) -> "pd.DataFrame":
+        """`prediction`, then each class's probability, for a data frame, an array or a path.
+
+        `overrides` say how to read a file, such as "data.encoding=cp1252".
+        """
         self._sweep.concluded()
         from sweeps.model.kept import KeptModel
 
-        return KeptModel.load(self._sweep.folder.model).predict(rows)
+        return KeptModel.load(self._sweep.folder.model).predict(rows, read_reading(overrides))
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write the report: one HTML file that needs nothing else."""
@@ -115,7 +120,7 @@ class Result:
         import pandas as pd
 
         return pd.DataFrame(
-            {"number": t.number, "arm": t.arm, "state": t.state, "value": t.value}
+            {"number": t.number, "arm": t.arm, "split": t.split, "state": t.state, "value": t.value}
             | t.params
             | {f"val_{name}": score for name, score in t.outcome.scores.items()}
             for t in self._sweep.trials
@@ -132,6 +137,7 @@ class Result:
                 "params": t.params,
                 "value": t.value,
             }
+            | ({"split": t.split} if sweep.header.splits > 1 else {})
             | ({"error": t.outcome.error} if t.outcome.error else {})
             for t in sweep.trials
         ]

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sweeps.records import ALL_BUT, BASELINE, REFIT, ArmResult, Conclusion, Gain, Header
+from sweeps.records import ALL, ALL_BUT, BASELINE, REFIT, ArmResult, Conclusion, Gain, Header
 from sweeps.wording import score_text, settings_text, value_text
 
 _MOST_SETTINGS = 5
@@ -55,7 +55,7 @@ def _times(ratio: float) -> str:
 
 
 def _setting(header: Header, arm: ArmResult) -> str:
-    if (own := REFIT if arm.arm.startswith(REFIT) else arm.arm) in arm.params:
+    if (own := _method(arm)) in arm.params:
         return value_text(arm.params[own])
     on = {k: x for k, x in arm.params.items() if k in header.methods and x != header.methods[k]}
     if arm.arm.startswith(ALL_BUT):
@@ -94,7 +94,9 @@ def sentence(header: Header, conclusion: Conclusion) -> str:
     for arm in others:
         if not arm.arm.startswith(ALL_BUT):
             word = arm.effect.verdict if arm.effect else arm.state.replace("complete", "unclear")
-            groups.setdefault(word, []).append("all together" if arm.arm == "all" else arm.arm)
+            groups.setdefault(word, []).append(
+                "the best combination" if arm.arm == ALL else arm.arm
+            )
     clauses = [_clause(word, names) for word, names in groups.items() if names]
     return f"On test {metric}, {'; '.join(clauses)}."
 
@@ -103,7 +105,7 @@ def _clause(word: str, names: list[str]) -> str:
     several = len(names) > 1
     subject = f"{', '.join(names[:-1])} and {names[-1]}" if several else names[0]
     if word == "unclear":
-        counted = f"the other {len(names)} arms" if len(names) > _MOST_SETTINGS else subject
+        counted = f"{len(names)} arms" if len(names) > _MOST_SETTINGS else subject
         return f"the effect of {counted} is unclear"
     return f"{subject} {word.removesuffix('s') if several else word}"
 
@@ -137,10 +139,15 @@ def left_out(conclusion: Conclusion) -> Iterator[str]:
 
 
 def passengers(header: Header, conclusion: Conclusion) -> Iterator[str]:
-    """Arms that had to switch on another method, whose effect their gain includes."""
-    for arm in (arm for arm in conclusion.arms if arm.arm in header.methods):
-        on = [
-            k for k, off in header.methods.items() if k != arm.arm and arm.params.get(k, off) != off
-        ]
-        if on:
-            yield f"{arm.arm} needs {' and '.join(on)}, so its gain includes that"
+    """Arms whose gain includes that of another method, which the baseline lacks."""
+    lacking = [key for key in header.fixed_methods if key not in conclusion.arms[0].params]
+    for arm in (arm for arm in conclusion.arms[1:] if arm.effect):
+        alone = arm.arm != ALL and not arm.arm.startswith(ALL_BUT)
+        swept = [k for k, off in header.methods.items() if alone and arm.params.get(k, off) != off]
+        if on := [key for key in (*swept, *lacking) if key in arm.params and key != _method(arm)]:
+            yield f"the gain of {arm.arm} includes that of {' and '.join(on)}, which comes with it"
+
+
+def _method(arm: ArmResult) -> str:
+    """Each way of refitting has an arm of its own."""
+    return REFIT if arm.arm.startswith(REFIT) else arm.arm

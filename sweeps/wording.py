@@ -27,7 +27,11 @@ def axis_text(axis: Axis) -> str:
 def column_text(column: ColumnSummary) -> str:
     if column.mean is not None:
         return f"mean {column.mean:.4g}"
-    return column.why or counted(column.levels or 0, "level")
+    if column.levels:
+        return counted(
+            column.levels, "level"
+        ) + f", {column.pooled or 0:,} rare ones pooled" * bool(column.pooled)
+    return column.why or ""
 
 
 def score_text(score: float, digits: int = 4) -> str:

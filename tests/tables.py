@@ -27,5 +27,16 @@ def customers(rows=240, seed=0):
     return table
 
 
-def axes_of(params, model="mlp", input_shape=(5,), classes=2):
-    return resolve(Problem(model, classes, input_shape, auxiliary=False), params, {})
+def axes_of(params, model="mlp", input_shape=(5,), classes=2, auxiliary=False):
+    return resolve(Problem(model, classes, input_shape, auxiliary), params, {})
+
+
+def accounts(rows=120):
+    """With every kind of column, and numbers that need separators."""
+    table = customers(rows)
+    return table.assign(
+        joined=pd.date_range("2021-01-03", periods=rows, freq="11D"),
+        income=(table.age * 1234.5).round(1),
+        member=table.index % 3 == 0,
+        town=np.array(["Köln", "St. Gallen, CH", "O'Fallon"])[table.index % 5 % 3],
+    )[["churn", "id", "age", "spend", "plan", "joined", "income", "member", "town"]]

@@ -37,7 +37,7 @@ class Layered(Network):
         off=False,
         role=Role.SHAPE,
         search=(False, True),
-        needs=(HIDDEN_UNITS,),
+        needs=(HIDDEN_UNITS, Need("batch_size", lambda rows: rows > 1, "batch_size is above 1")),
         formula="gain·(z − mean)/√(variance + ε) + shift, with running statistics in evaluation",
         advice="In CNNs and deep networks. Its noise regularizes more with small batches.",
         source="Ioffe and Szegedy, 2015",

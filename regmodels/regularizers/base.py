@@ -21,7 +21,6 @@ class Setup:
     shape: Params  # the settings that all members share are those with the role SHAPE
     steps: int
     place: str
-    layer: int | None
     stored: Tensor  # the weights at this place; all of them, as flat rows, at other places
 
 
@@ -81,6 +80,7 @@ class Regularizer:
     """
 
     site: ClassVar[Site] = Site.NETWORK
+    first_layer: ClassVar[int] = 0
     # The passes in which `inputs`, `weight`, `preactivation` and `hidden` run. With EVALUATE, the
     # regularizer and its state are part of the trained model.
     modes: ClassVar[frozenset[Mode]] = frozenset({Mode.TRAIN, Mode.SEPARATE})

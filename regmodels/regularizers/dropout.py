@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
 
 from torch import Tensor
 
@@ -10,7 +9,7 @@ from regmodels.data import row_losses
 from regmodels.models.layered import HIDDEN_UNITS
 from regmodels.models.network import Mode, Site
 from regmodels.randomness import Rng
-from regmodels.regularizers.base import Regularizer, Setup, Step, per_member
+from regmodels.regularizers.base import Regularizer, Step, per_member
 from regmodels.settings import Cost, Need, Role, Span, is_on, setting
 
 
@@ -118,6 +117,7 @@ class GaussianDropout(Regularizer):
 @dataclass(frozen=True, eq=False)
 class FastDropout(Regularizer):
     site = Site.WEIGHTS
+    first_layer = 1
     fast_dropout: Tensor = setting(
         "Probability of dropping a hidden unit, with the masks summed out",
         off=0.0,
@@ -125,14 +125,11 @@ class FastDropout(Regularizer):
         below=1.0,
         search=Span(0.0, 0.6),
         needs=(HIDDEN_UNITS,),
-        formula="z + N(0, p/(1 − p)·Σ h²w²), in each layer after the first",
+        formula="z + N(0, p/(1 − p)·Σ h²w²), in the product of each layer from `layer1` on",
         advice="For dropout with less noise in the gradient.",
         source="Wang and Manning, 2013",
         passes=1,
     )
-
-    def start(self, setup: Setup, rng: Rng) -> Self | None:
-        return self if setup.layer else None
 
     def preactivation(self, z: Tensor, squares: Callable[[], Tensor], rng: Rng) -> Tensor:
         spread = per_member((self.fast_dropout / (1 - self.fast_dropout)).sqrt(), z)
@@ -197,6 +194,7 @@ class DropoutBoostingLoss(DropoutBoosting):
 @dataclass(frozen=True, eq=False)
 class StochasticDepth(Regularizer):
     site = Site.BRANCHES
+    first_layer = 1
     stochastic_depth: Tensor = setting(
         "Probability of skipping a layer",
         off=0.0,

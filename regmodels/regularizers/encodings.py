@@ -57,13 +57,15 @@ class Pca(Regularizer):
         formula="μ + (x − μ)·V·Vᵀ, fitted to the training rows with the unlabelled ones",
         advice="With many correlated inputs and few labels.",
         source="Goodfellow et al., 2016, 7.6",
+        reads_rows=True,
     )
     mean: Tensor = state()  # [members, 1, inputs]
     basis: Tensor = state()  # [members, inputs, components], zero beyond a member's own
 
     def start(self, setup: Setup, rng: Rng) -> Self:
-        x = setup.data.all_inputs.flatten(1)
-        axes = setup.data.derived("pca", lambda: _principal_axes(x))
+        data = setup.data.origin or setup.data
+        x = data.all_inputs.flatten(1)
+        axes = data.derived("pca", lambda: _principal_axes(x))
         count = _largest(self.pca, x.shape[1])
         own = torch.arange(count, device=x.device) < self.pca[:, None, None]
         return replace(self, mean=_for_all(self.pca, x.mean(0)[None]), basis=axes[:, :count] * own)
@@ -93,13 +95,15 @@ class Omp(Regularizer):
         advice="On signals that are sums of a few patterns, with many unlabelled rows.",
         cost=Cost.HIGH,
         source="Pati et al., 1993; Coates and Ng, 2011",
+        reads_rows=True,
     )
     atoms: Tensor = state()  # [members, atoms, inputs]
     most: int = state()
 
     def start(self, setup: Setup, rng: Rng) -> Self:
-        x = setup.data.all_inputs.flatten(1)
-        atoms = setup.data.derived("dictionary", lambda: learn_dictionary(x))
+        data = setup.data.origin or setup.data
+        x = data.all_inputs.flatten(1)
+        atoms = data.derived("dictionary", lambda: learn_dictionary(x))
         return replace(
             self, atoms=_for_all(self.omp_k, atoms), most=_largest(self.omp_k, len(atoms))
         )

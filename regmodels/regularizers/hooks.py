@@ -23,7 +23,6 @@ class Bound:
     regularizer: Regularizer
     rng: Rng
     place: str
-    layer: int | None
 
     @property
     def state(self) -> dict[str, Tensor]:
@@ -55,19 +54,15 @@ class Hooks:
             Site.NETWORK: [("", None)],
             Site.WEIGHTS: [(slot.name, slot.layer) for slot in layout.weights],
             Site.UNITS: [(f"hidden{layer}", layer) for layer in layers],
-            Site.BRANCHES: [(f"branch{layer}", layer) for layer in layers[1:]],
+            Site.BRANCHES: [(f"branch{layer}", layer) for layer in layers],
         }
         self._index(
             [
-                Bound(
-                    made,
-                    self._new_rng(f"{method.draws_as or method.__name__}/{place}"),
-                    place,
-                    layer,
-                )
+                Bound(made, self._new_rng(f"{method.draws_as or method.__name__}/{place}"), place)
                 for method in switched_on(params)
                 for place, layer in places[method.site]
-                if (made := _make(method, params, layer, like))
+                if (layer is None or layer >= method.first_layer)
+                and (made := _make(method, params, layer, like))
             ]
         )
 
@@ -83,9 +78,7 @@ class Hooks:
         """Fill in the regularizers' state, for training."""
         started = []
         for bound in self._bound:
-            setup = Setup(
-                data, shape, steps, bound.place, bound.layer, tensors.get(bound.place, rows)
-            )
+            setup = Setup(data, shape, steps, bound.place, tensors.get(bound.place, rows))
             if regularizer := bound.regularizer.start(setup, bound.rng.at(0)):
                 started.append(dataclasses.replace(bound, regularizer=regularizer))
         self._index(started)

@@ -80,6 +80,7 @@ class LabelCorruption(Regularizer):
         formula="a uniformly drawn class, or in a regression another row's target",
         advice="As an experiment: to see how much the network can memorize.",
         source="Zhang et al., 2017",
+        reads_rows=True,
         by_name_only=True,
     )
     labels: Tensor = state()  # [members, training rows]

@@ -3,6 +3,7 @@
 from regmodels.regularizers import (
     augmentation,
     averaging,
+    balance,
     dropout,
     encodings,
     noise,
@@ -29,6 +30,7 @@ REGULARIZERS: tuple[type[Regularizer], ...] = (
     augmentation.Cutmix,
     augmentation.Mixup,
     noise.LabelSmoothing,
+    balance.ClassWeight,
     noise.InputNoise,
     encodings.FeatureFraction,
     encodings.Pca,

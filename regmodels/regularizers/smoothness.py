@@ -55,6 +55,7 @@ class Vat(Regularizer):
         advice="With few labels and many unlabelled rows.",
         cost=Cost.HIGH,
         source="Miyato et al., 2018",
+        reads_rows=True,
         passes=2.5,
     )
     vat_radius: Tensor = setting(
@@ -131,6 +132,7 @@ class TangentProp(Regularizer):
         advice="In place of augmentation; or on tables whose rows lie near a curved surface.",
         cost=Cost.HIGH,
         source="Simard et al., 1992; Rifai et al., 2011",
+        reads_rows=True,
         passes=5,
     )
     learned: _Learned | None = state()

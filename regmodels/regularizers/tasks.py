@@ -44,6 +44,7 @@ class Reconstruction(Regularizer):
         advice="With few labels and many unlabelled rows.",
         cost=Cost.HIGH,
         source="Goodfellow et al., 2016, 7.6",
+        reads_rows=True,
         passes=1,
     )
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from regmodels.data import Spans
 from regmodels.randomness import Rng
 from regmodels.settings import Role, read, setting
 from regmodels.training.ensembles import Ensembling
@@ -33,20 +34,24 @@ class Batching:
 class BatchOrder:
     """A new shuffle each epoch, the same for members with the same seed."""
 
-    def __init__(self, members: Sequence[Member], rows: int, device: torch.device) -> None:
+    def __init__(
+        self, members: Sequence[Member], rows: int, device: torch.device, folds: Spans | None = None
+    ) -> None:
         batching = read(Batching, members[0].params)
-        own = [(member.seed, read(Ensembling, member.params).bagging) for member in members]
+        rows = int(folds.counts.max()) if folds else rows
+        own = [(m.seed, read(Ensembling, m.params).bagging, m.fold) for m in members]
         distinct = {key: place for place, key in enumerate(sorted(set(own)))}
-        seeds = [seed for seed, _ in distinct]
+        seeds, bagged, fold_of = (list(column) for column in zip(*distinct, strict=True))
         self._rng = Rng(seeds, "batch order", device)
         self._shuffle_of = torch.tensor([distinct[key] for key in own], device=device)
         self._samples = None
-        if any(bagged := [bagging for _, bagging in distinct]):
+        if any(bagged) or folds:
             drawn = Rng(seeds, "bootstrap", device).once(
                 lambda source: source.integers(rows, size=rows)
             )
             whole = torch.arange(rows, device=device)
-            self._samples = torch.where(torch.tensor(bagged, device=device)[:, None], drawn, whole)
+            samples = torch.where(torch.tensor(bagged, device=device)[:, None], drawn, whole)
+            self._samples = folds.rows(fold_of, samples) if folds else samples
         self._rows = rows
         self._epochs = batching.max_epochs
         self._spans = batching.spans(rows)

@@ -53,6 +53,7 @@ class Ensembling:
         advice="When the network underfits. It adds capacity.",
         cost=Cost.TRAININGS,
         source="Friedman, 2001",
+        reads_rows=True,
     )
 
     def seeds(self, seed: int) -> list[int]:

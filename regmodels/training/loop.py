@@ -16,12 +16,15 @@ from regmodels.training.stopping import EarlyStopping, Stopper
 
 def train_stack(network: Network, data: Data, members: Sequence[Member]) -> list[Trace]:
     """Train members that agree in every shape setting."""
-    order = BatchOrder(members, len(data.train), data.train.x.device)
+    order = BatchOrder(
+        members, len(data.train), data.train.x.device, data.folds[0] if data.folds else None
+    )
     eval_every = read(EarlyStopping, members[0].params).eval_every or order.steps_per_epoch
-    stack = Stack(network, data, members, order.steps)
+    horizon = members[0].horizon or order.steps
+    stack = Stack(network, data, members, horizon)
     state = stack.hooks.saved()
     stopper = Stopper(members, stack.evaluated(), order.steps)
-    snapshots = Snapshots(members, order.steps)
+    snapshots = Snapshots(members, horizon)
 
     training = list(range(len(members)))
     evaluated_at, curves = [], []
@@ -34,7 +37,7 @@ def train_stack(network: Network, data: Data, members: Sequence[Member]) -> list
             continue
 
         weights = stack.evaluated()
-        validation_loss = stack.loss(weights, data.validation).cpu().numpy()
+        validation_loss = stack.validation_loss(weights).cpu().numpy()
         evaluated_at.append(done)
         curves.append(np.full((2, len(members)), np.nan))
         curves[-1][:, training] = loss_sum.cpu().numpy() / rows_seen, validation_loss

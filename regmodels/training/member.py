@@ -18,9 +18,11 @@ class Member:
     params: Params
     seed: int
     patiences: Collection[int | None] = (None,)
+    fold: int = 0
     start: Tensor | None = None  # the row to go on from, in place of new weights
     earlier: tuple[Tensor, ...] = ()  # frozen rows, whose outputs are added to this member's
     last_step: int | None = None
+    horizon: int | None = None  # the steps that schedules span, if not those of max_epochs
     enough_loss: float = -np.inf  # a validation loss below which to stop
 
 

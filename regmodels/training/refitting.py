@@ -29,7 +29,9 @@ def refit(bench: Workbench, drafts: Sequence[Draft]) -> None:
         ]
         traces = iter(train_stack(bench.network, joined, [m for own in members for m in own]))
         for draft, own in zip(asking, members, strict=True):
-            draft.parts = draft.read_off([m.seed for m in own], [next(traces) for _ in own], None)
+            earlier = [part for part in draft.parts if part.is_snapshot and way == "continue"]
+            parts = draft.read_off([m.seed for m in own], [next(traces) for _ in own], None)
+            draft.parts = parts and parts + earlier
             ends = (history.validation_loss[-1] for history in draft.histories[-len(own) :])
             if way == "continue" and any(
                 end >= m.enough_loss for end, m in zip(ends, own, strict=True)
@@ -41,7 +43,9 @@ def refit(bench: Workbench, drafts: Sequence[Draft]) -> None:
 
 
 def _all_rows(data: Data) -> Data:
-    return data.derived("all rows", lambda: replace(data, train=data.train.joined(data.validation)))
+    return data.derived(
+        "all rows", lambda: replace(data, train=data.train.joined(data.validation), origin=data)
+    )
 
 
 def _member(bench: Workbench, joined: Data, draft: Draft, part: Part, way: str) -> Member:
@@ -49,9 +53,13 @@ def _member(bench: Workbench, joined: Data, draft: Draft, part: Part, way: str) 
         train = bench.data.train
         outputs = bench.assemble(draft.params, [part]).stage_outputs(train.x)[0]
         loss = row_losses(outputs, bench.data.targets(train.y).unsqueeze(0)).mean().item()
-        return Member(draft.params, part.seed, start=part.stages[0], enough_loss=loss)
+        return Member(
+            {**draft.params, "snapshots": 1}, part.seed, start=part.stages[0], enough_loss=loss
+        )
     before, now = (
         len(read(Batching, draft.params).spans(len(d.train))) for d in (bench.data, joined)
     )
-    steps = part.steps if way == "steps" else round(part.steps / before * now)
-    return Member(draft.params, part.seed, last_step=steps)
+    if way == "epochs":
+        return Member(draft.params, part.seed, last_step=round(part.steps / before * now))
+    horizon = before * read(Batching, draft.params).max_epochs
+    return Member(draft.params, part.seed, last_step=part.steps, horizon=horizon)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from regmodels.data import Data, Rows, row_losses
+from regmodels.data import Data, row_losses
 from regmodels.models.layers import BATCH_NORM_MOMENTUM
 from regmodels.models.layout import Kind, Layout, Tensors
 from regmodels.models.network import Mode, Network
@@ -23,6 +23,10 @@ class Stack:
     def __init__(self, network: Network, data: Data, members: Sequence[Member], steps: int) -> None:
         self._network, self._data, self._steps, self._step = network, data, steps, 0
         params, seeds = [member.params for member in members], [member.seed for member in members]
+        self._folds = [member.fold for member in members]
+        self._validation_rows = (
+            int(data.folds[1].counts.max()) if data.folds else len(data.validation)
+        )
         own = network.slots(data.input_shape, data.outputs)
         self._own, self._layout = Layout(own), Layout(own + extra_slots(data, own, params))
 
@@ -53,6 +57,7 @@ class Stack:
     def keep(self, members: list[int]) -> None:
         """Shrink the stack to the members at these places."""
         self._hold(self._rows[members], [stage[members] for stage in self._earlier])
+        self._folds = [self._folds[member] for member in members]
         self._optimizer.keep(members)
         self.hooks.keep(members)
 
@@ -109,13 +114,20 @@ class Stack:
         """[members, size]: the network's own weights, as they would be kept now."""
         return self.hooks.evaluated(self._rows, self._step)[:, : self._own.used]
 
-    def loss(self, weights: Tensor, rows: Rows) -> Tensor:
-        """[members]: the mean loss of `weights` on `rows`, in evaluation."""
-        run = HookedPass(self._own.views(weights), Mode.EVALUATE, self.hooks)
+    def validation_loss(self, weights: Tensor) -> Tensor:
+        """[members]: the mean loss of `weights`, each on the rows of its own fold if it has one."""
+        run, rows = (
+            HookedPass(self._own.views(weights), Mode.EVALUATE, self.hooks),
+            self._data.validation,
+        )
+        spans = self._data.folds[1] if self._data.folds else None
+        counts = spans.counts[self._folds] if spans else rows.y.new_full((1,), len(rows))
         total = weights.new_zeros(len(weights))
-        for x, y in zip(
-            rows.x.split(_EVALUATION_ROWS), rows.y.split(_EVALUATION_ROWS), strict=True
+        for places in torch.arange(self._validation_rows, device=total.device).split(
+            _EVALUATION_ROWS
         ):
-            outputs = self._forward(x.expand(len(weights), *x.shape), run)
-            total += row_losses(outputs, self._data.targets(y).unsqueeze(0)).sum(1)
-        return total / len(rows)
+            own = spans.rows(self._folds, places) if spans else places.unsqueeze(0)
+            x = rows.x[own].expand(len(weights), -1, *self._data.input_shape)
+            losses = row_losses(self._forward(x, run), self._data.targets(rows.y[own]))
+            total += (losses * (places < counts[:, None])).sum(1)
+        return total / counts

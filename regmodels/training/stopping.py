@@ -48,6 +48,7 @@ class EarlyStopping:
         advice="With few rows. A trial's value is its score before refitting.",
         cost=Cost.TRAININGS,
         source="Goodfellow et al., 2016, algorithms 7.2 and 7.3",
+        reads_rows=True,
     )
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from regmodels.catalogue import SETTINGS
-from sweeps.records import BASELINE, ArmResult, Axis, Curves, Header, Scores, Trial, Value
+from sweeps.records import BASELINE, REFIT, ArmResult, Axis, Curves, Header, Scores, Trial, Value
 from sweeps.wording import score_text, value_text
 
 _EDGE = 0.05  # of a range, on its own scale
@@ -29,7 +29,15 @@ class Findings:
 
 
 def advise(found: Findings) -> list[str]:
-    checks = (_learned_nothing, _lost, _at_edge, _cut_short, _no_overfitting, _few_test_rows)
+    checks = (
+        _learned_nothing,
+        _not_refitted,
+        _lost,
+        _at_edge,
+        _cut_short,
+        _no_overfitting,
+        _few_test_rows,
+    )
     return [warning for check in checks for warning in check(found)]
 
 
@@ -38,6 +46,14 @@ def _learned_nothing(found: Findings) -> Iterator[str]:
         yield (
             "The best model does no better than one that ignores its inputs. Check the columns "
             "with `regsweep check`, and try other values of params.lr."
+        )
+
+
+def _not_refitted(found: Findings) -> Iterator[str]:
+    if REFIT in found.header.fixed_methods and REFIT not in found.best.params:
+        yield (
+            "The kept model is not refitted, since the best trial has patience off. "
+            "Fix params.patience, in a new sweep."
         )
 
 

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 from scipy.special import ndtri, stdtrit
 
 from sweeps.analysis.metrics import Floats, Metric, Truth
-from sweeps.records import Gain
+from sweeps.records import Gain, Narrowing
 
 CONFIDENCE = 0.95
 DRAWS = 1000
@@ -39,11 +39,11 @@ def gains(
     scores = _resampled_scores(arms, truth, metric, np.random.default_rng(seed))
     sign = 1 if metric.direction == "max" else -1
     shared = [sorted(arms[first].keys() & arms[second].keys()) for first, second in pairs]
-    tail = (1 - CONFIDENCE) / 2 / max(sum(len(seeds) > 1 for seeds in shared), 1)
+    tail = _tail(sum(len(seeds) > 1 for seeds in shared))
     return [
         _gain(
             sign * np.stack([scores[first, s] - scores[second, s] for s in seeds], axis=1),
-            len(truth.y),
+            truth,
             metric,
             tail,
         )
@@ -57,40 +57,74 @@ def _resampled_scores(
     arms: Mapping[str, BySeed], truth: Truth, metric: Metric, source: np.random.Generator
 ) -> dict[tuple[str, int], Floats]:
     """[1 + draws] for each arm and seed: the score on the rows as they are, then resampled."""
-    rows = len(truth.y)
+    rows, blocks = len(truth.y), _blocks(truth)
+    count = blocks.max() + 1
     scores = {(arm, s): np.empty(1 + DRAWS) for arm, by_seed in arms.items() for s in by_seed}
     at_once = max(_WEIGHTS_AT_ONCE // rows, 1)
     for start in range(0, 1 + DRAWS, at_once):
-        picks = source.integers(rows, size=(min(at_once, 1 + DRAWS - start), rows))
+        picks = source.integers(count, size=(min(at_once, 1 + DRAWS - start), count))
         if start == 0:
-            picks[0] = np.arange(rows)
-        weights = np.stack([np.bincount(pick, minlength=rows) for pick in picks]) / rows
+            picks[0] = np.arange(count)
+        weights = np.stack([np.bincount(pick, minlength=count)[blocks] for pick in picks])
+        weights = weights / weights.sum(1, keepdims=True)
         for (arm, s), into in scores.items():
             outputs = arms[arm][s].astype(np.float64)
             into[start : start + len(picks)] = metric.compute(outputs, truth, weights)
     return scores
 
 
-def _gain(differences: Floats, rows: int, metric: Metric, tail: float) -> Gain:
+def _blocks(truth: Truth) -> NDArray[np.intp]:
+    return np.arange(len(truth.y)) if truth.blocks is None else truth.blocks
+
+
+def gains_over_splits(
+    by_split: Sequence[Sequence[Gain | None]], test_to_train: float
+) -> list[Gain | None]:
+    """From each split's gains. Splits share rows, so the variance of their mean is not s²/k but
+    (1/k + test rows/training rows)·s² (Nadeau and Bengio, 2003)."""
+    samples = [np.array([gain.gain for gain in own if gain]) for own in zip(*by_split, strict=True)]
+    tail, found = _tail(sum(len(sample) > 1 for sample in samples)), list[Gain | None]()
+    for sample in samples:
+        if (count := len(sample)) < 2:
+            found.append(None)
+            continue
+        margin = (
+            stdtrit(count - 1, 1 - tail) * ((1 / count + test_to_train) * sample.var(ddof=1)) ** 0.5
+        )
+        limit: Narrowing = "splits" if 1 / count > test_to_train / 2 else "test rows"
+        found.append(_judged(sample.mean(), sample.mean() - margin, sample.mean() + margin, limit))
+    return found
+
+
+def _tail(gains: int) -> float:
+    return (1 - CONFIDENCE) / 2 / max(gains, 1)
+
+
+def _judged(gain: float, low: float, high: float, narrowed_by: Narrowing) -> Gain:
+    return Gain(
+        gain=gain,
+        interval=(low, high),
+        verdict="helps" if low > 0 else "hurts" if high < 0 else "unclear",
+        narrowed_by=narrowed_by,
+    )
+
+
+def _gain(differences: Floats, truth: Truth, metric: Metric, tail: float) -> Gain:
     """`differences` is [1 + draws, seeds]."""
     by_seed, by_draw = differences[0], differences[1:].mean(1)
     from_seeds = by_seed.var(ddof=1) / len(by_seed)
     # Arms that agree on every test row may still differ on about one row in so many.
-    from_rows = by_draw.var(ddof=1) + metric.counts_rows / rows**2
+    blocks = max(int(_blocks(truth).max()) + 1, 2)
+    from_rows = by_draw.var(ddof=1) * blocks / (blocks - 1) + metric.counts_rows / len(truth.y) ** 2
     variance = from_seeds + from_rows
     low = high = gain = float(by_seed.mean())
     if variance > 0:
         shares = np.array([from_seeds, from_rows]) / variance
-        freedom = 1 / (shares**2 / [len(by_seed) - 1, max(rows - 1, 1)]).sum()
+        freedom = 1 / (shares**2 / [len(by_seed) - 1, blocks - 1]).sum()
         quantile, error = stdtrit(freedom, 1 - tail), variance**0.5
         skew = (((by_draw - by_draw.mean()) / error) ** 3).mean()
         stretch = skew * (2 * ndtri(1 - tail) ** 2 + 1) / 6
         low -= float(error * (quantile + max(-stretch, 0)))
         high += float(error * (quantile + max(stretch, 0)))
-    return Gain(
-        gain=gain,
-        interval=(low, high),
-        verdict="helps" if low > 0 else "hurts" if high < 0 else "unclear",
-        # The seeds' part is counted in the rows' too, so it weighs double here.
-        narrowed_by="seeds" if from_seeds > from_rows / 2 else "test rows",
-    )
+    # The seeds' part is counted in the rows' too, so it weighs double here.
+    return _judged(gain, low, high, "seeds" if from_seeds > from_rows / 2 else "test rows")

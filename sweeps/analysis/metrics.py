@@ -1,6 +1,6 @@
 """Scores of predictions. Each takes row weights, so that resampling rows is one matrix product."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -21,6 +21,7 @@ class Truth:
     task: Task
     y: NDArray[np.int64] | Floats
     scale: float = 1.0
+    blocks: NDArray[np.intp] | None = None  # rows of one block are not independent
 
 
 @dataclass(frozen=True)
@@ -130,3 +131,7 @@ def score(
         for name, metric in METRICS[truth.task].items()
         if (own := attacked if name == ATTACKED else outputs) is not None
     }
+
+
+def mean_scores(scores: Sequence[Scores]) -> Scores:
+    return {name: float(np.mean([each[name] for each in scores])) for name in scores[0]}

@@ -13,6 +13,7 @@ import typer
 
 from sweeps.cli import outputs, running, stored
 from sweeps.cli.options import say
+from sweeps.environment import collect_rarely
 from sweeps.errors import BadInput, SweepFailed
 
 app = typer.Typer(
@@ -55,8 +56,7 @@ def _before_any_command(
 
 
 def main() -> None:
-    # Importing torch and Ray makes millions of objects that are never garbage.
-    gc.set_threshold(200_000)
+    collect_rarely()
     received = []
 
     def interrupt(number: int, frame: object) -> None:

@@ -29,6 +29,10 @@ def predict(
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Default: standard output.")
     ] = None,
+    sets: Annotated[
+        list[str] | None,
+        typer.Option("--set", metavar="KEY=VALUE", help="How to read DATA, such as data.decimal=,"),
+    ] = None,
     home: HomePath = None,
 ) -> None:
     """Predict with the recommended model, as CSV."""
@@ -37,7 +41,7 @@ def predict(
         raise BadInput(f"-o {output} would overwrite the rows to predict. Choose another file.")
     from sweeps.model.spreadsheet import to_csv
 
-    text = to_csv(result.predict(data))
+    text = to_csv(result.predict(data, overrides=sets or ()))
     if output:
         output.write_text(text, encoding="utf-8")
     else:

@@ -99,6 +99,8 @@ def init(
         )
     request = read_request(data, target, name, sets or ())
     path = output or Path(f"{request.spec.name}.yaml")
+    if path.suffix.lower() not in (".yaml", ".yml") or not path.parent.is_dir():
+        raise BadInput(f"-o {path}: name a .yaml file in a folder that exists.")
     if path.exists():
         raise BadInput(f"{path} exists and is left as it is. Choose another file with -o.")
     from sweeps.plan import make_plan
@@ -106,13 +108,15 @@ def init(
     from sweeps.spec.template import sweep_file
 
     plan = make_plan(request)
-    source = locate(request.spec.data, request.folder).main
-    if isinstance(source, Path):
-        source = os.path.relpath(source.resolve(), path.resolve().parent)
-    params = defaults.written_out(plan.problem, len(plan.dataset.train.y), everything)
-    path.write_text(
-        sweep_file(request.spec, source, plan.dataset.summary, params), encoding="utf-8"
-    )
+    sources = locate(request.spec.data, request.folder)
+    beside = {
+        key: os.path.relpath(source.resolve(), path.resolve().parent)
+        for key, source in (("source", sources.main), ("test_source", sources.test))
+        if isinstance(source, Path)
+    }
+    spec = request.spec.model_copy(update={"data": request.spec.data.model_copy(update=beside)})
+    params = defaults.written_out(plan.problem, len(plan.dataset.main.train.y), everything)
+    path.write_text(sweep_file(spec, plan.dataset.summary, params), encoding="utf-8")
     print(f"Wrote {path}. Next: {shlex.join(['regsweep', 'run', str(path)])}")
 
 

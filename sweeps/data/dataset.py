@@ -1,19 +1,24 @@
 """A sweep's data: read, split and encoded."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
+from regmodels.randomness import derive
+from sweeps import limits
+from sweeps.data import hazards
 from sweeps.data.cells import Cells
-from sweeps.data.features import Features, Inputs, fit_column
+from sweeps.data.columns import fit_column
+from sweeps.data.features import Features, Inputs
 from sweeps.data.pixels import Pixels, table_values
 from sweeps.data.raw import Raw, read_sources
 from sweeps.data.sources import Sources
-from sweeps.data.split import RowNumbers, Split, hide_labels, split_rows
+from sweeps.data.spelling import Habits
+from sweeps.data.split import Keys, RowNumbers, Split, blocks_of, folds_of, split_rows
 from sweeps.data.target import (
     Target,
     Targets,
@@ -36,91 +41,155 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Dataset:
+class Encoded:
+    """One split of the rows, with everything fitted to its own training rows."""
+
     train: Part
     validation: Part
     test: Part
+    test_blocks: RowNumbers | None  # rows of one block are resampled together
     unlabelled: Inputs | None
     auxiliary_classes: tuple[int, ...]
     features: Features | Pixels
     target: Target
+    columns: dict[str, ColumnSummary]
+    folds: list["Encoded"]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    splits: list[Encoded]  # the first gives the model; the others repeat the comparison
+    habits: Habits
     unnamed_columns: list[str] | None  # all columns in order, if the file has no header
     summary: DataSummary
 
+    @property
+    def main(self) -> Encoded:
+        return self.splits[0]
 
-def load_dataset(spec: DataSpec, sources: Sources, seed: int) -> Dataset:
+
+def load_dataset(spec: DataSpec, sources: Sources, seed: int, splits: int = 1) -> Dataset:
     raw = read_sources(spec, sources)
+    if splits > 1 and (raw.given_test or spec.split.time):
+        raise BadKey(
+            "compare.splits", "the test rows are fixed, by a file or by time. Remove the key."
+        )
     with naming(spec.source):
-        target, y, split, unlabelled = _split(raw, spec, seed)
-        features, encode, columns = _fit_inputs(raw, np.r_[split.train, split.hidden], spec)
-        extra = [Cells(raw.table[name], spec.missing) for name in spec.auxiliary]
-        auxiliary, auxiliary_classes = auxiliary_targets(extra, split.train)
-        parts = {
-            name: Part(encode(rows), y[rows], auxiliary[rows] if extra else None)
-            for name, rows in (
-                ("train", split.train),
-                ("validation", split.validation),
-                ("test", split.test),
-            )
-        }
-        spare = np.r_[split.hidden, unlabelled[unlabelled < len(raw.table) - raw.given_test]]
-        spare_inputs = encode(spare) if len(spare) else None
-
-    warning = (
-        f"{len(unlabelled):,} rows have no target. They enter no score, and only methods that "
-        "need no labels train on them."
-    )
-    how = "Rows were split at random" + (", keeping the share of each class" * bool(target.classes))
+        rows = _Rows(raw, spec)
+        seeds = [seed, *(derive(seed, "split", number) % 2**32 for number in range(1, splits))]
+        encoded = [rows.split(each) for each in seeds]
+        warnings = [*raw.notes, *_warnings(rows, encoded[0])]
+    main = encoded[0]
     summary = DataSummary(
         source=Path(spec.source).name,
         checksum=sources.checksum(),
         target=raw.target,
-        task=target.task,
-        classes=target.classes,
-        rows={name: len(part.y) for name, part in parts.items()},
-        unlabelled=len(spare),
-        splitting=how + ("; the test rows came apart from the rest." if raw.given_test else "."),
-        input_shape=parts["train"].x.shape[1:],
-        inputs=features.sources if isinstance(features, Features) else features.columns or [],
-        columns=columns,
-        warnings=[warning] if len(unlabelled) else [],
+        task=main.target.task,
+        classes=main.target.classes,
+        rows={name: len(getattr(main, name).y) for name in ("train", "validation", "test")},
+        unlabelled=0 if main.unlabelled is None else len(main.unlabelled),
+        splitting=_splitting(spec, raw, main.target, splits),
+        input_shape=main.train.x.shape[1:],
+        inputs=main.features.sources
+        if isinstance(main.features, Features)
+        else main.features.columns or [],
+        columns=main.columns,
+        warnings=warnings,
     )
     return Dataset(
-        **parts,
-        unlabelled=spare_inputs,
-        auxiliary_classes=auxiliary_classes,
-        features=features,
-        target=target,
-        unnamed_columns=None if spec.header else list(raw.table.columns),
-        summary=summary,
+        encoded, raw.habits, list(raw.table.columns) if spec.header is False else None, summary
     )
 
 
-def _split(raw: Raw, spec: DataSpec, seed: int) -> tuple[Target, Targets, Split, RowNumbers]:
-    """The target, its value for each row, the split of the rows that have one, and the others."""
-    present = has_target(column := Cells(raw.table[raw.target], spec.missing))
-    known, first_test = np.flatnonzero(present), len(present) - raw.given_test
-    given_test = int(present[first_test:].sum())
-    if not present[:first_test].any() or (raw.given_test and not given_test):
-        raise BadKey("data.target", f"the column {raw.target!r} is empty. Choose another.")
+class _Rows:
+    """The rows that have a target, ready to be split in any number of ways."""
 
-    cells, values = column.only(known), None
-    strata = np.zeros(len(known), dtype=np.int64)
-    if (spec.task or infer_task(cells)) == "classification":
-        target, strata = read_classes(cells)
-    split = split_rows(strata, given_test, spec.split, spec.train_rows, seed)
-    split = hide_labels(split, strata, spec.labelled, seed)
-    if not strata.any():
-        target, values = standardize(cells, split.train)
+    def __init__(self, raw: Raw, spec: DataSpec) -> None:
+        self.raw, self.spec = raw, spec
+        present = has_target(column := self.cells(raw.target))
+        first_test = len(present) - raw.given_test
+        self.known, self.unlabelled = np.flatnonzero(present), np.flatnonzero(~present[:first_test])
+        given_test = int(present[first_test:].sum())
+        if not present[:first_test].any() or (raw.given_test and not given_test):
+            raise BadKey("data.target", f"the column {raw.target!r} is empty. Choose another.")
+        self.target_cells, self.classes = column.only(self.known), None
+        strata = np.zeros(len(self.known), dtype=np.int64)
+        if (spec.task or infer_task(self.target_cells)) == "classification":
+            self.classes, strata = read_classes(self.target_cells)
+        # For all rows, since one without a target must keep to its side of the split too.
+        self._groups, self._times = self._group_numbers(), self._moments()
+        groups = None if self._groups is None else self._groups[self.known]
+        times = None if self._times is None else self._times[self.known]
+        self.keys = Keys(strata, groups, times, given_test)
 
-    y: NDArray[Any] = np.zeros(len(present), dtype=strata.dtype if values is None else values.dtype)
-    y[known] = strata if values is None else values
-    return (
-        target,
-        y,
-        Split(*(known[rows] for rows in vars(split).values())),
-        np.flatnonzero(~present),
-    )
+    def cells(self, name: str) -> Cells:
+        return Cells(self.raw.table[name], self.spec.missing)
+
+    def _split_column(self, key: str, name: str) -> Cells:
+        if (gaps := (cells := self.cells(name)).empty[self.known]).any():
+            row = self.raw.table.index[self.known[gaps.argmax()]]
+            raise BadKey(
+                f"data.split.{key}",
+                f"{name!r} is empty in row {row}. Fill it in, or remove the row.",
+            )
+        return cells
+
+    def _group_numbers(self) -> RowNumbers | None:
+        name = self.spec.split.group
+        return (
+            None
+            if name is None
+            else pd.factorize(self._split_column("group", name).labels(), sort=True)[0]
+        )
+
+    def _moments(self) -> NDArray[np.float64] | None:
+        name = self.spec.split.time
+        return (
+            None
+            if name is None
+            else self._split_column("time", name).numbers("A time must be a date or a number")
+        )
+
+    def split(self, seed: int) -> Encoded:
+        split = split_rows(self.keys, self.spec, seed)
+        folds = folds_of(split, self.keys, self.spec.folds, seed) if self.spec.folds else []
+        return self._encode(split, [self._encode(fold, []) for fold in folds])
+
+    def _encode(self, split: Split, folds: list[Encoded]) -> Encoded:
+        y: Targets
+        target, y = (
+            (self.classes, self.keys.strata)
+            if self.classes
+            else standardize(self.target_cells, split.train)
+        )
+        train, hidden = self.known[split.train], self.known[split.hidden]
+        features, encode, columns = _fit_inputs(self.raw, np.r_[train, hidden], self.spec)
+        extra = list(map(self.cells, self.spec.auxiliary))
+        auxiliary, auxiliary_classes = auxiliary_targets(extra, train)
+        parts = [
+            Part(encode(self.known[rows]), y[rows], auxiliary[self.known[rows]] if extra else None)
+            for rows in (split.train, split.validation, split.test)
+        ]
+        spare = np.r_[hidden, self._unlabelled_for(split)]
+        return Encoded(
+            parts[0],
+            parts[1],
+            parts[2],
+            blocks_of(split.test, self.keys) if len(split.test) else None,
+            encode(spare) if len(spare) else None,
+            auxiliary_classes,
+            features,
+            target,
+            columns,
+            folds,
+        )
+
+    def _unlabelled_for(self, split: Split) -> RowNumbers:
+        rows, train = self.unlabelled, self.known[split.train]
+        if self._groups is not None:
+            others = np.setdiff1d(self._groups[self.known], self._groups[train])
+            rows = rows[~np.isin(self._groups[rows], others)]
+        return rows if self._times is None else rows[self._times[rows] <= self._times[train].max()]
 
 
 def _fit_inputs(
@@ -128,7 +197,10 @@ def _fit_inputs(
 ) -> tuple[Features | Pixels, Callable[[RowNumbers], Inputs], dict[str, ColumnSummary]]:
     """The encoding, a way to apply it to any rows, and what became of each column."""
     table = raw.table.drop(columns=raw.target)
-    reasons = dict.fromkeys(spec.drop, "listed in data.drop")
+    reasons = (
+        {spec.split.group: "the groups of the split"} if spec.split.group not in spec.keep else {}
+    )
+    reasons |= dict.fromkeys(spec.drop, "listed in data.drop")
     reasons |= dict.fromkeys(spec.auxiliary, "an auxiliary target, never an input")
     summaries = {
         n: ColumnSummary(kind="dropped", why=reasons[n]) for n in table.columns if n in reasons
@@ -141,18 +213,80 @@ def _fit_inputs(
         shaped = values.reshape(-1, *pixels.given_shape)
         return pixels, lambda rows: pixels.encode(shaped[rows]), summaries
 
+    nominal = [name for name in raw.nominal if Cells(raw.table[name]).are_numbers]
+    spec = spec.model_copy(update={"categorical": [*spec.categorical, *nominal]})
     columns = []
     for name in names:
-        column, summaries[name] = fit_column(
-            Cells(table[name], spec.missing), train, spec.categorical
-        )
+        column, summaries[name] = fit_column(Cells(table[name], spec.missing), train, spec)
         columns += [column] if column else []
     if not columns:
         dropped = listing(f"{name} ({summary.why})" for name, summary in summaries.items())
-        raise BadInput(f"no column is left to predict from. Dropped: {dropped or 'none'}.")
+        raise BadInput(
+            f"no column is left to predict from. Dropped: {dropped or 'none'}. See data.keep."
+        )
     features = Features(columns=columns, missing=spec.missing)
+    values_in_all = len(table) * len(features.sources)
+    limits.check(
+        "encoded",
+        values_in_all,
+        limits.INPUT_VALUES,
+        "values",
+        "Lower data.max_levels, or drop columns",
+    )
     return (
         features,
-        lambda rows: features.encode(table.iloc[rows]),
+        lambda rows: features.encode(table, rows),
         {n: summaries[n] for n in table.columns},
     )
+
+
+def _warnings(rows: _Rows, main: Encoded) -> Iterator[str]:
+    raw, parts = rows.raw, (main.train, main.validation, main.test)
+    if without := len(raw.table) - len(rows.known):
+        yield (
+            f"{without:,} rows have no target. They enter no score, and only methods that need no "
+            "labels train on them."
+        )
+    spec, used = rows.spec, sum(len(part.y) for part in parts)
+    if (
+        spec.split.group
+        and spec.split.time
+        and not (spec.train_rows or spec.labelled)
+        and used < len(rows.known)
+    ):
+        yield (
+            f"{len(rows.known) - used:,} rows are left out: their group has earlier rows in "
+            "another part of the split."
+        )
+    if classes := main.target.classes:
+        yield from hazards.uneven_classes(classes, [part.y for part in parts])
+        yield from hazards.near_twins(raw.target, classes)
+    if isinstance(main.features, Features):
+        yield from hazards.duplicates(main.train.x, main.train.y, main.test.x, main.test.y)
+        yield from hazards.giveaways(main.train.x, main.train.y, main.features.sources, main.target)
+        numbers = [name for name, column in main.columns.items() if column.kind == "number"]
+        yield from hazards.sentinels(
+            [*([] if classes else [rows.target_cells]), *map(rows.cells, numbers)]
+        )
+        for name, column in main.columns.items():
+            if column.kind == "category":
+                yield from hazards.near_twins(name, list(rows.cells(name).distinct.texts[:1000]))
+
+
+def _splitting(spec: DataSpec, raw: Raw, target: Target, splits: int) -> str:
+    ways = [
+        f"by {name}{how}"
+        for name, how in (
+            (spec.split.time, ", the latest last"),
+            (spec.split.group, ", each group whole"),
+        )
+        if name
+    ]
+    at_random = "at random" + ", keeping the share of each class" * bool(target.classes)
+    sentences = [
+        f"Rows were split {' and '.join(ways) or at_random}.",
+        "The test rows came apart from the rest." * bool(raw.given_test),
+        f"Trials are scored by {spec.folds}-fold cross-validation." * bool(spec.folds),
+        f"The comparison is repeated on {splits} splits." * (splits > 1),
+    ]
+    return " ".join(filter(None, sentences))

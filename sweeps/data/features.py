@@ -1,6 +1,5 @@
-"""From input columns to numbers. Every statistic comes from training rows."""
+"""How each kind of column becomes numbers, once it has been fitted to the training rows."""
 
-from collections.abc import Collection
 from typing import Annotated, Literal
 
 import numpy as np
@@ -8,50 +7,73 @@ import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field
 
-from sweeps.data.cells import Cells
+from sweeps.data.cells import Cells, Floats
 from sweeps.errors import BadInput, listing
-from sweeps.records import ColumnSummary, Record
+from sweeps.records import Record
 
-MAX_LEVELS = 50
+# Beyond this many deviations a value grows only as its logarithm.
+TAIL = 4.0
 
 Inputs = NDArray[np.float32]
 
 
 class NumberColumn(Record):
-    """Standardized. A gap becomes the mean, and is flagged if training rows had gaps."""
+    """Standardized. A gap becomes the centre, and is flagged if training rows had gaps."""
 
     kind: Literal["number"] = "number"
     name: str
-    mean: float
+    centre: float
     scale: float
     flags_gaps: bool
+    periods: list[float] = []  # for a date: cycles, in days, that get a sine and a cosine each
 
     @property
     def width(self) -> int:
-        return 1 + self.flags_gaps
+        return 1 + self.flags_gaps + 2 * len(self.periods)
 
     def encode(self, cells: Cells, out: Inputs) -> None:
-        gaps = np.isnan(numbers := cells.numbers())
-        out[:, 0] = np.where(gaps, 0.0, (numbers - self.mean) / self.scale)
+        values = cells.numbers()
+        angles = [2 * np.pi * values / period for period in self.periods]
+        parts = [
+            _tamed((values - self.centre) / self.scale),
+            *map(np.sin, angles),
+            *map(np.cos, angles),
+        ]
+        for place, part in enumerate(parts):
+            out[:, place] = np.nan_to_num(part, copy=False)
         if self.flags_gaps:
-            out[:, 1] = gaps
+            out[:, -1] = np.isnan(values)
+
+
+def _tamed(z: Floats) -> Floats:
+    far = np.abs(z) > TAIL
+    z[far] = np.sign(z[far]) * (TAIL + np.log1p(np.abs(z[far]) - TAIL))
+    return z
 
 
 class CategoryColumn(Record):
-    """One input for each common level, "" being a gap. Other levels are all zeros."""
+    """One input for each common level, "" being a gap, and with `pools` one for all others."""
 
     kind: Literal["category"] = "category"
     name: str
     levels: list[str]
+    pools: bool
 
     @property
     def width(self) -> int:
-        return len(self.levels)
+        return len(self.levels) + self.pools
 
     def encode(self, cells: Cells, out: Inputs) -> None:
-        places = pd.Index(self.levels).get_indexer(_levels(cells))
-        known = np.flatnonzero(places >= 0)
-        out[known, places[known]] = 1
+        places = pd.Index(self.levels, dtype=object).get_indexer(levels_of(cells))
+        placed = np.flatnonzero((places >= 0) | self.pools)
+        out[placed, places[placed]] = 1
+
+
+def levels_of(cells: Cells) -> NDArray[np.object_]:
+    """None and the like may be a level of their own, as in "allergy: none"; NA and ? are gaps."""
+    found = cells.distinct
+    gaps = found.empty | (found.marked & ~np.isin(found.texts, ["none", "None", "NONE", "-"]))
+    return np.where(gaps[found.codes], "", cells.labels())
 
 
 Column = Annotated[NumberColumn | CategoryColumn, Field(discriminator="kind")]
@@ -69,13 +91,12 @@ class Features(Record):
         """The column that each input comes from."""
         return [column.name for column in self.columns for _ in range(column.width)]
 
-    def encode(self, table: pd.DataFrame) -> Inputs:
+    def encode(self, table: pd.DataFrame, rows: NDArray[np.intp] | slice = np.s_[:]) -> Inputs:
         """[rows, inputs], whatever the order of the columns."""
         require_columns(table, [column.name for column in self.columns])
-        inputs = np.zeros((len(table), sum(c.width for c in self.columns)), dtype=np.float32)
-        start = 0
+        inputs, start = np.zeros((len(table.index[rows]), len(self.sources)), dtype=np.float32), 0
         for column in self.columns:
-            cells = Cells(table[column.name], self.missing)
+            cells = Cells(table[column.name].iloc[rows], self.missing)
             column.encode(cells, inputs[:, start : start + column.width])
             start += column.width
         return inputs
@@ -87,46 +108,3 @@ def require_columns(table: pd.DataFrame, names: list[str]) -> None:
             f"the model needs the column {listing(absent)}, and the columns here are "
             f"{listing(table.columns)}."
         )
-
-
-def fit_column(
-    cells: Cells, train: NDArray[np.intp], categorical: Collection[str]
-) -> tuple[Column | None, ColumnSummary]:
-    """A column's encoding, or None if it is dropped, and the account that `check` shows."""
-    missing = int(cells.missing.sum())
-    chosen = cells.name in categorical
-    if not chosen and (cells.are_numbers or cells.resemble_numbers):
-        return _fit_number(cells, train, missing)
-    counts = pd.Series(_levels(cells)[train]).value_counts().sort_index()
-    if len(counts) < 2:
-        return _dropped("the same in every training row" if cells.distinct else "empty")
-    if not chosen and counts.drop("", errors="ignore").max() == 1:
-        return _dropped("unique in every row")
-    common = counts.sort_values(ascending=False, kind="stable").index[:MAX_LEVELS]
-    summary = ColumnSummary(kind="category", missing=missing, levels=cells.distinct)
-    return CategoryColumn(name=cells.name, levels=sorted(common)), summary
-
-
-def _fit_number(
-    cells: Cells, train: NDArray[np.intp], missing: int
-) -> tuple[Column | None, ColumnSummary]:
-    numbers = cells.numbers(
-        "Write numbers with a decimal point and nothing else; or list the cell in data.missing, "
-        "or the column in data.categorical or data.drop"
-    )
-    seen = numbers[train][~np.isnan(numbers[train])]
-    gaps = len(seen) < len(train)
-    constant = not len(seen) or seen.min() == seen.max()
-    if not len(seen) or (constant and not gaps):
-        return _dropped("the same in every training row")
-    scale = 1.0 if constant else seen.std()
-    column = NumberColumn(name=cells.name, mean=seen.mean(), scale=scale, flags_gaps=gaps)
-    return column, ColumnSummary(kind="number", missing=missing, mean=float(np.nanmean(numbers)))
-
-
-def _dropped(why: str) -> tuple[None, ColumnSummary]:
-    return None, ColumnSummary(kind="dropped", why=why)
-
-
-def _levels(cells: Cells) -> NDArray[np.object_]:
-    return np.where(cells.empty, "", cells.labels())

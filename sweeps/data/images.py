@@ -14,9 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps
 
+from sweeps import limits
 from sweeps.errors import BadInput, listing
-
-MAX_PIXELS = 2 * 10**9  # in all images together, counting each channel
 
 _PICTURES = (".png", ".jpg", ".jpeg")
 _NPZ_NAMES = (("x", "y"), ("images", "labels"), ("data", "target"), ("arr_0", "arr_1"))
@@ -126,11 +125,9 @@ def _read_pictures(files: list[Path], size: tuple[int, int] | None, mode: str) -
 
 
 def _check_size(path: Path, pixels: int) -> None:
-    if pixels > MAX_PIXELS:
-        raise BadInput(
-            f"{path}: the images have {pixels:,} values, and the limit is {MAX_PIXELS:,}. "
-            "Scale them down, or bring fewer."
-        )
+    limits.check(
+        path, pixels, limits.INPUT_VALUES, "pixel values", "Scale them down, or bring fewer"
+    )
 
 
 def _is_idx(path: Path) -> bool:

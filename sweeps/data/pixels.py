@@ -72,7 +72,7 @@ class Pixels(Record):
         if isinstance(rows, pd.DataFrame):
             rows = table_values(rows, self.columns) if self.columns else rows.to_numpy(np.float64)
         if rows.ndim == 2 and rows.shape[1] == math.prod(self.shape):
-            rows = rows.reshape(-1, *self.given_shape)
+            rows = rows.reshape(len(rows), *self.given_shape)
         images = channels_first(rows)
         if images.shape[1:] != self.shape:
             raise BadInput(

@@ -1,6 +1,6 @@
 """A sweep's sources as one table, with the images beside it if there are any."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -9,8 +9,9 @@ import pandas as pd
 from sweeps.data.images import Array, is_images, read_labelled
 from sweeps.data.read import read_bundled, read_table
 from sweeps.data.sources import Sources
-from sweeps.errors import BadKey, listing, suggestion
-from sweeps.spec.schema import DataSpec
+from sweeps.data.spelling import Habits, Roles, settle
+from sweeps.errors import BadKey, listing, naming, suggestion
+from sweeps.spec.schema import DataSpec, Reading
 
 LABEL = "label"
 
@@ -21,17 +22,35 @@ class Raw:
     target: str
     images: Array | None
     given_test: int  # the last rows, which came as test rows
+    habits: Habits = field(default_factory=Habits)
+    notes: list[str] = field(default_factory=list)
+    nominal: list[str] = field(default_factory=list)  # the columns that the file calls categories
 
 
 def read_sources(spec: DataSpec, sources: Sources) -> Raw:
     main = sources.main
     if isinstance(main, Path) and is_images(main):
         return _read_images(spec, main, sources.test)
-    table = read_bundled(main) if isinstance(main, str) else read_table(main, spec.header)
-    target = _target(spec, table, "target" if isinstance(main, str) else None)
+    read = read_bundled(main) if isinstance(main, str) else read_table(main, spec)
+    target, nominal = (
+        _target(spec, read.cells, "target" if isinstance(main, str) else None),
+        read.cells.attrs.get("nominal", []),
+    )
+    labels = [*spec.categorical, *nominal, *filter(None, [spec.split.group])]
+    roles = Roles(
+        [n for n in spec.drop if n != spec.split.time],
+        labels,
+        [target, *spec.auxiliary],
+        spec.missing,
+    )
+    with naming(spec.source):
+        table, habits = settle(read.cells, spec, roles, Habits(), read.delimiter)
     if sources.test is None:
-        return Raw(table, target, None, 0)
-    test = read_table(sources.test, spec.header)
+        return Raw(table, target, None, 0, habits, read.notes, nominal)
+
+    more = read_table(sources.test, spec)
+    with naming(spec.test_source):
+        test, _ = settle(more.cells, spec, roles, habits, more.delimiter)
     optional = {*test.columns, *spec.drop, *spec.auxiliary}
     if absent := [repr(name) for name in table.columns if name not in optional]:
         raise BadKey(
@@ -39,7 +58,11 @@ def read_sources(spec: DataSpec, sources: Sources) -> Raw:
             f"{spec.test_source} lacks the column {listing(absent)}. "
             "Add it there, or list it in data.drop.",
         )
-    return Raw(pd.concat([table, test.reindex(columns=table.columns)]), target, None, len(test))
+    # A column that has a type in only one of the files becomes text, and is settled anew.
+    both = pd.concat([table, test.reindex(columns=table.columns)])
+    with naming(f"{spec.source} and {spec.test_source}"):
+        both, _ = settle(both, Reading(decimal="."), roles, habits)
+    return Raw(both, target, None, len(test), habits, [*read.notes, *more.notes], nominal)
 
 
 def _read_images(spec: DataSpec, main: Path, test: Path | None) -> Raw:
@@ -74,6 +97,9 @@ def _target(spec: DataSpec, table: pd.DataFrame, default: str | None) -> str:
         "drop": spec.drop,
         "categorical": spec.categorical,
         "auxiliary": spec.auxiliary,
+        "keep": spec.keep,
+        "split.group": list(filter(None, [spec.split.group])),
+        "split.time": list(filter(None, [spec.split.time])),
     }
     for key, wanted in named.items():
         for column in wanted:

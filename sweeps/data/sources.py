@@ -5,6 +5,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from sweeps import limits
 from sweeps.errors import BadKey, listing
 from sweeps.spec.schema import DataSpec
 
@@ -32,6 +33,10 @@ def locate(spec: DataSpec, folder: Path) -> Sources:
 
 def _file(key: str, written: str, folder: Path) -> Path:
     path = folder / Path(written).expanduser()
+    if path.is_file():
+        limits.check(
+            written, path.stat().st_size, limits.FILE_BYTES, "bytes", "Bring a sample of it"
+        )
     if not path.exists():
         bundled = f", or name a bundled set: {listing(BUNDLED)}" if key == "data.source" else ""
         raise BadKey(key, f"{written!r}: there is no file at {path}. Correct the path{bundled}.")

@@ -6,12 +6,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from sweeps import limits
 from sweeps.data.cells import Cells, Floats
 from sweeps.errors import BadInput
 from sweeps.records import Record, Task
 
 MAX_INFERRED_CLASSES = 20
-MAX_CLASSES = 1000
 
 Targets = NDArray[np.int64] | Floats
 
@@ -31,28 +31,25 @@ class Target(Record):
 
 def has_target(cells: Cells) -> NDArray[np.bool_]:
     """[rows]. In a column of text, NA or None may well be a class."""
-    return ~(cells.missing if cells.are_numbers else cells.empty)
+    return ~(cells.missing if cells.are_numbers or cells.resemble_numbers else cells.empty)
 
 
 def infer_task(cells: Cells) -> Task:
     """Text, two values, or a few whole numbers that repeat, are classes."""
-    few = cells.distinct <= min(MAX_INFERRED_CLASSES, len(cells.codes) / 3)
+    few = cells.count <= min(MAX_INFERRED_CLASSES, len(cells) / 3)
     if not cells.are_numbers:
         return "regression" if cells.resemble_numbers and not few else "classification"
     whole = bool((cells.numbers() % 1 == 0).all())
-    return "classification" if cells.distinct <= 2 or (whole and few) else "regression"
+    return "classification" if cells.count <= 2 or (whole and few) else "regression"
 
 
 def read_classes(cells: Cells) -> tuple[Target, NDArray[np.int64]]:
     keys = cells.numbers() if cells.are_numbers else cells.labels()
     y, distinct = pd.factorize(keys, sort=True)
-    if len(distinct) > MAX_CLASSES:
-        raise BadInput(
-            f"the target {cells.name!r} has {len(distinct):,} classes, and the limit is "
-            f"{MAX_CLASSES:,}. Check the column, or set data.task to regression."
-        )
+    mend = "Check the column, or set data.task to regression"
+    limits.check(f"the target {cells.name!r}", len(distinct), limits.CLASSES, "classes", mend)
     _, first_rows = np.unique(y, return_index=True)
-    classes = list(cells.texts[cells.codes[first_rows]])
+    classes = list(cells.distinct.texts[cells.distinct.codes[first_rows]])
     if len(classes) < 2:
         raise _one_value(cells)
     return Target(name=cells.name, classes=classes), y.astype(np.int64)
@@ -72,7 +69,7 @@ def auxiliary_targets(
     columns: Sequence[Cells], train: NDArray[np.intp]
 ) -> tuple[NDArray[np.float32], tuple[int, ...]]:
     """[rows, columns], NaN where a cell is empty, and each column's classes, 0 for a regression."""
-    values, classes = np.full((len(columns[0].codes) if columns else 0, len(columns)), np.nan), []
+    values, classes = np.full((len(columns[0]) if columns else 0, len(columns)), np.nan), []
     for place, whole in enumerate(columns):
         known = np.flatnonzero(has_target(whole))
         cells, in_train = whole.only(known), np.flatnonzero(np.isin(known, train))

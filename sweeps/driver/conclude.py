@@ -8,9 +8,9 @@ import torch
 from regmodels.recipe import passes_of
 from sweeps.analysis.advice import Findings, advise
 from sweeps.analysis.diagnostics import diagnose, reference_scores
-from sweeps.analysis.effects import gains
-from sweeps.analysis.metrics import METRICS, Truth
-from sweeps.data.dataset import Dataset, Part
+from sweeps.analysis.effects import gains, gains_over_splits
+from sweeps.analysis.metrics import METRICS, Truth, mean_scores
+from sweeps.data.dataset import Encoded
 from sweeps.driver.confirm import stored_outputs
 from sweeps.errors import SweepFailed
 from sweeps.execution.judging import predict
@@ -25,7 +25,6 @@ from sweeps.records import (
     ArmResult,
     Conclusion,
     Confirmation,
-    Scores,
     Trial,
     kept_params,
     winners,
@@ -33,13 +32,13 @@ from sweeps.records import (
 from sweeps.store.ledger import Ledger
 
 
-def truth_of(dataset: Dataset, part: Part) -> Truth:
-    return Truth(dataset.target.task, part.y, dataset.target.scale)
+def test_truth(split: Encoded) -> Truth:
+    return Truth(split.target.task, split.test.y, split.target.scale, split.test_blocks)
 
 
 def kept_model(plan: Plan, ledger: Ledger, best: Trial) -> KeptModel:
-    """The very weights that gave the best validation score, unless they were refitted."""
-    dataset = plan.dataset
+    """The very weights that gave the best validation score, unless it was trained again."""
+    dataset = plan.dataset.main
     card = Card(
         trial=best.number,
         model=plan.spec.model,
@@ -47,20 +46,24 @@ def kept_model(plan: Plan, ledger: Ledger, best: Trial) -> KeptModel:
         input_shape=dataset.train.x.shape[1:],
         features=dataset.features,
         target=dataset.target,
-        unnamed_columns=dataset.unnamed_columns,
+        unnamed_columns=plan.dataset.unnamed_columns,
+        habits=plan.dataset.habits,
+        encoding=plan.spec.data.encoding,
     )
     for run in ledger.confirmations():
         if (run.trial, run.repeat) == (best.number, KEPT):
             if run.state != "complete":
-                cause = run.outcome.error or "Lower params.lr, or remove params.refit"
-                raise SweepFailed(f"refitting trial {best.number} {run.state}. {cause}.")
+                cause = run.outcome.error or "Lower the top of params.lr"
+                raise SweepFailed(
+                    f"training trial {best.number} again, to keep it, {run.state}. {cause}."
+                )
             return KeptModel(card, ledger.payload(run.number))
     return KeptModel(card, ledger.weights(best.number))
 
 
 def conclude(plan: Plan, ledger: Ledger, trials: list[Trial], model: KeptModel) -> Conclusion:
-    dataset, best = plan.dataset, trials[model.card.trial]
-    truth = truth_of(dataset, dataset.test)
+    dataset, best = plan.dataset.main, trials[model.card.trial]
+    truth = test_truth(dataset)
     x, y = torch.from_numpy(dataset.test.x), torch.from_numpy(dataset.test.y)
     predicted = predict(model.ensemble, x, y, plan.attack)
     if (test := predicted.scores(truth)) is None:
@@ -70,7 +73,7 @@ def conclude(plan: Plan, ledger: Ledger, trials: list[Trial], model: KeptModel) 
         )
     constant = reference_scores(dataset.train.y, model.ensemble.classes, truth)
     reference = {name: constant[name] for name in test}
-    arms = _compare(ledger, trials, truth, plan.spec.seed) if plan.seeds else []
+    arms = _compare(plan, ledger, trials) if plan.seeds else []
     notes = dict.fromkeys(note for run in ledger.confirmations() for note in run.outcome.notes)
     return Conclusion(
         best=best.number,
@@ -82,19 +85,30 @@ def conclude(plan: Plan, ledger: Ledger, trials: list[Trial], model: KeptModel) 
     )
 
 
-def _compare(ledger: Ledger, trials: list[Trial], truth: Truth, seed: int) -> list[ArmResult]:
-    header, seeds = ledger.header, ledger.status().seeds
-    best = winners(trials, header)
-    asked = [run for run in ledger.confirmations() if 0 <= run.repeat < seeds]
-    runs = {arm: [r for r in asked if t and r.trial == t.number] for arm, t in best.items()}
-    outputs = {
-        arm: {run.repeat: stored_outputs(ledger, run) for run in own if run.state == "complete"}
-        for arm, own in runs.items()
-    }
-    pairs = [(arm, BASELINE) for arm in best if arm != BASELINE]
-    pairs += [(ALL, arm) for arm in best if arm.startswith(ALL_BUT)]
-    metric = METRICS[truth.task][header.metric]
-    found = dict(zip(pairs, gains(outputs, pairs, truth, metric, seed), strict=True))
+def _compare(plan: Plan, ledger: Ledger, trials: list[Trial]) -> list[ArmResult]:
+    """With several splits, the settings shown are the first one's, and scores are means of all."""
+    header, splits = ledger.header, plan.dataset.splits
+    asked = [run for run in ledger.confirmations() if 0 <= run.repeat < plan.seeds]
+    pairs = [(arm, BASELINE) for arm in header.arms if arm != BASELINE]
+    pairs += [(ALL, arm) for arm in header.arms if arm.startswith(ALL_BUT)]
+    runs: dict[str, list[Confirmation]] = {arm: [] for arm in header.arms}
+    by_split = []
+    for number, split in enumerate(splits):
+        outputs = {}
+        for arm, winner in winners(trials, header, number).items():
+            own = [run for run in asked if winner and run.trial == winner.number]
+            outputs[arm] = {
+                r.repeat: stored_outputs(ledger, r) for r in own if r.state == "complete"
+            }
+            runs[arm] += own
+        metric = METRICS[split.target.task][header.metric]
+        by_split.append(gains(outputs, pairs, test_truth(split), metric, plan.spec.seed))
+
+    rows = header.data.rows
+    overlap = rows["test"] / (rows["train"] + rows["validation"])
+    found = dict(
+        zip(pairs, gains_over_splits(by_split, overlap) if splits[1:] else by_split[0], strict=True)
+    )
     return [
         _arm_result(arm, winner, runs[arm] or [t for t in trials if t.arm == arm]).model_copy(
             update={
@@ -102,7 +116,7 @@ def _compare(ledger: Ledger, trials: list[Trial], truth: Truth, seed: int) -> li
                 "left_out": found.get((ALL, arm)) if arm != BASELINE else None,
             }
         )
-        for arm, winner in best.items()
+        for arm, winner in winners(trials, header).items()
     ]
 
 
@@ -124,13 +138,9 @@ def _arm_result(arm: str, winner: Trial | None, tried: Sequence[Trial | Confirma
         trial=winner.number,
         params=winner.params,
         seeds=len(done),
-        validation=_means([run.outcome.scores for run in done]),
-        test=_means([run.test for run in done]),
+        validation=mean_scores([run.outcome.scores for run in done]),
+        test=mean_scores([run.test for run in done]),
         epochs=epochs,
         passes=epochs * passes_of(winner.params),
         multiplications=done[0].outcome.multiplications,
     )
-
-
-def _means(scores: Sequence[Scores]) -> Scores:
-    return {name: statistics.fmean(each[name] for each in scores) for name in scores[0]}

@@ -2,6 +2,7 @@
 
 import io
 import time
+from collections.abc import Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,7 +34,7 @@ class Confirm:
         trials: list[Trial],
         capacity: Capacity,
         seed: int,
-        test: Truth,
+        test: Sequence[Truth],  # for each split
         progress: Progress,
     ) -> None:
         self._ledger, self._trials, self._seed = ledger, trials, seed
@@ -54,11 +55,16 @@ class Confirm:
         number = self._queue.ready.popleft()
         runs = [self._runs[index] for index in self._queue.pending[number]]
         recipes = [self._recipe(run.trial, run.repeat) for run in runs]
-        return Pack(number, recipes, "weights" if runs[0].repeat == KEPT else "test outputs")
+        return Pack(
+            number,
+            recipes,
+            "keep" if runs[0].repeat == KEPT else "confirm",
+            self._trials[runs[0].trial].split,
+        )
 
     def record(self, pack: Pack, result: PackResult) -> None:
         runs = [self._runs[number] for number in self._queue.pending[pack.number]]
-        if pack.returns == "weights":
+        if pack.purpose == "keep":
             unscored = result.outcomes[0].model_copy(update={"scores": {}})
             ended = [(_ended(runs[0], unscored), result.weights)]
         else:
@@ -69,10 +75,11 @@ class Confirm:
 
     def _ask(self) -> None:
         header, seeds = self._ledger.header, range(self._ledger.status().seeds)
-        arms = filter(None, winners(self._trials, header).values())
-        self._add([(winner.number, repeat) for winner in arms for repeat in seeds])
+        for split in range(header.splits):
+            arms = filter(None, winners(self._trials, header, split).values())
+            self._add([(winner.number, repeat) for winner in arms for repeat in seeds])
         best = best_trial(self._trials, header.metric, header.direction)
-        if best and kept_params(best, header).get(REFIT):
+        if best and (header.folds or kept_params(best, header).get(REFIT)):
             self._add([(best.number, KEPT)])
 
     def _add(self, needed: list[tuple[int, int]]) -> None:
@@ -90,8 +97,9 @@ class Confirm:
         self._ledger.write_confirmations((run, None) for run in self._runs[first:])
 
     def _recipe(self, trial: int, repeat: int) -> Recipe:
-        seed = self._seed if repeat == KEPT else derive(self._seed, "confirmation", repeat)
-        return Recipe(self._trials[trial].params, seed)
+        if repeat == KEPT:
+            return Recipe(kept_params(self._trials[trial], self._ledger.header), self._seed)
+        return Recipe(self._trials[trial].params, derive(self._seed, "confirmation", repeat))
 
     def _scored(
         self, run: Confirmation, outcome: Outcome, predicted: Predicted | None
@@ -99,7 +107,7 @@ class Confirm:
         """With the outputs that the sweep's metric is computed on, for resampling later."""
         if predicted is None:
             return _ended(run, outcome), None
-        if (test := predicted.scores(self._test)) is None:
+        if (test := predicted.scores(self._test[self._trials[run.trial].split])) is None:
             return _ended(run, Outcome(state="diverged")), None
         under_attack = self._ledger.header.metric == ATTACKED
         outputs = np.asarray(predicted.attacked if under_attack else predicted.plain)

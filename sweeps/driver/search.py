@@ -1,6 +1,7 @@
 """The search, as packs: each trial is in the ledger when it is asked, and again when it ends."""
 
 import time
+from collections.abc import Sequence
 
 from regmodels import Recipe
 from sweeps.driver.queue import Capacity, PackQueue
@@ -18,7 +19,7 @@ class Search:
     def __init__(
         self,
         ledger: Ledger,
-        waves: Waves,
+        waves: Sequence[Waves],  # for each split
         capacity: Capacity,
         seed: int,
         progress: Progress,
@@ -33,8 +34,12 @@ class Search:
         self._show()
 
     @property
+    def _exhausted(self) -> bool:
+        return all(waves.exhausted for waves in self._waves)
+
+    @property
     def finished(self) -> bool:
-        return self._waves.exhausted and not self._queue.pending
+        return self._exhausted and not self._queue.pending
 
     def next_pack(self) -> Pack | None:
         if not self._queue.ready and not self._waiting:
@@ -44,8 +49,9 @@ class Search:
             self._waiting = True
             return None
         number = self._queue.ready.popleft()
-        trials = (self.trials[index] for index in self._queue.pending[number])
-        return Pack(number, [Recipe(without_refit(trial.params), self._seed) for trial in trials])
+        trials = [self.trials[index] for index in self._queue.pending[number]]
+        recipes = [Recipe(without_refit(trial.params), self._seed) for trial in trials]
+        return Pack(number, recipes, split=trials[0].split)
 
     def record(self, pack: Pack, result: PackResult) -> None:
         metric, now = self._ledger.header.metric, time.time()
@@ -82,21 +88,28 @@ class Search:
         )
 
     def _ask_wave(self) -> None:
-        proposals = self._waves.ask(self.trials)
-        first, now = len(self.trials), time.time()
-        packs = self._queue.add([Recipe(p.params, self._seed) for p in proposals], first)
-        asked = [
-            Trial(number=first + index, pack=packs[index], asked=now, **vars(proposal))
-            for index, proposal in enumerate(proposals)
-        ]
-        self._ledger.write_trials(asked)
-        self.trials += asked
+        for split, waves in enumerate(self._waves):
+            proposals = waves.ask([trial for trial in self.trials if trial.split == split])
+            first, now = len(self.trials), time.time()
+            packs = self._queue.add([Recipe(p.params, self._seed) for p in proposals], first)
+            asked = [
+                Trial(
+                    number=first + index,
+                    split=split,
+                    pack=packs[index],
+                    asked=now,
+                    **vars(proposal),
+                )
+                for index, proposal in enumerate(proposals)
+            ]
+            self._ledger.write_trials(asked)
+            self.trials += asked
 
     def _best_of(self, trials: list[Trial]) -> Trial | None:
         return best_trial(trials, self._ledger.header.metric, self._ledger.header.direction)
 
     def _show(self) -> None:
         done = len(self.trials) - len(self._queue)
-        total = len(self.trials) if self._waves.exhausted else None
+        total = len(self.trials) if self._exhausted else None
         best = (self._ledger.header.metric, self.best.value or 0.0) if self.best else None
         self._progress.advance(done, total, best)

@@ -10,17 +10,19 @@ import uuid
 from regmodels import Recipe
 from regmodels.recipe import member_bytes
 from regmodels.settings import Problem
-from sweeps.driver.conclude import conclude, kept_model, truth_of
+from sweeps.analysis.metrics import Truth
+from sweeps.data.dataset import Encoded
+from sweeps.driver.conclude import conclude, kept_model, test_truth
 from sweeps.driver.confirm import Confirm
 from sweeps.driver.search import Search
 from sweeps.driver.stages import Stages
 from sweeps.execution.local_ray import local_ray
 from sweeps.execution.resources import pack_capacity
-from sweeps.execution.worker import Workload
+from sweeps.execution.worker import Arrays, Workload
 from sweeps.plan import Plan
 from sweeps.records import Header, Status
 from sweeps.report.progress import Progress
-from sweeps.search.arms import swept_methods
+from sweeps.search.arms import fixed_methods, swept_methods
 from sweeps.search.waves import Waves
 from sweeps.spec.changes import storable
 from sweeps.store.home import SweepFolder, write_whole
@@ -40,7 +42,7 @@ def open_ledger(
         changed=time.time(),
         budget=spec.search.budget,
         seeds=plan.seeds,
-        planned=sum(plan.trials.values()),
+        planned=sum(plan.trials.values()) * spec.splits,
         command=command or "regsweep run sweep.yaml",
         tracking_uri=tracking_uri,
         register_as=spec.registered_name,
@@ -68,8 +70,8 @@ def drive(
 
 
 def _train(plan: Plan, ledger: Ledger, progress: Progress, verbose: bool) -> Search:
-    spec, test = plan.spec, truth_of(plan.dataset, plan.dataset.test)
-    waves = Waves(plan.arms, spec.search, plan.direction, spec.seed)
+    spec, test = plan.spec, [*map(test_truth, plan.dataset.splits)]
+    waves = [Waves(plan.arms, spec.search, plan.direction, spec.seed) for _ in range(spec.splits)]
     capacity = functools.partial(_capacity, plan.problem, ledger.header)
     search = Search(ledger, waves, capacity, spec.seed, progress)
     stages = Stages(
@@ -101,28 +103,37 @@ def _finish(plan: Plan, folder: SweepFolder, ledger: Ledger, search: Search) -> 
 
 def _capacity(problem: Problem, header: Header, recipe: Recipe) -> int:
     each = member_bytes(recipe, problem.model, problem.input_shape, problem.classes or 1)
-    return header.pack_size or pack_capacity(header.pack_bytes, each)
+    return max(
+        (header.pack_size or pack_capacity(header.pack_bytes, each)) // (header.folds or 1), 1
+    )
 
 
 def workload(plan: Plan) -> Workload:
-    dataset = plan.dataset
-    train, validation = (
-        tuple(x for x in vars(part).values() if x is not None)
-        for part in (dataset.train, dataset.validation)
-    )
+    def arrays(split: Encoded) -> Arrays:
+        train, validation = (
+            tuple(x for x in vars(part).values() if x is not None)
+            for part in (split.train, split.validation)
+        )
+        truth = Truth(split.target.task, split.validation.y, split.target.scale)
+        test_y = split.test.y if plan.attack else None
+        return Arrays(
+            train,
+            validation,
+            truth,
+            split.unlabelled,
+            split.test.x,
+            test_y,
+            [*map(arrays, split.folds)],
+        )
+
     return Workload(
         model=plan.spec.model,
         metric=plan.spec.search.metric,
         attack=plan.attack,
         classes=plan.problem.classes,
-        auxiliary_classes=dataset.auxiliary_classes,
-        train=train,
-        validation=validation,
-        truth=truth_of(dataset, dataset.validation),
-        unlabelled=dataset.unlabelled,
+        auxiliary_classes=plan.dataset.main.auxiliary_classes,
+        splits=[*map(arrays, plan.dataset.splits)],
         references=plan.references,
-        test_x=dataset.test.x,
-        test_y=dataset.test.y if plan.attack else None,
         threads=plan.workers.cpus,
         device="cuda" if plan.workers.gpus else "cpu",
     )
@@ -137,6 +148,9 @@ def _header(plan: Plan) -> Header:
         spec=storable(plan.spec),
         axes=plan.axes,
         arms=list(plan.arms),
+        splits=plan.spec.splits,
+        folds=plan.spec.data.folds or 0,
+        fixed_methods=fixed_methods(plan.axes),
         methods=swept_methods(plan.axes),
         metric=plan.spec.search.metric,
         attack=plan.attack,

@@ -21,7 +21,11 @@ def ray_processes(driver: psutil.Process, scratch: str) -> set[psutil.Process]:
         for child in driver.children():
             with contextlib.suppress(psutil.Error):
                 if child != psutil.Process() and scratch in " ".join(child.cmdline()):
-                    found |= {child, *child.children(recursive=True)}
+                    # Looking for descendants is slow, and only the raylet has any.
+                    found |= {
+                        child,
+                        *(child.children(recursive=True) if child.name() == "raylet" else ()),
+                    }
     return found
 
 

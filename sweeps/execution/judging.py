@@ -1,6 +1,7 @@
 """From a trained model to its outcome: scores, thinned curves, and what its methods did."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from regmodels import Fit, History, Rows, inspection
 from regmodels.ensemble import Ensemble, Model
-from sweeps.analysis.metrics import Truth, score
+from sweeps.analysis.metrics import Truth, mean_scores, score
 from sweeps.records import Curves, Measures, Outcome, Scores
 
 CURVE_POINTS = 40
@@ -58,6 +59,17 @@ def judge(fitted: Fit, validation: Rows, truth: Truth, attack: float | None) -> 
         measures=_measure(model, validation) if isinstance(model, Ensemble) else Measures(),
         notes=fitted.notes,
     )
+
+
+def mean_outcome(folds: Sequence[Outcome]) -> Outcome:
+    """Mean scores, with the first fold's curves. One fold that diverged spoils the trial."""
+    first = next((fold for fold in folds if fold.state != "complete"), folds[0])
+    scores = mean_scores([fold.scores for fold in folds]) if first.state == "complete" else {}
+    measures = first.measures.model_copy(
+        update={"unused_inputs": []}
+    )  # each fold has its own inputs
+    epochs = sum(fold.epochs for fold in folds)
+    return first.model_copy(update={"scores": scores, "epochs": epochs, "measures": measures})
 
 
 def _measure(model: Ensemble, rows: Rows) -> Measures:

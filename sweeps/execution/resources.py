@@ -9,7 +9,7 @@ from sweeps.errors import BadKey
 from sweeps.spec.schema import ResourcesSpec
 
 # A stack that outgrows a core's share of the cache gets slower again.
-_CPU_PACK_BYTES = 8 << 20
+_CPU_PACK_BYTES = 16 << 20
 # The estimate of a member's memory is rough, and evaluation and results need room too.
 _GPU_MEMORY_SHARE = 1 / 8
 _MAX_PACK_SIZE = 4096

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import safetensors.torch
@@ -11,11 +11,25 @@ from numpy.typing import NDArray
 
 from regmodels import Data, Recipe, Rows, fit
 from regmodels.ensemble import Model
+from regmodels.folds import Folds
 from sweeps.analysis.metrics import METRICS, Truth
-from sweeps.execution.judging import Predicted, judge, predict
+from sweeps.execution.judging import Predicted, judge, mean_outcome, predict
 from sweeps.records import Outcome, rank
 
 Array = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Arrays:
+    """One split of the data, or one fold."""
+
+    train: tuple[Array, ...]  # as the fields of `Rows`
+    validation: tuple[Array, ...]
+    truth: Truth  # of the validation rows
+    unlabelled: Array | None
+    test_x: Array
+    test_y: Array | None  # stays with the driver, unless an attack needs it
+    folds: Sequence["Arrays"]
 
 
 @dataclass(frozen=True)
@@ -27,22 +41,20 @@ class Workload:
     attack: float | None
     classes: int
     auxiliary_classes: tuple[int, ...]
-    train: tuple[Array, ...]  # as the fields of `Rows`
-    validation: tuple[Array, ...]
-    truth: Truth  # of the validation rows
-    unlabelled: Array | None
+    splits: Sequence[Arrays]
     references: Mapping[str, bytes]  # safetensors
-    test_x: Array
-    test_y: Array | None  # stays with the driver, unless an attack needs it
     threads: int
     device: str
 
 
 @dataclass(frozen=True)
 class Pack:
+    """A search returns its best weights, unless it cross-validates."""
+
     number: int
     recipes: list[Recipe]
-    returns: Literal["weights", "test outputs"] = "weights"
+    purpose: Literal["search", "confirm", "keep"] = "search"
+    split: int = 0
 
 
 @dataclass(frozen=True)
@@ -57,13 +69,20 @@ class Worker:
 
     def __init__(self, workload: Workload) -> None:
         self._workload = workload
-        self._data = Data(
-            Rows(*map(self._tensor, workload.train)),
-            Rows(*map(self._tensor, workload.validation)),
-            workload.classes,
-            None if workload.unlabelled is None else self._tensor(workload.unlabelled),
-            workload.auxiliary_classes,
-            {name: safetensors.torch.load(saved) for name, saved in workload.references.items()},
+        self._data = [self._load(split) for split in workload.splits]
+        self._folds = [
+            Folds(list(map(self._load, s.folds))) if s.folds else None for s in workload.splits
+        ]
+
+    def _load(self, arrays: Arrays) -> Data:
+        work = self._workload
+        return Data(
+            Rows(*map(self._tensor, arrays.train)),
+            Rows(*map(self._tensor, arrays.validation)),
+            work.classes,
+            None if arrays.unlabelled is None else self._tensor(arrays.unlabelled),
+            work.auxiliary_classes,
+            {name: safetensors.torch.load(saved) for name, saved in work.references.items()},
         )
 
     def _tensor(self, array: Array) -> torch.Tensor:
@@ -72,18 +91,22 @@ class Worker:
             return torch.from_numpy(array).to(self._workload.device)
 
     def run(self, pack: Pack) -> PackResult:
-        work, trained = self._workload, self._train(pack.recipes)
+        work, arrays, trained = (
+            self._workload,
+            self._workload.splits[pack.split],
+            self._halving(pack),
+        )
         outcomes = [outcome for outcome, _ in trained]
-        if pack.returns == "test outputs":
+        if pack.purpose == "confirm":
             x, y = (
-                self._tensor(work.test_x),
-                None if work.test_y is None else self._tensor(work.test_y),
+                self._tensor(arrays.test_x),
+                None if arrays.test_y is None else self._tensor(arrays.test_y),
             )
             outputs = [
                 None if model is None else predict(model, x, y, work.attack) for _, model in trained
             ]
             return PackResult(outcomes, test_outputs=outputs)
-        direction = METRICS[work.truth.task][work.metric].direction
+        direction = METRICS[arrays.truth.task][work.metric].direction
         ranked = [
             (rank(outcome.scores, work.metric, direction), index, model)
             for index, (outcome, model) in enumerate(trained)
@@ -91,24 +114,45 @@ class Worker:
         ]
         return PackResult(outcomes, _serialize(min(ranked)[2]) if ranked else None)
 
-    def _train(self, recipes: list[Recipe]) -> list[tuple[Outcome, Model | None]]:
+    def _halving(self, pack: Pack) -> list[tuple[Outcome, Model | None]]:
         """A pack that raises is halved until the guilty recipe fails alone."""
-        work = self._workload
         try:
-            fits = fit(self._data, recipes, work.model, work.device)
-            outcomes = [
-                judge(each, self._data.validation, work.truth, work.attack) for each in fits
-            ]
-            return [
-                (outcome, each.model if outcome.state == "complete" else None)
-                for outcome, each in zip(outcomes, fits, strict=True)
-            ]
+            return self._train(pack)
         except Exception as error:
             reason = f"{type(error).__name__}: {error}"
-        if len(recipes) == 1:
+        if (half := len(pack.recipes) // 2) == 0:
             return [(Outcome(state="failed", error=reason), None)]
-        half = len(recipes) // 2
-        return self._train(recipes[:half]) + self._train(recipes[half:])
+        halves = (pack.recipes[:half], pack.recipes[half:])
+        return [
+            each for recipes in halves for each in self._halving(replace(pack, recipes=recipes))
+        ]
+
+    def _train(self, pack: Pack) -> list[tuple[Outcome, Model | None]]:
+        work, arrays, data = (
+            self._workload,
+            self._workload.splits[pack.split],
+            self._data[pack.split],
+        )
+        if pack.purpose == "search" and (folds := self._folds[pack.split]):
+            rows = [
+                (fold.validation, own.truth)
+                for fold, own in zip(folds.each, arrays.folds, strict=True)
+            ]
+            return [
+                (
+                    mean_outcome(
+                        [judge(f, *own, work.attack) for f, own in zip(fits, rows, strict=True)]
+                    ),
+                    None,
+                )
+                for fits in folds.fit(pack.recipes, work.model)
+            ]
+        fits = fit(data, pack.recipes, work.model, work.device)
+        outcomes = [judge(each, data.validation, arrays.truth, work.attack) for each in fits]
+        return [
+            (outcome, each.model if outcome.state == "complete" else None)
+            for outcome, each in zip(outcomes, fits, strict=True)
+        ]
 
 
 def _serialize(model: Model) -> bytes:

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from sweeps.data.features import Features
 from sweeps.data.pixels import Pixels
+from sweeps.data.spelling import Habits
 from sweeps.data.target import Target
 from sweeps.errors import BadInput
 from sweeps.records import Params, Record
@@ -27,6 +28,8 @@ class Card(Record):
     features: Annotated[Features | Pixels, Field(discriminator="kind")]
     target: Target
     unnamed_columns: list[str] | None  # all columns in order, if the table had no header
+    habits: Habits
+    encoding: str | None
 
     @staticmethod
     def load(folder: Path) -> "Card":

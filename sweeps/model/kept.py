@@ -13,12 +13,14 @@ import torch
 from numpy.typing import NDArray
 
 from regmodels.ensemble import Model, restore
-from sweeps.data.features import Inputs
+from sweeps.data.features import Inputs, require_columns
 from sweeps.data.images import is_images, read_unlabelled
 from sweeps.data.pixels import Pixels
-from sweeps.data.read import read_table
+from sweeps.data.read import Table, read_table
+from sweeps.data.spelling import Roles, plain_table, settle
 from sweeps.errors import BadInput, naming
 from sweeps.model.card import CARD_FILE, WEIGHTS_FILE, Card
+from sweeps.spec.schema import Reading
 
 Rows: TypeAlias = pd.DataFrame | NDArray[Any] | str | os.PathLike[str]
 
@@ -41,22 +43,22 @@ class KeptModel:
         classes = len(card.target.classes or ())
         return restore(card.model, card.params, card.input_shape, classes, tensors)
 
-    def predict(self, rows: Rows) -> pd.DataFrame:
+    def predict(self, rows: Rows, reading: Reading | None = None) -> pd.DataFrame:
         """`prediction`, then `probability_<class>` for each class, row for row.
 
         Pictures from files also get a last column, `file`.
         """
+        reading = reading or Reading()
         if isinstance(rows, pd.DataFrame):
-            named = rows.rename(columns=lambda name: str(name).strip())
-            return self._predict(self.card.features.encode(named)).set_index(rows.index)
-        if isinstance(rows, np.ndarray):
-            return self._predict(self._encode_array(rows))
+            return self._predict_table(Table(rows), reading).set_index(rows.index)
+        if not isinstance(rows, str | os.PathLike):
+            return self._predict(self._encode_array(np.asarray(rows)))
         if not (path := Path(rows)).exists():
             raise BadInput(f"{rows}: there is no such file or folder.")
         if not is_images(path):
-            table = self._read(path)
+            table = self._read(path, reading)
             with naming(rows):
-                return self.predict(table).reset_index(drop=True)
+                return self._predict_table(table, reading)
         if not isinstance(self.card.features, Pixels) and path.suffix.lower() != ".npz":
             raise BadInput(f"{rows}: this model was trained on a table, and takes no images.")
         array, files = read_unlabelled(path, self.card.input_shape)
@@ -82,9 +84,30 @@ class KeptModel:
             dict(zip(self.card.output_names, [labels, *np.exp(outputs).T], strict=True))
         )
 
-    def _read(self, path: Path) -> pd.DataFrame:
+    def _predict_table(self, table: Table, reading: Reading) -> pd.DataFrame:
+        features = self.card.features
+        if isinstance(features, Pixels):
+            needed, roles = features.columns or list(map(str, table.cells.columns)), Roles()
+        else:
+            needed = [column.name for column in features.columns]
+            labels = [column.name for column in features.columns if column.kind == "category"]
+            roles = Roles(labels=labels, missing=features.missing)
+        cells = plain_table(table.cells)
+        in_other_case = {name.casefold(): name for name in needed if name not in cells.columns}
+        cells = cells.rename(
+            columns=lambda name: (
+                name if name in needed else in_other_case.get(name.casefold(), name)
+            )
+        )
+        require_columns(cells, needed)
+        settled, _ = settle(cells[needed], reading, roles, self.card.habits, table.delimiter)
+        return self._predict(features.encode(settled))
+
+    def _read(self, path: Path, reading: Reading) -> Table:
         names = self.card.unnamed_columns
-        table = read_table(path, header=names is None)
-        if names and len(table.columns) == len(names) - 1:
-            table.columns = [name for name in names if name != self.card.target.name]
+        as_trained = {"header": names is None, "encoding": self.card.encoding}
+        reading = reading.model_copy(update=as_trained | reading.model_dump(exclude_none=True))
+        table = read_table(path, reading)
+        if names and not reading.header and len(table.cells.columns) == len(names) - 1:
+            table.cells.columns = [name for name in names if name != self.card.target.name]
         return table

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sweeps.records import ALL, BASELINE, Trial, winners
+from sweeps.records import ALL, BASELINE, Trial, winners, without_refit
 from sweeps.report.charts import canvas, effects, errors, purposes, search, strengths
 from sweeps.report.charts.canvas import Chart
 from sweeps.report.html import render
@@ -27,7 +27,7 @@ class Measured:
 
 def render_report(sweep: StoredSweep) -> str:
     sign = 1 if sweep.header.direction == "min" else -1
-    ranked = sorted(sweep.trials, key=lambda t: (t.value is None, sign * (t.value or 0)))
+    ranked = sorted(sweep.trials, key=lambda t: (t.split, t.value is None, sign * (t.value or 0)))
     with canvas.style():
         charts = {
             name: [chart for chart in drawn if chart] for name, drawn in _charts(sweep).items()
@@ -46,10 +46,10 @@ def render_report(sweep: StoredSweep) -> str:
 
 def _charts(sweep: StoredSweep) -> dict[str, Iterable[Chart | None]]:
     header, conclusion = sweep.header, sweep.conclusion
-    complete = [trial for trial in sweep.trials if trial.state == "complete"]
+    complete = [trial for trial in sweep.trials if trial.state == "complete" and trial.split == 0]
     joint = [trial for trial in complete if trial.arm == ALL]
     shares = importances(Space(header.axes), joint, header.direction)
-    methods = sorted(header.methods, key=lambda key: -shares.get(key, 0))
+    methods = sorted(without_refit(header.methods), key=lambda key: -shares.get(key, 0))
     return {
         "forest": [effects.forest(header, conclusion)] if conclusion else [],
         "strengths": strengths.strengths(header, complete),

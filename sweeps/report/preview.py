@@ -19,6 +19,7 @@ def print_check(
     search: SearchSpec,
 ) -> None:
     console.print(data_line(data), style="bold", soft_wrap=True)
+    console.print(data.splitting, soft_wrap=True)
     if data.classes:
         console.print(f"Classes: {listing(data.classes)}")
     columns = table("column", "read as", ">missing", "")
@@ -28,6 +29,8 @@ def print_check(
     for key, axis in axes.items():
         params.add_row(key, "swept" if axis.swept else "fixed", axis_text(axis))
     console.print(*(("", columns) if data.columns else ()), "", params, "")
+    if any(column.kind == "dropped" for column in data.columns.values()):
+        console.print("data.keep brings a dropped column back.")
     console.print(
         f"Would run {counted(sum(trials.values()), 'trial')} ({search.sampler}), "
         f"judged by validation {search.metric}."

@@ -140,7 +140,8 @@ def state_line(sweep: StoredSweep) -> str:
     parts += [f"{states[state]:,} {state}" for state in ("diverged", "failed") if states[state]]
     if sweep.conclusion and sweep.conclusion.arms:
         parts += [
-            f"{sweep.status.seeds} fresh seeds",
+            f"{sweep.status.seeds} fresh seeds"
+            + f" on each of {sweep.header.splits} splits" * (sweep.header.splits > 1),
             f"{sweep.header.data.rows['test']:,} test rows",
         ]
     return ", ".join(parts)

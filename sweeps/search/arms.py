@@ -20,6 +20,12 @@ def swept_methods(axes: Mapping[str, Axis]) -> Params:
     }
 
 
+def fixed_methods(axes: Mapping[str, Axis]) -> list[str]:
+    """Those that are on wherever they can apply."""
+    fixed = ((SETTINGS[key], axis) for key, axis in axes.items() if not axis.swept)
+    return [s.key for s, axis in fixed if s.has_off and axis.values != (s.default,)]
+
+
 def arm_spaces(axes: Mapping[str, Axis], compare: CompareSpec | None) -> dict[str, Space]:
     """`all` has the values as written, so it may also find that a method is best left off."""
     methods = swept_methods(axes)
@@ -32,7 +38,7 @@ def arm_spaces(axes: Mapping[str, Axis], compare: CompareSpec | None) -> dict[st
     off = {key: Axis(values=(value,), swept=True) for key, value in methods.items()}
     joint = {key: _seldom_on(key, axis, len(methods)) for key, axis in axes.items()}
     if compare is None or not methods:
-        return {ALL: Space(joint)}
+        return {ALL: Space(axes)}
 
     arms = {BASELINE: Space({**axes, **off})}
     for key in methods:
@@ -71,7 +77,7 @@ def _switched_on(key: str, axes: Mapping[str, Axis]) -> dict[str, Axis]:
         if (chosen := min(able, key=lambda k: axes[k].swept, default=None)) is None:
             continue
         if chosen not in cut:
-            needs += needs_of(chosen, axes[chosen])
+            needs += needs_of(chosen, axes)
         axis = cut.get(chosen, axes[chosen])
         cut[chosen] = _meeting(need, axis) or axis
     return cut

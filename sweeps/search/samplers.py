@@ -16,8 +16,9 @@ from optuna.samplers import BaseSampler, QMCSampler, RandomSampler, TPESampler
 from optuna.trial import TrialState, create_trial
 
 from regmodels.randomness import derive
+from sweeps import limits
 from sweeps.records import Axis, Direction, Params, Point, Trial
-from sweeps.spec.space import MAX_GRID_POINTS, Space
+from sweeps.spec.space import Space
 
 # Repeats in a row after which a sampler is taken to have nothing new to offer.
 _TPE_REPEATS = 8
@@ -56,7 +57,7 @@ class ArmSampler:
                 else QMCSampler(scramble=True, seed=seed, warn_independent_sampling=False)
             )
         yield from self._distinct(self._asks(self._study(sampler)), set(), _BLIND_REPEATS)
-        if self._space.size <= MAX_GRID_POINTS:
+        if self._space.size <= limits.GRID_POINTS:
             rest = list(self._space.grid())
             random.Random(seed).shuffle(rest)
             yield from rest

@@ -28,9 +28,11 @@ def resolve(
     plain = {key: Axis(values=(SETTINGS[key].default,)) for key in own if not SETTINGS[key].has_off}
     given = {key: _axis(problem, key, value) for key, value in {**defaults, **written}.items()}
     ordered = sorted((plain | given).items(), key=lambda item: own.index(item[0].partition(".")[0]))
+    tie_to = given.get("tie_to", Axis()).values
+    _check_conditions(plain | given)
     space = Space(
         {
-            k: axis.model_copy(update={"companion_of": companion_of(problem.model, k)})
+            k: axis.model_copy(update={"companion_of": companion_of(problem.model, k, tie_to)})
             for k, axis in ordered
         }
     )
@@ -42,6 +44,21 @@ def resolve(
                 f"{space.unused[key]}. Remove the key, or meet that condition.",
             )
     return space.axes
+
+
+def _check_conditions(axes: Mapping[str, Axis]) -> None:
+    for key, axis in axes.items():
+        for other, values in axis.when.items():
+            theirs = axes.get(other, Axis())
+            if (
+                theirs.low is not None
+                and not theirs.integer
+                and not set(values) & set(theirs.values)
+            ):
+                raise BadKey(
+                    f"params.{key}.when.{other}",
+                    f"{other} is a range, and will never be exactly {values[0]}. List its values.",
+                )
 
 
 def default_range(setting: Setting) -> JsonValue:
@@ -62,7 +79,11 @@ def _is_off(key: str, axis: Axis) -> bool:
 
 def _setting(key: str, at: str) -> Setting:
     if key not in SETTINGS and (whole := key.partition(".")[0]) in SETTINGS:
-        layers = f"as {whole}.layer0" if whole in LAYER_KEYS else "for the whole network only"
+        layers = (
+            f"for a layer as {whole}.layer{LAYER_KEYS[whole].first_layer}, or a later one"
+            if whole in LAYER_KEYS
+            else "for the whole network only"
+        )
         raise BadKey(at, f"unknown key. Give {whole} {layers}.")
     if key not in SETTINGS:
         raise BadKey(at, f"unknown key.{suggestion(key, SETTINGS)} `regsweep methods` lists them.")

@@ -10,11 +10,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ruamel.yaml import YAML
-from ruamel.yaml.error import YAMLError
-
+from sweeps import limits
 from sweeps.errors import BadInput, BadKey
-from sweeps.spec.schema import SweepSpec, validate
+from sweeps.spec.schema import Reading, SweepSpec, validate
+from sweeps.spec.yaml_text import parse_yaml
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -67,7 +66,10 @@ def read_request(
             _assign(tree, key, value)
         if isinstance(data := tree.get("data"), Mapping):
             tree["data"] = {k: os.fspath(v) if isinstance(v, Path) else v for k, v in data.items()}
-            tree.setdefault("name", (folder / str(data.get("source"))).resolve().stem)
+            tree.setdefault(
+                "name",
+                (folder / str(data.get("source"))).resolve().name.partition(".")[0] or "sweep",
+            )
         else:
             tree.setdefault("name", "sweep")
         spec = validate(SweepSpec, tree)
@@ -83,20 +85,10 @@ def _command(source: object, target: str | None, name: str | None, sets: Sequenc
     return shlex.join(["regsweep", "run", str(source), *words])
 
 
-def _parse_yaml(text: str | bytes, label: str) -> Any:
-    try:
-        return YAML(typ="safe", pure=True).load(text)
-    except (YAMLError, ValueError) as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f", line {mark.line + 1}" if mark else ""
-        problem = getattr(error, "problem", None) or str(error).splitlines()[0]
-        hint = "; indent with spaces, not tabs" if "'\\t'" in problem else ""
-        raise BadInput(f"{label}{where}: not valid YAML: {problem}{hint}.") from None
-
-
 def _read_file(path: Path) -> dict[str, Any]:
     try:
-        tree = _parse_yaml(path.read_bytes(), str(path))
+        with path.open("rb") as file:
+            tree = parse_yaml(file.read(limits.SWEEP_FILE_BYTES + 1), str(path))
     except OSError as error:
         raise BadInput(
             f"{path}: {error.strerror}. Check the path, or write one with `regsweep init`."
@@ -106,11 +98,19 @@ def _read_file(path: Path) -> dict[str, Any]:
     return tree
 
 
+def read_reading(sets: Sequence[str]) -> Reading:
+    """The --set options of `predict`, which say how to read its file."""
+    given = {key.removeprefix("data."): value for key, value in map(_parse_assignment, sets)}
+    return validate(Reading, given, ("--set data",))
+
+
 def _parse_assignment(text: str) -> tuple[str, Any]:
     key, equals, value = text.partition("=")
     if not equals or not key.strip():
         raise BadInput(f"--set {text}: write KEY=VALUE, such as --set search.trials=64.")
-    return key.strip(), _parse_yaml(value, f"--set {text}")
+    # A lone mark, as in data.decimal=, is not valid YAML.
+    lone = len(value) == 1 and not value.isalnum()
+    return key.strip(), value if lone else parse_yaml(value, f"--set {text:.80}")
 
 
 def _assign(tree: dict[str, Any], key: str, value: Any) -> None:

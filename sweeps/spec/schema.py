@@ -41,6 +41,8 @@ S = TypeVar("S", bound=Section)
 class SplitSpec(Section):
     validation: Share = 0.2
     test: Share = 0.2
+    group: str | None = None
+    time: str | None = None
 
     @model_validator(mode="after")
     def _leaves_training_rows(self) -> Self:
@@ -49,14 +51,37 @@ class SplitSpec(Section):
         return self
 
 
-class DataSpec(Section):
+class Reading(Section):
+    """How to read a file. What is not given is found out, or asked for where it is ambiguous."""
+
+    header: bool | None = None
+    skip_rows: Annotated[int, Field(ge=0, strict=True)] | None = None
+    delimiter: Annotated[str, Field(min_length=1, max_length=1, pattern='[^"\r\n]')] | None = None
+    encoding: str | None = None
+    decimal: Literal[".", ","] | None = None
+    day_first: bool | None = None
+    sheet: str | None = None
+
+    @field_validator("encoding")
+    @classmethod
+    def _is_known(cls, encoding: str | None) -> str | None:
+        try:
+            "".encode(encoding or "utf-8")
+        except LookupError:
+            raise ValueError("is not an encoding; try utf-8, cp1252 or utf-16") from None
+        return encoding
+
+
+class DataSpec(Reading):
     source: str
     target: str | None = None
     task: Task | None = None
     drop: Texts = []
     categorical: Texts = []
     missing: Texts = []
-    header: bool = True
+    keep: Texts = []
+    max_levels: Count = 50
+    folds: Annotated[int, Field(ge=2, le=100, strict=True)] | None = None
     split: SplitSpec = SplitSpec()
     test_source: str | None = None
     train_rows: Count | None = None
@@ -82,6 +107,7 @@ class SearchSpec(Section):
 class CompareSpec(Section):
     seeds: Annotated[int, Field(ge=2, le=1000, strict=True)] = 10
     leave_one_out: bool = False
+    splits: Annotated[int, Field(ge=1, le=100, strict=True)] = 1
 
 
 class ResourcesSpec(Section):
@@ -119,6 +145,10 @@ class SweepSpec(Section):
     resources: ResourcesSpec = ResourcesSpec()
     tracking: TrackingSpec = TrackingSpec()
     seed: Annotated[int, Field(ge=0, lt=2**32, strict=True)] = 0
+
+    @property
+    def splits(self) -> int:
+        return self.compare.splits if self.compare else 1
 
     @property
     def registered_name(self) -> str | None:

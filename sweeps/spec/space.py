@@ -7,13 +7,13 @@ beside the weakest setting. A list's coordinate is an index into it.
 import itertools
 import math
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from regmodels.catalogue import SETTINGS
 from regmodels.settings import Need, Role, is_on
+from sweeps import limits
 from sweeps.errors import listing
 from sweeps.records import Axis, Params, Point, Value
-
-MAX_GRID_POINTS = 100_000
 
 
 class Space:
@@ -22,7 +22,7 @@ class Space:
     def __init__(self, axes: Mapping[str, Axis]) -> None:
         self.axes = dict(axes)
         self.unused: dict[str, str] = {}
-        self._needs = {key: needs_of(key, axis) for key, axis in axes.items()}
+        self._needs = {key: needs_of(key, axes) for key in axes}
         while unmet := {
             key: need.text
             for key in self.axes
@@ -45,7 +45,9 @@ class Space:
         yield from axis.values
         if axis.low is not None:
             yield from (
-                _whole_numbers(axis)[:MAX_GRID_POINTS] if axis.integer else (axis.low, axis.high)
+                _whole_numbers(axis)[: limits.GRID_POINTS]
+                if axis.integer
+                else (axis.low, axis.high)
             )
 
     def params(self, point: Point) -> Params:
@@ -72,16 +74,20 @@ class Space:
             yield dict(zip(keys, coordinates, strict=True))
 
 
-def needs_of(key: str, axis: Axis) -> list[Need]:
+def needs_of(key: str, axes: Mapping[str, Axis]) -> list[Need]:
+    """A method that is on in one layer meets a need for that method."""
+    axis = axes[key]
     written = [
         Need(other, values.__contains__, f"{other} is {listing(values).replace(', ', ' or ')}")
         for other, values in axis.when.items()
     ]
-    return [
-        *SETTINGS[key].needs,
-        *written,
-        *([is_on(axis.companion_of)] if axis.companion_of else []),
+    declared = [
+        replace(
+            need, others=(*need.others, *(k for k in axes if k.rpartition(".")[0] in need.keys))
+        )
+        for need in SETTINGS[key].needs
     ]
+    return [*declared, *written, *([is_on(axis.companion_of)] if axis.companion_of else [])]
 
 
 def _whole_numbers(axis: Axis) -> range:

@@ -21,20 +21,19 @@ def flow(value: JsonValue) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
-def sweep_file(
-    spec: SweepSpec, source: str, data: DataSummary, params: Mapping[str, JsonValue]
-) -> str:
+def sweep_file(spec: SweepSpec, data: DataSummary, params: Mapping[str, JsonValue]) -> str:
     entries = {f"  {key}: {flow(value)}": SETTINGS[key].meaning for key, value in params.items()}
     width = max(map(len, entries))
     lines = "\n".join(f"{entry:{width}}  # {meaning}" for entry, meaning in entries.items())
     name, source, target = (
-        json.dumps(x, ensure_ascii=False) for x in (spec.name, source, data.target)
+        json.dumps(x, ensure_ascii=False) for x in (spec.name, spec.data.source, data.target)
     )
     written = spec.data.model_dump(
         exclude_defaults=True, exclude={"source", "target", "task", "split"}
     )
     more = "".join(f"\n  {key}: {json.dumps(x, ensure_ascii=False)}" for key, x in written.items())
-    split = spec.data.split
+    shares = spec.data.split.model_dump(exclude_none=True)
+    split = flow({key: json.dumps(x, ensure_ascii=False) for key, x in shares.items()})
     return f"""\
 # `regsweep check` shows what this file would do, and `regsweep run` does it.
 name: {name}
@@ -43,7 +42,7 @@ data:
   source: {source}  # relative to this file
   target: {target}
   task: {data.task}{more}
-  split: {{validation: {split.validation}, test: {split.test}}}
+  split: {split}  # also: group or time, each a column
   # drop: [id]          # columns to leave out
   # categorical: [zip]  # numbers that are really labels
 

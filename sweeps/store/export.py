@@ -16,7 +16,17 @@ from sweeps.data.features import Features
 from sweeps.data.pixels import Pixels
 from sweeps.model.card import Card
 
-_REQUIREMENTS = ("mlflow", "numpy", "pandas", "pillow", "pydantic", "safetensors", "torch")
+_REQUIREMENTS = (
+    "fsspec",
+    "mlflow",
+    "numpy",
+    "pandas",
+    "pillow",
+    "pyarrow",
+    "pydantic",
+    "safetensors",
+    "torch",
+)
 _TYPES = {str: "string", int: "long", float: "double", bool: "boolean"}
 
 

@@ -6,6 +6,7 @@ output, if any, is a warning.
 """
 
 import contextlib
+import importlib
 import json
 import os
 import sys
@@ -15,9 +16,9 @@ from urllib.parse import urlsplit
 
 from filelock import FileLock
 
+from sweeps.environment import collect_rarely
 from sweeps.store.home import Home, SweepFolder
 from sweeps.store.ledger import Ledger
-from sweeps.store.mirror import Mirror
 from sweeps.store.tracking import without_credentials
 
 _POLL_SECONDS = 0.3
@@ -25,6 +26,8 @@ _RETRY_SECONDS = 15
 
 
 def follow(folder: SweepFolder, ledger: Ledger, uri: str | None, done: threading.Event) -> None:
+    from sweeps.store.mirror import Mirror
+
     def interrupted() -> bool:
         """The driver waits only briefly now, and the rest can be mirrored at its next start."""
         status = ledger.status()
@@ -63,6 +66,8 @@ def _warn(uri: str | None, error: Exception) -> None:
 
 
 def main(home: str, name: str) -> None:
+    collect_rarely()
+    importlib.import_module("sweeps.store.mirror")
     if not (order := sys.stdin.readline()):
         return
     done = threading.Event()

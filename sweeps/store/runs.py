@@ -40,7 +40,7 @@ def confirmation_run(header: Header, run: Confirmation, trial: Trial) -> Run:
     scores = {f"confirmed_val_{name}": value for name, value in run.outcome.scores.items()}
     scores |= {f"test_{name}": value for name, value in run.test.items()}
     tags = {"regsweep.confirms": str(trial.number), "regsweep.seed": str(run.repeat)}
-    title = "refit to keep" if run.repeat == KEPT else f"confirm {trial.arm}, seed {run.repeat}"
+    title = "model to keep" if run.repeat == KEPT else f"confirm {trial.arm}, seed {run.repeat}"
     return _child_run(header, run, trial, title, tags, scores)
 
 
@@ -56,6 +56,7 @@ def _child_run(
     swept = {key: x for key, x in trial.params.items() if header.axes[key].swept}
     shown = {key: x for key, x in swept.items() if (key, x) not in header.methods.items()}
     tags = {**tags, "regsweep.arm": trial.arm, "regsweep.state": outcome.state}
+    tags |= {"regsweep.split": str(trial.split)} if header.splits > 1 else {}
     metrics = [(key, value, 0) for key, value in {**scores, "epochs": outcome.epochs}.items()]
     return Run(
         name=f"{title}: {settings_text(shown)}"[:200].rstrip(": "),

@@ -113,11 +113,11 @@ def first_trials(sweep):
     return Worker(workload(plan)).run(Pack(0, [Recipe(plan.arms["all"].params({}))])).outcomes
 
 
-def test_nearest_neighbours_run_through_the_same_sweep(tmp_path):
-    data = {"source": "digits", "shape": [8, 8], "train_rows": 300}
+def test_nearest_neighbours_on_a_data_frame_run_through_the_same_sweep(tmp_path):
+    rows = load_digits(as_frame=True).frame
+    data = {"source": rows, "target": "target", "shape": [8, 8], "train_rows": 300}
     result = sweeps.run(
         {"data": data, "model": "tangent_knn", "search": {"metric": "accuracy"}}, tmp_path
     )
     assert sorted(result.trials.neighbours) == [1, 3, 5, 9] and result.best.test["accuracy"] > 0.95
-    rows = load_digits(as_frame=True).frame[:200]
-    assert (result.predict(rows).prediction == rows.target).mean() > 0.95
+    assert (result.predict(rows[:200]).prediction == rows.target[:200]).mean() > 0.95

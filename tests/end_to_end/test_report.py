@@ -14,7 +14,7 @@ from tests.end_to_end.commands import regsweep
 from tests.end_to_end.comparison import COLUMN, LABELS, NAME, TARGET
 
 CHROMIUM = shutil.which("chromium") or shutil.which("google-chrome")
-SEARCH_PARTS = ["strengths", "interactions", "curves", "search", "data", "method"]
+SEARCH_PARTS = ["strengths", "purposes", "interactions", "curves", "search", "data", "method"]
 
 pytestmark = pytest.mark.skipif(not CHROMIUM and not os.environ.get("CI"), reason="needs Chromium")
 

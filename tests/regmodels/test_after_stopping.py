@@ -107,3 +107,21 @@ def test_a_boosting_stage_trains_on_top_of_the_earlier_ones():
     data = problem()
     first, second = train(data, max_epochs=20, boosting=1).histories
     assert second.train_loss[0] < 1.2 * first.train_loss[-1] < 0.6 * first.train_loss[0]
+
+
+def test_a_refit_for_the_best_steps_keeps_the_first_trainings_schedule():
+    data, slow = problem(), {"lr": 0.001, "max_epochs": 8, "patience": 99}
+    assert len(train(data, **slow, snapshots=4, refit="steps").model) == 4
+    assert len(train(data, **slow, snapshots=4, refit="continue").model) == 4
+    plain, averaged = (
+        train(data, **slow, refit="steps", weight_averaging=share) for share in (0, 0.2)
+    )
+    assert not torch.allclose(flat(plain.model), flat(averaged.model))
+
+
+@pytest.mark.parametrize(("key", "state"), [("omp_k", "Omp//atoms"), ("pca", "Pca//basis")])
+def test_a_refit_keeps_the_encoding_that_the_weights_were_trained_on(key, state):
+    before, after = (
+        train(problem(), **STOPS, **{key: 3}, refit=way).model for way in (None, "continue")
+    )
+    assert torch.equal(before.tensors[state], after.tensors[state])

@@ -8,6 +8,7 @@ import torch
 
 from regmodels import Recipe, fit, restore
 from regmodels.catalogue import LAYER_KEYS, SETTINGS, keys_of, unmet
+from regmodels.models.network import Site
 from regmodels.randomness import Rng
 from regmodels.settings import Problem, Span
 from regmodels.training.stack import Stack
@@ -16,7 +17,14 @@ from tests.regmodels.problems import DEVICES, assert_same, pictures, train
 BASE = {"batch_size": 8, "max_epochs": 4, "lr": 0.05}
 SIZES = {"mlp": {"width": 40}, "cnn": {"channels": 5}}
 # A value for each key that some method needs.
-NEEDED = {"depth": 2, "skip": "residual", "dropout": 0.3, "patience": 2, "tie_to": "other"}
+NEEDED = {
+    "batch_size": 8,
+    "depth": 2,
+    "skip": "residual",
+    "dropout": 0.3,
+    "patience": 2,
+    "tie_to": "other",
+}
 
 
 def on_values(setting):
@@ -158,7 +166,9 @@ def test_all_methods_combine(model, device):
     )
 
 
-@pytest.mark.parametrize("key", [key for key, on_weights in LAYER_KEYS.items() if not on_weights])
+@pytest.mark.parametrize(
+    "key", [key for key, method in LAYER_KEYS.items() if method.site is Site.UNITS]
+)
 def test_a_key_given_for_every_layer_equals_the_key_itself(key):
     data, value = pictures(), on_values(SETTINGS[key])[0]
     whole = train(data, skip="residual", **{key: value})

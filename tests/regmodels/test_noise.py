@@ -157,3 +157,13 @@ def test_labels_are_blended_as_much_as_the_images(steps, key):
     assert len(blended) > 700 and (len(x.unique()) == 2) == (key == "cutmix")
     if key == "mixup":
         assert blended.var().item() == pytest.approx(1 / (4 * (2 * 0.5 + 1)), rel=0.1)
+
+
+def test_class_weights_are_pytorchs_with_the_mean_over_rows():
+    data = problem()
+    weights = 50 / (3 * data.train.y.bincount().double())
+
+    def loss(network, x, y, step):
+        return F.cross_entropy(network(x), y, weights, reduction="sum") / len(y)
+
+    assert_trains_as(data, {"class_weight": "balanced"}, loss)

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, NullLocator
 
 from sweeps.analysis.profiles import Level, best_by_level, level_of, levels
-from sweeps.records import ALL, BASELINE, Header, Trial, best_trial
+from sweeps.records import ALL, BASELINE, Header, Trial, best_trial, without_refit
 from sweeps.report.charts.canvas import (
     BLUE,
     FAINT,
@@ -33,7 +33,7 @@ _COSTLY = ("patience", "ensemble_size")
 def strengths(header: Header, trials: Sequence[Trial]) -> Iterator[Chart]:
     """`trials` are complete. With a comparison, each method is shown in its own arm."""
     baseline = best_trial((t for t in trials if t.arm == BASELINE), header.metric, header.direction)
-    for key in header.methods:
+    for key in without_refit(header.methods):
         arm = key if key in header.arms else ALL
         if own := [trial for trial in trials if trial.arm == arm and key in trial.params]:
             yield _strength(header, key, own, baseline)

@@ -26,7 +26,9 @@ def findings(losses=OVERFITS, interval=(0.01, 0.03), narrowed_by="test rows", **
         ArmResult(arm="dropout", state="complete", params=trial.params, seeds=10, effect=gain),
     ]
     data = DataSummary.model_construct(rows={"test": 60})
-    header = Header.model_construct(axes=axes_of(AXES), metric="loss", direction="min", data=data)
+    header = Header.model_construct(
+        fixed_methods=[], axes=axes_of(AXES), metric="loss", direction="min", data=data
+    )
     return Findings(header, [trial], trial, arms, {"loss": 0.5}, {"loss": 0.7})
 
 

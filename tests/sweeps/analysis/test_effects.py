@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from sweeps.analysis.effects import gains
+from sweeps.analysis.effects import gains, gains_over_splits
 from sweeps.analysis.metrics import METRICS, Truth
 
 MAE, R2 = (METRICS["regression"][name] for name in ("mae", "r2"))
@@ -81,3 +81,19 @@ def test_only_seeds_that_both_arms_completed_are_paired():
         arms, [*PAIR, ("lost", "baseline")], Truth("regression", np.zeros(10)), MAE, 0
     )
     assert paired.gain == 0 and lost is None
+
+
+def test_rows_that_repeat_within_a_group_count_once():
+    by_group = np.random.default_rng(0).normal(size=12)
+    errors = np.tile(np.repeat(by_group, 20), (3, 1))
+    arms = {"baseline": erring(np.full(errors.shape, 50.0)), "arm": erring(50 - errors)}
+    truth = Truth("regression", np.zeros(240), blocks=np.arange(240) // 20)
+    expected = stats.ttest_1samp(by_group, 0).confidence_interval()
+    assert gains(arms, PAIR, truth, MAE, 0)[0].interval == pytest.approx(expected, abs=0.07)
+
+
+def test_the_interval_over_splits_allows_for_their_overlap():
+    by_split = [[compare(np.full((2, 5), gain)), None] for gain in (1.0, 2.0, 3.0, 6.0)]
+    gain, lost = gains_over_splits(by_split, test_to_train=0.25)
+    margin = stats.t.ppf(0.975, 3) * ((1 / 4 + 0.25) * 14 / 3) ** 0.5
+    assert gain.interval == pytest.approx((3 - margin, 3 + margin)) and lost is None

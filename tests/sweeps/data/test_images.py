@@ -44,7 +44,7 @@ def class_folders(folder, picture=Image.fromarray, suffix="png"):
 
 def pairs(dataset):
     """Each image's pixels as bytes, with its label."""
-    parts = (dataset.train, dataset.validation, dataset.test)
+    parts = (dataset.main.train, dataset.main.validation, dataset.main.test)
     return {
         ((x * 255).round().astype(np.uint8).tobytes(), y)
         for p in parts
@@ -58,7 +58,7 @@ ALL = {(image.tobytes(), label) for image, label in zip(GREY, LABELS, strict=Tru
 def test_an_idx_folders_own_test_files_are_the_test_rows(tmp_path):
     dataset = load(idx_folder(tmp_path))
     assert dataset.summary.rows == {"train": 36, "validation": 9, "test": 15}
-    assert np.allclose(dataset.test.x, GREY[45:, None] / 255) and pairs(dataset) == ALL
+    assert np.allclose(dataset.main.test.x, GREY[45:, None] / 255) and pairs(dataset) == ALL
 
 
 @pytest.mark.parametrize(

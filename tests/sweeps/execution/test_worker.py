@@ -27,8 +27,8 @@ def test_nan_is_diverged_an_error_fails_alone_and_the_best_weights_come_back(dia
     assert wild.scores == broken.scores == {} and "dropout must be" in broken.error
     assert good.scores["r2"] > slow.scores["r2"]
     model = restore("mlp", recipes[3].params, (10,), 0, safetensors.torch.load(result.weights))
-    outputs = model.predict(torch.from_numpy(diabetes.validation[0])).numpy()
-    assert score(outputs, diabetes.truth) == pytest.approx(good.scores)
+    outputs = model.predict(torch.from_numpy(diabetes.splits[0].validation[0])).numpy()
+    assert score(outputs, diabetes.splits[0].truth) == pytest.approx(good.scores)
 
 
 def test_long_curves_are_thinned_and_keep_their_stopping_point(diabetes):

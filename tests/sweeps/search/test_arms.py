@@ -68,3 +68,9 @@ def test_a_joint_search_of_many_methods_has_most_of_them_off():
     joint = arms(**dict.fromkeys(keys, "auto"))["all"]
     assert not any(joint.params(dict.fromkeys(keys, 0.49))[key] for key in keys)
     assert all(joint.params(dict.fromkeys(keys, 0.51))[key] for key in keys)
+
+
+def test_tying_to_the_other_tower_switches_on_the_task_that_trains_it():
+    params = {"tie": [0.1], "tie_to": "auxiliary", "auxiliary_weight": [1.0]}
+    found = arm_spaces(axes_of(params, auxiliary=True), DEFAULT)
+    assert values(found["tie"], "auxiliary_weight") == {1.0}

@@ -1,10 +1,19 @@
-import pytest
+import json
 
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from regmodels.catalogue import SETTINGS
 from sweeps import BadInput
 from sweeps.plan import make_plan
 from sweeps.records import Axis
 from sweeps.spec.changes import differences, storable
 from sweeps.spec.request import read_request
+from sweeps.spec.schema import SweepSpec
+from sweeps.spec.space import Space
+from sweeps.spec.yaml_text import parse_yaml
+from tests.tables import axes_of
 
 
 @pytest.fixture
@@ -106,10 +115,33 @@ def test_absurd_values_and_limits_never_reached_are_allowed(ask):
         ("params: {l2.layer3: 1}", ["params.l2.layer3", "depth is at least 3"]),
         ("params: {mixup.layer0: 1}", ["params.mixup.layer0", "whole network"]),
         ("params: {max_epochs: auto}", ["params.max_epochs", "no default range"]),
+        ("params: {fast_dropout.layer0: 0.1}", ["params.fast_dropout.layer0", "layer1"]),
+        (
+            "params: {batch_norm: true, batch_size: 1}",
+            ["params.batch_norm", "batch_size is above 1"],
+        ),
+        (
+            "params: {lr: auto, dropout: {min: 0, max: 0.5, when: {lr: 0.001}}}",
+            ["when.lr", "never"],
+        ),
+        ("compare: {splits: 3}\nparams: {lr: auto}", ["compare.splits", "no method"]),
+        ("#" * 100_000, ["at least 100,001 bytes", "100,000"]),
+        ("seed: " + "[" * 900, ["13 levels", "limit is 12"]),
+        ("seed: &a [*a]", ["*a", "inside"]),
+        (
+            "a0: &a0 [1]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(9)),
+            ["aliases", "50,000"],
+        ),
+        (
+            "params: {width: {min: 1, max: 999}, depth: {min: 1, max: 999}}\n"
+            "search: {sampler: grid}",
+            ["998,001", "100,000"],
+        ),
         ("model: cnn", ["model", "'cnn' needs images"]),
         ("seed: 1\nseed: 2", ["line 3", "duplicate key"]),
         ("params:\n\tlr: 1", ["line 3", "not tabs"]),
     ],
+    ids=lambda value: f"{value!s:.40}",
 )
 def test_bad_input_names_the_file_the_key_the_value_and_the_mend(ask, text, parts):
     with pytest.raises(BadInput) as refusal:
@@ -144,3 +176,47 @@ def test_auto_is_the_default_range_and_a_layer_can_have_its_own_value(ask):
 def test_label_smoothing_is_refused_on_a_regression(ask):
     with pytest.raises(BadInput, match=r"label_smoothing.*needs a classification"):
         make_plan(ask("params: {label_smoothing: 0.1}", head="data: diabetes\n"))
+
+
+def test_a_method_in_one_layer_has_its_companions(ask):
+    axes = make_plan(ask("params: {dropout.layer0: 0.3, dropout_inference: mc_geometric}")).axes
+    assert "mc_samples" in axes
+
+
+SCALARS = (
+    st.none()
+    | st.booleans()
+    | st.integers(-2, 9)
+    | st.floats()
+    | st.sampled_from(["auto", "off", "sgd", ""])
+)
+WORDS = st.sampled_from(["min", "max", "log", "or", "when", "lr", "source", "trials", "seeds"])
+ANYTHING = st.recursive(
+    SCALARS, lambda x: st.lists(x, max_size=3) | st.dictionaries(WORDS, x, max_size=4), max_leaves=6
+)
+
+
+@given(st.dictionaries(st.sampled_from(sorted(SETTINGS)), ANYTHING, max_size=3), st.floats(0, 0.99))
+def test_any_params_are_refused_or_give_values_in_their_domains(params, coordinate):
+    try:
+        space = Space(axes_of(params))
+    except BadInput as refusal:
+        assert str(refusal).startswith("params.")
+    else:
+        point = space.params(dict.fromkeys(space.varied, coordinate))
+        assert all(SETTINGS[key].clean(value) == value for key, value in point.items())
+
+
+@given(st.dictionaries(st.sampled_from(list(SweepSpec.model_fields)), ANYTHING, max_size=3))
+def test_any_sweep_is_refused_or_survives_being_stored(sections):
+    try:
+        spec = read_request({"data": "wine", **sections}).spec
+    except BadInput as refusal:
+        assert str(refusal).startswith("the sweep: ")
+    else:
+        assert differences(json.loads(json.dumps(storable(spec))), spec) == []
+
+
+@given(st.floats(1e-12, 1e6), st.sampled_from(["{!r}", "{:.17e}", "{:.17E}"]))
+def test_a_number_is_a_number_however_it_is_written(number, spelling):
+    assert parse_yaml(f"[{spelling.format(number)}, 1e-4]", "") == [number, 1e-4]

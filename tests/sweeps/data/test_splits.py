@@ -1,0 +1,134 @@
+"""Splits leak nothing."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from sweeps import BadInput
+from sweeps.data.split import Keys, blocks_of, folds_of, split_rows
+from sweeps.spec.schema import DataSpec
+from tests.tables import accounts, customers
+
+SPEC = DataSpec(source="")
+SEEDS = st.integers(0, 1000)
+
+
+def parts(split):
+    return [split.train, split.validation, split.test]
+
+
+@given(st.lists(st.integers(1, 60), min_size=1, max_size=6), SEEDS)
+def test_a_split_is_a_stratified_partition(sizes, seed):
+    sizes = [40, *sizes]
+    keys = Keys(np.repeat(np.arange(len(sizes)), sizes))
+    split = split_rows(keys, SPEC, seed)
+    assert sorted(np.concatenate(parts(split))) == list(range(sum(sizes)))
+    in_test = np.bincount(keys.strata[split.test], minlength=len(sizes))
+    assert np.abs(in_test - 0.2 * np.array(sizes)).max() < 2
+    assert set(keys.strata[split.train]) == set(keys.strata)
+    folds = folds_of(split, keys, 4, seed)
+    assert sorted(np.concatenate([fold.validation for fold in folds])) == sorted(
+        np.r_[split.train, split.validation]
+    )
+
+
+@given(st.integers(12, 60), SEEDS)
+def test_no_group_crosses_a_split_or_a_fold(groups, seed):
+    source = np.random.default_rng(seed)
+    keys = Keys(source.integers(2, size=300), groups=source.integers(groups, size=300))
+    split = split_rows(keys, SPEC, seed)
+    for own in [
+        parts(split),
+        *([fold.train, fold.validation, split.test] for fold in folds_of(split, keys, 3, seed)),
+    ]:
+        assert sum(len(set(keys.groups[rows])) for rows in own) == len(set(keys.groups))
+    pairs = set(zip(keys.groups[split.test], blocks_of(split.test, keys), strict=True))
+    assert len(pairs) == len(set(keys.groups[split.test])) == len({block for _, block in pairs})
+
+
+@given(st.integers(30, 500), st.booleans(), SEEDS)
+def test_a_time_split_never_trains_on_the_future(moments, grouped, seed):
+    source = np.random.default_rng(seed)
+    times = source.integers(moments, size=400).astype(float)
+    groups = (
+        ((times + source.uniform(0, moments / 40, 400)) * 90 // moments).astype(int)
+        if grouped
+        else None
+    )
+    keys = Keys(source.integers(2, size=400), groups, times)
+    split = split_rows(keys, SPEC, seed)
+    for own in [split, *folds_of(split, keys, 3, seed)]:
+        assert (
+            times[own.train].max()
+            < times[own.validation].min()
+            <= times[own.validation].max()
+            < times[split.test].min()
+        )
+        assert not grouped or not set(groups[own.train]) & set(
+            groups[np.r_[own.validation, split.test]]
+        )
+    blocks = blocks_of(split.test, keys)
+    assert blocks.max() >= 2 and (grouped or (np.diff(blocks) >= 0).all())
+
+
+@pytest.mark.parametrize("target", ["churn", "income"])
+def test_no_statistic_of_validation_or_test_rows_reaches_the_preprocessing(load, target):
+    table = accounts()
+    keys = Keys((table.churn == "Yes").to_numpy(int) * (target == "churn"))
+    split = split_rows(keys, SPEC, 0)
+    changes = {
+        "age": 1e6,
+        "spend": np.nan,
+        "plan": "new",
+        "joined": pd.Timestamp("1999"),
+        "id": "k",
+        "income": -5.5,
+    }
+
+    def spoilt(rows):
+        changed = table.copy()
+        changed.loc[rows, list(changes)] = list(changes.values())
+        return load(changed, target, folds=3).main
+
+    def fitted(encoded):
+        return encoded.features, encoded.target, encoded.train.x.tolist(), encoded.train.y.tolist()
+
+    clean = load(table, target, folds=3).main
+    assert fitted(spoilt(np.r_[split.validation, split.test])) == fitted(clean)
+    fold = folds_of(split, keys, 3, 0)[1]
+    changed = spoilt(np.r_[fold.validation, split.test]).folds
+    assert fitted(changed[1]) == fitted(clean.folds[1]) and fitted(changed[0]) != fitted(
+        clean.folds[0]
+    )
+
+
+def test_the_group_is_no_input_and_unlabelled_rows_keep_to_their_side(load):
+    table = customers().assign(family=np.arange(240) // 6)
+    table.loc[::6, "churn"] = ""
+    dataset = load(table, split={"group": "family"})
+    assert "family" not in dataset.summary.inputs and dataset.main.test_blocks.max() == 7
+    assert len(dataset.main.unlabelled) == len(dataset.main.train.y) / 5
+
+
+def test_outer_splits_have_different_test_rows_and_the_first_is_the_usual_one(load):
+    first, second = load(customers(), splits=2).splits
+    assert np.array_equal(first.test.x, load(customers()).main.test.x)
+    assert first.features != second.features
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"split": {"group": "member"}}, "2 groups are too few"),
+        ({"split": {"group": "plan"}}, "'plan' is empty in row 7"),
+        ({"split": {"time": "town"}}, "must be a date or a number"),
+        ({"split": {"time": "joined"}, "splits": 2}, "compare.splits"),
+        ({"split": {"group": "town"}, "test_source": "t.csv"}, "3 groups are in the test file too"),
+        ({"split": {"time": "joined"}, "test_source": "t.csv"}, "before the last training row"),
+    ],
+)
+def test_a_split_that_cannot_be_clean_is_refused(load, options, message):
+    with pytest.raises(BadInput, match=message):
+        load(accounts(), **options)
