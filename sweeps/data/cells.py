@@ -119,10 +119,15 @@ class Cells:
             )
         return values
 
+    def keys(self) -> NDArray[np.object_]:
+        """For each distinct cell, text to compare by: 1 is 1.0, and true is TRUE."""
+        return np.array(
+            list(map(_label_key, self.distinct.texts, self.distinct.numbers)), dtype=object
+        )
+
     def labels(self) -> NDArray[np.object_]:
-        """[rows]: text to compare by, in which 1 and 1.0, or true and TRUE, are the same."""
-        keys = list(map(_label_key, self.distinct.texts, self.distinct.numbers))
-        return np.array(keys, dtype=object)[self.distinct.codes]
+        """[rows]: each cell's key."""
+        return self.keys()[self.distinct.codes]
 
 
 def _label_key(text: str, number: float) -> str:

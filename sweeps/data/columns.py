@@ -52,7 +52,7 @@ def fit_column(
     except _Useless as reason:
         return None, ColumnSummary(kind="dropped", why=str(reason))
     found = set(levels := levels_of(cells)) - {""}
-    missing = int((levels == "").sum())
+    missing = int((levels == "")[cells.distinct.codes].sum())
     if found <= {"true", "false"}:
         return column, ColumnSummary(kind="boolean", missing=missing)
     pooled = len(found - set(column.levels)) if column.pools else None
@@ -83,7 +83,7 @@ def _fit_number(seen: Cells, forced: bool) -> NumberColumn:
 
 
 def _centre_and_scale(values: Floats) -> tuple[float, float]:
-    low, median, high = np.quantile(values, [0.1, 0.5, 0.9])
+    low, median, high = np.quantile(values[:: len(values) // 50_000 + 1], [0.1, 0.5, 0.9])
     usual = (high - low) / 2.56  # the deviation, if the values were normal
     if values.std() > _HEAVY_TAILS * usual > 0:
         return float(median), float(usual)
@@ -101,7 +101,7 @@ def _fit_date(seen: Cells, forced: bool) -> NumberColumn:
 
 
 def _fit_category(seen: Cells, forced: bool, most: int) -> CategoryColumn:
-    counts = pd.Series(levels_of(seen)).value_counts().sort_index()
+    counts = pd.Series(np.bincount(seen.distinct.codes)).groupby(levels_of(seen)).sum()
     named = counts.drop("", errors="ignore")
     if not forced:
         if len(counts) < 2:

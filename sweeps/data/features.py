@@ -64,16 +64,18 @@ class CategoryColumn(Record):
         return len(self.levels) + self.pools
 
     def encode(self, cells: Cells, out: Inputs) -> None:
-        places = pd.Index(self.levels, dtype=object).get_indexer(levels_of(cells))
+        places = pd.Index(self.levels, dtype=object).get_indexer(levels_of(cells))[
+            cells.distinct.codes
+        ]
         placed = np.flatnonzero((places >= 0) | self.pools)
         out[placed, places[placed]] = 1
 
 
 def levels_of(cells: Cells) -> NDArray[np.object_]:
-    """None and the like may be a level of their own, as in "allergy: none"; NA and ? are gaps."""
+    """For each distinct cell. NA and ? are gaps, but "none" is a level, as in "allergy: none"."""
     found = cells.distinct
     gaps = found.empty | (found.marked & ~np.isin(found.texts, ["none", "None", "NONE", "-"]))
-    return np.where(gaps[found.codes], "", cells.labels())
+    return np.where(gaps, "", cells.keys())
 
 
 Column = Annotated[NumberColumn | CategoryColumn, Field(discriminator="kind")]
@@ -94,10 +96,12 @@ class Features(Record):
     def encode(self, table: pd.DataFrame, rows: NDArray[np.intp] | slice = np.s_[:]) -> Inputs:
         """[rows, inputs], whatever the order of the columns."""
         require_columns(table, [column.name for column in self.columns])
-        inputs, start = np.zeros((len(table.index[rows]), len(self.sources)), dtype=np.float32), 0
+        inputs, start = np.empty((len(table.index[rows]), len(self.sources)), dtype=np.float32), 0
         for column in self.columns:
-            cells = Cells(table[column.name].iloc[rows], self.missing)
-            column.encode(cells, inputs[:, start : start + column.width])
+            # Filled apart, since writing down a column of a large array is slow.
+            own = np.zeros((len(inputs), column.width), dtype=np.float32)
+            column.encode(Cells(table[column.name].iloc[rows], self.missing), own)
+            inputs[:, start : start + column.width] = own
             start += column.width
         return inputs
 

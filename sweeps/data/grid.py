@@ -4,7 +4,7 @@ import itertools
 import statistics
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
@@ -18,7 +18,8 @@ from sweeps.spec.schema import Reading
 Line = tuple[int, list[str]]  # its number in the file, and its cells
 
 _SAMPLE_LINES = 60
-_CELLS_AT_ONCE = 200_000
+_CELLS_AT_ONCE = 60_000
+_JOINT = "\x1f"
 _TOTALS = {"total", "totals", "total:", "grand total", "sum"}
 
 
@@ -122,24 +123,28 @@ def _rectangular(label: object, lines: Iterable[Line], width: int) -> Iterator[L
 
 def _collect(label: object, lines: Iterable[Line], width: int) -> pd.DataFrame:
     """In batches, since Python's strings take ten times the memory of Arrow's."""
-    numbers, parts, rows = [], [], 0
+    numbers, parts, rows = [], [list[pa.Array]() for _ in range(width)], 0
     checked = _rectangular(label, lines, width)
-    while batch := list(itertools.islice(checked, _CELLS_AT_ONCE // width + 1)):
+    while batch := list(itertools.islice(checked, max(_CELLS_AT_ONCE // width, 200))):
         limits.check_table(label, rows := rows + len(batch), width, exact=False)
         own_numbers, own_cells = zip(*batch, strict=True)
         numbers.append(np.array(own_numbers))
-        cells = pc.utf8_trim_whitespace(pa.array(own_cells, pa.list_(pa.string())).flatten())
-        by_column = cells.take(np.arange(len(cells)).reshape(-1, width).T.ravel()).cast(
-            pa.large_string()
-        )
-        parts.append([by_column.slice(place * len(batch), len(batch)) for place in range(width)])
-    if not parts:
+        flat = _as_arrow(own_cells, width)
+        cells, places = pc.utf8_trim_whitespace(flat), np.arange(len(flat)).reshape(-1, width)
+        for part, own in zip(parts, np.ascontiguousarray(places.T), strict=True):
+            part.append(cells.take(own))
+    if not rows:
         return pd.DataFrame()
-    columns = {
-        place: pd.array(pa.chunked_array(own), "str")
-        for place, own in enumerate(zip(*parts, strict=True))
-    }
-    return pd.DataFrame(columns, index=np.concatenate(numbers))
+    columns = {place: pd.array(pa.concat_arrays(parts.pop(0)), "str") for place in range(width)}
+    return pd.DataFrame(columns, index=np.concatenate(numbers), copy=False)
+
+
+def _as_arrow(rows: Sequence[list[str]], width: int) -> pa.Array:
+    """All cells, row by row. Handing them over as one string is several times as fast."""
+    joined = pa.array([_JOINT.join(map(_JOINT.join, rows))], pa.large_string())
+    if len(cells := pc.split_pattern(joined, _JOINT).flatten()) == len(rows) * width:
+        return cells
+    return pa.array(list(itertools.chain.from_iterable(rows)), pa.large_string())
 
 
 def _check_for_totals(label: object, table: pd.DataFrame) -> None:

@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
@@ -64,8 +63,11 @@ def _score_alone(x: Inputs, y: Targets, target: Target) -> float:
 
 def duplicates(train: Inputs, train_y: Targets, test: Inputs, test_y: Targets) -> Iterator[str]:
     def hashes(x: Inputs, y: Targets) -> NDArray[np.uint64]:
-        rows = pd.DataFrame(x.reshape(len(x), -1), copy=False).assign(y=y)
-        return pd.util.hash_pandas_object(rows, index=False, categorize=False).to_numpy()
+        factors = np.random.default_rng(0).integers(2**63, size=x.shape[1], dtype=np.uint64) * 2 + 1
+        parts = np.array_split(x, len(x) // 10_000 + 1)
+        return np.concatenate([part.view(np.uint32) @ factors for part in parts]) + y.view(
+            np.uint64
+        )
 
     if repeated := int(np.isin(hashes(test, test_y), hashes(train, train_y)).sum()):
         yield (

@@ -153,8 +153,11 @@ def _decimal_mark(
 
 def _numbers(column: pd.Series, mark: str, roles: Roles, keep_text: bool) -> pd.Series:
     """If a cell is no number the column stays text, for whoever uses it to name that cell."""
+    plainly = mark == "." and not keep_text
+    if plainly and (numbers := _cast(column.mask(column.isin(["", *roles.missing])))) is not None:
+        return numbers
     gaps = _gaps(column, roles.missing)
-    if mark == "." and not keep_text and (numbers := _cast(column.mask(gaps))) is not None:
+    if plainly and (numbers := _cast(column.mask(gaps))) is not None:
         return numbers
     plain = (
         column.str.replace(_GROUPS[mark], "", regex=True)

@@ -75,6 +75,7 @@ SAME = {
             ["%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d %b %Y", "%Y-%m-%dT%H:%M:%SZ"]
         )
     },
+    "control-character.csv": CLEAN.replace("k7,", "k\x1f7,"),
     "shouting.CSV": CLEAN.replace("True", "TRUE").replace("False", "FALSE"),
     "decomposed.csv": CLEAN.replace("ö", "o\u0308", 7),
     "a [1].csv.gz": gzip.compress(CLEAN.encode()),
