@@ -15,7 +15,7 @@ import torch
 from regmodels import Data, Recipe, Rows, fit
 from sweeps.analysis.effects import gains
 from sweeps.analysis.metrics import METRICS, Truth
-from sweeps.data.dataset import Encoded
+from sweeps.data.encoding import Encoded
 from sweeps.plan import make_plan
 from sweeps.spec.request import read_request
 

@@ -4,7 +4,7 @@ import itertools
 import statistics
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 import pandas as pd
@@ -16,15 +16,16 @@ from sweeps.errors import BadInput
 from sweeps.spec.schema import Reading
 
 Line = tuple[int, list[str]]  # its number in the file, and its cells
+# A faster way to the rows, from the first one's line and the width. It may decline with None.
+Bulk = Callable[[int, int], pd.DataFrame | None]
 
 _SAMPLE_LINES = 60
 _CELLS_AT_ONCE = 60_000
-_JOINT = "\x1f"
 _TOTALS = {"total", "totals", "total:", "grand total", "sum"}
 
 
 def table_of(
-    label: object, lines: Iterable[Line], reading: Reading
+    label: object, lines: Iterable[Line], reading: Reading, bulk: Bulk | None = None
 ) -> tuple[pd.DataFrame, list[str]]:
     """Stripped text cells, indexed by line number, and a note of any lines passed over."""
     filled = (
@@ -44,8 +45,9 @@ def table_of(
         names = [""] * len(first)
     else:
         _check_header(label, names, [cells for _, cells in sample[title + 1 :]], reading)
-    body = itertools.chain(sample[title + (reading.header is not False) :], filled)
-    table = _collect(label, body, len(names))
+    body = sample[title + (reading.header is not False) :]
+    if (table := bulk(body[0][0], len(names)) if bulk and body else None) is None:
+        table = _collect(label, itertools.chain(body, filled), len(names))
     if table.empty:
         raise BadInput(f"{label}: the table has a header and no rows.")
     _check_for_totals(label, table)
@@ -129,7 +131,7 @@ def _collect(label: object, lines: Iterable[Line], width: int) -> pd.DataFrame:
         limits.check_table(label, rows := rows + len(batch), width, exact=False)
         own_numbers, own_cells = zip(*batch, strict=True)
         numbers.append(np.array(own_numbers))
-        flat = _as_arrow(own_cells, width)
+        flat = pa.array(list(itertools.chain.from_iterable(own_cells)), pa.large_string())
         cells, places = pc.utf8_trim_whitespace(flat), np.arange(len(flat)).reshape(-1, width)
         for part, own in zip(parts, np.ascontiguousarray(places.T), strict=True):
             part.append(cells.take(own))
@@ -137,14 +139,6 @@ def _collect(label: object, lines: Iterable[Line], width: int) -> pd.DataFrame:
         return pd.DataFrame()
     columns = {place: pd.array(pa.concat_arrays(parts.pop(0)), "str") for place in range(width)}
     return pd.DataFrame(columns, index=np.concatenate(numbers), copy=False)
-
-
-def _as_arrow(rows: Sequence[list[str]], width: int) -> pa.Array:
-    """All cells, row by row. Handing them over as one string is several times as fast."""
-    joined = pa.array([_JOINT.join(map(_JOINT.join, rows))], pa.large_string())
-    if len(cells := pc.split_pattern(joined, _JOINT).flatten()) == len(rows) * width:
-        return cells
-    return pa.array(list(itertools.chain.from_iterable(rows)), pa.large_string())
 
 
 def _check_for_totals(label: object, table: pd.DataFrame) -> None:

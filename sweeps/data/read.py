@@ -2,6 +2,7 @@
 
 import contextlib
 import csv
+import functools
 import io
 import itertools
 import json
@@ -17,9 +18,12 @@ import fsspec
 import pandas as pd
 
 from sweeps import limits
+from sweeps.data.bulk import read_body
 from sweeps.data.grid import Line, table_of
 from sweeps.errors import BadInput, listing, suggestion
 from sweeps.spec.schema import Reading
+
+BULK_BYTES = 5 * 10**6
 
 _SAMPLE_LINES = 100
 _SNIFFED_LINES = 20
@@ -92,7 +96,12 @@ def _read_delimited(path: Path, reading: Reading) -> Table:
                 path, rows, len(next(csv.reader(filled[-1:], delimiter=delimiter))), exact=False
             )
         parsed = _records(path, itertools.chain(sample, lines), delimiter)
-        return Table(*table_of(path, parsed, reading), delimiter)
+        plain = (
+            path.suffix.lower() not in _COMPRESSED and not reading.encoding and delimiter.isascii()
+        )
+        large = plain and path.stat().st_size >= BULK_BYTES
+        bulk = functools.partial(read_body, path, delimiter) if large else None
+        return Table(*table_of(path, parsed, reading, bulk), delimiter)
 
 
 def _sniff(path: Path, lines: list[str]) -> str:

@@ -10,7 +10,7 @@ from sweeps.analysis.advice import Findings, advise
 from sweeps.analysis.diagnostics import diagnose, reference_scores
 from sweeps.analysis.effects import gains, gains_over_splits
 from sweeps.analysis.metrics import METRICS, Truth, mean_scores
-from sweeps.data.dataset import Encoded
+from sweeps.data.encoding import Encoded
 from sweeps.driver.confirm import stored_outputs
 from sweeps.errors import SweepFailed
 from sweeps.execution.judging import predict

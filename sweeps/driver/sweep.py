@@ -11,7 +11,7 @@ from regmodels import Recipe
 from regmodels.recipe import member_bytes
 from regmodels.settings import Problem
 from sweeps.analysis.metrics import Truth
-from sweeps.data.dataset import Encoded
+from sweeps.data.encoding import Encoded
 from sweeps.driver.conclude import conclude, kept_model, test_truth
 from sweeps.driver.confirm import Confirm
 from sweeps.driver.search import Search
@@ -79,9 +79,11 @@ def _train(plan: Plan, ledger: Ledger, progress: Progress, verbose: bool) -> Sea
     )
     with local_ray(plan.workers, verbose) as scratch:
         # Ray reads its settings when it is imported, and `local_ray` has just made them.
-        from sweeps.execution.tuner import run_packs
+        from sweeps.execution.tuner import run_packs, share
 
-        run_packs(stages, workload(plan), plan.workers, scratch)
+        shared = share(workload(plan))
+        plan.dataset.forget_training_inputs()
+        run_packs(stages, shared, plan.workers, scratch)
     return search
 
 

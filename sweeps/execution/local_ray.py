@@ -37,6 +37,12 @@ _SETTINGS = {
     "TUNE_GLOBAL_CHECKPOINT_S": "1000000000",
 }
 
+# Each step frees and takes back the same tensors, which glibc would return to the system between.
+_KEEP_FREED_MEMORY = {
+    "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
+    "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+}
+
 # Ray reads the token once, so every Ray of this process shares it.
 _TOKEN = secrets.token_hex(32)
 
@@ -81,7 +87,7 @@ def _start(folder: Path, workers: Workers, verbose: bool) -> None:
                     num_gpus=workers.machine_gpus,
                     include_dashboard=False,
                     log_to_driver=verbose,
-                    runtime_env={"env_vars": {"HOME": real_home}},
+                    runtime_env={"env_vars": {"HOME": real_home, **_KEEP_FREED_MEMORY}},
                     _temp_dir=str(folder),
                 )
                 break

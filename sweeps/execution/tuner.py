@@ -4,6 +4,7 @@ import itertools
 from pathlib import Path
 from typing import Any, Protocol
 
+import ray
 from ray import tune
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
@@ -102,10 +103,15 @@ class _KeepWorkers(FIFOScheduler):
         self._unreserved = 0
 
 
-def run_packs(packs: Packs, workload: Workload, workers: Workers, scratch: Path) -> None:
-    """Run until `packs` is finished, on the Ray that this process is connected to."""
+def share(workload: Workload) -> Any:
+    """Put it into Ray's object store, from which all workers of a node read one copy."""
+    return ray.put(workload)
+
+
+def run_packs(packs: Packs, shared: Any, workers: Workers, scratch: Path) -> None:
+    """Run until `packs` is finished, on the workload that `share` gave."""
     dispatch, folders = _Dispatch(packs), itertools.count()
-    trainable = tune.with_parameters(PackTrainable, workload=workload)
+    trainable = tune.with_parameters(PackTrainable, workload=shared)
     tune.Tuner(
         tune.with_resources(trainable, {"cpu": workers.cpus, "gpu": workers.gpus}),
         tune_config=tune.TuneConfig(

@@ -47,8 +47,8 @@ def test_idle_workers_are_reused():
     if plan.workers.count < 2:
         pytest.skip("needs two cores")
     with local_ray(plan.workers, verbose=False) as scratch:
-        from sweeps.execution.tuner import run_packs
+        from sweeps.execution.tuner import run_packs, share
 
-        run_packs(packs, workload(plan), plan.workers, scratch)
+        run_packs(packs, share(workload(plan)), plan.workers, scratch)
     # A worker drops its title for a moment between packs, so one look may miss it.
     assert len(set().union(*packs.workers[4:])) == 2

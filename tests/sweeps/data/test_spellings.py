@@ -11,12 +11,19 @@ import pandas as pd
 import pytest
 
 from sweeps import BadInput, limits
+from sweeps.data import read
 from sweeps.data.in_memory import keep
 from tests.tables import accounts
 
 TABLE = accounts()
 CLEAN = TABLE.to_csv(index=False)
 LINES = CLEAN.splitlines(keepends=True)
+
+
+@pytest.fixture(autouse=True, params=["small", "large"])
+def as_if_large(request, monkeypatch):
+    """A large file has a reader of its own, which must agree with the other."""
+    monkeypatch.setattr(read, "BULK_BYTES", 0 if request.param == "large" else read.BULK_BYTES)
 
 
 def csv(table=TABLE, **options):
@@ -75,7 +82,7 @@ SAME = {
             ["%d/%m/%Y", "%m/%d/%y", "%d.%m.%Y", "%d %b %Y", "%Y-%m-%dT%H:%M:%SZ"]
         )
     },
-    "control-character.csv": CLEAN.replace("k7,", "k\x1f7,"),
+    "line-break-in-cell.csv": CLEAN.replace(",k7,", ',"k\n7",'),
     "shouting.CSV": CLEAN.replace("True", "TRUE").replace("False", "FALSE"),
     "decomposed.csv": CLEAN.replace("ö", "o\u0308", 7),
     "a [1].csv.gz": gzip.compress(CLEAN.encode()),
