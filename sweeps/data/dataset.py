@@ -99,6 +99,7 @@ def _warnings(rows: KnownRows, main: Encoded) -> Iterator[str]:
         yield from hazards.sentinels(
             [*([] if classes else [rows.target_cells]), *map(rows.cells, numbers)]
         )
+        yield from hazards.serial_dates([*map(rows.cells, numbers)])
         for name, column in main.columns.items():
             if column.kind == "category":
                 yield from hazards.near_twins(name, list(rows.cells(name).distinct.texts[:1000]))

@@ -19,6 +19,7 @@ _GIVES_AWAY = 0.99
 _IMBALANCE = 5
 _FEWEST_IN_CLASS = 5
 _MOST_FOR_SUMS = 300
+_SERIAL_DAYS = (32_874, 51_136)  # 1990 to 2040
 
 
 def giveaways(x: Inputs, y: Targets, sources: Sequence[str], target: Target) -> Iterator[str]:
@@ -111,6 +112,23 @@ def sentinels(columns: Sequence[Cells]) -> Iterator[str]:
         yield (
             f"{mark} looks like a sentinel for a missing value in {listing(map(repr, names), 6)}. "
             f"If it is, set data.missing: [{mark}]."
+        )
+
+
+def serial_dates(columns: Sequence[Cells]) -> Iterator[str]:
+    def could_be(values: NDArray[np.float64]) -> bool:
+        days = np.unique(values[:_SAMPLE][~np.isnan(values[:_SAMPLE])])
+        return (
+            len(days) > 10
+            and not (days % 1).any()
+            and days[0] >= _SERIAL_DAYS[0]
+            and days[-1] <= _SERIAL_DAYS[1]
+        )
+
+    if names := [repr(cells.name) for cells in columns if could_be(cells.numbers())]:
+        yield (
+            f"{listing(names, 6)}: read as numbers, but these could be a spreadsheet's serial "
+            "dates. If they are, format them as dates and save the file again."
         )
 
 

@@ -168,8 +168,8 @@ class SweepSpec(Section):
     def _names_a_folder(cls, name: str) -> str:
         if not is_valid_name(name):
             raise ValueError(
-                f"cannot name a folder: use 1 to {MAX_NAME_BYTES} bytes of text without / or \\, "
-                "that starts with neither a dot nor a dash"
+                f"cannot name a folder: use 1 to {MAX_NAME_BYTES} bytes of printable text without "
+                "/ or \\, that starts with neither a dot nor a dash"
             )
         return name
 

@@ -24,6 +24,8 @@ def parse_yaml(text: str | bytes, label: str) -> Any:
         where = f", line {mark.line + 1}" if mark else ""
         problem = getattr(error, "problem", None) or str(error).splitlines()[0]
         hint = "; indent with spaces, not tabs" if "'\\t'" in problem else ""
+        if "\u00a0" in (text if isinstance(text, str) else text.decode(errors="ignore")):
+            hint = "; it has no-break spaces, so type its spaces again"
         raise BadInput(f"{label}{where}: not valid YAML: {problem}{hint}.") from None
 
 

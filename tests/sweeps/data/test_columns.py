@@ -165,8 +165,9 @@ BASE = customers()
             ["'age'", "data.missing: [-200]"],
         ),
         (BASE.assign(plan=["Pro", *BASE.plan[1:]]), "churn", ["'Pro', 'pro'", "spell them alike"]),
+        (BASE.assign(day=44_000 + ROWS // 2), "churn", ["'day'", "serial dates"]),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_each_hazard_gets_one_warning_and_a_sound_table_none(load, table, target, parts):
     (warning,) = load(table, target).summary.warnings

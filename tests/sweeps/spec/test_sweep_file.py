@@ -137,6 +137,7 @@ def test_absurd_values_and_limits_never_reached_are_allowed(ask):
             "search: {sampler: grid}",
             ["998,001", "100,000"],
         ),
+        ("seed:\u00a01\nmodel: mlp", ["line 3", "no-break spaces"]),
         ("model: cnn", ["model", "'cnn' needs images"]),
         ("seed: 1\nseed: 2", ["line 3", "duplicate key"]),
         ("params:\n\tlr: 1", ["line 3", "not tabs"]),
