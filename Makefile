@@ -14,6 +14,7 @@ setup: .venv/installed
 
 demo: setup
 	$(SANDBOX) $(BIN)/regsweep run examples/digits.yaml
+	$(BIN)/regsweep report demo --output regsweep-runs/demo.html
 
 test: setup
 	$(SANDBOX) $(BIN)/pytest

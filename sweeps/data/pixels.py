@@ -35,7 +35,7 @@ def table_values(table: pd.DataFrame, columns: list[str]) -> NDArray[np.float64]
 
 
 class Pixels(Record):
-    """Bytes are divided by 255. Other values are scaled by the range of the training rows."""
+    """Bytes that reach 128 are divided by 255. Other values are scaled by the training range."""
 
     kind: Literal["pixels"] = "pixels"
     shape: tuple[int, int, int]
@@ -56,9 +56,9 @@ class Pixels(Record):
                 f"data.shape {shape} has {math.prod(full)} values, and a row has "
                 f"{math.prod(train.shape[1:])}. Correct it, or list other columns in data.drop."
             )
-        low, high = (0, 255) if train.dtype == np.uint8 else (np.nanmin(train), np.nanmax(train))
-        if train.dtype == np.uint8 and train.max() < 128:  # bytes that use only a few levels
-            high = max(train.max(), 1)
+        low, high = np.nanmin(train), np.nanmax(train)
+        if train.dtype == np.uint8 and high >= 128:
+            low, high = 0, 255
         return cls(
             shape=full,
             low=float(low),
