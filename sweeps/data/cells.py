@@ -17,6 +17,7 @@ USUAL_MARKS = frozenset(
 # A column is of a kind if more than this share of its cells are. The rest are then faults.
 MOSTLY = 0.9
 _FEW_VALUES = 10
+_FEW_WORDS = 3
 
 Floats = NDArray[np.float64]
 Mask = NDArray[np.bool_]
@@ -92,9 +93,12 @@ class Cells:
         numeric = pd.Series(found.texts, dtype=object).str.fullmatch(pattern).to_numpy(
             bool
         ) | ~np.isnan(found.numbers)
-        return self.count > _FEW_VALUES and bool(
-            numeric[found.codes][~self.missing].mean() > MOSTLY
-        )
+        if self.count <= _FEW_VALUES:
+            return False
+        # A word or two among many numbers, such as "unknown", may fill any share of the rows.
+        words = int((~numeric & ~found.marked).sum())
+        few_words = words <= _FEW_WORDS and self.count - words > 2 * _FEW_VALUES
+        return few_words or bool(numeric[found.codes][~self.missing].mean() > MOSTLY)
 
     def _values(self) -> Floats:
         if self.are_times:

@@ -44,7 +44,7 @@ def fit_column(
         if not chosen and (cells.are_numbers or cells.resemble_numbers):
             mean = float(np.nanmean(cells.numbers(_MEND)))
             if not forced:
-                _refuse_identifier(seen, len(cells))
+                _refuse_identifier(seen, train, len(cells))
             return _fit_number(seen, forced), ColumnSummary(
                 kind="number", missing=missing, mean=mean
             )
@@ -59,11 +59,13 @@ def fit_column(
     return column, ColumnSummary(kind="category", missing=missing, levels=len(found), pooled=pooled)
 
 
-def _refuse_identifier(seen: Cells, rows: int) -> None:
+def _refuse_identifier(seen: Cells, places: NDArray[np.intp], rows: int) -> None:
     values = seen.numbers()
     if len(values) < 10 or (values % 1 != 0).any() or len(np.unique(values)) < len(values):
         return
-    if np.ptp(values) < 1.05 * rows:
+    # In a small sample of the rows, any whole numbers may be unique by chance.
+    in_order = (np.diff(values[np.argsort(places)]) > 0).all()
+    if np.ptp(values) < 1.05 * rows and (in_order or len(values) > 0.3 * rows):
         raise _Useless("a row number")
     if _NAMES_AN_ID.search(seen.name):
         raise _Useless("an identifier: unique in every row")

@@ -11,9 +11,7 @@ from sweeps.data.features import Features
 from sweeps.data.raw import Raw, read_sources
 from sweeps.data.sources import Sources
 from sweeps.data.spelling import Habits
-from sweeps.data.target import (
-    Target,
-)
+from sweeps.data.target import Target
 from sweeps.errors import BadKey, naming
 from sweeps.records import DataSummary
 from sweeps.spec.schema import DataSpec

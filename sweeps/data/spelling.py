@@ -142,6 +142,8 @@ def _decimal_mark(
         )
     if proofs or not doubts:
         return next(iter(proofs), None)
+    if delimiter == "," and not any("," in cell for _, cell in doubts):
+        return "."
     for name, cell in doubts:
         if earlier is None and ("," in cell or delimiter == ";"):
             raise BadInput(

@@ -173,3 +173,26 @@ def test_each_hazard_gets_one_warning_and_a_sound_table_none(load, table, target
     (warning,) = load(table, target).summary.warnings
     assert [part for part in parts if part not in warning] == []
     assert load(BASE).summary.warnings == []
+
+
+def test_a_word_that_fills_many_rows_of_a_column_of_numbers_is_named(load):
+    table = BASE.assign(age=BASE.age.astype(str).mask(ROWS % 3 == 1, "unknown"))
+    with pytest.raises(BadInput, match=r"'age', row 3: 'unknown'.*data\.missing"):
+        load(table)
+    assert load(table, missing="unknown").summary.columns["age"].missing == 80
+
+
+def test_whole_numbers_that_are_unique_by_chance_in_few_training_rows_are_kept(load):
+    table = customers(3000).assign(
+        line=range(3000), price=np.random.default_rng(0).integers(2500, size=3000)
+    )
+    columns = load(table, train_rows=20).summary.columns
+    assert (columns["price"].kind, columns["line"].why) == ("number", "a row number")
+
+
+@pytest.mark.parametrize(("delimiter", "value"), [(",", 1.234), (";", 1234)])
+def test_a_models_decimal_comma_settles_doubt_except_in_a_file_of_commas(delimiter, value):
+    table, _ = settle(
+        pd.DataFrame({"c": ["1.234"]}), Reading(), Roles(), Habits(decimal=","), delimiter
+    )
+    assert table.c[0] == value
