@@ -13,7 +13,8 @@ def value_text(value: Value, exact: bool = False) -> str:
 
 
 def settings_text(params: Mapping[str, Value]) -> str:
-    return " ".join(f"{key}={value_text(value)}" for key, value in params.items())
+    """Without the keys that are null, which is off."""
+    return " ".join(f"{key}={value_text(x)}" for key, x in params.items() if x is not None)
 
 
 def axis_text(axis: Axis) -> str:

@@ -1,6 +1,5 @@
 """A key's values in a few ordered levels, and the best trial at each."""
 
-import itertools
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -35,8 +34,7 @@ def levels(axis: Axis, off: Value, seen: Sequence[Value], bins: int) -> list[Lev
     high = numbers[-1] if axis.high is None else max(axis.high, numbers[-1])
     edges = (np.geomspace if axis.log and low > 0 else np.linspace)(low, high, bins + 1)
     return found + [
-        Level(f"{_short(start)}–{_short(end)}", top=math.inf if end == edges[-1] else end)
-        for start, end in itertools.pairwise(edges)
+        Level(f"≤ {_short(end)}", top=math.inf if end == edges[-1] else end) for end in edges[1:]
     ]
 
 

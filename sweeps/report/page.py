@@ -72,6 +72,7 @@ def _measured(sweep: StoredSweep) -> Measured | None:
     relevant = {BASELINE, ALL, *(method for purpose in shown for method in purpose.methods)}
     best = {arm: trial for arm, trial in best.items() if arm.partition(".")[0] in relevant}
     rows = {arm: [purpose.of(trial.outcome) for purpose in shown] for arm, trial in best.items()}
+    rows = {arm: cells for arm, cells in rows.items() if any(x is not None for x in cells)}
     dropped = {}
     for arm, trial in best.items():
         if trial.outcome.measures.zero_weights and header.data.inputs:
