@@ -63,7 +63,7 @@ def _charts(sweep: StoredSweep) -> dict[str, Iterable[Chart | None]]:
     }
 
 
-def _measured(sweep: StoredSweep) -> Measured | None:
+def _measured(sweep: StoredSweep) -> Measured:
     header = sweep.header
     best = {arm: trial for arm, trial in winners(sweep.trials, header).items() if trial}
     shown = [
@@ -79,7 +79,7 @@ def _measured(sweep: StoredSweep) -> Measured | None:
             unused = set(trial.outcome.measures.unused_inputs)
             used = {name for place, name in enumerate(header.data.inputs) if place not in unused}
             dropped[arm] = [name for name in dict.fromkeys(header.data.inputs) if name not in used]
-    return Measured([purpose.name for purpose in shown], rows, dropped) if shown else None
+    return Measured([purpose.name for purpose in shown], rows, dropped)
 
 
 def _trained(sweep: StoredSweep) -> dict[str, Trial]:
