@@ -17,24 +17,26 @@ SAMPLE_SECONDS = 2
 class Measured:
     seconds: float
     gigabytes: float  # the peak of the summed proportional set sizes
+    own_gigabytes: float  # the peak resident size of the command's own process
     output: str
 
 
 def measure(command: Sequence[str]) -> Measured:
     """Run `command` in a new, empty folder."""
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as output:
-        start, peak = time.perf_counter(), 0
+        start, peak, own = time.perf_counter(), 0, 0
         process = subprocess.Popen(command, cwd=folder, stdout=output)
         while process.returncode is None:
             try:
                 process.wait(SAMPLE_SECONDS)
             except subprocess.TimeoutExpired:
                 peak = max(peak, _memory(psutil.Process(process.pid)))
+                own = max(own, psutil.Process(process.pid).memory_info().rss)
         seconds = time.perf_counter() - start
         if process.returncode:
             raise subprocess.CalledProcessError(process.returncode, command)
         output.seek(0)
-        return Measured(seconds, peak / 1e9, output.read())
+        return Measured(seconds, peak / 1e9, own / 1e9, output.read())
 
 
 def _memory(root: psutil.Process) -> int:

@@ -2,11 +2,16 @@
 
 import contextlib
 import difflib
+import re
 from collections.abc import Iterable, Iterator
 
 
 class BadInput(ValueError):
     """The sweep file, the data or an argument cannot be used. Nothing was started or changed."""
+
+    def __init__(self, message: str) -> None:
+        # Messages quote what the user wrote, which may be a URI with a password.
+        super().__init__(re.sub(r"(?<=\w://)[^/\s:]*:\S*@", "***@", message))
 
 
 class BadKey(BadInput):

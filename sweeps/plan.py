@@ -41,10 +41,10 @@ class Plan:
         return self.spec.compare.seeds if self.spec.compare and len(self.arms) > 1 else 0
 
     @property
-    def trials(self) -> dict[str, int]:
-        """How many trials each arm runs, at most."""
+    def trials(self) -> dict[str, float]:
+        """How many trials each arm runs, at most. Infinite if only a time limit ends it."""
         budget = self.spec.search.budget or math.inf
-        return {arm: int(min(budget, space.size)) for arm, space in self.arms.items()}
+        return {arm: min(budget, space.size) for arm, space in self.arms.items()}
 
 
 def make_plan(request: Request, recorded: dict[str, Axis] | None = None) -> Plan:

@@ -136,7 +136,6 @@ class Header(Record):
     attack: float | None  # the radius of the attack that is scored
     direction: Direction
     data: DataSummary
-    pack_bytes: int
     pack_size: int | None
     versions: dict[str, str]
 
@@ -206,10 +205,14 @@ class Conclusion(Record):
 class Status(Record):
     state: SweepState
     changed: float
-    budget: int | None  # search.trials; None is the whole grid
+    budget: int | None  # trials for each arm; None is the whole grid, or all there is time for
+    time_limit: float | None = None
+    searched: float = 0.0  # seconds, over all starts
+    cut: bool = False  # the time limit has set the budget
     seeds: int  # compare.seeds; 0 without a comparison
-    planned: int  # trials in all arms, at most
+    planned: int | None  # trials in all arms, at most
     command: str  # that reproduces the sweep
+    pack_bytes: int | None = None  # the memory for a pack, settled before the first is cut
     looks: int = 0  # how often a conclusion has been drawn from the test rows
     tracking_uri: str | None = None  # without credentials; None is the embedded store
     register_as: str | None = None

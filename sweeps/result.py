@@ -147,6 +147,8 @@ class Result:
             "metric": self.metric,
             "direction": self.direction,
             "error": sweep.status.error,
+            "budget": {"trials": sweep.status.budget, "cut": sweep.status.cut},
+            "test_scorings": sweep.status.looks,
             "trials": trials,
             "best": self.best.model_dump() if self.best else None,
             "verdict": self.verdict,

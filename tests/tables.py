@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from regmodels.settings import Problem
+from sweeps.records import Outcome, Trial
 from sweeps.spec.params import resolve
 
 
@@ -40,3 +41,17 @@ def accounts(rows=120):
         member=table.index % 3 == 0,
         town=np.array(["Köln", "St. Gallen, CH", "O'Fallon"])[table.index % 5 % 3],
     )[["churn", "id", "age", "spend", "plan", "joined", "income", "member", "town"]]
+
+
+def a_trial(number, state="complete", **outcome):
+    return Trial(
+        number=number,
+        arm="all",
+        wave=0,
+        pack=0,
+        params={"lr": 0.01},
+        point={},
+        asked=1.0,
+        ended=2.0,
+        outcome=Outcome(state=state, **outcome),
+    )

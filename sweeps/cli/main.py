@@ -1,78 +1,42 @@
-"""The `regsweep` command: its subcommands and its exit codes."""
+"""The `regsweep` process: its signals and its exit codes."""
 
 import gc
-import importlib.metadata
 import os
 import signal
 import sqlite3
 import sys
-from pathlib import Path
-from typing import Annotated
+import threading
 
-import typer
-
-from sweeps.cli import outputs, running, stored
-from sweeps.cli.options import say
 from sweeps.environment import collect_rarely
 from sweeps.errors import BadInput, SweepFailed
 
-app = typer.Typer(
-    help="Find out whether regularization helps on your data, and which model to ship.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-)
-for _command in (running.run, running.check, running.init):
-    app.command()(_command)
-app.command("list")(stored.list_sweeps)
-for _other in (
-    stored.show,
-    outputs.report,
-    outputs.predict,
-    outputs.export,
-    stored.ui,
-    stored.sync,
-    running.methods,
-):
-    app.command()(_other)
-
-
-def _print_version(asked: bool) -> None:
-    if asked:
-        print(f"regsweep {importlib.metadata.version('regsweep')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _before_any_command(
-    version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
-    ] = False,
-    home: Annotated[Path | None, typer.Option(help="As --home after the command.")] = None,
-) -> None:
-    if home:
-        os.environ["REGSWEEP_HOME"] = str(home)
+# A library may swallow the interruption, or be slow to shut down. Dying is safe at any moment.
+_SECONDS_TO_STOP = 4
 
 
 def main() -> None:
     collect_rarely()
-    received = []
+    received: list[int] = []
 
     def interrupt(number: int, frame: object) -> None:
-        received.append(number)
+        if not received:
+            received.append(number)
+            resume = " Finished trials are kept: run the same command to resume."
+            os.write(2, f"\nInterrupted.{resume * ('run' in sys.argv)}\n".encode())
+            deadline = threading.Timer(_SECONDS_TO_STOP, os._exit, [128 + number])
+            deadline.daemon = True
+            deadline.start()
         raise KeyboardInterrupt
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, interrupt)
     try:
+        from sweeps.cli.app import app
+
         app()
-    except BadInput as error:
-        say(f"error: {error}")
-        sys.exit(2)
-    except (SweepFailed, OSError, sqlite3.OperationalError) as error:
-        say(f"error: {error}")
-        sys.exit(1)
+    except (BadInput, SweepFailed, OSError, sqlite3.OperationalError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, BadInput) else 1)
     finally:
         gc.freeze()  # spares the interpreter a second of tidying on its way out
         if received:

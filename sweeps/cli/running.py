@@ -1,5 +1,7 @@
 """Commands that take a sweep file or a table. Each imports the heavy libraries only as it runs."""
 
+import contextlib
+import math
 import os
 import re
 import shlex
@@ -43,10 +45,8 @@ def run(
         )
     except SweepFailed:
         if as_json:
-            show(read_request(source, target, name, sets or ()).spec.name, home, as_json)
-        raise
-    except KeyboardInterrupt:
-        say("Interrupted. Finished trials are kept: run the same command to resume.")
+            with contextlib.suppress(BadInput):
+                show(read_request(source, target, name, sets or ()).spec.name, home, as_json)
         raise
     show(result.name, home, as_json)
 
@@ -71,7 +71,8 @@ def check(
     if as_json:
         read = {"classes": None} | data.model_dump(exclude_none=True)
         params = {key: axis.model_dump(exclude_defaults=True) for key, axis in plan.axes.items()}
-        print_json({"name": plan.spec.name, **read, "params": params, "trials": plan.trials})
+        trials = {arm: n if math.isfinite(n) else None for arm, n in plan.trials.items()}
+        print_json({"name": plan.spec.name, **read, "params": params, "trials": trials})
     else:
         print_check(out(), data, plan.axes, plan.trials, plan.spec.search)
 

@@ -1,5 +1,6 @@
 """Commands on the sweeps in a home folder."""
 
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -7,12 +8,13 @@ import typer
 
 from sweeps import api
 from sweeps.cli.options import AsJson, HomePath, SweepName, Verbose, out, print_json, say
-from sweeps.driver.start import is_mirrored, synchronize
+from sweeps.driver.start import synchronize
 from sweeps.errors import BadInput, SweepFailed
 from sweeps.report.summary import print_list, print_sweep
 from sweeps.store.home import Home
+from sweeps.store.removal import delete_sweep
 from sweeps.store.stored import StoredSweep, read_sweep
-from sweeps.store.tracking import chosen_uri, embedded_uri, runs_link
+from sweeps.store.tracking import Store, runs_link
 from sweeps.store.ui import serving
 
 
@@ -55,11 +57,29 @@ def sync(name: SweepName, home: HomePath = None, verbose: Verbose = False) -> No
     sweep = read_sweep(Home.find(home).existing(name))
     if sweep.state == "running":
         raise BadInput(f"the sweep {name!r} is running, and keeps MLflow up to date itself.")
-    uri = chosen_uri(None, Path.cwd()) or sweep.status.tracking_uri
-    synchronize(sweep.folder, uri, say, verbose)
-    if not is_mirrored(sweep.folder, sweep.status, uri):
+    store = Store.chosen(sweep.folder.home, None, Path.cwd())
+    if "MLFLOW_TRACKING_URI" not in os.environ:
+        store = Store(store.home, sweep.status.tracking_uri)
+    if not synchronize(sweep.folder, store, say, verbose):
         raise SweepFailed("MLflow is not up to date.")
-    print(f"MLflow is up to date with {name}.")
+    print(f"MLflow at {store.label} is up to date with {name}.")
+
+
+def delete(
+    name: SweepName,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    keep_runs: Annotated[bool, typer.Option("--keep-runs", help="Leave MLflow alone.")] = False,
+    home: HomePath = None,
+) -> None:
+    """Remove a sweep, its model and its MLflow runs, after asking."""
+    folder = Home.find(home).existing(name)
+    if folder.is_driven():
+        raise BadInput(f"the sweep {name!r} is running. Stop it first.")
+    what = f"{folder.path}{'' if keep_runs else ' and its MLflow runs'}"
+    if not yes:
+        typer.confirm(f"Delete {what}?", abort=True, err=True)
+    delete_sweep(folder, keep_runs)
+    print(f"Deleted {what}.")
 
 
 def ui(
@@ -77,11 +97,11 @@ def ui(
     sweep = sweeps[-1]
     if (tracked := sweep.tracked) is None:
         raise BadInput(f"{sweep.folder.name!r} is not in MLflow yet. Try `regsweep sync`.")
-    if tracked.uri and tracked.uri.startswith("http"):
-        print(runs_link(tracked.uri, tracked))
+    if (store := Store(found, tracked.uri)).is_server:
+        print(runs_link(store.shown, tracked))
         return
     say("Starting MLflow's server…")
-    with serving(found, tracked.uri or embedded_uri(found), port) as (address, server):
+    with serving(store, port) as (address, server):
         print(runs_link(address, tracked), flush=True)
         say("Press Ctrl-C to stop it.")
         server.wait()

@@ -42,7 +42,7 @@ class Confirm:
         self._runs = ledger.confirmations()
         self._queue = PackQueue(self._runs, capacity)
         self._ask()
-        self._total = len(self._queue)
+        self._total = self._queue.pending
         progress.begin("confirmations on fresh seeds", 0, self._total)
 
     @property
@@ -52,26 +52,26 @@ class Confirm:
     def next_pack(self) -> Pack | None:
         if not self._queue.ready:
             return None
-        number = self._queue.ready.popleft()
-        runs = [self._runs[index] for index in self._queue.pending[number]]
+        numbers = self._queue.ready.popleft()
+        runs = [self._runs[number] for number in numbers]
         recipes = [self._recipe(run.trial, run.repeat) for run in runs]
         return Pack(
-            number,
+            numbers,
             recipes,
             "keep" if runs[0].repeat == KEPT else "confirm",
             self._trials[runs[0].trial].split,
         )
 
     def record(self, pack: Pack, result: PackResult) -> None:
-        runs = [self._runs[number] for number in self._queue.pending[pack.number]]
+        runs = [self._runs[number] for number in pack.numbers]
         if pack.purpose == "keep":
             unscored = result.outcomes[0].model_copy(update={"scores": {}})
             ended = [(_ended(runs[0], unscored), result.weights)]
         else:
             ended = list(map(self._scored, runs, result.outcomes, result.test_outputs))
         self._ledger.write_confirmations(ended)
-        del self._queue.pending[pack.number]
-        self._progress.advance(self._total - len(self._queue), None, None)
+        self._queue.pending -= len(runs)
+        self._progress.advance(self._total - self._queue.pending, None, None)
 
     def _ask(self) -> None:
         header, seeds = self._ledger.header, range(self._ledger.status().seeds)

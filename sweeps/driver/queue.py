@@ -16,24 +16,21 @@ class PackQueue:
 
     def __init__(self, records: Sequence[Trial | Confirmation], capacity: Capacity) -> None:
         self._capacity = capacity
-        self.pending: dict[int, list[int]] = defaultdict(list)
+        packs: dict[int, list[int]] = defaultdict(list)
         for record in records:
             if record.state == "pending":
-                self.pending[record.pack].append(record.number)
-        self.ready = deque(sorted(self.pending))
+                packs[record.pack].append(record.number)
+        self.ready = deque(packs[number] for number in sorted(packs))
+        self.pending = sum(map(len, self.ready))  # records that are ready or running
         self._numbers = itertools.count(max((record.pack for record in records), default=-1) + 1)
-
-    def __len__(self) -> int:
-        """The records that are pending."""
-        return sum(map(len, self.pending.values()))
 
     def add(self, recipes: Sequence[Recipe], first: int) -> list[int]:
         """Queue the records numbered from `first`, and return the pack of each."""
         packs = [0] * len(recipes)
         for indices in cut(recipes, self._capacity):
             number = next(self._numbers)
-            self.pending[number] = [first + index for index in indices]
-            self.ready.append(number)
+            self.ready.append([first + index for index in indices])
             for index in indices:
                 packs[index] = number
+        self.pending += len(recipes)
         return packs

@@ -1,9 +1,9 @@
 """The search, as packs: each trial is in the ledger when it is asked, and again when it ends."""
 
 import time
-from collections.abc import Sequence
 
 from regmodels import Recipe
+from sweeps.driver.budget import Clock
 from sweeps.driver.queue import Capacity, PackQueue
 from sweeps.errors import SweepFailed
 from sweeps.execution.worker import Pack, PackResult
@@ -12,34 +12,26 @@ from sweeps.report.progress import Progress
 from sweeps.search.waves import Waves
 from sweeps.store.ledger import Ledger
 
-_FAILURES_TO_GIVE_UP = 16
+_FAILURES_TO_GIVE_UP = 12
 
 
 class Search:
     def __init__(
-        self,
-        ledger: Ledger,
-        waves: Sequence[Waves],  # for each split
-        capacity: Capacity,
-        seed: int,
-        progress: Progress,
+        self, ledger: Ledger, waves: Waves, capacity: Capacity, seed: int, progress: Progress
     ) -> None:
         self._ledger, self._waves = ledger, waves
         self._seed, self._progress = seed, progress
-        self.trials = ledger.trials()
+        self.trials, status = ledger.trials(), ledger.status()
         self.best = self._best_of(self.trials)
         self._queue = PackQueue(self.trials, capacity)
+        self._clock = Clock(None if status.cut else status.time_limit, status.searched)
         self._waiting = False
-        progress.begin("trials", len(self.trials) - len(self._queue), ledger.status().planned)
+        progress.begin("trials", len(self.trials) - self._queue.pending, status.planned)
         self._show()
 
     @property
-    def _exhausted(self) -> bool:
-        return all(waves.exhausted for waves in self._waves)
-
-    @property
     def finished(self) -> bool:
-        return self._exhausted and not self._queue.pending
+        return self._waves.exhausted and not self._queue.pending
 
     def next_pack(self) -> Pack | None:
         if not self._queue.ready and not self._waiting:
@@ -48,10 +40,9 @@ class Search:
             # Tune asks ten times a second, and only a result can change the answer.
             self._waiting = True
             return None
-        number = self._queue.ready.popleft()
-        trials = [self.trials[index] for index in self._queue.pending[number]]
+        trials = [self.trials[number] for number in self._queue.ready.popleft()]
         recipes = [Recipe(without_refit(trial.params), self._seed) for trial in trials]
-        return Pack(number, recipes, split=trials[0].split)
+        return Pack([trial.number for trial in trials], recipes, split=trials[0].split)
 
     def record(self, pack: Pack, result: PackResult) -> None:
         metric, now = self._ledger.header.metric, time.time()
@@ -59,19 +50,18 @@ class Search:
             self.trials[number].model_copy(
                 update={"outcome": outcome, "value": outcome.scores.get(metric), "ended": now}
             )
-            for number, outcome in zip(
-                self._queue.pending[pack.number], result.outcomes, strict=True
-            )
+            for number, outcome in zip(pack.numbers, result.outcomes, strict=True)
         ]
         best = self._best_of([*ended, self.best] if self.best else ended)
         weights = None
         if best and best is not self.best and result.weights:
             weights = (best.number, result.weights)
-        self._ledger.write_trials(ended, weights)
+        self._ledger.write_trials(ended, weights, self._clock.spent)
 
         for trial in ended:
             self.trials[trial.number] = trial
-        del self._queue.pending[pack.number]
+        self._queue.pending -= len(ended)
+        self._clock.note(len(ended))
         self.best, self._waiting = best, False
         self._show()
         outcomes = [trial.state for trial in self.trials if trial.ended] if not best else []
@@ -88,28 +78,25 @@ class Search:
         )
 
     def _ask_wave(self) -> None:
-        for split, waves in enumerate(self._waves):
-            proposals = waves.ask([trial for trial in self.trials if trial.split == split])
-            first, now = len(self.trials), time.time()
-            packs = self._queue.add([Recipe(p.params, self._seed) for p in proposals], first)
-            asked = [
-                Trial(
-                    number=first + index,
-                    split=split,
-                    pack=packs[index],
-                    asked=now,
-                    **vars(proposal),
-                )
-                for index, proposal in enumerate(proposals)
-            ]
-            self._ledger.write_trials(asked)
-            self.trials += asked
+        budget, pending = self._waves.budget, self._queue.pending
+        proposals = self._waves.ask(self.trials, lambda n: self._clock.has_time_for(pending + n))
+        first, now = len(self.trials), time.time()
+        if self._waves.budget != budget:
+            cut = self._ledger.status().now(budget=self._waves.budget, planned=first, cut=True)
+            self._ledger.set_status(cut)
+        packs = self._queue.add([Recipe(p.params, self._seed) for p in proposals], first)
+        asked = [
+            Trial(number=first + index, pack=packs[index], asked=now, **vars(proposal))
+            for index, proposal in enumerate(proposals)
+        ]
+        self._ledger.write_trials(asked)
+        self.trials += asked
 
     def _best_of(self, trials: list[Trial]) -> Trial | None:
         return best_trial(trials, self._ledger.header.metric, self._ledger.header.direction)
 
     def _show(self) -> None:
-        done = len(self.trials) - len(self._queue)
-        total = len(self.trials) if self._exhausted else None
+        done = len(self.trials) - self._queue.pending
+        total = len(self.trials) if self._waves.exhausted else None
         best = (self._ledger.header.metric, self.best.value or 0.0) if self.best else None
         self._progress.advance(done, total, best)

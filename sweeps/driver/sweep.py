@@ -1,9 +1,12 @@
 """One start of a sweep: open its ledger, run what is left, and score the result."""
 
+import contextlib
 import dataclasses
 import functools
 import importlib.metadata
+import math
 import platform
+import sqlite3
 import time
 import uuid
 
@@ -12,10 +15,12 @@ from regmodels.recipe import member_bytes
 from regmodels.settings import Problem
 from sweeps.analysis.metrics import Truth
 from sweeps.data.encoding import Encoded
+from sweeps.driver.budget import stays_cut
 from sweeps.driver.conclude import conclude, kept_model, test_truth
 from sweeps.driver.confirm import Confirm
 from sweeps.driver.search import Search
 from sweeps.driver.stages import Stages
+from sweeps.errors import SweepFailed
 from sweeps.execution.local_ray import local_ray
 from sweeps.execution.resources import pack_capacity
 from sweeps.execution.worker import Arrays, Workload
@@ -36,13 +41,14 @@ def open_ledger(
     folder: SweepFolder, plan: Plan, tracking_uri: str | None, command: str | None
 ) -> Ledger:
     """The sweep's ledger, new or old, marked as running."""
-    spec = plan.spec
+    spec, planned = plan.spec, sum(plan.trials.values()) * plan.spec.splits
     status = Status(
         state="running",
         changed=time.time(),
         budget=spec.search.budget,
+        time_limit=spec.search.time_limit,
         seeds=plan.seeds,
-        planned=sum(plan.trials.values()) * spec.splits,
+        planned=int(planned) if math.isfinite(planned) else None,
         command=command or "regsweep run sweep.yaml",
         tracking_uri=tracking_uri,
         register_as=spec.registered_name,
@@ -50,7 +56,12 @@ def open_ledger(
     if not folder.ledger.exists():
         Ledger.create(folder.ledger, _header(plan), status)
     ledger = Ledger(folder.ledger)
-    ledger.set_status(status.now(looks=ledger.status().looks))
+    before = ledger.status()
+    if before.state == "failed":
+        # The cause may have been outside the sweep, and mended since.
+        ledger.reopen_failed()
+    lasting = {key: getattr(before, key) for key in ("looks", "searched", "pack_bytes")}
+    ledger.set_status(status.now(cut=stays_cut(before, spec), **lasting))
     return ledger
 
 
@@ -60,19 +71,21 @@ def drive(
     """Run to the end, and leave in the ledger how it ended."""
     try:
         finished = _finish(plan, folder, ledger, _train(plan, ledger, progress, verbose))
-    except Exception as error:
-        ledger.set_status(ledger.status().now(state="failed", error=str(error)))
-        raise
-    except BaseException:
-        ledger.set_status(ledger.status().now(state="interrupted"))
+    except BaseException as error:
+        # Anything else, such as a signal or a full disk, is no fault of the trials.
+        state = "failed" if isinstance(error, SweepFailed) else "interrupted"
+        with contextlib.suppress(sqlite3.OperationalError):
+            ledger.set_status(ledger.status().now(state=state, error=str(error) or None))
         raise
     ledger.set_status(finished)
 
 
 def _train(plan: Plan, ledger: Ledger, progress: Progress, verbose: bool) -> Search:
     spec, test = plan.spec, [*map(test_truth, plan.dataset.splits)]
-    waves = [Waves(plan.arms, spec.search, plan.direction, spec.seed) for _ in range(spec.splits)]
-    capacity = functools.partial(_capacity, plan.problem, ledger.header)
+    waves = Waves(plan.arms, spec.search, plan.direction, spec.seed, spec.splits)
+    if (pack_bytes := ledger.status().pack_bytes) is None:
+        ledger.set_status(ledger.status().now(pack_bytes=(pack_bytes := plan.workers.pack_bytes())))
+    capacity = functools.partial(_capacity, plan.problem, ledger.header, pack_bytes)
     search = Search(ledger, waves, capacity, spec.seed, progress)
     stages = Stages(
         search, lambda: Confirm(ledger, search.trials, capacity, spec.seed, test, progress)
@@ -103,11 +116,9 @@ def _finish(plan: Plan, folder: SweepFolder, ledger: Ledger, search: Search) -> 
     return status
 
 
-def _capacity(problem: Problem, header: Header, recipe: Recipe) -> int:
+def _capacity(problem: Problem, header: Header, pack_bytes: int, recipe: Recipe) -> int:
     each = member_bytes(recipe, problem.model, problem.input_shape, problem.classes or 1)
-    return max(
-        (header.pack_size or pack_capacity(header.pack_bytes, each)) // (header.folds or 1), 1
-    )
+    return max((header.pack_size or pack_capacity(pack_bytes, each)) // (header.folds or 1), 1)
 
 
 def workload(plan: Plan) -> Workload:
@@ -158,7 +169,6 @@ def _header(plan: Plan) -> Header:
         attack=plan.attack,
         direction=plan.direction,
         data=plan.dataset.summary,
-        pack_bytes=plan.workers.pack_bytes(),
         pack_size=plan.spec.resources.pack_size,
         versions={**versions, "python": platform.python_version()},
     )

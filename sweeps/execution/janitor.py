@@ -12,6 +12,8 @@ import threading
 import psutil
 
 _POLL_SECONDS = 0.5
+# Set to the scratch folder for the processes that Ray starts.
+MARK = "REGSWEEP_RAY"
 
 
 def ray_processes(driver: psutil.Process, scratch: str) -> set[psutil.Process]:
@@ -38,6 +40,9 @@ def main(driver_pid: str, scratch: str) -> None:
         while reader.is_alive():
             seen |= ray_processes(driver, scratch)
             reader.join(_POLL_SECONDS)
+    # These started too late to be seen. Workers overwrite their environment with their title.
+    marked = psutil.process_iter(["environ"])
+    seen |= {p for p in marked if (p.info["environ"] or {}).get(MARK) == scratch}
     for process in seen:
         with contextlib.suppress(psutil.NoSuchProcess):
             process.kill()

@@ -78,7 +78,7 @@ def _start(folder: Path, workers: Workers, verbose: bool) -> None:
     # Unless this file is in its home, Ray asks the cloud metadata addresses where it runs.
     (folder / "ray_bootstrap_config.yaml").write_text("{}")
     on_terminate, real_home = signal.getsignal(signal.SIGTERM), str(Path.home())
-    with variables({"HOME": str(folder), "RAY_AUTH_TOKEN": _TOKEN}):
+    with variables({"HOME": str(folder), "RAY_AUTH_TOKEN": _TOKEN, janitor.MARK: str(folder)}):
         for attempt in range(1, _START_ATTEMPTS + 1):
             try:
                 ray.init(

@@ -1,5 +1,6 @@
 """A worker, as Ray Tune drives it."""
 
+import functools
 from typing import Any
 
 import torch
@@ -13,7 +14,12 @@ class PackTrainable(tune.Trainable):
         torch.set_num_threads(workload.threads)
         # Adam's moments for a dead unit decay into subnormal numbers, which are slow.
         torch.set_flush_denormal(True)
-        self._worker = Worker(workload)
+        self._workload = workload
+
+    @functools.cached_property
+    def _worker(self) -> Worker:
+        """Made in `step`, from where Tune reports an error with its cause."""
+        return Worker(self._workload)
 
     def step(self) -> dict[str, Any]:
         return {"payload": self._worker.run(self.config["pack"]), "done": True}

@@ -1,6 +1,8 @@
 """Ray Tune runs the packs: one Tune trial for each, on workers that are reused."""
 
+import contextlib
 import itertools
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -9,12 +11,9 @@ from ray import tune
 from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from sweeps.errors import SweepFailed
 from sweeps.execution.resources import Workers
 from sweeps.execution.trainable import PackTrainable
 from sweeps.execution.worker import Pack, PackResult, Workload
-
-RETRIES = 3
 
 
 class Packs(Protocol):
@@ -28,6 +27,9 @@ class Packs(Protocol):
         """None while the next pack depends on one that is running."""
 
     def record(self, pack: Pack, result: PackResult) -> None: ...
+
+    def lost(self, pack: Pack, cause: str) -> None:
+        """Its worker died. Tune's own retries could not split a pack."""
 
 
 class _Dispatch:
@@ -69,17 +71,24 @@ class _Collector(tune.Callback):
     ) -> None:
         # Popped, or Tune would keep every payload and write it into each of its snapshots.
         payload = result.pop("payload")
-        try:
+        with self._holding_errors():
             self._dispatch.packs.record(self._dispatch.running.pop(trial.trial_id), payload)
-        except Exception as error:
-            self._dispatch.error = error
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
-        cause = str(trial.get_error()).strip().splitlines()[-1]
-        self._dispatch.error = SweepFailed(
-            f"a worker died {RETRIES + 1} times on one pack. If it ran out of memory, start a "
-            f"sweep with a lower resources.pack_size. Ray said: {cause}"
-        )
+        said = str(trial.get_error()).strip()
+        cause = said.splitlines()[-1]
+        if "memory" in said.lower():
+            cause = "it may be out of memory; lower batch_size, ensemble_size or the network's size"
+        with self._holding_errors():
+            if pack := self._dispatch.running.pop(trial.trial_id, None):
+                self._dispatch.packs.lost(pack, cause)
+
+    @contextlib.contextmanager
+    def _holding_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self._dispatch.error = error
 
     def on_step_end(self, iteration: int, trials: Any, **info: Any) -> None:
         # Raised from any other hook, Tune would wrap the error or count it against a trial.
@@ -126,7 +135,6 @@ def run_packs(packs: Packs, shared: Any, workers: Workers, scratch: Path) -> Non
             name="packs",
             storage_path=str(scratch),
             callbacks=[_Collector(dispatch)],
-            failure_config=tune.FailureConfig(max_failures=RETRIES),
             checkpoint_config=tune.CheckpointConfig(checkpoint_at_end=False),
             verbose=0,
         ),

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import safetensors.torch
 import torch
@@ -51,10 +51,16 @@ class Workload:
 class Pack:
     """A search returns its best weights, unless it cross-validates."""
 
-    number: int
+    numbers: list[int]  # of its trials or confirmations
     recipes: list[Recipe]
     purpose: Literal["search", "confirm", "keep"] = "search"
     split: int = 0
+    deaths: int = 0  # of the workers that had it
+
+    def halves(self) -> list["Pack"]:
+        middle = len(self.numbers) // 2
+        parts = (slice(middle), slice(middle, None))
+        return [replace(self, numbers=self.numbers[p], recipes=self.recipes[p]) for p in parts]
 
 
 @dataclass(frozen=True)
@@ -62,6 +68,17 @@ class PackResult:
     outcomes: list[Outcome]
     weights: bytes | None = None  # of the best recipe, as safetensors
     test_outputs: Sequence[Predicted | None] = ()
+
+    @staticmethod
+    def failure(reason: str) -> "PackResult":
+        """Of a pack of one."""
+        return PackResult([Outcome(state="failed", error=reason)], test_outputs=[None])
+
+
+class _Trained(NamedTuple):
+    outcome: Outcome
+    model: Model | None
+    test: Predicted | None
 
 
 class Worker:
@@ -91,48 +108,42 @@ class Worker:
             return torch.from_numpy(array).to(self._workload.device)
 
     def run(self, pack: Pack) -> PackResult:
-        work, arrays, trained = (
-            self._workload,
-            self._workload.splits[pack.split],
-            self._halving(pack),
-        )
-        outcomes = [outcome for outcome, _ in trained]
+        trained = self._halving(pack)
+        outcomes = [each.outcome for each in trained]
         if pack.purpose == "confirm":
-            x, y = (
-                self._tensor(arrays.test_x),
-                None if arrays.test_y is None else self._tensor(arrays.test_y),
-            )
-            outputs = [
-                None if model is None else predict(model, x, y, work.attack) for _, model in trained
-            ]
-            return PackResult(outcomes, test_outputs=outputs)
-        direction = METRICS[arrays.truth.task][work.metric].direction
+            return PackResult(outcomes, test_outputs=[each.test for each in trained])
+        work = self._workload
+        direction = METRICS[work.splits[pack.split].truth.task][work.metric].direction
         ranked = [
-            (rank(outcome.scores, work.metric, direction), index, model)
-            for index, (outcome, model) in enumerate(trained)
-            if model is not None
+            (rank(each.outcome.scores, work.metric, direction), index, each.model)
+            for index, each in enumerate(trained)
+            if each.model is not None
         ]
         return PackResult(outcomes, _serialize(min(ranked)[2]) if ranked else None)
 
-    def _halving(self, pack: Pack) -> list[tuple[Outcome, Model | None]]:
+    def _halving(self, pack: Pack) -> list[_Trained]:
         """A pack that raises is halved until the guilty recipe fails alone."""
         try:
-            return self._train(pack)
+            return [
+                _Trained(outcome, model, self._test(pack, model))
+                for outcome, model in self._train(pack)
+            ]
         except Exception as error:
-            reason = f"{type(error).__name__}: {error}"
-        if (half := len(pack.recipes) // 2) == 0:
-            return [(Outcome(state="failed", error=reason), None)]
-        halves = (pack.recipes[:half], pack.recipes[half:])
-        return [
-            each for recipes in halves for each in self._halving(replace(pack, recipes=recipes))
-        ]
+            reason = _reason(error)
+        if len(pack.recipes) == 1:
+            return [_Trained(Outcome(state="failed", error=reason), None, None)]
+        return [each for half in pack.halves() for each in self._halving(half)]
+
+    def _test(self, pack: Pack, model: Model | None) -> Predicted | None:
+        if model is None or pack.purpose != "confirm":
+            return None
+        arrays = self._workload.splits[pack.split]
+        y = None if arrays.test_y is None else self._tensor(arrays.test_y)
+        return predict(model, self._tensor(arrays.test_x), y, self._workload.attack)
 
     def _train(self, pack: Pack) -> list[tuple[Outcome, Model | None]]:
-        work, arrays, data = (
-            self._workload,
-            self._workload.splits[pack.split],
-            self._data[pack.split],
-        )
+        work, data = self._workload, self._data[pack.split]
+        arrays = work.splits[pack.split]
         if pack.purpose == "search" and (folds := self._folds[pack.split]):
             rows = [
                 (fold.validation, own.truth)
@@ -159,3 +170,10 @@ def _serialize(model: Model) -> bytes:
     return safetensors.torch.save(
         {name: x.to("cpu", copy=True).contiguous() for name, x in model.tensors.items()}
     )
+
+
+def _reason(error: Exception) -> str:
+    text = f"{type(error).__name__}: {error}"
+    if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in text:
+        return f"out of memory; lower batch_size, ensemble_size or the network's size. {text:.300}"
+    return text

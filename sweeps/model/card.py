@@ -33,7 +33,10 @@ class Card(Record):
 
     @staticmethod
     def load(folder: Path) -> "Card":
-        tree = json.loads((folder / CARD_FILE).read_bytes())
+        try:
+            tree = json.loads((folder / CARD_FILE).read_bytes())
+        except (OSError, ValueError) as error:
+            raise damaged(folder / CARD_FILE, error) from None
         if tree["format"] > FORMAT_VERSION:
             raise BadInput(
                 f"{folder} has model format {tree['format']}. Upgrade regsweep to use it."
@@ -55,3 +58,7 @@ class Card(Record):
         if all(re.fullmatch(r"-?\d+\.\d+", x) and str(float(x)) == x for x in classes):
             return [float(label) for label in classes]
         return classes
+
+
+def damaged(file: Path, cause: Exception) -> BadInput:
+    return BadInput(f"{file} is missing or damaged ({cause}). Restore it from a copy.")

@@ -19,7 +19,7 @@ from sweeps.data.pixels import Pixels
 from sweeps.data.read import Table, read_table
 from sweeps.data.spelling import Roles, plain_table, settle
 from sweeps.errors import BadInput, naming
-from sweeps.model.card import CARD_FILE, WEIGHTS_FILE, Card
+from sweeps.model.card import CARD_FILE, WEIGHTS_FILE, Card, damaged
 from sweeps.spec.schema import Reading
 
 Rows: TypeAlias = pd.DataFrame | NDArray[Any] | str | os.PathLike[str]
@@ -32,7 +32,12 @@ class KeptModel:
 
     @classmethod
     def load(cls, folder: Path) -> "KeptModel":
-        return cls(Card.load(folder), (folder / WEIGHTS_FILE).read_bytes())
+        card = Card.load(folder)
+        try:
+            safetensors.deserialize(weights := (folder / WEIGHTS_FILE).read_bytes())
+        except (OSError, safetensors.SafetensorError) as error:
+            raise damaged(folder / WEIGHTS_FILE, error) from None
+        return cls(card, weights)
 
     def files(self) -> dict[str, bytes]:
         return {WEIGHTS_FILE: self.weights, CARD_FILE: self.card.model_dump_json(indent=1).encode()}

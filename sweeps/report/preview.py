@@ -1,5 +1,6 @@
 """What `check` shows. Nothing has run yet."""
 
+import math
 from collections.abc import Mapping
 
 from rich.console import Console
@@ -8,14 +9,14 @@ from sweeps.errors import listing
 from sweeps.records import Axis, DataSummary
 from sweeps.report.terminal import data_line, table
 from sweeps.spec.schema import SearchSpec
-from sweeps.wording import axis_text, column_text, counted
+from sweeps.wording import axis_text, column_text, counted, duration_text
 
 
 def print_check(
     console: Console,
     data: DataSummary,
     axes: Mapping[str, Axis],
-    trials: Mapping[str, int],
+    trials: Mapping[str, float],
     search: SearchSpec,
 ) -> None:
     console.print(data_line(data), style="bold", soft_wrap=True)
@@ -31,9 +32,10 @@ def print_check(
     console.print(*(("", columns) if data.columns else ()), "", params, "")
     if any(column.kind == "dropped" for column in data.columns.values()):
         console.print("data.keep brings a dropped column back.")
-    console.print(
-        f"Would run {counted(sum(trials.values()), 'trial')} ({search.sampler}), "
-        f"judged by validation {search.metric}."
-    )
+    total = sum(trials.values())
+    amount = counted(int(total), "trial") if math.isfinite(total) else "trials"
+    amount += f" for at most {duration_text(search.time_limit)}" if search.time_limit else ""
+    console.print(f"Would run {amount} ({search.sampler}), judged by validation {search.metric}.")
     if len(trials) > 1:
-        console.print("Arms: " + ", ".join(f"{arm} ({count})" for arm, count in trials.items()))
+        arms = (f"{arm} ({n})" if math.isfinite(n) else arm for arm, n in trials.items())
+        console.print(f"Arms: {', '.join(arms)}")

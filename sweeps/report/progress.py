@@ -9,7 +9,7 @@ from rich.console import Console
 
 from sweeps.records import Header
 from sweeps.report.terminal import data_line, plain_console
-from sweeps.wording import counted, score_text
+from sweeps.wording import counted, duration_text, score_text
 
 _SECONDS_BETWEEN_LINES = 5
 
@@ -27,7 +27,7 @@ class Progress:
             redirect_stdout=False,
             redirect_stderr=False,
         )
-        self._task = self._bar.add_task("")
+        self._task = self._bar.add_task("", total=None)
         self.begin("trials", 0, 0)
 
     def __enter__(self) -> Self:
@@ -51,34 +51,28 @@ class Progress:
         if self._console.is_terminal:
             self._bar.start()
 
-    def begin(self, unit: str, done: int, total: int) -> None:
-        """Start counting another kind of work."""
+    def begin(self, unit: str, done: int, total: int | None) -> None:
+        """Start counting another kind of work. Under a time limit, there may be no `total`."""
         self._unit, self._done_before, self._total = unit, done, total
         self._printed = time.monotonic()
         self._first_result: tuple[float, int] | None = None
-        if total:
+        if total != 0:
             self._bar.update(self._task, completed=done, total=total, description=unit)
 
     def advance(self, done: int, total: int | None, best: tuple[str, float] | None) -> None:
         """`total` replaces the one that was planned. `best` is a metric and its value."""
         now, self._total = time.monotonic(), total or self._total
-        text = f"{done:,}/{self._total:,} {self._unit}"
+        text = f"{done:,}{f'/{self._total:,}' if self._total else ''} {self._unit}"
         if best:
             text += f", best {best[0]} {score_text(best[1])}"
         # The pace is taken from the first result on, so that it leaves out the start of Ray.
         if self._first_result is None and done > self._done_before:
             self._first_result = now, done
-        if self._first_result and self._first_result[1] < done < self._total:
+        if self._total and self._first_result and self._first_result[1] < done < self._total:
             pace = (now - self._first_result[0]) / (done - self._first_result[1])
-            text += f", about {_duration(pace * (self._total - done))} left"
+            text += f", about {duration_text(pace * (self._total - done))} left"
         self._bar.update(self._task, completed=done, total=self._total, description=text)
         due = now - self._printed >= _SECONDS_BETWEEN_LINES or done == self._total
         if due and not self._console.is_terminal:
             self._printed = now
             self._console.print(text, soft_wrap=True)
-
-
-def _duration(seconds: float) -> str:
-    if seconds < 90:
-        return f"{max(seconds, 1):.0f} s"
-    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"

@@ -134,10 +134,12 @@ def state_line(sweep: StoredSweep) -> str:
     states = Counter(trial.state for trial in sweep.trials)
     ended = len(sweep.trials) - states["pending"]
     count = counted(ended, "trial")
-    if sweep.state != "finished":
+    if sweep.state != "finished" and sweep.status.planned:
         count = f"{ended:,} of {counted(sweep.status.planned, 'trial')}"
     parts = [f"{sweep.folder.name}: {sweep.state}", count]
     parts += [f"{states[state]:,} {state}" for state in ("diverged", "failed") if states[state]]
+    if sweep.status.cut:
+        parts += [f"cut by the time limit at search.trials={sweep.status.budget}"]
     if sweep.conclusion and sweep.conclusion.arms:
         parts += [
             f"{sweep.status.seeds} fresh seeds"

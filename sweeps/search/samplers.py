@@ -23,6 +23,9 @@ from sweeps.spec.space import Space
 # Repeats in a row after which a sampler is taken to have nothing new to offer.
 _TPE_REPEATS = 8
 _BLIND_REPEATS = 200
+# TPE's cost grows with its history. It takes the best 25 as good; a sample does for the rest.
+_BEST_TOLD = 25
+_MOST_TOLD = 250
 
 
 class ArmSampler:
@@ -65,7 +68,7 @@ class ArmSampler:
     def _tpe_points(self, wave: int, earlier: Sequence[Trial]) -> Iterator[Point]:
         study = self._study(TPESampler(seed=derive(self._seed, wave) % 2**32, n_startup_trials=1))
         worst = float("inf") if self._direction == "min" else float("-inf")
-        for trial in earlier:
+        for trial in self._remembered(wave, earlier):
             # The wave before counts as running even if it has ended: timing must not matter.
             # A trial without a value is told as the worst, since TPE cannot see failed ones.
             told = trial.wave <= wave - 2
@@ -78,6 +81,15 @@ class ArmSampler:
                 )
             )
         return self._asks(study)
+
+    def _remembered(self, wave: int, earlier: Sequence[Trial]) -> list[Trial]:
+        told = [trial for trial in earlier if trial.wave <= wave - 2]
+        if len(told) > _MOST_TOLD:
+            sign = 1 if self._direction == "min" else -1
+            told.sort(key=lambda trial: (trial.value is None, sign * (trial.value or 0)))
+            source = random.Random(derive(self._seed, "history", wave))
+            told[_BEST_TOLD:] = source.sample(told[_BEST_TOLD:], _MOST_TOLD - _BEST_TOLD)
+        return told + [trial for trial in earlier if trial.wave > wave - 2]
 
     def _study(self, sampler: BaseSampler) -> optuna.Study:
         return quiet_study(sampler, self._direction)

@@ -1,7 +1,7 @@
 """Trials are asked in numbered waves, whose sizes depend on neither the budget nor the workers."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from regmodels.randomness import derive
@@ -11,11 +11,12 @@ from sweeps.spec.schema import SearchSpec
 from sweeps.spec.space import Space
 
 # Trials share trainings only within a wave, and a grid has nothing to learn between waves.
-_GRID_WAVE = 4096
+_GRID_WAVES = (256, 4096)
 
 
 @dataclass(frozen=True)
 class Proposal:
+    split: int
     arm: str
     wave: int
     point: Point
@@ -24,18 +25,25 @@ class Proposal:
 
 def wave_sizes(search: SearchSpec) -> Iterator[int]:
     """8, 8, 16, 16, 32, … up to `search.wave`, for each arm."""
-    if search.sampler == "grid":
-        return itertools.repeat(_GRID_WAVE)
-    return (min(8 << min(wave // 2, 32), search.wave) for wave in itertools.count())
+    first, most = _GRID_WAVES if search.sampler == "grid" else (8, search.wave)
+    return (min(first << min(wave // 2, 32), most) for wave in itertools.count())
 
 
 class Waves:
+    """Each arm searches once on each split, and all these searches advance together."""
+
     def __init__(
-        self, arms: Mapping[str, Space], search: SearchSpec, direction: Direction, seed: int
+        self,
+        arms: Mapping[str, Space],
+        search: SearchSpec,
+        direction: Direction,
+        seed: int,
+        splits: int = 1,
     ) -> None:
-        self._arms, self._search = arms, search
+        self._arms, self._search, self.budget = arms, search, search.budget
         self._open = {
-            arm: ArmSampler(space, search.sampler, direction, derive(seed, "search", arm))
+            (split, arm): ArmSampler(space, search.sampler, direction, derive(seed, "search", arm))
+            for split in range(splits)
             for arm, space in arms.items()
         }
 
@@ -44,31 +52,41 @@ class Waves:
         """Every arm has asked for all that it will."""
         return not self._open
 
-    def ask(self, trials: Sequence[Trial]) -> list[Proposal]:
-        """The first wave that is not yet full. Empty while it must wait for results."""
-        own: dict[str, list[Trial]] = {arm: [] for arm in self._arms}
+    def ask(
+        self, trials: Sequence[Trial], has_time_for: Callable[[int], bool] = lambda trials: True
+    ) -> list[Proposal]:
+        """The first wave that is not yet full. Empty while it must wait for results.
+
+        If there is no time for that wave, `budget` becomes what each arm has asked so far.
+        """
+        own: dict[tuple[int, str], list[Trial]] = {lane: [] for lane in self._open}
         for trial in trials:
-            own[trial.arm].append(trial)
-        budget = self._search.budget or float("inf")
-        self._open = {arm: s for arm, s in self._open.items() if len(own[arm]) < budget}
+            own.get((trial.split, trial.arm), []).append(trial)
+        budget = self.budget or float("inf")
+        self._open = {lane: s for lane, s in self._open.items() if len(own[lane]) < budget}
 
         proposals: list[Proposal] = []
         for wave, end in enumerate(itertools.accumulate(wave_sizes(self._search))):
-            room = {arm: int(min(end, budget)) - len(own[arm]) for arm in self._open}
-            if room and max(room.values()) <= 0:
+            room = {lane: max(int(min(end, budget)) - len(own[lane]), 0) for lane in self._open}
+            if room and not any(room.values()):
                 continue
             if not room or self._must_wait(wave, trials):
                 break
-            for arm, count in room.items():
-                points = self._open[arm].ask(wave, max(count, 0), own[arm])
-                proposals += [Proposal(arm, wave, p, self._arms[arm].params(p)) for p in points]
+            if trials and not has_time_for(sum(room.values())):
+                self.budget, self._open = max(map(len, own.values())), {}
+                break
+            for (split, arm), count in room.items():
+                points = self._open[split, arm].ask(wave, count, own[split, arm])
+                proposals += [
+                    Proposal(split, arm, wave, p, self._arms[arm].params(p)) for p in points
+                ]
                 if len(points) < count:
-                    del self._open[arm]
+                    del self._open[split, arm]
             if proposals:
                 break
         return proposals
 
     def _must_wait(self, wave: int, trials: Sequence[Trial]) -> bool:
         return self._search.sampler == "tpe" and any(
-            trial.state == "pending" and trial.wave <= wave - 2 for trial in trials
+            trial.wave <= wave - 2 and trial.state == "pending" for trial in trials
         )

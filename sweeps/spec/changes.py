@@ -15,6 +15,7 @@ from sweeps.spec.schema import SweepSpec
 # Budgets may grow, the data is compared by checksum, and the rest does not touch a result.
 _FREE = {
     "search.trials",
+    "search.time_limit",
     "compare.seeds",
     "data.source",
     "data.test_source",
@@ -33,6 +34,7 @@ def storable(spec: SweepSpec) -> dict[str, JsonValue]:
 def sweep_yaml(header: Header, status: Status) -> str:
     """A sweep file that gives the stored sweep: after --set, and with its latest budgets."""
     tree: dict[str, Any] = copy.deepcopy(header.spec)
+    tree["search"] = {k: x for k, x in tree["search"].items() if k not in ("trials", "time_limit")}
     if status.budget:
         tree["search"]["trials"] = status.budget
     if status.seeds:

@@ -25,6 +25,21 @@ Share = Annotated[float, Field(gt=0, lt=1)]
 Texts = Annotated[list[str], BeforeValidator(lambda x: x if isinstance(x, list) else [x])]
 
 
+def _seconds(written: object) -> object:
+    if not isinstance(written, str):
+        return written
+    part = r"(\d+(?:\.\d+)?)\s*(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)"
+    if not re.fullmatch(rf"(?:{part}\s*)+", text := written.strip().lower()):
+        raise ValueError("is not a duration; write seconds, or 90s, 30m or 1h30m")
+    units = {"d": 86400, "h": 3600, "m": 60, "s": 1}
+    return sum(float(count) * units[unit[0]] for count, unit in re.findall(part, text))
+
+
+Duration = Annotated[
+    float, Field(gt=0, strict=True), BeforeValidator(_seconds, json_schema_input_type=float | str)
+]
+
+
 class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid",
@@ -96,12 +111,14 @@ class SearchSpec(Section):
     metric: str = "loss"
     direction: Direction | None = None
     wave: Count = 64
+    time_limit: Duration | None = None
     attack: Annotated[float, Field(gt=0)] | None = None
 
     @property
     def budget(self) -> int | None:
-        """Trials for each arm. None is the whole grid."""
-        return self.trials or (None if self.sampler == "grid" else DEFAULT_TRIALS)
+        """Trials for each arm. None is the whole grid, or as many as there is time for."""
+        unlimited = self.sampler == "grid" or self.time_limit
+        return self.trials or (None if unlimited else DEFAULT_TRIALS)
 
 
 class CompareSpec(Section):

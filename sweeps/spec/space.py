@@ -97,7 +97,7 @@ def _whole_numbers(axis: Axis) -> range:
 def _size(axis: Axis) -> float:
     if axis.low is None or axis.high is None:
         return len(axis.values)
-    return len(axis.values) + axis.high - axis.low + 1 if axis.integer else math.inf
+    return len(axis.values) + int(axis.high - axis.low) + 1 if axis.integer else math.inf
 
 
 def _ends(axis: Axis) -> tuple[float, float, float]:

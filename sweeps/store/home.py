@@ -1,17 +1,22 @@
 """The one movable folder that holds everything."""
 
 import contextlib
+import errno
 import os
+import shutil
+import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from sweeps.errors import BadInput, listing, suggestion
+from sweeps.errors import BadInput, SweepFailed, listing, suggestion
+from sweeps.store.database import follow_move
 
 # `show` takes the lock for an instant to see whether anyone holds it.
 _LOCK_WAIT_SECONDS = 2
+_NO_ROOM_BYTES = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -21,12 +26,16 @@ class Home:
     @classmethod
     def find(cls, given: str | os.PathLike[str] | None) -> "Home":
         chosen = given or os.environ.get("REGSWEEP_HOME") or "regsweep-runs"
-        return cls(Path(chosen).expanduser().absolute())
+        home = cls(Path(chosen).expanduser().absolute())
+        # There may be no store, or a read-only one. The mirror reports any other trouble with it.
+        with contextlib.suppress(sqlite3.Error):
+            follow_move(home.mlflow_database)
+        return home
 
     @property
-    def mlflow(self) -> Path:
+    def mlflow_database(self) -> Path:
         """The embedded MLflow store, which all sweeps of this home share."""
-        return self.path / "mlflow"
+        return self.path / "mlflow" / "mlflow.db"
 
     def names(self) -> list[str]:
         return sorted(ledger.parent.name for ledger in self.path.glob("sweeps/*/ledger.sqlite"))
@@ -74,9 +83,25 @@ class SweepFolder:
                 "`regsweep show`, or start another with --name."
             ) from None
         except OSError as error:
+            self.name_full_disk(error)
             raise BadInput(f"{self.path}: {error.strerror}. Choose another --home.") from None
         with held:
             yield
+
+    def name_full_disk(self, error: Exception) -> None:
+        """Raise SweepFailed if that is the cause. SQLite may call it just an I/O error."""
+        if not isinstance(error, OSError | sqlite3.OperationalError):
+            return
+        existing = next(filter(Path.exists, (self.path, *self.path.parents)))
+        if (
+            getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+            or getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+            or shutil.disk_usage(existing).free < _NO_ROOM_BYTES
+        ):
+            raise SweepFailed(
+                f"there is no space left on the disk of {self.home.path}. Finished trials are "
+                "kept: make room, or move the folder, and run the same command to resume."
+            ) from None
 
     def is_driven(self) -> bool:
         """The system frees the lock when its process dies, however it dies."""
@@ -92,7 +117,10 @@ class SweepFolder:
 
 def write_whole(path: Path, content: bytes) -> None:
     """Readers, and a later start after a kill, see the old file or the new one."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
+    partial = path.with_name(f".{path.name}.new")
     path.parent.mkdir(exist_ok=True)
-    partial.write_bytes(content)
+    with partial.open("wb") as file:
+        file.write(content)
+        file.flush()
+        os.fsync(file.fileno())
     partial.replace(path)

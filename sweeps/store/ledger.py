@@ -1,13 +1,16 @@
 """A sweep's one record: a SQLite file that only its driver writes."""
 
 import contextlib
+import itertools
 import sqlite3
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self, TypeVar, get_args
+
+from pydantic import ValidationError
 
 from sweeps.errors import BadInput
-from sweeps.records import Confirmation, Header, Status, Trial
+from sweeps.records import Confirmation, Header, Record, Status, Trial
 
 FORMAT_VERSION = 1
 
@@ -22,23 +25,26 @@ CREATE TABLE weights (trial INTEGER PRIMARY KEY, safetensors BLOB NOT NULL);
 """
 
 
+Table = Literal["trials", "confirmations"]
+R = TypeVar("R", bound=Record)
+
+_DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
+
+
 class Ledger:
     """Each method that writes is one transaction."""
 
     def __init__(self, path: Path) -> None:
+        self._path = path
         self._db = sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True, timeout=30)
         try:
-            (version,) = self._db.execute("PRAGMA user_version").fetchone()
-            if version > FORMAT_VERSION:
+            if (version := self._one("PRAGMA user_version")) > FORMAT_VERSION:
                 raise BadInput(
                     f"{path} has format {version}, and this regsweep reads up to "
                     f"{FORMAT_VERSION}. Upgrade regsweep to open it."
                 )
-            self.header = Header.model_validate_json(self._one("SELECT header FROM sweep"))
-        except sqlite3.DatabaseError as error:
-            self._db.close()
-            raise BadInput(f"{path} is damaged ({error}). Restore it from a copy.") from None
-        except BadInput:
+            self.header = self._parse(Header, self._one("SELECT header FROM sweep"))
+        except BaseException:
             self._db.close()
             raise
 
@@ -46,7 +52,9 @@ class Ledger:
     def create(path: Path, header: Header, status: Status) -> None:
         """The file appears whole or not at all."""
         partial = path.with_suffix(".new")
-        partial.unlink(missing_ok=True)
+        # A kill may have left a partial file, or the log of a ledger that was deleted.
+        for file, ending in itertools.product((partial, path), ("", "-journal", "-wal", "-shm")):
+            Path(f"{file}{ending}").unlink(missing_ok=True)
         with contextlib.closing(sqlite3.connect(partial)) as db:
             db.executescript(_SCHEMA)
             with db:
@@ -69,43 +77,67 @@ class Ledger:
             self._db.execute("BEGIN")
             yield
 
+    def verify(self) -> None:
+        """Read all pages, so that nothing is added to a ledger that is damaged further in."""
+        if (found := self._one("PRAGMA quick_check(1)")) != "ok":
+            raise self._damaged(found)
+        for table in get_args(Table):
+            if self._one(f"SELECT count(*) != coalesce(max(number) + 1, 0) FROM {table}"):
+                raise self._damaged("a record is missing")
+
     def status(self) -> Status:
-        return Status.model_validate_json(self._one("SELECT status FROM sweep"))
+        return self._parse(Status, self._one("SELECT status FROM sweep"))
 
     def set_status(self, status: Status) -> None:
         with self._db:
             self._db.execute("UPDATE sweep SET status = ?", (status.model_dump_json(),))
 
     def trials(self) -> list[Trial]:
-        rows = self._db.execute("SELECT record FROM trials ORDER BY number")
-        return [Trial.model_validate_json(record) for (record,) in rows]
+        return [
+            self._parse(Trial, x) for x in self._all("SELECT record FROM trials ORDER BY number")
+        ]
 
     def trial(self, number: int) -> Trial:
-        return Trial.model_validate_json(
-            self._one("SELECT record FROM trials WHERE number = ?", number)
-        )
+        return self._parse(Trial, self._one("SELECT record FROM trials WHERE number = ?", number))
 
-    def ended(self, table: str) -> list[int]:
-        """The numbers of the `trials` or `confirmations` that have an outcome."""
-        rows = self._db.execute(f"SELECT number FROM {table} WHERE state != 'pending' ORDER BY 1")
-        return [number for (number,) in rows]
+    def ended(self, table: Table, first: int = 0) -> list[int]:
+        """The numbers, from `first` on, of the records that have an outcome."""
+        query = f"SELECT number FROM {table} WHERE number >= ? AND state != 'pending' ORDER BY 1"
+        return self._all(query, first)
 
-    def write_trials(self, trials: Iterable[Trial], best: tuple[int, bytes] | None = None) -> None:
+    def reopen_failed(self) -> None:
+        """Make the records that failed pending again."""
+        with self._db:
+            for table in get_args(Table):
+                self._db.execute(
+                    f"UPDATE {table} SET state = 'pending', "
+                    "record = json_remove(record, '$.outcome', '$.ended') WHERE state = 'failed'"
+                )
+
+    def write_trials(
+        self,
+        trials: Iterable[Trial],
+        best: tuple[int, bytes] | None = None,
+        searched: float | None = None,
+    ) -> None:
         """Add or replace trials. `best` is a new best trial's number and weights."""
         rows = [(trial.number, trial.state, trial.model_dump_json()) for trial in trials]
         with self._db:
             self._db.executemany("INSERT OR REPLACE INTO trials VALUES (?, ?, ?)", rows)
+            if searched is not None:
+                query = "UPDATE sweep SET status = json_set(status, '$.searched', ?)"
+                self._db.execute(query, (searched,))
             if best:
                 self._db.execute("DELETE FROM weights")
                 self._db.execute("INSERT INTO weights VALUES (?, ?)", best)
 
     def confirmations(self) -> list[Confirmation]:
-        rows = self._db.execute("SELECT record FROM confirmations ORDER BY number")
-        return [Confirmation.model_validate_json(record) for (record,) in rows]
+        records = self._all("SELECT record FROM confirmations ORDER BY number")
+        return [self._parse(Confirmation, record) for record in records]
 
     def confirmation(self, number: int) -> Confirmation:
         record = self._one("SELECT record FROM confirmations WHERE number = ?", number)
-        return Confirmation.model_validate_json(record)
+        return self._parse(Confirmation, record)
 
     def write_confirmations(self, runs: Iterable[tuple[Confirmation, bytes | None]]) -> None:
         """Add or replace confirmations, each with its test outputs, or its weights if KEPT."""
@@ -119,5 +151,28 @@ class Ledger:
     def weights(self, trial: int) -> bytes:
         return self._one("SELECT safetensors FROM weights WHERE trial = ?", trial)
 
+    def _all(self, query: str, *values: int) -> list[Any]:
+        try:
+            return [value for (value,) in self._db.execute(query, values)]
+        except sqlite3.DatabaseError as error:
+            # Text that is not UTF-8 has no code. A full disk or a lock is no damage.
+            if getattr(error, "sqlite_errorcode", _DAMAGE[0]) & 0xFF in _DAMAGE:
+                raise self._damaged(error) from None
+            raise
+
     def _one(self, query: str, *values: int) -> Any:
-        return self._db.execute(query, values).fetchone()[0]
+        if not (found := self._all(query, *values)):
+            raise self._damaged("a record is missing")
+        return found[0]
+
+    def _parse(self, kind: type[R], record: str) -> R:
+        try:
+            return kind.model_validate_json(record)
+        except ValidationError:
+            raise self._damaged(f"a {kind.__name__.lower()} cannot be read") from None
+
+    def _damaged(self, cause: object) -> BadInput:
+        return BadInput(
+            f"{self._path} is damaged ({' '.join(str(cause).split()):.100}), and is left as it is. "
+            "Restore it from a copy, or remove the sweep with `regsweep delete`."
+        )

@@ -5,127 +5,166 @@ short, and is written again: with equal timestamps, MLflow drops the repeated me
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 
+from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag, ViewType
 from mlflow.entities import Run as StoredRun
 from mlflow.exceptions import MlflowException
 
 from sweeps.spec.changes import sweep_yaml
-from sweeps.store.client import connect
+from sweeps.store import database
+from sweeps.store.client import connect, deleted_experiment
 from sweeps.store.export import publish_model
 from sweeps.store.home import SweepFolder
-from sweeps.store.ledger import Ledger
-from sweeps.store.runs import Run, confirmation_run, saved_view, sweep_run, trial_run
-from sweeps.store.tracking import Tracked, without_credentials
+from sweeps.store.ledger import Ledger, Table
+from sweeps.store.runs import (
+    ERROR_TAG,
+    KEY_TAG,
+    NOTE_TAG,
+    PARENT_TAG,
+    SWEEP_TAG,
+    VIEW_TAG,
+    Placed,
+    Run,
+    confirmation_run,
+    saved_view,
+    sweep_run,
+    trial_run,
+)
+from sweeps.store.tracking import Store, Tracked
 
-_KEY = "regsweep.run"
+_SWEEP = "sweep"
+_RUNS_AT_ONCE = 200
 
 
 class Mirror:
-    def __init__(self, folder: SweepFolder, ledger: Ledger, uri: str | None) -> None:
+    def __init__(self, folder: SweepFolder, ledger: Ledger, store: Store) -> None:
         self._folder, self._ledger, self._header = folder, ledger, ledger.header
-        self._client = connect(uri, folder.home)
-        self._experiment = self._find_experiment(on_disk=uri is None or uri.startswith("sqlite"))
-        self._open: dict[str, str] = {}
-        self._closed: set[str] = set()
-        for stored in self._stored_runs():
-            key = stored.data.tags[_KEY]
-            deleted = stored.info.lifecycle_stage == "deleted"
-            if key == "sweep" and deleted:
-                continue
-            if key == "sweep" or (stored.info.status == "RUNNING" and not deleted):
-                self._open[key] = stored.info.run_id
-            else:
-                self._closed.add(key)
+        self._store, self._client = store, connect(store)
+        self._experiment = self._find_experiment()
+        self._placed = {
+            run.key: run for run in self._find_runs() if not (run.key == _SWEEP and run.deleted)
+        }
+        # For each table: all records below the first number are mirrored, and so are the others.
+        self._done: dict[Table, tuple[int, set[int]]] = {
+            "trials": (0, set()),
+            "confirmations": (0, set()),
+        }
 
         status = ledger.status()
-        self._parent = self._write("sweep", sweep_run(self._header, status, None), parent=None)
+        self._parent = self._write(_SWEEP, self._own(_SWEEP, sweep_run(self._header, status, None)))
+        self._tracked = Tracked(
+            uri=store.stored, experiment_id=self._experiment, run_id=self._parent
+        )
+        self._tracked.write(folder)
         self._client.update_run(self._parent, status="RUNNING")
         self._client.log_text(self._parent, sweep_yaml(self._header, status), "sweep.yaml")
         view = saved_view(self._header, self._parent)
-        self._client.set_experiment_tag(
-            self._experiment, f"mlflow.sharedViewState.{self._parent}", view
-        )
-        self._tracked = Tracked(
-            uri=without_credentials(uri), experiment_id=self._experiment, run_id=self._parent
-        )
-        self._tracked.write(folder)
+        self._client.set_experiment_tag(self._experiment, VIEW_TAG + self._parent, view)
 
-    def catch_up(self, give_up: Callable[[], bool] = lambda: False) -> bool:
+    def catch_up(self, give_up: Callable[[], bool]) -> bool:
         """Write the runs that have ended. False if it gave up before the last."""
-        for table, describe in (("trials", self._trial), ("confirmations", self._confirmation)):
-            for number in self._ledger.ended(table):
-                if (key := f"{table}/{number}") not in self._closed:
-                    if give_up():
-                        return False
-                    run = describe(number)
-                    self._finish(self._write(key, run, self._parent), run)
-                    self._closed.add(key)
+        at_once = _RUNS_AT_ONCE if self._store.file else 1
+        for table, (first, later) in self._done.items():
+            due = [number for number in self._ledger.ended(table, first) if number not in later]
+            for start in range(0, len(due), at_once):
+                if give_up():
+                    return False
+                self._copy(table, numbers := due[start : start + at_once])
+                later.update(numbers)
+            while first in later:
+                first += 1
+            self._done[table] = first, {number for number in later if number > first}
         return True
 
-    def _trial(self, number: int) -> Run:
-        return trial_run(self._header, self._ledger.trial(number))
-
-    def _confirmation(self, number: int) -> Run:
-        run = self._ledger.confirmation(number)
-        return confirmation_run(self._header, run, self._ledger.trial(run.trial))
-
     def close(self, caught_up: bool) -> None:
-        """Give the sweep's own run its result and its final status."""
+        """Give the sweep's own run its final status and, if there is time, its result."""
         status = self._ledger.status()
         best = self._ledger.trial(status.conclusion.best) if status.conclusion else None
         run = sweep_run(self._header, status, best)
-        self._finish(self._write("sweep", run, parent=None), run)
+        self._client.set_terminated(self._write(_SWEEP, run), run.status, run.end)
+        if not caught_up:
+            return
         if status.conclusion:
-            note = run.tags["mlflow.note.content"]
-            self._client.set_experiment_tag(self._experiment, "mlflow.note.content", note)
+            self._client.set_experiment_tag(self._experiment, NOTE_TAG, run.tags[NOTE_TAG])
+            self._client.log_text(self._parent, sweep_yaml(self._header, status), "sweep.yaml")
             self._client.log_artifact(self._parent, str(self._folder.report))
             publish_model(self._client, self._parent, self._folder.model, status.register_as)
-        if caught_up:
-            self._tracked.model_copy(update={"mirrored": status.changed}).write(self._folder)
+        self._tracked.model_copy(update={"mirrored": status.changed}).write(self._folder)
 
-    def _find_experiment(self, on_disk: bool) -> str:
-        name = self._header.name
-        if (experiment := self._client.get_experiment_by_name(name)) is None:
-            artifacts = (self._folder.home.mlflow / "artifacts").as_uri() if on_disk else None
-            tags = {"mlflow.experimentKind": "custom_model_development"}
-            return self._client.create_experiment(name, artifacts, tags)
-        if experiment.lifecycle_stage == "deleted":
-            raise MlflowException(
-                f"its experiment {name!r} was deleted; restore it with `mlflow experiments "
-                f"restore -x {experiment.experiment_id}`, or give the sweep another --name"
-            )
-        return experiment.experiment_id
+    def _copy(self, table: Table, numbers: list[int]) -> None:
+        new = []
+        for number in numbers:
+            placed = self._placed.get(key := f"{table}/{number}")
+            if placed and (placed.deleted or placed.status == "FINISHED"):
+                continue
+            run = self._own(key, self._describe(table, number))
+            if not placed and self._store.file:
+                new.append(run)
+            # A trial that failed may have run again since.
+            elif not placed or (placed.status, placed.end) != (run.status, run.end):
+                if placed and ERROR_TAG in self._client.get_run(placed.run_id).data.tags:
+                    self._client.delete_tag(placed.run_id, ERROR_TAG)
+                self._client.set_terminated(self._write(key, run), run.status, run.end)
+        if new and self._store.file:
+            database.insert_runs(self._store.file, self._experiment, new)
 
-    def _stored_runs(self) -> Iterator[StoredRun]:
-        own, token = f"tags.`regsweep.sweep` = '{self._header.id}'", None
-        while True:
-            page = self._client.search_runs([self._experiment], own, ViewType.ALL, page_token=token)
-            yield from page
-            if not (token := page.token):
-                return
+    def _describe(self, table: Table, number: int) -> Run:
+        if table == "trials":
+            return trial_run(self._header, self._ledger.trial(number))
+        run = self._ledger.confirmation(number)
+        return confirmation_run(self._header, run, self._ledger.trial(run.trial))
 
-    def _write(self, key: str, run: Run, parent: str | None) -> str:
+    def _own(self, key: str, run: Run) -> Run:
+        """With the tags by which it is found again."""
+        tags = {KEY_TAG: key, SWEEP_TAG: self._header.id}
+        tags |= {} if key == _SWEEP else {PARENT_TAG: self._parent}
+        return replace(run, tags=run.tags | tags)
+
+    def _write(self, key: str, run: Run) -> str:
         tags = run.tags
-        if key not in self._open:
-            own = {_KEY: key, "regsweep.sweep": self._header.id}
-            own |= {"mlflow.parentRunId": parent} if parent else {}
-            created = self._client.create_run(
-                self._experiment, _ms(run.start), own | tags, run.name
-            )
-            self._open[key], tags = created.info.run_id, {}
+        if key not in self._placed:
+            info = self._client.create_run(self._experiment, run.start, tags, run.name).info
+            self._placed[key], tags = Placed(key, info.run_id, info.status, None, False), {}
         self._client.log_batch(
-            self._open[key],
-            [Metric(name, value, _ms(run.end), step) for name, value, step in run.metrics],
+            self._placed[key].run_id,
+            [Metric(name, value, run.end, step) for name, value, step in run.metrics],
             [Param(*item) for item in run.params.items()],
             [RunTag(*item) for item in tags.items()],
             synchronous=True,
         )
-        return self._open[key]
+        return self._placed[key].run_id
 
-    def _finish(self, run_id: str, run: Run) -> None:
-        self._client.set_terminated(run_id, run.status, _ms(run.end))
+    def _find_experiment(self) -> str:
+        name, file = self._header.name, self._store.file
+        if refusal := deleted_experiment(self._store, name):
+            raise MlflowException(refusal)
+        if experiment := self._client.get_experiment_by_name(name):
+            return experiment.experiment_id
+        artifacts = database.artifacts_of(file).as_uri() if file else None
+        tags = {"mlflow.experimentKind": "custom_model_development"}
+        return self._client.create_experiment(name, artifacts, tags)
+
+    def _find_runs(self) -> list[Placed]:
+        if self._store.file:
+            return database.placed_runs(self._store.file, self._header.id)
+        return [
+            Placed(
+                run.data.tags[KEY_TAG],
+                run.info.run_id,
+                run.info.status,
+                run.info.end_time,
+                run.info.lifecycle_stage == "deleted",
+            )
+            for run in tagged_runs(self._client, self._experiment, SWEEP_TAG, self._header.id)
+        ]
 
 
-def _ms(seconds: float) -> int:
-    return int(seconds * 1000)
+def tagged_runs(client: MlflowClient, experiment: str, tag: str, id_: str) -> Iterator[StoredRun]:
+    own, token = f"tags.`{tag}` = '{id_}'", None
+    while True:
+        page = client.search_runs([experiment], own, ViewType.ALL, page_token=token)
+        yield from page
+        if not (token := page.token):
+            return

@@ -4,8 +4,6 @@ import json
 import re
 from dataclasses import dataclass
 
-import numpy as np
-
 from sweeps.records import KEPT, Conclusion, Confirmation, Curves, Header, Scores, Status, Trial
 from sweeps.verdict import arm_rows, sentence
 from sweeps.wording import settings_text, value_text
@@ -13,6 +11,13 @@ from sweeps.wording import settings_text, value_text
 # MLflow's cost grows with each point, and its charts need few.
 CURVE_POINTS = 12
 _TAG_LENGTH = 5000
+
+SWEEP_TAG = "regsweep.sweep"  # the ledger's id
+KEY_TAG = "regsweep.run"  # which of the ledger's records
+ERROR_TAG = "regsweep.error"
+PARENT_TAG = "mlflow.parentRunId"
+NOTE_TAG = "mlflow.note.content"
+VIEW_TAG = "mlflow.sharedViewState."
 
 _STATUS = {"complete": "FINISHED", "pruned": "FINISHED", "diverged": "FAILED", "failed": "FAILED"}
 
@@ -24,8 +29,19 @@ class Run:
     params: dict[str, str]
     metrics: list[tuple[str, float, int]]  # key, value, step
     status: str
-    start: float
-    end: float
+    start: int  # milliseconds since 1970
+    end: int
+
+
+@dataclass(frozen=True)
+class Placed:
+    """A run that the store has."""
+
+    key: str
+    run_id: str
+    status: str
+    end: int | None
+    deleted: bool
 
 
 def trial_run(header: Header, trial: Trial) -> Run:
@@ -60,12 +76,12 @@ def _child_run(
     metrics = [(key, value, 0) for key, value in {**scores, "epochs": outcome.epochs}.items()]
     return Run(
         name=f"{title}: {settings_text(shown)}"[:200].rstrip(": "),
-        tags=tags | ({"regsweep.error": outcome.error} if outcome.error else {}),
+        tags=tags | ({ERROR_TAG: outcome.error[:_TAG_LENGTH]} if outcome.error else {}),
         params={key: value_text(x, exact=True) for key, x in trial.params.items()},
         metrics=metrics + _curve_points(outcome.curves),
         status=_STATUS[outcome.state],
-        start=record.asked,
-        end=record.ended or record.asked,
+        start=_ms(record.asked),
+        end=_ms(record.ended or record.asked),
     )
 
 
@@ -90,10 +106,14 @@ def sweep_run(header: Header, status: Status, best: Trial | None) -> Run:
         scores |= {
             f"gain/{arm.arm}": arm.effect.gain for arm in status.conclusion.arms if arm.effect
         }
-        tags["mlflow.note.content"] = description(header, status.conclusion)
+        tags[NOTE_TAG] = description(header, status.conclusion)
         metrics = [(key, value, 0) for key, value in scores.items()]
     ended = {"finished": "FINISHED", "failed": "FAILED"}.get(status.state, "KILLED")
-    return Run(header.name, tags, params, metrics, ended, header.created, status.changed)
+    return Run(header.name, tags, params, metrics, ended, _ms(header.created), _ms(status.changed))
+
+
+def _ms(seconds: float) -> int:
+    return int(seconds * 1000)
 
 
 def description(header: Header, conclusion: Conclusion) -> str:
@@ -126,7 +146,7 @@ def saved_view(header: Header, run_id: str) -> str:
     """
     swept = [f"params.`{key}`" for key, axis in header.axes.items() if axis.swept]
     view = {
-        "searchFilter": f"tags.`regsweep.sweep` = '{header.id}'",
+        "searchFilter": f"tags.`{SWEEP_TAG}` = '{header.id}'",
         "orderByKey": f"metrics.`val_{header.metric}`",
         "orderByAsc": header.direction == "min",
         "selectedColumns": [f"metrics.`val_{header.metric}`", *swept],
@@ -139,7 +159,8 @@ def _curve_points(curves: Curves | None) -> list[tuple[str, float, int]]:
     """Steps are epochs. The kept epoch is always among them."""
     if not curves or not curves.epochs:
         return []
-    spaced = np.linspace(0, len(curves.epochs) - 1, CURVE_POINTS - 1).round().astype(int).tolist()
+    last = len(curves.epochs) - 1
+    spaced = [round(last * point / (CURVE_POINTS - 2)) for point in range(CURVE_POINTS - 1)]
     kept = [place for place, epoch in enumerate(curves.epochs) if epoch == curves.kept_epoch]
     by_step = {round(curves.epochs[place]): place for place in [*spaced, *kept]}
     lines = {"curve/train_loss": curves.train_loss, "curve/val_loss": curves.validation_loss}

@@ -16,7 +16,7 @@ from sweeps.records import (
 )
 from sweeps.store.home import SweepFolder
 from sweeps.store.ledger import Ledger
-from sweeps.store.tracking import Tracked, embedded_uri
+from sweeps.store.tracking import Store, Tracked
 
 _FEW_METHODS = 5
 
@@ -57,11 +57,13 @@ class StoredSweep:
 
     @property
     def tracking_uri(self) -> str | None:
-        return (self.tracked.uri or embedded_uri(self.folder.home)) if self.tracked else None
+        return Store(self.folder.home, self.tracked.uri).shown if self.tracked else None
 
 
-def read_sweep(folder: SweepFolder) -> StoredSweep:
+def read_sweep(folder: SweepFolder, verify: bool = False) -> StoredSweep:
     with Ledger(folder.ledger) as ledger:
+        if verify:
+            ledger.verify()
         # Asked before the snapshot, so that a driver that ends just now does not look dead.
         dead = ledger.status().state == "running" and not folder.is_driven()
         with ledger.snapshot():

@@ -12,22 +12,20 @@ from collections.abc import Iterator
 
 from sweeps.environment import PRIVATE_MLFLOW
 from sweeps.errors import BadInput, SweepFailed
-from sweeps.store.home import Home
+from sweeps.store.tracking import Store
 
 HOST = "127.0.0.1"
 DEFAULT_PORT = 5000
 
 
 @contextlib.contextmanager
-def serving(
-    home: Home, uri: str, port: int | None
-) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
+def serving(store: Store, port: int | None) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
     """Yields the address once it answers, and the process. Ends the server afterwards."""
-    port = _free_port(port)
+    home, port = store.home, _free_port(port)
     log = home.path / "ui.log"
     options = {
-        "--backend-store-uri": uri,
-        "--artifacts-destination": str(home.mlflow / "artifacts"),
+        "--backend-store-uri": store.address,
+        "--artifacts-destination": str(home.mlflow_database.with_name("served-artifacts")),
         "--host": HOST,
         "--port": str(port),
         # With its default workers and its background jobs, the server takes 2.6 GB.

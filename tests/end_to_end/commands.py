@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import socket
 import subprocess
 import sys
 import time
@@ -11,20 +12,23 @@ from pathlib import Path
 import psutil
 
 from sweeps.environment import PRIVATE_MLFLOW
+from sweeps.store.home import Home
+from sweeps.store.stored import read_sweep
 
 os.environ.update(PRIVATE_MLFLOW)
 
 REGSWEEP = str(Path(sys.executable).with_name("regsweep"))
 
 
-def start(folder, *arguments, env=()):
+def start(folder, *arguments, env=(), before=()):
     inherited = {
         k: v for k, v in os.environ.items() if k not in ("MLFLOW_TRACKING_URI", "REGSWEEP_HOME")
     }
     return subprocess.Popen(
-        [REGSWEEP, *map(str, arguments)],
+        [*before, REGSWEEP, *map(str, arguments)],
         cwd=folder,
         env={**inherited, **dict(env)},
+        stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
         text=True,
@@ -37,8 +41,8 @@ def finish(process, status=0):
     return subprocess.CompletedProcess(process.args, status, out, err)
 
 
-def regsweep(folder, *arguments, status=0, env=()):
-    return finish(start(folder, *arguments, env=env), status)
+def regsweep(folder, *arguments, status=0, **options):
+    return finish(start(folder, *arguments, **options), status)
 
 
 def as_json(folder, *arguments, **options):
@@ -51,6 +55,23 @@ def wait_for(condition, seconds=120):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.05)
     return found
+
+
+def ended(project, name="churn"):
+    """When each trial that has ended did so."""
+    folder = Home(project / "regsweep-runs").sweep(name)
+    trials = read_sweep(folder).trials if folder.ledger.exists() else []
+    return {trial.number: trial.ended for trial in trials if trial.ended}
+
+
+def outcome(result):
+    """What must be equal in two sweeps that are the same."""
+    return result["trials"], result["best"], result["effects"], result["verdict"]
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 def descendants(command):

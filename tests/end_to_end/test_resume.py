@@ -3,13 +3,12 @@
 import signal
 
 import sweeps
-from sweeps.store.home import Home
-from sweeps.store.stored import read_sweep
 from tests.end_to_end.commands import (
     alive,
     as_json,
     assert_one_run_for_each_trial,
     descendants,
+    ended,
     finish,
     mlflow_runs,
     regsweep,
@@ -18,13 +17,6 @@ from tests.end_to_end.commands import (
 )
 
 RUN = ("run", "project/sweep.yaml")
-
-
-def ended(project):
-    """When each trial that has ended did so."""
-    folder = Home(project / "regsweep-runs").sweep("churn")
-    trials = read_sweep(folder).trials if folder.ledger.exists() else []
-    return {trial.number: trial.ended for trial in trials if trial.ended}
 
 
 def test_a_signal_and_a_kill_lose_and_repeat_nothing(project, plain):
@@ -36,6 +28,8 @@ def test_a_signal_and_a_kill_lose_and_repeat_nothing(project, plain):
     stopped = as_json(project, "show", "churn")
     assert stopped["state"] == "interrupted" and stopped["best"]["test"] is None
     assert len(started) > 5 and alive(started) == []
+    parent = mlflow_runs(stopped)[1].info
+    assert parent.status == "KILLED" and parent.end_time
 
     first = ended(project)
     driver = start(project, *RUN)

@@ -36,7 +36,7 @@ class Lockstep:
             return None
         self.asked += 1
         # The first round lasts until both workers are up.
-        return Pack(self.asked, [Recipe({"max_epochs": 1500 if self.asked <= 2 else 20})])
+        return Pack([self.asked], [Recipe({"max_epochs": 1500 if self.asked <= 2 else 20})])
 
     def record(self, pack, result):
         self.workers.append(worker_ids())

@@ -20,7 +20,7 @@ def diabetes():
 def test_nan_is_diverged_an_error_fails_alone_and_the_best_weights_come_back(diabetes):
     changes = [{"lr": 1e9}, {"lr": 1e-4}, {"dropout": 7}, {"lr": 0.02, "patience": 2}]
     recipes = [Recipe({**BASE, **change}) for change in changes]
-    result = Worker(diabetes).run(Pack(0, recipes))
+    result = Worker(diabetes).run(Pack([0, 1, 2, 3], recipes))
 
     wild, slow, broken, good = result.outcomes
     assert [o.state for o in result.outcomes] == ["diverged", "complete", "failed", "complete"]
@@ -33,8 +33,15 @@ def test_nan_is_diverged_an_error_fails_alone_and_the_best_weights_come_back(dia
 
 def test_long_curves_are_thinned_and_keep_their_stopping_point(diabetes):
     recipe = Recipe({**BASE, "max_epochs": 150, "lr": 0.02, "patience": 500})
-    (outcome,) = Worker(diabetes).run(Pack(0, [recipe])).outcomes
+    (outcome,) = Worker(diabetes).run(Pack([0], [recipe])).outcomes
     curves = outcome.curves
     assert len(curves.epochs) <= 40 and (curves.epochs[0], curves.epochs[-1]) == (1, 150)
     at_stop = curves.validation_loss[curves.epochs.index(curves.kept_epoch)]
     assert at_stop == pytest.approx(outcome.scores["loss"], rel=1e-3)
+
+
+def test_running_out_of_memory_affects_one_trial_and_says_what_to_lower(diabetes):
+    recipes = [Recipe(BASE), Recipe({**BASE, "width": 10**7, "depth": 3}), Recipe(BASE, seed=1)]
+    outcomes = Worker(diabetes).run(Pack([0, 1, 2], recipes, "confirm")).outcomes
+    assert [outcome.state for outcome in outcomes] == ["complete", "failed", "complete"]
+    assert outcomes[1].error.startswith("out of memory; lower batch_size")

@@ -8,7 +8,7 @@ from sweeps.records import Outcome, Trial
 from sweeps.search.waves import Waves
 from sweeps.spec.schema import SearchSpec
 from sweeps.spec.space import Space
-from tests.tables import axes_of
+from tests.tables import a_trial, axes_of
 
 RANGES = {"lr": {"min": 1e-5, "max": 1, "log": True}, "dropout": {"min": 0, "max": 0.9}}
 SAMPLERS = ["tpe", "qmc", "random"]
@@ -106,3 +106,13 @@ def test_tpe_learns_to_avoid_a_region_that_diverges():
         statistics.mean(t.value is None for t in part) for part in (trials[:16], trials[48:])
     )
     assert late < early / 2
+
+
+def test_without_time_for_a_wave_all_arms_stop_at_the_one_before():
+    space = Space(axes_of({"lr": {"min": 0.001, "max": 0.1}}))
+    waves = Waves({"a": space, "b": space}, SearchSpec(sampler="qmc", time_limit=1), "min", 0)
+    trials = []
+    while asked := waves.ask(trials, lambda more, had=trials: len(had) + more <= 70):
+        trials += [a_trial(0).model_copy(update=vars(proposal)) for proposal in asked]
+    assert waves.exhausted and waves.budget == 32
+    assert [t.arm for t in trials].count("a") == 32 and len(trials) == 64

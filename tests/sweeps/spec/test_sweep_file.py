@@ -221,3 +221,17 @@ def test_any_sweep_is_refused_or_survives_being_stored(sections):
 @given(st.floats(1e-12, 1e6), st.sampled_from(["{!r}", "{:.17e}", "{:.17E}"]))
 def test_a_number_is_a_number_however_it_is_written(number, spelling):
     assert parse_yaml(f"[{spelling.format(number)}, 1e-4]", "") == [number, 1e-4]
+
+
+@pytest.mark.parametrize(
+    ("written", "seconds"), [("90", 90), ("90s", 90), ("1h30m", 5400), ("2 Hours", 7200)]
+)
+def test_a_time_limit_is_seconds_or_a_duration(written, seconds):
+    search = read_request("wine", sets=[f"search.time_limit={written}"]).spec.search
+    assert (search.time_limit, search.budget) == (seconds, None)
+
+
+@pytest.mark.parametrize("written", ["soon", "0", "1:30", "true"])
+def test_another_time_limit_is_refused(written):
+    with pytest.raises(BadInput, match=r"search\.time_limit"):
+        read_request("wine", sets=[f"search.time_limit={written}"])

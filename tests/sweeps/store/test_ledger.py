@@ -2,13 +2,13 @@ import sqlite3
 
 import pytest
 
-from sweeps import BadInput, load
+from sweeps import BadInput, load, run
 from sweeps.driver.sweep import open_ledger
 from sweeps.plan import make_plan
 from sweeps.spec.request import read_request
 from sweeps.store.home import Home
-from sweeps.store.ledger import FORMAT_VERSION
-from sweeps.store.tracking import chosen_uri, without_credentials
+from sweeps.store.ledger import FORMAT_VERSION, Ledger
+from tests.tables import a_trial
 
 
 @pytest.fixture
@@ -48,15 +48,21 @@ def test_an_unknown_name_lists_the_sweeps(folder):
         load("wien", folder.home.path)
 
 
-def test_the_store_is_the_files_then_the_environments_then_the_embedded(monkeypatch, tmp_path):
-    monkeypatch.delenv("MLFLOW_TRACKING_URI", raising=False)
-    assert chosen_uri(None, tmp_path) is None
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", "http://127.0.0.1:1")
-    assert chosen_uri(None, tmp_path) == "http://127.0.0.1:1"
-    assert chosen_uri("sqlite:///a.db", tmp_path) == f"sqlite:///{tmp_path}/a.db"
-    with pytest.raises(BadInput, match="is a folder"):
-        chosen_uri("./mlruns", tmp_path)
+def test_damage_further_in_is_found_before_anything_is_added(folder):
+    with Ledger(folder.ledger) as ledger:
+        ledger.write_trials(a_trial(number) for number in range(400))
+    content = bytearray(folder.ledger.read_bytes())
+    content[-8192:-4096] = bytes(4096)
+    folder.ledger.write_bytes(content)
+    with pytest.raises(BadInput, match=r"ledger\.sqlite is damaged"):
+        run("wine", folder.home.path)
+    assert folder.ledger.read_bytes() == content
 
 
-def test_credentials_are_cut_from_a_uri():
-    assert without_credentials("http://me:p@ss@localhost:5/x?token=t") == "http://localhost:5/x"
+def test_only_failed_trials_are_reopened(folder):
+    states = ["complete", "failed", "diverged"]
+    with Ledger(folder.ledger) as ledger:
+        ledger.write_trials(a_trial(number, state) for number, state in enumerate(states))
+        ledger.reopen_failed()
+        assert [t.state for t in ledger.trials()] == ["complete", "pending", "diverged"]
+        assert ledger.ended("trials") == [0, 2]

@@ -1,0 +1,49 @@
+"""The subcommands of `regsweep`."""
+
+import importlib.metadata
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sweeps.cli import outputs, running, stored
+
+app = typer.Typer(
+    help="Find out whether regularization helps on your data, and which model to ship.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for _command in (running.run, running.check, running.init):
+    app.command()(_command)
+app.command("list")(stored.list_sweeps)
+for _other in (
+    stored.show,
+    outputs.report,
+    outputs.predict,
+    outputs.export,
+    stored.ui,
+    stored.sync,
+    stored.delete,
+    running.methods,
+):
+    app.command()(_other)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"regsweep {importlib.metadata.version('regsweep')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+    home: Annotated[Path | None, typer.Option(help="As --home after the command.")] = None,
+) -> None:
+    if home:
+        os.environ["REGSWEEP_HOME"] = str(home)
