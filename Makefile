@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Put before whatever starts Ray, MLflow or a browser, such as a command that cuts off the network.
 SANDBOX ?=
 
-.PHONY: setup demo test test-faults lint docs constraints
+.PHONY: setup demo test test-faults test-cluster lint docs constraints
 
 setup: .venv/installed
 
@@ -21,6 +21,9 @@ test: setup
 
 test-faults: setup
 	$(SANDBOX) $(BIN)/pytest -m faults
+
+test-cluster: setup
+	$(SANDBOX) $(BIN)/pytest -m cluster
 
 lint: setup
 	$(BIN)/ruff check .

@@ -13,6 +13,7 @@ import torch
 
 from regmodels import Recipe
 from sweeps.driver.sweep import workload
+from sweeps.execution.resources import Size
 from sweeps.execution.worker import Pack, Worker
 from sweeps.plan import make_plan
 from sweeps.spec.request import read_request
@@ -22,11 +23,12 @@ from sweeps.spec.space import Space
 def main(path: str, seeds: str = "10") -> None:
     torch.set_num_threads(1)
     plan = make_plan(read_request(path))
-    worker, space = Worker(workload(plan)), Space(plan.axes)
+    worker, space = Worker(workload(plan, Size(1, 0))), Space(plan.axes)
     losses = []
     for seed in range(int(seeds)):
         recipes = [Recipe(space.params(point), seed) for point in space.grid()]
-        losses.append([outcome.scores["loss"] for outcome in worker.run(Pack(0, recipes)).outcomes])
+        outcomes = worker.run(Pack(list(range(len(recipes))), recipes)).outcomes
+        losses.append([outcome.scores["loss"] for outcome in outcomes])
     for name, values in (("best", np.min(losses, 1)), ("median", np.median(losses, 1))):
         print(f"{name}: {values.mean():.4f} ± {values.std(ddof=1):.4f}, of {values.round(4)}")
 

@@ -11,6 +11,7 @@ from sweeps.errors import BadInput, SweepFailed
 if TYPE_CHECKING:
     from sweeps.api import Result, load, run
 
+__version__ = "0.1.0"
 __all__ = ["BadInput", "Result", "SweepFailed", "load", "run"]
 
 

@@ -9,6 +9,7 @@ from sweeps.report.progress import Progress
 from sweeps.result import Result
 from sweeps.spec.request import Source, read_request
 from sweeps.store.home import Home
+from sweeps.store.stored import read_sweep
 
 if TYPE_CHECKING:
     from sweeps.data.in_memory import InMemory
@@ -39,12 +40,12 @@ def run(
     folder = found.sweep(request.spec.name)
     with Progress() as progress:
         run_request(request, folder, progress, verbose)
-    return Result(folder)
+    return Result(read_sweep(folder))
 
 
 def load(name: str, home: str | os.PathLike[str] | None = None) -> Result:
     """A stored sweep as it stands now, also while it runs."""
-    return Result(Home.find(home).existing(name))
+    return Result(read_sweep(Home.find(home).existing(name)))
 
 
 def _on_disk(given: Any, home: Home) -> tuple[Any, str | None]:

@@ -2,8 +2,10 @@
 
 import contextlib
 import gc
+import importlib.util
 import os
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 
 # MLflow reads these on import. Without them it reports usage and fetches a model catalogue.
 PRIVATE_MLFLOW = {
@@ -33,3 +35,9 @@ def variables(values: Mapping[str, str]) -> Iterator[None]:
 def collect_rarely() -> None:
     """For our own processes: importing torch, Ray or MLflow makes millions of lasting objects."""
     gc.set_threshold(200_000)
+
+
+def own_packages() -> list[Path]:
+    """The folders of this project's code, found without importing torch."""
+    found = map(importlib.util.find_spec, ("sweeps", "regmodels"))
+    return [Path(spec.origin).parent for spec in found if spec and spec.origin]

@@ -1,5 +1,6 @@
 """Everything that is settled before a sweep starts. All bad input is refused here."""
 
+import itertools
 import math
 from dataclasses import dataclass
 
@@ -10,7 +11,7 @@ from sweeps.analysis.metrics import ATTACKED, METRICS
 from sweeps.data.dataset import Dataset, load_dataset
 from sweeps.data.references import load_references
 from sweeps.data.sources import locate
-from sweeps.errors import BadKey, listing
+from sweeps.errors import BadInput, BadKey, listing
 from sweeps.execution.resources import Workers, local_workers
 from sweeps.records import Axis, Direction, Task
 from sweeps.search.arms import arm_spaces
@@ -33,7 +34,7 @@ class Plan:
     direction: Direction
     attack: float | None
     references: dict[str, bytes]
-    workers: Workers
+    workers: Workers | None  # None on a cluster, which is asked once it has been joined
 
     @property
     def seeds(self) -> int:
@@ -47,12 +48,14 @@ class Plan:
         return {arm: min(budget, space.size) for arm, space in self.arms.items()}
 
 
-def make_plan(request: Request, recorded: dict[str, Axis] | None = None) -> Plan:
+def make_plan(
+    request: Request, recorded: dict[str, Axis] | None = None, on_cluster: bool = False
+) -> Plan:
     """A sweep that resumes keeps its `recorded` axes, whatever the defaults have become."""
     spec = request.spec
     with request.origin.named_in_errors():
-        workers = local_workers(spec.resources)
-        dataset = load_dataset(spec.data, locate(spec.data, request.folder), spec.seed, spec.splits)
+        workers = None if on_cluster else local_workers(spec.resources)
+        dataset = load_dataset(spec.data, locate(spec.data, request.paths), spec.seed, spec.splits)
         problem = _problem(spec, dataset)
         axes = recorded or _axes(spec, problem, len(dataset.main.train.y))
         arms = arm_spaces(axes, spec.compare)
@@ -70,9 +73,24 @@ def make_plan(request: Request, recorded: dict[str, Axis] | None = None) -> Plan
             arms=arms,
             direction=_direction(spec.search, dataset.summary.task),
             attack=_attack(spec.search, problem, axes),
-            references=load_references(axes, problem, request.folder),
+            references=load_references(axes, problem, request.paths),
             workers=workers,
         )
+
+
+def check_without_data(request: Request) -> None:
+    """Refuse params that no data could make valid."""
+    spec, faults = request.spec, []
+    for classes, shape in itertools.product((2, 0), ((1, 8, 8), (8,))):
+        try:
+            with request.origin.named_in_errors():
+                axes = _axes(spec, Problem(spec.model, classes, shape, auxiliary=True), 1)
+                if spec.search.sampler == "grid":
+                    _check_grid(Space(axes))
+            return
+        except BadInput as error:
+            faults.append(error)
+    raise faults[0]
 
 
 def _problem(spec: SweepSpec, dataset: Dataset) -> Problem:

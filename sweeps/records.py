@@ -86,6 +86,7 @@ class Trial(Record):
     asked: float  # seconds since 1970
     ended: float | None = None
     value: float | None = None
+    worker: str | None = None  # the host, node and GPUs that it ran on
     outcome: Outcome = Outcome(state="pending")
 
     @property

@@ -9,8 +9,7 @@ from sweeps.environment import PRIVATE_MLFLOW, variables
 from sweeps.errors import BadInput
 from sweeps.records import BASELINE, Params, Record, Scores, SweepState, kept_params
 from sweeps.spec.request import read_reading
-from sweeps.store.home import SweepFolder
-from sweeps.store.stored import read_sweep
+from sweeps.store.stored import StoredSweep
 from sweeps.verdict import doubt, sentence
 
 if TYPE_CHECKING:
@@ -32,9 +31,9 @@ class Best(Record):
 class Result:
     """Made by `sweeps.run` and `sweeps.load`."""
 
-    def __init__(self, folder: SweepFolder) -> None:
-        self._sweep = sweep = read_sweep(folder)
-        self.name: str = folder.name
+    def __init__(self, sweep: StoredSweep) -> None:
+        self._sweep = sweep
+        self.name: str = sweep.folder.name
         self.state: SweepState = sweep.state
         self.metric: str = sweep.header.metric
         self.direction: str = sweep.header.direction

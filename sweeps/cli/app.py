@@ -1,13 +1,13 @@
 """The subcommands of `regsweep`."""
 
-import importlib.metadata
 import os
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from sweeps.cli import outputs, running, stored
+from sweeps import __version__
+from sweeps.cli import cloud, head, outputs, pages, running, stored, submitted
 
 app = typer.Typer(
     help="Find out whether regularization helps on your data, and which model to ship.",
@@ -24,17 +24,23 @@ for _other in (
     outputs.report,
     outputs.predict,
     outputs.export,
-    stored.ui,
+    pages.ui,
     stored.sync,
     stored.delete,
     running.methods,
+    submitted.submit,
+    submitted.logs,
+    submitted.stop,
+    submitted.pull,
 ):
     app.command()(_other)
+app.add_typer(cloud.app, name="cluster")
+app.add_typer(head.app, name="head", hidden=True)
 
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(f"regsweep {importlib.metadata.version('regsweep')}")
+        print(f"regsweep {__version__}")
         raise typer.Exit
 
 

@@ -31,6 +31,7 @@ HomePath = Annotated[
     typer.Option(help="Where sweeps are kept. Default: REGSWEEP_HOME, else ./regsweep-runs."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
 Verbose = Annotated[bool, typer.Option("--verbose", help="Let Ray and MLflow speak.")]
 
 

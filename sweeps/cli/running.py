@@ -26,7 +26,11 @@ from sweeps.cli.options import (
 from sweeps.cli.stored import show
 from sweeps.data.sources import locate
 from sweeps.errors import BadInput, SweepFailed
+from sweeps.execution.joined_ray import joins_a_ray
+from sweeps.spec.paths import is_uri
 from sweeps.spec.request import read_request
+from sweeps.store.buckets import with_downloads
+from sweeps.store.home import Home
 
 
 def run(
@@ -60,11 +64,11 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Show how the data is read and what would run. Starts nothing."""
-    request = read_request(source, target, name, sets or ())
+    request = with_downloads(read_request(source, target, name, sets or ()), Home.find(home))
     from sweeps.plan import make_plan
     from sweeps.report.preview import print_check
 
-    plan = make_plan(request)
+    plan = make_plan(request, on_cluster=joins_a_ray())
     data = plan.dataset.summary
     for warning in data.warnings:
         say(f"warning: {warning}")
@@ -98,7 +102,7 @@ def init(
             f"--set {refused[0]}: init sets only data.*, model and search.trials. "
             "Edit the file for the rest."
         )
-    request = read_request(data, target, name, sets or ())
+    request = with_downloads(read_request(data, target, name, sets or ()), Home.find(home))
     path = output or Path(f"{request.spec.name}.yaml")
     if path.suffix.lower() not in (".yaml", ".yml") or not path.parent.is_dir():
         raise BadInput(f"-o {path}: name a .yaml file in a folder that exists.")
@@ -109,11 +113,11 @@ def init(
     from sweeps.spec.template import sweep_file
 
     plan = make_plan(request)
-    sources = locate(request.spec.data, request.folder)
+    sources = locate(request.spec.data, request.paths)
     beside = {
         key: os.path.relpath(source.resolve(), path.resolve().parent)
         for key, source in (("source", sources.main), ("test_source", sources.test))
-        if isinstance(source, Path)
+        if isinstance(source, Path) and not is_uri(getattr(request.spec.data, key))
     }
     spec = request.spec.model_copy(update={"data": request.spec.data.model_copy(update=beside)})
     params = defaults.written_out(plan.problem, len(plan.dataset.main.train.y), everything)

@@ -7,42 +7,50 @@ from typing import Annotated
 import typer
 
 from sweeps import api
-from sweeps.cli.options import AsJson, HomePath, SweepName, Verbose, out, print_json, say
+from sweeps.cli.options import AsJson, HomePath, SweepName, Verbose, Yes, out, print_json, say
+from sweeps.cli.reaching import Address, Cluster, reached
+from sweeps.cli.submitted import show_submitted
 from sweeps.driver.start import synchronize
 from sweeps.errors import BadInput, SweepFailed
 from sweeps.report.summary import print_list, print_sweep
 from sweeps.store.home import Home
 from sweeps.store.removal import delete_sweep
-from sweeps.store.stored import StoredSweep, read_sweep
-from sweeps.store.tracking import Store, runs_link
-from sweeps.store.ui import serving
+from sweeps.store.stored import read_sweep, readable_sweeps
+from sweeps.store.tracking import Store
 
 
-def list_sweeps(home: HomePath = None, as_json: AsJson = False) -> None:
-    """List the sweeps in the home folder."""
-    found = Home.find(home)
-    sweeps = _readable(found)
+def list_sweeps(
+    home: HomePath = None, as_json: AsJson = False, address: Address = None, cluster: Cluster = None
+) -> None:
+    """List the sweeps in the home folder, or on a cluster."""
+    if address or cluster:
+        with reached(address, cluster) as remote:
+            sweeps, none = remote.listed(), f"on {remote.label}. Start one with `regsweep submit`"
+    else:
+        found = Home.find(home)
+        sweeps = [sweep.listed for sweep in readable_sweeps(found, say)]
+        none = f"in {found.path}. Start one with `regsweep run`"
     if as_json:
-        print_json(
-            [
-                {
-                    "name": sweep.folder.name,
-                    "state": sweep.state,
-                    "trials": sum(trial.state != "pending" for trial in sweep.trials),
-                    "metric": sweep.header.metric,
-                    "best": sweep.best.value if sweep.best else None,
-                }
-                for sweep in sweeps
-            ]
-        )
+        keys = {"name", "state", "trials", "metric", "best"}
+        print_json([sweep.model_dump(include=keys) for sweep in sweeps])
     elif sweeps:
         print_list(out(), sweeps)
     else:
-        print(f"No sweeps in {found.path}. Start one with `regsweep run`.")
+        print(f"No sweeps {none}.")
 
 
-def show(name: SweepName, home: HomePath = None, as_json: AsJson = False) -> None:
+def show(
+    name: SweepName,
+    home: HomePath = None,
+    as_json: AsJson = False,
+    address: Address = None,
+    cluster: Cluster = None,
+) -> None:
     """Show a sweep's progress or result, also while it runs."""
+    if address or cluster:
+        with reached(address, cluster) as remote:
+            show_submitted(name, remote, as_json)
+        return
     if as_json:
         print_json(api.load(name, home).to_dict())
         return
@@ -67,52 +75,27 @@ def sync(name: SweepName, home: HomePath = None, verbose: Verbose = False) -> No
 
 def delete(
     name: SweepName,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False,
+    yes: Yes = False,
     keep_runs: Annotated[bool, typer.Option("--keep-runs", help="Leave MLflow alone.")] = False,
     home: HomePath = None,
+    address: Address = None,
+    cluster: Cluster = None,
 ) -> None:
-    """Remove a sweep, its model and its MLflow runs, after asking."""
-    folder = Home.find(home).existing(name)
-    if folder.is_driven():
-        raise BadInput(f"the sweep {name!r} is running. Stop it first.")
-    what = f"{folder.path}{'' if keep_runs else ' and its MLflow runs'}"
-    if not yes:
-        typer.confirm(f"Delete {what}?", abort=True, err=True)
-    delete_sweep(folder, keep_runs)
+    """Remove a sweep, its model and its MLflow runs, after asking. A copy in `storage` stays."""
+    if address or cluster:
+        if keep_runs:
+            raise BadInput("--keep-runs is for sweeps on this machine.")
+        with reached(address, cluster) as remote:
+            _confirm(what := f"{name} and its MLflow runs on {remote.label}", yes)
+            remote.delete(name)
+    else:
+        if (folder := Home.find(home).existing(name)).is_driven():
+            raise BadInput(f"the sweep {name!r} is running. Stop it first.")
+        _confirm(what := f"{folder.path}{'' if keep_runs else ' and its MLflow runs'}", yes)
+        delete_sweep(folder, keep_runs)
     print(f"Deleted {what}.")
 
 
-def ui(
-    name: Annotated[str | None, typer.Argument(help="Default: the latest sweep.")] = None,
-    port: Annotated[
-        int | None, typer.Option(min=0, max=65535, help="Default: 5000, or a free one.")
-    ] = None,
-    home: HomePath = None,
-) -> None:
-    """Serve MLflow's pages on this machine, and print the link to a sweep's runs."""
-    found = Home.find(home)
-    sweeps = [read_sweep(found.existing(name))] if name else _readable(found)
-    if not sweeps:
-        raise BadInput(f"{found.path} has no sweeps to show. Start one with `regsweep run`.")
-    sweep = sweeps[-1]
-    if (tracked := sweep.tracked) is None:
-        raise BadInput(f"{sweep.folder.name!r} is not in MLflow yet. Try `regsweep sync`.")
-    if (store := Store(found, tracked.uri)).is_server:
-        print(runs_link(store.shown, tracked))
-        return
-    say("Starting MLflow's server…")
-    with serving(store, port) as (address, server):
-        print(runs_link(address, tracked), flush=True)
-        say("Press Ctrl-C to stop it.")
-        server.wait()
-
-
-def _readable(home: Home) -> list[StoredSweep]:
-    """Oldest first. One ledger that cannot be read does not hide the others."""
-    sweeps = []
-    for name in home.names():
-        try:
-            sweeps.append(read_sweep(home.sweep(name)))
-        except BadInput as error:
-            say(f"warning: {error}")
-    return sorted(sweeps, key=lambda sweep: sweep.header.created)
+def _confirm(what: str, yes: bool) -> None:
+    if not yes:
+        typer.confirm(f"Delete {what}?", abort=True, err=True)

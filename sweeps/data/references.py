@@ -11,6 +11,7 @@ from regmodels.regularizers.tasks import TOWERS
 from regmodels.settings import Problem, read
 from sweeps.errors import BadKey
 from sweeps.records import Axis
+from sweeps.spec.paths import Paths
 from sweeps.spec.space import Space
 
 # A sweep's own folder, its model folder, and an exported model.
@@ -18,14 +19,14 @@ _PLACES = ("model", ".", "artifacts/model")
 _KEY = "tie_to"
 
 
-def load_references(axes: Mapping[str, Axis], problem: Problem, folder: Path) -> dict[str, bytes]:
+def load_references(axes: Mapping[str, Axis], problem: Problem, paths: Paths) -> dict[str, bytes]:
     """Each model's weights, once they are known to fit the sweep's first network."""
     names = [str(name) for name in axes.get(_KEY, Axis()).values if name not in (None, TOWERS)]
-    return {name: _load(name, Space(axes), problem, folder) for name in names}
+    return {name: _load(name, Space(axes), problem, paths) for name in names}
 
 
-def _load(name: str, space: Space, problem: Problem, folder: Path) -> bytes:
-    files = (folder / Path(name).expanduser() / place / "weights.safetensors" for place in _PLACES)
+def _load(name: str, space: Space, problem: Problem, paths: Paths) -> bytes:
+    files = (paths.find(name) / place / "weights.safetensors" for place in _PLACES)
     if (file := next(filter(Path.is_file, files), None)) is None:
         raise BadKey(
             f"params.{_KEY}",

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from sweeps import limits
 from sweeps.errors import BadKey, listing
+from sweeps.spec.paths import Paths
 from sweeps.spec.schema import DataSpec
 
 BUNDLED = ("breast_cancer", "diabetes", "digits", "wine")
@@ -24,15 +25,15 @@ class Sources:
         return "+".join(map(_sha256, filter(None, [self.main, self.test])))
 
 
-def locate(spec: DataSpec, folder: Path) -> Sources:
-    test = _file("data.test_source", spec.test_source, folder) if spec.test_source else None
-    if spec.source in BUNDLED and not (folder / spec.source).is_file():
+def locate(spec: DataSpec, paths: Paths) -> Sources:
+    test = _file("data.test_source", spec.test_source, paths) if spec.test_source else None
+    if spec.source in BUNDLED and not paths.find(spec.source).is_file():
         return Sources(spec.source, test)
-    return Sources(_file("data.source", spec.source, folder), test)
+    return Sources(_file("data.source", spec.source, paths), test)
 
 
-def _file(key: str, written: str, folder: Path) -> Path:
-    path = folder / Path(written).expanduser()
+def _file(key: str, written: str, paths: Paths) -> Path:
+    path = paths.find(written)
     if path.is_file():
         limits.check(
             written, path.stat().st_size, limits.FILE_BYTES, "bytes", "Bring a sample of it"

@@ -45,10 +45,11 @@ class Search:
         return Pack([trial.number for trial in trials], recipes, split=trials[0].split)
 
     def record(self, pack: Pack, result: PackResult) -> None:
-        metric, now = self._ledger.header.metric, time.time()
+        metric = self._ledger.header.metric
+        where_and_when = {"worker": result.worker, "ended": time.time()}
         ended = [
             self.trials[number].model_copy(
-                update={"outcome": outcome, "value": outcome.scores.get(metric), "ended": now}
+                update={"outcome": outcome, "value": outcome.scores.get(metric), **where_and_when}
             )
             for number, outcome in zip(pack.numbers, result.outcomes, strict=True)
         ]

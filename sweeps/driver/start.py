@@ -6,51 +6,70 @@ from collections.abc import Callable
 from sweeps.data.sources import locate
 from sweeps.driver import budget
 from sweeps.errors import BadInput
+from sweeps.execution.joined_ray import check_address, joins_a_ray
 from sweeps.records import Axis, Status
 from sweeps.report.progress import Progress
 from sweeps.spec.changes import differences
 from sweeps.spec.request import Request
 from sweeps.spec.schema import SweepSpec
+from sweeps.store.buckets import with_downloads
 from sweeps.store.follower import Follower
 from sweeps.store.home import SweepFolder
 from sweeps.store.ledger import Ledger
+from sweeps.store.storage import Storage
 from sweeps.store.stored import StoredSweep, read_sweep
 from sweeps.store.tracking import Store, Tracked
 
 
 def run_request(request: Request, folder: SweepFolder, progress: Progress, verbose: bool) -> None:
     with request.origin.named_in_errors():
-        store = Store.chosen(folder.home, request.spec.tracking.uri, request.folder)
+        store = Store.chosen(folder.home, request.spec.tracking.uri, request.paths.folder)
+        storage = Storage(request.spec.storage, folder, progress.warn)
     try:
+        request = with_downloads(request, folder.home)
+        with request.origin.named_in_errors():
+            storage.restore()
         stored = _stored(request, folder)
         if stored and budget.is_enough(stored.status, request.spec):
             status = _with_tracking(folder, stored.status, request.spec, store)
+            storage.copy()
             if not _is_mirrored(folder, status, store):
                 synchronize(folder, store, progress.warn, verbose)
         else:
-            _start(request, folder, store, progress, verbose)
+            _start(request, folder, store, storage, progress, verbose)
     except Exception as error:
         folder.name_full_disk(error)
         raise
 
 
 def _start(
-    request: Request, folder: SweepFolder, store: Store, progress: Progress, verbose: bool
+    request: Request,
+    folder: SweepFolder,
+    store: Store,
+    storage: Storage,
+    progress: Progress,
+    verbose: bool,
 ) -> None:
+    if on_cluster := joins_a_ray():
+        check_address()
     # The follower starts first, to import MLflow while this process imports the rest.
     with Follower(folder, store, progress.warn, verbose) as follower:
         from sweeps.driver.sweep import drive, open_ledger
         from sweeps.plan import make_plan
 
-        plan = make_plan(request, _recorded_axes(folder))
+        plan = make_plan(request, _recorded_axes(folder), on_cluster)
         follower.check_store()
         with folder.driving():
             # Read again: another driver may have begun or changed the sweep in the meantime.
             if stored := _stored(request, folder, verify=True):
                 plan = dataclasses.replace(plan, spec=budget.settled(plan.spec, stored))
-            with open_ledger(folder, plan, store.stored, request.command) as ledger:
+            with (
+                open_ledger(folder, plan, store.stored, request.command) as ledger,
+                storage.following(),
+            ):
                 follower.follow()
-                progress.introduce(ledger.header, plan.workers.count, resumed=stored is not None)
+                workers = plan.workers.count if plan.workers else None
+                progress.introduce(ledger.header, workers, resumed=stored is not None)
                 del stored
                 drive(plan, folder, ledger, progress, verbose)
 
@@ -96,7 +115,7 @@ def _stored(request: Request, folder: SweepFolder, verify: bool = False) -> Stor
     stored = read_sweep(folder, verify)
     changes, then = differences(stored.header.spec, request.spec), stored.header.data
     with request.origin.named_in_errors():
-        checksum = locate(request.spec.data, request.folder).checksum()
+        checksum = locate(request.spec.data, request.paths).checksum()
     if checksum != then.checksum:
         changes.append(f"data.source: the content differs from that of {then.source} then")
     if changes:

@@ -9,10 +9,12 @@ import platform
 import sqlite3
 import time
 import uuid
+from collections.abc import Callable
 
 from regmodels import Recipe
 from regmodels.recipe import member_bytes
 from regmodels.settings import Problem
+from sweeps import __version__
 from sweeps.analysis.metrics import Truth
 from sweeps.data.encoding import Encoded
 from sweeps.driver.budget import stays_cut
@@ -21,8 +23,9 @@ from sweeps.driver.confirm import Confirm
 from sweeps.driver.search import Search
 from sweeps.driver.stages import Stages
 from sweeps.errors import SweepFailed
+from sweeps.execution.joined_ray import joined_ray
 from sweeps.execution.local_ray import local_ray
-from sweeps.execution.resources import pack_capacity
+from sweeps.execution.resources import Size, pack_capacity
 from sweeps.execution.worker import Arrays, Workload
 from sweeps.plan import Plan
 from sweeps.records import Header, Status
@@ -33,8 +36,9 @@ from sweeps.spec.changes import storable
 from sweeps.store.home import SweepFolder, write_whole
 from sweeps.store.ledger import Ledger
 from sweeps.store.stored import read_sweep
+from sweeps.wording import counted
 
-_LIBRARIES = ("regsweep", "torch", "numpy", "ray", "optuna", "mlflow", "scikit-learn", "pandas")
+_LIBRARIES = ("torch", "numpy", "ray", "optuna", "mlflow", "scikit-learn", "pandas")
 
 
 def open_ledger(
@@ -82,21 +86,28 @@ def drive(
 
 def _train(plan: Plan, ledger: Ledger, progress: Progress, verbose: bool) -> Search:
     spec, test = plan.spec, [*map(test_truth, plan.dataset.splits)]
-    waves = Waves(plan.arms, spec.search, plan.direction, spec.seed, spec.splits)
-    if (pack_bytes := ledger.status().pack_bytes) is None:
-        ledger.set_status(ledger.status().now(pack_bytes=(pack_bytes := plan.workers.pack_bytes())))
-    capacity = functools.partial(_capacity, plan.problem, ledger.header, pack_bytes)
-    search = Search(ledger, waves, capacity, spec.seed, progress)
-    stages = Stages(
-        search, lambda: Confirm(ledger, search.trials, capacity, spec.seed, test, progress)
-    )
-    with local_ray(plan.workers, verbose) as scratch:
-        # Ray reads its settings when it is imported, and `local_ray` has just made them.
+    with (local_ray if plan.workers else joined_ray)(verbose) as scratch:
+        # Ray reads its settings when it is imported, and they have only just been made.
+        from sweeps.execution.fleet import Fleet
         from sweeps.execution.tuner import run_packs, share
 
-        shared = share(workload(plan))
+        if workers := plan.workers:
+            count: Callable[[], int] = functools.partial(int, workers.count)
+        else:
+            fleet = Fleet(spec.resources, progress.say)
+            workers, count = fleet.workers(), fleet.count
+            progress.say(f"Up to {counted(workers.count, 'worker')}, each with {workers.each}.")
+        if (pack_bytes := ledger.status().pack_bytes) is None:
+            ledger.set_status(ledger.status().now(pack_bytes=(pack_bytes := workers.pack_bytes())))
+        capacity = functools.partial(_capacity, plan.problem, ledger.header, pack_bytes)
+        waves = Waves(plan.arms, spec.search, plan.direction, spec.seed, spec.splits)
+        search = Search(ledger, waves, capacity, spec.seed, progress)
+        stages = Stages(
+            search, lambda: Confirm(ledger, search.trials, capacity, spec.seed, test, progress)
+        )
+        shared = share(workload(plan, workers.each))
         plan.dataset.forget_training_inputs()
-        run_packs(stages, shared, plan.workers, scratch)
+        run_packs(stages, shared, workers.each, count, scratch)
     return search
 
 
@@ -121,7 +132,7 @@ def _capacity(problem: Problem, header: Header, pack_bytes: int, recipe: Recipe)
     return max((header.pack_size or pack_capacity(pack_bytes, each)) // (header.folds or 1), 1)
 
 
-def workload(plan: Plan) -> Workload:
+def workload(plan: Plan, size: Size) -> Workload:
     def arrays(split: Encoded) -> Arrays:
         train, validation = (
             tuple(x for x in vars(part).values() if x is not None)
@@ -147,8 +158,7 @@ def workload(plan: Plan) -> Workload:
         auxiliary_classes=plan.dataset.main.auxiliary_classes,
         splits=[*map(arrays, plan.dataset.splits)],
         references=plan.references,
-        threads=plan.workers.cpus,
-        device="cuda" if plan.workers.gpus else "cpu",
+        size=size,
     )
 
 
@@ -170,5 +180,5 @@ def _header(plan: Plan) -> Header:
         direction=plan.direction,
         data=plan.dataset.summary,
         pack_size=plan.spec.resources.pack_size,
-        versions={**versions, "python": platform.python_version()},
+        versions={"regsweep": __version__, **versions, "python": platform.python_version()},
     )

@@ -1,5 +1,7 @@
-"""How many workers this machine runs, what each gets, and how large a pack suits it."""
+"""How many workers some machines hold, what each gets, and how large a pack suits it."""
 
+from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import joblib
@@ -7,6 +9,7 @@ import torch
 
 from sweeps.errors import BadKey
 from sweeps.spec.schema import ResourcesSpec
+from sweeps.wording import counted
 
 # A stack that outgrows a core's share of the cache gets slower again.
 _CPU_PACK_BYTES = 16 << 20
@@ -16,37 +19,66 @@ _MAX_PACK_SIZE = 4096
 
 
 @dataclass(frozen=True)
+class Size:
+    """Of a machine, or of a worker."""
+
+    cpus: int
+    gpus: float
+
+    def __str__(self) -> str:
+        return counted(self.cpus, "CPU") + f" and {self.gpus:g} GPU{'s' * (self.gpus != 1)}"
+
+    def holds(self, worker: "Size") -> int:
+        by_cpus = self.cpus // worker.cpus
+        if 0 < worker.gpus < 1:
+            return min(by_cpus, int(self.gpus) * int(1 / worker.gpus + 1e-9))
+        return min(by_cpus, int(self.gpus // worker.gpus)) if worker.gpus else by_cpus
+
+
+@dataclass(frozen=True)
 class Workers:
     count: int
-    cpus: int  # for each worker
-    gpus: float
-    machine_cpus: int
-    machine_gpus: int
+    each: Size
+    gpu_bytes: int | None  # of the smallest device; None if they train on CPUs
 
     def pack_bytes(self) -> int:
         """The memory that one pack may fill."""
-        if not self.gpus:
-            return _CPU_PACK_BYTES * self.cpus
-        devices = map(torch.cuda.get_device_properties, range(self.machine_gpus))
-        smallest = min(device.total_memory for device in devices)
-        return int(smallest * min(self.gpus, 1) * _GPU_MEMORY_SHARE)
+        if self.gpu_bytes is None:
+            return _CPU_PACK_BYTES * self.each.cpus
+        return int(self.gpu_bytes * min(self.each.gpus, 1) * _GPU_MEMORY_SHARE)
+
+
+def worker_size(asked: ResourcesSpec, machines: Sequence[Size]) -> Size:
+    """`gpus: auto` is one, if any machine has one."""
+    any_gpu = any(machine.gpus and machine.cpus for machine in machines)
+    return Size(asked.cpus, int(any_gpu) if asked.gpus is None else asked.gpus)
+
+
+def machines_text(machines: Sequence[Size]) -> str:
+    kinds = Counter(machines).items()
+    return "; ".join(f"{counted(count, 'node')} of {size}" for size, count in kinds)
+
+
+def this_machine() -> Size:
+    return Size(joblib.cpu_count(), torch.cuda.device_count())
+
+
+def gpu_bytes() -> int | None:
+    """The memory of the smallest GPU that this process can use."""
+    devices = map(torch.cuda.get_device_properties, range(torch.cuda.device_count()))
+    return min((device.total_memory for device in devices), default=None)
 
 
 def local_workers(asked: ResourcesSpec) -> Workers:
-    cpus, gpus = joblib.cpu_count(), torch.cuda.device_count()
-    gpus_each = min(gpus, 1) if asked.gpus is None else asked.gpus
-    for key, wanted, present in (("cpus", asked.cpus, cpus), ("gpus", gpus_each, gpus)):
-        if wanted > present:
+    each = worker_size(asked, [machine := this_machine()])
+    for key in ("cpus", "gpus"):
+        if (wanted := getattr(each, key)) > (present := getattr(machine, key)):
             raise BadKey(
                 f"resources.{key}",
                 f"{wanted:g} for each worker, but this machine has {present}. "
                 "Lower it, or remove the key.",
             )
-    count = cpus // asked.cpus
-    if gpus_each:
-        by_gpus = gpus * int(1 / gpus_each + 1e-9) if gpus_each < 1 else gpus // int(gpus_each)
-        count = min(count, by_gpus)
-    return Workers(count, asked.cpus, gpus_each, cpus, gpus)
+    return Workers(machine.holds(each), each, gpu_bytes() if each.gpus else None)
 
 
 def pack_capacity(pack_bytes: int, member_bytes: int | None) -> int:

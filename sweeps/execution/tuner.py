@@ -2,16 +2,16 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Protocol
 
 import ray
 from ray import tune
-from ray.tune.schedulers import FIFOScheduler
 from ray.tune.search import Searcher
 
-from sweeps.execution.resources import Workers
+from sweeps.execution.keep_workers import KeepWorkers
+from sweeps.execution.resources import Size
 from sweeps.execution.trainable import PackTrainable
 from sweeps.execution.worker import Pack, PackResult, Workload
 
@@ -35,8 +35,8 @@ class Packs(Protocol):
 class _Dispatch:
     """Tune pickles its configuration, and must get no copy of the sweep with it."""
 
-    def __init__(self, packs: Packs) -> None:
-        self.packs = packs
+    def __init__(self, packs: Packs, count: Callable[[], int]) -> None:
+        self.packs, self.count, self.limit = packs, count, count()
         self.running: dict[str, Pack] = {}
         self.error: Exception | None = None
 
@@ -50,6 +50,8 @@ class _PackSearcher(Searcher):
         self._dispatch = dispatch
 
     def suggest(self, trial_id: str) -> dict[str, Pack] | str | None:
+        if len(self._dispatch.running) >= self._dispatch.limit:
+            return None
         if pack := self._dispatch.packs.next_pack():
             self._dispatch.running[trial_id] = pack
             return {"pack": pack}
@@ -94,22 +96,7 @@ class _Collector(tune.Callback):
         # Raised from any other hook, Tune would wrap the error or count it against a trial.
         if self._dispatch.error:
             raise self._dispatch.error
-
-
-class _KeepWorkers(FIFOScheduler):
-    """Tune ends all idle workers but one, so each wait for a wave would cost a restart of the rest.
-
-    It has no setting for this. Ray's version is pinned, and a test counts the workers.
-    """
-
-    def __init__(self, count: int) -> None:
-        super().__init__()
-        self._unreserved = count
-
-    def on_trial_add(self, tune_controller: Any, trial: Any) -> None:
-        cache = tune_controller._tune_controller._actor_cache
-        cache.increase_max(trial.placement_group_factory, by=self._unreserved)
-        self._unreserved = 0
+        self._dispatch.limit = self._dispatch.count()
 
 
 def share(workload: Workload) -> Any:
@@ -117,17 +104,18 @@ def share(workload: Workload) -> Any:
     return ray.put(workload)
 
 
-def run_packs(packs: Packs, shared: Any, workers: Workers, scratch: Path) -> None:
-    """Run until `packs` is finished, on the workload that `share` gave."""
-    dispatch, folders = _Dispatch(packs), itertools.count()
+def run_packs(
+    packs: Packs, shared: Any, each: Size, count: Callable[[], int], scratch: Path
+) -> None:
+    """Run until `packs` is finished, on the workload that `share` gave, `count()` at a time."""
+    dispatch, folders = _Dispatch(packs, count), itertools.count()
     trainable = tune.with_parameters(PackTrainable, workload=shared)
     tune.Tuner(
-        tune.with_resources(trainable, {"cpu": workers.cpus, "gpu": workers.gpus}),
+        tune.with_resources(trainable, {"cpu": each.cpus, "gpu": each.gpus}),
         tune_config=tune.TuneConfig(
             search_alg=_PackSearcher(dispatch),
-            scheduler=_KeepWorkers(workers.count),
+            scheduler=KeepWorkers(),
             num_samples=-1,
-            max_concurrent_trials=workers.count,
             reuse_actors=True,
             trial_dirname_creator=lambda _: str(next(folders)),
         ),

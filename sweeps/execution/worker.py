@@ -14,6 +14,7 @@ from regmodels.ensemble import Model
 from regmodels.folds import Folds
 from sweeps.analysis.metrics import METRICS, Truth
 from sweeps.execution.judging import Predicted, judge, mean_outcome, predict
+from sweeps.execution.resources import Size
 from sweeps.records import Outcome, rank
 
 Array = NDArray[Any]
@@ -43,8 +44,7 @@ class Workload:
     auxiliary_classes: tuple[int, ...]
     splits: Sequence[Arrays]
     references: Mapping[str, bytes]  # safetensors
-    threads: int
-    device: str
+    size: Size
 
 
 @dataclass(frozen=True)
@@ -68,6 +68,7 @@ class PackResult:
     outcomes: list[Outcome]
     weights: bytes | None = None  # of the best recipe, as safetensors
     test_outputs: Sequence[Predicted | None] = ()
+    worker: str | None = None  # where it ran
 
     @staticmethod
     def failure(reason: str) -> "PackResult":
@@ -84,8 +85,8 @@ class _Trained(NamedTuple):
 class Worker:
     """Lives as long as its process, and keeps the data on its device."""
 
-    def __init__(self, workload: Workload) -> None:
-        self._workload = workload
+    def __init__(self, workload: Workload, device: str = "cpu") -> None:
+        self._workload, self._device = workload, device
         self._data = [self._load(split) for split in workload.splits]
         self._folds = [
             Folds(list(map(self._load, s.folds))) if s.folds else None for s in workload.splits
@@ -105,7 +106,7 @@ class Worker:
     def _tensor(self, array: Array) -> torch.Tensor:
         # The object store's arrays are read-only, and training never writes to them.
         with warnings.catch_warnings(action="ignore", category=UserWarning):
-            return torch.from_numpy(array).to(self._workload.device)
+            return torch.from_numpy(array).to(self._device)
 
     def run(self, pack: Pack) -> PackResult:
         trained = self._halving(pack)
@@ -158,7 +159,7 @@ class Worker:
                 )
                 for fits in folds.fit(pack.recipes, work.model)
             ]
-        fits = fit(data, pack.recipes, work.model, work.device)
+        fits = fit(data, pack.recipes, work.model, self._device)
         outcomes = [judge(each, data.validation, arrays.truth, work.attack) for each in fits]
         return [
             (outcome, each.model if outcome.state == "complete" else None)

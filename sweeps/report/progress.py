@@ -40,14 +40,16 @@ class Progress:
     def warn(self, text: str) -> None:
         self._console.print(f"warning: {text}", style="yellow", soft_wrap=True)
 
-    def introduce(self, header: Header, workers: int, resumed: bool) -> None:
+    def say(self, text: str) -> None:
+        self._console.print(text, soft_wrap=True)
+
+    def introduce(self, header: Header, workers: int | None, resumed: bool) -> None:
         self._console.print(data_line(header.data), soft_wrap=True)
         for warning in header.data.warnings:
             self.warn(warning)
         verb = "Resuming" if resumed else "Starting"
-        self._console.print(
-            f"{verb} {header.name} on {counted(workers, 'worker')}.", soft_wrap=True
-        )
+        where = counted(workers, "worker") if workers else "the Ray cluster"
+        self.say(f"{verb} {header.name} on {where}.")
         if self._console.is_terminal:
             self._bar.start()
 

@@ -11,29 +11,29 @@ from rich.text import Text
 from sweeps.records import Conclusion, Header, Scores, Trial
 from sweeps.report.terminal import table
 from sweeps.store.home import Home
-from sweeps.store.stored import StoredSweep
+from sweeps.store.stored import Listed, StoredSweep
 from sweeps.verdict import arm_rows, doubt, left_out, passengers, reference_name, sentence
 from sweeps.wording import counted, score_text, settings_text
 
 _COLOURS = {"helps": "green", "hurts": "red"}
 
 
-def print_sweep(console: Console, sweep: StoredSweep) -> None:
-    for part in _parts(sweep):
+def print_sweep(console: Console, sweep: StoredSweep, cluster: Sequence[str] = ()) -> None:
+    """`cluster` has the flags that name the cluster which it is on."""
+    for part in (*_parts(sweep), "", *_next_commands(sweep, cluster)):
         console.print(part, soft_wrap=isinstance(part, str))
 
 
-def print_list(console: Console, sweeps: Sequence[StoredSweep]) -> None:
+def print_list(console: Console, sweeps: Sequence[Listed]) -> None:
     rows = table("name", "state", ">trials", "best", "data", "started")
     for sweep in sweeps:
-        best, header = sweep.best, sweep.header
         rows.add_row(
-            sweep.folder.name,
+            sweep.name,
             sweep.state,
-            f"{sum(trial.state != 'pending' for trial in sweep.trials):,}",
-            f"{header.metric} {score_text(best.outcome.scores[header.metric])}" if best else "",
-            header.data.source,
-            time.strftime("%Y-%m-%d %H:%M", time.localtime(header.created)),
+            f"{sweep.trials:,}",
+            "" if sweep.best is None else f"{sweep.metric} {score_text(sweep.best)}",
+            sweep.source,
+            time.strftime("%Y-%m-%d %H:%M", time.localtime(sweep.created)) if sweep.created else "",
         )
     console.print(rows)
 
@@ -55,12 +55,17 @@ def _parts(sweep: StoredSweep) -> Iterator[RenderableType]:
     if best := sweep.best:
         yield ""
         yield from _best(sweep, best)
-    yield ""
-    if conclusion:
+
+
+def _next_commands(sweep: StoredSweep, cluster: Sequence[str]) -> Iterator[str]:
+    if sweep.state == "interrupted":
+        yield f"Resume   {sweep.status.command}"
+    if cluster:
+        yield f"Pull     {shlex.join(['regsweep', 'pull', sweep.folder.name, *cluster])}"
+        return
+    if sweep.conclusion:
         yield f"Report   {command('report', sweep)}"
         yield f"Predict  {command('predict', sweep, 'NEW_ROWS')}"
-    elif sweep.state == "interrupted":
-        yield f"Resume   {sweep.status.command}"
     yield f"MLflow   {command('ui', sweep)}"
 
 

@@ -21,6 +21,8 @@ _FREE = {
     "data.test_source",
     "resources.cpus",
     "resources.gpus",
+    "resources.wait",
+    "storage",
 }
 _ABSENT = object()
 

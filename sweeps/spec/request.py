@@ -12,6 +12,7 @@ from typing import Any
 
 from sweeps import limits
 from sweeps.errors import BadInput, BadKey
+from sweeps.spec.paths import Paths
 from sweeps.spec.schema import Reading, SweepSpec, validate
 from sweeps.spec.yaml_text import parse_yaml
 
@@ -37,7 +38,7 @@ class Origin:
 @dataclass(frozen=True)
 class Request:
     spec: SweepSpec
-    folder: Path  # relative paths in the spec start here
+    paths: Paths
     origin: Origin
     command: str | None  # that asks for it again; None if it came as a dictionary
 
@@ -52,7 +53,7 @@ def read_request(
         tree, folder, label = _read_file(path), path.absolute().parent, str(path)
         tree.setdefault("name", path.stem)
     else:
-        tree, folder, label = {"data": {"source": str(path)}}, Path.cwd(), str(path)
+        tree, folder, label = {"data": {"source": str(source)}}, Path.cwd(), str(source)
 
     # A section whose keys are all commented out reads as null.
     tree = {key: value for key, value in tree.items() if value is not None}
@@ -74,7 +75,7 @@ def read_request(
             tree.setdefault("name", "sweep")
         spec = validate(SweepSpec, tree)
     command = None if isinstance(source, Mapping) else _command(source, target, name, sets)
-    return Request(spec, folder, origin, command)
+    return Request(spec, Paths(folder), origin, command)
 
 
 def _command(source: object, target: str | None, name: str | None, sets: Sequence[str]) -> str:

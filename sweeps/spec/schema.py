@@ -4,6 +4,7 @@ import re
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
@@ -16,6 +17,7 @@ from pydantic import (
 
 from sweeps.errors import BadKey, listing, suggestion
 from sweeps.records import Direction, Task
+from sweeps.spec.paths import is_uri
 
 MAX_NAME_BYTES = 100
 DEFAULT_TRIALS = 32
@@ -38,6 +40,15 @@ def _seconds(written: object) -> object:
 Duration = Annotated[
     float, Field(gt=0, strict=True), BeforeValidator(_seconds, json_schema_input_type=float | str)
 ]
+
+
+def _without_login(written: str) -> str:
+    if re.match(r"\w+://[^/]*:.*@", written):
+        raise ValueError("holds credentials, which would be stored. Put them in the environment")
+    return written
+
+
+Place = Annotated[str, AfterValidator(_without_login)]
 
 
 class Section(BaseModel):
@@ -88,7 +99,7 @@ class Reading(Section):
 
 
 class DataSpec(Reading):
-    source: str
+    source: Place
     target: str | None = None
     task: Task | None = None
     drop: Texts = []
@@ -98,7 +109,7 @@ class DataSpec(Reading):
     max_levels: Count = 50
     folds: Annotated[int, Field(ge=2, le=100, strict=True)] | None = None
     split: SplitSpec = SplitSpec()
-    test_source: str | None = None
+    test_source: Place | None = None
     train_rows: Count | None = None
     labelled: Count | None = None
     auxiliary: Texts = []
@@ -131,6 +142,7 @@ class ResourcesSpec(Section):
     cpus: Count = 1
     gpus: Annotated[float, Field(ge=0)] | None = None
     pack_size: Count | None = None
+    wait: Duration | None = None
 
     @field_validator("gpus", mode="before")
     @classmethod
@@ -161,6 +173,7 @@ class SweepSpec(Section):
     compare: CompareSpec | None = CompareSpec()
     resources: ResourcesSpec = ResourcesSpec()
     tracking: TrackingSpec = TrackingSpec()
+    storage: Place | None = None
     seed: Annotated[int, Field(ge=0, lt=2**32, strict=True)] = 0
 
     @property
@@ -179,6 +192,13 @@ class SweepSpec(Section):
         if compare is False or compare == "off":
             return None
         return {} if compare is True or compare == "on" else compare
+
+    @field_validator("storage")
+    @classmethod
+    def _is_a_uri(cls, storage: str | None) -> str | None:
+        if storage is not None and not is_uri(storage):
+            raise ValueError("is not a URI; write s3://BUCKET/FOLDER or file:///FOLDER")
+        return storage
 
     @field_validator("name")
     @classmethod

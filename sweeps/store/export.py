@@ -14,6 +14,7 @@ from mlflow.types.schema import AnyType, ColSpec, Schema, TensorSpec
 
 from sweeps.data.features import Features
 from sweeps.data.pixels import Pixels
+from sweeps.environment import own_packages
 from sweeps.model.card import Card
 
 _REQUIREMENTS = (
@@ -32,14 +33,13 @@ _TYPES = {str: "string", int: "long", float: "double", bool: "boolean"}
 
 def export_model(model: Path, destination: Path) -> None:
     """`model` is a sweep's model folder, and `destination` is absent or empty."""
-    packages = Path(__file__).parents[2]
     logging.getLogger("mlflow").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         pyfunc.save_model(
             str(destination),
             python_model=str(Path(__file__).with_name("pyfunc.py")),
             artifacts={"model": str(model)},
-            code_paths=[str(packages / "sweeps"), str(packages / "regmodels")],
+            code_paths=[*map(str, own_packages())],
             signature=_signature(Card.load(model)),
             # A build tag such as +cpu would not install elsewhere.
             pip_requirements=[

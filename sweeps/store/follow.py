@@ -13,6 +13,7 @@ import contextlib
 import importlib
 import json
 import os
+import signal
 import sys
 import threading
 from pathlib import Path
@@ -101,6 +102,8 @@ def _tell(**message: str | None) -> None:
 
 
 def main(home: str, name: str) -> bool:
+    # A job that is stopped signals all its processes, and there are still runs to close.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
     collect_rarely()
     store = Store(Home(Path(home)), json.loads(sys.stdin.readline() or "null"))
     os.environ.update(store.login)

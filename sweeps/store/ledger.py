@@ -1,7 +1,6 @@
 """A sweep's one record: a SQLite file that only its driver writes."""
 
 import contextlib
-import itertools
 import sqlite3
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -34,13 +33,13 @@ _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 class Ledger:
     """Each method that writes is one transaction."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, label: str | None = None) -> None:
+        self._label = label or path
         self._db = sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True, timeout=30)
         try:
             if (version := self._one("PRAGMA user_version")) > FORMAT_VERSION:
                 raise BadInput(
-                    f"{path} has format {version}, and this regsweep reads up to "
+                    f"{self._label} has format {version}, and this regsweep reads up to "
                     f"{FORMAT_VERSION}. Upgrade regsweep to open it."
                 )
             self.header = self._parse(Header, self._one("SELECT header FROM sweep"))
@@ -52,9 +51,8 @@ class Ledger:
     def create(path: Path, header: Header, status: Status) -> None:
         """The file appears whole or not at all."""
         partial = path.with_suffix(".new")
-        # A kill may have left a partial file, or the log of a ledger that was deleted.
-        for file, ending in itertools.product((partial, path), ("", "-journal", "-wal", "-shm")):
-            Path(f"{file}{ending}").unlink(missing_ok=True)
+        Ledger.clear(partial)
+        Ledger.clear(path)
         with contextlib.closing(sqlite3.connect(partial)) as db:
             db.executescript(_SCHEMA)
             with db:
@@ -63,6 +61,17 @@ class Ledger:
             # With a write-ahead log, readers and the driver never wait for each other.
             db.execute("PRAGMA journal_mode = wal")
         partial.replace(path)
+
+    @staticmethod
+    def clear(path: Path) -> None:
+        """A kill may have left a partial file, or the log of a ledger that was deleted since."""
+        for ending in ("", "-journal", "-wal", "-shm"):
+            Path(f"{path}{ending}").unlink(missing_ok=True)
+
+    def copy_to(self, path: Path) -> None:
+        """One moment of this ledger, written in one transaction."""
+        with contextlib.closing(sqlite3.connect(path, timeout=30)) as copy:
+            self._db.backup(copy)
 
     def __enter__(self) -> Self:
         return self
@@ -173,6 +182,6 @@ class Ledger:
 
     def _damaged(self, cause: object) -> BadInput:
         return BadInput(
-            f"{self._path} is damaged ({' '.join(str(cause).split()):.100}), and is left as it is. "
-            "Restore it from a copy, or remove the sweep with `regsweep delete`."
+            f"{self._label} is damaged ({' '.join(str(cause).split()):.100}), and is left as it "
+            "is. Restore it from a copy, or remove the sweep with `regsweep delete`."
         )

@@ -48,6 +48,7 @@ def trial_run(header: Header, trial: Trial) -> Run:
     scores = {} if trial.value is None else {"value": trial.value}
     scores |= {f"val_{name}": value for name, value in trial.outcome.scores.items()}
     tags = {"regsweep.trial": str(trial.number)}
+    tags |= {"regsweep.worker": trial.worker} if trial.worker else {}
     return _child_run(header, trial, trial, f"{trial.number} {trial.arm}", tags, scores)
 
 

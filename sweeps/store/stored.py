@@ -1,5 +1,6 @@
 """Everything that is known of a sweep, read at one moment."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from sweeps.errors import BadInput
@@ -8,17 +9,32 @@ from sweeps.records import (
     Confirmation,
     Header,
     Params,
+    Record,
     Status,
     SweepState,
     Trial,
     best_trial,
     kept_params,
 )
-from sweeps.store.home import SweepFolder
+from sweeps.store.home import Home, SweepFolder
 from sweeps.store.ledger import Ledger
 from sweeps.store.tracking import Store, Tracked
 
 _FEW_METHODS = 5
+
+
+class Listed(Record):
+    """A sweep's line in `list`."""
+
+    name: str
+    state: SweepState = "running"
+    trials: int = 0  # that have ended
+    metric: str | None = None
+    best: float | None = None
+    id: str | None = None
+    source: str = ""
+    created: float | None = None
+    looks: int = 0
 
 
 @dataclass(frozen=True)
@@ -56,6 +72,20 @@ class StoredSweep:
         return best_trial(self.trials, self.header.metric, self.header.direction)
 
     @property
+    def listed(self) -> Listed:
+        return Listed(
+            name=self.folder.name,
+            state=self.state,
+            trials=sum(trial.state != "pending" for trial in self.trials),
+            metric=self.header.metric,
+            best=best.value if (best := self.best) else None,
+            id=self.header.id,
+            source=self.header.data.source,
+            created=self.header.created,
+            looks=self.status.looks,
+        )
+
+    @property
     def tracking_uri(self) -> str | None:
         return Store(self.folder.home, self.tracked.uri).shown if self.tracked else None
 
@@ -72,3 +102,14 @@ def read_sweep(folder: SweepFolder, verify: bool = False) -> StoredSweep:
     return StoredSweep(
         folder, ledger.header, status, state, trials, confirmations, Tracked.read(folder)
     )
+
+
+def readable_sweeps(home: Home, say: Callable[[str], None]) -> list[StoredSweep]:
+    """Oldest first. One ledger that cannot be read does not hide the others."""
+    sweeps = []
+    for name in home.names():
+        try:
+            sweeps.append(read_sweep(home.sweep(name)))
+        except BadInput as error:
+            say(f"warning: {error}")
+    return sorted(sweeps, key=lambda sweep: sweep.header.created)

@@ -10,7 +10,7 @@ import sys
 import time
 from collections.abc import Iterator
 
-from sweeps.environment import PRIVATE_MLFLOW
+from sweeps.environment import PRIVATE_MLFLOW, variables
 from sweeps.errors import BadInput, SweepFailed
 from sweeps.store.tracking import Store
 
@@ -21,7 +21,12 @@ DEFAULT_PORT = 5000
 @contextlib.contextmanager
 def serving(store: Store, port: int | None) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
     """Yields the address once it answers, and the process. Ends the server afterwards."""
-    home, port = store.home, _free_port(port)
+    home, port = store.home, free_port(port)
+    if store.file and not store.file.exists():
+        with variables(PRIVATE_MLFLOW):
+            from sweeps.store.client import connect
+
+            connect(store)
     log = home.path / "ui.log"
     options = {
         "--backend-store-uri": store.address,
@@ -62,7 +67,7 @@ def serving(store: Store, port: int | None) -> Iterator[tuple[str, subprocess.Po
         server.wait()
 
 
-def _free_port(asked: int | None) -> int:
+def free_port(asked: int | None) -> int:
     for port in [DEFAULT_PORT, 0] if asked is None else [asked]:
         with contextlib.suppress(OSError), socket.create_server((HOST, port)) as probe:
             return probe.getsockname()[1]

@@ -110,7 +110,11 @@ def test_a_sweep_can_be_tied_to_this_ones_model_if_their_shapes_agree(swept):
 
 def first_trials(sweep):
     plan = make_plan(read_request(sweep))
-    return Worker(workload(plan)).run(Pack(0, [Recipe(plan.arms["all"].params({}))])).outcomes
+    return (
+        Worker(workload(plan, plan.workers.each))
+        .run(Pack([0], [Recipe(plan.arms["all"].params({}))]))
+        .outcomes
+    )
 
 
 def test_nearest_neighbours_on_a_data_frame_run_through_the_same_sweep(tmp_path):

@@ -46,9 +46,11 @@ def test_idle_workers_are_reused():
     plan, packs = make_plan(read_request({"data": "wine", "resources": {"gpus": 0}})), Lockstep(6)
     if plan.workers.count < 2:
         pytest.skip("needs two cores")
-    with local_ray(plan.workers, verbose=False) as scratch:
+    with local_ray(verbose=False) as scratch:
         from sweeps.execution.tuner import run_packs, share
 
-        run_packs(packs, share(workload(plan)), plan.workers, scratch)
+        run_packs(
+            packs, share(workload(plan, plan.workers.each)), plan.workers.each, lambda: 2, scratch
+        )
     # A worker drops its title for a moment between packs, so one look may miss it.
     assert len(set().union(*packs.workers[4:])) == 2

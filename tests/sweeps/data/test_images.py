@@ -9,6 +9,7 @@ from PIL import Image
 from sweeps import BadInput
 from sweeps.data.dataset import load_dataset
 from sweeps.data.sources import locate
+from sweeps.spec.paths import Paths
 from sweeps.spec.schema import DataSpec
 
 GREY = np.random.default_rng(0).integers(256, size=(60, 6, 5), dtype=np.uint8)
@@ -17,7 +18,7 @@ LABELS = (np.arange(60) % 3).astype(np.uint8)
 
 def load(path, **options):
     spec = DataSpec(source=str(path), **options)
-    return load_dataset(spec, locate(spec, path.parent), 0)
+    return load_dataset(spec, locate(spec, Paths(path.parent)), 0)
 
 
 def write_idx(path, array):

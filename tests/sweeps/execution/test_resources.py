@@ -1,9 +1,13 @@
+from collections import namedtuple
+
 import joblib
 import pytest
 import torch
 
 from sweeps.execution.resources import local_workers, pack_capacity
 from sweeps.spec.schema import ResourcesSpec
+
+Device = namedtuple("Device", "total_memory")
 
 
 @pytest.mark.parametrize(
@@ -20,8 +24,10 @@ from sweeps.spec.schema import ResourcesSpec
 def test_workers_use_the_gpus_that_are_present(monkeypatch, gpus, asked, count, each):
     monkeypatch.setattr(joblib, "cpu_count", lambda: 8)
     monkeypatch.setattr(torch.cuda, "device_count", lambda: gpus)
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda n: Device((8 + n) << 30))
     workers = local_workers(ResourcesSpec(**asked))
-    assert (workers.count, workers.gpus) == (count, each)
+    assert (workers.count, workers.each.gpus) == (count, each)
+    assert workers.pack_bytes() == (int(each * 2**30) or asked.get("cpus", 1) << 24)
 
 
 def test_a_pack_holds_a_power_of_two_and_at_least_one_member():

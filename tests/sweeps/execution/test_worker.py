@@ -14,7 +14,8 @@ BASE = {"max_epochs": 4, "width": 8, "optimizer": "sgd"}
 
 @pytest.fixture(scope="module")
 def diabetes():
-    return workload(make_plan(read_request({"data": "diabetes", "search": {"metric": "r2"}})))
+    plan = make_plan(read_request({"data": "diabetes", "search": {"metric": "r2"}}))
+    return workload(plan, plan.workers.each)
 
 
 def test_nan_is_diverged_an_error_fails_alone_and_the_best_weights_come_back(diabetes):

@@ -1,0 +1,41 @@
+"""The flags that name a cluster, and the connection that they ask for."""
+
+import contextlib
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sweeps.errors import BadInput
+
+if TYPE_CHECKING:
+    from sweeps.cluster.remote import Remote
+
+Address = Annotated[
+    str | None, typer.Option(metavar="URL", help="A Ray cluster's dashboard, on port 8265.")
+]
+Cluster = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="A cluster.yaml, whose cluster is up.")
+]
+
+
+@contextlib.contextmanager
+def reached(address: str | None, cluster: Path | None) -> Iterator["Remote"]:
+    if address and cluster:
+        raise BadInput("give --address or --cluster, not both.")
+    if not (address := address or os.environ.get("RAY_API_SERVER_ADDRESS")) and not cluster:
+        raise BadInput("name the cluster, with --address URL or --cluster cluster.yaml.")
+    from sweeps.cluster.jobs import Jobs
+    from sweeps.cluster.remote import Remote
+
+    if cluster is None:
+        jobs = Jobs(str(address))
+        yield Remote(jobs, f"the cluster at {jobs.address}", ["--address", jobs.address])
+        return
+    from sweeps.cluster import launcher
+    from sweeps.cluster.config import ClusterFile
+
+    with launcher.tunnel(file := ClusterFile.read(cluster), launcher.JOBS_PORT) as (url, _):
+        yield Remote(Jobs(url), f"the cluster {file.name!r}", ["--cluster", str(cluster)])

@@ -1,0 +1,1 @@
+"""Sweeps on other machines, through Ray's Jobs API and its cluster launcher."""

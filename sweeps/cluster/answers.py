@@ -1,0 +1,74 @@
+"""What a short job on the head tells its client. A job's log is the only way back."""
+
+import base64
+import contextlib
+import os
+import time
+from pathlib import Path
+from typing import Literal
+
+from sweeps.errors import BadInput, SweepFailed
+from sweeps.records import Confirmation, Header, Record, Status, SweepState, Trial
+from sweeps.store.archive import archive
+from sweeps.store.home import Home
+from sweeps.store.removal import delete_sweep
+from sweeps.store.stored import Listed, read_sweep, readable_sweeps
+from sweeps.store.tracking import Tracked
+
+Question = Literal["list", "show", "pull", "delete"]
+MARK = "regsweep answers: "
+
+_SECONDS_TO_KEEP_LOGS = 600
+
+
+class Shown(Record):
+    header: Header
+    status: Status
+    state: SweepState
+    trials: list[Trial]
+    confirmations: list[Confirmation]
+
+
+class Answer(Record):
+    home: str
+    names: list[str]
+    error: str | None = None
+    listed: list[Listed] = []
+    shown: Shown | None = None
+    tracked: Tracked | None = None
+    archive: str | None = None  # in Base64
+
+
+def head_home() -> Home:
+    """Outside the job's working folder, which Ray removes."""
+    return Home.find(Path.home() / os.environ.get("REGSWEEP_HOME", "regsweep-runs"))
+
+
+def answer(question: Question, name: str | None) -> Answer:
+    _remove_old_logs()
+    home = head_home()
+    known = Answer(home=str(home.path), names=home.names())
+    if question == "list":
+        return known.model_copy(update={"listed": [s.listed for s in readable_sweeps(home, print)]})
+    if name is None or name not in known.names:
+        return known
+    folder = home.sweep(name)
+    try:
+        if question == "delete":
+            delete_sweep(folder, keep_runs=False)
+            return known
+        if question == "pull":
+            found: dict[str, object] = {"archive": base64.b64encode(archive(folder)).decode()}
+        else:
+            found = {"shown": Shown.model_validate(read_sweep(folder), from_attributes=True)}
+    except (BadInput, SweepFailed) as error:
+        return known.model_copy(update={"error": str(error)})
+    return known.model_copy(update=found | {"tracked": Tracked.read(folder)})
+
+
+def _remove_old_logs() -> None:
+    """Ray keeps the logs of deleted jobs, and these hold whole sweeps."""
+    with contextlib.suppress(OSError):
+        for log in Path("/dev/stdout").resolve().parent.glob("job-driver-regsweep-answer-*.log"):
+            if log.stat().st_mtime < time.time() - _SECONDS_TO_KEEP_LOGS:
+                log.unlink()

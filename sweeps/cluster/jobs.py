@@ -1,0 +1,139 @@
+"""A cluster's Jobs API, whose every fault becomes one message."""
+
+import contextlib
+import logging
+import re
+import shlex
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import ray
+import requests
+from ray.exceptions import AuthenticationError
+from ray.job_submission import JobSubmissionClient
+
+from sweeps.environment import own_packages, variables
+from sweeps.errors import BadInput
+
+_NAME_KEY = "regsweep.name"
+_POLL_SECONDS = 0.25
+# To connect, and to get an answer.
+_PATIENCE = {"/api/version": (5, 5), None: (5, 300)}
+_JOB_VARIABLES = {"RAY_JOB_STOP_WAIT_TIME_S": "10"}
+
+
+@dataclass(frozen=True)
+class Job:
+    id: str
+    name: str | None  # of its sweep
+    ended: bool
+    status: int | None  # its exit status, if it ran and was not stopped
+    failure: str | None  # as Ray puts it
+
+
+class _Client(JobSubmissionClient):
+    def _do_request(self, method: str, endpoint: str, **options: Any) -> Any:
+        patience = _PATIENCE.get(endpoint, _PATIENCE[None])
+        return super()._do_request(method, endpoint, timeout=patience, **options)
+
+
+class Jobs:
+    def __init__(self, address: str) -> None:
+        self.address = address if "://" in address else f"http://{address}"
+        if not re.fullmatch(r"https?://[^@\s?#]+", self.address):
+            raise BadInput(
+                "--address: give the URL of Ray's dashboard, such as http://127.0.0.1:8265. "
+                "A token goes in RAY_AUTH_TOKEN."
+            )
+        for chatty in ("ray.dashboard.modules.dashboard_sdk", "ray._private.runtime_env.packaging"):
+            logging.getLogger(chatty).setLevel(logging.ERROR)
+        # Ray's client prefers this variable to its argument.
+        with self._explaining(), variables({"RAY_API_SERVER_ADDRESS": self.address}):
+            try:
+                self._client = _Client(self.address)
+            except AuthenticationError:
+                # Ray's client wants a token even for a cluster that does not.
+                self._client = _Client(self.address, headers={"authorization": "Bearer none"})
+        if (theirs := self._client._server_ray_version) != ray.__version__:
+            raise BadInput(
+                f"the cluster at {self.address} runs Ray {theirs}, and regsweep needs "
+                f"{ray.__version__}. Install that version on the cluster."
+            )
+
+    def start(
+        self, words: Sequence[str], name: str | None = None, files: Path | None = None
+    ) -> str:
+        """Run `regsweep head WORDS` on the head, with this machine's copy of the code."""
+        shipped = {"py_modules": [*map(str, own_packages())], "env_vars": _JOB_VARIABLES}
+        with self._explaining():
+            return self._client.submit_job(
+                entrypoint=f"exec python -P -m sweeps head {shlex.join(words)}",
+                submission_id=f"regsweep-{words[0]}-{uuid.uuid4().hex[:12]}",
+                runtime_env=shipped | ({"working_dir": str(files)} if files else {}),
+                metadata={_NAME_KEY: name} if name else {},
+            )
+
+    def latest(self) -> dict[str, Job]:
+        """Each sweep's last job."""
+        with self._explaining():
+            jobs = sorted(self._client.list_jobs(), key=lambda job: job.start_time or 0)
+        own = (_job(job) for job in jobs if job.submission_id)
+        return {job.name: job for job in own if job.name}
+
+    def get(self, id_: str) -> Job:
+        with self._explaining():
+            return _job(self._client.get_job_info(id_))
+
+    def wait(self, id_: str) -> Job:
+        while not (job := self.get(id_)).ended:
+            time.sleep(_POLL_SECONDS)
+        return job
+
+    def log(self, id_: str) -> str:
+        """Without the lines that Ray puts first."""
+        with self._explaining():
+            log = self._client.get_job_logs(id_)
+        return re.sub(r"(?m)^(.*Runtime env is setting up\.|Running entrypoint for .*)\n", "", log)
+
+    def stop(self, id_: str) -> None:
+        with self._explaining():
+            self._client.stop_job(id_)
+        self.wait(id_)
+
+    def forget(self, id_: str) -> None:
+        with self._explaining():
+            self._client.delete_job(id_)
+
+    @contextlib.contextmanager
+    def _explaining(self) -> Iterator[None]:
+        try:
+            yield
+        except AuthenticationError:
+            raise BadInput(
+                f"the cluster at {self.address} did not accept this machine's token. Put its token "
+                "in RAY_AUTH_TOKEN, in the file RAY_AUTH_TOKEN_PATH or in ~/.ray/auth_token."
+            ) from None
+        except (ConnectionError, requests.ConnectionError, requests.Timeout):
+            raise BadInput(
+                f"nothing answers as Ray's Jobs API at {self.address}. Check the address, which "
+                "is the dashboard's (port 8265), and any tunnel to it."
+            ) from None
+        except (RuntimeError, KeyError, requests.RequestException) as error:
+            raise BadInput(
+                f"{self.address} does not answer as Ray's Jobs API should: "
+                f"{' '.join(str(error).split()):.300}"
+            ) from None
+
+
+def _job(details: Any) -> Job:
+    return Job(
+        id=details.submission_id,
+        name=(details.metadata or {}).get(_NAME_KEY),
+        ended=details.status.is_terminal(),
+        status=details.driver_exit_code,
+        failure=(details.message or "it failed") if details.status == "FAILED" else None,
+    )

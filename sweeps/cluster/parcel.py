@@ -1,0 +1,90 @@
+"""A request and its files, packed into a job's working folder and unpacked on the head."""
+
+import hashlib
+import shutil
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+
+from pydantic import JsonValue
+
+from sweeps.data.sources import BUNDLED
+from sweeps.errors import BadInput, BadKey
+from sweeps.records import Record
+from sweeps.spec.paths import Paths, is_uri
+from sweeps.spec.request import Origin, Request
+from sweeps.spec.schema import SweepSpec
+from sweeps.store.home import Home
+
+# Ray's limit is 100 MiB, with the request and the zip file's own entries.
+UPLOAD_BYTES = 99 << 20
+_REQUEST, _FILES = "request.json", "files.zip"
+
+
+class _Note(Record):
+    spec: dict[str, JsonValue]
+    label: str
+    command: str | None
+    names: dict[str, str]  # each path as written, with its place among the files
+
+
+def files_of(request: Request) -> dict[str, tuple[str, Path]]:
+    """Each path that is written as one of this machine, with its key and where it leads."""
+    spec = request.spec
+    tied = {**(spec.params or {}), **spec.overrides}.get("tie_to")
+    written: list[tuple[str, object]] = [("data.source", spec.data.source)]
+    written += [("data.test_source", spec.data.test_source)]
+    written += [("params.tie_to", x) for x in (tied if isinstance(tied, list) else [tied])]
+    return {
+        text: (key, path)
+        for key, text in written
+        if isinstance(text, str) and not is_uri(text)
+        if (path := request.paths.find(text)).exists()
+        or (key != "params.tie_to" and text not in BUNDLED)
+    }
+
+
+def check_size(files: Mapping[str, tuple[str, Path]]) -> None:
+    total = 0
+    for written, (key, path) in files.items():
+        if (total := total + sum(file.stat().st_size for file in _below(path))) > UPLOAD_BYTES:
+            raise BadKey(
+                key,
+                f"{written!r} takes the upload to {total >> 20:,} MiB, and Ray's limit is 100. "
+                "Put it on the cluster's head and write file:///PATH, or in a bucket and write "
+                "s3://BUCKET/KEY.",
+            )
+
+
+def pack(request: Request, folder: Path) -> None:
+    names = {}
+    # In a zip file of our own, since Ray would leave out whatever a .gitignore among them names.
+    with zipfile.ZipFile(folder / _FILES, "w", strict_timestamps=False) as files:
+        for written, (_, path) in files_of(request).items():
+            names[written] = f"{hashlib.sha256(written.encode()).hexdigest()[:12]}/{path.name}"
+            for file in _below(path):
+                files.write(file, Path(names[written], file.relative_to(path)))
+    spec = request.spec.model_dump(mode="json", by_alias=True)
+    note = _Note(spec=spec, label=request.origin.label, command=request.command, names=names)
+    (folder / _REQUEST).write_text(note.model_dump_json(), encoding="utf-8")
+
+
+def unpack(folder: Path, scratch: Path, home: Home) -> Request:
+    """The sweep keeps the files that it began with, for submissions that no longer have them."""
+    note = _Note.model_validate_json((folder / _REQUEST).read_bytes())
+    spec, copies = SweepSpec.model_validate(note.spec), {}
+    shutil.unpack_archive(folder / _FILES, scratch)
+    sweep = home.sweep(spec.name)
+    for written, name in note.names.items():
+        sent, kept = scratch / name, sweep.path / "inputs" / name
+        if sent.exists() and not (sweep.ledger.exists() and kept.exists()):
+            shutil.copytree(sent.parent, kept.parent, dirs_exist_ok=True)
+        if found := next(filter(Path.exists, (sent, kept)), None):
+            copies[written] = found
+        elif not Path(written).expanduser().exists():
+            raise BadInput(f"{note.label}: {written!r} is neither on your machine nor on the head.")
+    return Request(spec, Paths(Path.home(), copies), Origin(note.label, ()), note.command)
+
+
+def _below(path: Path) -> list[Path]:
+    return sorted(filter(Path.is_file, [path, *path.rglob("*")]))

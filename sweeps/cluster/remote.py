@@ -1,0 +1,101 @@
+"""The sweeps of a cluster, from any machine that reaches its Jobs API."""
+
+import base64
+import dataclasses
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from sweeps.cluster.answers import MARK, Answer, Question
+from sweeps.cluster.jobs import Job, Jobs
+from sweeps.errors import BadInput, SweepFailed, listing, suggestion
+from sweeps.store.home import Home
+from sweeps.store.stored import Listed, StoredSweep
+from sweeps.store.tracking import Tracked
+
+_SECONDS_BETWEEN_LOOKS = 1
+
+
+class Remote:
+    def __init__(self, jobs: Jobs, label: str, flags: list[str]) -> None:
+        """`flags` name this cluster in a command."""
+        self.jobs, self.label, self.flags = jobs, label, flags
+
+    def job(self, name: str) -> Job:
+        if name not in (jobs := self.jobs.latest()):
+            raise self._unknown(name, list(jobs))
+        return jobs[name]
+
+    def follow(self, job: Job) -> Iterator[str]:
+        """Its log, piece by piece, until it has ended."""
+        seen, ended = 0, False
+        while not ended:
+            ended, log = self.jobs.get(job.id).ended, self.jobs.log(job.id)
+            yield log[seen:]
+            seen = len(log)
+            time.sleep(0 if ended else _SECONDS_BETWEEN_LOOKS)
+
+    def listed(self) -> list[Listed]:
+        """With the sweeps whose jobs have not yet made a ledger, or never did."""
+        jobs, found = self.jobs.latest(), {s.name: s for s in self._ask("list").listed}
+        for name, job in jobs.items():
+            if not job.ended or (job.failure and name not in found):
+                state = {"state": "failed" if job.ended else "running"}
+                found[name] = found.get(name, Listed(name=name)).model_copy(update=state)
+        return list(found.values())
+
+    def sweep(self, name: str) -> tuple[StoredSweep | None, Job | None]:
+        """With its last job. There is no sweep until a job has read the data."""
+        job, answer = self.jobs.latest().get(name), self._ask("show", name)
+        if answer.shown is None:
+            if job is None or (job.ended and not job.failure):
+                raise self._unknown(name, answer.names)
+            return None, job
+        folder = Home(Path(answer.home)).sweep(name)
+        sweep = StoredSweep(folder=folder, tracked=answer.tracked, **dict(answer.shown))
+        if job and not job.ended:
+            # Its driver may not have reached the ledger yet.
+            status = sweep.status.model_copy(update={"conclusion": None, "error": None})
+            sweep = dataclasses.replace(sweep, state="running", status=status)
+        return sweep, job
+
+    def archive(self, name: str) -> tuple[bytes, Tracked | None]:
+        answer = self._ask("pull", name)
+        if answer.archive is None:
+            if (job := self.jobs.latest().get(name)) and not job.ended:
+                raise BadInput(f"the sweep {name!r} is starting, and has nothing to pull yet.")
+            raise self._unknown(name, answer.names)
+        return base64.b64decode(answer.archive), answer.tracked
+
+    def delete(self, name: str) -> None:
+        if (job := self.jobs.latest().get(name)) and not job.ended:
+            raise BadInput(f"the sweep {name!r} is running. Stop it first.")
+        if name not in (names := self._ask("delete", name).names) and not job:
+            raise self._unknown(name, names)
+        while job:
+            self.jobs.forget(job.id)
+            job = self.jobs.latest().get(name)
+
+    def why_failed(self, job: Job) -> str:
+        log = self.jobs.log(job.id).strip()
+        if "error: " in log:
+            return log.rpartition("error: ")[2]
+        cause = (log or job.failure or "it was stopped").splitlines()[-1]
+        lacking = "ModuleNotFoundError" in cause or "python: not found" in cause
+        return cause + ". The `python` of each node needs regsweep's dependencies." * lacking
+
+    def _ask(self, question: Question, *name: str) -> Answer:
+        job = self.jobs.wait(self.jobs.start(["answer", question, "--", *name]))
+        try:
+            if MARK not in (log := self.jobs.log(job.id)):
+                raise SweepFailed(f"{self.label} could not answer: {self.why_failed(job)}")
+        finally:
+            self.jobs.forget(job.id)
+        answer = Answer.model_validate_json(log.partition(MARK)[2].partition("\n")[0])
+        if answer.error:
+            raise BadInput(f"on {self.label}: {answer.error}")
+        return answer
+
+    def _unknown(self, name: str, names: list[str]) -> BadInput:
+        others = f"Its sweeps are {listing(names)}." if names else "It has none."
+        return BadInput(f"{self.label} has no sweep {name!r}.{suggestion(name, names)} {others}")

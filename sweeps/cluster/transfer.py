@@ -1,0 +1,98 @@
+"""A sweep on its way to a cluster, and back."""
+
+import dataclasses
+import shlex
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from sweeps.cluster import parcel
+from sweeps.cluster.jobs import Job
+from sweeps.cluster.remote import Remote
+from sweeps.driver.start import synchronize
+from sweeps.errors import BadInput, BadKey
+from sweeps.spec.paths import is_uri
+from sweeps.spec.request import Request
+from sweeps.store.archive import install
+from sweeps.store.home import Home, SweepFolder
+from sweeps.store.ledger import Ledger
+from sweeps.store.stored import readable_sweeps
+from sweeps.store.tracking import Store
+
+Say = Callable[[str], None]
+
+
+def submit(request: Request, remote: Remote, say: Say) -> Job:
+    name = request.spec.name
+    if (earlier := remote.jobs.latest().get(name)) and not earlier.ended:
+        raise BadInput(
+            f"the sweep {name!r} is running on {remote.label}. Follow it with `regsweep logs`, "
+            "or start another with --name."
+        )
+    _validate(request, earlier is not None, say)
+    again = request.command and request.command.replace("regsweep run", "regsweep submit", 1)
+    request = dataclasses.replace(request, command=f"{again} {shlex.join(remote.flags)}")
+    with tempfile.TemporaryDirectory() as folder:
+        parcel.pack(request, Path(folder))
+        return remote.jobs.get(remote.jobs.start(["run"], name, Path(folder)))
+
+
+def _validate(request: Request, was_submitted: bool, say: Say) -> None:
+    """All that can be checked here. Data that lies elsewhere is checked when the job starts."""
+    spec, files = request.spec, parcel.files_of(request)
+    with request.origin.named_in_errors():
+        parcel.check_size(files)
+        _check_tracking(spec.tracking.uri)
+    absent = [written for written, (_, path) in files.items() if not path.exists()]
+    on_the_head = [w for w in absent if was_submitted or Path(w).expanduser().is_absolute()]
+    from sweeps.plan import check_without_data, make_plan
+
+    elsewhere = on_the_head or is_uri(spec.data.source) or is_uri(spec.data.test_source or "")
+    if elsewhere and absent == on_the_head:
+        check_without_data(request)
+        for written in absent:
+            say(f"{written} is not on this machine, so the job looks for it on the head.")
+    else:
+        for warning in make_plan(request, on_cluster=True).dataset.summary.warnings:
+            say(f"warning: {warning}")
+
+
+def _check_tracking(uri: str | None) -> None:
+    if uri and uri.startswith("sqlite:///") and not uri.startswith("sqlite:////"):
+        raise BadKey("tracking.uri", "a relative database is on this machine. Remove the key.")
+    if uri and not uri.startswith("sqlite:") and Store(Home(Path()), uri).stored != uri:
+        raise BadKey(
+            "tracking.uri",
+            "it holds credentials, which Ray would store with the job. Remove them, and set "
+            "MLFLOW_TRACKING_USERNAME and MLFLOW_TRACKING_PASSWORD on the head.",
+        )
+
+
+def pull(name: str, remote: Remote, home: Home, say: Say) -> SweepFolder:
+    store = Store.chosen(home, None, Path.cwd())
+    (packed, tracked), folder = remote.archive(name), home.sweep(name)
+    with folder.driving():
+        if not install(packed, folder, remote.label):
+            raise BadInput(
+                f"{folder.path} has results that {remote.label} lacks, and is left as it is. "
+                "Pull into another --home."
+            )
+        with Ledger(folder.ledger) as ledger:
+            here = {"tracking_uri": store.stored}
+            ledger.set_status(ledger.status().model_copy(update=here))
+    if tracked and store.is_server and tracked.uri == store.stored:
+        # The cluster keeps this server up to date itself.
+        tracked.write(folder)
+    else:
+        synchronize(folder, store, say, verbose=False)
+    return folder
+
+
+def not_pulled(remote: Remote, home: Home) -> list[str]:
+    """The cluster's sweeps that this home lacks, or has in an earlier state."""
+    here = {(s.listed.id, s.listed.trials, s.listed.looks) for s in readable_sweeps(home, print)}
+    return [
+        s.name
+        for s in remote.listed()
+        if s.state == "running" or (s.id and (s.id, s.trials, s.looks) not in here)
+    ]

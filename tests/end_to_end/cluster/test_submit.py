@@ -1,0 +1,102 @@
+"""From `submit` to a prediction, with nothing but the Jobs API in between."""
+
+import json
+
+import pytest
+
+from sweeps.store.home import Home
+from sweeps.store.stored import read_sweep
+from tests.end_to_end.commands import (
+    as_json,
+    assert_one_run_for_each_trial,
+    ended,
+    finish,
+    outcome,
+    regsweep,
+    start,
+    wait_for,
+)
+
+pytestmark = pytest.mark.cluster
+
+NAME = "it's $(touch owned) `touch owned`; -x"
+SWEEP = ("project/sweep.yaml", "--name", NAME, "--set", "search.trials=96")
+
+
+def test_a_submitted_sweep_is_followed_stopped_resumed_and_pulled(project, cluster):
+    cluster.start_head(1)
+    cluster.add_node()
+    said = []
+
+    def remote(*words, status=0):
+        done = regsweep(project, *words, *cluster.flags, env=cluster.client_env, status=status)
+        said.append(done.stdout + done.stderr)
+        return done
+
+    alone = as_json(project, "run", *SWEEP, "--home", "alone")
+    assert "regsweep logs" in remote("submit", *SWEEP).stdout
+    (project / "project/customers.csv").rename(project / "rows.csv")
+
+    follower = start(project, "logs", NAME, "--follow", *cluster.flags, env=cluster.client_env)
+    first = wait_for(lambda: ended(cluster.folder, NAME))
+    assert "Stopped" in remote("stop", NAME).stdout
+    assert "2 workers" in finish(follower).stdout
+    stopped = json.loads(remote("show", NAME, "--json").stdout)
+    assert stopped["state"] == "interrupted" and len(ended(cluster.folder, NAME)) < 96
+    remote("pull", NAME)
+    assert as_json(project, "show", NAME)["trials"] == stopped["trials"]
+
+    remote("submit", *SWEEP)
+    assert "is running" in remote("submit", *SWEEP, status=2).stderr
+    remote("pull", NAME)
+    remote("logs", NAME, "--follow")
+    assert [s["state"] for s in json.loads(remote("list", "--json").stdout)] == ["finished"]
+    remote("pull", NAME)
+
+    pulled = as_json(project, "show", NAME)
+    assert outcome(pulled) == outcome(alone) and first.items() <= ended(project, NAME).items()
+    assert_one_run_for_each_trial(pulled)
+    here, there = (
+        regsweep(project, "predict", NAME, "rows.csv", *home) for home in ([], ["--home", "alone"])
+    )
+    assert here.stdout == there.stdout
+    regsweep(project, "report", NAME, "-o", "report.html")
+
+    changed = remote("submit", *SWEEP, "--set", "seed=1", "--follow", status=2)
+    assert "seed" in changed.stderr and "differs" in changed.stderr
+    remote("delete", NAME, "--yes")
+    assert "has no sweep" in remote("show", NAME, status=2).stderr
+
+    token = cluster.client_env["RAY_AUTH_TOKEN"]
+    stored = b"".join(f.read_bytes() for f in project.rglob("*") if f.is_file())
+    assert token not in "".join(said) and token.encode() not in stored
+    assert list(cluster.folder.rglob("owned")) == []
+
+
+def test_workers_need_no_shared_disk_and_a_lost_node_loses_nothing(project, plain, cluster):
+    cluster.start_head(0)
+    lost = cluster.add_node(hidden=[project])
+    submit = ("submit", "project/sweep.yaml", "--follow", "--json", *cluster.flags)
+    client = start(project, *submit, env=cluster.client_env)
+    before = wait_for(lambda: ended(cluster.folder))
+    lost.kill()
+    other = cluster.add_node(hidden=[project])
+
+    assert outcome(json.loads(finish(client).stdout)) == outcome(plain.result)
+    assert before.items() <= ended(cluster.folder).items()
+    trials = read_sweep(Home(cluster.folder / "regsweep-runs").sweep("churn")).trials
+    assert {trial.worker.partition("node ")[2] for trial in trials} == {lost.id, other.id}
+
+
+def test_each_way_of_missing_a_cluster_gets_one_message(project, cluster):
+    cluster.start_head(1)
+
+    def refusal(*words, **env):
+        done = regsweep(project, *words, *cluster.flags, env=cluster.client_env | env, status=2)
+        (line,) = done.stderr.splitlines()
+        return line
+
+    wrong = refusal("list", RAY_AUTH_TOKEN="not-this-one")
+    assert "did not accept" in wrong and "not-this-one" not in wrong
+    for verb in ("show", "logs", "stop", "pull"):
+        assert "has no sweep 'nope'" in refusal(verb, "nope")
