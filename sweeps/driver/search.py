@@ -1,5 +1,6 @@
 """The search, as packs: each trial is in the ledger when it is asked, and again when it ends."""
 
+import itertools
 import time
 
 from regmodels import Recipe
@@ -85,7 +86,11 @@ class Search:
         if self._waves.budget != budget:
             cut = self._ledger.status().now(budget=self._waves.budget, planned=first, cut=True)
             self._ledger.set_status(cut)
-        packs = self._queue.add([Recipe(p.params, self._seed) for p in proposals], first)
+        packs: list[int] = []
+        # A pack trains on one split's rows, so equal recipes of two splits share nothing.
+        for _, own in itertools.groupby(proposals, lambda proposal: proposal.split):
+            recipes = [Recipe(proposal.params, self._seed) for proposal in own]
+            packs += self._queue.add(recipes, first + len(packs))
         asked = [
             Trial(number=first + index, pack=packs[index], asked=now, **vars(proposal))
             for index, proposal in enumerate(proposals)
