@@ -1,5 +1,6 @@
 """What the jobs of `submit`, `show`, `list`, `pull` and `delete` run on a cluster's head."""
 
+import os
 import tempfile
 from pathlib import Path
 from typing import Annotated
@@ -21,6 +22,8 @@ def run() -> None:
     home = answers.head_home()
     with tempfile.TemporaryDirectory() as scratch, Progress() as progress:
         request = unpack(Path.cwd(), Path(scratch), home)
+        # A second node on this machine would delete the job's folder, to unpack it anew.
+        os.chdir(Path.home())
         run_request(request, folder := home.sweep(request.spec.name), progress, verbose=False)
     print(state_line(read_sweep(folder)))
 

@@ -49,7 +49,7 @@ def test_a_submitted_sweep_is_followed_stopped_resumed_and_pulled(project, clust
     remote("submit", *SWEEP)
     assert "is running" in remote("submit", *SWEEP, status=2).stderr
     remote("pull", NAME)
-    remote("logs", NAME, "--follow")
+    assert "error" not in remote("logs", NAME, "--follow").stdout
     assert [s["state"] for s in json.loads(remote("list", "--json").stdout)] == ["finished"]
     remote("pull", NAME)
 
