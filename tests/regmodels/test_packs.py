@@ -81,3 +81,13 @@ def test_importing_regmodels_loads_none_of_the_service():
     code = "import regmodels, sys; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"sweeps", "ray", "optuna", "mlflow", "pydantic", "pandas"} & set(loaded)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+def test_packs_that_stop_early_leave_no_memory_on_the_device():
+    data, held = problem(), []
+    for pack in range(50):
+        params = {**LONG, "width": 8 + pack, "patience": 1, "dropout": 0.2, "lr": 0.1}
+        fit(data, [Recipe(params, seed) for seed in range(4)], device="cuda")
+        held.append(torch.cuda.memory_allocated())
+    assert held[-1] <= held[1]

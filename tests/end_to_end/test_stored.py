@@ -1,0 +1,45 @@
+"""Sweeps as each release stored them. `tests/stored/` only ever gains folders."""
+
+import io
+import json
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import sweeps
+from tests.end_to_end.commands import as_json, assert_one_run_for_each_trial, ended, regsweep
+
+FORMATS = sorted((Path(__file__).parents[1] / "stored").iterdir())
+
+
+@pytest.fixture(params=FORMATS, ids=lambda folder: folder.name)
+def stored(request, tmp_path):
+    copy = shutil.copytree(request.param, tmp_path / "copy")
+    (copy / "home").rename(copy / "regsweep-runs")
+    return copy
+
+
+def test_a_finished_sweep_opens_whole_reports_and_predicts(stored):
+    then = json.loads((stored / "finished.json").read_text())
+    result = sweeps.load("finished", home=stored / "regsweep-runs")
+    assert {key: result.to_dict()[key] for key in then} == then
+
+    result.report(stored / "report.html")
+    assert "weight_decay" in (stored / "report.html").read_text()
+    predicted = regsweep(stored, "predict", "finished", "customers.csv").stdout
+    pd.testing.assert_frame_equal(
+        pd.read_csv(io.StringIO(predicted)), pd.read_csv(stored / "predictions.csv"), atol=1e-5
+    )
+
+
+def test_a_killed_sweep_resumes_and_repeats_nothing(stored):
+    before = ended(stored, "killed")
+    assert as_json(stored, "show", "killed")["state"] == "interrupted" and before
+    result = as_json(stored, "run", "sweep.yaml", "--name", "killed")
+    then = json.loads((stored / "finished.json").read_text())
+    assert [t["params"] for t in result["trials"]] == [t["params"] for t in then["trials"]]
+    assert {t["state"] for t in result["trials"]} == {"complete"} and len(result["effects"]) == 3
+    assert before.items() < ended(stored, "killed").items()
+    assert_one_run_for_each_trial(result)
