@@ -17,7 +17,7 @@ demo: setup
 	$(BIN)/regsweep report demo --output regsweep-runs/demo.html
 
 test: setup
-	$(SANDBOX) $(BIN)/pytest
+	$(SANDBOX) $(BIN)/pytest --numprocesses 2 --dist loadfile
 
 test-faults: setup
 	$(SANDBOX) $(BIN)/pytest -m faults

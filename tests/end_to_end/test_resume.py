@@ -2,6 +2,8 @@
 
 import signal
 
+import pytest
+
 import sweeps
 from tests.end_to_end.commands import (
     alive,
@@ -47,6 +49,7 @@ def test_a_signal_and_a_kill_lose_and_repeat_nothing(project, plain):
     assert alive(started) == []
 
 
+@pytest.mark.faults
 def test_extending_from_python_gives_the_same_sweep(project, plain):
     file, home = project / "project/sweep.yaml", project / "regsweep-runs"
     assert len(sweeps.run(file, home, overrides=["search.trials=16"]).trials) == 16
@@ -76,6 +79,7 @@ def test_diverged_trials_are_never_ranked_and_a_dead_tracking_server_costs_one_w
     assert sorted(run.info.status for run in mlflow_runs(result)[2]) == ["FAILED", "FINISHED"]
 
 
+@pytest.mark.faults
 def test_a_sweep_in_which_every_trial_diverges_fails_plainly(tmp_path):
     (tmp_path / "wild.yaml").write_text("data: diabetes\nparams: {optimizer: sgd, lr: 1e9}\n")
     done = regsweep(tmp_path, "run", "wild.yaml", status=1)

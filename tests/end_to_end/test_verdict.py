@@ -97,6 +97,7 @@ def test_the_labels_of_the_test_rows_change_no_trial_no_choice_and_no_weight(com
     assert changed["best"]["test"]["loss"] > 2 * compared.result["best"]["test"]["loss"]
 
 
+@pytest.mark.faults
 def test_more_seeds_renew_the_verdict_and_repeat_nothing(compared, tmp_path):
     folder = shutil.copytree(
         compared.folder, tmp_path / "copy", ignore=shutil.ignore_patterns("mlflow")
