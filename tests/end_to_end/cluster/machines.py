@@ -88,12 +88,16 @@ class Cluster:
         config = {
             "cluster_name": "fake",
             "provider": {
-                "type": "fake_multinode",
+                # By its own name, it would need a file of defaults that Ray's wheel lacks.
+                "type": "external",
+                "module": "ray.autoscaler._private.fake_multi_node.node_provider"
+                ".FakeMultiNodeProvider",
                 "use_node_id_as_ip": True,
                 "disable_node_updaters": True,
                 "disable_launch_config_check": True,
                 "launch_multiple": True,
                 "head_node_id": head,
+                "gcs_address": self.gcs,
             },
             "max_workers": most,
             "idle_timeout_minutes": 0.1,
@@ -109,10 +113,14 @@ class Cluster:
             },
             "upscaling_speed": 1,
             "auth": {},
+            "file_mounts": {},
+            "cluster_synced_files": [],
+            **{f"{kind}setup_commands": [] for kind in ("", "head_", "worker_")},
         }
         (file := self.folder / "autoscaling.yaml").write_text(json.dumps(config))
         self.env |= {
             "RAY_FAKE_CLUSTER": "1",
+            "RAY_enable_autoscaler_v2": "1",
             "AUTOSCALER_UPDATE_INTERVAL_S": "1",
             "RAY_CLOUD_INSTANCE_ID": head,
             "RAY_OVERRIDE_NODE_ID_FOR_TESTING": head,
