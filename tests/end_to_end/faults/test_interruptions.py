@@ -60,7 +60,7 @@ def test_a_killed_worker_and_a_second_driver_change_nothing(project, plain):
     def kill_a_worker():
         for process in descendants(driver):
             with contextlib.suppress(psutil.Error):
-                if process.cmdline()[:1] == ["ray::PackTrainable.train"]:
+                if "".join(process.cmdline()).endswith("Trainable.train"):
                     process.kill()
                     return True
         return False

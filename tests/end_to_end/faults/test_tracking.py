@@ -26,12 +26,12 @@ def test_a_server_that_dies_midway_costs_one_warning_and_sync_catches_up(project
 
     own, port = Store(Home(project / "server"), None), free_port()
     client = connect(own)
-    env = {"MLFLOW_TRACKING_URI": f"http://me:secret@127.0.0.1:{port}"}
+    env = {"MLFLOW_TRACKING_URI": f"http://me:hunter2@127.0.0.1:{port}"}
     with serving(own, port):
         driver = start(project, *RUN, env=env)
         wait_for(lambda: len(client.search_runs(["1"])) > 2)
     said = finish(driver).stderr
-    assert said.count("warning: MLflow") == 1 and "secret" not in said
+    assert said.count("warning: MLflow") == 1 and "hunter2" not in said
     result = as_json(project, "show", "churn")
     assert outcome(result) == outcome(plain.result)
     regsweep(project, "sync", "churn", env=env, status=1)
@@ -40,7 +40,7 @@ def test_a_server_that_dies_midway_costs_one_warning_and_sync_catches_up(project
         for _ in range(2):
             regsweep(project, "sync", "churn", env=env)
         assert_one_run_for_each_trial(as_json(project, "show", "churn"))
-    assert not any(b"secret" in p.read_bytes() for p in project.rglob("*") if p.is_file())
+    assert not any(b"hunter2" in p.read_bytes() for p in project.rglob("*") if p.is_file())
 
 
 def test_two_sweeps_share_a_new_store_while_their_status_is_polled(project, plain):
