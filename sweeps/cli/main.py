@@ -16,6 +16,7 @@ _SECONDS_TO_STOP = 4
 
 def main() -> None:
     collect_rarely()
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     received: list[int] = []
 
     def interrupt(number: int, frame: object) -> None:

@@ -1,6 +1,7 @@
 """A cluster's file, and the mistakes in it that Ray's own schema lets through."""
 
 import copy
+import logging
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -50,6 +51,7 @@ class ClusterFile:
                 f"{path}: provider.type must be aws. Start other clusters with their own tools, "
                 "and use --address."
             )
+        logging.getLogger(prepare_config.__module__).setLevel(logging.ERROR)
         try:
             validate_config(filled := prepare_config(copy.deepcopy(written)))
         except jsonschema.ValidationError as error:

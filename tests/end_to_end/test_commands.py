@@ -28,6 +28,15 @@ def test_version(tmp_path):
     assert regsweep(tmp_path, "--version").stdout.startswith("regsweep 0.")
 
 
+def test_the_shipped_cluster_file_passes_quietly_whatever_its_name_and_the_locale(tmp_path):
+    shipped = (Path(__file__).parents[2] / "cluster.yaml").read_text()
+    named = shipped.replace("cluster_name: regsweep", "cluster_name: Zoë")
+    (tmp_path / "cluster.yaml").write_text(named, encoding="utf-8")
+    done = regsweep(tmp_path, "cluster", "check", env={"LC_ALL": "C", "PYTHONUTF8": "0"})
+    assert "no mistakes. It starts Zoë" in done.stdout and "ImageId" in done.stdout
+    assert done.stderr == ""
+
+
 def test_init_writes_the_default_sweep_and_never_overwrites(project):
     table = ("project/customers.csv", "--target", "churn")
     (project / "deep").mkdir()
