@@ -3,10 +3,9 @@
 import contextlib
 import logging
 import os
-import signal
-import threading
 from collections.abc import Iterator
 from pathlib import Path
+from unittest.mock import patch
 
 from sweeps.environment import variables
 
@@ -46,8 +45,11 @@ def ray_settings(verbose: bool) -> Iterator[None]:
 
 @contextlib.contextmanager
 def keeping_sigterm() -> Iterator[None]:
-    """`ray.init` puts in a handler that skips all tidying up."""
-    handler = signal.getsignal(signal.SIGTERM)
-    yield
-    if threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, handler)
+    """`ray.init` would put in handlers that skip all tidying up, and exit with another status."""
+    from ray._private import ray_constants, utils
+
+    with (
+        patch.object(utils, "set_sigterm_handler"),
+        patch.object(ray_constants, "RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True),
+    ):
+        yield

@@ -56,6 +56,17 @@ def test_two_ctrl_cs_and_a_moved_home_lose_nothing_and_repeat_no_metric(project,
         assert set(steps.values()) == {1}
 
 
+def test_sigterm_while_ray_starts_is_an_interruption_like_any_other(project):
+    def ray_has_started_a_process():
+        with contextlib.suppress(psutil.Error):
+            return any(process.name() == "raylet" for process in descendants(driver))
+
+    driver = start(project, *RUN)
+    wait_for(ray_has_started_a_process)
+    driver.terminate()
+    assert "run the same command" in finish(driver, status=143).stderr
+
+
 def test_a_killed_worker_and_a_second_driver_change_nothing(project, plain):
     def kill_a_worker():
         for process in descendants(driver):
