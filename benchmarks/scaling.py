@@ -2,14 +2,16 @@
 
     python benchmarks/scaling.py SWEEP.yaml
 
-Times run from a sweep's first result to its last, which leaves out the start and the report. The
-driver's costs are the slopes of its CPU time, over sweeps of networks too small to matter.
+Times run from a sweep's first result to its last, which leaves out the start and the report. One
+worker and two take turns, so that a change in the machine's speed falls on both. The driver's
+costs are the slopes of its CPU time, over sweeps of networks too small to matter.
 """
 
 import argparse
 import contextlib
 import os
 import sqlite3
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -69,12 +71,21 @@ def driver_costs(sampler: str) -> tuple[float, float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sweep", type=lambda path: Path(path).resolve())
-    sweep, rates = parser.parse_args().sweep, []
-    for workers in (1, 2):
-        seconds, _, trials, packs = watch(sweep, workers)
-        rates.append(trials / seconds)
-        print(f"{workers} worker(s): {trials} trials in {packs} packs, {seconds:.1f} s", flush=True)
-    print(f"two are {rates[1] / rates[0]:.2f} times as fast")
+    parser.add_argument("--repeats", type=int, default=3)
+    args, ratios = parser.parse_args(), []
+    for _ in range(args.repeats):
+        rates = []
+        for workers in (1, 2):
+            seconds, _, trials, packs = watch(args.sweep, workers)
+            rates.append(trials / seconds)
+            print(
+                f"{workers} worker(s): {trials} trials, {packs} packs, {seconds:.1f} s", flush=True
+            )
+        ratios.append(rates[1] / rates[0])
+    print(
+        f"two are {statistics.median(ratios):.2f} times as fast "
+        f"({min(ratios):.2f} to {max(ratios):.2f})"
+    )
     for sampler in ("random", "tpe"):
         pack, trial = driver_costs(sampler)
         print(f"{sampler}: the driver spends {1e3 * pack:.1f} ms a pack, {1e3 * trial:.1f} a trial")
