@@ -9,7 +9,7 @@ from rich.console import Console, RenderableType
 from rich.text import Text
 
 from sweeps.records import Conclusion, Header, Scores, Trial
-from sweeps.report.terminal import table
+from sweeps.report.terminal import table, whole_cells
 from sweeps.store.home import Home
 from sweeps.store.stored import Listed, StoredSweep
 from sweeps.verdict import arm_rows, doubt, left_out, passengers, reference_name, sentence
@@ -20,7 +20,7 @@ _COLOURS = {"helps": "green", "hurts": "red"}
 
 def print_sweep(console: Console, sweep: StoredSweep, cluster: Sequence[str] = ()) -> None:
     """`cluster` has the flags that name the cluster which it is on."""
-    for part in (*_parts(sweep), "", *_next_commands(sweep, cluster)):
+    for part in (*_parts(sweep, console.width), "", *_next_commands(sweep, cluster)):
         console.print(part, soft_wrap=isinstance(part, str))
 
 
@@ -45,16 +45,16 @@ def command(verb: str, sweep: StoredSweep, *rest: str) -> str:
     return shlex.join(["regsweep", verb, sweep.folder.name, *rest, *elsewhere])
 
 
-def _parts(sweep: StoredSweep) -> Iterator[RenderableType]:
+def _parts(sweep: StoredSweep, width: int) -> Iterator[RenderableType]:
     conclusion = sweep.conclusion
     yield Text(state_line(sweep), style="bold")
     if sweep.status.error:
         yield sweep.status.error
     if conclusion and conclusion.arms:
-        yield from _comparison(sweep.header, conclusion)
+        yield from _comparison(sweep.header, conclusion, width)
     if best := sweep.best:
         yield ""
-        yield from _best(sweep, best)
+        yield from _best(sweep, best, width)
 
 
 def _next_commands(sweep: StoredSweep, cluster: Sequence[str]) -> Iterator[str]:
@@ -69,9 +69,9 @@ def _next_commands(sweep: StoredSweep, cluster: Sequence[str]) -> Iterator[str]:
     yield f"MLflow   {command('ui', sweep)}"
 
 
-def _comparison(header: Header, conclusion: Conclusion) -> Iterator[RenderableType]:
+def _comparison(header: Header, conclusion: Conclusion, width: int) -> Iterator[RenderableType]:
     yield Text(sentence(header, conclusion))
-    rows = table(
+    headings = (
         "arm",
         "best at",
         f">test {header.metric}",
@@ -81,12 +81,12 @@ def _comparison(header: Header, conclusion: Conclusion) -> Iterator[RenderableTy
         ">train",
         ">predict",
     )
-    rows.columns[0].no_wrap = rows.columns[5].no_wrap = True
+    rows: list[Sequence[str | Text]] = []
     for row in (arms := arm_rows(header, conclusion)):
         verdict = Text(row.verdict, style=_COLOURS.get(row.verdict, ""))
         cells = (row.arm, row.setting, row.score, row.gain, row.interval)
-        rows.add_row(*cells, verdict, row.training, row.prediction)
-    yield rows
+        rows.append((*cells, verdict, row.training, row.prediction))
+    yield whole_cells(width, headings, rows)
     crowded = [row.footnote for row in arms if row.footnote]
     yield from map(
         Text,
@@ -116,15 +116,16 @@ def _doubts(conclusion: Conclusion) -> Iterator[str]:
         )
 
 
-def _best(sweep: StoredSweep, best: Trial) -> Iterator[RenderableType]:
+def _best(sweep: StoredSweep, best: Trial, width: int) -> Iterator[RenderableType]:
     title = "Recommended" if sweep.conclusion else "Best so far"
     yield Text(f"{title} (trial {best.number}, by validation {sweep.header.metric})", style="bold")
     yield Text(settings_text(sweep.shown(best)))
     names = list(best.outcome.scores)
-    scores = table("", *(f">{name}" for name in names))
-    for label, row in score_rows(sweep, best):
-        scores.add_row(label, *(score_text(row[name]) for name in names))
-    yield scores
+    rows = [
+        (label, *(score_text(row[name]) for name in names))
+        for label, row in score_rows(sweep, best)
+    ]
+    yield whole_cells(width, ("", *(f">{name}" for name in names)), rows)
 
 
 def score_rows(sweep: StoredSweep, best: Trial) -> list[tuple[str, Scores]]:
