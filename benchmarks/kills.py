@@ -22,6 +22,7 @@ from pathlib import Path
 from typing import Any
 
 import psutil
+from processes import REGSWEEP
 
 SWEEP = """\
 data: {source: digits, train_rows: 200}
@@ -30,7 +31,7 @@ search: {trials: 24}
 compare: {seeds: 8}
 resources: {pack_size: 8}
 """
-RUN = [str(Path(sys.executable).with_name("regsweep")), "run", "sweep.yaml", "--json"]
+RUN = [REGSWEEP, "run", "sweep.yaml", "--json"]
 KILLS = 5
 # The longest delay in each, in seconds.
 PHASES = {"start-up": 10.0, "search": 3.0, "confirmation": 1.0, "model": 2.0, "mirroring": 1.0}

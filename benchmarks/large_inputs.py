@@ -8,7 +8,6 @@ import io
 import os
 import resource
 import subprocess
-import sys
 import tempfile
 import time
 import zipfile
@@ -19,8 +18,8 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+from processes import REGSWEEP
 
-REGSWEEP = str(Path(sys.executable).with_name("regsweep"))
 CAP_BYTES, CAP_SECONDS = 6 << 30, 60
 
 

@@ -8,11 +8,10 @@
 import argparse
 import contextlib
 import sqlite3
-import sys
 import tempfile
 from pathlib import Path
 
-from processes import measure
+from processes import REGSWEEP, measure
 
 SWEEP = """\
 data: wine
@@ -24,13 +23,13 @@ compare: false
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--trials", type=int, nargs="+", default=[1000, 10000])
-    counts, regsweep = parser.parse_args().trials, str(Path(sys.executable).with_name("regsweep"))
+    counts = parser.parse_args().trials
     for sampler, count in ((sampler, n) for sampler in ("random", "tpe") for n in counts):
         with tempfile.TemporaryDirectory() as home:
             (file := Path(home, "s.yaml")).write_text(SWEEP)
             sets = [f"--set=search.sampler={sampler}", f"--set=search.trials={count}"]
-            run = measure([regsweep, "--home", home, "run", str(file), *sets])
-            show = measure([regsweep, "--home", home, "show", "s"])
+            run = measure([REGSWEEP, "--home", home, "run", str(file), *sets])
+            show = measure([REGSWEEP, "--home", home, "show", "s"])
             with contextlib.closing(sqlite3.connect(Path(home, "sweeps/s/ledger.sqlite"))) as db:
                 span = "SELECT max(record ->> 'ended') - min(record ->> 'ended') FROM trials"
                 (searching,) = db.execute(span).fetchone()

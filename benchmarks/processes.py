@@ -2,12 +2,16 @@
 
 import contextlib
 import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
+
+REGSWEEP = str(Path(sys.executable).with_name("regsweep"))
 
 # Reading PSS walks a process's page tables, so doing it often would slow what is measured.
 SAMPLE_SECONDS = 2

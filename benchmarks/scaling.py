@@ -13,15 +13,14 @@ import os
 import sqlite3
 import statistics
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
 import psutil
 from many_trials import SWEEP as TINY
+from processes import REGSWEEP
 
-REGSWEEP = str(Path(sys.executable).with_name("regsweep"))
 PROGRESS = "SELECT count(*), count(DISTINCT record ->> 'pack') FROM trials WHERE state != 'pending'"
 
 

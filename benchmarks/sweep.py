@@ -10,10 +10,9 @@ import argparse
 import json
 import shlex
 import statistics
-import sys
 from pathlib import Path
 
-from processes import Measured, measure
+from processes import REGSWEEP, Measured, measure
 
 
 def describe(name: str, runs: list[Measured], best: float, median: float) -> float:
@@ -34,7 +33,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
 
-    command = [str(Path(sys.executable).with_name("regsweep")), "run", options.sweep, "--json"]
+    command = [REGSWEEP, "run", options.sweep, "--json"]
     runs = [measure(command) for _ in range(options.repeats)]
     trials = json.loads(runs[0].output)["trials"]
     losses = [trial["value"] for trial in trials if trial["value"] is not None]
