@@ -63,7 +63,8 @@ def test_a_comparison_has_every_part_and_users_text_stays_text(compared, visit, 
 def test_the_trials_sort_by_any_column(plain, visit):
     page = visit(plain.folder / "regsweep-runs/sweeps/churn/report.html")
     # Whether an ensemble wins, and so has a purpose to show, is up to rounding.
-    assert {*sections(page), "purposes"} == {"model", *SEARCH_PARTS}
+    parts = ["model", *SEARCH_PARTS]
+    assert sections(page) in (parts, [part for part in parts if part != "purposes"])
     for expected in (list(range(48)), list(range(47, -1, -1))):
         page.click("#trials th:first-child")
         assert list(map(int, page.locator("#trials td:first-child").all_inner_texts())) == expected
