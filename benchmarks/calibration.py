@@ -106,7 +106,7 @@ def main() -> None:
 
     dataset = make_plan(
         read_request(options.data, options.target, sets=POOL + options.set)
-    ).dataset.main
+    ).training.dataset.main
     truth = Truth(dataset.target.task, dataset.test.y[:POOL_ROWS], dataset.target.scale)
     pool = train_pool(dataset)
     for name in options.metrics:

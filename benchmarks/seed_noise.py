@@ -12,9 +12,10 @@ import numpy as np
 import torch
 
 from regmodels import Recipe
-from sweeps.driver.sweep import workload
+from sweeps.driver.workload import workload
+from sweeps.execution.packs import Pack
 from sweeps.execution.resources import Size
-from sweeps.execution.worker import Pack, Worker
+from sweeps.execution.worker import Worker
 from sweeps.plan import make_plan
 from sweeps.spec.request import read_request
 from sweeps.spec.space import Space

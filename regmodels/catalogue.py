@@ -19,6 +19,7 @@ from regmodels.training.optimizer import Descent
 from regmodels.training.stopping import EarlyStopping
 
 NETWORKS: dict[str, type[Network]] = {"mlp": Mlp, "cnn": Cnn}
+MODULE = "module"  # a user's own
 
 _TRAINING = (
     Batching,
@@ -32,6 +33,7 @@ _TRAINING = (
 _OWNERS: dict[str, tuple[type, ...]] = {
     **{name: (network, *_TRAINING) for name, network in NETWORKS.items()},
     Neighbours.model: (Voting, TangentSource),
+    MODULE: tuple(owner for owner in _TRAINING if getattr(owner, "site", None) != Site.BRANCHES),
 }
 MODELS = tuple(_OWNERS)
 
@@ -83,14 +85,15 @@ def companion_of(model: str, key: str, tie_to: Collection[Value]) -> str | None:
     """The method that must be on for `key` to count, where that depends on other settings."""
     if key.partition(".")[0] == "tie" and TOWERS in tie_to:
         return "auxiliary_weight"
-    return "tangent_prop" if key == "tangents" and model in NETWORKS else None
+    return "tangent_prop" if key == "tangents" and model != Neighbours.model else None
 
 
 def unmet(problem: Problem, key: str, value: Value) -> str | None:
     """What the problem lacks for `key` to take `value`."""
     setting, whole = SETTINGS[key], key.partition(".")[0]
     if whole not in keys_of(problem.model):
-        return "model: " + " or ".join(model for model in MODELS if whole in keys_of(model))
+        models = (model for model in MODELS if model != MODULE and whole in keys_of(model))
+        return "model: " + " or ".join(models)
     if setting.has_off and value == setting.default:
         return None
     asked = (r for r in setting.requires if r.of is None or r.of == value)

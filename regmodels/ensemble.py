@@ -2,12 +2,12 @@
 
 import functools
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
-from regmodels.catalogue import NETWORKS
+from regmodels.architecture import Architecture, network_of
 from regmodels.data import log_probabilities
 from regmodels.models.layout import Layout, Tensors
 from regmodels.models.neighbours import Neighbours
@@ -29,7 +29,7 @@ def stage_prefix(stage: int) -> str:
 class Ensemble:
     """Plain values and `tensors` [members, ...], so that it can be stored without a pickle."""
 
-    model: str
+    model: Architecture
     params: Params
     input_shape: tuple[int, ...]
     classes: int
@@ -37,7 +37,7 @@ class Ensemble:
 
     @functools.cached_property
     def network(self) -> Network:
-        return read(NETWORKS[self.model], self.params)
+        return network_of(self.model, self.params, self.input_shape, self.classes or 1)
 
     @functools.cached_property
     def layout(self) -> Layout:
@@ -50,6 +50,16 @@ class Ensemble:
         while (prefix := stage_prefix(len(stages))) + names[0] in self.tensors:
             stages.append({name: self.tensors[prefix + name] for name in names})
         return stages
+
+    @functools.cached_property
+    def stacks(self) -> "list[Ensemble]":
+        """Itself, or each member alone where they cannot run as one."""
+        if len(self) == 1 or not self.network.why_alone:
+            return [self]
+        return [
+            replace(self, tensors={name: x[n : n + 1] for name, x in self.tensors.items()})
+            for n in range(len(self))
+        ]
 
     @property
     def _like(self) -> Tensor:
@@ -77,6 +87,8 @@ class Ensemble:
         """[stages, members, rows, outputs]: logits or values, which sum over the stages."""
         if tuple(x.shape[1:]) != self.input_shape:
             raise ValueError(f"expected rows of shape {self.input_shape}, got {tuple(x.shape[1:])}")
+        if len(self.stacks) > 1:
+            return torch.cat([stack.stage_outputs(x, mode, draw) for stack in self.stacks], 1)
         parts = [
             part.to(self._like).expand(len(self), *part.shape) for part in x.split(_ROWS_AT_ONCE)
         ]
@@ -112,7 +124,11 @@ Model = Ensemble | Neighbours
 
 
 def restore(
-    model: str, params: Params, input_shape: tuple[int, ...], classes: int, tensors: Tensors
+    model: Architecture,
+    params: Params,
+    input_shape: tuple[int, ...],
+    classes: int,
+    tensors: Tensors,
 ) -> Model:
     """A trained model from the values of its attributes."""
     if model == Neighbours.model:

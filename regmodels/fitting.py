@@ -2,21 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import torch
 
-from regmodels.catalogue import NETWORKS, clean
+from regmodels.architecture import Architecture, kind_of, network_of, placeless
+from regmodels.catalogue import clean
 from regmodels.data import Data
 from regmodels.ensemble import Model
 from regmodels.models.neighbours import Neighbours
 from regmodels.recipe import Recipe, members_of, shape_of
-from regmodels.settings import Problem, read
+from regmodels.settings import Problem
 from regmodels.training.boosting import boost
 from regmodels.training.drafts import Draft, History, Workbench
+from regmodels.training.halving import Halving
 from regmodels.training.loop import train_stack
 from regmodels.training.member import Member
 from regmodels.training.refitting import refit
+
+Job = tuple[Recipe, int]  # with the fold of the data to train it on
 
 
 @dataclass(frozen=True)
@@ -31,52 +35,77 @@ class Fit:
 def fit(
     data: Data,
     recipes: Sequence[Recipe],
-    model: str = "mlp",
+    model: Architecture = "mlp",
     device: torch.device | str = "cpu",
 ) -> list[Fit]:
     """Train all `recipes`, one stack for each shape, and return their fits in the same order.
 
-    `model` is mlp, cnn or tangent_knn. Raises ValueError for params that cannot apply.
+    `model` is mlp, cnn, tangent_knn or a UserModel. Raises ValueError for params that cannot apply.
     """
     return fit_together(data.to(torch.device(device)), [(recipe, 0) for recipe in recipes], model)
 
 
-def fit_together(data: Data, jobs: Sequence[tuple[Recipe, int]], model: str) -> list[Fit]:
-    """Each job is a recipe, and the fold of `data` to train it on."""
-    problem = Problem(model, data.classes, data.input_shape, bool(data.auxiliary_classes))
-    jobs = [(Recipe(clean(problem, recipe.params), recipe.seed), fold) for recipe, fold in jobs]
+def fit_together(
+    data: Data, jobs: Sequence[Job], model: Architecture, halving: Halving | None = None
+) -> list[Fit]:
+    """A job that `halving` prunes gets no model."""
+    problem = Problem(kind_of(model), data.classes, data.input_shape, bool(data.auxiliary_classes))
+    jobs = [(replace(recipe, params=clean(problem, recipe.params)), fold) for recipe, fold in jobs]
+    if isinstance(model, str) and any(recipe.arguments for recipe, _ in jobs):
+        raise ValueError(f"the model {model} takes no arguments")
     if model == Neighbours.model:
         return [Fit(Neighbours.of(data, recipe.params)) for recipe, _ in jobs]
 
-    shapes: dict[Hashable, dict[int, tuple[Recipe, int]]] = defaultdict(dict)
+    shapes: dict[Hashable, dict[int, Job]] = defaultdict(dict)
     for index, job in enumerate(jobs):
         shapes[shape_of(job[0])][index] = job
     fits: dict[int, Fit] = {}
     for group in shapes.values():
-        fits.update(zip(group, _fit_one_shape(data, list(group.values()), model), strict=True))
+        fits |= _fit_one_shape(_bench(data, [r for r, _ in group.values()], model), group, halving)
     return [fits[index] for index in range(len(jobs))]
 
 
-def _fit_one_shape(data: Data, jobs: list[tuple[Recipe, int]], model: str) -> list[Fit]:
-    bench = Workbench(model, read(NETWORKS[model], jobs[0][0].params), data)
-    drafts = [Draft(recipe.params) for recipe, _ in jobs]
-    keys = [[(*member, fold) for member in members_of(recipe)] for recipe, fold in jobs]
-    readers: dict[tuple[Hashable, int, int], list[Draft]] = defaultdict(list)
-    for draft, own in zip(drafts, keys, strict=True):
-        for key in own:
-            readers[key].append(draft)
-    members = [
-        Member(sharing[0].params, seed, {draft.patience for draft in sharing}, fold)
-        for (_, seed, fold), sharing in readers.items()
-    ]
-    traces = dict(zip(readers, train_stack(bench.network, data, members), strict=True))
-    for draft, own in zip(drafts, keys, strict=True):
-        seeds = [seed for _, seed, _ in own]
-        draft.parts = draft.read_off(seeds, [traces[key] for key in own], draft.patience)
+def _bench(data: Data, recipes: Sequence[Recipe], model: Architecture) -> Workbench:
+    if not isinstance(model, str) and recipes[0].arguments:
+        model = replace(model, arguments={**model.arguments, **recipes[0].arguments})
+    network = network_of(model, recipes[0].params, data.input_shape, data.outputs)
+    for recipe in recipes:
+        if found := placeless(network, recipe.params):
+            raise ValueError("{} finds nowhere to act: {}".format(*found))
+    return Workbench(model, network, data)
 
-    refit(bench, drafts)
-    boost(bench, drafts)
-    return [
-        Fit(bench.assemble(d.params, d.parts) if d.parts else None, d.histories, d.notes)
-        for d in drafts
+
+def _fit_one_shape(
+    bench: Workbench, jobs: dict[int, Job], halving: Halving | None
+) -> dict[int, Fit]:
+    drafts = {number: Draft(recipe.params) for number, (recipe, _) in jobs.items()}
+    keys = {n: [(*key, fold) for key in members_of(recipe)] for n, (recipe, fold) in jobs.items()}
+    readers: dict[tuple[Hashable, int, int], dict[int, int | None]] = defaultdict(dict)
+    for number, own in keys.items():
+        for key in own:
+            readers[key][number] = drafts[number].patience
+    members = [
+        Member(
+            drafts[min(sharing)].params,
+            seed=key[1],
+            patiences=set(sharing.values()),
+            fold=key[2],
+            readers=sharing,
+            stands_for=[number for number in sharing if keys[number][0] == key],
+        )
+        for key, sharing in readers.items()
     ]
+    traces = dict(
+        zip(readers, train_stack(bench.network, bench.data, members, halving), strict=True)
+    )
+    for number, draft in drafts.items():
+        seeds, own_traces = [key[1] for key in keys[number]], [traces[key] for key in keys[number]]
+        parts = draft.read_off(seeds, own_traces, draft.patience)
+        draft.parts = [] if halving and number in halving.pruned else parts
+
+    refit(bench, [*drafts.values()])
+    boost(bench, [*drafts.values()])
+    return {
+        number: Fit(bench.assemble(d.params, d.parts) if d.parts else None, d.histories, d.notes)
+        for number, d in drafts.items()
+    }

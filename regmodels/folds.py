@@ -7,9 +7,11 @@ from dataclasses import replace
 import torch
 from torch.nn import functional as F
 
-from regmodels.catalogue import NETWORKS, SETTINGS
+from regmodels.architecture import Architecture
+from regmodels.catalogue import SETTINGS
 from regmodels.data import Data, Rows, Spans
 from regmodels.fitting import Fit, fit, fit_together
+from regmodels.models.neighbours import Neighbours
 from regmodels.recipe import Recipe
 
 
@@ -31,9 +33,9 @@ class Folds:
             folds=(_spans(trains), _spans(validations)),
         )
 
-    def fit(self, recipes: Sequence[Recipe], model: str) -> list[list[Fit]]:
+    def fit(self, recipes: Sequence[Recipe], model: Architecture) -> list[list[Fit]]:
         """For each recipe, its fit on each fold."""
-        if model in NETWORKS and not any(map(_reads_rows, recipes)):
+        if model != Neighbours.model and not any(map(_reads_rows, recipes)):
             pairs = list(itertools.product(recipes, range(len(self.each))))
             fits = iter(fit_together(self._joined, pairs, model))
             return [[next(fits) for _ in self.each] for _ in recipes]

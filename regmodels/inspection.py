@@ -28,6 +28,9 @@ def unused_inputs(model: Ensemble) -> list[int]:
 class _Counting(HookedPass):
     active = total = 0
 
+    def acts(self, hook: str, place: str) -> bool:
+        return hook == "hidden"
+
     def hidden(self, place: str, h: Tensor) -> Tensor:
         h = super().hidden(place, h)
         if place.startswith("hidden"):
@@ -37,6 +40,7 @@ class _Counting(HookedPass):
 
 def active_units(model: Ensemble, x: Tensor) -> float:
     """The share of the hidden activations that are not 0, on the first rows of `x`."""
+    model = model.stacks[0]
     run, x = _Counting(model.stages[0], Mode.EVALUATE, model.hooks), x[:_ROWS_AT_ONCE]
     model.network.forward(x.expand(len(model), *x.shape), run)
     return run.active / max(run.total, 1)

@@ -5,10 +5,12 @@ quantiles, at an offset hashed from the key. That is some twenty times cheaper t
 gives the same numbers on every device, and lets an extra forward pass replay the same masks.
 """
 
+import contextlib
 import functools
 import hashlib
 import math
-from collections.abc import Callable, Sequence
+import random
+from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 import torch
@@ -22,6 +24,33 @@ _STEPS_AHEAD = 256
 def derive(*key: int | str) -> int:
     """A 63-bit seed from a seed and whatever tells its uses apart."""
     return int.from_bytes(hashlib.blake2b(repr(key).encode(), digest_size=8).digest()) >> 1
+
+
+@contextlib.contextmanager
+def torch_seeded(seed: int, device: torch.device) -> Iterator[None]:
+    """Seed torch's own generator on `device` for the block, and leave the caller's as it was."""
+    on_gpu = device.type == "cuda"
+    generator = torch.cuda.default_generators[device.index] if on_gpu else torch.default_generator
+    before = generator.get_state()
+    generator.manual_seed(seed)
+    try:
+        yield
+    finally:
+        generator.set_state(before)
+
+
+@contextlib.contextmanager
+def globally_seeded(seed: int) -> Iterator[None]:
+    """The same for all generators that a user's code may draw from without naming one."""
+    python, numpy = random.getstate(), np.random.get_state()
+    random.seed(seed)
+    np.random.seed(seed % 2**32)
+    try:
+        with torch_seeded(seed, torch.device("cpu")):
+            yield
+    finally:
+        random.setstate(python)
+        np.random.set_state(numpy)
 
 
 def _scramble(x: NDArray[np.uint64]) -> NDArray[np.uint64]:

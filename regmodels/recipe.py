@@ -1,10 +1,12 @@
 """What to train, and what follows from that for sharing and packing."""
 
-from collections.abc import Hashable
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
 
-from regmodels.catalogue import NETWORKS, SETTINGS, signature
+from regmodels.catalogue import SETTINGS, signature
 from regmodels.models.layout import Layout
+from regmodels.models.network import Network
 from regmodels.settings import Cost, Params, Role, read
 from regmodels.training.batches import Batching
 from regmodels.training.ensembles import Ensembling
@@ -12,20 +14,24 @@ from regmodels.training.ensembles import Ensembling
 
 @dataclass(frozen=True)
 class Recipe:
-    """One model to train. Keys left out of `params` take their defaults, or are off."""
+    """One model to train. Keys left out of `params` take their defaults, or are off.
+
+    `arguments` are for the function that builds a user's module.
+    """
 
     params: Params
     seed: int = 0
+    arguments: Mapping[str, Any] = field(default_factory=dict)
 
 
 def shape_of(recipe: Recipe) -> Hashable:
     """Recipes of equal shape can train in one stack."""
-    return signature(recipe.params, Role.SHAPE)
+    return signature(recipe.params, Role.SHAPE), repr(sorted(recipe.arguments.items()))
 
 
 def members_of(recipe: Recipe) -> list[tuple[Hashable, int]]:
     """Each member's training settings and seed. Recipes share the members that are equal."""
-    training = signature(recipe.params, Role.SHAPE, Role.MEMBER)
+    training = shape_of(recipe), signature(recipe.params, Role.MEMBER)
     return [(training, seed) for seed in read(Ensembling, recipe.params).seeds(recipe.seed)]
 
 
@@ -46,13 +52,10 @@ def passes_of(params: Params) -> float:
 
 
 def member_bytes(
-    recipe: Recipe, model: str, input_shape: tuple[int, ...], outputs: int
-) -> int | None:
-    """Roughly the memory that one step of one member touches. None for a model without steps."""
-    if model not in NETWORKS:
-        return None
-    network = read(NETWORKS[model], recipe.params)
+    network: Network, params: Params, input_shape: tuple[int, ...], outputs: int
+) -> int:
+    """Roughly the memory that one step of one member touches."""
     weights = Layout(network.slots(input_shape, outputs)).size
-    activations = network.activations(input_shape) * read(Batching, recipe.params).batch_size
+    activations = network.activations(input_shape) * read(Batching, params).batch_size
     # In float32. Weights come with a gradient and the optimizer's state, activations with theirs.
     return 4 * (4 * weights + 2 * activations)

@@ -80,7 +80,7 @@ class Requirement:
 
 IMAGES = Requirement(lambda problem: len(problem.input_shape) == 3, "images")
 CLASSES = Requirement(lambda problem: problem.classes > 0, "a classification")
-MLP = Requirement(lambda problem: problem.model == "mlp", "model: mlp")
+MLP = Requirement(lambda problem: problem.model != "cnn", "model: mlp")
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ INPUT_VALUES = 2 * 10**9  # rows times inputs, after encoding; or pixels
 CLASSES = 1_000
 GRID_POINTS = 100_000
 SWEEP_FILE_BYTES = 100_000
+CODE_BYTES = 5 * 10**6  # of a user's function with the modules beside it that it imports
 SWEEP_FILE_DEPTH = 12
 SWEEP_FILE_VALUES = 50_000  # with every alias written out
 

@@ -1,12 +1,14 @@
 """What a ledger holds. These models are the stored format: add fields with defaults, drop none."""
 
 import time
-from collections.abc import Iterable, Sequence
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
-Value = bool | int | float | str | None
+Scalar = bool | int | float | str | None
+# Only a key of the user's own takes a list as its value.
+Value = Scalar | tuple[Scalar | tuple[Scalar, ...], ...]
 Params = dict[str, Value]
 Scores = dict[str, float]
 Point = dict[str, float]
@@ -18,6 +20,10 @@ ALL_BUT = "all_but_"
 REFIT = "refit"
 # The `repeat` of the confirmation that trains the model to keep, where a trial's will not do.
 KEPT = -1
+# The metric of a function that returns a bare number.
+VALUE = "value"
+# Goals beside the scores, each with its field of an outcome.
+COSTS = {"prediction_cost": "multiplications", "training_cost": "epochs"}
 
 Task = Literal["classification", "regression"]
 Narrowing = Literal["seeds", "test rows", "splits"]
@@ -38,10 +44,53 @@ class Axis(Record):
     high: float | None = None
     log: bool = False
     integer: bool = False
+    step: float | None = None
     swept: bool = False
     when: dict[str, tuple[Value, ...]] = {}
     companion_of: str | None = None
     values_share: float = 0.2  # of a range's coordinate, that stands for `values`
+    own: bool = False  # it means something only to the user's code
+    passed: bool = False  # the user's code reads it, though it is not their own
+    off: tuple[Value, ...] = ()  # the off value of an own key, if it has one
+
+    @property
+    def scalars(self) -> list[Scalar]:
+        """Its `values` that are not lists: for a key of the catalogue, all."""
+        return [x for x in self.values if not isinstance(x, tuple)]
+
+    @property
+    def is_continuous(self) -> bool:
+        return self.low is not None and not self.integer and not self.step
+
+
+class Goal(Record):
+    """A metric to optimize. The model that is kept should be no worse than `limit` in it."""
+
+    metric: str
+    direction: Direction
+    limit: float | None = None
+
+    @property
+    def sign(self) -> int:
+        """Times a score, lower is better."""
+        return 1 if self.direction == "min" else -1
+
+
+class Code(Record):
+    """A function of the user's, with the modules beside it that it imports."""
+
+    written: str  # as in the sweep file
+    module: str
+    name: str
+    files: dict[str, str]
+    folder: str  # where they were read
+
+
+class Earlier(Record):
+    """A trial of the sweep that this one starts from, with a value for each goal."""
+
+    params: Params
+    values: list[float]
 
 
 class Curves(Record):
@@ -73,6 +122,14 @@ class Outcome(Record):
     measures: Measures = Measures()
     notes: list[str] = []
     error: str | None = None
+    rungs: list[float] = []  # what pruning ranked it by, lower being better
+    series: dict[str, list[tuple[int, float]]] = {}  # what a function yielded, by epoch, thinned
+    output: str = ""  # what a function printed
+
+    def measured(self, metric: str) -> float:
+        """Raises KeyError for a metric that it lacks."""
+        is_cost = metric in COSTS and metric not in self.scores
+        return getattr(self, COSTS[metric]) if is_cost else self.scores[metric]
 
 
 class Trial(Record):
@@ -121,7 +178,7 @@ class DataSummary(Record):
 
 
 class Header(Record):
-    """Settled when a sweep first starts, and never changed."""
+    """Settled when a sweep first starts. Only `code` may change, until a trial has completed."""
 
     id: str
     name: str
@@ -136,9 +193,35 @@ class Header(Record):
     metric: str
     attack: float | None  # the radius of the attack that is scored
     direction: Direction
-    data: DataSummary
+    data: DataSummary | None  # None if the user's function does the training
     pack_size: int | None
     versions: dict[str, str]
+    further: list[Goal] = []  # after `metric`
+    code: Code | None = None
+    notes: list[str] = []  # on how it trains and searches
+    earlier: list[Earlier] = []
+
+    @property
+    def goals(self) -> list[Goal]:
+        return [Goal(metric=self.metric, direction=self.direction), *self.further]
+
+    @property
+    def source(self) -> str:
+        return self.data.source if self.data else self.code.written if self.code else ""
+
+    @property
+    def searched(self) -> str:
+        """What to call a trial's value."""
+        return f"validation {self.metric}" if self.data else self.metric
+
+    @property
+    def tested(self) -> str:
+        """What to call the score that a verdict rests on."""
+        return f"test {self.metric}" if self.data else self.metric
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.data.warnings if self.data else []
 
 
 class Confirmation(Record):
@@ -196,11 +279,12 @@ class Conclusion(Record):
     """What is known once the test rows have been scored."""
 
     best: int  # a trial number
-    test: Scores
-    reference: Scores  # of the training rows' class shares, or of their mean
-    arms: list[ArmResult]  # the baseline first; empty without a comparison
-    warnings: list[str]
-    diagnostics: Diagnostics
+    test: Scores  # for a user's function: means over the fresh seeds, if there were any
+    reference: Scores = {}  # of the training rows' class shares, or of their mean
+    arms: list[ArmResult] = []  # the baseline first; empty without a comparison
+    warnings: list[str] = []
+    diagnostics: Diagnostics = Diagnostics()
+    value: float | None = None  # the best trial's, where there are no test rows
 
 
 class Status(Record):
@@ -224,28 +308,13 @@ class Status(Record):
         return self.model_copy(update={"changed": time.time(), **changes})
 
 
-def rank(scores: Scores, metric: str, direction: Direction) -> tuple[float, float]:
-    """Lower is better. Ties on the metric, common with accuracy, go to the lower loss."""
-    return scores[metric] if direction == "min" else -scores[metric], scores["loss"]
+def plain(params: Mapping[str, Value]) -> dict[str, Any]:
+    """With lists as lists, as they were written."""
 
+    def listed(value: Value) -> Any:
+        return [*map(listed, value)] if isinstance(value, tuple) else value
 
-def best_trial(
-    trials: Iterable[Trial], metric: str, direction: Direction, split: int = 0
-) -> Trial | None:
-    """The complete trial that ranks first, and the earliest of equals."""
-    return min(
-        (trial for trial in trials if trial.state == "complete" and trial.split == split),
-        key=lambda trial: (rank(trial.outcome.scores, metric, direction), trial.number),
-        default=None,
-    )
-
-
-def winners(trials: Sequence[Trial], header: Header, split: int = 0) -> dict[str, Trial | None]:
-    """Each arm's best trial."""
-    return {
-        arm: best_trial((t for t in trials if t.arm == arm), header.metric, header.direction, split)
-        for arm in header.arms
-    }
+    return {key: listed(value) for key, value in params.items()}
 
 
 def without_refit(params: Params) -> Params:

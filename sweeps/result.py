@@ -7,23 +7,34 @@ from typing import TYPE_CHECKING, Any
 
 from sweeps.environment import PRIVATE_MLFLOW, variables
 from sweeps.errors import BadInput
-from sweeps.records import BASELINE, Params, Record, Scores, SweepState, kept_params
+from sweeps.records import (
+    BASELINE,
+    COSTS,
+    Goal,
+    Record,
+    Scores,
+    SweepState,
+    Trial,
+    kept_params,
+    plain,
+)
 from sweeps.spec.request import read_reading
 from sweeps.store.stored import StoredSweep
 from sweeps.verdict import doubt, sentence
 
 if TYPE_CHECKING:
+    import optuna
     import pandas as pd
 
     from sweeps.model.kept import Rows
 
 
 class Best(Record):
-    """The trial chosen on validation rows. `test` is None until the sweep has finished."""
+    """The trial chosen on validation rows. `test` is None until it has been scored."""
 
     number: int
     arm: str
-    params: Params
+    params: dict[str, Any]
     value: float
     test: Scores | None
 
@@ -43,9 +54,9 @@ class Result:
             self.best = Best(
                 number=best.number,
                 arm=best.arm,
-                params=kept_params(best, sweep.header),
+                params=plain(kept_params(best, sweep.header)),
                 value=best.value,
-                test=test,
+                test=test or None,
             )
 
     def __repr__(self) -> str:
@@ -65,7 +76,7 @@ class Result:
     @property
     def warnings(self) -> list[str]:
         conclusion = self._sweep.conclusion
-        return [*self._sweep.header.data.warnings, *(conclusion.warnings if conclusion else ())]
+        return [*self._sweep.header.warnings, *(conclusion.warnings if conclusion else ())]
 
     @property
     def effects(self) -> "pd.DataFrame":
@@ -92,10 +103,10 @@ class Result:
 
         `overrides` say how to read a file, such as "data.encoding=cp1252".
         """
-        self._sweep.concluded()
+        model = self._sweep.model()
         from sweeps.model.kept import KeptModel
 
-        return KeptModel.load(self._sweep.folder.model).predict(rows, read_reading(overrides))
+        return KeptModel.load(model).predict(rows, read_reading(overrides))
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write the report: one HTML file that needs nothing else."""
@@ -105,25 +116,44 @@ class Result:
 
     def export(self, folder: str | os.PathLike[str]) -> None:
         """Write the recommended model for `mlflow.pyfunc.load_model`, into a new folder."""
-        self._sweep.concluded()
+        model = self._sweep.model()
         if (path := Path(folder)).exists() and (path.is_file() or any(path.iterdir())):
             raise BadInput(f"{folder} exists and is left as it is. Export to a new folder.")
         with variables(PRIVATE_MLFLOW):
             from sweeps.store.export import export_model
 
-            export_model(self._sweep.folder.model, path)
+            export_model(model, path)
 
     @property
     def trials(self) -> "pd.DataFrame":
         """A row for each trial: number, arm, state, value, its params and its `val_` scores."""
+        return self._table(self._sweep.trials)
+
+    @property
+    def pareto(self) -> "pd.DataFrame":
+        """As `trials`, for the Pareto front of a sweep with several metrics."""
+        return self._table(self._sweep.front)
+
+    def _table(self, trials: Sequence[Trial]) -> "pd.DataFrame":
         import pandas as pd
 
-        return pd.DataFrame(
+        header = self._sweep.header
+        costs = [goal.metric for goal in header.further if goal.metric in COSTS and header.data]
+        rows = [
             {"number": t.number, "arm": t.arm, "split": t.split, "state": t.state, "value": t.value}
-            | t.params
+            | plain(t.params)
             | {f"val_{name}": score for name, score in t.outcome.scores.items()}
-            for t in self._sweep.trials
-        )
+            | {cost: t.outcome.measured(cost) for cost in costs if t.state == "complete"}
+            for t in trials
+        ]
+        return pd.DataFrame(rows)
+
+    def to_optuna(self, storage: str | None = None) -> "optuna.Study":
+        """The trials that have ended, as a study: in memory, or in a `storage` such as
+        sqlite:///study.db, which optuna-dashboard can serve."""
+        from sweeps.search.conversion import to_study
+
+        return to_study(self._sweep.header, self._sweep.trials, storage)
 
     def to_dict(self) -> dict[str, Any]:
         """What `run --json` and `show --json` print."""
@@ -133,10 +163,11 @@ class Result:
                 "number": t.number,
                 "arm": t.arm,
                 "state": t.state,
-                "params": t.params,
+                "params": plain(t.params),
                 "value": t.value,
             }
             | ({"split": t.split} if sweep.header.splits > 1 else {})
+            | ({"values": _values(t, sweep.header.goals)} if sweep.header.further else {})
             | ({"error": t.outcome.error} if t.outcome.error else {})
             for t in sweep.trials
         ]
@@ -150,11 +181,13 @@ class Result:
             "test_scorings": sweep.status.looks,
             "trials": trials,
             "best": self.best.model_dump() if self.best else None,
+            **({"pareto": [t.number for t in sweep.front]} if sweep.header.further else {}),
             "verdict": self.verdict,
             "baseline": arms[0] if arms else None,
             "effects": arms[1:],
             "reference": sweep.conclusion.reference if sweep.conclusion else None,
             "warnings": self.warnings,
+            "notes": sweep.header.notes,
             "mlflow": {
                 "tracking_uri": sweep.tracking_uri,
                 "experiment_id": tracked.experiment_id if tracked else None,
@@ -174,3 +207,10 @@ class Result:
                 fields | ({} if arm.arm == BASELINE else effect or unmeasured) | {"note": note}
             )
         return arms
+
+
+def _values(trial: Trial, goals: Sequence[Goal]) -> Scores | None:
+    complete = trial.state == "complete"
+    return (
+        {goal.metric: trial.outcome.measured(goal.metric) for goal in goals} if complete else None
+    )

@@ -43,7 +43,7 @@ def arm_rows(header: Header, conclusion: Conclusion) -> list[ArmRow]:
                 *_gain_cells(conclusion, arm.effect),
                 "" if arm.arm == BASELINE else arm.effect.verdict if arm.effect else "unclear",
                 _times(arm.passes / unit.passes) if unit.passes else "",
-                _times(arm.multiplications / unit.multiplications),
+                _times(arm.multiplications / unit.multiplications) if unit.multiplications else "",
                 f"{arm.arm} is best at {setting}" if crowded else "",
             )
         )
@@ -82,6 +82,8 @@ def signed(conclusion: Conclusion, gain: float) -> str:
 def sentence(header: Header, conclusion: Conclusion) -> str:
     """The verdict in one sentence."""
     metric = header.metric
+    if not conclusion.arms and conclusion.value is not None:
+        return f"The best trial has a {metric} of {score_text(conclusion.value)}."
     if not conclusion.arms:
         return (
             f"The best trial has a test {metric} of {score_text(conclusion.test[metric])}, against "
@@ -98,7 +100,8 @@ def sentence(header: Header, conclusion: Conclusion) -> str:
                 "the best combination" if arm.arm == ALL else arm.arm
             )
     clauses = [_clause(word, names) for word, names in groups.items() if names]
-    return f"On test {metric}, {'; '.join(clauses)}."
+    covering = "" if header.data else ", with intervals that cover seeds only"
+    return f"On {header.tested}{covering}, {'; '.join(clauses)}."
 
 
 def _clause(word: str, names: list[str]) -> str:
@@ -110,8 +113,18 @@ def _clause(word: str, names: list[str]) -> str:
     return f"{subject} {word.removesuffix('s') if several else word}"
 
 
+def choice(header: Header) -> str:
+    """The rule by which the best trial is chosen."""
+    limits = [
+        f"{goal.metric} at {'most' if goal.direction == 'min' else 'least'} {goal.limit:g}"
+        for goal in header.further
+        if goal.limit is not None
+    ]
+    return f"by {header.searched}" + f", with {' and '.join(limits)}" * bool(limits)
+
+
 def reference_name(header: Header) -> str:
-    return "the majority class" if header.data.classes else "the mean"
+    return "the majority class" if header.data and header.data.classes else "the mean"
 
 
 def doubt(conclusion: Conclusion, arm: ArmResult) -> str | None:

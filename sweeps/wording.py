@@ -1,9 +1,9 @@
 """Values as people read them, the same in the terminal, in MLflow and in the report."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from sweeps.records import Axis, ColumnSummary, Value
+from sweeps.records import Axis, ColumnSummary, Goal, Value
 
 
 def value_text(value: Value, exact: bool = False) -> str:
@@ -22,7 +22,14 @@ def axis_text(axis: Axis) -> str:
     if axis.low is None:
         return values
     span = f"{axis.low:g} to {axis.high:g}{' (log)' if axis.log else ''}"
+    span += f" in steps of {axis.step:g}" if axis.step else ""
     return f"{span}, or {values}" if values else span
+
+
+def goals_text(goals: Sequence[Goal]) -> str:
+    return " and ".join(
+        f"the {'lowest' if goal.direction == 'min' else 'highest'} {goal.metric}" for goal in goals
+    )
 
 
 def column_text(column: ColumnSummary) -> str:

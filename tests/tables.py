@@ -1,11 +1,15 @@
 """Small tables and search spaces that the tests make for themselves."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 
 from regmodels.settings import Problem
 from sweeps.records import Outcome, Trial
 from sweeps.spec.params import resolve
+
+EXAMPLES = sorted((Path(__file__).parents[1] / "examples").glob("*.yaml"))
 
 
 def customers(rows=240, seed=0):

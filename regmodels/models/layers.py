@@ -7,7 +7,7 @@ from torch.nn import functional as F
 from regmodels.models.layout import Kind, Slot
 from regmodels.models.network import Mode, Pass
 
-BATCH_NORM_MOMENTUM = 0.1
+_BATCH_NORM_MOMENTUM = 0.1
 _BATCH_NORM_EPSILON = 1e-5
 
 
@@ -69,8 +69,9 @@ def batch_norm(name: str, z: Tensor, run: Pass) -> Tensor:
         mean = source.mean(1, keepdim=True)
         variance = (source - mean).square().mean(1, keepdim=True)
         count = flat.shape[1]
-        run.statistics[f"{name}.mean"] = mean.detach()[:, 0]
-        run.statistics[f"{name}.variance"] = variance.detach()[:, 0] * count / max(count - 1, 1)
+        unbiased = variance.detach() * count / max(count - 1, 1)
+        for key, seen in ((f"{name}.mean", mean.detach()), (f"{name}.variance", unbiased)):
+            run.statistics[key] = run.tensors[key].lerp(seen[:, 0], _BATCH_NORM_MOMENTUM)
     scale = gain * (variance + _BATCH_NORM_EPSILON).rsqrt()
     return torch.addcmul(shift - mean * scale, flat, scale).view(z.shape)
 

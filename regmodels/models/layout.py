@@ -68,7 +68,7 @@ class Layout:
     def views(self, rows: Tensor) -> dict[str, Tensor]:
         """Each slot of `rows` [members, size] as [members, *shape], sharing its memory."""
         return {
-            slot.name: rows[:, end - slot.size : end].view(-1, *slot.shape)
+            slot.name: rows[:, end - slot.size : end].view((len(rows), *slot.shape))
             for slot, end in zip(self.slots, self._ends, strict=True)
         }
 

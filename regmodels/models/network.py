@@ -2,8 +2,7 @@
 
 import enum
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from typing import ClassVar
 
 from torch import Tensor
@@ -33,14 +32,18 @@ class Mode(enum.Enum):
 class Pass:
     """One plain forward pass over a stack's tensors. Regularizers act through a subclass.
 
-    It notes the `activations` of each hidden layer, and the batch's `statistics` for whoever
-    decides that they count.
+    It notes the `activations` of each hidden layer, and the running `statistics` as this batch
+    would leave them, for whoever decides that they count.
     """
 
-    def __init__(self, tensors: Tensors, mode: Mode = Mode.EVALUATE) -> None:
-        self.tensors, self.mode = tensors, mode
+    def __init__(self, tensors: Tensors, mode: Mode = Mode.EVALUATE, step: int = 0) -> None:
+        self.tensors, self.mode, self.step = tensors, mode, step
         self.activations: dict[str, Tensor] = {}
         self.statistics: dict[str, Tensor] = {}
+
+    def acts(self, hook: str, place: str) -> bool:
+        """False if this pass has no use for that call, which a network may then leave out."""
+        return True
 
     def inputs(self, x: Tensor) -> Tensor:
         return x
@@ -62,9 +65,8 @@ class Pass:
         return None
 
 
-@dataclass(frozen=True)
 class Network(ABC):
-    """An architecture without weights. Its fields are its shape settings."""
+    """An architecture without weights. A built-in one's fields are its shape settings."""
 
     requires: ClassVar[tuple[Requirement, ...]] = ()
 
@@ -77,6 +79,14 @@ class Network(ABC):
     def output(self) -> str:
         """The name of the output layer, a plain linear one."""
         return f"layer{self.hidden_layers}"
+
+    @property
+    def why_alone(self) -> str | None:
+        """What keeps its members from sharing a stack, if anything does."""
+        return None
+
+    def start(self, tensors: Tensors, seeds: Sequence[int]) -> None:  # noqa: B027
+        """Write the members' starting weights, if they are not those that the slots describe."""
 
     @abstractmethod
     def slots(self, input_shape: tuple[int, ...], outputs: int) -> list[Slot]:

@@ -49,13 +49,7 @@ class Hooks:
         self._new_rng: Callable[[str], Rng] = lambda purpose: rng(self._seeds, purpose, like.device)
         self._seeds = list(seeds)
         self._network_rngs: dict[str, Rng] = {}
-        layers = range(network.hidden_layers)
-        places: dict[Site, Sequence[tuple[str, int | None]]] = {
-            Site.NETWORK: [("", None)],
-            Site.WEIGHTS: [(slot.name, slot.layer) for slot in layout.weights],
-            Site.UNITS: [(f"hidden{layer}", layer) for layer in layers],
-            Site.BRANCHES: [(f"branch{layer}", layer) for layer in layers],
-        }
+        places = places_of(network.hidden_layers, layout)
         self._index(
             [
                 Bound(made, self._new_rng(f"{method.draws_as or method.__name__}/{place}"), place)
@@ -109,6 +103,9 @@ class Hooks:
             self._network_rngs[purpose] = self._new_rng(purpose)
         return self._network_rngs[purpose]
 
+    def has(self, hook: str, place: str, mode: Mode) -> bool:
+        return any(b.place == place and mode in b.regularizer.modes for b in self._by_hook[hook])
+
     def batch(self, batch: Batch, step: int) -> Batch:
         for bound in self._by_hook["batch"]:
             batch = bound.regularizer.batch(batch, bound.rng.at(step))
@@ -122,6 +119,9 @@ class Hooks:
 
     def penalties(self, step: Step, run: "HookedPass") -> Iterator[Tensor]:
         for bound in self._by_hook["penalty"]:
+            # A user's module may take another path for this batch.
+            if bound.regularizer.site is Site.UNITS and bound.place not in run.activations:
+                continue
             here = run.activations.get(bound.place, run.tensors.get(bound.place, step.here))
             yield bound.regularizer.penalty(
                 dataclasses.replace(step, here=here), bound.rng.at(run.step)
@@ -145,8 +145,12 @@ class Hooks:
 
 class HookedPass(Pass):
     def __init__(self, tensors: Tensors, mode: Mode, hooks: Hooks, step: int = 0) -> None:
-        super().__init__(tensors, mode)
-        self._hooks, self.step = hooks, step
+        super().__init__(tensors, mode, step)
+        self._hooks = hooks
+
+    def acts(self, hook: str, place: str) -> bool:
+        watched = hook == "hidden" and self._hooks.has("penalty", place, self.mode)
+        return watched or self._hooks.has(hook, place, self.mode)
 
     def inputs(self, x: Tensor) -> Tensor:
         return self._hooks.forward("inputs", "", self, x)
@@ -163,6 +167,16 @@ class HookedPass(Pass):
     def rng(self, purpose: str) -> Rng | None:
         noisy = self.mode in Regularizer.modes
         return self._hooks.network_rng(purpose).at(self.step) if noisy else None
+
+
+def places_of(hidden_layers: int, layout: Layout) -> dict[Site, Sequence[tuple[str, int | None]]]:
+    """The name and the layer of each place of each site."""
+    return {
+        Site.NETWORK: [("", None)],
+        Site.WEIGHTS: [(slot.name, slot.layer) for slot in layout.weights],
+        Site.UNITS: [(f"hidden{layer}", layer) for layer in range(hidden_layers)],
+        Site.BRANCHES: [(f"branch{layer}", layer) for layer in range(hidden_layers)],
+    }
 
 
 def switched_on(params: Sequence[Params]) -> Iterator[type[Regularizer]]:

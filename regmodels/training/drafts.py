@@ -8,6 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from regmodels.architecture import Architecture
 from regmodels.data import Data
 from regmodels.ensemble import Ensemble, stage_prefix
 from regmodels.models.layout import Layout, Tensors
@@ -41,7 +42,7 @@ class Part:
 
 @dataclass
 class Draft:
-    """`parts` is empty once any member has diverged."""
+    """`parts` is empty once any member has diverged or been pruned."""
 
     params: Params
     parts: list[Part] = field(default_factory=list)
@@ -76,7 +77,7 @@ class Draft:
 class Workbench:
     """What all drafts of one shape share."""
 
-    model: str
+    model: Architecture
     network: Network
     data: Data
 

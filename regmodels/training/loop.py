@@ -9,13 +9,18 @@ from regmodels.models.network import Network
 from regmodels.settings import read
 from regmodels.training.batches import BatchOrder
 from regmodels.training.ensembles import Snapshots
+from regmodels.training.halving import Halving
 from regmodels.training.member import Member, Trace
 from regmodels.training.stack import Stack
 from regmodels.training.stopping import EarlyStopping, Stopper
 
 
-def train_stack(network: Network, data: Data, members: Sequence[Member]) -> list[Trace]:
+def train_stack(
+    network: Network, data: Data, members: Sequence[Member], halving: Halving | None = None
+) -> list[Trace]:
     """Train members that agree in every shape setting."""
+    if len(members) > 1 and network.why_alone:
+        return [train_stack(network, data, [member], halving)[0] for member in members]
     order = BatchOrder(
         members, len(data.train), data.train.x.device, data.folds[0] if data.folds else None
     )
@@ -42,8 +47,10 @@ def train_stack(network: Network, data: Data, members: Sequence[Member]) -> list
         curves.append(np.full((2, len(members)), np.nan))
         curves[-1][:, training] = loss_sum.cpu().numpy() / rows_seen, validation_loss
 
-        going_on = stopper.observe(training, validation_loss, weights, done)
-        if not going_on:
+        stopper.observe(training, validation_loss, weights, done)
+        if halving:
+            stopper.prune(training, halving, done / order.steps_per_epoch)
+        if not (going_on := stopper.going_on(training)):
             break
         if len(going_on) < len(training):
             training = [training[place] for place in going_on]

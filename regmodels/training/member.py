@@ -1,7 +1,7 @@
 """One network to train, and what its training leaves."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,13 +24,16 @@ class Member:
     last_step: int | None = None
     horizon: int | None = None  # the steps that schedules span, if not those of max_epochs
     enough_loss: float = -np.inf  # a validation loss below which to stop
+    # For pruning: the patience of each recipe that reads it, and the recipes that it is judged for.
+    readers: Mapping[int, int | None] = field(default_factory=dict)
+    stands_for: Collection[int] = ()
 
 
 @dataclass(frozen=True)
 class Kept:
     """What one patience reads off one member. Evaluations count from 0."""
 
-    row: Tensor | None  # None if the loss stopped being finite first
+    row: Tensor | None  # None if the loss stopped being finite first, or it was pruned
     best: int
     last: int
 

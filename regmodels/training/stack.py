@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from regmodels.data import Data, row_losses
-from regmodels.models.layers import BATCH_NORM_MOMENTUM
 from regmodels.models.layout import Kind, Layout, Tensors
 from regmodels.models.network import Mode, Network
 from regmodels.randomness import derive
@@ -33,6 +32,7 @@ class Stack:
         # A later stage of boosting keeps its chain's seed for all but its first weights.
         fresh = [derive(m.seed, len(m.earlier)) if m.earlier else m.seed for m in members]
         rows = self._layout.initial(fresh, data.train.x.dtype, data.train.x.device)
+        network.start(self._layout.views(rows), fresh)
         for row, member in zip(rows, members, strict=True):
             if member.start is not None:
                 row[: self._own.used] = member.start
@@ -75,12 +75,12 @@ class Stack:
         seen = Step(self._data, batch, outputs, losses, self._leaves, self, outputs)
         total = sum(self.hooks.penalties(seen, run), start=loss)
         # A sum over members, never a mean: each member's gradient is that of its own loss.
-        gradients = torch.autograd.grad(total.sum(), self._trained)
+        gradients = torch.autograd.grad(total.sum(), self._trained, materialize_grads=True)
 
         for view, gradient in zip(self._gradient_views, gradients, strict=True):
             view.copy_(gradient)
         for name, statistic in run.statistics.items():
-            self._tensors[name].lerp_(statistic, BATCH_NORM_MOMENTUM)
+            self._tensors[name].copy_(statistic)
         self._update(self._optimizer.rates(step, self._steps))
         return loss.detach()
 

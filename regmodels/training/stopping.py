@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from regmodels.settings import Cost, Role, is_on, setting
+from regmodels.training.halving import Halving
 from regmodels.training.member import Kept, Member
 
 
@@ -56,6 +57,7 @@ class Stopper:
     """Follows the validation losses of a stack. `kept[member][patience]` fills as it goes."""
 
     def __init__(self, members: Sequence[Member], rows: Tensor, steps: int) -> None:
+        self._members = members
         self.kept: list[dict[int | None, Kept]] = [{} for _ in members]
         self._waiting = [sorted(set(member.patiences), key=_limit) for member in members]
         self._limits = np.array([_limit(waiting[0]) for waiting in self._waiting])
@@ -69,8 +71,8 @@ class Stopper:
 
     def observe(
         self, members: list[int], loss: NDArray[np.floating], rows: Tensor, done: int
-    ) -> list[int]:
-        """Take one evaluation of the stack, which holds `members`. Returns the places to keep."""
+    ) -> None:
+        """Take one evaluation of the stack, which holds `members`."""
         self._evaluation += 1
         ids = np.array(members)
         improved = np.flatnonzero(loss < self._best_loss[ids])
@@ -92,6 +94,28 @@ class Stopper:
                 )
             if waiting:
                 self._limits[member] = _limit(waiting[0])
+
+    def prune(self, members: list[int], halving: Halving, epochs: float) -> None:
+        """Judge each recipe by its first member's best loss, and stop waiting for the losers."""
+        running = {
+            recipe: float(self._best_loss[number])
+            for number in members
+            for recipe in self._members[number].stands_for
+            if self._members[number].readers[recipe] in self._waiting[number]
+            and recipe not in halving.pruned
+        }
+        halving.judge(epochs, running)
+        for number in members:
+            readers, waiting = self._members[number].readers.items(), self._waiting[number]
+            wanted = {patience for recipe, patience in readers if recipe not in halving.pruned}
+            for patience in set(waiting) - wanted:
+                waiting.remove(patience)
+                self.kept[number][patience] = self._read(number, patience, None)
+            if waiting:
+                self._limits[number] = _limit(waiting[0])
+
+    def going_on(self, members: list[int]) -> list[int]:
+        """The places of the members that some recipe still waits for."""
         return [place for place, member in enumerate(members) if self._waiting[member]]
 
     def _read(self, member: int, patience: int | None, row: Tensor | None) -> Kept:

@@ -7,8 +7,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from regmodels.catalogue import SETTINGS
-from sweeps.records import BASELINE, REFIT, ArmResult, Axis, Curves, Header, Scores, Trial, Value
+from sweeps.ranking import excess
+from sweeps.records import (
+    BASELINE,
+    REFIT,
+    ArmResult,
+    Axis,
+    Confirmation,
+    Curves,
+    Header,
+    Scores,
+    Trial,
+    Value,
+)
+from sweeps.spec.space import setting_of
 from sweeps.wording import score_text, value_text
 
 _EDGE = 0.05  # of a range, on its own scale
@@ -22,6 +34,7 @@ _TOO_WIDE = 0.1  # of the baseline's shortfall from a perfect score
 class Findings:
     header: Header
     trials: Sequence[Trial]
+    confirmations: Sequence[Confirmation]
     best: Trial
     arms: Sequence[ArmResult]
     test: Scores
@@ -33,6 +46,9 @@ def advise(found: Findings) -> list[str]:
         _learned_nothing,
         _not_refitted,
         _lost,
+        _beyond_limits,
+        _ignores_seed,
+        _nothing_to_prune,
         _at_edge,
         _cut_short,
         _no_overfitting,
@@ -42,7 +58,7 @@ def advise(found: Findings) -> list[str]:
 
 
 def _learned_nothing(found: Findings) -> Iterator[str]:
-    if found.test["loss"] > 0.99 * found.reference["loss"]:
+    if found.header.data and found.test["loss"] > 0.99 * found.reference["loss"]:
         yield (
             "The best model does no better than one that ignores its inputs. Check the columns "
             "with `regsweep check`, and try other values of params.lr."
@@ -61,16 +77,54 @@ def _lost(found: Findings) -> Iterator[str]:
     states, total = Counter(trial.state for trial in found.trials), len(found.trials)
     if states["diverged"] >= _MANY_DIVERGED * total:
         yield (
-            f"{states['diverged']:,} of {total:,} trials diverged. Lower the top of params.lr, "
-            "or of the strengths in the arms that diverged."
+            f"{states['diverged']:,} of {total:,} trials diverged. "
+            + (
+                "Lower the top of params.lr, or of the strengths in the arms that diverged."
+                if found.header.data
+                else "The function gave no finite number for them."
+            )
         )
-    if errors := [trial.outcome.error for trial in found.trials if trial.outcome.error]:
-        yield f"{len(errors):,} of {total:,} trials failed. Mend the first error: {errors[0]:.300}"
+    if failed := [trial for trial in found.trials if trial.outcome.error]:
+        yield (
+            f"{len(failed):,} of {total:,} trials failed. Mend the first error, in trial "
+            f"{failed[0].number}: {failed[0].outcome.error}"
+        )
+    if errors := [run.outcome.error for run in found.confirmations if run.outcome.error]:
+        yield f"{len(errors):,} runs on fresh seeds failed. The first error: {errors[0]}"
     seeds = max((arm.seeds for arm in found.arms), default=0)
     if unstable := [arm.arm for arm in found.arms if 0 < arm.seeds < seeds]:
         yield (
-            f"The winner of {', '.join(unstable)} diverged on some fresh seeds, and its score "
-            "counts only the others. Lower the top of params.lr."
+            f"The winner of {', '.join(unstable)} diverged or failed on some fresh seeds, and its "
+            "score counts only the others."
+            + " Lower the top of params.lr."
+            * bool(found.header.data)
+        )
+
+
+def _beyond_limits(found: Findings) -> Iterator[str]:
+    if excess(found.best.outcome, found.header.goals):
+        yield "No trial is within search.within, so the nearest was chosen. Raise the limits."
+
+
+def _ignores_seed(found: Findings) -> Iterator[str]:
+    done = [run for run in found.confirmations if run.state == "complete"]
+    scores = {(run.trial, run.outcome.scores.get(found.header.metric)) for run in done}
+    if not found.header.data and len(done) > len(scores) == len({run.trial for run in done}):
+        yield (
+            "The function gives the same score for every seed, so the intervals have no width and "
+            "say nothing of chance. Let the seed choose its split of the rows."
+        )
+
+
+def _nothing_to_prune(found: Findings) -> Iterator[str]:
+    search = found.header.spec["search"]
+    asked = isinstance(search, dict) and search.get("prune")
+    if asked and not any(trial.outcome.rungs for trial in found.trials):
+        yield (
+            "search.prune did nothing, since no trial reached its first rung. Lower "
+            "search.prune.after"
+            + ", and yield the metric after each epoch" * (not found.header.data)
+            + "."
         )
 
 
@@ -92,7 +146,7 @@ def _at_edge(found: Findings) -> Iterator[str]:
 
 def _edge(key: str, axis: Axis, value: Value) -> str | None:
     """Which end `value` is at, if better values could lie beyond it."""
-    setting = SETTINGS[key]
+    setting = setting_of(key, axis)
     numbers = [x for x in axis.values if isinstance(x, int | float)]
     if not isinstance(value, int | float) or (setting.has_off and value == setting.default):
         return None
@@ -144,7 +198,7 @@ def _few_test_rows(found: Findings) -> Iterator[str]:
         for effect in effects
         if effect.verdict == "unclear" and effect.narrowed_by == "test rows"
     ]
-    if not margins or 2 * len(margins) < len(effects):
+    if not found.header.data or not margins or 2 * len(margins) < len(effects):
         return
     baseline, margin = found.arms[0].test[found.header.metric], float(np.median(margins))
     if margin > _TOO_WIDE * (1 - baseline if found.header.direction == "max" else baseline):

@@ -11,14 +11,14 @@ understates both the gain and its variance. So the interval's end on the side of
 stretched by the Cornish-Fisher term of the studentized mean.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri, stdtrit
 
 from sweeps.analysis.metrics import Floats, Metric, Truth
-from sweeps.records import Gain, Narrowing
+from sweeps.records import Direction, Gain, Narrowing
 
 CONFIDENCE = 0.95
 DRAWS = 1000
@@ -82,17 +82,36 @@ def gains_over_splits(
 ) -> list[Gain | None]:
     """From each split's gains. Splits share rows, so the variance of their mean is not s²/k but
     (1/k + test rows/training rows)·s² (Nadeau and Bengio, 2003)."""
-    samples = [np.array([gain.gain for gain in own if gain]) for own in zip(*by_split, strict=True)]
+    samples = [[gain.gain for gain in own if gain] for own in zip(*by_split, strict=True)]
+    return _mean_gains(
+        samples, test_to_train, lambda k: "splits" if 1 / k > test_to_train / 2 else "test rows"
+    )
+
+
+def gains_over_seeds(
+    arms: Mapping[str, Mapping[int, float]], pairs: Sequence[tuple[str, str]], direction: Direction
+) -> list[Gain | None]:
+    """From one score for each arm and seed. The rows behind a score are not known."""
+    sign = 1 if direction == "max" else -1
+    samples = [
+        [sign * (score - arms[second][s]) for s, score in arms[first].items() if s in arms[second]]
+        for first, second in pairs
+    ]
+    return _mean_gains(samples, 0, lambda _: "seeds")
+
+
+def _mean_gains(
+    samples: Sequence[Sequence[float]], shared: float, narrowed_by: Callable[[int], Narrowing]
+) -> list[Gain | None]:
+    """Student's intervals for means whose variance is (1/k + `shared`)·s²."""
     tail, found = _tail(sum(len(sample) > 1 for sample in samples)), list[Gain | None]()
     for sample in samples:
         if (count := len(sample)) < 2:
             found.append(None)
             continue
-        margin = (
-            stdtrit(count - 1, 1 - tail) * ((1 / count + test_to_train) * sample.var(ddof=1)) ** 0.5
-        )
-        limit: Narrowing = "splits" if 1 / count > test_to_train / 2 else "test rows"
-        found.append(_judged(sample.mean(), sample.mean() - margin, sample.mean() + margin, limit))
+        mean, variance = float(np.mean(sample)), (1 / count + shared) * np.var(sample, ddof=1)
+        margin = stdtrit(count - 1, 1 - tail) * variance**0.5
+        found.append(_judged(mean, mean - margin, mean + margin, narrowed_by(count)))
     return found
 
 

@@ -134,4 +134,5 @@ def score(
 
 
 def mean_scores(scores: Sequence[Scores]) -> Scores:
-    return {name: float(np.mean([each[name] for each in scores])) for name in scores[0]}
+    shared = [name for name in scores[0] if all(name in each for each in scores)]
+    return {name: float(np.mean([each[name] for each in scores])) for name in shared}

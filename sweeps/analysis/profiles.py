@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sweeps.records import Axis, Header, Trial, Value, best_trial
+from sweeps.ranking import best_trial
+from sweeps.records import Axis, Header, Trial, Value
 from sweeps.wording import value_text
 
 _MOST_LISTED = 8
@@ -26,8 +27,7 @@ def levels(axis: Axis, off: Value, seen: Sequence[Value], bins: int) -> list[Lev
     on = set(seen) - {off}
     found = [Level("off", off)] if off in seen else []
     numbers = sorted(x for x in on if isinstance(x, int | float))
-    if len(numbers) < len(on):
-        return found + [Level(value_text(x), x) for x in axis.values if x in on]
+    found += [Level(value_text(x), x) for x in axis.values if x in on and x not in numbers]
     if len(on) <= (_MOST_LISTED if axis.low is None else bins):
         return found + [Level(value_text(x), x) for x in numbers]
     low = numbers[0] if axis.low is None else min(axis.low, numbers[0])
@@ -43,10 +43,11 @@ def _short(x: float) -> str:
 
 
 def level_of(value: Value, steps: Sequence[Level]) -> int:
+    number = value if isinstance(value, int | float) else math.nan
     return next(
         place
         for place, level in enumerate(steps)
-        if (level.value == value if level.top is None else float(value or 0) <= level.top)
+        if (level.value == value if level.top is None else number <= level.top)
     )
 
 
@@ -57,6 +58,4 @@ def best_by_level(
     groups: list[list[Trial]] = [[] for _ in steps]
     for trial in trials:
         groups[level_of(trial.params[key], steps)].append(trial)
-    return [
-        best for group in groups if (best := best_trial(group, header.metric, header.direction))
-    ]
+    return [best for group in groups if (best := best_trial(group, header))]

@@ -1,13 +1,20 @@
-"""Commands that take something out of a sweep: its report, predictions and its model."""
+"""Commands that take something out of a sweep: its report, trials, predictions and model."""
 
+import shlex
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
+from urllib.parse import quote
 
 import typer
 
 from sweeps import api
-from sweeps.cli.options import HomePath, SweepName
+from sweeps.cli.options import HomePath, SweepName, say
 from sweeps.errors import BadInput
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Output = Annotated[Path | None, typer.Option("--output", "-o", help="Default: standard output.")]
 
 
 def report(
@@ -26,9 +33,7 @@ def report(
 def predict(
     name: SweepName,
     data: Annotated[Path, typer.Argument(help="Raw rows, with or without the target.")],
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", help="Default: standard output.")
-    ] = None,
+    output: Output = None,
     sets: Annotated[
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="How to read DATA, such as data.decimal=,"),
@@ -39,13 +44,25 @@ def predict(
     result = api.load(name, home)
     if output and _writable(output).resolve() == data.resolve():
         raise BadInput(f"-o {output} would overwrite the rows to predict. Choose another file.")
-    from sweeps.model.spreadsheet import to_csv
+    _write_csv(result.predict(data, overrides=sets or ()), output)
 
-    text = to_csv(result.predict(data, overrides=sets or ()))
-    if output:
-        output.write_text(text, encoding="utf-8")
-    else:
-        print(text, end="")
+
+def trials(
+    name: SweepName,
+    output: Output = None,
+    optuna: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="In place of CSV: a SQLite file for optuna-dashboard."),
+    ] = None,
+    home: HomePath = None,
+) -> None:
+    """Write a sweep's trials as CSV, or as an Optuna study."""
+    result = api.load(name, home)
+    if optuna:
+        result.to_optuna(storage := f"sqlite:///{quote(str(_writable(optuna).absolute()))}")
+        say(f"Next: {shlex.join(['optuna-dashboard', storage])}")
+    if output or not optuna:
+        _write_csv(result.trials, output and _writable(output))
 
 
 def export(
@@ -58,7 +75,16 @@ def export(
     print(folder.absolute())
 
 
+def _write_csv(table: "pd.DataFrame", output: Path | None) -> None:
+    from sweeps.model.spreadsheet import to_csv
+
+    if output:
+        output.write_text(to_csv(table), encoding="utf-8")
+    else:
+        print(to_csv(table), end="")
+
+
 def _writable(path: Path) -> Path:
     if path.is_dir() or not path.parent.is_dir():
-        raise BadInput(f"-o {path}: give the name of a file in a folder that exists.")
+        raise BadInput(f"{path}: give the name of a file in a folder that exists.")
     return path

@@ -1,6 +1,7 @@
 """Commands that take a sweep file or a table. Each imports the heavy libraries only as it runs."""
 
 import contextlib
+import json
 import math
 import os
 import re
@@ -27,6 +28,7 @@ from sweeps.cli.stored import show
 from sweeps.data.sources import locate
 from sweeps.errors import BadInput, SweepFailed
 from sweeps.execution.joined_ray import joins_a_ray
+from sweeps.report.terminal import subject_line
 from sweeps.spec.paths import is_uri
 from sweeps.spec.request import read_request
 from sweeps.store.buckets import with_downloads
@@ -66,19 +68,33 @@ def check(
     """Show how the data is read and what would run. Starts nothing."""
     request = with_downloads(read_request(source, target, name, sets or ()), Home.find(home))
     from sweeps.plan import make_plan
-    from sweeps.report.preview import print_check
+    from sweeps.report.preview import print_columns, print_search
 
-    plan = make_plan(request, on_cluster=joins_a_ray())
-    data = plan.dataset.summary
-    for warning in data.warnings:
+    plan = make_plan(request, Home.find(home), on_cluster=joins_a_ray())
+    data = plan.training.dataset.summary if plan.training else None
+    for warning in data.warnings if data else ():
         say(f"warning: {warning}")
     if as_json:
-        read = {"classes": None} | data.model_dump(exclude_none=True)
+        read = {"classes": None} | data.model_dump(exclude_none=True) if data else {}
         params = {key: axis.model_dump(exclude_defaults=True) for key, axis in plan.axes.items()}
         trials = {arm: n if math.isfinite(n) else None for arm, n in plan.trials.items()}
-        print_json({"name": plan.spec.name, **read, "params": params, "trials": trials})
-    else:
-        print_check(out(), data, plan.axes, plan.trials, plan.spec.search)
+        print_json(
+            {
+                "name": plan.spec.name,
+                **read,
+                "params": params,
+                "trials": trials,
+                "notes": plan.notes,
+            }
+        )
+        return
+    (console := out()).print(
+        subject_line(data, plan.code, plan.goals), style="bold", soft_wrap=True
+    )
+    if data:
+        print_columns(console, data)
+    judged_by = "validation " * bool(data) + " and ".join(plan.spec.search.metric)
+    print_search(console, plan.axes, plan.trials, plan.spec.search, judged_by, plan.notes)
 
 
 def init(
@@ -112,16 +128,22 @@ def init(
     from sweeps.spec import defaults
     from sweeps.spec.template import sweep_file
 
-    plan = make_plan(request)
-    sources = locate(request.spec.data, request.paths)
+    if (given := request.spec.data) is None or (training := make_plan(request).training) is None:
+        raise BadInput(f"{data} has no `data` to write a sweep file for.")
+    sources = locate(given, request.paths)
     beside = {
         key: os.path.relpath(source.resolve(), path.resolve().parent)
         for key, source in (("source", sources.main), ("test_source", sources.test))
-        if isinstance(source, Path) and not is_uri(getattr(request.spec.data, key))
+        if isinstance(source, Path) and not is_uri(getattr(given, key))
     }
-    spec = request.spec.model_copy(update={"data": request.spec.data.model_copy(update=beside)})
-    params = defaults.written_out(plan.problem, len(plan.dataset.main.train.y), everything)
-    path.write_text(sweep_file(spec, plan.dataset.summary, params), encoding="utf-8")
+    spec = request.spec
+    if spec.function:
+        file, _, function = spec.model.rpartition(":")
+        file = os.path.relpath(request.paths.find(file).resolve(), path.resolve().parent)
+        spec = spec.model_copy(update={"model": json.dumps(f"{file}:{function}")})
+    params = defaults.written_out(training.problem, len(training.dataset.main.train.y), everything)
+    text = sweep_file(spec, given.model_copy(update=beside), training.dataset.summary, params)
+    path.write_text(text, encoding="utf-8")
     print(f"Wrote {path}. Next: {shlex.join(['regsweep', 'run', str(path)])}")
 
 
@@ -133,3 +155,10 @@ def methods(as_json: AsJson = False, home: HomePath = None) -> None:
         print_json(methods_list())
     else:
         print_methods(out())
+
+
+def schema(home: HomePath = None) -> None:
+    """Print a JSON Schema of the sweep file, for editors."""
+    from sweeps.spec.json_schema import json_schema
+
+    print(json.dumps(json_schema(), indent=1))

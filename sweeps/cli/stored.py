@@ -12,7 +12,7 @@ from sweeps.cli.reaching import Address, Cluster, reached
 from sweeps.cli.submitted import show_submitted
 from sweeps.driver.start import synchronize
 from sweeps.errors import BadInput, SweepFailed
-from sweeps.report.summary import print_list, print_sweep
+from sweeps.report.summary import print_list, print_sweep, print_trial
 from sweeps.store.home import Home
 from sweeps.store.removal import delete_sweep
 from sweeps.store.stored import read_sweep, readable_sweeps
@@ -45,8 +45,16 @@ def show(
     as_json: AsJson = False,
     address: Address = None,
     cluster: Cluster = None,
+    trial: Annotated[
+        int | None, typer.Option(min=0, help="Show this trial, with its error and what it printed.")
+    ] = None,
 ) -> None:
     """Show a sweep's progress or result, also while it runs."""
+    if trial is not None:
+        if address or cluster or as_json:
+            raise BadInput("--trial prints text, for a sweep on this machine. See `regsweep pull`.")
+        print_trial(out(), read_sweep(Home.find(home).existing(name)), trial)
+        return
     if address or cluster:
         with reached(address, cluster) as remote:
             show_submitted(name, remote, as_json)

@@ -10,7 +10,7 @@ from pydantic import JsonValue
 
 from sweeps.data.sources import BUNDLED
 from sweeps.errors import BadInput, BadKey
-from sweeps.records import Record
+from sweeps.records import Code, Record
 from sweeps.spec.paths import Paths, is_uri
 from sweeps.spec.request import Origin, Request
 from sweeps.spec.schema import SweepSpec
@@ -26,11 +26,13 @@ class _Note(Record):
     label: str
     command: str | None
     names: dict[str, str]  # each path as written, with its place among the files
+    code: Code | None
 
 
 def files_of(request: Request) -> dict[str, tuple[str, Path]]:
     """Each path that is written as one of this machine, with its key and where it leads."""
-    spec = request.spec
+    if (spec := request.spec).data is None:
+        return {}
     tied = {**(spec.params or {}), **spec.overrides}.get("tie_to")
     written: list[tuple[str, object]] = [("data.source", spec.data.source)]
     written += [("data.test_source", spec.data.test_source)]
@@ -65,7 +67,13 @@ def pack(request: Request, folder: Path) -> None:
             for file in _below(path):
                 files.write(file, Path(names[written], file.relative_to(path)))
     spec = request.spec.model_dump(mode="json", by_alias=True)
-    note = _Note(spec=spec, label=request.origin.label, command=request.command, names=names)
+    note = _Note(
+        spec=spec,
+        label=request.origin.label,
+        command=request.command,
+        names=names,
+        code=request.code,
+    )
     (folder / _REQUEST).write_text(note.model_dump_json(), encoding="utf-8")
 
 
@@ -83,7 +91,9 @@ def unpack(folder: Path, scratch: Path, home: Home) -> Request:
             copies[written] = found
         elif not Path(written).expanduser().exists():
             raise BadInput(f"{note.label}: {written!r} is neither on your machine nor on the head.")
-    return Request(spec, Paths(Path.home(), copies), Origin(note.label, ()), note.command)
+    return Request(
+        spec, Paths(Path.home(), copies), Origin(note.label, ()), note.command, note.code
+    )
 
 
 def _below(path: Path) -> list[Path]:

@@ -18,6 +18,7 @@ from sweeps.store.home import Home, SweepFolder
 from sweeps.store.ledger import Ledger
 from sweeps.store.stored import readable_sweeps
 from sweeps.store.tracking import Store
+from sweeps.usercode.sources import code_of
 
 Say = Callable[[str], None]
 
@@ -29,6 +30,8 @@ def submit(request: Request, remote: Remote, say: Say) -> Job:
             f"the sweep {name!r} is running on {remote.label}. Follow it with `regsweep logs`, "
             "or start another with --name."
         )
+    with request.origin.named_in_errors():
+        request = dataclasses.replace(request, code=code_of(request))
     _validate(request, earlier is not None, say)
     again = request.command and request.command.replace("regsweep run", "regsweep submit", 1)
     request = dataclasses.replace(request, command=f"{again} {shlex.join(remote.flags)}")
@@ -47,13 +50,15 @@ def _validate(request: Request, was_submitted: bool, say: Say) -> None:
     on_the_head = [w for w in absent if was_submitted or Path(w).expanduser().is_absolute()]
     from sweeps.plan import check_without_data, make_plan
 
-    elsewhere = on_the_head or is_uri(spec.data.source) or is_uri(spec.data.test_source or "")
+    # A function's libraries need only be on the cluster, so it is imported there.
+    data = spec.data
+    elsewhere = on_the_head or not data or is_uri(data.source) or is_uri(data.test_source or "")
     if elsewhere and absent == on_the_head:
         check_without_data(request)
         for written in absent:
             say(f"{written} is not on this machine, so the job looks for it on the head.")
-    else:
-        for warning in make_plan(request, on_cluster=True).dataset.summary.warnings:
+    elif training := make_plan(request, on_cluster=True).training:
+        for warning in training.dataset.summary.warnings:
             say(f"warning: {warning}")
 
 

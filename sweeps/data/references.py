@@ -6,11 +6,11 @@ from pathlib import Path
 import safetensors.torch
 
 from regmodels.catalogue import NETWORKS
-from regmodels.models.layout import Layout
+from regmodels.models.layout import Layout, Slot
 from regmodels.regularizers.tasks import TOWERS
 from regmodels.settings import Problem, read
 from sweeps.errors import BadKey
-from sweeps.records import Axis
+from sweeps.records import Axis, plain
 from sweeps.spec.paths import Paths
 from sweeps.spec.space import Space
 
@@ -19,13 +19,19 @@ _PLACES = ("model", ".", "artifacts/model")
 _KEY = "tie_to"
 
 
-def load_references(axes: Mapping[str, Axis], problem: Problem, paths: Paths) -> dict[str, bytes]:
+def load_references(
+    axes: Mapping[str, Axis], problem: Problem, paths: Paths, module: list[Slot] | None
+) -> dict[str, bytes]:
     """Each model's weights, once they are known to fit the sweep's first network."""
     names = [str(name) for name in axes.get(_KEY, Axis()).values if name not in (None, TOWERS)]
-    return {name: _load(name, Space(axes), problem, paths) for name in names}
+    if not names:
+        return {}
+    shape, params = (problem.input_shape, problem.classes or 1), plain(Space(axes).params({}))
+    slots = module or read(NETWORKS[problem.model], params).slots(*shape)
+    return {name: _load(name, Layout(slots).weights[0], paths) for name in names}
 
 
-def _load(name: str, space: Space, problem: Problem, paths: Paths) -> bytes:
+def _load(name: str, first: Slot, paths: Paths) -> bytes:
     files = (paths.find(name) / place / "weights.safetensors" for place in _PLACES)
     if (file := next(filter(Path.is_file, files), None)) is None:
         raise BadKey(
@@ -37,8 +43,6 @@ def _load(name: str, space: Space, problem: Problem, paths: Paths) -> bytes:
         tensors = safetensors.torch.load(saved := file.read_bytes())
     except safetensors.SafetensorError as error:
         raise BadKey(f"params.{_KEY}", f"{file} is damaged ({error}). Export it again.") from None
-    network = read(NETWORKS[problem.model], space.params({}))
-    first = Layout(network.slots(problem.input_shape, problem.classes or 1)).weights[0]
     if (
         theirs := tuple(tensors[first.name].shape[1:]) if first.name in tensors else None
     ) != first.shape:

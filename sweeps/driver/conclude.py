@@ -1,54 +1,66 @@
 """From a finished search and confirmation to the kept model, the verdicts and the warnings."""
 
-import statistics
-from collections.abc import Sequence
-
 import torch
 
-from regmodels.recipe import passes_of
 from sweeps.analysis.advice import Findings, advise
 from sweeps.analysis.diagnostics import diagnose, reference_scores
-from sweeps.analysis.effects import gains, gains_over_splits
-from sweeps.analysis.metrics import METRICS, Truth, mean_scores
-from sweeps.data.encoding import Encoded
-from sweeps.driver.confirm import stored_outputs
+from sweeps.analysis.metrics import Truth
+from sweeps.driver.comparison import compare
 from sweeps.errors import SweepFailed
 from sweeps.execution.judging import predict
 from sweeps.model.card import Card
 from sweeps.model.kept import KeptModel
-from sweeps.plan import Plan
-from sweeps.records import (
-    ALL,
-    ALL_BUT,
-    BASELINE,
-    KEPT,
-    ArmResult,
-    Conclusion,
-    Confirmation,
-    Trial,
-    kept_params,
-    winners,
-)
+from sweeps.plan import Plan, Training
+from sweeps.records import KEPT, Conclusion, Trial, kept_params
+from sweeps.spec.space import recipe_of
+from sweeps.store.home import SweepFolder, write_whole
 from sweeps.store.ledger import Ledger
 
 
-def test_truth(split: Encoded) -> Truth:
-    return Truth(split.target.task, split.test.y, split.target.scale, split.test_blocks)
+def test_truths(plan: Plan) -> list[Truth]:
+    """For each split."""
+    splits = plan.training.dataset.splits if plan.training else ()
+    return [Truth(s.target.task, s.test.y, s.target.scale, s.test_blocks) for s in splits]
 
 
-def kept_model(plan: Plan, ledger: Ledger, best: Trial) -> KeptModel:
+def conclude(
+    plan: Plan, folder: SweepFolder, ledger: Ledger, trials: list[Trial], best: Trial
+) -> Conclusion:
+    """Also writes the model that is kept."""
+    truths, runs = test_truths(plan), ledger.confirmations()
+    arms = compare(ledger, trials, truths, plan.spec.seed)
+    if plan.training:
+        model = _kept_model(plan, plan.training, ledger, best)
+        for name, content in model.files().items():
+            write_whole(folder.model / name, content)
+        found = _tested(model, plan.training, truths[0])
+    else:
+        fresh = next((arm.test for arm in arms if arm.trial == best.number), {})
+        found = Conclusion(best=best.number, value=best.value, test=fresh)
+    advice = advise(Findings(ledger.header, trials, runs, best, arms, found.test, found.reference))
+    notes = dict.fromkeys(note for run in runs for note in run.outcome.notes)
+    return found.model_copy(update={"arms": arms, "warnings": [*advice, *notes]})
+
+
+def _kept_model(plan: Plan, training: Training, ledger: Ledger, best: Trial) -> KeptModel:
     """The very weights that gave the best validation score, unless it was trained again."""
-    dataset = plan.dataset.main
+    dataset, recipe = (
+        training.dataset.main,
+        recipe_of(kept_params(best, ledger.header), plan.axes, 0),
+    )
     card = Card(
         trial=best.number,
-        model=plan.spec.model,
-        params=kept_params(best, ledger.header),
+        model=training.problem.model,
+        params=dict(recipe.params),
+        code=plan.code,
+        layers=plan.spec.layers or [],
+        arguments=dict(recipe.arguments),
         input_shape=dataset.train.x.shape[1:],
         features=dataset.features,
         target=dataset.target,
-        unnamed_columns=plan.dataset.unnamed_columns,
-        habits=plan.dataset.habits,
-        encoding=plan.spec.data.encoding,
+        unnamed_columns=training.dataset.unnamed_columns,
+        habits=training.dataset.habits,
+        encoding=plan.spec.data.encoding if plan.spec.data else None,
     )
     for run in ledger.confirmations():
         if (run.trial, run.repeat) == (best.number, KEPT):
@@ -61,86 +73,20 @@ def kept_model(plan: Plan, ledger: Ledger, best: Trial) -> KeptModel:
     return KeptModel(card, ledger.weights(best.number))
 
 
-def conclude(plan: Plan, ledger: Ledger, trials: list[Trial], model: KeptModel) -> Conclusion:
-    dataset, best = plan.dataset.main, trials[model.card.trial]
-    truth = test_truth(dataset)
+def _tested(model: KeptModel, training: Training, truth: Truth) -> Conclusion:
+    dataset = training.dataset.main
     x, y = torch.from_numpy(dataset.test.x), torch.from_numpy(dataset.test.y)
-    predicted = predict(model.ensemble, x, y, plan.attack)
+    with model.restored() as ensemble:
+        predicted = predict(ensemble, x, y, training.attack)
     if (test := predicted.scores(truth)) is None:
         raise SweepFailed(
             "the best model's outputs on the test rows are not finite. "
             "Check those rows for huge values."
         )
-    constant = reference_scores(dataset.train.y, model.ensemble.classes, truth)
-    reference = {name: constant[name] for name in test}
-    arms = _compare(plan, ledger, trials) if plan.seeds else []
-    notes = dict.fromkeys(note for run in ledger.confirmations() for note in run.outcome.notes)
+    constant = reference_scores(dataset.train.y, training.problem.classes, truth)
     return Conclusion(
-        best=best.number,
+        best=model.card.trial,
         test=test,
-        reference=reference,
-        arms=arms,
-        warnings=[*advise(Findings(ledger.header, trials, best, arms, test, reference)), *notes],
+        reference={name: constant[name] for name in test},
         diagnostics=diagnose(predicted.plain, truth, dataset.target.mean),
-    )
-
-
-def _compare(plan: Plan, ledger: Ledger, trials: list[Trial]) -> list[ArmResult]:
-    """With several splits, the settings shown are the first one's, and scores are means of all."""
-    header, splits = ledger.header, plan.dataset.splits
-    asked = [run for run in ledger.confirmations() if 0 <= run.repeat < plan.seeds]
-    pairs = [(arm, BASELINE) for arm in header.arms if arm != BASELINE]
-    pairs += [(ALL, arm) for arm in header.arms if arm.startswith(ALL_BUT)]
-    runs: dict[str, list[Confirmation]] = {arm: [] for arm in header.arms}
-    by_split = []
-    for number, split in enumerate(splits):
-        outputs = {}
-        for arm, winner in winners(trials, header, number).items():
-            own = [run for run in asked if winner and run.trial == winner.number]
-            outputs[arm] = {
-                r.repeat: stored_outputs(ledger, r) for r in own if r.state == "complete"
-            }
-            runs[arm] += own
-        metric = METRICS[split.target.task][header.metric]
-        by_split.append(gains(outputs, pairs, test_truth(split), metric, plan.spec.seed))
-
-    rows = header.data.rows
-    overlap = rows["test"] / (rows["train"] + rows["validation"])
-    found = dict(
-        zip(pairs, gains_over_splits(by_split, overlap) if splits[1:] else by_split[0], strict=True)
-    )
-    return [
-        _arm_result(arm, winner, runs[arm] or [t for t in trials if t.arm == arm]).model_copy(
-            update={
-                "effect": found.get((arm, BASELINE)),
-                "left_out": found.get((ALL, arm)) if arm != BASELINE else None,
-            }
-        )
-        for arm, winner in winners(trials, header).items()
-    ]
-
-
-def _arm_result(arm: str, winner: Trial | None, tried: Sequence[Trial | Confirmation]) -> ArmResult:
-    """`tried` is the winner's confirmations or, without a winner, the arm's trials."""
-    done = [run for run in tried if isinstance(run, Confirmation) and run.state == "complete"]
-    if winner is None or not done:
-        diverged = any(run.state == "diverged" for run in tried)
-        return ArmResult(
-            arm=arm,
-            state="diverged" if diverged else "failed",
-            trial=winner.number if winner else None,
-            params=winner.params if winner else {},
-        )
-    epochs = statistics.fmean(run.outcome.epochs for run in done)
-    return ArmResult(
-        arm=arm,
-        state="complete",
-        trial=winner.number,
-        params=winner.params,
-        seeds=len(done),
-        validation=mean_scores([run.outcome.scores for run in done]),
-        test=mean_scores([run.test for run in done]),
-        epochs=epochs,
-        passes=epochs * passes_of(winner.params),
-        multiplications=done[0].outcome.multiplications,
     )

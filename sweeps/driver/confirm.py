@@ -12,18 +12,18 @@ from regmodels.randomness import derive
 from sweeps.analysis.metrics import ATTACKED, Truth
 from sweeps.driver.queue import Capacity, PackQueue
 from sweeps.execution.judging import Predicted
-from sweeps.execution.worker import Pack, PackResult
+from sweeps.execution.packs import Pack, PackResult
+from sweeps.ranking import best_trial, winners
 from sweeps.records import (
     KEPT,
     REFIT,
     Confirmation,
     Outcome,
     Trial,
-    best_trial,
     kept_params,
-    winners,
 )
 from sweeps.report.progress import Progress
+from sweeps.spec.space import recipe_of
 from sweeps.store.ledger import Ledger
 
 
@@ -34,7 +34,7 @@ class Confirm:
         trials: list[Trial],
         capacity: Capacity,
         seed: int,
-        test: Sequence[Truth],  # for each split
+        test: Sequence[Truth],  # for each split; none for a user's function
         progress: Progress,
     ) -> None:
         self._ledger, self._trials, self._seed = ledger, trials, seed
@@ -78,7 +78,7 @@ class Confirm:
         for split in range(header.splits):
             arms = filter(None, winners(self._trials, header, split).values())
             self._add([(winner.number, repeat) for winner in arms for repeat in seeds])
-        best = best_trial(self._trials, header.metric, header.direction)
+        best = best_trial(self._trials, header)
         if best and (header.folds or kept_params(best, header).get(REFIT)):
             self._add([(best.number, KEPT)])
 
@@ -97,9 +97,11 @@ class Confirm:
         self._ledger.write_confirmations((run, None) for run in self._runs[first:])
 
     def _recipe(self, trial: int, repeat: int) -> Recipe:
+        header = self._ledger.header
         if repeat == KEPT:
-            return Recipe(kept_params(self._trials[trial], self._ledger.header), self._seed)
-        return Recipe(self._trials[trial].params, derive(self._seed, "confirmation", repeat))
+            return recipe_of(kept_params(self._trials[trial], header), header.axes, self._seed)
+        seed = derive(self._seed, "confirmation", repeat)
+        return recipe_of(self._trials[trial].params, header.axes, seed)
 
     def _scored(
         self, run: Confirmation, outcome: Outcome, predicted: Predicted | None

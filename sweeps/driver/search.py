@@ -3,14 +3,17 @@
 import itertools
 import time
 
-from regmodels import Recipe
 from sweeps.driver.budget import Clock
 from sweeps.driver.queue import Capacity, PackQueue
 from sweeps.errors import SweepFailed
-from sweeps.execution.worker import Pack, PackResult
-from sweeps.records import Trial, best_trial, without_refit
+from sweeps.execution.packs import Pack, PackResult
+from sweeps.ranking import best_trial
+from sweeps.records import Trial, without_refit
 from sweeps.report.progress import Progress
+from sweeps.search.pruning import halving_for
 from sweeps.search.waves import Waves
+from sweeps.spec.schema import SweepSpec
+from sweeps.spec.space import recipe_of
 from sweeps.store.ledger import Ledger
 
 _FAILURES_TO_GIVE_UP = 12
@@ -18,10 +21,11 @@ _FAILURES_TO_GIVE_UP = 12
 
 class Search:
     def __init__(
-        self, ledger: Ledger, waves: Waves, capacity: Capacity, seed: int, progress: Progress
+        self, ledger: Ledger, waves: Waves, capacity: Capacity, spec: SweepSpec, progress: Progress
     ) -> None:
         self._ledger, self._waves = ledger, waves
-        self._seed, self._progress = seed, progress
+        self._seed, self._prune, self._progress = spec.seed, spec.search.prune, progress
+        self._axes = ledger.header.axes
         self.trials, status = ledger.trials(), ledger.status()
         self.best = self._best_of(self.trials)
         self._queue = PackQueue(self.trials, capacity)
@@ -42,8 +46,13 @@ class Search:
             self._waiting = True
             return None
         trials = [self.trials[number] for number in self._queue.ready.popleft()]
-        recipes = [Recipe(without_refit(trial.params), self._seed) for trial in trials]
-        return Pack([trial.number for trial in trials], recipes, split=trials[0].split)
+        recipes = [
+            recipe_of(without_refit(trial.params), self._axes, self._seed) for trial in trials
+        ]
+        halving = halving_for(trials, self.trials, self._prune) if self._prune else None
+        return Pack(
+            [trial.number for trial in trials], recipes, split=trials[0].split, halving=halving
+        )
 
     def record(self, pack: Pack, result: PackResult) -> None:
         metric = self._ledger.header.metric
@@ -75,6 +84,8 @@ class Search:
         for trial in self.trials:
             if trial.outcome.error:
                 return SweepFailed(f"no trial completed. The first error: {trial.outcome.error}")
+        if not self._ledger.header.data:
+            return SweepFailed("every trial diverged: the function gave no finite number.")
         return SweepFailed(
             "every trial diverged: its loss stopped being a finite number. Lower params.lr."
         )
@@ -89,7 +100,7 @@ class Search:
         packs: list[int] = []
         # A pack trains on one split's rows, so equal recipes of two splits share nothing.
         for _, own in itertools.groupby(proposals, lambda proposal: proposal.split):
-            recipes = [Recipe(proposal.params, self._seed) for proposal in own]
+            recipes = [recipe_of(proposal.params, self._axes, self._seed) for proposal in own]
             packs += self._queue.add(recipes, first + len(packs))
         asked = [
             Trial(number=first + index, pack=packs[index], asked=now, **vars(proposal))
@@ -99,7 +110,7 @@ class Search:
         self.trials += asked
 
     def _best_of(self, trials: list[Trial]) -> Trial | None:
-        return best_trial(trials, self._ledger.header.metric, self._ledger.header.direction)
+        return best_trial(trials, self._ledger.header)
 
     def _show(self) -> None:
         done = len(self.trials) - self._queue.pending

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from sweeps.driver.confirm import Confirm
 from sweeps.driver.search import Search
-from sweeps.execution.worker import Pack, PackResult
+from sweeps.execution.packs import Pack, PackResult
 
 # A machine that is lost says nothing about its pack, and only a whole pack repeats its rounding.
 _TRIES_WHOLE = 3

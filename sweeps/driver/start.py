@@ -1,13 +1,14 @@
 """What `run` does with a request: start, resume or extend the sweep, or find it finished."""
 
 import dataclasses
-from collections.abc import Callable
+import shlex
+from collections.abc import Callable, Iterator
 
 from sweeps.data.sources import locate
 from sweeps.driver import budget
 from sweeps.errors import BadInput
 from sweeps.execution.joined_ray import check_address, joins_a_ray
-from sweeps.records import Axis, Status
+from sweeps.records import Header, Status
 from sweeps.report.progress import Progress
 from sweeps.spec.changes import differences
 from sweeps.spec.request import Request
@@ -19,6 +20,7 @@ from sweeps.store.ledger import Ledger
 from sweeps.store.storage import Storage
 from sweeps.store.stored import StoredSweep, read_sweep
 from sweeps.store.tracking import Store, Tracked
+from sweeps.usercode.sources import changed_files, code_of
 
 
 def run_request(request: Request, folder: SweepFolder, progress: Progress, verbose: bool) -> None:
@@ -57,7 +59,7 @@ def _start(
         from sweeps.driver.sweep import drive, open_ledger
         from sweeps.plan import make_plan
 
-        plan = make_plan(request, _recorded_axes(folder), on_cluster)
+        plan = make_plan(request, folder.home, _recorded(folder), on_cluster)
         follower.check_store()
         with folder.driving():
             # Read again: another driver may have begun or changed the sweep in the meantime.
@@ -74,11 +76,11 @@ def _start(
                 drive(plan, folder, ledger, progress, verbose)
 
 
-def _recorded_axes(folder: SweepFolder) -> dict[str, Axis] | None:
+def _recorded(folder: SweepFolder) -> Header | None:
     if not folder.ledger.exists():
         return None
     with Ledger(folder.ledger) as ledger:
-        return ledger.header.axes
+        return ledger.header
 
 
 def _with_tracking(folder: SweepFolder, status: Status, spec: SweepSpec, store: Store) -> Status:
@@ -113,16 +115,26 @@ def _stored(request: Request, folder: SweepFolder, verify: bool = False) -> Stor
     if not folder.ledger.exists():
         return None
     stored = read_sweep(folder, verify)
-    changes, then = differences(stored.header.spec, request.spec), stored.header.data
     with request.origin.named_in_errors():
-        checksum = locate(request.spec.data, request.paths).checksum()
-    if checksum != then.checksum:
-        changes.append(f"data.source: the content differs from that of {then.source} then")
+        changes = [*differences(stored.header.spec, request.spec), *_new_content(request, stored)]
     if changes:
         lines = "".join(f"\n  {change}" for change in changes)
         raise BadInput(
             f"{request.origin.label}: the sweep {folder.name!r} exists, and differs:{lines}\n"
             "Undo the change to carry on with it, start a new sweep with --name, or remove the "
-            "old one with `regsweep delete`."
+            "old one with `regsweep delete`. A new sweep learns from this one with "
+            f"--set search.warm_start={shlex.quote(folder.name)}."
         )
     return stored
+
+
+def _new_content(request: Request, stored: StoredSweep) -> Iterator[str]:
+    """Code may be mended for as long as no result rests on it."""
+    then, now = stored.header.data, request.spec.data
+    if then and now and locate(now, request.paths).checksum() != then.checksum:
+        yield f"data.source: the content differs from that of {then.source} then"
+    has_results = any(trial.state not in ("pending", "failed") for trial in stored.trials)
+    if has_results and stored.header.code and (code := code_of(request)):
+        yield from (
+            f"{name}: its code has changed" for name in changed_files(stored.header.code, code)
+        )

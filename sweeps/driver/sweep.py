@@ -11,22 +11,16 @@ import time
 import uuid
 from collections.abc import Callable
 
-from regmodels import Recipe
-from regmodels.recipe import member_bytes
-from regmodels.settings import Problem
 from sweeps import __version__
-from sweeps.analysis.metrics import Truth
-from sweeps.data.encoding import Encoded
 from sweeps.driver.budget import stays_cut
-from sweeps.driver.conclude import conclude, kept_model, test_truth
+from sweeps.driver.conclude import conclude, test_truths
 from sweeps.driver.confirm import Confirm
 from sweeps.driver.search import Search
 from sweeps.driver.stages import Stages
+from sweeps.driver.workload import capacity, workload
 from sweeps.errors import SweepFailed
 from sweeps.execution.joined_ray import joined_ray
 from sweeps.execution.local_ray import local_ray
-from sweeps.execution.resources import Size, pack_capacity
-from sweeps.execution.worker import Arrays, Workload
 from sweeps.plan import Plan
 from sweeps.records import Header, Status
 from sweeps.report.progress import Progress
@@ -36,6 +30,7 @@ from sweeps.spec.changes import storable
 from sweeps.store.home import SweepFolder, write_whole
 from sweeps.store.ledger import Ledger
 from sweeps.store.stored import read_sweep
+from sweeps.usercode.sources import changed_files
 from sweeps.wording import counted
 
 _LIBRARIES = ("torch", "numpy", "ray", "optuna", "mlflow", "scikit-learn", "pandas")
@@ -61,7 +56,11 @@ def open_ledger(
         Ledger.create(folder.ledger, _header(plan), status)
     ledger = Ledger(folder.ledger)
     before = ledger.status()
-    if before.state == "failed":
+    if mended := bool(
+        plan.code and ledger.header.code and changed_files(ledger.header.code, plan.code)
+    ):
+        ledger.replace_code(plan.code)
+    if mended or before.state == "failed":
         # The cause may have been outside the sweep, and mended since.
         ledger.reopen_failed()
     lasting = {key: getattr(before, key) for key in ("looks", "searched", "pack_bytes")}
@@ -85,7 +84,7 @@ def drive(
 
 
 def _train(plan: Plan, ledger: Ledger, progress: Progress, verbose: bool) -> Search:
-    spec, test = plan.spec, [*map(test_truth, plan.dataset.splits)]
+    spec, test = plan.spec, test_truths(plan)
     with (local_ray if plan.workers else joined_ray)(verbose) as scratch:
         # Ray reads its settings when it is imported, and they have only just been made.
         from sweeps.execution.fleet import Fleet
@@ -99,14 +98,17 @@ def _train(plan: Plan, ledger: Ledger, progress: Progress, verbose: bool) -> Sea
             progress.say(f"Up to {counted(workers.count, 'worker')}, each with {workers.each}.")
         if (pack_bytes := ledger.status().pack_bytes) is None:
             ledger.set_status(ledger.status().now(pack_bytes=(pack_bytes := workers.pack_bytes())))
-        capacity = functools.partial(_capacity, plan.problem, ledger.header, pack_bytes)
-        waves = Waves(plan.arms, spec.search, plan.direction, spec.seed, spec.splits)
-        search = Search(ledger, waves, capacity, spec.seed, progress)
+        fitting = functools.partial(capacity, plan, pack_bytes)
+        waves = Waves(
+            plan.arms, spec.search, plan.goals, spec.seed, spec.splits, plan.first, plan.earlier
+        )
+        search = Search(ledger, waves, fitting, spec, progress)
         stages = Stages(
-            search, lambda: Confirm(ledger, search.trials, capacity, spec.seed, test, progress)
+            search, lambda: Confirm(ledger, search.trials, fitting, spec.seed, test, progress)
         )
         shared = share(workload(plan, workers.each))
-        plan.dataset.forget_training_inputs()
+        if plan.training:
+            plan.training.dataset.forget_training_inputs()
         run_packs(stages, shared, workers.each, count, scratch)
     return search
 
@@ -117,49 +119,11 @@ def _finish(plan: Plan, folder: SweepFolder, ledger: Ledger, search: Search) -> 
 
     if search.best is None:
         raise search.failure()
-    model = kept_model(plan, ledger, search.best)
-    for name, content in model.files().items():
-        write_whole(folder.model / name, content)
-    conclusion, status = conclude(plan, ledger, search.trials, model), ledger.status()
+    conclusion, status = conclude(plan, folder, ledger, search.trials, search.best), ledger.status()
     status = status.now(state="finished", conclusion=conclusion, looks=status.looks + 1)
     sweep = dataclasses.replace(read_sweep(folder), status=status, state="finished")
     write_whole(folder.report, render_report(sweep).encode())
     return status
-
-
-def _capacity(problem: Problem, header: Header, pack_bytes: int, recipe: Recipe) -> int:
-    each = member_bytes(recipe, problem.model, problem.input_shape, problem.classes or 1)
-    return max((header.pack_size or pack_capacity(pack_bytes, each)) // (header.folds or 1), 1)
-
-
-def workload(plan: Plan, size: Size) -> Workload:
-    def arrays(split: Encoded) -> Arrays:
-        train, validation = (
-            tuple(x for x in vars(part).values() if x is not None)
-            for part in (split.train, split.validation)
-        )
-        truth = Truth(split.target.task, split.validation.y, split.target.scale)
-        test_y = split.test.y if plan.attack else None
-        return Arrays(
-            train,
-            validation,
-            truth,
-            split.unlabelled,
-            split.test.x,
-            test_y,
-            [*map(arrays, split.folds)],
-        )
-
-    return Workload(
-        model=plan.spec.model,
-        metric=plan.spec.search.metric,
-        attack=plan.attack,
-        classes=plan.problem.classes,
-        auxiliary_classes=plan.dataset.main.auxiliary_classes,
-        splits=[*map(arrays, plan.dataset.splits)],
-        references=plan.references,
-        size=size,
-    )
 
 
 def _header(plan: Plan) -> Header:
@@ -172,13 +136,17 @@ def _header(plan: Plan) -> Header:
         axes=plan.axes,
         arms=list(plan.arms),
         splits=plan.spec.splits,
-        folds=plan.spec.data.folds or 0,
+        folds=(plan.spec.data and plan.spec.data.folds) or 0,
         fixed_methods=fixed_methods(plan.axes),
         methods=swept_methods(plan.axes),
-        metric=plan.spec.search.metric,
-        attack=plan.attack,
-        direction=plan.direction,
-        data=plan.dataset.summary,
+        metric=plan.goals[0].metric,
+        direction=plan.goals[0].direction,
+        further=plan.goals[1:],
+        attack=plan.training.attack if plan.training else None,
+        data=plan.training.dataset.summary if plan.training else None,
+        code=plan.code,
+        notes=plan.notes,
+        earlier=plan.earlier,
         pack_size=plan.spec.resources.pack_size,
         versions={"regsweep": __version__, **versions, "python": platform.python_version()},
     )

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from regmodels import Fit, History, Rows, inspection
 from regmodels.ensemble import Ensemble, Model
+from regmodels.training.halving import Halving
 from sweeps.analysis.metrics import Truth, mean_scores, score
 from sweeps.records import Curves, Measures, Outcome, Scores
 
@@ -59,6 +60,11 @@ def judge(fitted: Fit, validation: Rows, truth: Truth, attack: float | None) -> 
         measures=_measure(model, validation) if isinstance(model, Ensemble) else Measures(),
         notes=fitted.notes,
     )
+
+
+def with_rungs(outcome: Outcome, halving: Halving, recipe: int) -> Outcome:
+    pruned = {"state": "pruned", "scores": {}} if recipe in halving.pruned else {}
+    return outcome.model_copy(update={"rungs": halving.scores.get(recipe, []), **pruned})
 
 
 def mean_outcome(folds: Sequence[Outcome]) -> Outcome:

@@ -81,9 +81,7 @@ def local_workers(asked: ResourcesSpec) -> Workers:
     return Workers(machine.holds(each), each, gpu_bytes() if each.gpus else None)
 
 
-def pack_capacity(pack_bytes: int, member_bytes: int | None) -> int:
+def pack_capacity(pack_bytes: int, member_bytes: int) -> int:
     """Members in a pack: a power of two, which ensembles fill evenly."""
-    if member_bytes is None:
-        return 1
     fitting = min(max(pack_bytes // member_bytes, 1), _MAX_PACK_SIZE)
     return 1 << (fitting.bit_length() - 1)

@@ -9,19 +9,22 @@ import ray
 import torch
 from ray import tune
 
+from sweeps.execution.function_worker import FunctionWorker, FunctionWorkload
 from sweeps.execution.worker import Worker, Workload
 
 
 class PackTrainable(tune.Trainable):
-    def setup(self, config: dict[str, Any], workload: Workload) -> None:
+    def setup(self, config: dict[str, Any], workload: Workload | FunctionWorkload) -> None:
         torch.set_num_threads(workload.size.cpus)
         # Adam's moments for a dead unit decay into subnormal numbers, which are slow.
         torch.set_flush_denormal(True)
         self._workload = workload
 
     @functools.cached_property
-    def _worker(self) -> Worker:
+    def _worker(self) -> Worker | FunctionWorker:
         """Made in `step`, from where Tune reports an error with its cause."""
+        if isinstance(self._workload, FunctionWorkload):
+            return FunctionWorker(self._workload)
         if self._on_gpu and (share := self._workload.size.gpus) < 1:
             # Running out of memory must not reach the workers that share the device.
             torch.cuda.set_per_process_memory_fraction(share)
@@ -42,6 +45,10 @@ class PackTrainable(tune.Trainable):
             # The next pack has other shapes, and would not reuse the cached blocks.
             torch.cuda.empty_cache()
         return {"payload": replace(result, worker=self._place()), "done": True}
+
+    def cleanup(self) -> None:
+        if "_worker" in vars(self):
+            self._worker.close()
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True

@@ -11,9 +11,9 @@ from ray import tune
 from ray.tune.search import Searcher
 
 from sweeps.execution.keep_workers import KeepWorkers
+from sweeps.execution.packs import Pack, PackResult
 from sweeps.execution.resources import Size
 from sweeps.execution.trainable import PackTrainable
-from sweeps.execution.worker import Pack, PackResult, Workload
 
 
 class Packs(Protocol):
@@ -99,7 +99,7 @@ class _Collector(tune.Callback):
         self._dispatch.limit = self._dispatch.count()
 
 
-def share(workload: Workload) -> Any:
+def share(workload: object) -> Any:
     """Put it into Ray's object store, from which all workers of a node read one copy."""
     return ray.put(workload)
 

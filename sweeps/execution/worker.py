@@ -1,21 +1,27 @@
 """What a worker does with a pack. It touches neither the ledger nor MLflow."""
 
+import contextlib
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import safetensors.torch
 import torch
 from numpy.typing import NDArray
 
-from regmodels import Data, Recipe, Rows, fit
+from regmodels import Data, Rows, UserModel
+from regmodels.architecture import Architecture
 from regmodels.ensemble import Model
+from regmodels.fitting import fit_together
 from regmodels.folds import Folds
-from sweeps.analysis.metrics import METRICS, Truth
-from sweeps.execution.judging import Predicted, judge, mean_outcome, predict
+from sweeps.analysis.metrics import Truth
+from sweeps.execution.judging import Predicted, judge, mean_outcome, predict, with_rungs
+from sweeps.execution.packs import Pack, PackResult
 from sweeps.execution.resources import Size
-from sweeps.records import Outcome, rank
+from sweeps.ranking import rank
+from sweeps.records import Code, Goal, Outcome
+from sweeps.usercode.importing import Imported, imported
 
 Array = NDArray[Any]
 
@@ -38,42 +44,15 @@ class Workload:
     """What every pack of a sweep shares. It travels once, through Ray's object store."""
 
     model: str
-    metric: str
+    code: Code | None  # of the user's module
+    layers: Sequence[str]
+    goals: Sequence[Goal]
     attack: float | None
     classes: int
     auxiliary_classes: tuple[int, ...]
     splits: Sequence[Arrays]
     references: Mapping[str, bytes]  # safetensors
     size: Size
-
-
-@dataclass(frozen=True)
-class Pack:
-    """A search returns its best weights, unless it cross-validates."""
-
-    numbers: list[int]  # of its trials or confirmations
-    recipes: list[Recipe]
-    purpose: Literal["search", "confirm", "keep"] = "search"
-    split: int = 0
-    deaths: int = 0  # of the workers that had it
-
-    def halves(self) -> list["Pack"]:
-        middle = len(self.numbers) // 2
-        parts = (slice(middle), slice(middle, None))
-        return [replace(self, numbers=self.numbers[p], recipes=self.recipes[p]) for p in parts]
-
-
-@dataclass(frozen=True)
-class PackResult:
-    outcomes: list[Outcome]
-    weights: bytes | None = None  # of the best recipe, as safetensors
-    test_outputs: Sequence[Predicted | None] = ()
-    worker: str | None = None  # where it ran
-
-    @staticmethod
-    def failure(reason: str) -> "PackResult":
-        """Of a pack of one."""
-        return PackResult([Outcome(state="failed", error=reason)], test_outputs=[None])
 
 
 class _Trained(NamedTuple):
@@ -87,10 +66,17 @@ class Worker:
 
     def __init__(self, workload: Workload, device: str = "cpu") -> None:
         self._workload, self._device = workload, device
+        self._lasting = contextlib.ExitStack()
+        self._theirs = (
+            self._lasting.enter_context(imported(code)) if (code := workload.code) else None
+        )
         self._data = [self._load(split) for split in workload.splits]
         self._folds = [
             Folds(list(map(self._load, s.folds))) if s.folds else None for s in workload.splits
         ]
+
+    def close(self) -> None:
+        self._lasting.close()
 
     def _load(self, arrays: Arrays) -> Data:
         work = self._workload
@@ -109,31 +95,29 @@ class Worker:
             return torch.from_numpy(array).to(self._device)
 
     def run(self, pack: Pack) -> PackResult:
-        trained = self._halving(pack)
+        trained = self._isolating(pack)
         outcomes = [each.outcome for each in trained]
         if pack.purpose == "confirm":
             return PackResult(outcomes, test_outputs=[each.test for each in trained])
-        work = self._workload
-        direction = METRICS[work.splits[pack.split].truth.task][work.metric].direction
         ranked = [
-            (rank(each.outcome.scores, work.metric, direction), index, each.model)
+            (rank(each.outcome, self._workload.goals), index, each.model)
             for index, each in enumerate(trained)
             if each.model is not None
         ]
         return PackResult(outcomes, _serialize(min(ranked)[2]) if ranked else None)
 
-    def _halving(self, pack: Pack) -> list[_Trained]:
+    def _isolating(self, pack: Pack) -> list[_Trained]:
         """A pack that raises is halved until the guilty recipe fails alone."""
         try:
             return [
                 _Trained(outcome, model, self._test(pack, model))
                 for outcome, model in self._train(pack)
             ]
-        except Exception as error:
-            reason = _reason(error)
+        except (Exception, SystemExit) as error:
+            reason = _reason(error, self._theirs)
         if len(pack.recipes) == 1:
             return [_Trained(Outcome(state="failed", error=reason), None, None)]
-        return [each for half in pack.halves() for each in self._halving(half)]
+        return [each for half in pack.halves() for each in self._isolating(half)]
 
     def _test(self, pack: Pack, model: Model | None) -> Predicted | None:
         if model is None or pack.purpose != "confirm":
@@ -145,6 +129,9 @@ class Worker:
     def _train(self, pack: Pack) -> list[tuple[Outcome, Model | None]]:
         work, data = self._workload, self._data[pack.split]
         arrays = work.splits[pack.split]
+        model: Architecture = work.model
+        if self._theirs:
+            model = UserModel(self._theirs.function(), work.layers)
         if pack.purpose == "search" and (folds := self._folds[pack.split]):
             rows = [
                 (fold.validation, own.truth)
@@ -157,10 +144,13 @@ class Worker:
                     ),
                     None,
                 )
-                for fits in folds.fit(pack.recipes, work.model)
+                for fits in folds.fit(pack.recipes, model)
             ]
-        fits = fit(data, pack.recipes, work.model, self._device)
+        halving = pack.halving and replace(pack.halving)
+        fits = fit_together(data, [(recipe, 0) for recipe in pack.recipes], model, halving)
         outcomes = [judge(each, data.validation, arrays.truth, work.attack) for each in fits]
+        if halving:
+            outcomes = [with_rungs(outcome, halving, n) for n, outcome in enumerate(outcomes)]
         return [
             (outcome, each.model if outcome.state == "complete" else None)
             for outcome, each in zip(outcomes, fits, strict=True)
@@ -173,8 +163,8 @@ def _serialize(model: Model) -> bytes:
     )
 
 
-def _reason(error: Exception) -> str:
+def _reason(error: BaseException, theirs: Imported | None) -> str:
     text = f"{type(error).__name__}: {error}"
     if isinstance(error, MemoryError | torch.OutOfMemoryError) or "allocate memory" in text:
         return f"out of memory; lower batch_size, ensemble_size or the network's size. {text:.300}"
-    return text
+    return theirs.explain(error) if theirs else text

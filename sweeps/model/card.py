@@ -5,14 +5,14 @@ import re
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from sweeps.data.features import Features
 from sweeps.data.pixels import Pixels
 from sweeps.data.spelling import Habits
 from sweeps.data.target import Target
 from sweeps.errors import BadInput
-from sweeps.records import Params, Record
+from sweeps.records import Code, Record, Scalar
 
 FORMAT_VERSION = 1
 CARD_FILE = "model.json"
@@ -23,7 +23,12 @@ class Card(Record):
     format: int = FORMAT_VERSION
     trial: int
     model: str
-    params: Params
+    params: dict[str, Scalar]
+    # For a user's module:
+    code: Code | None = None
+    layers: list[str] = []
+    arguments: dict[str, JsonValue] = {}
+
     input_shape: tuple[int, ...]
     features: Annotated[Features | Pixels, Field(discriminator="kind")]
     target: Target

@@ -1,8 +1,9 @@
 """The recommended ensemble with its preprocessing, as `model.json` and `weights.safetensors`."""
 
-import functools
+import contextlib
 import os
-from dataclasses import dataclass
+import threading
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,23 +13,29 @@ import safetensors.torch
 import torch
 from numpy.typing import NDArray
 
+from regmodels import UserModel
+from regmodels.architecture import Architecture
 from regmodels.ensemble import Model, restore
 from sweeps.data.features import Inputs, require_columns
 from sweeps.data.images import is_images, read_unlabelled
 from sweeps.data.pixels import Pixels
 from sweeps.data.read import Table, read_table
 from sweeps.data.spelling import Roles, plain_table, settle
-from sweeps.errors import BadInput, naming
+from sweeps.errors import BadInput, SweepFailed, naming
 from sweeps.model.card import CARD_FILE, WEIGHTS_FILE, Card, damaged
 from sweeps.spec.schema import Reading
+from sweeps.usercode.importing import imported
 
 Rows: TypeAlias = pd.DataFrame | NDArray[Any] | str | os.PathLike[str]
 
+# A server calls from several threads, and a pass swaps tensors in and out of the user's module.
+_ONE_AT_A_TIME = threading.Lock()
 
-@dataclass(frozen=True)
+
 class KeptModel:
-    card: Card
-    weights: bytes
+    def __init__(self, card: Card, weights: bytes) -> None:
+        self.card, self.weights = card, weights
+        self._restored: Model | None = None
 
     @classmethod
     def load(cls, folder: Path) -> "KeptModel":
@@ -42,11 +49,27 @@ class KeptModel:
     def files(self) -> dict[str, bytes]:
         return {WEIGHTS_FILE: self.weights, CARD_FILE: self.card.model_dump_json(indent=1).encode()}
 
-    @functools.cached_property
-    def ensemble(self) -> Model:
-        card, tensors = self.card, safetensors.torch.load(self.weights)
-        classes = len(card.target.classes or ())
-        return restore(card.model, card.params, card.input_shape, classes, tensors)
+    @contextlib.contextmanager
+    def restored(self) -> Iterator[Model]:
+        """A user's module runs only within the block, where its code can be imported."""
+        if (code := self.card.code) is None:
+            yield self._restore(lambda: self.card.model)
+            return
+        card = self.card
+        with _ONE_AT_A_TIME, imported(code) as theirs:
+            try:
+                yield self._restore(
+                    lambda: UserModel(theirs.function(), card.layers, card.arguments)
+                )
+            except (Exception, SystemExit) as error:
+                raise SweepFailed(f"{code.written} failed:\n{theirs.explain(error)}") from None
+
+    def _restore(self, model: Callable[[], Architecture]) -> Model:
+        if self._restored is None:
+            card, tensors = self.card, safetensors.torch.load(self.weights)
+            classes = len(card.target.classes or ())
+            self._restored = restore(model(), card.params, card.input_shape, classes, tensors)
+        return self._restored
 
     def predict(self, rows: Rows, reading: Reading | None = None) -> pd.DataFrame:
         """`prediction`, then `probability_<class>` for each class, row for row.
@@ -81,7 +104,8 @@ class KeptModel:
 
     def _predict(self, inputs: Inputs) -> pd.DataFrame:
         target = self.card.target
-        outputs = self.ensemble.predict(torch.from_numpy(inputs)).double().numpy()
+        with self.restored() as ensemble:
+            outputs = ensemble.predict(torch.from_numpy(inputs)).double().numpy()
         if not target.classes:
             return pd.DataFrame({"prediction": outputs[:, 0] * target.scale + target.mean})
         labels = np.array(self.card.labels)[outputs.argmax(1)]

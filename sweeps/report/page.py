@@ -3,11 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sweeps.records import ALL, BASELINE, Trial, winners, without_refit
-from sweeps.report.charts import canvas, effects, errors, purposes, search, strengths
+from sweeps.ranking import winners
+from sweeps.records import ALL, BASELINE, Trial, without_refit
+from sweeps.report.charts import canvas, effects, errors, pareto, purposes, search, strengths
 from sweeps.report.charts.canvas import Chart
 from sweeps.report.html import render
-from sweeps.report.terminal import data_line
+from sweeps.report.terminal import subject_line
 from sweeps.search.importance import importances
 from sweeps.spec.changes import sweep_yaml
 from sweeps.spec.space import Space
@@ -39,7 +40,7 @@ def render_report(sweep: StoredSweep) -> str:
         measured=_measured(sweep),
         listed=ranked[:MOST_TABLE_ROWS],
         swept_keys=[key for key, axis in sweep.header.axes.items() if axis.swept],
-        data_line=data_line(sweep.header.data),
+        data_line=subject_line(sweep.header.data, sweep.header.code, sweep.header.goals),
         sweep_file=sweep_yaml(sweep.header, sweep.status),
     )
 
@@ -48,18 +49,24 @@ def _charts(sweep: StoredSweep) -> dict[str, Iterable[Chart | None]]:
     header, conclusion = sweep.header, sweep.conclusion
     complete = [trial for trial in sweep.trials if trial.state == "complete" and trial.split == 0]
     joint = [trial for trial in complete if trial.arm == ALL]
-    shares = importances(Space(header.axes), joint, header.direction)
+    shares = importances(Space(header.axes), joint, header.goals[0])
     methods = sorted(without_refit(header.methods), key=lambda key: -shares.get(key, 0))
     return {
         "forest": [effects.forest(header, conclusion)] if conclusion else [],
         "strengths": strengths.strengths(header, complete),
         "purposes": purposes.purposes(header, complete),
         "pairs": strengths.interactions(header, complete, methods),
-        "curves": [search.training(title, trial) for title, trial in _trained(sweep).items()],
+        "pareto": pareto.fronts(header, complete, sweep.front, sweep.best),
+        "curves": [
+            search.training(title, trial) or search.yielded(title, trial, header.metric)
+            for title, trial in _trained(sweep).items()
+        ],
         "search": [search.progress(header, complete), search.importance(shares)]
         if complete
         else [],
-        "errors": errors.errors(header.data, conclusion.diagnostics) if conclusion else [],
+        "errors": errors.errors(header.data, conclusion.diagnostics)
+        if conclusion and header.data
+        else [],
     }
 
 
@@ -75,7 +82,12 @@ def _measured(sweep: StoredSweep) -> Measured:
     rows = {arm: cells for arm, cells in rows.items() if any(x is not None for x in cells)}
     dropped = {}
     for arm, trial in best.items():
-        if trial.outcome.measures.zero_weights and header.data.inputs:
+        if (
+            trial.outcome.measures.zero_weights
+            and header.data
+            and header.data.inputs
+            and not header.code
+        ):
             unused = set(trial.outcome.measures.unused_inputs)
             used = {name for place, name in enumerate(header.data.inputs) if place not in unused}
             dropped[arm] = [name for name in dict.fromkeys(header.data.inputs) if name not in used]

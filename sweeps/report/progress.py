@@ -8,7 +8,7 @@ from rich import progress
 from rich.console import Console
 
 from sweeps.records import Header
-from sweeps.report.terminal import data_line, plain_console
+from sweeps.report.terminal import plain_console, subject_line
 from sweeps.wording import counted, duration_text, score_text
 
 _SECONDS_BETWEEN_LINES = 5
@@ -44,8 +44,9 @@ class Progress:
         self._console.print(text, soft_wrap=True)
 
     def introduce(self, header: Header, workers: int | None, resumed: bool) -> None:
-        self._console.print(data_line(header.data), soft_wrap=True)
-        for warning in header.data.warnings:
+        for line in (subject_line(header.data, header.code, header.goals), *header.notes):
+            self.say(line)
+        for warning in header.warnings:
             self.warn(warning)
         verb = "Resuming" if resumed else "Starting"
         where = counted(workers, "worker") if workers else "the Ray cluster"

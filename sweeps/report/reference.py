@@ -4,7 +4,7 @@ from typing import Any
 
 from rich.console import Console
 
-from regmodels.catalogue import LAYER_KEYS, MODELS, SETTINGS, keys_of
+from regmodels.catalogue import LAYER_KEYS, MODELS, MODULE, SETTINGS, keys_of
 from regmodels.settings import Setting
 from sweeps.report.terminal import table
 from sweeps.spec.params import default_range
@@ -95,7 +95,7 @@ def _range(setting: Setting) -> str:
 
 
 def _conditions(setting: Setting) -> list[str]:
-    models = [model for model in MODELS if setting.key in keys_of(model)]
+    models = [model for model in MODELS if model != MODULE and setting.key in keys_of(model)]
     return [
         *([f"model: {models[0]}"] if len(models) == 1 else []),
         *(need.text for need in setting.needs),

@@ -8,20 +8,34 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console, RenderableType
 from rich.text import Text
 
+from sweeps.errors import BadInput
 from sweeps.records import Conclusion, Header, Scores, Trial
 from sweeps.report.terminal import table, whole_cells
 from sweeps.store.home import Home
 from sweeps.store.stored import Listed, StoredSweep
-from sweeps.verdict import arm_rows, doubt, left_out, passengers, reference_name, sentence
-from sweeps.wording import counted, score_text, settings_text
+from sweeps.verdict import arm_rows, choice, doubt, left_out, passengers, reference_name, sentence
+from sweeps.wording import counted, goals_text, score_text, settings_text
 
 _COLOURS = {"helps": "green", "hurts": "red"}
+_MOST_OF_FRONT = 8
 
 
 def print_sweep(console: Console, sweep: StoredSweep, cluster: Sequence[str] = ()) -> None:
     """`cluster` has the flags that name the cluster which it is on."""
     for part in (*_parts(sweep, console.width), "", *_next_commands(sweep, cluster)):
         console.print(part, soft_wrap=isinstance(part, str))
+
+
+def print_trial(console: Console, sweep: StoredSweep, number: int) -> None:
+    if number >= (count := len(sweep.trials)):
+        raise BadInput(f"--trial {number}: the sweep has {counted(count, 'trial')}, from 0.")
+    trial = sweep.trials[number]
+    console.print(f"Trial {number} ({trial.arm}): {trial.state}", style="bold")
+    outcome = trial.outcome
+    scores = ", ".join(f"{name} {score_text(x)}" for name, x in outcome.scores.items())
+    printed = outcome.output and f"\nIt printed:\n{outcome.output.rstrip()}"
+    for part in filter(None, (settings_text(trial.params), scores, outcome.error, printed)):
+        console.print(part, soft_wrap=True)
 
 
 def print_list(console: Console, sweeps: Sequence[Listed]) -> None:
@@ -55,6 +69,9 @@ def _parts(sweep: StoredSweep, width: int) -> Iterator[RenderableType]:
     if best := sweep.best:
         yield ""
         yield from _best(sweep, best, width)
+    if front := sweep.front:
+        yield ""
+        yield from _front(sweep, front)
 
 
 def _next_commands(sweep: StoredSweep, cluster: Sequence[str]) -> Iterator[str]:
@@ -65,6 +82,7 @@ def _next_commands(sweep: StoredSweep, cluster: Sequence[str]) -> Iterator[str]:
         return
     if sweep.conclusion:
         yield f"Report   {command('report', sweep)}"
+    if sweep.conclusion and sweep.header.data:
         yield f"Predict  {command('predict', sweep, 'NEW_ROWS')}"
     yield f"MLflow   {command('ui', sweep)}"
 
@@ -74,7 +92,7 @@ def _comparison(header: Header, conclusion: Conclusion, width: int) -> Iterator[
     headings = (
         "arm",
         "best at",
-        f">test {header.metric}",
+        f">{header.tested}",
         ">gain",
         ">95% interval",
         "verdict",
@@ -86,7 +104,9 @@ def _comparison(header: Header, conclusion: Conclusion, width: int) -> Iterator[
         verdict = Text(row.verdict, style=_COLOURS.get(row.verdict, ""))
         cells = (row.arm, row.setting, row.score, row.gain, row.interval)
         rows.append((*cells, verdict, row.training, row.prediction))
-    yield whole_cells(width, headings, rows)
+    # Of a user's function, the costs are not known.
+    shown = len(headings) if header.data else -2
+    yield whole_cells(width, headings[:shown], [row[:shown] for row in rows])
     crowded = [row.footnote for row in arms if row.footnote]
     yield from map(
         Text,
@@ -118,17 +138,31 @@ def _doubts(conclusion: Conclusion) -> Iterator[str]:
 
 def _best(sweep: StoredSweep, best: Trial, width: int) -> Iterator[RenderableType]:
     title = "Recommended" if sweep.conclusion else "Best so far"
-    yield Text(f"{title} (trial {best.number}, by validation {sweep.header.metric})", style="bold")
+    yield Text(f"{title} (trial {best.number}, {choice(sweep.header)})", style="bold")
     yield Text(settings_text(sweep.shown(best)))
     names = list(best.outcome.scores)
     rows = [
-        (label, *(score_text(row[name]) for name in names))
+        (label, *(score_text(row[name]) if name in row else "" for name in names))
         for label, row in score_rows(sweep, best)
     ]
     yield whole_cells(width, ("", *(f">{name}" for name in names)), rows)
 
 
+def _front(sweep: StoredSweep, front: list[Trial]) -> Iterator[RenderableType]:
+    goals, some = sweep.header.goals, front[:: len(front) // (_MOST_OF_FRONT + 1) + 1]
+    count = f"{len(some)} of " * (len(some) < len(front)) + counted(len(front), "trial")
+    yield Text(f"Pareto front for {goals_text(goals)} ({count})", style="bold")
+    rows = table(">trial", *(f">{goal.metric}" for goal in goals), "settings")
+    for trial in some:
+        scores = (score_text(trial.outcome.measured(goal.metric)) for goal in goals)
+        rows.add_row(str(trial.number), *scores, settings_text(sweep.shown(trial)))
+    yield rows
+
+
 def score_rows(sweep: StoredSweep, best: Trial) -> list[tuple[str, Scores]]:
+    if sweep.header.data is None:
+        fresh = sweep.conclusion.test if sweep.conclusion else {}
+        return [("in the search", best.outcome.scores), *[("on fresh seeds", fresh)] * bool(fresh)]
     rows = [("validation", best.outcome.scores)]
     if conclusion := sweep.conclusion:
         reference = reference_name(sweep.header).removeprefix("the ")
@@ -143,13 +177,15 @@ def state_line(sweep: StoredSweep) -> str:
     if sweep.state != "finished" and sweep.status.planned:
         count = f"{ended:,} of {counted(sweep.status.planned, 'trial')}"
     parts = [f"{sweep.folder.name}: {sweep.state}", count]
-    parts += [f"{states[state]:,} {state}" for state in ("diverged", "failed") if states[state]]
+    parts += [
+        f"{states[state]:,} {state}" for state in ("pruned", "diverged", "failed") if states[state]
+    ]
     if sweep.status.cut:
         parts += [f"cut by the time limit at search.trials={sweep.status.budget}"]
     if sweep.conclusion and sweep.conclusion.arms:
         parts += [
             f"{sweep.status.seeds} fresh seeds"
             + f" on each of {sweep.header.splits} splits" * (sweep.header.splits > 1),
-            f"{sweep.header.data.rows['test']:,} test rows",
         ]
+        parts += [f"{sweep.header.data.rows['test']:,} test rows"] if sweep.header.data else []
     return ", ".join(parts)

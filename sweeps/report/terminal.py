@@ -8,7 +8,8 @@ from rich.console import Console, Group
 from rich.table import Table
 from rich.text import Text
 
-from sweeps.records import DataSummary
+from sweeps.records import Code, DataSummary, Goal
+from sweeps.wording import goals_text
 
 _PIPED_WIDTH = 140
 
@@ -53,7 +54,14 @@ def whole_cells(width: int, headings: Sequence[str], rows: Sequence[Sequence[str
     return Group(*tables)
 
 
-def data_line(data: DataSummary) -> str:
+def subject_line(data: DataSummary | None, code: Code | None, goals: Sequence[Goal]) -> str:
+    """What a sweep is of: its data, or the user's function."""
+    if data is None:
+        return f"{code.written if code else ''}: seeking {goals_text(goals)}."
+    return _data_line(data)
+
+
+def _data_line(data: DataSummary) -> str:
     task = f"classification into {len(data.classes)} classes" if data.classes else data.task
     if len(data.input_shape) == 3:
         task += f" from images of {' × '.join(map(str, data.input_shape))}"

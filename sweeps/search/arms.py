@@ -1,13 +1,15 @@
 """The searches of a comparison: no regularizer, each alone, all together, and all but one."""
 
+import itertools
 from collections.abc import Mapping
 
-from regmodels.catalogue import SETTINGS
 from regmodels.settings import Need
+from sweeps import limits
 from sweeps.errors import BadKey
-from sweeps.records import ALL, ALL_BUT, BASELINE, REFIT, Axis, Params
+from sweeps.records import ALL, ALL_BUT, BASELINE, REFIT, Axis, Params, Value
+from sweeps.spec.axis import stepped
 from sweeps.spec.schema import CompareSpec
-from sweeps.spec.space import Space, needs_of
+from sweeps.spec.space import Space, needs_of, setting_of
 
 # A joint search of more methods starts with about this many on, since all at once learn nothing.
 _AT_ONCE = 4
@@ -15,14 +17,13 @@ _AT_ONCE = 4
 
 def swept_methods(axes: Mapping[str, Axis]) -> Params:
     """Each swept key that has an off value, with that value."""
-    return {
-        k: SETTINGS[k].default for k, axis in axes.items() if axis.swept and SETTINGS[k].has_off
-    }
+    swept = (setting_of(key, axis) for key, axis in axes.items() if axis.swept)
+    return {setting.key: setting.default for setting in swept if setting.has_off}
 
 
 def fixed_methods(axes: Mapping[str, Axis]) -> list[str]:
     """Those that are on wherever they can apply."""
-    fixed = ((SETTINGS[key], axis) for key, axis in axes.items() if not axis.swept)
+    fixed = ((setting_of(key, axis), axis) for key, axis in axes.items() if not axis.swept)
     return [s.key for s, axis in fixed if s.has_off and axis.values != (s.default,)]
 
 
@@ -35,7 +36,7 @@ def arm_spaces(axes: Mapping[str, Axis], compare: CompareSpec | None) -> dict[st
             "a search cannot choose it, since it trains on the validation rows. "
             "Give it one value, or switch compare on.",
         )
-    off = {key: Axis(values=(value,), swept=True) for key, value in methods.items()}
+    off = {key: _only(axes[key], value) for key, value in methods.items()}
     joint = {key: _seldom_on(key, axis, len(methods)) for key, axis in axes.items()}
     if compare is None or not methods:
         return {ALL: Space(axes)}
@@ -48,7 +49,7 @@ def arm_spaces(axes: Mapping[str, Axis], compare: CompareSpec | None) -> dict[st
             # No score can tell the ways of refitting apart, so each gets an arm, and `all` none.
             joint[key] = off[key]
             for place, way in enumerate(alone[key].values):
-                one = Axis(values=(way,), swept=True)
+                one = _only(axes[key], way)
                 arms[f"{key}_{way}" if place else key] = Space({**alone, key: one})
     arms[ALL] = Space(joint)
     if compare.leave_one_out:
@@ -56,9 +57,13 @@ def arm_spaces(axes: Mapping[str, Axis], compare: CompareSpec | None) -> dict[st
     return arms
 
 
+def _only(axis: Axis, value: Value) -> Axis:
+    return Axis(values=(value,), swept=True, own=axis.own, off=axis.off)
+
+
 def _seldom_on(key: str, axis: Axis, methods: int) -> Axis:
-    off = SETTINGS[key].default
-    if methods <= _AT_ONCE or not (axis.swept and SETTINGS[key].has_off) or axis.low is None:
+    off = (setting := setting_of(key, axis)).default
+    if methods <= _AT_ONCE or not (axis.swept and setting.has_off) or axis.low is None:
         return axis
     if off not in (*axis.values, axis.low):
         return axis
@@ -68,7 +73,7 @@ def _seldom_on(key: str, axis: Axis, methods: int) -> Axis:
 
 def _switched_on(key: str, axes: Mapping[str, Axis]) -> dict[str, Axis]:
     """The method's axis without its off value, and the axes it needs, cut to where it applies."""
-    off, cut = SETTINGS[key].default, dict[str, Axis]()
+    off, cut = setting_of(key, axes[key]).default, dict[str, Axis]()
     needs = [Need(key, lambda value: value != off, "it is on")]
     while needs:
         need = needs.pop()
@@ -85,8 +90,8 @@ def _switched_on(key: str, axes: Mapping[str, Axis]) -> dict[str, Axis]:
 
 def _meeting(need: Need, axis: Axis) -> Axis | None:
     values, low = tuple(filter(need.holds, axis.values)), axis.low
-    while axis.integer and low is not None and low < (axis.high or 0) and not need.holds(low):
-        low += 1
+    if low is not None and not axis.is_continuous:
+        low = next(filter(need.holds, itertools.islice(stepped(axis), limits.GRID_POINTS)), low)
     if not values and low is None:
         return None
     return axis.model_copy(update={"values": values, "low": low})

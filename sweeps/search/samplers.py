@@ -1,140 +1,136 @@
-"""Points for one arm from Optuna's samplers. Studies live in memory and are rebuilt at will."""
+"""The points of one arm: those to try first, then a sampler's."""
 
 import itertools
+import operator
 import random
-import warnings
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 
-import optuna
-from optuna.distributions import (
-    BaseDistribution,
-    CategoricalDistribution,
-    FloatDistribution,
-    IntDistribution,
-)
-from optuna.samplers import BaseSampler, QMCSampler, RandomSampler, TPESampler
-from optuna.trial import TrialState, create_trial
+from optuna.samplers import QMCSampler, RandomSampler
 
 from regmodels.randomness import derive
 from sweeps import limits
-from sweeps.records import Axis, Direction, Params, Point, Trial
+from sweeps.records import Earlier, Goal, Params, Point, Trial
+from sweeps.search.studies import Told, asks, guided_points, new_study, quietly
+from sweeps.search.warm_start import fitting
+from sweeps.spec.schema import LEARNING_SAMPLERS
 from sweeps.spec.space import Space
 
 # Repeats in a row after which a sampler is taken to have nothing new to offer.
-_TPE_REPEATS = 8
+_GUIDED_REPEATS = 8
 _BLIND_REPEATS = 200
-# TPE's cost grows with its history. It takes the best 25 as good; a sample does for the rest.
+# A sampler's cost grows with its history. TPE takes the best 25 as good; the rest are sampled.
 _BEST_TOLD = 25
 _MOST_TOLD = 250
+
+Candidate = tuple[Point, Params]
 
 
 class ArmSampler:
     """Proposes points that the arm has not run, as a function of its seed and its trials alone."""
 
-    def __init__(self, space: Space, sampler: str, direction: Direction, seed: int) -> None:
-        self._space, self._sampler, self._direction, self._seed = space, sampler, direction, seed
-        self._distributions = distributions(space)
-        self._blind = self._distinct(self._blind_points(), set())
+    def __init__(
+        self,
+        space: Space,
+        sampler: str,
+        goals: Sequence[Goal],
+        seed: int,
+        first: Sequence[Params] = (),
+        earlier: Sequence[Earlier] = (),
+    ) -> None:
+        self._space, self._sampler, self._goals, self._seed = space, sampler, goals, seed
+        self._blind = _distinct(self._decoded(self._blind_points()), set())
+        source, known = random.Random(derive(seed, "first")), fitting(earlier, space)
+        self._first = [
+            self._at(params, source) for params in (*first, *(e.params for e in known[:1]))
+        ]
+        self._earlier = [Told(self._at(e.params, source)[0], self._signed(e.values)) for e in known]
 
-    def ask(self, wave: int, count: int, trials: Sequence[Trial]) -> list[Point]:
+    def ask(self, wave: int, count: int, trials: Sequence[Trial]) -> list[Candidate]:
         """Up to `count` points for `wave`; fewer once a finite space is used up."""
-        points: Iterator[Point] = self._blind
-        if self._sampler == "tpe" and any(t.wave <= wave - 2 for t in trials):
-            earlier = [trial for trial in trials if trial.wave < wave]
-            guided = self._distinct(self._tpe_points(wave, earlier), _keys(earlier), _TPE_REPEATS)
-            points = itertools.chain(guided, points)
-        return list(itertools.islice(self._distinct(points, _keys(trials)), count))
+        before = [trial for trial in trials if trial.wave < wave]
+        guided = _distinct(
+            self._decoded(self._guided(wave, before)), _keys(before), _GUIDED_REPEATS
+        )
+        candidates = itertools.chain(self._first, guided, self._blind)
+        return list(itertools.islice(_distinct(candidates, _keys(trials)), count))
+
+    def _at(self, params: Params, source: random.Random) -> Candidate:
+        """With those of `params` that this arm varies over, and draws for the rest."""
+        located = self._space.locate(params)
+        point = self._space.draw(source) | located
+        exact = {key: params[key] for key in located if self._space.axes[key].is_continuous}
+        return point, self._space.params(point, exact)
 
     def _blind_points(self) -> Iterator[Point]:
-        """One fixed sequence that ignores results. It also opens a TPE search, evenly spread."""
+        """One fixed sequence that ignores results. It also opens a guided search, evenly spread."""
         if self._sampler == "grid":
             yield from self._space.grid()
             return
         seed = self._seed % 2**32
-        with warnings.catch_warnings(
-            action="ignore", category=optuna.exceptions.ExperimentalWarning
-        ):
+        with quietly():
             sampler = (
                 RandomSampler(seed)
                 if self._sampler == "random"
                 else QMCSampler(scramble=True, seed=seed, warn_independent_sampling=False)
             )
-        yield from self._distinct(self._asks(self._study(sampler)), set(), _BLIND_REPEATS)
+        drawn = self._decoded(asks(new_study(self._goals, sampler=sampler), self._space))
+        yield from (point for point, _ in _distinct(drawn, set(), _BLIND_REPEATS))
         if self._space.size <= limits.GRID_POINTS:
             rest = list(self._space.grid())
             random.Random(seed).shuffle(rest)
             yield from rest
 
-    def _tpe_points(self, wave: int, earlier: Sequence[Trial]) -> Iterator[Point]:
-        study = self._study(TPESampler(seed=derive(self._seed, wave) % 2**32, n_startup_trials=1))
-        worst = float("inf") if self._direction == "min" else float("-inf")
-        for trial in self._remembered(wave, earlier):
-            # The wave before counts as running even if it has ended: timing must not matter.
-            # A trial without a value is told as the worst, since TPE cannot see failed ones.
-            told = trial.wave <= wave - 2
-            study.add_trial(
-                create_trial(
-                    state=TrialState.COMPLETE if told else TrialState.RUNNING,
-                    value=(worst if trial.value is None else trial.value) if told else None,
-                    params=trial.point,
-                    distributions=self._distributions,
-                )
-            )
-        return self._asks(study)
+    def _guided(self, wave: int, before: Sequence[Trial]) -> Iterator[Point]:
+        """Even a warm start has one blind wave, since its ranges may be wider than before."""
+        if self._sampler not in LEARNING_SAMPLERS or not wave:
+            return
+        # The wave before counts as running even if it has ended: timing must not matter.
+        told = self._earlier + [self._told(trial) for trial in before if trial.wave <= wave - 2]
+        running = [trial.point for trial in before if trial.wave > wave - 2]
+        told = _remembered(told, random.Random(derive(self._seed, "history", wave)))
+        seed = derive(self._seed, wave) % 2**32
+        yield from guided_points(self._sampler, self._space, told, running, seed)
 
-    def _remembered(self, wave: int, earlier: Sequence[Trial]) -> list[Trial]:
-        told = [trial for trial in earlier if trial.wave <= wave - 2]
-        if len(told) > _MOST_TOLD:
-            sign = 1 if self._direction == "min" else -1
-            told.sort(key=lambda trial: (trial.value is None, sign * (trial.value or 0)))
-            source = random.Random(derive(self._seed, "history", wave))
-            told[_BEST_TOLD:] = source.sample(told[_BEST_TOLD:], _MOST_TOLD - _BEST_TOLD)
-        return told + [trial for trial in earlier if trial.wave > wave - 2]
+    def _told(self, trial: Trial) -> Told:
+        if trial.value is None:
+            return Told(trial.point, rungs=trial.outcome.rungs if trial.state == "pruned" else ())
+        further = (trial.outcome.measured(goal.metric) for goal in self._goals[1:])
+        return Told(trial.point, self._signed([trial.value, *further]))
 
-    def _study(self, sampler: BaseSampler) -> optuna.Study:
-        return quiet_study(sampler, self._direction)
+    def _signed(self, values: Sequence[float]) -> list[float]:
+        return [goal.sign * value for goal, value in zip(self._goals, values, strict=True)]
 
-    def _asks(self, study: optuna.Study) -> Iterator[Point]:
-        while True:
-            yield study.ask(self._distributions).params
-
-    def _distinct(
-        self, points: Iterable[Point], seen: set[Hashable], most_repeats: float = float("inf")
-    ) -> Iterator[Point]:
-        repeats = 0
-        for point in points:
-            if (key := _key(self._space.params(point))) not in seen:
-                seen.add(key)
-                repeats = 0
-                yield point
-            elif (repeats := repeats + 1) >= most_repeats:
-                return
+    def _decoded(self, points: Iterable[Point]) -> Iterator[Candidate]:
+        return ((point, self._space.params(point)) for point in points)
 
 
-def quiet_study(sampler: BaseSampler, direction: Direction) -> optuna.Study:
-    verbosity = optuna.logging.get_verbosity()
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
-    try:
-        lowest = direction == "min"
-        return optuna.create_study(sampler=sampler, direction="minimize" if lowest else "maximize")
-    finally:
-        optuna.logging.set_verbosity(verbosity)
+def _remembered(told: list[Told], source: random.Random) -> list[Told]:
+    """The best, those that no other beats in all goals, and a sample of the rest."""
+    if len(told) <= _MOST_TOLD:
+        return told
+    told = sorted(told, key=lambda each: (not each.values, each.values))
+    kept, rest = told[:_BEST_TOLD], list[Told]()
+    for each in told[_BEST_TOLD:]:
+        beaten = any(all(map(operator.le, other.values, each.values)) for other in kept)
+        (rest if beaten or len(kept) >= _MOST_TOLD else kept).append(each)
+    return kept + source.sample(rest, _MOST_TOLD - len(kept))
 
 
-def distributions(space: Space) -> dict[str, BaseDistribution]:
-    return {key: _distribution(axis) for key, axis in space.varied.items()}
-
-
-def _distribution(axis: Axis) -> BaseDistribution:
-    if axis.low is not None:
-        return FloatDistribution(0, 1)
-    if any(isinstance(value, str) for value in axis.values):
-        return CategoricalDistribution(range(len(axis.values)))
-    return IntDistribution(0, len(axis.values) - 1)
+def _distinct(
+    candidates: Iterable[Candidate], seen: set[Hashable], most_repeats: float = float("inf")
+) -> Iterator[Candidate]:
+    repeats = 0
+    for point, params in candidates:
+        if (key := _key(params)) not in seen:
+            seen.add(key)
+            repeats = 0
+            yield point, params
+        elif (repeats := repeats + 1) >= most_repeats:
+            return
 
 
 def _key(params: Params) -> Hashable:
-    return frozenset(params.items())
+    return repr(sorted(params.items()))
 
 
 def _keys(trials: Iterable[Trial]) -> set[Hashable]:

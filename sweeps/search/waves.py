@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from regmodels.randomness import derive
-from sweeps.records import Direction, Params, Point, Trial
+from sweeps.records import Earlier, Goal, Params, Point, Trial
+from sweeps.search.pruning import last_wave_seen
 from sweeps.search.samplers import ArmSampler
-from sweeps.spec.schema import SearchSpec
+from sweeps.spec.schema import LEARNING_SAMPLERS, SearchSpec
 from sweeps.spec.space import Space
 
 # Trials share trainings only within a wave, and a grid has nothing to learn between waves.
@@ -25,7 +26,8 @@ class Proposal:
 
 def wave_sizes(search: SearchSpec) -> Iterator[int]:
     """8, 8, 16, 16, 32, … up to `search.wave`, for each arm."""
-    first, most = _GRID_WAVES if search.sampler == "grid" else (8, search.wave)
+    blind_grid = search.sampler == "grid" and not search.prune
+    first, most = _GRID_WAVES if blind_grid else (8, search.wave)
     return (min(first << min(wave // 2, 32), most) for wave in itertools.count())
 
 
@@ -36,13 +38,17 @@ class Waves:
         self,
         arms: Mapping[str, Space],
         search: SearchSpec,
-        direction: Direction,
+        goals: Sequence[Goal],
         seed: int,
         splits: int = 1,
+        first: Sequence[Params] = (),
+        earlier: Sequence[Earlier] = (),
     ) -> None:
-        self._arms, self._search, self.budget = arms, search, search.budget
+        self._search, self.budget = search, search.budget
         self._open = {
-            (split, arm): ArmSampler(space, search.sampler, direction, derive(seed, "search", arm))
+            (split, arm): ArmSampler(
+                space, search.sampler, goals, derive(seed, "search", arm), first, earlier
+            )
             for split in range(splits)
             for arm, space in arms.items()
         }
@@ -77,9 +83,7 @@ class Waves:
                 break
             for (split, arm), count in room.items():
                 points = self._open[split, arm].ask(wave, count, own[split, arm])
-                proposals += [
-                    Proposal(split, arm, wave, p, self._arms[arm].params(p)) for p in points
-                ]
+                proposals += [Proposal(split, arm, wave, *candidate) for candidate in points]
                 if len(points) < count:
                     del self._open[split, arm]
             if proposals:
@@ -87,6 +91,7 @@ class Waves:
         return proposals
 
     def _must_wait(self, wave: int, trials: Sequence[Trial]) -> bool:
-        return self._search.sampler == "tpe" and any(
-            trial.wave <= wave - 2 and trial.state == "pending" for trial in trials
-        )
+        if not self._search.prune and self._search.sampler not in LEARNING_SAMPLERS:
+            return False
+        seen = last_wave_seen(wave) if self._search.prune else wave - 2
+        return any(trial.wave <= seen and trial.state == "pending" for trial in trials)

@@ -16,6 +16,7 @@ from sweeps.spec.schema import SweepSpec
 _FREE = {
     "search.trials",
     "search.time_limit",
+    "search.trial_timeout",
     "compare.seeds",
     "data.source",
     "data.test_source",
@@ -29,7 +30,8 @@ _ABSENT = object()
 
 def storable(spec: SweepSpec) -> dict[str, JsonValue]:
     """The spec as a sweep file, without `tracking`, whose URI may hold credentials."""
-    tree = spec.model_dump(mode="json", exclude={"tracking"}, exclude_none=True)
+    idle = {"model"} if spec.objective else set()
+    tree = spec.model_dump(mode="json", exclude={"tracking", *idle}, exclude_none=True)
     return {**tree, "compare": tree.get("compare", False)}
 
 

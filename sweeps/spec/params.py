@@ -1,43 +1,57 @@
 """From `params` as written to one checked axis for each key."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Collection, Mapping
+from typing import Annotated
 
-from pydantic import Field, JsonValue, StrictFloat
+from pydantic import Field, JsonValue, StrictBool, StrictFloat
 
-from regmodels.catalogue import LAYER_KEYS, SETTINGS, companion_of, keys_of, unmet
+from regmodels.catalogue import SETTINGS, companion_of, keys_of, unmet
 from regmodels.settings import IMAGES, Problem, Setting, Span
-from sweeps.errors import BadKey, suggestion
-from sweeps.records import Axis, Value
+from sweeps.errors import BadKey, listing, suggestion
+from sweeps.records import Axis, Params
+from sweeps.spec.axis import distinct, encode
+from sweeps.spec.domains import Domain, domain_of
 from sweeps.spec.schema import Section, validate
-from sweeps.spec.space import Space
+from sweeps.spec.space import Space, setting_of
+from sweeps.wording import axis_text
 
 
-class RangeSpec(Section):
-    min: StrictFloat
-    max: StrictFloat
-    log: bool = False
-    extra: JsonValue = Field(default=None, alias="or")
+class _Swept(Section):
+    off: JsonValue = None
     when: dict[str, JsonValue] = {}
 
 
+class RangeSpec(_Swept):
+    min: StrictFloat
+    max: StrictFloat
+    log: bool = False
+    integer: StrictBool = False
+    step: Annotated[StrictFloat, Field(gt=0)] | None = None
+    extra: JsonValue = Field(default=None, alias="or")
+
+
+class ChoiceSpec(_Swept):
+    values: list[JsonValue]
+
+
 def resolve(
-    problem: Problem, written: Mapping[str, JsonValue], defaults: Mapping[str, JsonValue]
+    problem: Problem | None,
+    written: Mapping[str, JsonValue],
+    defaults: Mapping[str, JsonValue],
+    read: Collection[str] = (),
 ) -> dict[str, Axis]:
-    """Axes for the keys that the user wrote, over those of `defaults`, in the registry's order."""
-    own = [key for key in SETTINGS if key in keys_of(problem.model)]
-    plain = {key: Axis(values=(SETTINGS[key].default,)) for key in own if not SETTINGS[key].has_off}
-    given = {key: _axis(problem, key, value) for key, value in {**defaults, **written}.items()}
-    ordered = sorted((plain | given).items(), key=lambda item: own.index(item[0].partition(".")[0]))
-    tie_to = given.get("tie_to", Axis()).values
-    _check_conditions(plain | given)
-    space = Space(
-        {
-            k: axis.model_copy(update={"companion_of": companion_of(problem.model, k, tie_to)})
-            for k, axis in ordered
-        }
-    )
+    """Axes for the keys that the user wrote, over those of `defaults`, in the registry's order.
+
+    Without a `problem`, all keys are the user's own. `read` are those that their module looks up.
+    """
+    axes = {key: _axis(problem, key, value) for key, value in {**defaults, **written}.items()}
+    if problem:
+        axes = _with_catalogue(problem, axes, read)
+    _check_conditions(axes, keys_of(problem.model) if problem else ())
+    space = Space(axes)
     for key in written:
-        if key not in space.axes and not _is_off(key, given[key]):
+        if key not in space.axes and not _is_off(key, axes[key]):
             raise BadKey(
                 f"params.{key}",
                 f"{written[key]!r} applies to no trial: it counts only where "
@@ -46,19 +60,29 @@ def resolve(
     return space.axes
 
 
-def _check_conditions(axes: Mapping[str, Axis]) -> None:
-    for key, axis in axes.items():
-        for other, values in axis.when.items():
-            theirs = axes.get(other, Axis())
-            if (
-                theirs.low is not None
-                and not theirs.integer
-                and not set(values) & set(theirs.values)
-            ):
+def first_points(
+    problem: Problem | None, written: list[dict[str, JsonValue]], axes: Mapping[str, Axis]
+) -> list[Params]:
+    """`search.first`, each value checked to lie in the space or to be a method's off value."""
+    points: list[Params] = []
+    for point in written:
+        points.append({})
+        for key, given in point.items():
+            at = f"search.first.{key}"
+            if key not in axes:
+                raise BadKey(at, f"it is not in params.{suggestion(key, axes)}")
+            value, setting = (
+                domain_of(problem, key, at).value(given, at),
+                setting_of(key, axes[key]),
+            )
+            is_off = axes[key].swept and setting.has_off and value == setting.default
+            if encode(axes[key], value) is None and not is_off:
                 raise BadKey(
-                    f"params.{key}.when.{other}",
-                    f"{other} is a range, and will never be exactly {values[0]}. List its values.",
+                    at,
+                    f"{given!r} is not among params.{key}: {axis_text(axes[key])}. Add it there.",
                 )
+            points[-1][key] = value
+    return points
 
 
 def default_range(setting: Setting) -> JsonValue:
@@ -73,38 +97,62 @@ def default_range(setting: Setting) -> JsonValue:
     return written
 
 
+def _with_catalogue(
+    problem: Problem, given: dict[str, Axis], read: Collection[str]
+) -> dict[str, Axis]:
+    order = {key: n for n, key in enumerate(SETTINGS) if key in keys_of(problem.model)}
+    axes = {
+        k: Axis(values=(SETTINGS[k].default,)) for k in order if not SETTINGS[k].has_off
+    } | given
+    tie_to = given.get("tie_to", Axis()).scalars
+
+    def completed(key: str, axis: Axis) -> Axis:
+        if axis.own:
+            return axis
+        if key in read and SETTINGS[key].has_off:
+            # Applied by the module and by us, it would count twice.
+            return axis.model_copy(update={"own": True, "off": (SETTINGS[key].default,)})
+        companion = companion_of(problem.model, key, tie_to)
+        return axis.model_copy(update={"companion_of": companion, "passed": key in read})
+
+    keys = sorted(axes, key=lambda key: order.get(key.partition(".")[0], -1))
+    return {key: completed(key, axes[key]) for key in keys}
+
+
+def _check_conditions(axes: Mapping[str, Axis], with_defaults: Collection[str]) -> None:
+    for key, axis in axes.items():
+        for other, values in axis.when.items():
+            at, theirs = f"params.{key}.when.{other}", axes.get(other)
+            if theirs is None and other.partition(".")[0] not in with_defaults:
+                raise BadKey(at, f"unknown key.{suggestion(other, axes)} It has {listing(axes)}.")
+            if theirs and theirs.is_continuous and not set(values) & set(theirs.values):
+                raise BadKey(
+                    at,
+                    f"{other} is a range, and will never be exactly {values[0]}. List its values.",
+                )
+
+
 def _is_off(key: str, axis: Axis) -> bool:
-    return SETTINGS[key].has_off and not axis.swept and axis.values == (SETTINGS[key].default,)
+    setting = setting_of(key, axis)
+    return setting.has_off and not axis.swept and axis.values == (setting.default,)
 
 
-def _setting(key: str, at: str) -> Setting:
-    if key not in SETTINGS and (whole := key.partition(".")[0]) in SETTINGS:
-        layers = (
-            f"for a layer as {whole}.layer{LAYER_KEYS[whole].first_layer}, or a later one"
-            if whole in LAYER_KEYS
-            else "for the whole network only"
-        )
-        raise BadKey(at, f"unknown key. Give {whole} {layers}.")
-    if key not in SETTINGS:
-        raise BadKey(at, f"unknown key.{suggestion(key, SETTINGS)} `regsweep methods` lists them.")
-    return SETTINGS[key]
-
-
-def _axis(problem: Problem, key: str, written: JsonValue) -> Axis:
+def _axis(problem: Problem | None, key: str, written: JsonValue) -> Axis:
     at = f"params.{key}"
-    setting = _setting(key, at)
+    domain = domain_of(problem, key, at)
+    if problem is None or (setting := domain.setting) is None:
+        return _own(problem, key, _parsed(problem, domain, written, at))
     given = default_range(setting) if written == "auto" else written
     if written == "auto" and given is None:
         raise BadKey(at, "'auto' has no default range to stand for. Give its values.")
-    if isinstance(given, dict):
-        axis = _range(setting, validate(RangeSpec, given, ("params", key)), at)
-    else:
-        axis = Axis(values=_values(setting, given, at), swept=isinstance(given, list))
+    axis = _parsed(problem, domain, given, at)
+    if axis.off not in ((), (setting.default,) * setting.has_off):
+        raise BadKey(f"{at}.off", "only a key of your own declares its off value. Remove it.")
     if written == "auto" and (
-        suitable := tuple(x for x in axis.values if not unmet(problem, key, x))
+        suitable := tuple(x for x in axis.scalars if not unmet(problem, key, x))
     ):
         axis = axis if setting.has_off else axis.model_copy(update={"values": suitable})
-    for value in (*axis.values, *filter(None, (axis.low, axis.high))):
+    for value in (*axis.scalars, *filter(None, (axis.low, axis.high))):
         if lacking := unmet(problem, key, value):
             hint = " If each row is an image, set data.shape." * (lacking == IMAGES.text)
             raise BadKey(
@@ -113,29 +161,43 @@ def _axis(problem: Problem, key: str, written: JsonValue) -> Axis:
     return axis
 
 
-def _values(setting: Setting, written: JsonValue, at: str) -> tuple[Value, ...]:
-    if written == []:
-        raise BadKey(at, "[] has no value to choose. List at least one, or remove the key.")
-    listed = written if isinstance(written, list) else [written]
-    return tuple(dict.fromkeys(_value(setting, value, at) for value in listed))
+def _own(problem: Problem | None, key: str, axis: Axis) -> Axis:
+    """In a module, `width` and `batch_norm` keep their whole numbers and their off value."""
+    like, changes = SETTINGS.get(key) if problem else None, dict[str, object](own=True)
+    if like and like.kind is int and axis.is_continuous and not (axis.low or 0) % 1:
+        changes["integer"] = not (axis.high or 0) % 1
+    if like and like.has_off and not axis.off and encode(axis, like.default) is not None:
+        changes["off"] = (like.default,)
+    return axis.model_copy(update=changes)
 
 
-def _value(setting: Setting, written: JsonValue, at: str) -> Value:
-    if written == "off" and setting.has_off:
-        return setting.default
-    if written == "on" and setting.kind is bool:
-        return True
-    try:
-        return setting.clean(written)
-    except ValueError as error:
-        raise BadKey(at, f"{written!r:.80} is not allowed: {setting.key} {error}.") from None
+def _parsed(problem: Problem | None, domain: Domain, given: JsonValue, at: str) -> Axis:
+    if not isinstance(given, dict):
+        return Axis(values=domain.values(given, at), swept=isinstance(given, list))
+    spec: ChoiceSpec | RangeSpec
+    if "values" in given:
+        spec = validate(ChoiceSpec, given, ("params", domain.key))
+        axis = Axis(values=domain.values(spec.values, f"{at}.values"))
+    else:
+        axis = _range(domain, spec := validate(RangeSpec, given, ("params", domain.key)), at)
+    if domain.key in spec.when:
+        raise BadKey(f"{at}.when", f"{domain.key} cannot depend on itself. Name another key.")
+    when = {
+        key: domain_of(problem, key, f"{at}.when.{key}").values(values, f"{at}.when.{key}")
+        for key, values in spec.when.items()
+    }
+    off = (domain.value(spec.off, f"{at}.off"),) if "off" in given else ()
+    if off and off[0] is not None and axis.is_continuous and type(off[0]) is int:
+        off = (float(off[0]),)
+    return axis.model_copy(update={"swept": True, "when": when, "off": off})
 
 
-def _range(setting: Setting, written: RangeSpec, at: str) -> Axis:
-    if setting.kind not in (int, float):
+def _range(domain: Domain, written: RangeSpec, at: str) -> Axis:
+    setting = domain.setting
+    if setting and setting.kind not in (int, float):
         raise BadKey(at, f"cannot be a range. List its values: {setting.domain}.")
     if written.log and written.min <= 0:
-        off = ", or: 0" if setting.has_off and setting.default == 0 else ""
+        off = ", or: 0" if not setting or (setting.has_off and setting.default == 0) else ""
         mend = "Bounds are values, not exponents" if written.min < 0 else "Start it above 0"
         example = (
             f"{{min: 1e-4, max: {written.max if written.max > 1e-4 else 0.1:g}, log: true{off}}}"
@@ -145,25 +207,35 @@ def _range(setting: Setting, written: RangeSpec, at: str) -> Axis:
         )
     if written.min > written.max:
         raise BadKey(at, f"min {written.min:g} is above max {written.max:g}. Swap them.")
-    low = _value(setting, written.min, f"{at}.min")
-    _value(setting, written.max, f"{at}.max")
-    extra = (
-        _values(setting, written.extra, f"{at}.or") if "extra" in written.model_fields_set else ()
-    )
-    when = {
-        key: _values(_setting(key, f"{at}.when.{key}"), values, f"{at}.when.{key}")
-        for key, values in written.when.items()
-    }
-    if setting.key in when:
-        raise BadKey(f"{at}.when", f"{setting.key} cannot depend on itself. Name another key.")
+    low = domain.value(written.min, f"{at}.min")
+    domain.value(written.max, f"{at}.max")
+    integer = _gives_whole_numbers(setting, written, at)
+    has_extra = "extra" in written.model_fields_set
+    extra = domain.values(written.extra, f"{at}.or") if has_extra else ()
     if written.min == written.max:
-        return Axis(values=tuple(dict.fromkeys((*extra, low))), swept=True, when=when)
+        return Axis(values=distinct((*extra, int(written.min) if integer else low)))
     return Axis(
         values=extra,
         low=written.min,
         high=written.max,
         log=written.log,
-        integer=setting.kind is int,
-        swept=True,
-        when=when,
+        integer=integer,
+        step=written.step,
     )
+
+
+def _gives_whole_numbers(setting: Setting | None, written: RangeSpec, at: str) -> bool:
+    whole = not any(x % 1 for x in (written.min, written.max, written.step or 1))
+    asked = written.integer or bool(setting and setting.kind is int)
+    if asked and not whole:
+        raise BadKey(at, "its values are whole numbers, so min, max and step must be.")
+    if step := written.step:
+        if written.log:
+            raise BadKey(f"{at}.step", "a log range has no even steps. Remove one, or list values.")
+        count = (written.max - written.min) / step
+        if not math.isfinite(count) or not math.isclose(count, round(count)):
+            raise BadKey(
+                f"{at}.step",
+                f"steps of {step:g} from {written.min:g} miss {written.max:g}. Change max or step.",
+            )
+    return asked or (whole and step is not None and setting is None)

@@ -12,6 +12,8 @@ from typing import Any
 
 from sweeps import limits
 from sweeps.errors import BadInput, BadKey
+from sweeps.records import Code
+from sweeps.spec.conflicts import refuse_conflicts
 from sweeps.spec.paths import Paths
 from sweeps.spec.schema import Reading, SweepSpec, validate
 from sweeps.spec.yaml_text import parse_yaml
@@ -41,6 +43,7 @@ class Request:
     paths: Paths
     origin: Origin
     command: str | None  # that asks for it again; None if it came as a dictionary
+    code: Code | None = None  # that came with it from another machine
 
 
 def read_request(
@@ -73,7 +76,7 @@ def read_request(
             )
         else:
             tree.setdefault("name", "sweep")
-        spec = validate(SweepSpec, tree)
+        refuse_conflicts(spec := validate(SweepSpec, tree))
     command = None if isinstance(source, Mapping) else _command(source, target, name, sets)
     return Request(spec, Paths(folder), origin, command)
 

@@ -10,13 +10,14 @@ from pydantic import (
     ConfigDict,
     Field,
     JsonValue,
+    PlainSerializer,
     ValidationError,
     field_validator,
     model_validator,
 )
 
 from sweeps.errors import BadKey, listing, suggestion
-from sweeps.records import Direction, Task
+from sweeps.records import VALUE, Direction, Task
 from sweeps.spec.paths import is_uri
 
 MAX_NAME_BYTES = 100
@@ -24,7 +25,19 @@ DEFAULT_TRIALS = 32
 
 Count = Annotated[int, Field(ge=1, strict=True)]
 Share = Annotated[float, Field(gt=0, lt=1)]
-Texts = Annotated[list[str], BeforeValidator(lambda x: x if isinstance(x, list) else [x])]
+BUILT_IN_MODELS = ("mlp", "cnn", "tangent_knn")
+LEARNING_SAMPLERS = ("tpe", "gp", "nsga2")
+FUNCTION = r"^.+\.py:[^\W\d]\w*$"
+
+
+def _one_or_more(written: Any) -> BeforeValidator:
+    return BeforeValidator(
+        lambda x: x if isinstance(x, list) else [x], json_schema_input_type=written | list[written]
+    )
+
+
+_LONE = PlainSerializer(lambda listed: listed[0] if len(listed) == 1 else listed)
+Texts = Annotated[list[str], _one_or_more(str | float)]
 
 
 def _seconds(written: object) -> object:
@@ -116,11 +129,30 @@ class DataSpec(Reading):
     shape: Annotated[list[Count], Field(min_length=2, max_length=3)] | None = None
 
 
+def _switched(section: object) -> object:
+    """A section that may also be written as true or false."""
+    if section is False or section == "off":
+        return None
+    return {} if section is True or section == "on" else section
+
+
+class PruneSpec(Section):
+    after: Count = 5
+    factor: Annotated[int, Field(ge=2, strict=True)] = 3
+
+
 class SearchSpec(Section):
-    sampler: Literal["tpe", "qmc", "random", "grid"] = "tpe"
+    sampler: Literal["tpe", "qmc", "random", "grid", "gp", "nsga2"] = "tpe"
     trials: Count | None = None
-    metric: str = "loss"
-    direction: Direction | None = None
+    metric: Annotated[list[str], Field(min_length=1), _one_or_more(str), _LONE] = ["loss"]
+    direction: Annotated[list[Direction], _one_or_more(Direction), _LONE] | None = None
+    within: dict[str, Annotated[float, Field(strict=True)]] | None = None
+    first: Annotated[list[dict[str, JsonValue]], _one_or_more(dict[str, JsonValue])] | None = None
+    warm_start: str | None = None
+    prune: Annotated[
+        PruneSpec | None, BeforeValidator(_switched, json_schema_input_type=PruneSpec | bool)
+    ] = None
+    trial_timeout: Duration | None = None
     wave: Count = 64
     time_limit: Duration | None = None
     attack: Annotated[float, Field(gt=0)] | None = None
@@ -144,7 +176,7 @@ class ResourcesSpec(Section):
     pack_size: Count | None = None
     wait: Duration | None = None
 
-    @field_validator("gpus", mode="before")
+    @field_validator("gpus", mode="before", json_schema_input_type=float | Literal["auto"])
     @classmethod
     def _auto_is_none(cls, gpus: object) -> object:
         return None if gpus == "auto" else gpus
@@ -164,13 +196,17 @@ class TrackingSpec(Section):
 
 class SweepSpec(Section):
     name: str
-    data: DataSpec
-    model: Literal["mlp", "cnn", "tangent_knn"] = "mlp"
+    data: DataSpec | None = None
+    model: str = "mlp"
+    layers: Texts | None = None
+    objective: str | None = None
     params: dict[str, JsonValue] | None = None
     # What --set gave for params in a sweep that has none: it adjusts the default sweep.
     overrides: dict[str, JsonValue] = {}
     search: SearchSpec = SearchSpec()
-    compare: CompareSpec | None = CompareSpec()
+    compare: Annotated[
+        CompareSpec | None, BeforeValidator(_switched, json_schema_input_type=CompareSpec | bool)
+    ] = CompareSpec()
     resources: ResourcesSpec = ResourcesSpec()
     tracking: TrackingSpec = TrackingSpec()
     storage: Place | None = None
@@ -186,12 +222,33 @@ class SweepSpec(Section):
         register = self.tracking.register_as
         return self.name if register is True else register or None
 
-    @field_validator("compare", mode="before")
+    @property
+    def function(self) -> tuple[str, str] | None:
+        """The key that names a function of the user's, and what it says."""
+        if self.objective:
+            return "objective", self.objective
+        return None if self.model in BUILT_IN_MODELS else ("model", self.model)
+
+    @model_validator(mode="before")
     @classmethod
-    def _switch(cls, compare: object) -> object:
-        if compare is False or compare == "off":
-            return None
-        return {} if compare is True or compare == "on" else compare
+    def _a_bare_number_is_the_metric(cls, tree: Any) -> Any:
+        if "objective" in tree and tree["objective"] and isinstance(tree.get("search", {}), dict):
+            return {**tree, "search": {"metric": VALUE, **tree.get("search", {})}}
+        return tree
+
+    @field_validator("model")
+    @classmethod
+    def _names_a_model(cls, model: str) -> str:
+        if model not in BUILT_IN_MODELS and not re.match(FUNCTION, model):
+            raise ValueError("is not allowed: give mlp, cnn, tangent_knn, or FILE.py:FUNCTION")
+        return model
+
+    @field_validator("objective")
+    @classmethod
+    def _names_a_function(cls, objective: str | None) -> str | None:
+        if objective is not None and not re.match(FUNCTION, objective):
+            raise ValueError("is not allowed: write FILE.py:FUNCTION")
+        return objective
 
     @field_validator("storage")
     @classmethod
@@ -223,7 +280,7 @@ def validate(section: type[S], given: object, at: tuple[str, ...] = ()) -> S:
     except ValidationError as error:
         # A misspelt key is also a missing one, and the misspelling is the better clue.
         fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-    path = tuple(str(part) for part in fault["loc"])
+    path = tuple(part for part in fault["loc"] if isinstance(part, str))
     value = f"{fault['input']!r:.80}"
     match fault["type"]:
         case "extra_forbidden":

@@ -1,19 +1,19 @@
-"""A search space: from a sampler's coordinates to the params of a trial.
-
-A range has one coordinate in [0, 1]. Its `or` values share its first part, so that "off" lies
-beside the weakest setting. A list's coordinate is an index into it.
-"""
+"""A search space: from a sampler's coordinates to the params of a trial, and back."""
 
 import itertools
 import math
+import random
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from typing import Any
 
+from regmodels import Recipe
 from regmodels.catalogue import SETTINGS
-from regmodels.settings import Need, Role, is_on
+from regmodels.settings import Need, Role, Setting, is_on
 from sweeps import limits
-from sweeps.errors import listing
-from sweeps.records import Axis, Params, Point, Value
+from sweeps.records import Axis, Params, Point, Value, plain
+from sweeps.spec.axis import decode, encode, size, stepped
+from sweeps.wording import value_text
 
 
 class Space:
@@ -23,6 +23,7 @@ class Space:
         self.axes = dict(axes)
         self.unused: dict[str, str] = {}
         self._needs = {key: needs_of(key, axes) for key in axes}
+        self._absent = {key: setting_of(key, axis).default for key, axis in axes.items()}
         while unmet := {
             key: need.text
             for key in self.axes
@@ -41,92 +42,85 @@ class Space:
         return any(need.holds(value) for key in need.keys for value in self._candidates(key))
 
     def _candidates(self, key: str) -> Iterator[Value]:
-        axis = self.axes.get(key) or Axis(values=(SETTINGS[key].default,))
+        axis = self.axes.get(key) or Axis(values=(self._if_absent(key),))
         yield from axis.values
-        if axis.low is not None:
-            yield from (
-                _whole_numbers(axis)[: limits.GRID_POINTS]
-                if axis.integer
-                else (axis.low, axis.high)
-            )
+        ends = (axis.low, axis.high)
+        yield from (
+            ends if axis.is_continuous else itertools.islice(stepped(axis), limits.GRID_POINTS)
+        )
 
-    def params(self, point: Point) -> Params:
-        """The values at `point`, without the keys that do not apply there."""
-        params = {key: _decode(axis, point.get(key, 0)) for key, axis in self.axes.items()}
+    def _if_absent(self, key: str) -> Value:
+        return self._absent[key] if key in self._absent else SETTINGS[key].default
+
+    def params(self, point: Point, exact: Params | None = None) -> Params:
+        """The values at `point`, or those in `exact`, without the keys that do not apply there."""
+        params = {key: decode(axis, point.get(key, 0)) for key, axis in self.axes.items()}
+        params |= exact or {}
         while idle := [
             key
             for key in params
             for need in self._needs[key]
-            if not any(need.holds(params.get(k, SETTINGS[k].default)) for k in need.keys)
+            if not any(need.holds(params.get(k, self._if_absent(k))) for k in need.keys)
         ]:
             params = {key: value for key, value in params.items() if key not in idle}
         return params
 
+    def locate(self, params: Params) -> Point:
+        """The coordinates of those values that this space varies over."""
+        found = {k: encode(axis, params[k]) for k, axis in self.varied.items() if k in params}
+        return {key: coordinate for key, coordinate in found.items() if coordinate is not None}
+
+    def draw(self, source: random.Random) -> Point:
+        return {
+            key: source.randrange(len(axis.values)) if axis.low is None else source.random()
+            for key, axis in self.varied.items()
+        }
+
     @property
     def size(self) -> float:
         """The number of points, at most. Infinite with a continuous range."""
-        return math.prod(map(_size, self.varied.values()))
+        return math.prod(map(size, self.varied.values()))
 
     def grid(self) -> Iterator[Point]:
         """Every point of a finite space, with those that share a training next to each other."""
-        keys = sorted(self.varied, key=lambda key: list(Role).index(SETTINGS[key].role))
-        for coordinates in itertools.product(*(_coordinates(self.varied[key]) for key in keys)):
-            yield dict(zip(keys, coordinates, strict=True))
+        axes = self.varied
+        keys = sorted(axes, key=lambda key: list(Role).index(setting_of(key, axes[key]).role))
+        columns = [
+            [encode(axes[key], x) or 0 for x in (*axes[key].values, *stepped(axes[key]))]
+            for key in keys
+        ]
+        return (dict(zip(keys, row, strict=True)) for row in itertools.product(*columns))
+
+
+def setting_of(key: str, axis: Axis) -> Setting:
+    """A key of the user's own declares nothing but, perhaps, an off value."""
+    if not axis.own:
+        return SETTINGS[key]
+    off: Any = axis.off[0] if axis.off else None
+    return Setting(key, "", Role.SHAPE, object, off, has_off=bool(axis.off))
+
+
+def recipe_of(params: Params, axes: Mapping[str, Axis], seed: int) -> Recipe:
+    """With the keys that regsweep applies apart from those that the user's code gets."""
+    ours = {key: x for key, x in params.items() if not axes[key].own}
+    theirs = {key: x for key, x in params.items() if axes[key].own or axes[key].passed}
+    return Recipe(plain(ours), seed, plain(theirs))
 
 
 def needs_of(key: str, axes: Mapping[str, Axis]) -> list[Need]:
     """A method that is on in one layer meets a need for that method."""
     axis = axes[key]
     written = [
-        Need(other, values.__contains__, f"{other} is {listing(values).replace(', ', ' or ')}")
+        Need(other, values.__contains__, f"{other} is {' or '.join(map(value_text, values))}")
         for other, values in axis.when.items()
     ]
+    # A user's module has no `depth` of ours. Its layers are checked by building it.
+    layered = "depth" in axes and not axes["depth"].own
     declared = [
         replace(
             need, others=(*need.others, *(k for k in axes if k.rpartition(".")[0] in need.keys))
         )
-        for need in SETTINGS[key].needs
+        for need in setting_of(key, axis).needs
+        if layered or need.key != "depth"
     ]
     return [*declared, *written, *([is_on(axis.companion_of)] if axis.companion_of else [])]
-
-
-def _whole_numbers(axis: Axis) -> range:
-    return range(int(axis.low or 0), int(axis.high or 0) + 1)
-
-
-def _size(axis: Axis) -> float:
-    if axis.low is None or axis.high is None:
-        return len(axis.values)
-    return len(axis.values) + int(axis.high - axis.low) + 1 if axis.integer else math.inf
-
-
-def _ends(axis: Axis) -> tuple[float, float, float]:
-    """The coordinate at which a range starts, and its ends on its own scale."""
-    assert axis.low is not None and axis.high is not None
-    margin = 0.5 if axis.integer else 0.0
-    ends = (axis.low - margin, axis.high + margin)
-    low, high = map(math.log, ends) if axis.log else ends
-    return axis.values_share if axis.values else 0.0, low, high
-
-
-def _decode(axis: Axis, coordinate: float) -> Value:
-    if axis.low is None or axis.high is None:
-        return axis.values[int(coordinate)]
-    start, low, high = _ends(axis)
-    if coordinate < start:
-        return axis.values[int(coordinate / start * len(axis.values))]
-    scaled = low + (coordinate - start) / (1 - start) * (high - low)
-    value = min(max(math.exp(scaled) if axis.log else scaled, axis.low), axis.high)
-    return round(value) if axis.integer else value
-
-
-def _coordinates(axis: Axis) -> list[float]:
-    count = len(axis.values)
-    if axis.low is None:
-        return list(range(count))
-    start, low, high = _ends(axis)
-    scaled = (math.log(n) if axis.log else n for n in _whole_numbers(axis))
-    return [
-        *((index + 0.5) / count * start for index in range(count)),
-        *(start + (1 - start) * (x - low) / (high - low) for x in scaled),
-    ]

@@ -7,7 +7,7 @@ from pydantic import JsonValue
 
 from regmodels.catalogue import SETTINGS
 from sweeps.records import DataSummary
-from sweeps.spec.schema import SweepSpec
+from sweeps.spec.schema import DataSpec, SweepSpec
 
 
 def flow(value: JsonValue) -> str:
@@ -21,18 +21,18 @@ def flow(value: JsonValue) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
-def sweep_file(spec: SweepSpec, data: DataSummary, params: Mapping[str, JsonValue]) -> str:
+def sweep_file(
+    spec: SweepSpec, given: DataSpec, data: DataSummary, params: Mapping[str, JsonValue]
+) -> str:
     entries = {f"  {key}: {flow(value)}": SETTINGS[key].meaning for key, value in params.items()}
     width = max(map(len, entries))
     lines = "\n".join(f"{entry:{width}}  # {meaning}" for entry, meaning in entries.items())
     name, source, target = (
-        json.dumps(x, ensure_ascii=False) for x in (spec.name, spec.data.source, data.target)
+        json.dumps(x, ensure_ascii=False) for x in (spec.name, given.source, data.target)
     )
-    written = spec.data.model_dump(
-        exclude_defaults=True, exclude={"source", "target", "task", "split"}
-    )
+    written = given.model_dump(exclude_defaults=True, exclude={"source", "target", "task", "split"})
     more = "".join(f"\n  {key}: {json.dumps(x, ensure_ascii=False)}" for key, x in written.items())
-    shares = spec.data.split.model_dump(exclude_none=True)
+    shares = given.split.model_dump(exclude_none=True)
     split = flow({key: json.dumps(x, ensure_ascii=False) for key, x in shares.items()})
     return f"""\
 # `regsweep check` shows what this file would do, and `regsweep run` does it.
@@ -46,7 +46,7 @@ data:
   # drop: [id]          # columns to leave out
   # categorical: [zip]  # numbers that are really labels
 
-model: {spec.model}  # mlp, cnn or tangent_knn
+model: {spec.model}  # mlp, cnn, tangent_knn, or your own: file.py:build
 
 # A value is fixed, a list is a choice, and a map is a range; `or` adds a separate value to it.
 # `auto` is the default range.
@@ -55,7 +55,7 @@ params:
 {lines}
 
 search:
-  sampler: tpe  # or qmc, random, grid
+  sampler: tpe  # or qmc, random, grid, gp, nsga2
   trials: {spec.search.budget}  # for each arm; raise it and run again to extend the sweep
   metric: loss
 

@@ -25,7 +25,8 @@ def archive(folder: SweepFolder) -> bytes:
             with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as files:
                 files.write(copy, _LEDGER)
                 for name in _RESULTS if status.conclusion else ():
-                    files.write(folder.path / name, name)
+                    if ledger.header.data or not name.startswith("model/"):
+                        files.write(folder.path / name, name)
             # Otherwise the sweep finished or was extended meanwhile, and the model is another's.
             if ledger.status().conclusion == status.conclusion:
                 return packed.getvalue()

@@ -38,7 +38,9 @@ def reaching(key: str, uri: str) -> Iterator[None]:
 
 def with_downloads(request: Request, home: Home) -> Request:
     """The request with its data in buckets copied into the home folder, once for each version."""
-    data, copies = request.spec.data, dict(request.paths.copies)
+    if (data := request.spec.data) is None:
+        return request
+    copies = dict(request.paths.copies)
     for key, uri in (("data.source", data.source), ("data.test_source", data.test_source)):
         if uri and is_in_bucket(uri):
             with request.origin.named_in_errors(), reaching(key, uri):

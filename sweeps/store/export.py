@@ -16,6 +16,7 @@ from sweeps.data.features import Features
 from sweeps.data.pixels import Pixels
 from sweeps.environment import own_packages
 from sweeps.model.card import Card
+from sweeps.usercode.sources import libraries
 
 _REQUIREMENTS = (
     "fsspec",
@@ -33,6 +34,7 @@ _TYPES = {str: "string", int: "long", float: "double", bool: "boolean"}
 
 def export_model(model: Path, destination: Path) -> None:
     """`model` is a sweep's model folder, and `destination` is absent or empty."""
+    card = Card.load(model)
     logging.getLogger("mlflow").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         pyfunc.save_model(
@@ -40,11 +42,11 @@ def export_model(model: Path, destination: Path) -> None:
             python_model=str(Path(__file__).with_name("pyfunc.py")),
             artifacts={"model": str(model)},
             code_paths=[*map(str, own_packages())],
-            signature=_signature(Card.load(model)),
+            signature=_signature(card),
             # A build tag such as +cpu would not install elsewhere.
             pip_requirements=[
                 f"{name}=={importlib.metadata.version(name).split('+')[0]}"
-                for name in _REQUIREMENTS
+                for name in sorted({*_REQUIREMENTS, *(libraries(card.code) if card.code else ())})
             ],
         )
 

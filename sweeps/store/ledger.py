@@ -9,7 +9,7 @@ from typing import Any, Literal, Self, TypeVar, get_args
 from pydantic import ValidationError
 
 from sweeps.errors import BadInput
-from sweeps.records import Confirmation, Header, Record, Status, Trial
+from sweeps.records import Code, Confirmation, Header, Record, Status, Trial
 
 FORMAT_VERSION = 1
 
@@ -100,6 +100,11 @@ class Ledger:
     def set_status(self, status: Status) -> None:
         with self._db:
             self._db.execute("UPDATE sweep SET status = ?", (status.model_dump_json(),))
+
+    def replace_code(self, code: Code | None) -> None:
+        self.header = self.header.model_copy(update={"code": code})
+        with self._db:
+            self._db.execute("UPDATE sweep SET header = ?", (self.header.model_dump_json(),))
 
     def trials(self) -> list[Trial]:
         return [

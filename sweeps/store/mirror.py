@@ -90,6 +90,7 @@ class Mirror:
             self._client.set_experiment_tag(self._experiment, NOTE_TAG, run.tags[NOTE_TAG])
             self._client.log_text(self._parent, sweep_yaml(self._header, status), "sweep.yaml")
             self._client.log_artifact(self._parent, str(self._folder.report))
+        if status.conclusion and self._header.data:
             publish_model(self._client, self._parent, self._folder.model, status.register_as)
         self._tracked.model_copy(update={"mirrored": status.changed}).write(self._folder)
 

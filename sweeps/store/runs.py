@@ -46,7 +46,10 @@ class Placed:
 
 def trial_run(header: Header, trial: Trial) -> Run:
     scores = {} if trial.value is None else {"value": trial.value}
-    scores |= {f"val_{name}": value for name, value in trial.outcome.scores.items()}
+    scores |= _named(_validation(header), trial.outcome.scores)
+    if trial.state == "complete":
+        costs = (goal.metric for goal in header.further if goal.metric not in trial.outcome.scores)
+        scores |= {cost: trial.outcome.measured(cost) for cost in costs}
     tags = {"regsweep.trial": str(trial.number)}
     tags |= {"regsweep.worker": trial.worker} if trial.worker else {}
     return _child_run(header, trial, trial, f"{trial.number} {trial.arm}", tags, scores)
@@ -54,11 +57,24 @@ def trial_run(header: Header, trial: Trial) -> Run:
 
 def confirmation_run(header: Header, run: Confirmation, trial: Trial) -> Run:
     """Its validation scores have names of their own, so that they do not rank among the trials."""
-    scores = {f"confirmed_val_{name}": value for name, value in run.outcome.scores.items()}
-    scores |= {f"test_{name}": value for name, value in run.test.items()}
+    scores = _named(f"confirmed_{_validation(header)}", run.outcome.scores)
+    scores |= _named("test_", run.test)
     tags = {"regsweep.confirms": str(trial.number), "regsweep.seed": str(run.repeat)}
     title = "model to keep" if run.repeat == KEPT else f"confirm {trial.arm}, seed {run.repeat}"
     return _child_run(header, run, trial, title, tags, scores)
+
+
+def _validation(header: Header) -> str:
+    return "val_" if header.data else ""
+
+
+def _named(prefix: str, scores: Scores) -> Scores:
+    return {_key(prefix + name): score for name, score in scores.items()}
+
+
+def _key(name: str) -> str:
+    """A user's function may name its metrics with characters that MLflow refuses."""
+    return re.sub(r"[^\w -]", "_", name)[:200] or "_"
 
 
 def _child_run(
@@ -74,11 +90,14 @@ def _child_run(
     shown = {key: x for key, x in swept.items() if (key, x) not in header.methods.items()}
     tags = {**tags, "regsweep.arm": trial.arm, "regsweep.state": outcome.state}
     tags |= {"regsweep.split": str(trial.split)} if header.splits > 1 else {}
-    metrics = [(key, value, 0) for key, value in {**scores, "epochs": outcome.epochs}.items()]
+    tags |= {"regsweep.output": outcome.output[-_TAG_LENGTH:]} if outcome.output else {}
+    metrics = [(key, value, 0) for key, value in {"epochs": outcome.epochs, **scores}.items()]
+    series = {f"curve/{_key(name)}": points for name, points in outcome.series.items()}
+    metrics += [(key, x, epoch) for key, points in series.items() for epoch, x in points]
     return Run(
         name=f"{title}: {settings_text(shown)}"[:200].rstrip(": "),
         tags=tags | ({ERROR_TAG: outcome.error[:_TAG_LENGTH]} if outcome.error else {}),
-        params={key: value_text(x, exact=True) for key, x in trial.params.items()},
+        params={key: value_text(x, exact=True)[:_TAG_LENGTH] for key, x in trial.params.items()},
         metrics=metrics + _curve_points(outcome.curves),
         status=_STATUS[outcome.state],
         start=_ms(record.asked),
@@ -87,10 +106,10 @@ def _child_run(
 
 
 def sweep_run(header: Header, status: Status, best: Trial | None) -> Run:
+    data = header.data.model_dump(include={"source", "checksum", "target"}) if header.data else {}
     params = {
-        "data.source": header.data.source,
-        "data.checksum": header.data.checksum,
-        "data.target": header.data.target,
+        **{f"data.{key}": value for key, value in data.items()},
+        **({"code": header.code.written} if header.code else {}),
         "seed": str(header.spec["seed"]),
         "metric": header.metric,
         **{f"version.{library}": version for library, version in header.versions.items()},
@@ -100,10 +119,10 @@ def sweep_run(header: Header, status: Status, best: Trial | None) -> Run:
     if status.conclusion and best:
         tags |= {
             "regsweep.best_trial": str(best.number),
-            "regsweep.best": settings_text(best.params),
+            "regsweep.best": settings_text(best.params)[:_TAG_LENGTH],
         }
-        scores = {f"best_val_{name}": x for name, x in best.outcome.scores.items()}
-        scores |= {f"test_{name}": x for name, x in status.conclusion.test.items()}
+        scores = _named(f"best_{_validation(header)}", best.outcome.scores)
+        scores |= _named("test_" if header.data else "confirmed_", status.conclusion.test)
         scores |= {
             f"gain/{arm.arm}": arm.effect.gain for arm in status.conclusion.arms if arm.effect
         }
@@ -120,10 +139,11 @@ def _ms(seconds: float) -> int:
 def description(header: Header, conclusion: Conclusion) -> str:
     """The verdict in Markdown, within the length of a tag."""
     lines = [f"**{_literal(sentence(header, conclusion))}**", ""]
-    lines += [f"Predicting {_literal(header.data.target)} from {_literal(header.data.source)}.", ""]
+    doing = f"Predicting {_literal(header.data.target)} from" if header.data else "Trials of"
+    lines += [f"{doing} {_literal(header.source)}.", ""]
     if conclusion.arms:
         lines += [
-            f"| arm | test {header.metric} | gain | 95% interval | verdict |",
+            f"| arm | {_literal(header.tested)} | gain | 95% interval | verdict |",
             "|---" * 5 + "|",
         ]
         lines += [
@@ -146,11 +166,12 @@ def saved_view(header: Header, run_id: str) -> str:
     Without it the page folds the trials away below their parent and shows none of their values.
     """
     swept = [f"params.`{key}`" for key, axis in header.axes.items() if axis.swept]
+    metric = f"metrics.`{_key(_validation(header) + header.metric)}`"
     view = {
         "searchFilter": f"tags.`{SWEEP_TAG}` = '{header.id}'",
-        "orderByKey": f"metrics.`val_{header.metric}`",
+        "orderByKey": metric,
         "orderByAsc": header.direction == "min",
-        "selectedColumns": [f"metrics.`val_{header.metric}`", *swept],
+        "selectedColumns": [metric, *swept],
         "runsExpanded": {run_id: True},
     }
     return json.dumps(view)

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from sweeps.errors import BadInput
+from sweeps.ranking import best_trial, pareto_front
 from sweeps.records import (
     Conclusion,
     Confirmation,
@@ -13,7 +15,6 @@ from sweeps.records import (
     Status,
     SweepState,
     Trial,
-    best_trial,
     kept_params,
 )
 from sweeps.store.home import Home, SweepFolder
@@ -51,13 +52,19 @@ class StoredSweep:
     def conclusion(self) -> Conclusion | None:
         return self.status.conclusion
 
-    def concluded(self) -> Conclusion:
+    def model(self) -> Path:
+        """The folder of the kept model."""
+        if self.header.data is None:
+            raise BadInput(
+                f"the sweep {self.folder.name!r} keeps no model, since {self.header.source} does "
+                "its own training. Call it with the best params."
+            )
         if self.conclusion is None:
             raise BadInput(
                 f"the sweep {self.folder.name!r} is {self.state}, and has a model only once it has "
                 "finished. Its `regsweep run` command resumes it."
             )
-        return self.conclusion
+        return self.folder.model
 
     def shown(self, trial: Trial) -> Params:
         """The settings to recommend: those that were swept, and among many, only those on."""
@@ -69,7 +76,12 @@ class StoredSweep:
 
     @property
     def best(self) -> Trial | None:
-        return best_trial(self.trials, self.header.metric, self.header.direction)
+        return best_trial(self.trials, self.header)
+
+    @property
+    def front(self) -> list[Trial]:
+        """The Pareto front. Empty with only one goal."""
+        return pareto_front(self.trials, self.header.goals) if self.header.further else []
 
     @property
     def listed(self) -> Listed:
@@ -80,7 +92,7 @@ class StoredSweep:
             metric=self.header.metric,
             best=best.value if (best := self.best) else None,
             id=self.header.id,
-            source=self.header.data.source,
+            source=self.header.source,
             created=self.header.created,
             looks=self.status.looks,
         )

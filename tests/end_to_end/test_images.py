@@ -10,8 +10,9 @@ from sklearn.datasets import load_digits
 
 import sweeps
 from regmodels import Recipe
-from sweeps.driver.sweep import workload
-from sweeps.execution.worker import Pack, Worker
+from sweeps.driver.workload import workload
+from sweeps.execution.packs import Pack
+from sweeps.execution.worker import Worker
 from sweeps.plan import make_plan
 from sweeps.spec.request import read_request
 from sweeps.store.home import Home

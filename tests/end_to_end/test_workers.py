@@ -6,9 +6,9 @@ import psutil
 import pytest
 
 from regmodels import Recipe
-from sweeps.driver.sweep import workload
+from sweeps.driver.workload import workload
 from sweeps.execution.local_ray import local_ray
-from sweeps.execution.worker import Pack
+from sweeps.execution.packs import Pack
 from sweeps.plan import make_plan
 from sweeps.spec.request import read_request
 

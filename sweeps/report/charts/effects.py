@@ -42,7 +42,7 @@ def forest(header: Header, conclusion: Conclusion) -> Chart | None:
     axes.set_yticks(range(len(effects)), list(effects))
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
-    axes.set_xlabel(f"gain in test {header.metric} (right is better)")
+    axes.set_xlabel(f"gain in {header.tested} (right is better)")
     caption = "Bars are 95% intervals that hold together. One that crosses zero is unclear."
     if reaches[-1] > limit:
         caption += " The table has the values that are off the scale."

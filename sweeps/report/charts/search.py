@@ -43,7 +43,7 @@ def progress(header: Header, trials: Sequence[Trial]) -> Chart:
         ends += [*so_far] if len(header.arms) > 1 else values
     focus(axes, ends, lower)
     axes.locator_params(axis="x", integer=True)
-    axes.set(xlabel="trials in the arm", ylabel=f"best validation {header.metric}")
+    axes.set(xlabel="trials in the arm", ylabel=f"best {header.searched}")
     legend_above(axes)
     return finish(
         axes, "Search progress", "A line that still moves at its end asks for more trials."
@@ -77,4 +77,15 @@ def training(title: str, trial: Trial) -> Chart | None:
     axes.set_ylim(0, min(1.1 * max(later), 4 * float(np.median(curves.validation_loss))) or 1)
     axes.set(xlabel="epoch", ylabel="loss")
     legend_above(axes)
+    return finish(axes, title)
+
+
+def yielded(title: str, trial: Trial, metric: str) -> Chart | None:
+    """For a user's function."""
+    if not (points := trial.outcome.series.get(metric)):
+        return None
+    axes = new_axes()
+    axes.plot(*zip(*points, strict=True), marker="o" if len(points) < 4 else "", color=BLUE)
+    axes.locator_params(axis="x", integer=True)
+    axes.set(xlabel="epoch", ylabel=metric)
     return finish(axes, title)

@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, NullLocator
 
 from sweeps.analysis.profiles import Level, best_by_level, level_of, levels
-from sweeps.records import ALL, BASELINE, Header, Trial, best_trial, without_refit
+from sweeps.ranking import best_trial
+from sweeps.records import ALL, BASELINE, Header, Trial, without_refit
 from sweeps.report.charts.canvas import (
     BLUE,
     FAINT,
@@ -32,7 +33,7 @@ _COSTLY = ("patience", "ensemble_size")
 
 def strengths(header: Header, trials: Sequence[Trial]) -> Iterator[Chart]:
     """`trials` are complete. With a comparison, each method is shown in its own arm."""
-    baseline = best_trial((t for t in trials if t.arm == BASELINE), header.metric, header.direction)
+    baseline = best_trial((t for t in trials if t.arm == BASELINE), header)
     for key in without_refit(header.methods):
         arm = key if key in header.arms else ALL
         if own := [trial for trial in trials if trial.arm == arm and key in trial.params]:
@@ -40,19 +41,18 @@ def strengths(header: Header, trials: Sequence[Trial]) -> Iterator[Chart]:
 
 
 def _strength(header: Header, key: str, trials: list[Trial], baseline: Trial | None) -> Chart:
-    axis, costly = header.axes[key], key in _COSTLY
+    axis, costly = header.axes[key], key in _COSTLY and not header.axes[key].own
     steps = levels(axis, header.methods[key], [t.params[key] for t in trials], _STRENGTH_LEVELS)
     front = best_by_level(trials, key, steps, header)
     axes = new_axes(right=0.7 if costly else 0.15, top=0.3)
 
-    if axis.low is None or any(trial.params[key] is None for trial in trials):
+    places = [float(x) for t in trials if isinstance(x := t.params[key], int | float)]
+    if axis.low is None or len(places) < len(trials):
         places = [float(level_of(trial.params[key], steps)) for trial in trials]
         axes.set_xticks(range(len(steps)), [step.name for step in steps])
         axes.set_xlim(-0.5, len(steps) - 0.5)
-    else:
-        places = [float(trial.params[key] or 0) for trial in trials]
-        if axis.log:
-            _log_scale(axes, axis.low, with_zero=min(places) == 0)
+    elif axis.log:
+        _log_scale(axes, axis.low, with_zero=min(places) <= 0)
     place = {trial.number: x for trial, x in zip(trials, places, strict=True)}
     values, some = [_value(trial) for trial in trials], thinned(len(trials))
     axes.plot(places[some], values[some], "o", color=FAINT, markersize=3.5, alpha=0.7)
@@ -61,7 +61,7 @@ def _strength(header: Header, key: str, trials: list[Trial], baseline: Trial | N
     keep = [_value(baseline)] if baseline else []
     for value in keep:
         axes.axhline(value, color=INK, linestyle="--", linewidth=0.9, label="baseline's best")
-    axes.set(xlabel=key, ylabel=f"validation {header.metric}")
+    axes.set(xlabel=key, ylabel=header.searched)
     note = focus(axes, values, header.direction == "min", keep)
     if costly:
         _add_cost(axes, line, [_mean_epochs(trials, key, best, steps) for best in front])

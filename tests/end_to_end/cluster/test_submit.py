@@ -88,6 +88,27 @@ def test_workers_need_no_shared_disk_and_a_lost_node_loses_nothing(project, plai
     assert {trial.worker.partition("node ")[2] for trial in trials} == {lost.id, other.id}
 
 
+def test_a_function_and_a_module_travel_with_the_modules_beside_them(tmp_path, cluster):
+    (code := tmp_path / "code").mkdir()
+    (code / "parts.py").write_text("from torch import nn\nCENTRE = 2")
+    (code / "own.py").write_text(
+        "from parts import CENTRE, nn\n"
+        "def build(params, shape, outputs): return nn.Linear(shape[0], outputs)\n"
+        "def train(params, seed): return abs(params['x'] - CENTRE)\n"
+    )
+    (code / "f.yaml").write_text("objective: own.py:train\nparams: {x: [1, 2, 3]}")
+    (code / "m.yaml").write_text("data: wine\nmodel: own.py:build\nparams: {lr: [0.03]}")
+    cluster.start_head(0)
+    cluster.add_node(hidden=[tmp_path])
+    function, module = (
+        as_json(tmp_path, "submit", file, "--follow", *cluster.flags, env=cluster.client_env)
+        for file in ("code/f.yaml", "code/m.yaml")
+    )
+    assert function["best"]["params"] == {"x": 2} and module["best"]["test"]["accuracy"] > 0.8
+    regsweep(tmp_path, "pull", "f", *cluster.flags, env=cluster.client_env)
+    assert outcome(as_json(tmp_path, "show", "f")) == outcome(function)
+
+
 def test_each_way_of_missing_a_cluster_gets_one_message(project, cluster):
     cluster.start_head(1)
 

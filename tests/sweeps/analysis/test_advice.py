@@ -16,6 +16,7 @@ OVERFITS = {"train_loss": [1, 0.2, 0.1, 0.05], "validation_loss": [1, 0.5, 0.55,
 def findings(losses=OVERFITS, interval=(0.01, 0.03), narrowed_by="test rows", **params):
     curves = Curves(epochs=[25, 50, 75, 100], kept_epoch=100, **losses)
     trial = Trial.model_construct(
+        number=0,
         params={"lr": 0.003, "dropout": 0.3, "max_epochs": 100, **params},
         outcome=Outcome(state="complete", curves=curves),
     )
@@ -27,13 +28,18 @@ def findings(losses=OVERFITS, interval=(0.01, 0.03), narrowed_by="test rows", **
     ]
     data = DataSummary.model_construct(rows={"test": 60})
     header = Header.model_construct(
-        fixed_methods=[], axes=axes_of(AXES), metric="loss", direction="min", data=data
+        spec={"search": {}},
+        fixed_methods=[],
+        axes=axes_of(AXES),
+        metric="loss",
+        direction="min",
+        data=data,
     )
-    return Findings(header, [trial], trial, arms, {"loss": 0.5}, {"loss": 0.7})
+    return Findings(header, [trial], [], trial, arms, {"loss": 0.5}, {"loss": 0.7})
 
 
 def with_trial(state, **outcome):
-    extra = Trial.model_construct(outcome=Outcome(state=state, **outcome))
+    extra = Trial.model_construct(number=0, outcome=Outcome(state=state, **outcome))
     return dataclasses.replace(findings(), trials=[*findings().trials, extra])
 
 

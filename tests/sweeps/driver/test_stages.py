@@ -1,6 +1,6 @@
 from regmodels import Recipe
 from sweeps.driver.stages import Stages
-from sweeps.execution.worker import Pack
+from sweeps.execution.packs import Pack
 
 
 class OnePack:

@@ -4,8 +4,9 @@ import torch
 
 from regmodels import Recipe, restore
 from sweeps.analysis.metrics import score
-from sweeps.driver.sweep import workload
-from sweeps.execution.worker import Pack, Worker
+from sweeps.driver.workload import workload
+from sweeps.execution.packs import Pack
+from sweeps.execution.worker import Worker
 from sweeps.plan import make_plan
 from sweeps.spec.request import read_request
 

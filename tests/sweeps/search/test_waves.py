@@ -4,22 +4,26 @@ from collections import Counter
 
 import pytest
 
-from sweeps.records import Outcome, Trial
+from sweeps.records import Goal, Outcome, Trial
 from sweeps.search.waves import Waves
 from sweeps.spec.schema import SearchSpec
 from sweeps.spec.space import Space
 from tests.tables import a_trial, axes_of
 
 RANGES = {"lr": {"min": 1e-5, "max": 1, "log": True}, "dropout": {"min": 0, "max": 0.9}}
-SAMPLERS = ["tpe", "qmc", "random"]
+SAMPLERS = ["tpe", "qmc", "random", "nsga2"]
 
 
 def bowl(params):
     return (math.log10(params["lr"]) + 3) ** 2 + (5 * params.get("dropout", 0) - 1) ** 2
 
 
+def goals(direction="min"):
+    return [Goal(metric="loss", direction=direction)]
+
+
 def waves_of(params, seed=0, direction="min", **search):
-    return Waves({"all": Space(axes_of(params))}, SearchSpec(**search), direction, seed)
+    return Waves({"all": Space(axes_of(params))}, SearchSpec(**search), goals(direction), seed)
 
 
 def ask(waves, trials):
@@ -110,7 +114,7 @@ def test_tpe_learns_to_avoid_a_region_that_diverges():
 
 def test_without_time_for_a_wave_all_arms_stop_at_the_one_before():
     space = Space(axes_of({"lr": {"min": 0.001, "max": 0.1}}))
-    waves = Waves({"a": space, "b": space}, SearchSpec(sampler="qmc", time_limit=1), "min", 0)
+    waves = Waves({"a": space, "b": space}, SearchSpec(sampler="qmc", time_limit=1), goals(), 0)
     trials = []
     while asked := waves.ask(trials, lambda more, had=trials: len(had) + more <= 70):
         trials += [a_trial(0).model_copy(update=vars(proposal)) for proposal in asked]

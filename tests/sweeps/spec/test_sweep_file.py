@@ -90,7 +90,10 @@ def test_absurd_values_and_limits_never_reached_are_allowed(ask):
         ("params: {lr: .nan}", ["params.lr", "nan"]),
         ("params: {width: 6.5}", ["params.width", "6.5", "whole number"]),
         ("params: {lr: {min: 0.1}}", ["params.lr.max", "missing"]),
-        ("params: {lr: {low: 0.1, high: 1}}", ["params.lr.low", "min, max, log, or"]),
+        (
+            "params: {lr: {low: 0.1, high: 1}}",
+            ["params.lr.low", "min, max, log, integer, step, or"],
+        ),
         ("params: {lr: {min: 0.1, max: 0.01}}", ["params.lr", "0.1 is above max 0.01"]),
         ("params: {weight_decay: {min: 0, max: 0.1, log: true}}", ["weight_decay.min", "or: 0"]),
         ("params: {lr: {min: -5, max: -1, log: true}}", ["params.lr.min", "-5", "not exponents"]),

@@ -1,0 +1,239 @@
+"""What an `nn.Module` is made of, found by looking at it and by running it on blank rows."""
+
+import contextlib
+import fnmatch
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from regmodels.models.layout import Kind, Slot
+
+# Keeps a module's names apart from those of the heads and places that regularizers add.
+PREFIX = "module."
+CONVOLUTIONS = (nn.Conv1d, nn.Conv2d, nn.Conv3d)
+
+_ACTIVATIONS = tuple(
+    getattr(nn, name)
+    for name in nn.modules.activation.__all__
+    if "softm" not in name.lower() and name != "MultiheadAttention"
+)
+_UNITS_FIRST = (
+    *CONVOLUTIONS,
+    *(nn.Linear, nn.Bilinear, nn.Embedding, nn.MultiheadAttention, nn.RNNBase, nn.RNNCellBase),
+)
+_PROBE_ROWS = (3, 5)
+_EXACT_IN_FLOAT32 = 1 << 24
+
+Tap = Callable[[Any, tuple[Any, ...], Any], Any]
+
+
+class UnfitModule(ValueError):
+    """The module is not what training needs."""
+
+
+@dataclass(frozen=True)
+class Held:
+    """One of the module's tensors, as a member's row holds it. Tied weights are held once."""
+
+    name: str
+    slot: Slot
+    turned: bool  # its first axis, which counts its units, is stored last
+    is_buffer: bool
+
+
+@dataclass(frozen=True)
+class Place:
+    """Hidden units: the result of one call of a submodule, and the axes of its rows and units."""
+
+    name: str
+    axes: tuple[int, int] = (0, -1)
+
+
+@dataclass(frozen=True)
+class _Call:
+    name: str
+    module: nn.Module
+    given: Tensor | None
+    result: Tensor | None
+
+
+class Anatomy:
+    """`layers` are patterns for the submodules whose results are hidden units."""
+
+    def __init__(
+        self, module: nn.Module, layers: Sequence[str], input_shape: tuple[int, ...], outputs: int
+    ) -> None:
+        self._module = module
+        calls, result = _trace(module, _PROBE_ROWS[0], input_shape, outputs)
+        more_rows, _ = _trace(module, _PROBE_ROWS[1], input_shape, outputs)
+        self.head = self._head(calls, result)
+        self.held = self._held()
+        self.places: dict[str, list[Place]] = {}
+        self.hidden_layers = self._find_places(self._hidden(layers), calls, more_rows)
+        sizes = (call.result.numel() for call in calls if call.result is not None)
+        self.activations = sum(sizes) // _PROBE_ROWS[0]
+        self.multiplications = max(sum(map(_multiplications, calls)) // _PROBE_ROWS[0], 1)
+        weights = {held.name: held.slot for held in self.held if held.slot.kind is Kind.WEIGHT}
+        self.products = {
+            call.name: weights[name]
+            for call in calls
+            if isinstance(call.module, (nn.Linear, *CONVOLUTIONS))
+            and (name := _joined(call.name, "weight")) in weights
+        }
+
+    def _head(self, calls: list[_Call], result: Tensor) -> str | None:
+        """The linear layer that gives the outputs, if it is trained and serves nothing else."""
+        uses = Counter(id(x) for _, x in self._module.named_parameters(remove_duplicate=False))
+        for call in calls:
+            if (
+                isinstance(layer := call.module, nn.Linear)
+                and call.result is not None
+                and (call.result.data_ptr(), call.result.shape) == (result.data_ptr(), result.shape)
+                and [other.module for other in calls].count(layer) == 1
+                and all(uses[id(x)] == 1 and x.requires_grad for x in (layer.weight, layer.bias))
+            ):
+                return call.name
+        return None
+
+    def _held(self) -> list[Held]:
+        """The output layer comes last, as in the built-in networks."""
+        parameters = sorted(
+            self._module.named_parameters(), key=lambda item: _owner(item[0]) == self.head
+        )
+        buffers = [(name, x) for name, x in self._module.named_buffers() if _fits_a_row(x)]
+        layers: dict[str, int] = {}
+        held = [
+            Held(name, Slot(PREFIX + name, tuple(x.shape), Kind.STATISTIC, 0), False, True)
+            for name, x in buffers
+        ]
+        for name, x in parameters:
+            owner = self._module.get_submodule(_owner(name))
+            if x.is_complex():
+                raise UnfitModule(f"its parameter {name} is complex. Hold it as two real ones")
+            gain = isinstance(owner, nn.LayerNorm | nn.RMSNorm) or "bias" in name.split(".")[-1]
+            kind = Kind.WEIGHT if x.ndim > 1 and not gain else Kind.PLAIN
+            kind = kind if x.requires_grad else Kind.STATISTIC
+            turned = kind is Kind.WEIGHT and isinstance(owner, _UNITS_FIRST)
+            layer = layers.setdefault(_owner(name), len(layers)) if kind is Kind.WEIGHT else 0
+            shape = tuple((x.movedim(0, -1) if turned else x).shape)
+            held.append(Held(name, Slot(PREFIX + name, shape, kind, layer), turned, False))
+        if all(each.slot.kind is Kind.STATISTIC for each in held):
+            raise UnfitModule("it has no parameter to train")
+        return held
+
+    def _hidden(self, layers: Sequence[str]) -> list[str]:
+        modules = {name: module for name, module in self._module.named_modules() if name}
+        for pattern in layers:
+            if not fnmatch.filter(modules, pattern):
+                raise UnfitModule(
+                    f"`layers` names {pattern!r}, which is none of its submodules: "
+                    f"{', '.join(modules):.600}"
+                )
+        if layers:
+            return [name for name in modules if any(fnmatch.fnmatch(name, p) for p in layers)]
+        return [name for name, module in modules.items() if isinstance(module, _ACTIVATIONS)]
+
+    def _find_places(self, hidden: list[str], calls: list[_Call], more_rows: list[_Call]) -> int:
+        """Returns how many places the blank rows reached. Other rows may reach the rest."""
+        last = max((n for n, call in enumerate(calls) if _weights(call.module)), default=0)
+        count, channels_first = 0, False
+        for number, call in enumerate(calls):
+            if _weights(call.module):
+                channels_first = isinstance(call.module, CONVOLUTIONS)
+            # What comes of the last weights is the output, and no hidden layer.
+            if call.name in hidden and call.result is not None and number < last:
+                other = more_rows[number].result if len(more_rows) == len(calls) else None
+                sizes = zip(call.result.shape, () if other is None else other.shape, strict=False)
+                rows = next((axis for axis, (a, b) in enumerate(sizes) if a != b), 0)
+                units = 1 if channels_first and not rows else -1
+                place = Place(f"hidden{count}", (rows, units))
+                self.places.setdefault(call.name, []).append(place)
+                count += 1
+        unreached = [name for name in hidden if name not in {call.name for call in calls}]
+        self.places |= {name: [Place(f"hidden{n}")] for n, name in enumerate(unreached, count)}
+        return count
+
+
+def first_tensor(result: Any) -> Tensor | None:
+    """Recurrent and attention layers return their states or weights after their result."""
+    first = result[0] if type(result) is tuple and result else result
+    return first if isinstance(first, Tensor) else None
+
+
+@contextlib.contextmanager
+def tapped(module: nn.Module, taps: Sequence[tuple[str, Tap]]) -> Iterator[None]:
+    """Each tap sees the calls of the submodule of that name, and may replace their results."""
+    handles = [module.get_submodule(name).register_forward_hook(tap) for name, tap in taps]
+    try:
+        yield
+    finally:
+        for handle in handles:
+            handle.remove()
+
+
+def blank_rows(module: nn.Module, *shape: int) -> Tensor:
+    return torch.zeros(shape, dtype=next(module.parameters(), torch.empty(0)).dtype)
+
+
+def tensors_of(module: nn.Module) -> Mapping[str, Tensor]:
+    return dict(module.named_parameters()) | dict(module.named_buffers())
+
+
+def as_outputs(result: object, rows: int, outputs: int) -> Tensor:
+    """[rows, outputs]. A regression may leave out the last axis."""
+    if isinstance(result, Tensor) and result.shape == (rows, outputs):
+        return result
+    if isinstance(result, Tensor) and outputs == 1 and result.shape == (rows,):
+        return result.unsqueeze(1)
+    got = list(result.shape) if isinstance(result, Tensor) else f"a {type(result).__name__}"
+    meaning = "one value" if outputs == 1 else "one logit for each class"
+    raise UnfitModule(
+        f"for {rows} rows it returns {got}, and must return [{rows}, {outputs}]: {meaning}"
+    )
+
+
+def _trace(
+    module: nn.Module, rows: int, input_shape: tuple[int, ...], outputs: int
+) -> tuple[list[_Call], Tensor]:
+    calls = []
+
+    def tap(name: str) -> Tap:
+        return lambda own, given, result: calls.append(
+            _Call(name, own, first_tensor(given), first_tensor(result))
+        )
+
+    with tapped(module, [(name, tap(name)) for name, _ in module.named_modules()]):
+        return calls, as_outputs(module(blank_rows(module, rows, *input_shape)), rows, outputs)
+
+
+def _weights(module: nn.Module) -> int:
+    own = module.parameters(recurse=isinstance(module, nn.MultiheadAttention))
+    return sum(x.numel() for x in own if x.ndim > 1)
+
+
+def _multiplications(call: _Call) -> int:
+    """Each weight counts once for each position that it is applied at."""
+    if isinstance(call.module, nn.Embedding) or call.given is None or call.result is None:
+        return 0
+    if isinstance(call.module, CONVOLUTIONS):
+        return _weights(call.module) * call.result[:, 0].numel()
+    return _weights(call.module) * call.given.shape[:-1].numel()
+
+
+def _fits_a_row(buffer: Tensor) -> bool:
+    """Others, such as a mask of infinities, stay in the module as it was built."""
+    if buffer.is_complex() or buffer.is_floating_point():
+        return not buffer.is_complex() and bool(buffer.isfinite().all())
+    return bool((buffer.long().abs() < _EXACT_IN_FLOAT32).all())
+
+
+def _owner(name: str) -> str:
+    return name.rpartition(".")[0]
+
+
+def _joined(owner: str, name: str) -> str:
+    return f"{owner}.{name}" if owner else name

@@ -1,0 +1,245 @@
+"""A user's `nn.Module` as a network: stacked by `torch.func.vmap`, or run as a stack of one."""
+
+import contextlib
+import copy
+import functools
+import itertools
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from regmodels.models import anatomy
+from regmodels.models.anatomy import Anatomy, Held, Place, Tap, UnfitModule
+from regmodels.models.layout import Kind, Layout, Slot, Tensors
+from regmodels.models.network import Mode, Network, Pass
+from regmodels.randomness import derive, globally_seeded, torch_seeded
+
+Build = Callable[[Any, tuple[int, ...], int], nn.Module]
+# Applies a function of tensors [members, ...] from inside one member's forward pass.
+Across = Callable[..., Tensor]
+
+
+@dataclass(frozen=True, eq=False)
+class UserModel:
+    """`build(arguments, input_shape, outputs)` returns a module from rows to logits, or to values.
+
+    Methods on hidden units act after the submodules that `layers` names, which may be patterns
+    such as `blocks.*.norm`; without any, after its activation modules.
+    """
+
+    build: Build
+    layers: Sequence[str] = ()
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    _networks: dict[object, "UserNetwork"] = field(default_factory=dict, init=False, repr=False)
+
+    def network(self, input_shape: tuple[int, ...], outputs: int) -> "UserNetwork":
+        if (shape := (input_shape, outputs)) not in self._networks:
+            self._networks[shape] = UserNetwork(self, input_shape, outputs)
+        return self._networks[shape]
+
+
+class UserNetwork(Network):
+    def __init__(self, model: UserModel, input_shape: tuple[int, ...], outputs: int) -> None:
+        self._model, self._input_shape, self._outputs = model, input_shape, outputs
+        self._module = self._built(0)
+        # Parts that were built in evaluation mode, such as a frozen encoder, stay in it.
+        parts = self._module.modules() if self._module.training else ()
+        self._resting = [part for part in parts if not part.training]
+        with _plain_attention(), globally_seeded(0):
+            self.anatomy = Anatomy(self._module.eval(), model.layers, input_shape, outputs)
+        self._own, self._training = anatomy.tensors_of(self._module), False
+
+    def _built(self, seed: int) -> nn.Module:
+        with globally_seeded(seed):
+            arguments = copy.deepcopy(self._model.arguments)
+            module = self._model.build(arguments, self._input_shape, self._outputs)
+            if not isinstance(module, nn.Module):
+                raise UnfitModule(f"it is a {type(module).__name__}, and must be an nn.Module")
+            if any(map(nn.parameter.is_lazy, anatomy.tensors_of(module.cpu()).values())):
+                modes = [(part, part.training) for part in module.modules()]
+                module.eval()(anatomy.blank_rows(module, 2, *self._input_shape))
+                for part, training in modes:
+                    part.training = training
+        return module
+
+    @property
+    def hidden_layers(self) -> int:
+        return sum(map(len, self.anatomy.places.values()))
+
+    @property
+    def output(self) -> str:
+        return f"{anatomy.PREFIX}{self.anatomy.head}".rstrip(".")
+
+    @functools.cached_property
+    def why_alone(self) -> str | None:
+        try:
+            self._rehearse(members=2)
+        except Exception as error:
+            return " ".join(str(error).split()).removeprefix("vmap: ").partition(". ")[0]
+        return None
+
+    def try_alone(self) -> None:
+        """Raises what a training step would, where the fault is the module's own."""
+        self._rehearse(members=1)
+
+    def _rehearse(self, members: int) -> None:
+        layout = Layout(self.slots(self._input_shape, self._outputs))
+        x = anatomy.blank_rows(self._module, members, 3, *self._input_shape)
+        rows = x.new_zeros(len(x), layout.size)
+        self.start(layout.views(rows), [0] * members)
+        tensors = {name: view.clone() for name, view in layout.views(rows).items()}
+        for slot in layout.slots:
+            tensors[slot.name].requires_grad_(slot.kind is not Kind.STATISTIC)
+        with warnings.catch_warnings(action="ignore"), torch.enable_grad():
+            self.forward(x, Pass(tensors))
+            self.forward(x, Pass(tensors, Mode.TRAIN)).sum().backward()
+
+    def slots(self, input_shape: tuple[int, ...], outputs: int) -> list[Slot]:
+        return [held.slot for held in self.anatomy.held]
+
+    def start(self, tensors: Tensors, seeds: Sequence[int]) -> None:
+        for seed in set(seeds):
+            own = anatomy.tensors_of(self._built(seed))
+            members = [member for member, theirs in enumerate(seeds) if theirs == seed]
+            for held in self.anatomy.held:
+                x, into = own[held.name].detach(), tensors[held.slot.name]
+                into[members] = (x.movedim(0, -1) if held.turned else x).to(into)
+
+    def multiplications(self, input_shape: tuple[int, ...], outputs: int) -> int:
+        return self.anatomy.multiplications
+
+    def activations(self, input_shape: tuple[int, ...]) -> int:
+        return self.anatomy.activations
+
+    def trunk(self, x: Tensor, run: Pass) -> Tensor:
+        return self._run(x, run, features=True)
+
+    def forward(self, x: Tensor, run: Pass) -> Tensor:
+        return self._run(x, run, features=False)
+
+    def _run(self, x: Tensor, run: Pass, features: bool) -> Tensor:
+        given = [held for held in self.anatomy.held if held.slot.name in run.tensors]
+        stacked = {held.name: self._as_built(held, run) for held in given}
+        shared = {
+            name: own.detach().to(x if own.is_floating_point() else x.device)
+            for name, own in self._own.items()
+            if name not in stacked
+        }
+        buffers, seen = [held for held in given if held.is_buffer], list[Tensor]()
+
+        def member(tensors: dict[str, Tensor], rows: Tensor) -> list[Tensor]:
+            tensors = tensors | shared
+            result = torch.func.functional_call(self._module, tensors, (rows,))
+            outputs = anatomy.as_outputs(result, len(rows), self._outputs)
+            return [seen[0] if features else outputs, *(tensors[held.name] for held in buffers)]
+
+        taps = self._taps(run, _from_alone if len(x) == 1 else _FromVmap.apply)
+        if features:
+            taps.append((self.anatomy.head or "", lambda _, given, __: seen.append(given[0])))
+        self._set_mode(run.mode not in (Mode.EVALUATE, Mode.SAMPLE))
+        x = run.inputs(x).clone()  # the module may write to its inputs
+        # The module's own noise follows the step alone, so that no member's depends on its pack.
+        with (
+            anatomy.tapped(self._module, taps),
+            _plain_attention(),
+            torch_seeded(derive("module", run.step), x.device),
+        ):
+            if len(x) == 1:
+                alone = member({name: t[0] for name, t in stacked.items()}, x[0])
+                result, *updated = (t.unsqueeze(0) for t in alone)
+            else:
+                result, *updated = torch.func.vmap(member, randomness="same")(stacked, x)
+        run.statistics |= {h.slot.name: t.detach() for h, t in zip(buffers, updated, strict=True)}
+        return result
+
+    def _as_built(self, held: Held, run: Pass) -> Tensor:
+        name, own = held.slot.name, self._own[held.name]
+        x = run.weight(name) if held.slot.kind is Kind.WEIGHT else run.tensors[name]
+        if not own.is_floating_point():
+            return x.round().to(own.dtype)
+        # A buffer is copied, since only a step's first pass may change it.
+        return x.clone() if held.is_buffer else x.movedim(-1, 1) if held.turned else x
+
+    def _set_mode(self, training: bool) -> None:
+        if training != self._training:
+            self._training = training
+            self._module.train(training)
+            for part in self._resting:
+                part.training = False
+
+    def _taps(self, run: Pass, across: Across) -> list[tuple[str, Tap]]:
+        products = [
+            (name, _product_tap(slot.name, run, across))
+            for name, slot in self.anatomy.products.items()
+            if run.acts("preactivation", slot.name)
+        ]
+        return products + [
+            (name, _hidden_tap(places, run, across))
+            for name, places in self.anatomy.places.items()
+            if any(run.acts("hidden", place.name) for place in places)
+        ]
+
+
+def _hidden_tap(places: list[Place], run: Pass, across: Across) -> Tap:
+    """Each call of a submodule is a place of its own."""
+    calls = itertools.chain(places, itertools.repeat(places[-1]))
+
+    def tap(module: nn.Module, given: Any, result: Any) -> Any:
+        place, h = next(calls), anatomy.first_tensor(result)
+        if h is None or h.ndim < 2 or not h.numel():
+            return result
+        hidden = functools.partial(run.hidden, place.name)
+        h = across(hidden, h.movedim(place.axes, (0, -1))).movedim((0, -1), place.axes)
+        h = h.contiguous()  # the module may take views of it
+        return (h, *result[1:]) if isinstance(result, tuple) else h
+
+    return tap
+
+
+def _product_tap(name: str, run: Pass, across: Across) -> Tap:
+    def tap(layer: Any, given: tuple[Tensor], z: Tensor) -> Tensor:
+        product = F.linear if isinstance(layer, nn.Linear) else layer._conv_forward
+        squares = product(given[0].square(), layer.weight.square(), None)
+        return across(lambda z, squares: run.preactivation(name, z, lambda: squares), z, squares)
+
+    return tap
+
+
+def _from_alone(function: Callable[..., Tensor], *tensors: Tensor) -> Tensor:
+    return function(*(x.unsqueeze(0) for x in tensors))[0]
+
+
+class _FromVmap(torch.autograd.Function):
+    """Its rule for `vmap` gets all members' tensors, and autograd records what that rule does."""
+
+    @staticmethod
+    def forward(function: Callable[..., Tensor], *tensors: Tensor) -> Tensor:
+        """Reached only with constants, which are no member's hidden units."""
+        return tensors[0].clone()
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+        """There is no backward pass of its own to prepare."""
+
+    @staticmethod
+    def vmap(info: Any, in_dims: Any, *given: Any) -> tuple[Tensor, int]:
+        function, *tensors = given
+        return function(*(x.movedim(d, 0) for x, d in zip(tensors, in_dims[1:], strict=True))), 0
+
+
+@contextlib.contextmanager
+def _plain_attention() -> Iterator[None]:
+    """The fused kernels skip submodules, cannot be stacked and have no second derivative."""
+    before = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)
+    try:
+        with sdpa_kernel(SDPBackend.MATH):
+            yield
+    finally:
+        torch.backends.mha.set_fastpath_enabled(before)

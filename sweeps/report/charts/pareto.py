@@ -1,0 +1,63 @@
+"""The first goal against each further one, with the Pareto front."""
+
+from collections.abc import Iterator, Sequence
+
+from matplotlib.ticker import FuncFormatter, NullFormatter
+
+from sweeps.records import Goal, Header, Trial
+from sweeps.report.charts.canvas import (
+    BLUE,
+    FAINT,
+    INK,
+    ORANGE,
+    Chart,
+    finish,
+    focus,
+    legend_above,
+    new_axes,
+    thinned,
+)
+
+_RATIO_FOR_LOG = 20
+
+
+def fronts(
+    header: Header, trials: Sequence[Trial], front: Sequence[Trial], best: Trial | None
+) -> Iterator[Chart]:
+    """`trials` are complete."""
+    if best:
+        yield from (_front(header, goal, trials, front, best) for goal in header.further)
+
+
+def _front(
+    header: Header, goal: Goal, trials: Sequence[Trial], front: Sequence[Trial], best: Trial
+) -> Chart:
+    def places(some: Sequence[Trial]) -> list[list[float]]:
+        return [[t.outcome.measured(name) for t in some] for name in (goal.metric, header.metric)]
+
+    axes, (across, up) = new_axes(top=0.3), places(trials)
+    axes.plot(*places(trials[thinned(len(trials))]), "o", color=FAINT, markersize=3.5, alpha=0.7)
+    # With more goals than two, the front is no line in this plane.
+    line = "" if header.further[1:] else "-"
+    axes.plot(
+        *places(front), f"o{line}", color=BLUE, markersize=5, drawstyle="steps-pre", label="front"
+    )
+    axes.plot(
+        *places([best]),
+        "o",
+        color=ORANGE,
+        markersize=11,
+        label="chosen",
+        fillstyle="none",
+        markeredgewidth=1.8,
+    )
+    if goal.limit is not None:
+        axes.axvline(goal.limit, color=INK, linestyle="--", linewidth=0.9, label="limit")
+    if 0 < _RATIO_FOR_LOG * min(across) < max(across):
+        axes.set_xscale("log")
+        axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:g}"))
+        axes.xaxis.set_minor_formatter(NullFormatter())
+    note = focus(axes, up, header.direction == "min", places(front)[1])
+    axes.set(xlabel=goal.metric, ylabel=header.searched)
+    legend_above(axes)
+    return finish(axes, f"{header.metric} against {goal.metric}", note.strip())

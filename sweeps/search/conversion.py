@@ -1,0 +1,90 @@
+"""A sweep's trials as an Optuna study in the keys' own values, for Optuna's plots and dashboard."""
+
+import datetime
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import optuna
+from optuna.distributions import (
+    BaseDistribution,
+    CategoricalDistribution,
+    FloatDistribution,
+    IntDistribution,
+)
+from optuna.trial import FrozenTrial, TrialState, create_trial
+from sqlalchemy.exc import SQLAlchemyError
+
+from sweeps.errors import BadInput
+from sweeps.records import Axis, Header, Trial, Value
+from sweeps.search.studies import new_study, quietly
+from sweeps.spec.axis import distinct, encode
+from sweeps.wording import value_text
+
+_IN_RANGE = "in range"
+_STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED}
+
+
+def to_study(header: Header, trials: Sequence[Trial], storage: str | None) -> optuna.Study:
+    try:
+        study = new_study(header.goals, storage=storage, study_name=header.name)
+    except optuna.exceptions.DuplicatedStudyError:
+        raise BadInput(f"{storage} has a study {header.name!r}, and is left as it is.") from None
+    except (SQLAlchemyError, optuna.exceptions.StorageInternalError) as error:
+        raise BadInput(f"{storage} cannot hold a study: {str(error).splitlines()[0]}") from None
+    with quietly():
+        study.set_metric_names([goal.metric for goal in header.goals])
+    study.add_trials(_frozen(header, trial) for trial in trials if trial.ended)
+    return study
+
+
+def _frozen(header: Header, trial: Trial) -> FrozenTrial:
+    outcome, swept = trial.outcome, list(_params(header, trial))
+    curve: dict[int, float] = dict(outcome.series.get(header.metric, ()))
+    if outcome.curves:
+        epochs = map(round, outcome.curves.epochs)
+        curve = dict(zip(epochs, outcome.curves.validation_loss, strict=True))
+    complete = trial.state == "complete"
+    frozen = create_trial(
+        state=_STATES.get(trial.state, TrialState.FAIL),
+        values=[outcome.measured(goal.metric) for goal in header.goals] if complete else None,
+        params={name: value for name, value, _ in swept},
+        distributions={name: distribution for name, _, distribution in swept},
+        intermediate_values={} if header.further else curve,
+        user_attrs={"trial": trial.number, "arm": trial.arm, "state": trial.state},
+    )
+    frozen.datetime_start = datetime.datetime.fromtimestamp(trial.asked)
+    frozen.datetime_complete = datetime.datetime.fromtimestamp(trial.ended or trial.asked)
+    return frozen
+
+
+def _params(header: Header, trial: Trial) -> Iterator[tuple[str, Any, BaseDistribution]]:
+    """A range with values beside it, such as off, becomes a choice KEY_is and then the range."""
+    for key, value in trial.params.items():
+        if not (axis := header.axes[key]).swept:
+            continue
+        listed = distinct((*axis.values, *([header.methods[key]] if key in header.methods else ())))
+        if axis.low is None:
+            labels = _labels(listed)
+            place = encode(Axis(values=listed), value)
+            yield key, labels[int(place or 0)], CategoricalDistribution(labels)
+            continue
+        span = axis.model_copy(update={"values": ()})
+        inside = encode(span, value) is not None
+        if beside := [value_text(x, exact=True) for x in listed if encode(span, x) is None]:
+            which = _IN_RANGE if inside else value_text(value, exact=True)
+            yield f"{key}_is", which, CategoricalDistribution([_IN_RANGE, *beside])
+        if inside:
+            yield key, value, _range(axis)
+
+
+def _labels(values: Sequence[Value]) -> list[Any]:
+    """Optuna stores no lists, and cannot tell 1 from 1.0."""
+    plain = len(set(values)) == len(values) and not any(isinstance(x, tuple) for x in values)
+    return [x if plain else value_text(x, exact=True) for x in values]
+
+
+def _range(axis: Axis) -> BaseDistribution:
+    assert axis.low is not None and axis.high is not None
+    if axis.integer:
+        return IntDistribution(int(axis.low), int(axis.high), axis.log, int(axis.step or 1))
+    return FloatDistribution(axis.low, axis.high, axis.log, axis.step)

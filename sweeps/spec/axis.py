@@ -1,0 +1,76 @@
+"""Between a sampler's coordinate and the value of one key.
+
+A range has one coordinate in [0, 1]. Its `or` values share its first part, so that "off" lies
+beside the weakest setting. A list's coordinate is an index into it.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+
+from sweeps.records import Axis, Value
+
+
+def distinct(values: Iterable[Value]) -> tuple[Value, ...]:
+    """To the user's code, 1, 1.0 and true may be three things."""
+    return tuple({repr(value): value for value in values}.values())
+
+
+def size(axis: Axis) -> float:
+    return math.inf if axis.is_continuous else len(axis.values) + _steps(axis)
+
+
+def stepped(axis: Axis) -> Iterator[float]:
+    """The numbers of a range that is not continuous."""
+    return (_nth(axis, n) for n in range(_steps(axis)))
+
+
+def decode(axis: Axis, coordinate: float) -> Value:
+    if axis.low is None or axis.high is None:
+        return axis.values[int(coordinate)]
+    start, low, high = _ends(axis)
+    if coordinate < start:
+        return axis.values[int(coordinate / start * len(axis.values))]
+    scaled = low + (coordinate - start) / (1 - start) * (high - low)
+    value = min(max(math.exp(scaled) if axis.log else scaled, axis.low), axis.high)
+    if axis.step:
+        return _nth(axis, round((value - axis.low) / axis.step))
+    return round(value) if axis.integer else value
+
+
+def encode(axis: Axis, value: Value) -> float | None:
+    """None if the axis does not have this value."""
+    equal = [place for place, listed in enumerate(axis.values) if listed == value]
+    place = min(equal, key=lambda n: repr(axis.values[n]) != repr(value), default=None)
+    if axis.low is None or axis.high is None:
+        return place
+    start, low, high = _ends(axis)
+    if place is not None:
+        return (place + 0.5) / len(axis.values) * start
+    if isinstance(value, bool) or not isinstance(value, int | float):
+        return None
+    if not axis.low <= value <= axis.high:
+        return None
+    found = start + (1 - start) * ((math.log(value) if axis.log else value) - low) / (high - low)
+    return min(max(found, start), 1) if axis.is_continuous or decode(axis, found) == value else None
+
+
+def _steps(axis: Axis) -> int:
+    if axis.low is None or axis.high is None:
+        return 0
+    return round((axis.high - axis.low) / (axis.step or 1)) + 1
+
+
+def _nth(axis: Axis, n: int) -> float:
+    """In decimal, so that three steps of 0.1 are 0.3."""
+    value = Decimal(str(axis.low)) + n * Decimal(str(axis.step or 1))
+    return int(value) if axis.integer else float(value)
+
+
+def _ends(axis: Axis) -> tuple[float, float, float]:
+    """The coordinate at which a range starts, and its ends on its own scale."""
+    assert axis.low is not None and axis.high is not None
+    margin = 0.0 if axis.is_continuous else (axis.step or 1) / 2
+    ends = (axis.low - margin, axis.high + margin)
+    low, high = map(math.log, ends) if axis.log else ends
+    return axis.values_share if axis.values else 0.0, low, high

@@ -1,0 +1,1 @@
+"""The user's own module or training function: finding, importing and calling it."""

@@ -1,0 +1,107 @@
+"""Importing the user's code as the sweep recorded it, and showing its errors as theirs."""
+
+import contextlib
+import importlib
+import importlib.util
+import io
+import sys
+import tempfile
+import tokenize
+import traceback
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from sweeps.errors import listing
+from sweeps.records import Code
+
+_MOST_CHARACTERS = 4000
+
+
+class Unusable(Exception):
+    """The user's code ran, and is not what the sweep needs. There is no line of theirs to show."""
+
+
+@dataclass(frozen=True)
+class Imported:
+    code: Code
+    folder: Path
+
+    def function(self) -> Callable[..., Any]:
+        module = importlib.import_module(self.code.module)
+        if not callable(found := getattr(module, self.code.name, None)):
+            own = (
+                n for n, x in vars(module).items() if getattr(x, "__module__", 0) == module.__name__
+            )
+            raise Unusable(
+                f"there is no function {self.code.name!r} in its file, which defines "
+                f"{listing(own) or 'none'}"
+            )
+        return found
+
+    def explain(self, error: BaseException) -> str:
+        """A traceback of the user's own lines, with those of libraries left out."""
+        if isinstance(error, Unusable):
+            return f"{error}."
+        link: traceback.TracebackException | None
+        shown = link = traceback.TracebackException.from_exception(error)
+        while link:
+            link.stack[:] = [frame for frame in link.stack if self._is_theirs(frame.filename)]
+            link = link.__cause__ or link.__context__
+        text = "".join(shown.format()).replace(f'File "{self.folder}/', 'File "').rstrip()
+        half = _MOST_CHARACTERS // 2
+        return text if len(text) <= 2 * half else f"{text[:half]}\n…\n{text[-half:]}"
+
+    def _is_theirs(self, filename: str) -> bool:
+        return any(filename == str(self.folder / name) for name in self.code.files)
+
+
+@contextlib.contextmanager
+def imported(code: Code) -> Iterator[Imported]:
+    """Within the block its modules can be imported, and afterwards others of those names can."""
+    tops = {Path(name).parts[0].removesuffix(".py") for name in code.files}
+
+    def take_out() -> dict[str, Any]:
+        return {n: sys.modules.pop(n) for n in list(sys.modules) if n.partition(".")[0] in tops}
+
+    # Standard output is for results.
+    with _on_disk(code) as folder, contextlib.redirect_stdout(sys.stderr):
+        others, caching = take_out(), sys.dont_write_bytecode
+        sys.path.insert(0, str(folder))
+        sys.dont_write_bytecode = True
+        importlib.invalidate_caches()
+        try:
+            yield Imported(code, folder)
+        finally:
+            take_out()
+            sys.modules.update(others)
+            sys.path.remove(str(folder))
+            sys.dont_write_bytecode = caching
+
+
+@contextlib.contextmanager
+def _on_disk(code: Code) -> Iterator[Path]:
+    """Its own folder while that has the same code; else a copy, linked to what else is there."""
+    origin = Path(code.folder)
+    if all(_text(origin / name) == text for name, text in code.files.items()):
+        yield origin
+        return
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch).resolve()
+        for name, text in code.files.items():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            declared, _ = tokenize.detect_encoding(io.BytesIO(text.encode()).readline)
+            (folder / name).write_text(text, encoding=declared)
+        for inner in {parent for name in code.files for parent in Path(name).parents}:
+            for other in (origin / inner).glob("*"):
+                if other.name != "__pycache__" and not (folder / inner / other.name).exists():
+                    (folder / inner / other.name).symlink_to(other)
+        yield folder
+
+
+def _text(file: Path) -> str | None:
+    try:
+        return importlib.util.decode_source(file.read_bytes())
+    except (OSError, SyntaxError, ValueError):
+        return None

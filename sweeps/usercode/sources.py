@@ -1,0 +1,82 @@
+"""A function's file, and the modules beside it that it imports, as text that can travel."""
+
+import ast
+import importlib.metadata
+import importlib.util
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+
+from sweeps import limits
+from sweeps.errors import BadKey
+from sweeps.records import Code
+from sweeps.spec.request import Request
+
+
+def code_of(request: Request) -> Code | None:
+    """None if the sweep has no code of the user's."""
+    if request.code or not (named := request.spec.function):
+        return request.code
+    key, written = named
+    file, _, name = written.rpartition(":")
+    if not (path := request.paths.find(file).resolve()).is_file():
+        raise BadKey(key, f"{written!r}: there is no file at {path}. Correct the path.")
+    if "." in path.stem:
+        raise BadKey(key, f"Python cannot import {path.name}, with a dot in its name. Rename it.")
+    root = path.parent
+    while (root / "__init__.py").is_file() and root != root.parent:
+        root = root.parent
+    parts = path.relative_to(root).with_suffix("").parts
+    files, due, size = dict[str, str](), list(_files_of(root, parts)), 0
+    while due:
+        if (relative := (found := due.pop()).relative_to(root).as_posix()) in files:
+            continue
+        size += found.stat().st_size
+        limits.check(written, size, limits.CODE_BYTES, "bytes", "Install large libraries", False)
+        try:
+            tree = ast.parse(saved := found.read_bytes(), relative)
+            files[relative] = importlib.util.decode_source(saved)
+        except (SyntaxError, ValueError, OSError) as error:
+            shown = "".join(traceback.format_exception_only(error)).rstrip()
+            raise BadKey(key, f"{relative} cannot be read as Python:\n{shown}") from None
+        package = found.relative_to(root).parent.parts
+        due += [file for parts in _imports(tree, package) for file in _files_of(root, parts)]
+    return Code(written=written, module=".".join(parts), name=name, files=files, folder=str(root))
+
+
+def changed_files(before: Code, now: Code) -> list[str]:
+    """Comments and layout are no change."""
+
+    def meaning(code: Code, name: str) -> str | None:
+        return ast.dump(ast.parse(code.files[name])) if name in code.files else None
+
+    names = sorted({*before.files, *now.files})
+    return [name for name in names if meaning(before, name) != meaning(now, name)]
+
+
+def libraries(code: Code) -> set[str]:
+    """The installed distributions that it imports from."""
+    installed = importlib.metadata.packages_distributions()
+    names = {
+        parts[0]
+        for name, text in code.files.items()
+        for parts in _imports(ast.parse(text), Path(name).parent.parts)
+    }
+    return {library for name in names for library in installed.get(name, ())} - {"regsweep"}
+
+
+def _imports(tree: ast.Module, package: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (tuple(alias.name.split(".")) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            start = package[: len(package) + 1 - node.level] if node.level else ()
+            middle = node.module.split(".") if node.module else ()
+            yield from ((*start, *middle, alias.name) for alias in node.names)
+
+
+def _files_of(root: Path, parts: tuple[str, ...]) -> Iterator[Path]:
+    """Those that importing this dotted name runs."""
+    for end in range(1, len(parts) + 1):
+        stem = root.joinpath(*parts[:end])
+        yield from filter(Path.is_file, (stem / "__init__.py", stem.with_name(f"{stem.name}.py")))

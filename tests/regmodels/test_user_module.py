@@ -1,0 +1,195 @@
+"""A user's module trains in the same loop, with the same methods, stacked or alone."""
+
+import functools
+
+import pytest
+import torch
+from torch import nn
+
+from regmodels import Recipe, UserModel, fit, restore
+from regmodels.catalogue import MODULE, SETTINGS, keys_of
+from regmodels.models.layout import Layout
+from regmodels.models.mlp import Mlp
+from regmodels.recipe import members_of
+from tests.regmodels.problems import (
+    CPU,
+    DEVICES,
+    assert_same,
+    pictures,
+    plain_batches,
+    plain_loss,
+    problem,
+)
+from tests.regmodels.test_contract import NEEDED, on_values
+
+BASE = {"batch_size": 8, "max_epochs": 2, "lr": 0.02}
+WIDTH = 40
+
+
+def mlp(params, input_shape, outputs):
+    """With the weights that the built-in MLP starts from under this seed."""
+    layout = Layout(Mlp(width=WIDTH).slots(input_shape, outputs))
+    start = list(layout.views(layout.initial([torch.initial_seed()], torch.float64, CPU)).values())
+    layers = [nn.Flatten()]
+    for weight, bias in zip(start[::2], start[1::2], strict=True):
+        linear = nn.Linear(*weight.shape[1:], dtype=torch.float64)
+        linear.load_state_dict({"weight": weight[0].T, "bias": bias[0]})
+        layers += [linear, nn.ReLU()]
+    return nn.Sequential(*layers[:-1])
+
+
+class Awkward(nn.Module):
+    """Buffers of each kind, tied, frozen and unused weights, and one activation used twice."""
+
+    def __init__(self, params, input_shape, outputs):
+        super().__init__()
+        self.frozen = nn.Linear(input_shape[0], 6).requires_grad_(False)
+        self.norm, self.act, self.unused = nn.BatchNorm1d(6), nn.Tanh(), nn.Linear(2, 2)
+        self.first, self.second, self.out = nn.Linear(6, 6), nn.Linear(6, 6), nn.Linear(6, outputs)
+        self.second.weight = self.first.weight
+        self.register_buffer("order", torch.randperm(6))
+        self.register_buffer("seen", torch.zeros(()))
+        self.register_buffer("ceiling", torch.full((6,), torch.inf))
+
+    def forward(self, x):
+        if self.training:
+            self.seen = self.seen + len(x)
+        h = self.act(self.norm(self.frozen(x)).index_select(1, self.order))
+        return self.out(self.second(self.act(self.first(h))).minimum(self.ceiling))
+
+
+class Branching(Awkward):
+    def forward(self, x):
+        return super().forward(x if x.sum().item() < 1e9 else -x)
+
+
+class Attention(nn.Module):
+    def __init__(self, params, input_shape, outputs):
+        super().__init__()
+        self.embed, self.out = nn.Linear(8, 8), nn.LazyLinear(outputs)
+        self.block = nn.TransformerEncoderLayer(8, 2, 16, dropout=0.2, activation=nn.GELU())
+
+    def forward(self, x):
+        return self.out(self.block(self.embed(x[:, 0]).transpose(0, 1)).mean(0))
+
+
+class Recurrent(nn.Module):
+    def __init__(self, params, input_shape, outputs):
+        super().__init__()
+        self.lstm, self.out = nn.LSTM(8, 5, batch_first=True), nn.Linear(5, outputs)
+
+    def forward(self, x):
+        return self.out(self.lstm(x[:, 0])[0][:, -1])
+
+
+def convolutional(params, input_shape, outputs):
+    layers = [nn.Conv2d(1, 4, 3), nn.BatchNorm2d(4), nn.ReLU(inplace=True), nn.Conv2d(4, 4, 3)]
+    return nn.Sequential(*layers, nn.Dropout(0.2), nn.Flatten(), nn.Linear(64, outputs))
+
+
+def predictions(data, recipes, model, device="cpu"):
+    return [f.model.predict(data.validation.x).cpu() for f in fit(data, recipes, model, device)]
+
+
+METHODS = sorted(k for k in keys_of(MODULE) if SETTINGS[k].has_off and k != "tie")
+# Their draws are keyed by the weights' names, which differ.
+NAMED_DRAWS = {"weight_noise", "dropconnect", "fast_dropout"}
+
+
+@functools.cache
+def plain_prediction():
+    return predictions(pictures(), [Recipe(BASE)], UserModel(mlp))[0]
+
+
+@pytest.mark.parametrize("key", [*METHODS, "l2.layer1", "dropout.layer1"])
+def test_the_same_network_as_the_built_in_mlp_gives_the_same_result_with_each_method(key):
+    needed = {n.key: NEEDED[n.key] for n in SETTINGS[key].needs if n.key != "depth"}
+    data, params = pictures(), {**BASE, **needed, key: on_values(SETTINGS[key])[0]}
+    _, ours = predictions(data, [Recipe(params, 1), Recipe(params)], UserModel(mlp))
+    if key in NAMED_DRAWS:
+        assert_same(ours, predictions(data, [Recipe(params)], UserModel(mlp))[0], 1e-7)
+        assert (ours - plain_prediction()).abs().max() > 1e-4
+    else:
+        assert_same(ours, predictions(data, [Recipe({**params, "width": WIDTH})], "mlp")[0], 1e-6)
+
+
+@pytest.mark.parametrize("build", [Awkward, Branching])
+def test_buffers_and_tied_and_frozen_weights_end_as_in_plain_pytorch(build):
+    data, recipe = problem(), Recipe({**BASE, "weight_decay": 0.5})
+    model = fit(data, [Recipe(recipe.params, 1), recipe], UserModel(build))[1].model
+
+    torch.manual_seed(members_of(recipe)[0][1])
+    plain = build({}, data.input_shape, 3).double()
+    trained = [x for x in plain.parameters() if x.requires_grad]
+    groups = [
+        {"params": [x for x in trained if (x.ndim > 1) == decays], "weight_decay": 0.5 * decays}
+        for decays in (True, False)
+    ]
+    optimizer, frozen = torch.optim.AdamW(groups, BASE["lr"]), plain.frozen.weight.clone()
+    for x, y in plain_batches(data, recipe):
+        optimizer.zero_grad()
+        plain_loss(plain(x), y).backward()
+        optimizer.step()
+
+    x = data.validation.x
+    assert_same(model.predict(x), plain.eval()(x).log_softmax(1).detach(), 1e-8)
+    assert_same(model.tensors["module.frozen.weight"][0], frozen, 0)
+    assert model.tensors["module.seen"].item() == 100 and model.network.hidden_layers == 2
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize(
+    ("model", "stacks"),
+    [
+        (UserModel(Attention), True),
+        (UserModel(convolutional), True),
+        (UserModel(Recurrent, ["lstm"]), False),
+    ],
+)
+def test_a_member_equals_itself_alone_and_a_restored_ensemble_predicts_the_same(
+    model, stacks, device
+):
+    data, x = pictures(), pictures().validation.x
+    on = {"dropout": 0.2, "k_sparse": 3, "activation_l1": 1e-3, "dropout_inference": "mc_geometric"}
+    recipe = Recipe({**BASE, **on, "max_norm": 1.0, "mc_samples": 2})
+    company = [Recipe({**BASE, "ensemble_size": 2, "patience": 1}, 1), recipe]
+    pair, together = (fitted.model for fitted in fit(data, company, model, device))
+    assert (pair.network.why_alone is None) == stacks
+    assert_same(together.predict(x).cpu(), predictions(data, [recipe], model, device)[0], 1e-6)
+    assert_same(together.predict(x[3:5]), together.predict(x)[3:5])
+    again = UserModel(model.build, model.layers)
+    assert_same(restore(again, pair.params, (1, 8, 8), 3, pair.tensors).predict(x), pair.predict(x))
+
+
+def test_a_module_that_cannot_be_stacked_says_why():
+    assert ".item()" in UserModel(Branching).network((5,), 3).why_alone
+
+
+def test_arguments_reach_build_and_the_callers_generator_is_left_alone():
+    def build(params, input_shape, outputs):
+        return nn.Sequential(nn.Linear(5, params["units"]), nn.Linear(params["units"], outputs))
+
+    state = torch.get_rng_state()
+    recipes = [Recipe(BASE, arguments={"units": units}) for units in (2, 7)]
+    fits = fit(problem(classes=0), recipes, UserModel(build))
+    assert [f.model.multiplications for f in fits] == [12, 42]
+    assert torch.equal(state, torch.get_rng_state())
+
+
+@pytest.mark.parametrize(
+    ("model", "params", "message"),
+    [
+        (UserModel(Recurrent), {"dropout": 0.1}, "dropout finds nowhere to act"),
+        (UserModel(Recurrent, ["out"]), {"hidden_noise": 0.1}, "hidden_noise finds nowhere"),
+        (UserModel(Recurrent, ["gru"]), {}, "none of its submodules: lstm, out"),
+        (UserModel(mlp), {"l2.layer3": 0.1}, "its? are 0 to 2"),
+        (UserModel(mlp), {"skip": "residual"}, "needs model: mlp or cnn"),
+        (UserModel(lambda *a: nn.Sequential(mlp(*a), nn.Tanh())), {"boosting": 1}, "nn.Linear"),
+        (UserModel(lambda p, s, o: mlp(p, s, o + 1)), {}, r"returns \[3, 4\], and must return"),
+        (UserModel(lambda *a: mlp(*a).requires_grad_(False)), {}, "no parameter to train"),
+        (UserModel(lambda *a: None), {}, "must be an nn.Module"),
+    ],
+)
+def test_what_cannot_work_is_an_error(model, params, message):
+    with pytest.raises(ValueError, match=message):
+        fit(pictures(), [Recipe({**BASE, **params})], model)
