@@ -2,6 +2,7 @@
 
     python benchmarks/search_quality.py [--trials 100] [--seeds 20] [--only branin]
 
+Waves have their default sizes: those for a function, and on the real sweep those for stacks.
 Each search has one core, and no start-up. Equal time is the time that the waves took. On the real
 sweep, sequential TPE trains one network at a time, while waves and random search train stacks.
 """
@@ -23,7 +24,7 @@ from sweeps.records import Goal, Outcome, Trial
 from sweeps.search.waves import Waves
 from sweeps.spec.params import resolve
 from sweeps.spec.request import read_request
-from sweeps.spec.schema import SearchSpec
+from sweeps.spec.schema import FUNCTION_WAVE, SearchSpec
 from sweeps.spec.space import Space, recipe_of
 
 Results = Iterator[tuple[float, float]]  # seconds since the start, and a value
@@ -92,7 +93,7 @@ def in_waves(
     ranges: dict, score: Callable[[dict], float], sampler: str, trials: int, seed: int
 ) -> Results:
     search, goals = (
-        SearchSpec(sampler=sampler, trials=trials),
+        SearchSpec(sampler=sampler, trials=trials, wave=FUNCTION_WAVE),
         [Goal(metric="value", direction="min")],
     )
     waves, done = Waves({"all": Space(resolve(None, ranges, {}))}, search, goals, seed), []

@@ -96,6 +96,10 @@ def _train(plan: Plan, ledger: Ledger, progress: Progress, verbose: bool) -> Sea
             fleet = Fleet(spec.resources, progress.say)
             workers, count = fleet.workers(), fleet.count
             progress.say(f"Up to {counted(workers.count, 'worker')}, each with {workers.each}.")
+        if spec.search.waits and workers.count > (
+            most := 2 * spec.search.wave * len(plan.arms) * spec.splits
+        ):
+            progress.say(f"At most {most} trials run at once. A larger search.wave allows more.")
         if (pack_bytes := ledger.status().pack_bytes) is None:
             ledger.set_status(ledger.status().now(pack_bytes=(pack_bytes := workers.pack_bytes())))
         fitting = functools.partial(capacity, plan, pack_bytes)

@@ -8,7 +8,7 @@ from regmodels.randomness import derive
 from sweeps.records import Earlier, Goal, Params, Point, Trial
 from sweeps.search.pruning import last_wave_seen
 from sweeps.search.samplers import ArmSampler
-from sweeps.spec.schema import LEARNING_SAMPLERS, SearchSpec
+from sweeps.spec.schema import SearchSpec
 from sweeps.spec.space import Space
 
 # Trials share trainings only within a wave, and a grid has nothing to learn between waves.
@@ -91,7 +91,7 @@ class Waves:
         return proposals
 
     def _must_wait(self, wave: int, trials: Sequence[Trial]) -> bool:
-        if not self._search.prune and self._search.sampler not in LEARNING_SAMPLERS:
+        if not self._search.waits:
             return False
         seen = last_wave_seen(wave) if self._search.prune else wave - 2
         return any(trial.wave <= seen and trial.state == "pending" for trial in trials)

@@ -22,6 +22,8 @@ from sweeps.spec.paths import is_uri
 
 MAX_NAME_BYTES = 100
 DEFAULT_TRIALS = 32
+# A function's trials are not stacked, so larger waves would only make the sampler learn later.
+FUNCTION_WAVE = 4
 
 Count = Annotated[int, Field(ge=1, strict=True)]
 Share = Annotated[float, Field(gt=0, lt=1)]
@@ -158,6 +160,11 @@ class SearchSpec(Section):
     attack: Annotated[float, Field(gt=0)] | None = None
 
     @property
+    def waits(self) -> bool:
+        """A wave is asked only once the one two before it has ended."""
+        return bool(self.prune) or self.sampler in LEARNING_SAMPLERS
+
+    @property
     def budget(self) -> int | None:
         """Trials for each arm. None is the whole grid, or as many as there is time for."""
         unlimited = self.sampler == "grid" or self.time_limit
@@ -231,9 +238,12 @@ class SweepSpec(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _a_bare_number_is_the_metric(cls, tree: Any) -> Any:
+    def _defaults_for_a_function(cls, tree: Any) -> Any:
         if "objective" in tree and tree["objective"] and isinstance(tree.get("search", {}), dict):
-            return {**tree, "search": {"metric": VALUE, **tree.get("search", {})}}
+            return {
+                **tree,
+                "search": {"metric": VALUE, "wave": FUNCTION_WAVE, **tree.get("search", {})},
+            }
         return tree
 
     @field_validator("model")

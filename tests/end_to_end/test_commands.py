@@ -7,8 +7,7 @@ import pytest
 from sweeps.plan import make_plan
 from sweeps.spec.request import read_request
 from tests.end_to_end.commands import as_json, regsweep
-
-EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.yaml"))
+from tests.tables import EXAMPLES
 
 
 def imported_by(folder, *arguments):

@@ -77,17 +77,17 @@ def test_a_recurrent_module_trains_alone_and_the_kept_model_is_within_the_limit(
 
 
 def test_a_function_gets_a_verdict_is_pruned_tracked_and_converted(folder):
-    result = run(folder, "network", "search.trials=14", "compare.seeds=3", "params.epochs=8")
+    result = run(folder, "network", "search.trials=10", "compare.seeds=3", "params.epochs=8")
     assert "cover seeds only" in result["verdict"]
     assert [(e["arm"], len(e["interval"])) for e in result["effects"]] == [("alpha", 2), ("all", 2)]
     trials = result["trials"]
-    assert trials[8]["params"] == {"hidden": [64], "epochs": 8, "lr": 0.01, "alpha": 0.1}
+    assert trials[4]["params"] == {"hidden": [64], "epochs": 8, "lr": 0.01, "alpha": 0.1}
     assert {trial["state"] for trial in trials} == {"complete", "pruned"}
     assert_one_run_for_each_trial(result)
     assert all(
         "MLPClassifier" in run.data.tags["regsweep.output"] for run in mlflow_runs(result)[2]
     )
-    assert "MLPClassifier(alpha=0.1" in regsweep(folder, "show", "network", "--trial", 8).stdout
+    assert "MLPClassifier(alpha=0.1" in regsweep(folder, "show", "network", "--trial", 4).stdout
     assert "keeps no model" in regsweep(folder, "export", "network", "out", status=2).stderr
     assert "covers seeds only" in (folder / "regsweep-runs/sweeps/network/report.html").read_text()
 
@@ -100,7 +100,7 @@ def test_a_function_gets_a_verdict_is_pruned_tracked_and_converted(folder):
         result["best"]["value"],
     )
     assert study.trials[0].params == {"hidden": "[64]", "lr": 0.01, "alpha_is": "0.0"}
-    assert study.trials[8].params["alpha"] == 0.1 and len(study.trials[8].intermediate_values) == 8
+    assert study.trials[4].params["alpha"] == 0.1 and len(study.trials[4].intermediate_values) == 8
     assert len(optuna.visualization.matplotlib.plot_slice(study)) == 4
 
     wider = ("--set=params.lr.min=1e-4", "--set=search.warm_start=network", "--name=wider")
