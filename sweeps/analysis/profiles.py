@@ -55,6 +55,7 @@ def best_by_level(
     trials: Sequence[Trial], key: str, steps: Sequence[Level], header: Header
 ) -> list[Trial]:
     """The score against `key` with every other setting optimized away, as far as the search did."""
+    header = header.model_copy(update={"further": []})  # whose limits would hide the best scores
     groups: list[list[Trial]] = [[] for _ in steps]
     for trial in trials:
         groups[level_of(trial.params[key], steps)].append(trial)

@@ -43,7 +43,7 @@ def progress(header: Header, trials: Sequence[Trial]) -> Chart:
         ends += [*so_far] if len(header.arms) > 1 else values
     focus(axes, ends, lower)
     axes.locator_params(axis="x", integer=True)
-    axes.set(xlabel="trials in the arm", ylabel=f"best {header.searched}")
+    axes.set(xlabel="complete trials in the arm", ylabel=f"best {header.searched}")
     legend_above(axes)
     return finish(
         axes, "Search progress", "A line that still moves at its end asks for more trials."
