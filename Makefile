@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Put before whatever starts Ray, MLflow or a browser, such as a command that cuts off the network.
 SANDBOX ?=
 
-.PHONY: setup demo test test-faults test-cluster lint docs constraints
+.PHONY: setup demo test test-faults test-cluster bench lint docs constraints
 
 setup: .venv/installed
 
@@ -24,6 +24,11 @@ test-faults: setup
 
 test-cluster: setup
 	$(SANDBOX) $(BIN)/pytest -m cluster
+
+# About 40 minutes on two cores, most of it the baseline's. BENCH takes other files and options.
+BENCH ?= benchmarks/sweeps/*.yaml
+bench: setup
+	$(SANDBOX) $(BIN)/python benchmarks/sweep.py $(BENCH)
 
 lint: setup
 	$(BIN)/ruff check .

@@ -9,6 +9,7 @@ from regmodels.models.cnn import Cnn
 from regmodels.models.mlp import Mlp
 from regmodels.models.neighbours import Neighbours, Voting
 from regmodels.models.network import Network, Site
+from regmodels.models.products import Precision
 from regmodels.regularizers.dropout import DropoutInference
 from regmodels.regularizers.registry import REGULARIZERS
 from regmodels.regularizers.tasks import TOWERS
@@ -24,6 +25,7 @@ MODULE = "module"  # a user's own
 _TRAINING = (
     Batching,
     Descent,
+    Precision,
     *REGULARIZERS,
     DropoutInference,
     TangentSource,

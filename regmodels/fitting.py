@@ -11,8 +11,9 @@ from regmodels.catalogue import clean
 from regmodels.data import Data
 from regmodels.ensemble import Model
 from regmodels.models.neighbours import Neighbours
+from regmodels.models.products import Precision
 from regmodels.recipe import Recipe, members_of, shape_of
-from regmodels.settings import Problem
+from regmodels.settings import Problem, read
 from regmodels.training.boosting import boost
 from regmodels.training.drafts import Draft, History, Workbench
 from regmodels.training.halving import Halving
@@ -61,7 +62,9 @@ def fit_together(
         shapes[shape_of(job[0])][index] = job
     fits: dict[int, Fit] = {}
     for group in shapes.values():
-        fits |= _fit_one_shape(_bench(data, [r for r, _ in group.values()], model), group, halving)
+        recipes = [recipe for recipe, _ in group.values()]
+        with read(Precision, recipes[0].params).on(data.train.x.device):
+            fits |= _fit_one_shape(_bench(data, recipes, model), group, halving)
     return [fits[index] for index in range(len(jobs))]
 
 

@@ -6,29 +6,41 @@ from torch.nn import functional as F
 
 from regmodels.models.layout import Kind, Slot
 from regmodels.models.network import Mode, Pass
+from regmodels.models.products import product
 
 _BATCH_NORM_MOMENTUM = 0.1
 _BATCH_NORM_EPSILON = 1e-5
+_MOST_OUTPUTS_GROUPED = 1 << 14
 
 
 def affine(name: str, x: Tensor, run: Pass) -> Tensor:
     """A linear layer, or a convolution if the weight is [members, height, width, in, out]."""
     w = run.weight(f"{name}.weight")
-    product = convolve if w.ndim == 5 else _multiply
-    z = product(x, w, run.tensors[f"{name}.bias"])
-    return run.preactivation(f"{name}.weight", z, lambda: product(x * x, w * w, None))
+    z = _applied(x, w, run.tensors[f"{name}.bias"], run)
+    return run.preactivation(f"{name}.weight", z, lambda: _applied(x * x, w * w, None, run))
+
+
+def _applied(x: Tensor, w: Tensor, bias: Tensor | None, run: Pass) -> Tensor:
+    apply = convolve if w.ndim == 5 else _multiply
+    if not run.halved:
+        return apply(x, w, bias)
+    return apply(x.bfloat16(), w.bfloat16(), None if bias is None else bias.bfloat16()).to(x.dtype)
 
 
 def _multiply(x: Tensor, w: Tensor, bias: Tensor | None) -> Tensor:
     if x.ndim > 3:
-        return _multiply(x.flatten(1, -2), w, bias).unflatten(1, x.shape[1:-1])
-    return torch.bmm(x, w) if bias is None else torch.baddbmm(bias.unsqueeze(1), x, w)
+        return product(x.flatten(1, -2), w, bias).unflatten(1, x.shape[1:-1])
+    return product(x, w, bias)
 
 
 def convolve(x: Tensor, w: Tensor, bias: Tensor | None) -> Tensor:
-    """Padded to keep the size. A CPU takes the members in turn, and a GPU as groups."""
-    if x.is_cuda:
+    """Padded to keep the size. On a CPU, members go in turn unless each is too small to repay it."""
+    if x.is_cuda or x.shape[1:-1].numel() * w.shape[-1] <= _MOST_OUTPUTS_GROUPED:
         return convolve_grouped(x, w, bias)
+    return convolve_in_turn(x, w, bias)
+
+
+def convolve_in_turn(x: Tensor, w: Tensor, bias: Tensor | None) -> Tensor:
     biases = [None] * len(w) if bias is None else bias.unbind()
     each = [
         F.conv2d(images, kernel, b, padding=w.shape[1] // 2).permute(0, 2, 3, 1)

@@ -36,6 +36,8 @@ class Pass:
     would leave them, for whoever decides that they count.
     """
 
+    halved = False  # products are in bfloat16
+
     def __init__(self, tensors: Tensors, mode: Mode = Mode.EVALUATE, step: int = 0) -> None:
         self.tensors, self.mode, self.step = tensors, mode, step
         self.activations: dict[str, Tensor] = {}

@@ -148,6 +148,7 @@ class UserNetwork(Network):
         with (
             anatomy.tapped(self._module, taps),
             _plain_attention(),
+            torch.autocast(x.device.type, torch.bfloat16, run.halved),
             torch_seeded(derive("module", run.step), x.device),
         ):
             if len(x) == 1:
@@ -156,7 +157,7 @@ class UserNetwork(Network):
             else:
                 result, *updated = torch.func.vmap(member, randomness="same")(stacked, x)
         run.statistics |= {h.slot.name: t.detach() for h, t in zip(buffers, updated, strict=True)}
-        return result
+        return result.to(x.dtype)
 
     def _as_built(self, held: Held, run: Pass) -> Tensor:
         name, own = held.slot.name, self._own[held.name]
@@ -194,7 +195,7 @@ def _hidden_tap(places: list[Place], run: Pass, across: Across) -> Tap:
         place, h = next(calls), anatomy.first_tensor(result)
         if h is None or h.ndim < 2 or not h.numel():
             return result
-        hidden = functools.partial(run.hidden, place.name)
+        hidden, h = functools.partial(run.hidden, place.name), _widened(h)
         h = across(hidden, h.movedim(place.axes, (0, -1))).movedim((0, -1), place.axes)
         h = h.contiguous()  # the module may take views of it
         return (h, *result[1:]) if isinstance(result, tuple) else h
@@ -206,9 +207,18 @@ def _product_tap(name: str, run: Pass, across: Across) -> Tap:
     def tap(layer: Any, given: tuple[Tensor], z: Tensor) -> Tensor:
         product = F.linear if isinstance(layer, nn.Linear) else layer._conv_forward
         squares = product(given[0].square(), layer.weight.square(), None)
-        return across(lambda z, squares: run.preactivation(name, z, lambda: squares), z, squares)
+        return across(
+            lambda z, squares: run.preactivation(name, z, lambda: squares),
+            _widened(z),
+            _widened(squares),
+        )
 
     return tap
+
+
+def _widened(x: Tensor) -> Tensor:
+    """Regularizers' draws need more digits than bfloat16 has."""
+    return x.float() if x.dtype is torch.bfloat16 else x
 
 
 def _from_alone(function: Callable[..., Tensor], *tensors: Tensor) -> Tensor:

@@ -84,6 +84,8 @@ class Regularizer:
     # The passes in which `inputs`, `weight`, `preactivation` and `hidden` run. With EVALUATE, the
     # regularizer and its state are part of the trained model.
     modes: ClassVar[frozenset[Mode]] = frozenset({Mode.TRAIN, Mode.SEPARATE})
+    # `hidden` multiplies by factors that do not depend on the units, so it needs no autograd.
+    scales_units: ClassVar[bool] = False
     # Names its draws, if it is to get those of another regularizer.
     draws_as: ClassVar[str | None] = None
 

@@ -26,6 +26,7 @@ def drop(x: Tensor, rate: Tensor, rng: Rng, like: Tensor | None = None) -> Tenso
 class Dropout(Regularizer):
     site = Site.UNITS
     modes = Regularizer.modes | {Mode.SAMPLE}
+    scales_units = True
     dropout: Tensor = setting(
         "Probability of dropping a hidden unit",
         off=0.0,
@@ -99,6 +100,7 @@ class DropoutInference:
 @dataclass(frozen=True, eq=False)
 class GaussianDropout(Regularizer):
     site = Site.UNITS
+    scales_units = True
     gaussian_dropout: Tensor = setting(
         "Deviation of multiplicative noise on the hidden units",
         off=0.0,

@@ -103,6 +103,11 @@ class Hooks:
             self._network_rngs[purpose] = self._new_rng(purpose)
         return self._network_rngs[purpose]
 
+    def only_scale_units(self) -> bool:
+        """No regularizer changes the gradient in any other way than by scaling hidden units."""
+        others = any(self._by_hook[hook] for hook in ("weight", "preactivation", "penalty"))
+        return not others and all(b.regularizer.scales_units for b in self._by_hook["hidden"])
+
     def has(self, hook: str, place: str, mode: Mode) -> bool:
         return any(b.place == place and mode in b.regularizer.modes for b in self._by_hook[hook])
 

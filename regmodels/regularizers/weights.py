@@ -36,7 +36,7 @@ class WeightDecay(Regularizer):
     )
 
     def decay(self, w: Tensor, update: Update) -> Tensor:
-        return w.mul_(per_member(1 - update.lr * self.weight_decay, w))
+        return w.addcmul_(w, per_member(update.lr * self.weight_decay, w), value=-1)
 
 
 @dataclass(frozen=True, eq=False)

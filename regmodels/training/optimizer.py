@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
-from torch.optim.adam import adam
 
 from regmodels.settings import Need, Params, Role, Span, read, setting
 from regmodels.training.ensembles import Ensembling
@@ -63,7 +62,7 @@ class Optimizer(ABC):
 
     @abstractmethod
     def apply(self, rows: Tensor, gradient: Tensor, lr: Tensor) -> None:
-        """Update `rows` in place."""
+        """Update `rows` in place. It may overwrite `gradient`."""
 
     @abstractmethod
     def reach(self, lr: Tensor) -> Tensor:
@@ -94,28 +93,28 @@ class Adam(Optimizer):
         super().__init__(params, rows)
         self._mean = torch.zeros_like(rows)
         self._square = torch.zeros_like(rows)
-        self._direction = torch.zeros_like(rows)
         self._steps = [torch.zeros((), dtype=torch.float32, device=rows.device)]
 
     def apply(self, rows: Tensor, gradient: Tensor, lr: Tensor) -> None:
-        # PyTorch's fused kernel takes one rate, so it steps from zero at rate 1 and we scale that.
-        adam(
-            [self._direction.zero_()],
+        # PyTorch's fused kernel takes one rate. With a rate and a decay of 1 it forgets the tensor
+        # that it updates, and leaves the bare step there: in the gradient's place, to save memory.
+        self._steps[0] += 1
+        torch._fused_adamw_(
+            [gradient],
             [gradient],
             [self._mean],
             [self._square],
             [],
             self._steps,
-            fused=True,
-            amsgrad=False,
+            lr=1.0,
             beta1=self.BETAS[0],
             beta2=self.BETAS[1],
-            lr=1.0,
-            weight_decay=0.0,
+            weight_decay=1.0,
             eps=self.EPSILON,
+            amsgrad=False,
             maximize=False,
         )
-        rows.addcmul_(self._direction, lr.unsqueeze(1))
+        rows.addcmul_(gradient, lr.unsqueeze(1))
 
     def reach(self, lr: Tensor) -> Tensor:
         correction = 1 - self.BETAS[1] ** self._steps[0].to(lr)

@@ -9,9 +9,12 @@ from torch import Tensor
 from regmodels.data import Data, row_losses
 from regmodels.models.layout import Kind, Layout, Tensors
 from regmodels.models.network import Mode, Network
+from regmodels.models.products import Precision
 from regmodels.randomness import derive
 from regmodels.regularizers.base import Batch, Step, Update
 from regmodels.regularizers.hooks import HookedPass, Hooks, extra_slots
+from regmodels.settings import read
+from regmodels.training import direct
 from regmodels.training.member import Member
 from regmodels.training.optimizer import make_optimizer
 
@@ -36,12 +39,13 @@ class Stack:
         for row, member in zip(rows, members, strict=True):
             if member.start is not None:
                 row[: self._own.used] = member.start
+        self._optimizer = make_optimizer(params, rows)
+        self.hooks = Hooks(network, self._layout, params, seeds, rows)
+        self.hooks.start(data, params[0], steps, rows, self._layout.views(rows))
+        self._halved = read(Precision, params[0]).halved
         self._hold(
             rows, [torch.stack(stage) for stage in zip(*(m.earlier for m in members), strict=True)]
         )
-        self._optimizer = make_optimizer(params, rows)
-        self.hooks = Hooks(network, self._layout, params, seeds, rows)
-        self.hooks.start(data, params[0], steps, rows, self._tensors)
 
     def _hold(self, rows: Tensor, earlier: list[Tensor]) -> None:
         self._rows, self._earlier = rows, earlier
@@ -53,6 +57,8 @@ class Stack:
         trained = [slot.name for slot in self._layout.slots if slot.kind is not Kind.STATISTIC]
         self._trained = [self._leaves[name].requires_grad_() for name in trained]
         self._gradient_views = [gradients[name] for name in trained]
+        is_plain = not earlier and direct.suits(self._network, self.hooks)
+        self._direct = direct.DirectGradient(self._tensors, gradients) if is_plain else None
 
     def keep(self, members: list[int]) -> None:
         """Shrink the stack to the members at these places."""
@@ -68,7 +74,17 @@ class Stack:
         y = self._data.targets(train.y.index_select(0, flat).view(rows.shape))
         batch = self.hooks.batch(Batch(x, y, rows), step)
 
-        run = HookedPass(self._leaves, Mode.TRAIN, self.hooks, step)
+        loss = (self._direct or self._autograd)(batch, self._pass(self._leaves, Mode.TRAIN))
+        self._update(self._optimizer.rates(step, self._steps))
+        return loss
+
+    def _pass(self, tensors: Tensors, mode: Mode) -> HookedPass:
+        run = HookedPass(tensors, mode, self.hooks, self._step)
+        run.halved = self._halved
+        return run
+
+    def _autograd(self, batch: Batch, run: HookedPass) -> Tensor:
+        """Write the gradient and the running statistics, and return the loss [members]."""
         outputs = self._forward(batch.x, run)
         losses = row_losses(outputs, batch.y)
         loss = losses.mean(1)
@@ -76,12 +92,10 @@ class Stack:
         total = sum(self.hooks.penalties(seen, run), start=loss)
         # A sum over members, never a mean: each member's gradient is that of its own loss.
         gradients = torch.autograd.grad(total.sum(), self._trained, materialize_grads=True)
-
         for view, gradient in zip(self._gradient_views, gradients, strict=True):
             view.copy_(gradient)
         for name, statistic in run.statistics.items():
             self._tensors[name].copy_(statistic)
-        self._update(self._optimizer.rates(step, self._steps))
         return loss.detach()
 
     def _update(self, lr: Tensor) -> None:
@@ -103,12 +117,10 @@ class Stack:
         return outputs
 
     def outputs(self, x: Tensor, mode: Mode = Mode.TRAIN) -> Tensor:
-        return self._forward(x, HookedPass(self._leaves, mode, self.hooks, self._step))
+        return self._forward(x, self._pass(self._leaves, mode))
 
     def features(self, x: Tensor, tensors: Tensors | None = None) -> Tensor:
-        return self._network.trunk(
-            x, HookedPass(tensors or self._leaves, Mode.TRAIN, self.hooks, self._step)
-        )
+        return self._network.trunk(x, self._pass(tensors or self._leaves, Mode.TRAIN))
 
     def evaluated(self) -> Tensor:
         """[members, size]: the network's own weights, as they would be kept now."""

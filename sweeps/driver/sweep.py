@@ -7,6 +7,7 @@ import importlib.metadata
 import math
 import platform
 import sqlite3
+import threading
 import time
 import uuid
 from collections.abc import Callable
@@ -85,6 +86,8 @@ def drive(
 
 def _train(plan: Plan, ledger: Ledger, progress: Progress, verbose: bool) -> Search:
     spec, test = plan.spec, test_truths(plan)
+    # Ray's start is mostly waiting, so the report's libraries are imported meanwhile.
+    threading.Thread(target=importlib.import_module, args=["sweeps.report.charts.canvas"]).start()
     with (local_ray if plan.workers else joined_ray)(verbose) as scratch:
         # Ray reads its settings when it is imported, and they have only just been made.
         from sweeps.execution.fleet import Fleet
@@ -125,7 +128,7 @@ def _finish(plan: Plan, folder: SweepFolder, ledger: Ledger, search: Search) -> 
         raise search.failure()
     conclusion, status = conclude(plan, folder, ledger, search.trials, search.best), ledger.status()
     status = status.now(state="finished", conclusion=conclusion, looks=status.looks + 1)
-    sweep = dataclasses.replace(read_sweep(folder), status=status, state="finished")
+    sweep = dataclasses.replace(read_sweep(folder, driving=True), status=status, state="finished")
     write_whole(folder.report, render_report(sweep).encode())
     return status
 

@@ -8,6 +8,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from unittest.mock import DEFAULT, patch
 
 from sweeps.environment import variables
 from sweeps.execution import janitor
@@ -25,6 +26,7 @@ _SETTINGS = {
     # Tune gives its workers an environment of their own, so it cannot use these.
     "RAY_enable_worker_prestart": "0",
     "RAY_prestart_worker_first_driver": "0",
+    "RAY_enable_metrics_collection": "0",
 }
 
 # Ray reads the token once, so every Ray of this process shares it.
@@ -46,11 +48,25 @@ def local_ray(verbose: bool) -> Iterator[Path]:
         import ray
 
         try:
-            with keeping_sigterm():
+            with keeping_sigterm(), _without_extras(verbose):
                 _start(Path(scratch), verbose)
             yield Path(scratch)
         finally:
             ray.shutdown()
+
+
+@contextlib.contextmanager
+def _without_extras(verbose: bool) -> Iterator[None]:
+    """Ray has no switch for the processes that serve its dashboard and autoscaler.
+
+    They take two seconds of processor time to start, and the first asks the cloud metadata
+    addresses where it runs.
+    """
+    from ray._private.node import Node
+
+    idle = ["start_api_server", "start_monitor", *["start_log_monitor"] * (not verbose)]
+    with patch.multiple(Node, **dict.fromkeys(idle, DEFAULT)):
+        yield
 
 
 def _start(folder: Path, verbose: bool) -> None:
@@ -71,7 +87,10 @@ def _start(folder: Path, verbose: bool) -> None:
                     num_gpus=machine.gpus,
                     include_dashboard=False,
                     log_to_driver=verbose,
-                    runtime_env={"env_vars": {"HOME": real_home, **WORKER_VARIABLES}},
+                    runtime_env={
+                        "env_vars": {"HOME": real_home, **WORKER_VARIABLES},
+                        "worker_process_setup_hook": "sweeps.environment.collect_rarely",
+                    },
                     _temp_dir=str(folder),
                 )
                 return

@@ -102,12 +102,13 @@ class StoredSweep:
         return Store(self.folder.home, self.tracked.uri).shown if self.tracked else None
 
 
-def read_sweep(folder: SweepFolder, verify: bool = False) -> StoredSweep:
+def read_sweep(folder: SweepFolder, verify: bool = False, driving: bool = False) -> StoredSweep:
+    """`driving` says that this process holds the lock, which it need not wait for then."""
     with Ledger(folder.ledger) as ledger:
         if verify:
             ledger.verify()
         # Asked before the snapshot, so that a driver that ends just now does not look dead.
-        dead = ledger.status().state == "running" and not folder.is_driven()
+        dead = ledger.status().state == "running" and not (driving or folder.is_driven())
         with ledger.snapshot():
             status, trials, confirmations = ledger.status(), ledger.trials(), ledger.confirmations()
     state = "interrupted" if dead and status.state == "running" else status.state

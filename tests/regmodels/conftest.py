@@ -13,4 +13,5 @@ def steps(monkeypatch):
         return penalties(self, step, run)
 
     monkeypatch.setattr(Hooks, "penalties", recording)
+    monkeypatch.setattr(Hooks, "only_scale_units", lambda self: False)
     return seen

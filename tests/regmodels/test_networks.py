@@ -67,7 +67,7 @@ def test_grouped_convolution_equals_one_member_at_a_time():
     x, w, bias = (
         torch.randn(s, dtype=torch.float64) for s in ((3, 2, 5, 6, 4), (3, 3, 3, 4, 7), (3, 7))
     )
-    assert_same(layers.convolve_grouped(x, w, bias), layers.convolve(x, w, bias))
+    assert_same(layers.convolve_grouped(x, w, bias), layers.convolve_in_turn(x, w, bias))
 
 
 def test_batch_norm_survives_batches_of_one_row():

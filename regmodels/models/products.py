@@ -1,0 +1,95 @@
+"""Stacked matrix products, each by the route that is fastest for its shape and precision.
+
+On one core, torch's batched product is slow for narrow matrices, and on AMD it leaves out the widest
+instructions. NumPy is quicker for small matrices, and oneDNN for large ones. The route follows from
+shapes alone, never from timing, so that a sweep repeats its rounding.
+"""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from regmodels.settings import Role, setting
+
+# Multiply-adds. Below the first two, for a whole stack, leaving torch costs more than it saves.
+_WORTH_A_DETOUR = 1 << 15
+_WORTH_A_FUNCTION = 1 << 19  # with autograd
+_LARGE = 1 << 22  # for one member
+_HAS_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512"
+
+
+@dataclass(frozen=True)
+class Precision:
+    precision: str = setting(
+        "Number format of the products in training; weights and evaluation stay float32. "
+        "tf32 differs from float32 only on a GPU",
+        default="float32",
+        role=Role.SHAPE,
+        choices=("float32", "tf32", "bfloat16"),
+    )
+
+    @property
+    def halved(self) -> bool:
+        return self.precision == "bfloat16"
+
+    @contextlib.contextmanager
+    def on(self, device: torch.device) -> Iterator[None]:
+        """Torch's own default would give convolutions TF32 unasked."""
+        switches = [torch.backends.cuda.matmul, torch.backends.cudnn] * (device.type == "cuda")
+        before = [switch.allow_tf32 for switch in switches]
+        for switch in switches:
+            switch.allow_tf32 = self.precision == "tf32"
+        try:
+            yield
+        finally:
+            for switch, allowed in zip(switches, before, strict=True):
+                switch.allow_tf32 = allowed
+
+
+def multiply(a: Tensor, b: Tensor, out: Tensor | None = None) -> Tensor:
+    """[members, n, k] by [members, k, m], without autograd. `out` may have a wider type."""
+    members, n, k = a.shape
+    each = n * k * (m := b.shape[2])
+    if members * each < _WORTH_A_DETOUR or not _may_leave_torch(a):
+        return torch.bmm(a, b) if out is None else out.copy_(torch.bmm(a, b))
+    out = a.new_empty(members, n, m) if out is None else out
+    if each >= _LARGE and _HAS_ONEDNN and a.dtype is torch.float32:
+        for left, right, into in zip(a, b.mT, out, strict=True):
+            into.copy_(torch.ops.mkldnn._linear_pointwise(left, right, None, "none", [], ""))
+    else:
+        with np.errstate(all="ignore"):
+            np.matmul(a.numpy(), b.numpy(), out=out.numpy())
+    return out
+
+
+def product(x: Tensor, w: Tensor, bias: Tensor | None) -> Tensor:
+    """x·w + bias, which autograd can differentiate any number of times."""
+    if x.numel() * w.shape[2] < _WORTH_A_FUNCTION or not _may_leave_torch(x):
+        return torch.bmm(x, w) if bias is None else torch.baddbmm(bias.unsqueeze(1), x, w)
+    z = _Product.apply(x, w)
+    return z if bias is None else z.add_(bias.unsqueeze(1))
+
+
+def _may_leave_torch(a: Tensor) -> bool:
+    """With several threads, torch shares the members out among them."""
+    return a.is_cpu and a.dtype is not torch.bfloat16 and torch.get_num_threads() == 1
+
+
+class _Product(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, w: Tensor) -> Tensor:
+        ctx.save_for_backward(x, w)
+        return multiply(x.detach(), w.detach())
+
+    @staticmethod
+    def backward(ctx: Any, *given: Tensor) -> tuple[Tensor | None, Tensor | None]:
+        (x, w), (gradient,) = ctx.saved_tensors, given
+        return (
+            _Product.apply(gradient, w.mT) if ctx.needs_input_grad[0] else None,
+            _Product.apply(x.mT, gradient) if ctx.needs_input_grad[1] else None,
+        )
