@@ -3,6 +3,7 @@
 It has no DataLoader, a fused AdamW, and one read of the device in each epoch.
 """
 
+import itertools
 import math
 
 import torch
@@ -15,7 +16,7 @@ Rows = tuple[Tensor, Tensor]
 def mlp(params: dict, shape: tuple[int, ...], classes: int) -> nn.Module:
     sizes = [math.prod(shape), *[params["width"]] * params["depth"]]
     layers = [nn.Flatten()] if len(shape) > 1 else []
-    for inputs, units in zip(sizes, sizes[1:], strict=False):
+    for inputs, units in itertools.pairwise(sizes):
         layers += [nn.Linear(inputs, units), nn.ReLU(), nn.Dropout(params["dropout"])]
     return nn.Sequential(*layers, nn.Linear(sizes[-1], classes))
 

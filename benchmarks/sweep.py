@@ -2,8 +2,8 @@
 
     python benchmarks/sweep.py SWEEP.yaml... [--baseline COMMAND] [--repeats 3]
 
-The baseline, by default `baseline.py`, gets the sweep file's path as its last argument, and must end
-with a line of JSON that has `best_val_loss` and `median_val_loss`. Its runs alternate with ours.
+The baseline, by default `baseline.py`, gets the sweep file's path as its last argument, and must
+end with a line of JSON that has `best_val_loss` and `median_val_loss`. Runs alternate.
 """
 
 import argparse

@@ -34,7 +34,7 @@ def _multiply(x: Tensor, w: Tensor, bias: Tensor | None) -> Tensor:
 
 
 def convolve(x: Tensor, w: Tensor, bias: Tensor | None) -> Tensor:
-    """Padded to keep the size. On a CPU, members go in turn unless each is too small to repay it."""
+    """Padded to keep the size. On a CPU, members go in turn unless they are very small."""
     if x.is_cuda or x.shape[1:-1].numel() * w.shape[-1] <= _MOST_OUTPUTS_GROUPED:
         return convolve_grouped(x, w, bias)
     return convolve_in_turn(x, w, bias)

@@ -1,8 +1,8 @@
 """Stacked matrix products, each by the route that is fastest for its shape and precision.
 
-On one core, torch's batched product is slow for narrow matrices, and on AMD it leaves out the widest
-instructions. NumPy is quicker for small matrices, and oneDNN for large ones. The route follows from
-shapes alone, never from timing, so that a sweep repeats its rounding.
+On one core, torch's batched product is slow for narrow matrices, and on AMD it leaves out the
+widest instructions. NumPy is quicker for small matrices, and oneDNN for large ones. The route
+follows from shapes alone, never from timing, so that a sweep repeats its rounding.
 """
 
 import contextlib
@@ -40,7 +40,8 @@ class Precision:
     @contextlib.contextmanager
     def on(self, device: torch.device) -> Iterator[None]:
         """Torch's own default would give convolutions TF32 unasked."""
-        switches = [torch.backends.cuda.matmul, torch.backends.cudnn] * (device.type == "cuda")
+        on_gpu = device.type == "cuda"
+        switches: list[Any] = [torch.backends.cuda.matmul, torch.backends.cudnn] if on_gpu else []
         before = [switch.allow_tf32 for switch in switches]
         for switch in switches:
             switch.allow_tf32 = self.precision == "tf32"
