@@ -58,3 +58,9 @@ class Cnn(Layered):
         if min(h.shape[2:4]) < _SMALLEST_POOLED:
             return h
         return layers.max_pool(h) if self.pooling == "max" else layers.stochastic_pool(name, h, run)
+
+    def rectified(self, name: str, z: Tensor, run: Pass) -> Tensor:
+        """A maximum commutes with ReLU, which has a quarter of the work after it."""
+        if self.pooling == "max":
+            return self.pool(name, z, run).relu()
+        return super().rectified(name, z, run)

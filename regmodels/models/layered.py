@@ -83,6 +83,10 @@ class Layered(Network):
     def pool(self, name: str, h: Tensor, run: Pass) -> Tensor:
         return h
 
+    def rectified(self, name: str, z: Tensor, run: Pass) -> Tensor:
+        """ReLU, and then pooling."""
+        return self.pool(name, z.relu(), run)
+
     @property
     def hidden_layers(self) -> int:
         return self.depth
@@ -121,20 +125,20 @@ class Layered(Network):
     def trunk(self, x: Tensor, run: Pass) -> Tensor:
         h = self.entry(run.inputs(x))
         for layer in range(self.depth):
-            h = self.pool(f"pool{layer}", self._layer(layer, h, run), run)
-            h = run.hidden(f"hidden{layer}", h)
+            h = run.hidden(f"hidden{layer}", self._layer(layer, h, run))
         return h.flatten(2)
 
     def _layer(self, layer: int, h: Tensor, run: Pass) -> Tensor:
         name, z = f"layer{layer}", h
         for part in self._products(layer, h.shape[-1]):
             z = layers.affine(name + part, z, run)
-        f = (layers.batch_norm(name, z, run) if self.batch_norm else z).relu()
+        z = layers.batch_norm(name, z, run) if self.batch_norm else z
         if not layer or self.skip == "none":
-            return f
+            return self.rectified(f"pool{layer}", z, run)
+        f = z.relu()
         if self.skip == "highway":
             f = layers.affine(f"{name}.gate", h, run).sigmoid() * (f - h)
-        return h + run.hidden(f"branch{layer}", f)
+        return self.pool(f"pool{layer}", h + run.hidden(f"branch{layer}", f), run)
 
     def forward(self, x: Tensor, run: Pass) -> Tensor:
         return layers.affine(self.output, self.trunk(x, run), run)

@@ -42,8 +42,11 @@ def convolve(x: Tensor, w: Tensor, bias: Tensor | None) -> Tensor:
 
 def convolve_in_turn(x: Tensor, w: Tensor, bias: Tensor | None) -> Tensor:
     biases = [None] * len(w) if bias is None else bias.unbind()
+    # With one channel, only the kernel's layout tells torch to put the result's units last.
     each = [
-        F.conv2d(images, kernel, b, padding=w.shape[1] // 2).permute(0, 2, 3, 1)
+        F.conv2d(
+            images, kernel.clone(memory_format=torch.channels_last), b, padding=w.shape[1] // 2
+        ).permute(0, 2, 3, 1)
         for images, kernel, b in zip(
             x.permute(0, 1, 4, 2, 3).unbind(),
             w.permute(0, 4, 3, 1, 2).unbind(),
