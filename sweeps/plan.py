@@ -14,7 +14,7 @@ from sweeps.analysis.metrics import ATTACKED
 from sweeps.data.dataset import Dataset, load_dataset
 from sweeps.data.references import load_references
 from sweeps.data.sources import locate
-from sweeps.errors import BadInput, BadKey
+from sweeps.errors import BadInput, BadKey, listing
 from sweeps.execution.resources import Workers, local_workers
 from sweeps.records import Axis, Code, Earlier, Goal, Header, Params
 from sweeps.search.arms import arm_spaces
@@ -139,7 +139,15 @@ def _training(
     axes = recorded.axes if recorded else _axes(spec, problem, rows)
     if code:
         module = probe(code, spec.layers or (), problem, axes)
-        axes = axes if recorded else _axes(spec, problem, rows, module.read)
+    if code and module and module.unforeseen:
+        if recorded:
+            raise BadKey(
+                "model",
+                f"{code.written} now reads {listing(sorted(module.unforeseen))}, and did not when "
+                "the sweep began. Start a new one with --name.",
+            )
+        axes = _axes(spec, problem, rows, module.unforeseen)
+        module = probe(code, spec.layers or (), problem, axes)
     references = load_references(axes, problem, request.paths, module.slots if module else None)
     return Training(dataset, problem, _attack(spec.search, problem, axes), references, module), axes
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import fnmatch
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.utils import parametrize
 
 from regmodels.models.layout import Kind, Slot
 
@@ -25,7 +27,9 @@ _UNITS_FIRST = (
     *CONVOLUTIONS,
     *(nn.Linear, nn.Bilinear, nn.Embedding, nn.MultiheadAttention, nn.RNNBase, nn.RNNCellBase),
 )
+_DROPOUTS = (nn.Dropout, nn.Dropout1d, nn.Dropout2d, nn.Dropout3d, nn.AlphaDropout)
 _PROBE_ROWS = (3, 5)
+_GAIN = re.compile(r"(bias\w*|weight_g|original0)$")  # the last two are weight norm's
 _EXACT_IN_FLOAT32 = 1 << 24
 
 Tap = Callable[[Any, tuple[Any, ...], Any], Any]
@@ -73,7 +77,10 @@ class Anatomy:
         self.head = self._head(calls, result)
         self.held = self._held()
         self.places: dict[str, list[Place]] = {}
-        self.hidden_layers = self._find_places(self._hidden(layers), calls, more_rows)
+        self.hidden_layers = self._find_places(self._hidden(layers), calls, more_rows, result)
+        self.drops_units = any(
+            getattr(part, "p", 0) for part in module.modules() if isinstance(part, _DROPOUTS)
+        )
         sizes = (call.result.numel() for call in calls if call.result is not None)
         self.activations = sum(sizes) // _PROBE_ROWS[0]
         self.multiplications = max(sum(map(_multiplications, calls)) // _PROBE_ROWS[0], 1)
@@ -114,7 +121,7 @@ class Anatomy:
             owner = self._module.get_submodule(_owner(name))
             if x.is_complex():
                 raise UnfitModule(f"its parameter {name} is complex. Hold it as two real ones")
-            gain = isinstance(owner, nn.LayerNorm | nn.RMSNorm) or "bias" in name.split(".")[-1]
+            gain = isinstance(owner, nn.LayerNorm | nn.RMSNorm) or _GAIN.search(name)
             kind = Kind.WEIGHT if x.ndim > 1 and not gain else Kind.PLAIN
             kind = kind if x.requires_grad else Kind.STATISTIC
             turned = kind is Kind.WEIGHT and isinstance(owner, _UNITS_FIRST)
@@ -137,7 +144,9 @@ class Anatomy:
             return [name for name in modules if any(fnmatch.fnmatch(name, p) for p in layers)]
         return [name for name, module in modules.items() if isinstance(module, _ACTIVATIONS)]
 
-    def _find_places(self, hidden: list[str], calls: list[_Call], more_rows: list[_Call]) -> int:
+    def _find_places(
+        self, hidden: list[str], calls: list[_Call], more_rows: list[_Call], outputs: Tensor
+    ) -> int:
         """Returns how many places the blank rows reached. Other rows may reach the rest."""
         last = max((n for n, call in enumerate(calls) if _weights(call.module)), default=0)
         count, channels_first = 0, False
@@ -145,7 +154,8 @@ class Anatomy:
             if _weights(call.module):
                 channels_first = isinstance(call.module, CONVOLUTIONS)
             # What comes of the last weights is the output, and no hidden layer.
-            if call.name in hidden and call.result is not None and number < last:
+            is_inner = call.result is not None and call.result.data_ptr() != outputs.data_ptr()
+            if call.name in hidden and call.result is not None and is_inner and number < last:
                 other = more_rows[number].result if len(more_rows) == len(calls) else None
                 sizes = zip(call.result.shape, () if other is None else other.shape, strict=False)
                 rows = next((axis for axis, (a, b) in enumerate(sizes) if a != b), 0)
@@ -184,11 +194,10 @@ def tensors_of(module: nn.Module) -> Mapping[str, Tensor]:
 
 
 def as_outputs(result: object, rows: int, outputs: int) -> Tensor:
-    """[rows, outputs]. A regression may leave out the last axis."""
-    if isinstance(result, Tensor) and result.shape == (rows, outputs):
-        return result
-    if isinstance(result, Tensor) and outputs == 1 and result.shape == (rows,):
-        return result.unsqueeze(1)
+    """[rows, outputs]. The module may have squeezed out axes of size 1."""
+    squeezed = tuple(size for size in (rows, outputs) if size != 1)
+    if isinstance(result, Tensor) and result.squeeze().shape == squeezed:
+        return result.reshape(rows, outputs)
     got = list(result.shape) if isinstance(result, Tensor) else f"a {type(result).__name__}"
     meaning = "one value" if outputs == 1 else "one logit for each class"
     raise UnfitModule(
@@ -211,6 +220,10 @@ def _trace(
 
 
 def _weights(module: nn.Module) -> int:
+    if isinstance(module, parametrize.ParametrizationList):
+        return 0
+    if parametrize.is_parametrized(module, "weight"):
+        return max(x.numel() for x in module.get_submodule("parametrizations.weight").parameters())
     own = module.parameters(recurse=isinstance(module, nn.MultiheadAttention))
     return sum(x.numel() for x in own if x.ndim > 1)
 
@@ -232,7 +245,8 @@ def _fits_a_row(buffer: Tensor) -> bool:
 
 
 def _owner(name: str) -> str:
-    return name.rpartition(".")[0]
+    """A layer also owns what its weight is computed from, as under weight norm."""
+    return re.sub(r"(^|\.)parametrizations\..*", "", name.rpartition(".")[0])
 
 
 def _joined(owner: str, name: str) -> str:

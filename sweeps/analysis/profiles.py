@@ -28,7 +28,7 @@ def levels(axis: Axis, off: Value, seen: Sequence[Value], bins: int) -> list[Lev
     found = [Level("off", off)] if off in seen else []
     numbers = sorted(x for x in on if isinstance(x, int | float))
     found += [Level(value_text(x), x) for x in axis.values if x in on and x not in numbers]
-    if len(on) <= (_MOST_LISTED if axis.low is None else bins):
+    if len(numbers) <= (_MOST_LISTED if axis.low is None else bins):
         return found + [Level(value_text(x), x) for x in numbers]
     low = numbers[0] if axis.low is None else min(axis.low, numbers[0])
     high = numbers[-1] if axis.high is None else max(axis.high, numbers[-1])

@@ -18,7 +18,9 @@ def importances(space: Space, trials: Sequence[Trial], goal: Goal) -> dict[str, 
     scored = [trial for trial in trials if trial.value is not None][:_MOST_TRIALS]
     if len(scored) < _FEWEST_TRIALS or len(space.varied) < 2:
         return {}
-    study, axes = new_study([goal]), distributions(space)
+    # An arm may hold a key fixed that the sweep varies.
+    axes = {key: own for key, own in distributions(space).items() if key in scored[0].point}
+    study = new_study([goal])
     study.add_trials(
         create_trial(value=t.value, params=t.point, distributions=axes) for t in scored
     )

@@ -114,13 +114,14 @@ def needs_of(key: str, axes: Mapping[str, Axis]) -> list[Need]:
         Need(other, values.__contains__, f"{other} is {' or '.join(map(value_text, values))}")
         for other, values in axis.when.items()
     ]
+    ours = [k for k, other in axes.items() if not other.own]
     # A user's module has no `depth` of ours. Its layers are checked by building it.
-    layered = "depth" in axes and not axes["depth"].own
-    declared = [
-        replace(
-            need, others=(*need.others, *(k for k in axes if k.rpartition(".")[0] in need.keys))
-        )
-        for need in setting_of(key, axis).needs
-        if layered or need.key != "depth"
-    ]
+    needs = [n for n in setting_of(key, axis).needs if "depth" in ours or n.key != "depth"]
+    declared = []
+    for need in needs:
+        # A key that is left to the user's module does nothing for a method of ours.
+        keys = [k for k in need.keys if k in ours or k not in axes]
+        keys += [k for k in ours if k.rpartition(".")[0] in need.keys]
+        never = replace(need, holds=lambda _: False)
+        declared.append(replace(need, key=keys[0], others=tuple(keys[1:])) if keys else never)
     return [*declared, *written, *([is_on(axis.companion_of)] if axis.companion_of else [])]

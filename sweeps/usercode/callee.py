@@ -7,15 +7,18 @@ sends `yielded` any number of times, each answered by whether to go on, and ends
 
 import contextlib
 import faulthandler
+import importlib
 import inspect
 import numbers
 import os
 import random
+import re
 import sys
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -23,6 +26,8 @@ import psutil
 
 from sweeps.records import VALUE, Code, Scores
 from sweeps.usercode.importing import Unusable, imported
+
+_IMPORTS_TORCH = re.compile(r"^\s*(from |import ([\w. ]+, *)*)torch\b", re.MULTILINE)
 
 
 def end_with_descendants(pid: int) -> None:
@@ -36,8 +41,13 @@ def _serve(line: Connection) -> None:
     code: Code = line.recv()
     sys.argv = [code.written]
     with imported(code) as theirs:
-        os.chdir(theirs.folder)
+        # What it writes should outlast a copy of its code.
+        inner = Path(*code.module.split(".")).parent
+        os.chdir(own if os.access(own := code.folder / inner, os.X_OK) else theirs.folder / inner)
         try:
+            # An import inside the function would come too late for the first trial's seed.
+            if any(_IMPORTS_TORCH.search(text) for text in code.files.values()):
+                importlib.import_module("torch")
             _check_signature(function := theirs.function())
         except BaseException as error:
             line.send(("error", theirs.explain(error)))

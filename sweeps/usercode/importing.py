@@ -94,9 +94,11 @@ def _on_disk(code: Code) -> Iterator[Path]:
             declared, _ = tokenize.detect_encoding(io.BytesIO(text.encode()).readline)
             (folder / name).write_text(text, encoding=declared)
         for inner in {parent for name in code.files for parent in Path(name).parents}:
-            for other in (origin / inner).glob("*"):
-                if other.name != "__pycache__" and not (folder / inner / other.name).exists():
-                    (folder / inner / other.name).symlink_to(other)
+            # The folder may be another user's, or on another machine.
+            with contextlib.suppress(OSError):
+                for other in (origin / inner).iterdir():
+                    if other.name != "__pycache__" and not (folder / inner / other.name).exists():
+                        (folder / inner / other.name).symlink_to(other)
         yield folder
 
 

@@ -2,14 +2,13 @@
 
 import contextlib
 import random
-from collections import UserDict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from regmodels import UserModel
 from regmodels.architecture import placeless
-from regmodels.catalogue import SETTINGS
+from regmodels.catalogue import MODULE, SETTINGS, keys_of
 from regmodels.models.anatomy import UnfitModule
 from regmodels.models.layout import Slot
 from regmodels.models.user import UserNetwork
@@ -27,25 +26,50 @@ _ENOUGH_BUILDS = 12
 
 @dataclass(frozen=True)
 class Probed:
-    read: set[str]  # the keys that `build` looked up
+    unforeseen: set[str]  # the keys that `build` looked up, and that a worker would not give it
     member_bytes: int | None  # the most seen; None if members train one at a time
     notes: list[str]
     slots: list[Slot]  # at the first point
 
 
-class _Watched(UserDict[str, Any]):
-    """Lists only the user's own keys, for `**params`, and answers for every key of the trial."""
+class _Watched(dict[str, Any]):
+    """The dictionary that a worker would give, which also answers for the trial's other keys."""
 
-    def __init__(self, own: Mapping[str, Any], others: Mapping[str, Any], read: set[str]) -> None:
-        super().__init__(own)
-        self._others, self._read = others, read
+    def __init__(self, given: Mapping[str, Any], others: Mapping[str, Any], read: set[str]) -> None:
+        super().__init__(given)
+        self._others, self._read = {k: x for k, x in others.items() if k not in given}, read
+
+    def _looked_up(self, key: Any) -> Any:
+        self._read.add(key)
+        if key in self._others:
+            self[key] = self._others.pop(key)
+        return key
 
     def __getitem__(self, key: str) -> Any:
-        self._read.add(key)
-        return self.data[key] if key in self.data else self._others[key]
+        return super().__getitem__(self._looked_up(key))
 
     def __contains__(self, key: object) -> bool:
-        return key in self.data or key in self._others
+        return super().__contains__(self._looked_up(key))
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return super().get(self._looked_up(key), default)
+
+    def pop(self, key: str, *default: Any) -> Any:  # type: ignore[override]
+        return super().pop(self._looked_up(key), *default)
+
+    def __iter__(self) -> Iterator[str]:
+        """With this overridden, `**params` and `dict(params)` look each key up."""
+        return super().__iter__()
+
+    def items(self) -> Any:
+        self._read.update(self)
+        return super().items()
+
+    def copy(self) -> "_Watched":
+        return _Watched(dict(super().items()), self._others, self._read)
+
+    def __deepcopy__(self, memo: object) -> "_Watched":
+        return self.copy()
 
 
 def probe(code: Code, layers: Sequence[str], problem: Problem, axes: Mapping[str, Axis]) -> Probed:
@@ -73,9 +97,12 @@ def probe(code: Code, layers: Sequence[str], problem: Problem, axes: Mapping[str
 
     shape = problem.input_shape, problem.classes or 1
     sizes = [member_bytes(n, recipe_of(params, axes, 0).params, *shape) for params, n in networks]
-    notes = [*_notes(code, networks[0][1], reasons, axes, read)]
+    notes = [*_notes(code, networks[0][1], reasons, axes)]
     notes += [f"Some trials will fail: {failure}" for failure in failures[:1]]
-    return Probed(read, None if all(reasons) else max(sizes), notes, networks[0][1].slots(*shape))
+    unforeseen = {k for k, axis in axes.items() if k in read and not (axis.own or axis.passed)}
+    return Probed(
+        unforeseen, None if all(reasons) else max(sizes), notes, networks[0][1].slots(*shape)
+    )
 
 
 def _network(
@@ -145,9 +172,8 @@ def _notes(
     network: UserNetwork,
     reasons: list[str | None],
     axes: Mapping[str, Axis],
-    read: set[str],
 ) -> Iterator[str]:
-    apart = [k for k, axis in axes.items() if axis.is_continuous and (axis.own or k in read)]
+    apart = [k for k, axis in axes.items() if axis.is_continuous and (axis.own or axis.passed)]
     if reason := next(filter(None, reasons), None):
         some = "" if all(reasons) else "with some params "
         yield (
@@ -160,7 +186,7 @@ def _notes(
         )
     if network.anatomy.places:
         yield f"Methods on hidden units act after {listing(network.anatomy.places, 12)}."
-    if taken := [
-        k for k, axis in axes.items() if k in read and not axis.own and SETTINGS[k].has_off
-    ]:
+    if taken := [key for key, axis in axes.items() if axis.own and key in keys_of(MODULE)]:
         yield f"It reads {listing(taken)}, which regsweep therefore leaves to it."
+    if network.anatomy.drops_units and "dropout" in axes and not axes["dropout"].own:
+        yield "The module has dropout of its own, which stays on in every arm, the baseline too."

@@ -23,25 +23,38 @@ def code_of(request: Request) -> Code | None:
         raise BadKey(key, f"{written!r}: there is no file at {path}. Correct the path.")
     if "." in path.stem:
         raise BadKey(key, f"Python cannot import {path.name}, with a dot in its name. Rename it.")
-    root = path.parent
-    while (root / "__init__.py").is_file() and root != root.parent:
-        root = root.parent
+    root = _root(key, path)
     parts = path.relative_to(root).with_suffix("").parts
     files, due, size = dict[str, str](), list(_files_of(root, parts)), 0
     while due:
         if (relative := (found := due.pop()).relative_to(root).as_posix()) in files:
             continue
+        files[relative], tree = _read(key, found, before=size)
         size += found.stat().st_size
-        limits.check(written, size, limits.CODE_BYTES, "bytes", "Install large libraries", False)
-        try:
-            tree = ast.parse(saved := found.read_bytes(), relative)
-            files[relative] = importlib.util.decode_source(saved)
-        except (SyntaxError, ValueError, OSError) as error:
-            shown = "".join(traceback.format_exception_only(error)).rstrip()
-            raise BadKey(key, f"{relative} cannot be read as Python:\n{shown}") from None
         package = found.relative_to(root).parent.parts
         due += [file for parts in _imports(tree, package) for file in _files_of(root, parts)]
     return Code(written=written, module=".".join(parts), name=name, files=files, folder=str(root))
+
+
+def _root(key: str, path: Path) -> Path:
+    """Its own folder, as for a script, unless it imports from the package that it lies in."""
+    top = path.parent
+    while (top / "__init__.py").is_file() and top != top.parent:
+        top = top.parent
+    package = path.parent.relative_to(top).parts
+    imports = _imports(_read(key, path)[1], package)
+    return top if any(parts[:1] == package[:1] for parts in imports) else path.parent
+
+
+def _read(key: str, file: Path, before: int = 0) -> tuple[str, ast.Module]:
+    size = before + file.stat().st_size
+    limits.check(key, size, limits.CODE_BYTES, "bytes", "Install large libraries", exact=False)
+    try:
+        tree = ast.parse(saved := file.read_bytes(), file.name)
+        return importlib.util.decode_source(saved), tree
+    except (SyntaxError, ValueError, OSError) as error:
+        shown = "".join(traceback.format_exception_only(error)).rstrip()
+        raise BadKey(key, f"{file.name} cannot be read as Python:\n{shown}") from None
 
 
 def changed_files(before: Code, now: Code) -> list[str]:

@@ -193,3 +193,25 @@ def test_arguments_reach_build_and_the_callers_generator_is_left_alone():
 def test_what_cannot_work_is_an_error(model, params, message):
     with pytest.raises(ValueError, match=message):
         fit(pictures(), [Recipe({**BASE, **params})], model)
+
+
+class Normalized(nn.Module):
+    """A regression with weight norm, a weight of its own, an output activation and a squeeze."""
+
+    def __init__(self, params, input_shape, outputs):
+        super().__init__()
+        self.shift = nn.Parameter(torch.zeros(1, 5))
+        first = nn.utils.parametrizations.weight_norm(nn.Linear(5, 7))
+        self.layers = nn.Sequential(first, nn.ReLU(), nn.Linear(7, 1), nn.Softplus())
+
+    def forward(self, x):
+        return self.layers(x + self.shift).squeeze()
+
+
+def test_an_output_is_no_hidden_layer_and_a_computed_weight_belongs_to_its_layer():
+    data = problem(classes=0)
+    model = fit(data, [Recipe({**BASE, "dropout": 0.1})], UserModel(Normalized))[0].model
+    assert list(model.network.anatomy.places) == ["layers.1"]
+    assert [slot.shape for slot in model.layout.weights] == [(1, 5), (5, 7), (7, 1)]
+    assert model.multiplications == 5 + 35 + 7
+    assert_same(model.predict(data.validation.x[:1]), model.predict(data.validation.x)[:1])

@@ -97,3 +97,28 @@ def test_an_exception_in_one_trial_fails_it_alone(plan):
     assert [outcome.state for outcome in outcomes] == ["complete", "failed", "complete"]
     assert outcomes[1].error.count("File") == 1 and "1 / params['n']" in outcomes[1].error
     assert "Some trials will fail" in made.notes[-1]
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        "({'n': 0} | params)['n'], params.get('dropout')",
+        "(lambda n, dropout: 0)(dropout=params.pop('dropout', 0), **params)",
+        "import copy; (own := copy.deepcopy(params))['n'], own.copy().pop('dropout')",
+        "import json; json.dumps(params), 'dropout' in params",
+    ],
+)
+def test_params_is_a_dictionary_in_the_check_as_in_a_worker(plan, build):
+    made = plan("{n: 1, dropout: [0.1], max_epochs: 1}", build=build)
+    worker = Worker(workload(made, made.workers.each))
+    (outcome,) = worker.run(Pack([0], recipes(made))).outcomes
+    worker.close()
+    assert outcome.state == "complete" and made.axes["dropout"].own
+
+
+def test_what_would_only_fail_or_do_nothing_in_a_worker_is_refused(plan):
+    with pytest.raises(BadInput, match="multiple values"):
+        plan("{dropout: [0.1]}", build="dict(**params, dropout=params['dropout'])")
+    with pytest.raises(BadInput, match=r"dropout_inference: .* applies to no trial"):
+        plan("{dropout: 0.1, dropout_inference: auto}", middle="nn.Dropout(params['dropout'])")
+    assert "baseline too" in plan("{dropout: auto}", middle="nn.ReLU(), nn.Dropout()").notes[-1]

@@ -89,3 +89,8 @@ def test_a_file_is_read_as_python_reads_it(project, tmp_path, saved):
 def test_a_file_that_cannot_be_used_is_refused(project, written, text, message):
     with pytest.raises(BadInput, match=message):
         code_of(project(SWEEP.format(written), a=text))
+
+
+def test_a_script_in_a_package_imports_its_neighbours_by_their_own_names(project):
+    files = FILES | {"tools/deep": "from inner import TWO\nf = lambda *a: TWO"}
+    assert call(code_of(project(SWEEP.format("tools/deep.py:f"), **files))) == 2
