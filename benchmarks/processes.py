@@ -27,9 +27,13 @@ class Measured:
 
 def measure(command: Sequence[str]) -> Measured:
     """Run `command` in a new, empty folder."""
-    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile("w+") as output:
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        tempfile.TemporaryFile("w+") as output,
+        tempfile.TemporaryFile("w+") as chatter,
+    ):
         start, peak, own = time.perf_counter(), 0, 0
-        process = subprocess.Popen(command, cwd=folder, stdout=output)
+        process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=chatter)
         while process.returncode is None:
             try:
                 process.wait(SAMPLE_SECONDS)
@@ -38,6 +42,8 @@ def measure(command: Sequence[str]) -> Measured:
                 own = max(own, psutil.Process(process.pid).memory_info().rss)
         seconds = time.perf_counter() - start
         if process.returncode:
+            chatter.seek(0)
+            print(chatter.read(), file=sys.stderr)
             raise subprocess.CalledProcessError(process.returncode, command)
         output.seek(0)
         return Measured(seconds, peak / 1e9, own / 1e9, output.read())

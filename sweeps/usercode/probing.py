@@ -54,7 +54,7 @@ class _Watched(dict[str, Any]):
     def get(self, key: str, default: Any = None) -> Any:
         return super().get(self._looked_up(key), default)
 
-    def pop(self, key: str, *default: Any) -> Any:  # type: ignore[override]
+    def pop(self, key: str, *default: Any) -> Any:
         return super().pop(self._looked_up(key), *default)
 
     def __iter__(self) -> Iterator[str]:
