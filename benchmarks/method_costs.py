@@ -1,6 +1,6 @@
 """Each method's time for a training step, against a plain step. Needs only torch and numpy.
 
-    python benchmarks/method_costs.py [DEVICE]
+    OMP_NUM_THREADS=1 python benchmarks/method_costs.py [DEVICE]
 
 A stack of 16 networks of 64-64-64-10 takes batches of 32 images of 8 × 8, on one thread. Each
 figure is the fastest of several runs, and takes in an evaluation at the end. Methods that only add

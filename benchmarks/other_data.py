@@ -1,6 +1,6 @@
 """Eight trials on larger data, by regsweep's search and by a plain loop: one core, no start-up.
 
-    python benchmarks/other_data.py ADULT_FILE MNIST_FOLDER
+    OMP_NUM_THREADS=1 python benchmarks/other_data.py ADULT_FILE MNIST_FOLDER
 
 No trial stops early or shares a training, so both do the same work.
 """

@@ -1,6 +1,6 @@
 """What pruning saves of a search's training, and what it does to the best loss.
 
-    python benchmarks/pruning.py SWEEP.yaml [--trials 128] [--seeds 10]
+    OMP_NUM_THREADS=1 python benchmarks/pruning.py SWEEP.yaml [--trials 128] [--seeds 10]
 
 Each seed has its own split, weights and points. Each search has one core, and no start-up.
 """

@@ -1,6 +1,6 @@
 """Networks trained as one against the same networks one at a time. Needs only torch and numpy.
 
-    python -m benchmarks.stacking [--device cuda] [--precision bfloat16] [--epochs 10]
+    OMP_NUM_THREADS=1 python -m benchmarks.stacking [--device cuda] [--precision bfloat16]
 
 On one core or one GPU, with random rows of the size of the digits table, and no early stopping.
 The first line is the grid's 128 networks.

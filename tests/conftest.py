@@ -1,4 +1,5 @@
-import torch
+import os
 
-# As in a worker, whose products take other routes than those of several threads.
-torch.set_num_threads(1)
+# As in a worker, whose products take other routes than those of several threads. Torch and NumPy
+# read this when they are imported.
+os.environ["OMP_NUM_THREADS"] = "1"

@@ -6,6 +6,7 @@ follows from shapes alone, never from timing, so that a sweep repeats its roundi
 """
 
 import contextlib
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -21,6 +22,10 @@ _WORTH_A_DETOUR = 1 << 15
 _WORTH_A_FUNCTION = 1 << 19  # with autograd
 _LARGE = 1 << 22  # for one member
 _HAS_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512"
+# NumPy's threads ignore torch's limit, and those of several processes would fight for the cores.
+_NUMPY_HAS_ONE_THREAD = (
+    os.environ.get("OPENBLAS_NUM_THREADS", os.environ.get("OMP_NUM_THREADS")) == "1"
+)
 
 
 @dataclass(frozen=True)
@@ -62,9 +67,11 @@ def multiply(a: Tensor, b: Tensor, out: Tensor | None = None) -> Tensor:
     if each >= _LARGE and _HAS_ONEDNN and a.dtype is torch.float32:
         for left, right, into in zip(a, b.mT, out, strict=True):
             into.copy_(torch.ops.mkldnn._linear_pointwise(left, right, None, "none", [], ""))
-    else:
+    elif _NUMPY_HAS_ONE_THREAD:
         with np.errstate(all="ignore"):
             np.matmul(a.numpy(), b.numpy(), out=out.numpy())
+    else:
+        out.copy_(torch.bmm(a, b))
     return out
 
 
