@@ -1,6 +1,6 @@
 """The best value that TPE in waves finds, beside sequential Optuna TPE and random search.
 
-    OMP_NUM_THREADS=1 python benchmarks/search_quality.py [--trials 100] [--seeds 20] [--only branin]
+    OMP_NUM_THREADS=1 python benchmarks/search_quality.py [--trials 100] [--seeds 20]
 
 Waves have their default sizes: those for a function, and on the real sweep those for stacks.
 Each search has one core, and no start-up. Equal time is the time that the waves took. On the real
