@@ -51,11 +51,13 @@ class Ensemble:
             stages.append({name: self.tensors[prefix + name] for name in names})
         return stages
 
-    @functools.cached_property
+    @property
     def stacks(self) -> "list[Ensemble]":
         """Itself, or each member alone where they cannot run as one."""
-        if len(self) == 1 or not self.network.why_alone:
-            return [self]
+        return self._members if len(self) > 1 and self.network.why_alone else [self]
+
+    @functools.cached_property
+    def _members(self) -> "list[Ensemble]":
         return [
             replace(self, tensors={name: x[n : n + 1] for name, x in self.tensors.items()})
             for n in range(len(self))

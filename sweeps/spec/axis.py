@@ -55,6 +55,13 @@ def encode(axis: Axis, value: Value) -> float | None:
     return min(max(found, start), 1) if axis.is_continuous or decode(axis, found) == value else None
 
 
+def coordinates(axis: Axis) -> list[float]:
+    """One for each value of an axis that is not continuous."""
+    if axis.low is None:
+        return list(range(len(axis.values)))
+    return [encode(axis, value) or 0 for value in (*axis.values, *stepped(axis))]
+
+
 def _steps(axis: Axis) -> int:
     if axis.low is None or axis.high is None:
         return 0

@@ -12,7 +12,7 @@ from regmodels.catalogue import SETTINGS
 from regmodels.settings import Need, Role, Setting, is_on
 from sweeps import limits
 from sweeps.records import Axis, Params, Point, Value, plain
-from sweeps.spec.axis import decode, encode, size, stepped
+from sweeps.spec.axis import coordinates, decode, encode, size, stepped
 from sweeps.wording import value_text
 
 
@@ -85,10 +85,7 @@ class Space:
         """Every point of a finite space, with those that share a training next to each other."""
         axes = self.varied
         keys = sorted(axes, key=lambda key: list(Role).index(setting_of(key, axes[key]).role))
-        columns = [
-            [encode(axes[key], x) or 0 for x in (*axes[key].values, *stepped(axes[key]))]
-            for key in keys
-        ]
+        columns = [coordinates(axes[key]) for key in keys]
         return (dict(zip(keys, row, strict=True)) for row in itertools.product(*columns))
 
 
