@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 
 __all__ = ["Result", "load", "run"]
 
+_DATA_KEYS = ("data", "source", "test_source")
+
 
 def run(
     path_or_spec: "Source | InMemory",
@@ -30,7 +32,7 @@ def run(
 
     `path_or_spec` is a sweep file, its content as a dictionary, or the data itself: a path or
     a data frame with its `target`, or arrays (x, y). These two may also be a dictionary's
-    `data.source`, and are copied into the home folder.
+    `data.source` and `data.test_source`, and are copied into the home folder.
     `overrides` are "KEY=VALUE", as for --set. `verbose` lets Ray and MLflow speak.
     Raises BadInput before anything starts, and SweepFailed if there is no result.
     """
@@ -51,11 +53,9 @@ def load(name: str, home: str | os.PathLike[str] | None = None) -> Result:
 def _on_disk(given: Any, home: Home) -> tuple[Any, str | None]:
     """`given` with any data in memory replaced by a file, and the target that this data implies."""
     if isinstance(given, Mapping):
-        key = "data" if "data" in given else "source"
-        if key not in given:
-            return given, None
-        inner, target = _on_disk(given[key], home)
-        return {**given, key: inner}, target
+        kept = {key: _on_disk(given[key], home) for key in _DATA_KEYS if key in given}
+        target = next((target for _, target in kept.values()), None)
+        return {**given, **{key: inner for key, (inner, _) in kept.items()}}, target
     if not isinstance(given, tuple) and not hasattr(given, "columns"):
         return given, None
     from sweeps.data.in_memory import keep
