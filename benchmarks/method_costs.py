@@ -37,7 +37,9 @@ def main(device: str = "cpu") -> None:
         torch.rand(32 * STEPS, 1, 8, 8), torch.randint(10, (32 * STEPS,)), torch.rand(32 * STEPS, 1)
     )
     other = {f"layer{n}.weight": torch.zeros(1, 64, units) for n, units in enumerate((64, 64, 10))}
-    data = Data(rows, Rows(rows.x[:8], rows.y[:8]), 10, None, (0,), {"other": other})
+    data = Data(
+        rows, Rows(rows.x[:8], rows.y[:8]), 10, auxiliary_classes=(0,), references={"other": other}
+    )
     data = data.to(torch.device(device))
     for key, setting in SETTINGS.items():
         if not setting.has_off or setting.role is Role.READOUT or setting.search is None:

@@ -9,7 +9,7 @@ from regmodels.models.cnn import Cnn
 from regmodels.models.mlp import Mlp
 from regmodels.models.neighbours import Neighbours, Voting
 from regmodels.models.network import Network, Site
-from regmodels.models.products import Precision
+from regmodels.models.precision import Precision
 from regmodels.regularizers.dropout import DropoutInference
 from regmodels.regularizers.registry import REGULARIZERS
 from regmodels.regularizers.tasks import TOWERS
@@ -125,6 +125,10 @@ def clean(problem: Problem, params: Params) -> dict[str, Value]:
             raise ValueError(f"{key}={value!r} needs {lacking}")
     if params.get("tie_to") == TOWERS and not params.get("auxiliary_weight"):
         raise ValueError(f"tie_to={TOWERS!r} needs auxiliary_weight")
+    if (problem.model == Neighbours.model or params.get("tangent_prop")) and unmet(
+        problem, "tangents", SETTINGS["tangents"].default
+    ):
+        cleaned.setdefault("tangents", "learned")
     return cleaned
 
 

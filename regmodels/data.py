@@ -1,7 +1,7 @@
 """The rows that a stack trains on, and the loss of its outputs."""
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, TypeVar
 
 import torch
@@ -64,10 +64,12 @@ class Data:
     train: Rows
     validation: Rows
     classes: int
+    _: KW_ONLY
     unlabelled: Tensor | None = None
     auxiliary_classes: tuple[int, ...] = ()
     references: Mapping[str, Mapping[str, Tensor]] = field(default_factory=dict)
-    folds: tuple[Spans, Spans] | None = field(default=None, repr=False)  # set by `Folds` alone
+    # The rest is internal. `Folds` sets the first.
+    folds: tuple[Spans, Spans] | None = field(default=None, repr=False)
     # When refitting: the data of the first training, on which encodings of the inputs stay fitted.
     origin: "Data | None" = field(default=None, repr=False)
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)

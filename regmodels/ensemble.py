@@ -12,6 +12,7 @@ from regmodels.data import log_probabilities
 from regmodels.models.layout import Layout, Tensors
 from regmodels.models.neighbours import Neighbours
 from regmodels.models.network import Mode, Network
+from regmodels.models.precision import Precision
 from regmodels.randomness import RowlessRng
 from regmodels.regularizers.dropout import DropoutInference
 from regmodels.regularizers.hooks import HookedPass, Hooks
@@ -95,9 +96,10 @@ class Ensemble:
             part.to(self._like).expand(len(self), *part.shape) for part in x.split(_ROWS_AT_ONCE)
         ]
         runs = (HookedPass(tensors, mode, self.hooks, draw) for tensors in self.stages)
-        return torch.stack(
-            [torch.cat([self.network.forward(p, run) for p in parts], 1) for run in runs]
-        )
+        with Precision().on(self._like.device):
+            return torch.stack(
+                [torch.cat([self.network.forward(p, run) for p in parts], 1) for run in runs]
+            )
 
     def member_predictions(self, x: Tensor) -> Tensor:
         """[members, rows, outputs]: log-probabilities, or the predicted value."""

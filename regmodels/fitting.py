@@ -11,8 +11,9 @@ from regmodels.catalogue import clean
 from regmodels.data import Data
 from regmodels.ensemble import Model
 from regmodels.models.neighbours import Neighbours
-from regmodels.models.products import Precision
+from regmodels.models.precision import Precision
 from regmodels.recipe import Recipe, members_of, shape_of
+from regmodels.regularizers.tasks import TOWERS
 from regmodels.settings import Problem, read
 from regmodels.training.boosting import boost
 from regmodels.training.drafts import Draft, History, Workbench
@@ -54,6 +55,10 @@ def fit_together(
     jobs = [(replace(recipe, params=clean(problem, recipe.params)), fold) for recipe, fold in jobs]
     if isinstance(model, str) and any(recipe.arguments for recipe, _ in jobs):
         raise ValueError(f"the model {model} takes no arguments")
+    for recipe, _ in jobs:
+        tied = any(value for key, value in recipe.params.items() if key.partition(".")[0] == "tie")
+        if tied and recipe.params.get("tie_to") not in (TOWERS, *data.references):
+            raise ValueError("tie needs tie_to to name one of the data's references")
     if model == Neighbours.model:
         return [Fit(Neighbours.of(data, recipe.params)) for recipe, _ in jobs]
 

@@ -177,12 +177,10 @@ def first_tensor(result: Any) -> Tensor | None:
 @contextlib.contextmanager
 def tapped(module: nn.Module, taps: Sequence[tuple[str, Tap]]) -> Iterator[None]:
     """Each tap sees the calls of the submodule of that name, and may replace their results."""
-    handles = [module.get_submodule(name).register_forward_hook(tap) for name, tap in taps]
-    try:
+    with contextlib.ExitStack() as handles:
+        for name, tap in taps:
+            handles.enter_context(module.get_submodule(name).register_forward_hook(tap))
         yield
-    finally:
-        for handle in handles:
-            handle.remove()
 
 
 def blank_rows(module: nn.Module, *shape: int) -> Tensor:

@@ -5,17 +5,12 @@ widest instructions. NumPy is quicker for small matrices, and oneDNN for large o
 follows from shapes alone, never from timing, so that a sweep repeats its rounding.
 """
 
-import contextlib
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
-
-from regmodels.settings import Role, setting
 
 # Multiply-adds. Below the first two, for a whole stack, leaving torch costs more than it saves.
 _WORTH_A_DETOUR = 1 << 15
@@ -26,35 +21,6 @@ _HAS_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512"
 _NUMPY_HAS_ONE_THREAD = (
     os.environ.get("OPENBLAS_NUM_THREADS", os.environ.get("OMP_NUM_THREADS")) == "1"
 )
-
-
-@dataclass(frozen=True)
-class Precision:
-    precision: str = setting(
-        "Number format of the products in training; weights and evaluation stay float32. "
-        "tf32 differs from float32 only on a GPU",
-        default="float32",
-        role=Role.SHAPE,
-        choices=("float32", "tf32", "bfloat16"),
-    )
-
-    @property
-    def halved(self) -> bool:
-        return self.precision == "bfloat16"
-
-    @contextlib.contextmanager
-    def on(self, device: torch.device) -> Iterator[None]:
-        """Torch's own default would give convolutions TF32 unasked."""
-        on_gpu = device.type == "cuda"
-        switches: list[Any] = [torch.backends.cuda.matmul, torch.backends.cudnn] if on_gpu else []
-        before = [switch.allow_tf32 for switch in switches]
-        for switch in switches:
-            switch.allow_tf32 = self.precision == "tf32"
-        try:
-            yield
-        finally:
-            for switch, allowed in zip(switches, before, strict=True):
-                switch.allow_tf32 = allowed
 
 
 def multiply(a: Tensor, b: Tensor, out: Tensor | None = None) -> Tensor:

@@ -3,7 +3,6 @@
 import contextlib
 import copy
 import functools
-import itertools
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -11,18 +10,16 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from regmodels.models import anatomy
-from regmodels.models.anatomy import Anatomy, Held, Place, Tap, UnfitModule
+from regmodels.models.anatomy import Anatomy, Held, UnfitModule
 from regmodels.models.layout import Kind, Layout, Slot, Tensors
 from regmodels.models.network import Mode, Network, Pass
+from regmodels.models.taps import taps_of
 from regmodels.randomness import derive, globally_seeded, torch_seeded
 
 Build = Callable[[Any, tuple[int, ...], int], nn.Module]
-# Applies a function of tensors [members, ...] from inside one member's forward pass.
-Across = Callable[..., Tensor]
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +48,8 @@ class UserNetwork(Network):
         # Parts that were built in evaluation mode, such as a frozen encoder, stay in it.
         parts = self._module.modules() if self._module.training else ()
         self._resting = [part for part in parts if not part.training]
-        with _plain_attention(), globally_seeded(0):
+        self._recurrent = any(isinstance(part, nn.RNNBase) for part in self._module.modules())
+        with _plain_kernels(self._recurrent), globally_seeded(0):
             self.anatomy = Anatomy(self._module.eval(), model.layers, input_shape, outputs)
         self._own, self._training = anatomy.tensors_of(self._module), False
 
@@ -139,7 +137,7 @@ class UserNetwork(Network):
             outputs = anatomy.as_outputs(result, len(rows), self._outputs)
             return [seen[0] if features else outputs, *(tensors[held.name] for held in buffers)]
 
-        taps = self._taps(run, _from_alone if len(x) == 1 else _FromVmap.apply)
+        taps = taps_of(self.anatomy, run, len(x))
         if features:
             taps.append((self.anatomy.head or "", lambda _, given, __: seen.append(given[0])))
         self._set_mode(run.mode not in (Mode.EVALUATE, Mode.SAMPLE))
@@ -147,7 +145,7 @@ class UserNetwork(Network):
         # The module's own noise follows the step alone, so that no member's depends on its pack.
         with (
             anatomy.tapped(self._module, taps),
-            _plain_attention(),
+            _plain_kernels(self._recurrent),
             torch.autocast(x.device.type, torch.bfloat16, run.halved),
             torch_seeded(derive("module", run.step), x.device),
         ):
@@ -174,82 +172,18 @@ class UserNetwork(Network):
             for part in self._resting:
                 part.training = False
 
-    def _taps(self, run: Pass, across: Across) -> list[tuple[str, Tap]]:
-        products = [
-            (name, _product_tap(slot.name, run, across))
-            for name, slot in self.anatomy.products.items()
-            if run.acts("preactivation", slot.name)
-        ]
-        return products + [
-            (name, _hidden_tap(places, run, across))
-            for name, places in self.anatomy.places.items()
-            if any(run.acts("hidden", place.name) for place in places)
-        ]
-
-
-def _hidden_tap(places: list[Place], run: Pass, across: Across) -> Tap:
-    """Each call of a submodule is a place of its own."""
-    calls = itertools.chain(places, itertools.repeat(places[-1]))
-
-    def tap(module: nn.Module, given: Any, result: Any) -> Any:
-        place, h = next(calls), anatomy.first_tensor(result)
-        if h is None or h.ndim < 2 or not h.numel():
-            return result
-        hidden, h = functools.partial(run.hidden, place.name), _widened(h)
-        h = across(hidden, h.movedim(place.axes, (0, -1))).movedim((0, -1), place.axes)
-        h = h.contiguous()  # the module may take views of it
-        return (h, *result[1:]) if isinstance(result, tuple) else h
-
-    return tap
-
-
-def _product_tap(name: str, run: Pass, across: Across) -> Tap:
-    def tap(layer: Any, given: tuple[Tensor], z: Tensor) -> Tensor:
-        product = F.linear if isinstance(layer, nn.Linear) else layer._conv_forward
-        squares = product(given[0].square(), layer.weight.square(), None)
-        return across(
-            lambda z, squares: run.preactivation(name, z, lambda: squares),
-            _widened(z),
-            _widened(squares),
-        )
-
-    return tap
-
-
-def _widened(x: Tensor) -> Tensor:
-    """Regularizers' draws need more digits than bfloat16 has."""
-    return x.float() if x.dtype is torch.bfloat16 else x
-
-
-def _from_alone(function: Callable[..., Tensor], *tensors: Tensor) -> Tensor:
-    return function(*(x.unsqueeze(0) for x in tensors))[0]
-
-
-class _FromVmap(torch.autograd.Function):
-    """Its rule for `vmap` gets all members' tensors, and autograd records what that rule does."""
-
-    @staticmethod
-    def forward(function: Callable[..., Tensor], *tensors: Tensor) -> Tensor:
-        """Reached only with constants, which are no member's hidden units."""
-        return tensors[0].clone()
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
-        """There is no backward pass of its own to prepare."""
-
-    @staticmethod
-    def vmap(info: Any, in_dims: Any, *given: Any) -> tuple[Tensor, int]:
-        function, *tensors = given
-        return function(*(x.movedim(d, 0) for x, d in zip(tensors, in_dims[1:], strict=True))), 0
-
 
 @contextlib.contextmanager
-def _plain_attention() -> Iterator[None]:
-    """The fused kernels skip submodules, cannot be stacked and have no second derivative."""
-    before = torch.backends.mha.get_fastpath_enabled()
+def _plain_kernels(recurrent: bool) -> Iterator[None]:
+    """Fused attention skips submodules and cannot be stacked. Like cuDNN's recurrent layers, which
+    also need their weights in a layout of their own, it has no second derivative."""
+    cudnn = torch.backends.cudnn
+    before = torch.backends.mha.get_fastpath_enabled(), cudnn.enabled
     torch.backends.mha.set_fastpath_enabled(False)
+    cudnn.enabled = cudnn.enabled and not recurrent
     try:
         with sdpa_kernel(SDPBackend.MATH):
             yield
     finally:
-        torch.backends.mha.set_fastpath_enabled(before)
+        torch.backends.mha.set_fastpath_enabled(before[0])
+        cudnn.enabled = before[1]

@@ -46,8 +46,7 @@ class Hooks:
         like: Tensor,
         rng: type[Rng] = Rng,
     ) -> None:
-        self._new_rng: Callable[[str], Rng] = lambda purpose: rng(self._seeds, purpose, like.device)
-        self._seeds = list(seeds)
+        self._rng, self._device, self._seeds = rng, like.device, list(seeds)
         self._network_rngs: dict[str, Rng] = {}
         places = places_of(network.hidden_layers, layout)
         self._index(
@@ -59,6 +58,9 @@ class Hooks:
                 and (made := _make(method, params, layer, like))
             ]
         )
+
+    def _new_rng(self, purpose: str) -> Rng:
+        return self._rng(self._seeds, purpose, self._device)
 
     def _index(self, bound: list[Bound]) -> None:
         self._bound = bound

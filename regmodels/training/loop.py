@@ -6,6 +6,7 @@ import numpy as np
 
 from regmodels.data import Data
 from regmodels.models.network import Network
+from regmodels.models.precision import Precision
 from regmodels.settings import read
 from regmodels.training.batches import BatchOrder
 from regmodels.training.ensembles import Snapshots
@@ -42,7 +43,8 @@ def train_stack(
             continue
 
         weights = stack.evaluated()
-        validation_loss = stack.validation_loss(weights).cpu().numpy()
+        with Precision().on(weights.device):
+            validation_loss = stack.validation_loss(weights).cpu().numpy()
         evaluated_at.append(done)
         curves.append(np.full((2, len(members)), np.nan))
         curves[-1][:, training] = loss_sum.cpu().numpy() / rows_seen, validation_loss

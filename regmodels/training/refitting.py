@@ -18,7 +18,8 @@ def refit(bench: Workbench, drafts: Sequence[Draft]) -> None:
         asking = [d for d in drafts if d.parts and read(EarlyStopping, d.params).refit == way]
         if not asking:
             continue
-        joined = _all_rows(bench.data)
+        data = bench.data
+        joined = replace(data, train=data.train.joined(data.validation), origin=data)
         members = [
             [
                 _member(bench, joined, draft, part, way)
@@ -40,12 +41,6 @@ def refit(bench: Workbench, drafts: Sequence[Draft]) -> None:
                     "refit: continue reached max_epochs before the validation loss fell to the "
                     "training loss at the stop. Use refit: epochs, or raise params.max_epochs."
                 )
-
-
-def _all_rows(data: Data) -> Data:
-    return data.derived(
-        "all rows", lambda: replace(data, train=data.train.joined(data.validation), origin=data)
-    )
 
 
 def _member(bench: Workbench, joined: Data, draft: Draft, part: Part, way: str) -> Member:

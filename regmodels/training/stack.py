@@ -9,7 +9,7 @@ from torch import Tensor
 from regmodels.data import Data, row_losses
 from regmodels.models.layout import Kind, Layout, Tensors
 from regmodels.models.network import Mode, Network
-from regmodels.models.products import Precision
+from regmodels.models.precision import Precision
 from regmodels.randomness import derive
 from regmodels.regularizers.base import Batch, Step, Update
 from regmodels.regularizers.hooks import HookedPass, Hooks, extra_slots

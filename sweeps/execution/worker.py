@@ -84,9 +84,11 @@ class Worker:
             Rows(*map(self._tensor, arrays.train)),
             Rows(*map(self._tensor, arrays.validation)),
             work.classes,
-            None if arrays.unlabelled is None else self._tensor(arrays.unlabelled),
-            work.auxiliary_classes,
-            {name: safetensors.torch.load(saved) for name, saved in work.references.items()},
+            unlabelled=None if arrays.unlabelled is None else self._tensor(arrays.unlabelled),
+            auxiliary_classes=work.auxiliary_classes,
+            references={
+                name: safetensors.torch.load(saved) for name, saved in work.references.items()
+            },
         )
 
     def _tensor(self, array: Array) -> torch.Tensor:

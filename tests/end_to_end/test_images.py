@@ -120,9 +120,11 @@ def first_trials(sweep):
 
 def test_nearest_neighbours_on_a_data_frame_run_through_the_same_sweep(tmp_path):
     rows = load_digits(as_frame=True).frame
-    data = {"source": rows, "target": "target", "shape": [8, 8], "train_rows": 300}
+    data = {"source": rows[:1500], "test_source": rows[1500:], "target": "target"}
+    data |= {"shape": [8, 8], "train_rows": 300}
     result = sweeps.run(
         {"data": data, "model": "tangent_knn", "search": {"metric": "accuracy"}}, tmp_path
     )
-    assert sorted(result.trials.neighbours) == [1, 3, 5, 9] and result.best.test["accuracy"] > 0.95
-    assert (result.predict(rows[:200]).prediction == rows.target[:200]).mean() > 0.95
+    assert sorted(result.trials.neighbours) == [1, 3, 5, 9] and result.best.value > 0.95
+    right = result.predict(rows[1500:]).prediction == rows.target[1500:]
+    assert result.best.test["accuracy"] == pytest.approx(right.mean())

@@ -102,7 +102,7 @@ def pictures(rows=24, size=(8, 8), channels=1, classes=3):
     y = scores.argmax(1) if classes else scores[:, 0]
     other = x.flatten(1)[:, 5:6].masked_fill(torch.arange(len(x))[:, None] % 5 == 0, torch.nan)
     train, validation = (Rows(x[p], y[p], other[p]) for p in (slice(rows), slice(rows, -10)))
-    return Data(train, validation, classes, x[-10:], (0,))
+    return Data(train, validation, classes, unlabelled=x[-10:], auxiliary_classes=(0,))
 
 
 def regression(x, y):

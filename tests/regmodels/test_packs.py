@@ -1,12 +1,14 @@
 """A member's result does not depend on its pack."""
 
+import gc
 import subprocess
 import sys
+from dataclasses import replace
 
 import pytest
 import torch
 
-from regmodels import Recipe, Rows, fit
+from regmodels import Data, Recipe, Rows, fit
 from regmodels.training.batches import Batching
 from tests.regmodels.problems import DEVICES, SMALL, assert_same, flat, problem, train
 
@@ -91,3 +93,39 @@ def test_packs_that_stop_early_leave_no_memory_on_the_device():
         fit(data, [Recipe(params, seed) for seed in range(4)], device="cuda")
         held.append(torch.cuda.memory_allocated())
     assert held[-1] <= held[1]
+
+
+def test_a_fit_leaves_no_tensor_for_the_garbage_collector():
+    def tensors():
+        return sum(type(each) is torch.Tensor for each in gc.get_objects())
+
+    params = {"max_epochs": 2, "dropout": 0.2, "patience": 1, "refit": "epochs"}
+    train(problem(), **params)  # fills the tables of noise
+    gc.collect()
+    gc.disable()
+    try:
+        before = tensors()
+        train(problem(), **params)
+        assert tensors() == before
+    finally:
+        gc.enable()
+
+
+def test_tangents_are_learned_on_a_table_and_a_tie_needs_its_model():
+    data = problem()
+    (voting,) = fit(data, [Recipe({})], "tangent_knn")
+    assert voting.model.predict(data.validation.x).isfinite().all()
+    assert train(data, tangent_prop=0.1, max_epochs=1).model.params["tangents"] == "learned"
+    with pytest.raises(ValueError, match="tie needs tie_to"):
+        train(data, tie=0.1)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+def test_a_cnn_on_a_gpu_repeats_its_rounding_and_predicts_in_float32():
+    x = torch.rand(512, 3, 16, 16, generator=torch.Generator().manual_seed(0))
+    rows = Rows(x, x[:, 0, 0, :3].argmax(1))
+    recipes = [Recipe({"max_epochs": 3, "channels": 32, "batch_size": 128}, n) for n in range(4)]
+    first, second = (fit(Data(rows, rows, 3), recipes, "cnn", "cuda")[0].model for _ in range(2))
+    assert torch.equal(first.predict(x), second.predict(x))
+    on_cpu = replace(first, tensors={name: own.cpu() for name, own in first.tensors.items()})
+    torch.testing.assert_close(first.predict(x).cpu(), on_cpu.predict(x), atol=2e-6, rtol=0)

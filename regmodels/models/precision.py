@@ -1,0 +1,39 @@
+"""The number format of training, and the switches by which a GPU keeps to it."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import torch
+
+from regmodels.settings import Role, setting
+
+
+@dataclass(frozen=True)
+class Precision:
+    precision: str = setting(
+        "Number format of the products in training; weights and evaluation stay float32. "
+        "tf32 differs from float32 only on a GPU",
+        default="float32",
+        role=Role.SHAPE,
+        choices=("float32", "tf32", "bfloat16"),
+    )
+
+    @property
+    def halved(self) -> bool:
+        return self.precision == "bfloat16"
+
+    @contextlib.contextmanager
+    def on(self, device: torch.device) -> Iterator[None]:
+        """By torch's own defaults, convolutions use TF32 and do not repeat their rounding."""
+        if device.type != "cuda":
+            yield
+            return
+        products, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
+        before = products.allow_tf32, cudnn.allow_tf32, cudnn.deterministic
+        products.allow_tf32 = cudnn.allow_tf32 = self.precision == "tf32"
+        cudnn.deterministic = True
+        try:
+            yield
+        finally:
+            products.allow_tf32, cudnn.allow_tf32, cudnn.deterministic = before
