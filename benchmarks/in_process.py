@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 import torch
 
+from sweeps.driver.opening import open_ledger
 from sweeps.driver.search import Search
-from sweeps.driver.sweep import open_ledger
 from sweeps.driver.workload import capacity, workload
 from sweeps.execution.worker import Worker
 from sweeps.plan import Plan

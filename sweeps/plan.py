@@ -1,5 +1,6 @@
 """Everything that is settled before a sweep starts. All bad input is refused here."""
 
+import hashlib
 import itertools
 import math
 from collections.abc import Collection, Iterator
@@ -43,6 +44,10 @@ class Training:
     attack: float | None
     references: dict[str, bytes]
     module: Probed | None  # the user's
+
+    @property
+    def reference_checksums(self) -> dict[str, str]:
+        return {name: hashlib.sha256(saved).hexdigest() for name, saved in self.references.items()}
 
 
 @dataclass(frozen=True)
@@ -162,7 +167,7 @@ def _axes(
     written = {**(spec.params or {}), **spec.overrides}
     if problem is None:
         return resolve(None, written, {})
-    swept = defaults.headline(problem) if spec.params is None else {}
+    swept = defaults.headline(problem, train_rows) if spec.params is None else {}
     return resolve(problem, written, defaults.implied(problem, train_rows) | swept, read)
 
 

@@ -22,6 +22,8 @@ REFIT = "refit"
 KEPT = -1
 # The metric of a function that returns a bare number.
 VALUE = "value"
+# The methods whose purpose is that few units are active.
+SPARSE_UNITS = ("activation_l1", "activation_student_t", "activation_kl", "k_sparse")
 # Goals beside the scores, each with its field of an outcome.
 COSTS = {"prediction_cost": "multiplications", "training_cost": "epochs"}
 
@@ -175,6 +177,7 @@ class DataSummary(Record):
     inputs: list[str]  # the column that each input comes from; empty for images
     columns: dict[str, ColumnSummary]
     warnings: list[str]
+    split_checksum: str | None = None  # of the row numbers in each part
 
 
 class Header(Record):
@@ -194,12 +197,12 @@ class Header(Record):
     attack: float | None  # the radius of the attack that is scored
     direction: Direction
     data: DataSummary | None  # None if the user's function does the training
-    pack_size: int | None
     versions: dict[str, str]
     further: list[Goal] = []  # after `metric`
     code: Code | None = None
     notes: list[str] = []  # on how it trains and searches
     earlier: list[Earlier] = []
+    references: dict[str, str] = {}  # the checksum of each model that `tie_to` names
 
     @property
     def goals(self) -> list[Goal]:

@@ -7,20 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from sweeps.environment import PRIVATE_MLFLOW, variables
 from sweeps.errors import BadInput
-from sweeps.records import (
-    BASELINE,
-    COSTS,
-    Goal,
-    Record,
-    Scores,
-    SweepState,
-    Trial,
-    kept_params,
-    plain,
-)
+from sweeps.records import COSTS, Record, Scores, SweepState, Trial, plain
+from sweeps.report.as_json import arm_objects, best_object, sweep_object
 from sweeps.spec.request import read_reading
 from sweeps.store.stored import StoredSweep
-from sweeps.verdict import doubt, sentence
+from sweeps.verdict import sentence
 
 if TYPE_CHECKING:
     import optuna
@@ -48,16 +39,7 @@ class Result:
         self.state: SweepState = sweep.state
         self.metric: str = sweep.header.metric
         self.direction: str = sweep.header.direction
-        self.best: Best | None = None
-        if (best := sweep.best) and best.value is not None:
-            test = sweep.conclusion.test if sweep.conclusion else None
-            self.best = Best(
-                number=best.number,
-                arm=best.arm,
-                params=plain(kept_params(best, sweep.header)),
-                value=best.value,
-                test=test or None,
-            )
+        self.best: Best | None = Best(**best) if (best := best_object(sweep)) else None
 
     def __repr__(self) -> str:
         return f"<Result {self.name!r}: {self.state}, {len(self._sweep.trials)} trials>"
@@ -75,8 +57,7 @@ class Result:
 
     @property
     def warnings(self) -> list[str]:
-        conclusion = self._sweep.conclusion
-        return [*self._sweep.header.warnings, *(conclusion.warnings if conclusion else ())]
+        return self._sweep.warnings
 
     @property
     def effects(self) -> "pd.DataFrame":
@@ -93,7 +74,7 @@ class Result:
                 e["state"],
                 e["params"],
             )
-            for e in self._arms()[1:]
+            for e in arm_objects(self._sweep)[1:]
         ]
         names = ["arm", f"test_{self.metric}", "gain", "low", "high", "verdict", "state", "params"]
         return pd.DataFrame(rows, columns=names)
@@ -157,60 +138,4 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """What `run --json` and `show --json` print."""
-        sweep, tracked, arms = self._sweep, self._sweep.tracked, self._arms()
-        trials = [
-            {
-                "number": t.number,
-                "arm": t.arm,
-                "state": t.state,
-                "params": plain(t.params),
-                "value": t.value,
-            }
-            | ({"split": t.split} if sweep.header.splits > 1 else {})
-            | ({"values": _values(t, sweep.header.goals)} if sweep.header.further else {})
-            | ({"error": t.outcome.error} if t.outcome.error else {})
-            for t in sweep.trials
-        ]
-        return {
-            "name": self.name,
-            "state": self.state,
-            "metric": self.metric,
-            "direction": self.direction,
-            "error": sweep.status.error,
-            "budget": {"trials": sweep.status.budget, "cut": sweep.status.cut},
-            "test_scorings": sweep.status.looks,
-            "trials": trials,
-            "best": self.best.model_dump() if self.best else None,
-            **({"pareto": [t.number for t in sweep.front]} if sweep.header.further else {}),
-            "verdict": self.verdict,
-            "baseline": arms[0] if arms else None,
-            "effects": arms[1:],
-            "reference": sweep.conclusion.reference if sweep.conclusion else None,
-            "warnings": self.warnings,
-            "notes": sweep.header.notes,
-            "mlflow": {
-                "tracking_uri": sweep.tracking_uri,
-                "experiment_id": tracked.experiment_id if tracked else None,
-                "run_id": tracked.run_id if tracked else None,
-            },
-        }
-
-    def _arms(self) -> list[dict[str, Any]]:
-        if (conclusion := self._sweep.conclusion) is None:
-            return []
-        unmeasured = {"gain": None, "interval": None, "verdict": "unclear", "narrowed_by": None}
-        arms = []
-        for arm in conclusion.arms:
-            fields = arm.model_dump(mode="json")
-            effect, note = fields.pop("effect"), doubt(conclusion, arm)
-            arms.append(
-                fields | ({} if arm.arm == BASELINE else effect or unmeasured) | {"note": note}
-            )
-        return arms
-
-
-def _values(trial: Trial, goals: Sequence[Goal]) -> Scores | None:
-    complete = trial.state == "complete"
-    return (
-        {goal.metric: trial.outcome.measured(goal.metric) for goal in goals} if complete else None
-    )
+        return sweep_object(self._sweep)

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import math
 import os
 import re
 import shlex
@@ -28,6 +27,7 @@ from sweeps.cli.stored import show
 from sweeps.data.sources import locate
 from sweeps.errors import BadInput, SweepFailed
 from sweeps.execution.joined_ray import joins_a_ray
+from sweeps.report.as_json import check_object
 from sweeps.report.terminal import subject_line
 from sweeps.spec.paths import is_uri
 from sweeps.spec.request import read_request
@@ -75,18 +75,7 @@ def check(
     for warning in data.warnings if data else ():
         say(f"warning: {warning}")
     if as_json:
-        read = {"classes": None} | data.model_dump(exclude_none=True) if data else {}
-        params = {key: axis.model_dump(exclude_defaults=True) for key, axis in plan.axes.items()}
-        trials = {arm: n if math.isfinite(n) else None for arm, n in plan.trials.items()}
-        print_json(
-            {
-                "name": plan.spec.name,
-                **read,
-                "params": params,
-                "trials": trials,
-                "notes": plan.notes,
-            }
-        )
+        print_json(check_object(plan.spec.name, data, plan.axes, plan.trials, plan.notes))
         return
     (console := out()).print(
         subject_line(data, plan.code, plan.goals), style="bold", soft_wrap=True

@@ -20,8 +20,8 @@ from sweeps.cli.options import (
 )
 from sweeps.cli.reaching import Address, Cluster, reached
 from sweeps.errors import SweepFailed
+from sweeps.report.as_json import sweep_object, unstarted_object
 from sweeps.report.summary import print_sweep
-from sweeps.result import Result
 from sweeps.spec.request import read_request
 from sweeps.store.home import Home
 from sweeps.store.stored import read_sweep
@@ -111,15 +111,14 @@ def show_submitted(name: str, remote: "Remote", as_json: bool) -> None:
     sweep, job = remote.sweep(name)
     error = remote.why_failed(job) if job and job.failure else None
     if sweep is None:
-        state = "failed" if error else "running"
+        unstarted = unstarted_object(name, error)
         if as_json:
-            nothing: dict[str, object] = {"trials": [], "best": None, "effects": []}
-            print_json({"name": name, "state": state, "error": error, **nothing})
+            print_json(unstarted)
         else:
-            print(f"{name}: {state}\n{error or 'It is reading its data.'}")
+            print(f"{name}: {unstarted['state']}\n{error or 'It is reading its data.'}")
         return
     if as_json:
-        print_json(Result(sweep).to_dict())
+        print_json(sweep_object(sweep))
     else:
         print_sweep(out(), sweep, remote.flags)
         for warning in sweep.conclusion.warnings if sweep.conclusion else ():

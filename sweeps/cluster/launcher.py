@@ -20,6 +20,7 @@ from ray.autoscaler.tags import NODE_KIND_HEAD, TAG_RAY_NODE_KIND
 from sweeps.cluster.config import ClusterFile
 from sweeps.cluster.kit import MOUNT, write_kit
 from sweeps.errors import BadInput
+from sweeps.store.ui import free_port
 
 JOBS_PORT, MLFLOW_PORT = 8265, 5000
 
@@ -73,8 +74,7 @@ def tunnel(
         raise BadInput(f"the cluster {file.name!r} is not up. Start it with `regsweep cluster up`.")
     with _explaining(file), contextlib.redirect_stdout(None):
         auth = sdk.bootstrap_config(copy.deepcopy(file.written))["auth"]
-    with socket.create_server(("127.0.0.1", local)) as free:
-        local = free.getsockname()[1]
+    local = free_port(local)
     options = _SSH_OPTIONS | {"ProxyCommand": auth.get("ssh_proxy_command", "none")}
     command = [
         "ssh",

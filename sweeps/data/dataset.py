@@ -1,5 +1,6 @@
 """A sweep's data: read, split and encoded."""
 
+import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,10 +64,19 @@ def load_dataset(spec: DataSpec, sources: Sources, seed: int, splits: int = 1) -
         else main.features.columns or [],
         columns=main.columns,
         warnings=warnings,
+        split_checksum=_split_checksum(encoded),
     )
     return Dataset(
         encoded, raw.habits, list(raw.table.columns) if spec.header is False else None, summary
     )
+
+
+def _split_checksum(splits: list[Encoded]) -> str:
+    digest = hashlib.sha256()
+    for own in (each for split in splits for each in (split, *split.folds)):
+        for numbers in (own.rows.train, own.rows.validation, own.rows.test):
+            digest.update(numbers.astype("<i8").tobytes())
+    return digest.hexdigest()
 
 
 def _warnings(rows: KnownRows, main: Encoded) -> Iterator[str]:

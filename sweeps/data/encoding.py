@@ -49,6 +49,7 @@ class Encoded:
     target: Target
     columns: dict[str, ColumnSummary]
     folds: list["Encoded"]
+    rows: Split
 
 
 class KnownRows:
@@ -132,6 +133,7 @@ class KnownRows:
             target,
             columns,
             folds,
+            split,
         )
 
     def _unlabelled_for(self, split: Split) -> RowNumbers:

@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from sweeps.data.spelling import plain_table
 from sweeps.errors import BadInput
+from sweeps.files import write_whole
 
 InMemory: TypeAlias = pd.DataFrame | tuple[ArrayLike, ArrayLike]
 
@@ -43,7 +44,5 @@ def _keep_frame(frame: pd.DataFrame, folder: Path) -> Path:
 def _write(folder: Path, key: bytes, name: str, content: bytes) -> Path:
     path = folder / hashlib.sha256(key).hexdigest()[:16] / name
     if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.with_suffix(".new").write_bytes(content)
-        path.with_suffix(".new").replace(path)
+        write_whole(path, content)
     return path

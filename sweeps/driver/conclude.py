@@ -8,12 +8,13 @@ from sweeps.analysis.metrics import Truth
 from sweeps.driver.comparison import compare
 from sweeps.errors import SweepFailed
 from sweeps.execution.judging import predict
+from sweeps.files import write_whole
 from sweeps.model.card import Card
 from sweeps.model.kept import KeptModel
 from sweeps.plan import Plan, Training
 from sweeps.records import KEPT, Conclusion, Trial, kept_params
 from sweeps.spec.space import recipe_of
-from sweeps.store.home import SweepFolder, write_whole
+from sweeps.store.home import SweepFolder
 from sweeps.store.ledger import Ledger
 
 

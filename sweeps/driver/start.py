@@ -56,7 +56,8 @@ def _start(
         check_address()
     # The follower starts first, to import MLflow while this process imports the rest.
     with Follower(folder, store, progress.warn, verbose) as follower:
-        from sweeps.driver.sweep import drive, open_ledger
+        from sweeps.driver.opening import open_ledger
+        from sweeps.driver.sweep import drive
         from sweeps.plan import make_plan
 
         plan = make_plan(request, folder.home, _recorded(folder), on_cluster)

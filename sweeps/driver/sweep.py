@@ -1,19 +1,13 @@
-"""One start of a sweep: open its ledger, run what is left, and score the result."""
+"""One start of a sweep: run what is left, and score the result."""
 
 import contextlib
 import dataclasses
 import functools
-import importlib.metadata
-import math
-import platform
+import importlib
 import sqlite3
 import threading
-import time
-import uuid
 from collections.abc import Callable
 
-from sweeps import __version__
-from sweeps.driver.budget import stays_cut
 from sweeps.driver.conclude import conclude, test_truths
 from sweeps.driver.confirm import Confirm
 from sweeps.driver.search import Search
@@ -22,51 +16,15 @@ from sweeps.driver.workload import capacity, workload
 from sweeps.errors import SweepFailed
 from sweeps.execution.joined_ray import joined_ray
 from sweeps.execution.local_ray import local_ray
+from sweeps.files import write_whole
 from sweeps.plan import Plan
-from sweeps.records import Header, Status
+from sweeps.records import Status
 from sweeps.report.progress import Progress
-from sweeps.search.arms import fixed_methods, swept_methods
 from sweeps.search.waves import Waves
-from sweeps.spec.changes import storable
-from sweeps.store.home import SweepFolder, write_whole
+from sweeps.store.home import SweepFolder
 from sweeps.store.ledger import Ledger
 from sweeps.store.stored import read_sweep
-from sweeps.usercode.sources import changed_files
 from sweeps.wording import counted
-
-_LIBRARIES = ("torch", "numpy", "ray", "optuna", "mlflow", "scikit-learn", "pandas")
-
-
-def open_ledger(
-    folder: SweepFolder, plan: Plan, tracking_uri: str | None, command: str | None
-) -> Ledger:
-    """The sweep's ledger, new or old, marked as running."""
-    spec, planned = plan.spec, sum(plan.trials.values()) * plan.spec.splits
-    status = Status(
-        state="running",
-        changed=time.time(),
-        budget=spec.search.budget,
-        time_limit=spec.search.time_limit,
-        seeds=plan.seeds,
-        planned=int(planned) if math.isfinite(planned) else None,
-        command=command or "regsweep run sweep.yaml",
-        tracking_uri=tracking_uri,
-        register_as=spec.registered_name,
-    )
-    if not folder.ledger.exists():
-        Ledger.create(folder.ledger, _header(plan), status)
-    ledger = Ledger(folder.ledger)
-    before = ledger.status()
-    if mended := bool(
-        plan.code and ledger.header.code and changed_files(ledger.header.code, plan.code)
-    ):
-        ledger.replace_code(plan.code)
-    if mended or before.state == "failed":
-        # The cause may have been outside the sweep, and mended since.
-        ledger.reopen_failed()
-    lasting = {key: getattr(before, key) for key in ("looks", "searched", "pack_bytes")}
-    ledger.set_status(status.now(cut=stays_cut(before, spec), **lasting))
-    return ledger
 
 
 def drive(
@@ -131,29 +89,3 @@ def _finish(plan: Plan, folder: SweepFolder, ledger: Ledger, search: Search) -> 
     sweep = dataclasses.replace(read_sweep(folder, driving=True), status=status, state="finished")
     write_whole(folder.report, render_report(sweep).encode())
     return status
-
-
-def _header(plan: Plan) -> Header:
-    versions = {library: importlib.metadata.version(library) for library in _LIBRARIES}
-    return Header(
-        id=uuid.uuid4().hex,
-        name=plan.spec.name,
-        created=time.time(),
-        spec=storable(plan.spec),
-        axes=plan.axes,
-        arms=list(plan.arms),
-        splits=plan.spec.splits,
-        folds=(plan.spec.data and plan.spec.data.folds) or 0,
-        fixed_methods=fixed_methods(plan.axes),
-        methods=swept_methods(plan.axes),
-        metric=plan.goals[0].metric,
-        direction=plan.goals[0].direction,
-        further=plan.goals[1:],
-        attack=plan.training.attack if plan.training else None,
-        data=plan.training.dataset.summary if plan.training else None,
-        code=plan.code,
-        notes=plan.notes,
-        earlier=plan.earlier,
-        pack_size=plan.spec.resources.pack_size,
-        versions={"regsweep": __version__, **versions, "python": platform.python_version()},
-    )

@@ -34,7 +34,7 @@ class Fleet:
         memory = None
         if self._each.gpus:
             task = ray.remote(num_cpus=self._each.cpus, num_gpus=self._each.gpus, max_calls=1)
-            probe = task(_probe).remote()
+            probe = task(gpu_bytes).remote()
             while not ray.wait([probe], timeout=_POLL_SECONDS)[0]:
                 self.count()
             if (memory := ray.get(probe)) is None:
@@ -71,10 +71,6 @@ class Fleet:
             + f", and can grow to {machines_text(self._possible)}" * bool(self._possible)
             + ". Lower resources.cpus or resources.gpus, or give nodes time with resources.wait."
         )
-
-
-def _probe() -> int | None:
-    return gpu_bytes()
 
 
 def _present_nodes() -> list[Size]:

@@ -12,11 +12,9 @@ from regmodels import Fit, History, Rows, inspection
 from regmodels.ensemble import Ensemble, Model
 from regmodels.training.halving import Halving
 from sweeps.analysis.metrics import Truth, mean_scores, score
-from sweeps.records import Curves, Measures, Outcome, Scores
+from sweeps.records import SPARSE_UNITS, Curves, Measures, Outcome, Scores
 
 CURVE_POINTS = 40
-
-_SPARSE_UNITS = {"activation_l1", "activation_student_t", "activation_kl", "k_sparse"}
 
 
 @dataclass(frozen=True)
@@ -85,7 +83,7 @@ def _measure(model: Ensemble, rows: Rows) -> Measures:
     return Measures(
         zero_weights=inspection.zero_weights(model) if l1 else None,
         unused_inputs=inspection.unused_inputs(model) if l1 and model.model == "mlp" else [],
-        active_units=inspection.active_units(model, rows.x) if named & _SPARSE_UNITS else None,
+        active_units=inspection.active_units(model, rows.x) if named & {*SPARSE_UNITS} else None,
         error_correlation=inspection.error_correlation(model, rows) if len(model) > 1 else None,
     )
 

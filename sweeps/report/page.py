@@ -27,7 +27,7 @@ class Measured:
 
 
 def render_report(sweep: StoredSweep) -> str:
-    sign = 1 if sweep.header.direction == "min" else -1
+    sign = sweep.header.goals[0].sign
     ranked = sorted(sweep.trials, key=lambda t: (t.split, t.value is None, sign * (t.value or 0)))
     with canvas.style():
         charts = {

@@ -19,16 +19,24 @@ def implied(problem: Problem, train_rows: int) -> dict[str, JsonValue]:
     return _of(problem, {"batch_size": batch_size, "max_epochs": max_epochs, "tangents": tangents})
 
 
-def headline(problem: Problem) -> dict[str, JsonValue]:
+def headline(problem: Problem, train_rows: int) -> dict[str, JsonValue]:
+    """The sweep without `params`. A wider MLP scores better, and on few rows it costs little."""
     keys = [*HEADLINE, "neighbours", *["auxiliary_weight"] * problem.auxiliary]
-    return _of(problem, dict.fromkeys(keys, "auto"))
+    params: dict[str, JsonValue] = {"schedule": "cosine", **dict.fromkeys(keys, "auto")}
+    if problem.model == "mlp":
+        params["width"] = 128 if train_rows <= 2_000 else 64
+        params["lr"] = {"min": 1e-3, "max": 0.1, "log": True}
+    return _of(problem, params)
 
 
 def written_out(problem: Problem, train_rows: int, every_method: bool) -> dict[str, JsonValue]:
     """For a new sweep file. `every_method` leaves out those that can do harm unasked."""
     network = _of(problem, {key: SETTINGS[key].default for key in ("depth", "width", "channels")})
     sized = {key: x for key, x in implied(problem, train_rows).items() if key != "tangents"}
-    ranges = {key: default_range(SETTINGS[key]) for key in headline(problem)}
+    ranges = {
+        key: default_range(SETTINGS[key]) if written == "auto" else written
+        for key, written in headline(problem, train_rows).items()
+    }
     methods = [
         key for key, s in SETTINGS.items() if every_method and s.has_off and not s.by_name_only
     ]

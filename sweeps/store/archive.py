@@ -8,8 +8,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sweeps.errors import BadInput
+from sweeps.files import write_whole
 from sweeps.records import Confirmation, Trial
-from sweeps.store.home import SweepFolder, write_whole
+from sweeps.store.home import SweepFolder
 from sweeps.store.ledger import Ledger
 
 _LEDGER = "ledger.sqlite"

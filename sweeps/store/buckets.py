@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import hashlib
-import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
@@ -63,10 +62,8 @@ def _download(uri: str, cache: Path) -> Path:
         copy.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=cache) as partial:
             for name, _, _ in files:
-                (local := Path(partial, copy.name + name.removeprefix(path))).parent.mkdir(
-                    parents=True, exist_ok=True
-                )
-                with system.open_input_file(name) as source, local.open("wb") as sink:
-                    shutil.copyfileobj(source, sink, 16 << 20)
+                local = Path(partial, copy.name + name.removeprefix(path))
+                local.parent.mkdir(parents=True, exist_ok=True)
+                fs.copy_files(name, str(local), source_filesystem=system)
             Path(partial, copy.name).replace(copy)
     return copy

@@ -16,7 +16,7 @@ from sweeps.data.features import Features
 from sweeps.data.pixels import Pixels
 from sweeps.environment import own_packages
 from sweeps.model.card import Card
-from sweeps.usercode.sources import libraries
+from sweeps.usercode.imports import libraries
 
 _REQUIREMENTS = (
     "fsspec",

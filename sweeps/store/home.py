@@ -113,14 +113,3 @@ class SweepFolder:
 
     def _lock(self) -> FileLock:
         return FileLock(self.path / "driver.lock")
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """Readers, and a later start after a kill, see the old file or the new one."""
-    partial = path.with_name(f".{path.name}.new")
-    path.parent.mkdir(exist_ok=True)
-    with partial.open("wb") as file:
-        file.write(content)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)

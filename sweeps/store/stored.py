@@ -84,6 +84,10 @@ class StoredSweep:
         return pareto_front(self.trials, self.header.goals) if self.header.further else []
 
     @property
+    def warnings(self) -> list[str]:
+        return [*self.header.warnings, *(self.conclusion.warnings if self.conclusion else ())]
+
+    @property
     def listed(self) -> Listed:
         return Listed(
             name=self.folder.name,

@@ -9,8 +9,9 @@ from urllib.parse import quote, unquote
 from pydantic import ValidationError
 
 from sweeps.errors import BadKey
+from sweeps.files import write_whole
 from sweeps.records import Record
-from sweeps.store.home import Home, SweepFolder, write_whole
+from sweeps.store.home import Home, SweepFolder
 
 _SQLITE = "sqlite:///"
 # Not by `urlsplit`: people leave a / or # in a password unescaped.

@@ -12,7 +12,6 @@ import inspect
 import numbers
 import os
 import random
-import re
 import sys
 import threading
 import time
@@ -26,8 +25,7 @@ import psutil
 
 from sweeps.records import VALUE, Code, Scores
 from sweeps.usercode.importing import Unusable, imported
-
-_IMPORTS_TORCH = re.compile(r"^\s*(from |import ([\w. ]+, *)*)torch\b", re.MULTILINE)
+from sweeps.usercode.imports import imported_names
 
 
 def end_with_descendants(pid: int) -> None:
@@ -46,7 +44,7 @@ def _serve(line: Connection) -> None:
         os.chdir(own if os.access(own := code.folder / inner, os.X_OK) else theirs.folder / inner)
         try:
             # An import inside the function would come too late for the first trial's seed.
-            if any(_IMPORTS_TORCH.search(text) for text in code.files.values()):
+            if "torch" in imported_names(code):
                 importlib.import_module("torch")
             _check_signature(function := theirs.function())
         except BaseException as error:

@@ -1,7 +1,6 @@
 """A function's file, and the modules beside it that it imports, as text that can travel."""
 
 import ast
-import importlib.metadata
 import importlib.util
 import traceback
 from collections.abc import Iterator
@@ -11,6 +10,7 @@ from sweeps import limits
 from sweeps.errors import BadKey
 from sweeps.records import Code
 from sweeps.spec.request import Request
+from sweeps.usercode.imports import imports_of
 
 
 def code_of(request: Request) -> Code | None:
@@ -32,7 +32,7 @@ def code_of(request: Request) -> Code | None:
         files[relative], tree = _read(key, found, before=size)
         size += found.stat().st_size
         package = found.relative_to(root).parent.parts
-        due += [file for parts in _imports(tree, package) for file in _files_of(root, parts)]
+        due += [file for parts in imports_of(tree, package) for file in _files_of(root, parts)]
     return Code(written=written, module=".".join(parts), name=name, files=files, folder=str(root))
 
 
@@ -42,7 +42,7 @@ def _root(key: str, path: Path) -> Path:
     while (top / "__init__.py").is_file() and top != top.parent:
         top = top.parent
     package = path.parent.relative_to(top).parts
-    imports = _imports(_read(key, path)[1], package)
+    imports = imports_of(_read(key, path)[1], package)
     return top if any(parts[:1] == package[:1] for parts in imports) else path.parent
 
 
@@ -65,27 +65,6 @@ def changed_files(before: Code, now: Code) -> list[str]:
 
     names = sorted({*before.files, *now.files})
     return [name for name in names if meaning(before, name) != meaning(now, name)]
-
-
-def libraries(code: Code) -> set[str]:
-    """The installed distributions that it imports from."""
-    installed = importlib.metadata.packages_distributions()
-    names = {
-        parts[0]
-        for name, text in code.files.items()
-        for parts in _imports(ast.parse(text), Path(name).parent.parts)
-    }
-    return {library for name in names for library in installed.get(name, ())} - {"regsweep"}
-
-
-def _imports(tree: ast.Module, package: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
-    for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
-            yield from (tuple(alias.name.split(".")) for alias in node.names)
-        elif isinstance(node, ast.ImportFrom):
-            start = package[: len(package) + 1 - node.level] if node.level else ()
-            middle = node.module.split(".") if node.module else ()
-            yield from ((*start, *middle, alias.name) for alias in node.names)
 
 
 def _files_of(root: Path, parts: tuple[str, ...]) -> Iterator[Path]:

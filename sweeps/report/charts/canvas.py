@@ -13,7 +13,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
 
 INK, FAINT, BLUE, ORANGE = "#1f2933", "#9aa5b1", "#2563a8", "#d9730d"
 VERDICT_COLOURS = {"helps": "#18794e", "hurts": "#c2352b", "unclear": "#66717e"}
@@ -69,6 +69,16 @@ def new_axes(
     return axes
 
 
+def log_scale(axes: Axes, linear_below: float | None = None) -> None:
+    """Across. With `linear_below`, it has room for zero."""
+    if linear_below:
+        axes.set_xscale("symlog", linthresh=linear_below, linscale=0.6)
+    else:
+        axes.set_xscale("log")
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:g}"))
+    axes.xaxis.set_minor_locator(NullLocator())
+
+
 def legend_above(axes: Axes) -> None:
     axes.legend(
         loc="lower left", bbox_to_anchor=(-0.02, 0.98), ncols=3, columnspacing=1, handlelength=1.4
@@ -84,7 +94,9 @@ def finish(axes: Axes, title: str, caption: str = "") -> Chart:
 
 
 def label(text: str) -> str:
-    return text if len(text) <= _MOST_LABEL else text[: _MOST_LABEL - 1] + "…"
+    """Cut in the middle, since names such as `l1.layer0` differ at their ends."""
+    half = _MOST_LABEL // 2
+    return text if len(text) <= _MOST_LABEL else f"{text[:half]}…{text[1 - half :]}"
 
 
 def label_room(labels: Sequence[str]) -> float:

@@ -16,10 +16,11 @@ _OUTLIER = 8
 
 
 def forest(header: Header, conclusion: Conclusion) -> Chart | None:
-    effects = {label(arm.arm): arm.effect for arm in conclusion.arms if arm.effect}
+    effects = {arm.arm: arm.effect for arm in conclusion.arms if arm.effect}
     if not effects:
         return None
-    axes = new_axes(0.8 + 0.27 * len(effects), left=label_room(list(effects)), right=0.75)
+    names = [*map(label, effects)]
+    axes = new_axes(0.8 + 0.27 * len(effects), left=label_room(names), right=0.75)
     reaches = sorted(max(map(abs, effect.interval)) for effect in effects.values())
     limit = _OUTLIER * reaches[(len(reaches) - 1) // 2] or 1.0
     ends = [0.0, *(min(max(x, -limit), limit) for e in effects.values() for x in e.interval)]
@@ -39,7 +40,7 @@ def forest(header: Header, conclusion: Conclusion) -> Chart | None:
     pad = 0.05 * (max(ends) - min(ends)) or 1.0
     axes.axvline(0, color=INK, linewidth=0.8)
     axes.set(xlim=(min(ends) - pad, max(ends) + pad), ylim=(len(effects) - 0.5, -0.5))
-    axes.set_yticks(range(len(effects)), list(effects))
+    axes.set_yticks(range(len(effects)), names)
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
     axes.set_xlabel(f"gain in {header.tested} (right is better)")

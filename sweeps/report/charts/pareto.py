@@ -2,8 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 
-from matplotlib.ticker import FuncFormatter, NullFormatter
-
 from sweeps.records import Goal, Header, Trial
 from sweeps.report.charts.canvas import (
     BLUE,
@@ -14,6 +12,7 @@ from sweeps.report.charts.canvas import (
     finish,
     focus,
     legend_above,
+    log_scale,
     new_axes,
     thinned,
 )
@@ -54,9 +53,7 @@ def _front(
     if goal.limit is not None:
         axes.axvline(goal.limit, color=INK, linestyle="--", linewidth=0.9, label="limit")
     if 0 < _RATIO_FOR_LOG * min(across) < max(across):
-        axes.set_xscale("log")
-        axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:g}"))
-        axes.xaxis.set_minor_formatter(NullFormatter())
+        log_scale(axes)
     note = focus(axes, up, header.direction == "min", places(front)[1])
     axes.set(xlabel=goal.metric, ylabel=header.searched)
     legend_above(axes)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sweeps.analysis.metrics import ATTACKED
 from sweeps.analysis.profiles import level_of, levels
-from sweeps.records import Header, Outcome, Trial
+from sweeps.records import SPARSE_UNITS, Header, Outcome, Trial
 from sweeps.report.charts.canvas import BLUE, Chart, finish, new_axes, thinned
 
 _LEVELS = 4
@@ -20,11 +20,7 @@ class Purpose:
 
 PURPOSES = (
     Purpose("share of zero weights", ("l1",), lambda o: o.measures.zero_weights),
-    Purpose(
-        "share of active units",
-        ("activation_l1", "activation_student_t", "activation_kl", "k_sparse"),
-        lambda o: o.measures.active_units,
-    ),
+    Purpose("share of active units", SPARSE_UNITS, lambda o: o.measures.active_units),
     Purpose(
         "accuracy under attack",
         ("adversarial", "vat", "double_backprop"),

@@ -53,10 +53,11 @@ def progress(header: Header, trials: Sequence[Trial]) -> Chart:
 def importance(shares: Mapping[str, float]) -> Chart | None:
     if not shares:
         return None
-    top = {label(key): share for key, share in list(shares.items())[:_MOST_KEYS]}
-    axes = new_axes(max(0.8 + 0.25 * len(top), 3.0), left=label_room(list(top)))
+    top = dict(list(shares.items())[:_MOST_KEYS])
+    names = [*map(label, top)]
+    axes = new_axes(max(0.8 + 0.25 * len(top), 3.0), left=label_room(names))
     axes.barh(range(len(top)), list(top.values()), height=0.55, color=BLUE)
-    axes.set_yticks(range(len(top)), list(top))
+    axes.set_yticks(range(len(top)), names)
     axes.tick_params(axis="y", length=0)
     axes.invert_yaxis()
     axes.set_xlabel("share of importance")

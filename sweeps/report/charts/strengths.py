@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import FuncFormatter, NullLocator
 
 from sweeps.analysis.profiles import Level, best_by_level, level_of, levels
 from sweeps.ranking import best_trial
@@ -20,6 +19,7 @@ from sweeps.report.charts.canvas import (
     focus,
     label_room,
     legend_above,
+    log_scale,
     new_axes,
     thinned,
 )
@@ -52,7 +52,7 @@ def _strength(header: Header, key: str, trials: list[Trial], baseline: Trial | N
         axes.set_xticks(range(len(steps)), [step.name for step in steps])
         axes.set_xlim(-0.5, len(steps) - 0.5)
     elif axis.log:
-        _log_scale(axes, axis.low, with_zero=min(places) <= 0)
+        log_scale(axes, linear_below=axis.low if min(places) <= 0 else None)
     place = {trial.number: x for trial, x in zip(trials, places, strict=True)}
     values, some = [_value(trial) for trial in trials], thinned(len(trials))
     axes.plot(places[some], values[some], "o", color=FAINT, markersize=3.5, alpha=0.7)
@@ -67,15 +67,6 @@ def _strength(header: Header, key: str, trials: list[Trial], baseline: Trial | N
         _add_cost(axes, line, [_mean_epochs(trials, key, best, steps) for best in front])
     legend_above(axes)
     return finish(axes, key, note.strip())
-
-
-def _log_scale(axes: Axes, low: float, with_zero: bool) -> None:
-    if with_zero:
-        axes.set_xscale("symlog", linthresh=low, linscale=0.6)
-    else:
-        axes.set_xscale("log")
-    axes.xaxis.set_major_formatter(FuncFormatter(lambda x, _: f"{x:g}"))
-    axes.xaxis.set_minor_locator(NullLocator())
 
 
 def _mean_epochs(trials: Sequence[Trial], key: str, like: Trial, steps: Sequence[Level]) -> float:
@@ -108,7 +99,7 @@ def _pair(header: Header, trials: Sequence[Trial], across: str, up: str) -> Char
         levels(header.axes[key], header.methods[key], [t.params[key] for t in trials], _PAIR_LEVELS)
         for key in (across, up)
     )
-    sign = 1 if header.direction == "min" else -1
+    sign = header.goals[0].sign
     best = np.full((len(rows), len(columns)), np.nan)
     for trial in trials:
         cell = level_of(trial.params[up], rows), level_of(trial.params[across], columns)

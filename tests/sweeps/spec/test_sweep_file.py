@@ -5,9 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from regmodels.catalogue import SETTINGS
+from regmodels.settings import Problem
 from sweeps import BadInput
 from sweeps.plan import make_plan
 from sweeps.records import Axis
+from sweeps.spec import defaults
 from sweeps.spec.changes import differences, storable
 from sweeps.spec.request import read_request
 from sweeps.spec.schema import SweepSpec
@@ -50,6 +52,12 @@ def test_without_params_the_headline_methods_are_swept_and_set_adjusts_them(ask)
     assert swept(ask("")) == swept(ask("params:\n", "params.max_epochs=5")) == headline
     assert "dropout" not in swept(ask("", "params.depth=0"))
     assert swept(ask("params: {}")) == []
+
+
+@pytest.mark.parametrize(("rows", "width"), [(2_000, 128), (2_001, 64)])
+def test_the_default_network_follows_the_rows_and_anneals_its_rate(rows, width):
+    params = defaults.headline(Problem("mlp", 2, (5,), False), rows)
+    assert (params["width"], params["schedule"]) == (width, "cosine")
 
 
 def test_set_reads_values_as_the_file_would(ask):

@@ -1,10 +1,15 @@
 import sqlite3
 
 import pytest
+import torch
+from safetensors.torch import save_file
+from sklearn import model_selection
 
 from sweeps import BadInput, load, run
-from sweeps.driver.sweep import open_ledger
+from sweeps.driver.opening import open_ledger
+from sweeps.model.card import WEIGHTS_FILE
 from sweeps.plan import make_plan
+from sweeps.report.as_json import unstarted_object
 from sweeps.spec.request import read_request
 from sweeps.store.home import Home
 from sweeps.store.ledger import FORMAT_VERSION, Ledger
@@ -66,3 +71,33 @@ def test_only_failed_trials_are_reopened(folder):
         ledger.reopen_failed()
         assert [t.state for t in ledger.trials()] == ["complete", "pending", "diverged"]
         assert ledger.ended("trials") == [0, 2]
+
+
+def test_a_library_that_splits_the_rows_otherwise_cannot_resume_a_sweep(folder, monkeypatch):
+    split = model_selection.train_test_split
+    monkeypatch.setattr(
+        model_selection,
+        "train_test_split",
+        lambda *x, **how: split(*x, **how | {"random_state": 9}),
+    )
+    before = folder.ledger.read_bytes()
+    with pytest.raises(BadInput, match=r"in another way.*scikit-learn"):
+        open_ledger(folder, make_plan(read_request("wine")), None, None)
+    assert folder.ledger.read_bytes() == before
+
+
+def test_a_sweep_does_not_resume_tied_to_other_weights(tmp_path):
+    def start(weight):
+        save_file({"layer0.weight": torch.full((1, 13, 64), weight)}, tmp_path / WEIGHTS_FILE)
+        plan = make_plan(read_request({"data": "wine", "params": tied}))
+        with made.driving(), open_ledger(made, plan, None, None) as ledger:
+            return ledger.status().state
+
+    tied, made = {"tie": 0.1, "tie_to": str(tmp_path)}, Home(tmp_path).sweep("wine")
+    assert start(1.0) == start(1.0) == "running"
+    with pytest.raises(BadInput, match="has changed since the sweep began"):
+        start(2.0)
+
+
+def test_a_sweep_that_has_not_started_has_the_same_json_keys(folder):
+    assert unstarted_object("wine", None).keys() == load("wine", folder.home.path).to_dict().keys()

@@ -5,7 +5,8 @@ import pytest
 
 from sweeps import BadInput
 from sweeps.usercode.importing import imported
-from sweeps.usercode.sources import changed_files, code_of, libraries
+from sweeps.usercode.imports import libraries
+from sweeps.usercode.sources import changed_files, code_of
 
 SWEEP = "objective: {}\nparams: {{x: 1}}"
 FILES = {

@@ -1,0 +1,126 @@
+"""The JSON that commands print. Its keys are public, so a record's new field stays out of it."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from sweeps.records import BASELINE, Axis, DataSummary, Goal, Scores, Trial, kept_params, plain
+from sweeps.store.stored import StoredSweep
+from sweeps.verdict import doubt, sentence
+
+_ARM = {"arm", "state", "trial", "params", "seeds", "validation", "test", "effect", "left_out"}
+_ARM_COSTS = {"epochs", "passes", "multiplications"}
+_DATA = {"source", "checksum", "target", "task", "classes", "rows", "columns", "warnings"}
+_DATA_INPUTS = {"splitting", "unlabelled", "input_shape", "inputs"}
+_AXIS = {"values", "low", "high", "log", "integer", "step", "swept", "when"}
+
+
+def sweep_object(sweep: StoredSweep) -> dict[str, Any]:
+    tracked, arms, conclusion = sweep.tracked, arm_objects(sweep), sweep.conclusion
+    trials = [
+        {
+            "number": t.number,
+            "arm": t.arm,
+            "state": t.state,
+            "params": plain(t.params),
+            "value": t.value,
+        }
+        | ({"split": t.split} if sweep.header.splits > 1 else {})
+        | ({"values": _values(t, sweep.header.goals)} if sweep.header.further else {})
+        | ({"error": t.outcome.error} if t.outcome.error else {})
+        for t in sweep.trials
+    ]
+    return {
+        "name": sweep.folder.name,
+        "state": sweep.state,
+        "metric": sweep.header.metric,
+        "direction": sweep.header.direction,
+        "error": sweep.status.error,
+        "budget": {"trials": sweep.status.budget, "cut": sweep.status.cut},
+        "test_scorings": sweep.status.looks,
+        "trials": trials,
+        "best": best_object(sweep),
+        **({"pareto": [t.number for t in sweep.front]} if sweep.header.further else {}),
+        "verdict": sentence(sweep.header, conclusion) if conclusion else None,
+        "baseline": arms[0] if arms else None,
+        "effects": arms[1:],
+        "reference": conclusion.reference if conclusion else None,
+        "warnings": sweep.warnings,
+        "notes": sweep.header.notes,
+        "mlflow": {
+            "tracking_uri": sweep.tracking_uri,
+            "experiment_id": tracked.experiment_id if tracked else None,
+            "run_id": tracked.run_id if tracked else None,
+        },
+    }
+
+
+def unstarted_object(name: str, error: str | None) -> dict[str, Any]:
+    """As `sweep_object`, for a submitted sweep that has no ledger yet."""
+    unknown = (
+        "metric",
+        "direction",
+        "budget",
+        "best",
+        "verdict",
+        "baseline",
+        "reference",
+        "mlflow",
+    )
+    return {
+        "name": name,
+        "state": "failed" if error else "running",
+        "error": error,
+        "test_scorings": 0,
+        **dict.fromkeys(unknown),
+        **{key: [] for key in ("trials", "effects", "warnings", "notes")},
+    }
+
+
+def best_object(sweep: StoredSweep) -> dict[str, Any] | None:
+    if (best := sweep.best) is None:
+        return None
+    return {
+        "number": best.number,
+        "arm": best.arm,
+        "params": plain(kept_params(best, sweep.header)),
+        "value": best.value,
+        "test": (sweep.conclusion and sweep.conclusion.test) or None,
+    }
+
+
+def arm_objects(sweep: StoredSweep) -> list[dict[str, Any]]:
+    """The baseline's first."""
+    if (conclusion := sweep.conclusion) is None:
+        return []
+    unmeasured = {"gain": None, "interval": None, "verdict": "unclear", "narrowed_by": None}
+    arms = []
+    for arm in conclusion.arms:
+        fields = arm.model_dump(mode="json", include=_ARM | _ARM_COSTS)
+        effect, note = fields.pop("effect"), doubt(conclusion, arm)
+        arms.append(fields | ({} if arm.arm == BASELINE else effect or unmeasured) | {"note": note})
+    return arms
+
+
+def check_object(
+    name: str,
+    data: DataSummary | None,
+    axes: Mapping[str, Axis],
+    trials: Mapping[str, float],
+    notes: list[str],
+) -> dict[str, Any]:
+    read = data and data.model_dump(include=_DATA | _DATA_INPUTS, exclude_none=True)
+    return {
+        "name": name,
+        **({"classes": None} | read if read else {}),
+        "params": {k: x.model_dump(include=_AXIS, exclude_defaults=True) for k, x in axes.items()},
+        "trials": {arm: count if math.isfinite(count) else None for arm, count in trials.items()},
+        "notes": notes,
+    }
+
+
+def _values(trial: Trial, goals: Sequence[Goal]) -> Scores | None:
+    complete = trial.state == "complete"
+    return (
+        {goal.metric: trial.outcome.measured(goal.metric) for goal in goals} if complete else None
+    )

@@ -1,0 +1,35 @@
+"""What a user's code imports, read from its text."""
+
+import ast
+import importlib.metadata
+from collections.abc import Iterator
+from pathlib import Path
+
+from sweeps.records import Code
+
+
+def imported_names(code: Code) -> set[str]:
+    """The top-level modules, wherever in its files they are imported."""
+    return {
+        parts[0]
+        for name, text in code.files.items()
+        for parts in imports_of(ast.parse(text), Path(name).parent.parts)
+    }
+
+
+def libraries(code: Code) -> set[str]:
+    """The installed distributions that it imports from."""
+    installed = importlib.metadata.packages_distributions()
+    return {each for name in imported_names(code) for each in installed.get(name, ())} - {
+        "regsweep"
+    }
+
+
+def imports_of(tree: ast.Module, package: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            yield from (tuple(alias.name.split(".")) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            start = package[: len(package) + 1 - node.level] if node.level else ()
+            middle = node.module.split(".") if node.module else ()
+            yield from ((*start, *middle, alias.name) for alias in node.names)
