@@ -3,6 +3,7 @@ name: demo
 data: {source: digits, train_rows: 400}
 params:
   max_epochs: 60
+  schedule: cosine
   lr: {min: 1e-3, max: 3e-2, log: true}
   weight_decay: {min: 0.01, max: 10, log: true, or: 0}
   dropout: {min: 0, max: 0.6}

@@ -25,7 +25,7 @@ def build(arguments, input_shape, outputs):
 def test_stored_weights_predict_what_they_did(file):
     with safe_open(file, "pt") as stored:
         tensors, card = {k: stored.get_tensor(k) for k in stored.keys()}, stored.metadata()  # noqa: SIM118
-    x, then = tensors.pop("x"), tensors.pop("predicted")
+    x, then = tensors.pop("rows"), tensors.pop("predicted")
     kind = UserModel(build) if card["model"] == "module" else card["model"]
     model = restore(kind, json.loads(card["params"]), (1, 8, 8), 3, tensors)
     torch.testing.assert_close(model.predict(x), then, atol=1e-4, rtol=1e-4)
