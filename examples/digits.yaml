@@ -1,6 +1,7 @@
 # The four headline regularizers on scikit-learn's digits, with few enough rows to overfit.
 name: demo
-data: {source: digits, train_rows: 400}
+# The other rows go to the test, which narrows the intervals.
+data: {source: digits, train_rows: 400, split: {test: 0.55}}
 params:
   max_epochs: 60
   schedule: cosine

@@ -12,7 +12,10 @@ def over_splits(scores: Sequence[float], decimals: int) -> str:
     return f"{np.mean(scores):.{decimals}f} ± {margin:.{decimals}f}"
 
 
+def wilson(share: float, rows: int) -> tuple[float, float]:
+    """For one model's share of the test rows."""
+    return stats.binomtest(round(share * rows), rows).proportion_ci(method="wilson")
+
+
 def over_rows(share: float, rows: int) -> str:
-    """Wilson's, in percent, for one model's share of the test rows."""
-    low, high = stats.binomtest(round(share * rows), rows).proportion_ci(method="wilson")
-    return f"{share:.2%} ({low:.2%} to {high:.2%})"
+    return "{:.2%} ({:.2%} to {:.2%})".format(share, *wilson(share, rows))
