@@ -27,6 +27,7 @@ _EDGE = 0.05  # of a range, on its own scale
 _STILL_IMPROVING = 0.02  # of the validation loss, over the last quarter of the training
 _NO_GAP = 0.1  # of the validation loss, between it and the training loss
 _MANY_DIVERGED = 0.2
+_TOO_SURE = 0.1  # of one over the rows, which is the least error that they can vouch for
 _TOO_WIDE = 0.1  # of the baseline's shortfall from a perfect score
 
 
@@ -42,7 +43,7 @@ class Findings:
 
 
 def advise(found: Findings) -> list[str]:
-    checks = (
+    checks = [
         _learned_nothing,
         _not_refitted,
         _lost,
@@ -53,8 +54,24 @@ def advise(found: Findings) -> list[str]:
         _cut_short,
         _no_overfitting,
         _few_test_rows,
-    )
-    return [warning for check in checks for warning in check(found)]
+    ]
+    if overconfident := list(_overconfident(found)):
+        # These would blame the columns, or ask for the higher rate that makes it worse.
+        misled = (_learned_nothing, _at_edge, _cut_short, _no_overfitting)
+        checks = [check for check in checks if check not in misled]
+    return [*overconfident, *(warning for check in checks for warning in check(found))]
+
+
+def _overconfident(found: Findings) -> Iterator[str]:
+    scores, data = found.best.outcome.scores, found.header.data
+    if data and found.header.metric == "loss" and scores.get("accuracy") == 1:
+        rows = data.rows["validation"]
+        if scores["loss"] < _TOO_SURE / rows:
+            yield (
+                f"The best trial gets all {rows:,} validation rows right, so the search favoured "
+                "the most confident model, and its probabilities are too extreme. Fix "
+                "params.label_smoothing at 0.01, or set data.folds, in a new sweep."
+            )
 
 
 def _learned_nothing(found: Findings) -> Iterator[str]:

@@ -26,7 +26,7 @@ def findings(losses=OVERFITS, interval=(0.01, 0.03), narrowed_by="test rows", **
         ArmResult(arm="baseline", state="complete", trial=0, seeds=10, test={"loss": 0.5}),
         ArmResult(arm="dropout", state="complete", params=trial.params, seeds=10, effect=gain),
     ]
-    data = DataSummary.model_construct(rows={"test": 60})
+    data = DataSummary.model_construct(rows={"validation": 50, "test": 60})
     header = Header.model_construct(
         spec={"search": {}},
         fixed_methods=[],
@@ -72,6 +72,18 @@ def test_a_sound_sweep_gets_no_warning(found):
 def test_each_warning_names_its_cause_and_the_change(found, parts):
     (warning,) = advise(found)
     assert [part for part in parts if part not in warning] == []
+
+
+def test_validation_rows_that_are_all_right_get_one_warning_in_place_of_misleading_ones():
+    def warnings(loss):
+        found = findings(lr=0.1)
+        outcome = found.best.outcome.model_copy(update={"scores": {"loss": loss, "accuracy": 1}})
+        best = found.best.model_copy(update={"outcome": outcome})
+        return advise(dataclasses.replace(found, best=best, test={"loss": 3.5}))
+
+    (warning,) = warnings(1e-7)
+    assert "all 50 validation rows" in warning and "label_smoothing" in warning
+    assert len(warnings(0.02)) == 2
 
 
 def test_the_reference_comes_from_the_training_rows():
