@@ -5,13 +5,12 @@ params:
   width: 256
   batch_norm: true
   batch_size: 100
-  max_epochs: 10000  # of one step each
+  max_epochs: 30000  # of one step each
   schedule: cosine
   precision: bfloat16
-  lr: 0.003
-  patience: 10
+  lr: 0.002
   eval_every: 1000
-  vat: [1, 3]
-  vat_radius: [3, 4, 5]
+  vat: [2]
+  vat_radius: [4, 6]
 search: {sampler: grid, metric: accuracy}
 compare: {seeds: 3}

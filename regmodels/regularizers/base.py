@@ -38,6 +38,9 @@ class Passes(Protocol):
 
     def outputs(self, x: Tensor, mode: Mode = Mode.TRAIN) -> Tensor: ...
 
+    def exact_outputs(self, x: Tensor) -> Tensor:
+        """As with SEPARATE, in full precision: for changes that a narrow format rounds away."""
+
     def features(self, x: Tensor, tensors: Tensors | None = None) -> Tensor:
         """The output layer's inputs, through other `tensors` if these are given."""
 

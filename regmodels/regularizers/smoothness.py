@@ -52,7 +52,8 @@ class Vat(Regularizer):
         search=Span(0.1, 10.0, log=True),
         formula="J + α·KL(p(x) ‖ p(x + r)), for the worst r of length `vat_radius`; "
         "half the squared change in a regression",
-        advice="With few labels and many unlabelled rows.",
+        advice="With few labels and many unlabelled rows. Sweep `vat_radius` too: with very few "
+        "labels, a small one can collapse the predictions onto a few classes.",
         cost=Cost.HIGH,
         source="Miyato et al., 2018",
         reads_rows=True,
@@ -76,13 +77,13 @@ class Vat(Regularizer):
     def penalty(self, step: Step, rng: Rng) -> Tensor:
         x = any_inputs(step, rng)
         with torch.no_grad():
-            outputs = step.again.outputs(x, Mode.SEPARATE)
+            outputs = step.again.exact_outputs(x)
             target = log_probabilities(outputs).exp() if step.data.classes else outputs
         # Small enough to probe the curvature, and large enough to survive rounding.
         probe, direction = 30 * torch.finfo(x.dtype).eps ** 0.5, rng.normal(x)
         for _ in range(self.vat_iterations):
             r = (probe * _unit(direction)).requires_grad_()
-            losses = row_losses(step.again.outputs(x + r, Mode.SEPARATE), target)
+            losses = row_losses(step.again.exact_outputs(x + r), target)
             (direction,) = torch.autograd.grad(losses.sum(), r)
         r = per_member(self.vat_radius, x) * _unit(direction)
         divergence = row_losses(step.again.outputs(x + r), target) - row_losses(outputs, target)

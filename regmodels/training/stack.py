@@ -119,6 +119,10 @@ class Stack:
     def outputs(self, x: Tensor, mode: Mode = Mode.TRAIN) -> Tensor:
         return self._forward(x, self._pass(self._leaves, mode))
 
+    def exact_outputs(self, x: Tensor) -> Tensor:
+        with Precision().on(x.device):
+            return self._forward(x, HookedPass(self._leaves, Mode.SEPARATE, self.hooks, self._step))
+
     def features(self, x: Tensor, tensors: Tensors | None = None) -> Tensor:
         return self._network.trunk(x, self._pass(tensors or self._leaves, Mode.TRAIN))
 

@@ -25,13 +25,17 @@ STEP = 1e-5
 @pytest.fixture
 def extra_inputs(monkeypatch):
     """The first member's inputs in each further forward pass."""
-    seen, outputs = [], Stack.outputs
+    seen = []
 
-    def recording(self, x, *mode):
-        seen.append(x[0].detach())
-        return outputs(self, x, *mode)
+    def recording(outputs):
+        def record(self, x, *mode):
+            seen.append(x[0].detach())
+            return outputs(self, x, *mode)
 
-    monkeypatch.setattr(Stack, "outputs", recording)
+        return record
+
+    for name in ("outputs", "exact_outputs"):
+        monkeypatch.setattr(Stack, name, recording(getattr(Stack, name)))
     return seen
 
 
@@ -81,6 +85,18 @@ def test_the_virtual_adversarial_direction_is_the_top_eigenvector_of_the_diverge
             :, -1
         ]
         assert (moved - x).norm() == pytest.approx(0.7) and abs((moved - x) @ top) > 0.699
+
+
+@pytest.mark.parametrize("precision", ["tf32", "bfloat16"])
+def test_a_narrow_format_finds_the_same_virtual_adversarial_direction(extra_inputs, precision):
+    rows = Rows(problem().train.x.float(), problem().train.y)
+
+    def direction(precision):
+        extra_inputs.clear()
+        train(Data(rows, rows, 3), max_epochs=1, vat=1, precision=precision)
+        return extra_inputs[2] - extra_inputs[0]
+
+    assert (direction(precision) * direction("float32")).sum(1).min() > 0.999
 
 
 def test_double_backpropagation_matches_finite_differences():
