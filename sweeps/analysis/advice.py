@@ -64,13 +64,14 @@ def advise(found: Findings) -> list[str]:
 
 def _overconfident(found: Findings) -> Iterator[str]:
     scores, data = found.best.outcome.scores, found.header.data
-    if data and found.header.metric == "loss" and scores.get("accuracy") == 1:
+    is_trained = "max_epochs" in found.best.params
+    if data and is_trained and found.header.metric == "loss" and scores.get("accuracy") == 1:
         rows = data.rows["validation"]
         if scores["loss"] < _TOO_SURE / rows:
             yield (
                 f"The best trial gets all {rows:,} validation rows right, so the search favoured "
-                "the most confident model, and its probabilities are too extreme. Fix "
-                "params.label_smoothing at 0.01, or set data.folds, in a new sweep."
+                "the most confident model, whose probabilities may be too extreme. Fix "
+                "params.weight_decay at 1 or more, in a new sweep."
             )
 
 

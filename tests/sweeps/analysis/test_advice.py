@@ -82,7 +82,7 @@ def test_validation_rows_that_are_all_right_get_one_warning_in_place_of_misleadi
         return advise(dataclasses.replace(found, best=best, test={"loss": 3.5}))
 
     (warning,) = warnings(1e-7)
-    assert "all 50 validation rows" in warning and "label_smoothing" in warning
+    assert "all 50 validation rows" in warning and "weight_decay" in warning
     assert len(warnings(0.02)) == 2
 
 
