@@ -29,12 +29,11 @@ class EarlyStopping:
         source="Goodfellow et al., 2016, algorithm 7.1",
     )
     eval_every: int | None = setting(
-        "Steps between evaluations; null is one epoch",
+        "Steps between evaluations, for the curves and for `patience`; null is one epoch",
         default=None,
         kind=int,
         role=Role.SHAPE,
         at_least=1,
-        needs=(is_on("patience"),),
     )
     refit: str | None = setting(
         "After stopping, train on the validation rows as well",

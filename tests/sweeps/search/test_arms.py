@@ -33,10 +33,14 @@ def test_a_methods_own_arm_never_has_it_off():
 
 
 def test_companions_are_tuned_only_where_their_method_is_on_and_arms_meet_their_needs():
-    found = arms(patience=[3], eval_every=[5, 10], dropout=[0.5], depth=[0, 1])
-    assert values(found["baseline"], "eval_every") == {"absent"}
-    assert values(found["patience"], "eval_every") == {5, 10}
+    found = arms(vat=[1], vat_radius=[2, 3], dropout=[0.5], depth=[0, 1])
+    assert values(found["baseline"], "vat_radius") == {"absent"}
+    assert values(found["vat"], "vat_radius") == {2, 3}
     assert values(found["dropout"], "depth") == {1}
+
+
+def test_the_steps_between_evaluations_hold_without_patience():
+    assert values(arms(patience=[3], eval_every=5)["baseline"], "eval_every") == {5}
 
 
 def test_leave_one_out():
