@@ -5,12 +5,13 @@ params:
   width: 256
   batch_norm: true
   batch_size: 100
-  max_epochs: 30000  # of one step each
+  max_epochs: 10000  # of one step each
   schedule: cosine
   precision: bfloat16
-  lr: 0.002
+  lr: 0.003
+  patience: 10
   eval_every: 1000
-  vat: [2]
-  vat_radius: [4, 6]
+  vat: [1, 3]
+  vat_radius: [3, 4, 5]
 search: {sampler: grid, metric: accuracy}
 compare: {seeds: 3}
