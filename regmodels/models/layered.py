@@ -14,6 +14,7 @@ from regmodels.settings import Cost, Need, Role, setting
 
 HIDDEN_UNITS = Need("depth", lambda depth: depth > 0, "depth is above 0")
 _INNER_LAYERS = Need("depth", lambda depth: depth > 1, "depth is above 1")
+_SEVERAL_ROWS = Need("batch_size", lambda rows: rows > 1, "batch_size is above 1")
 
 # A highway layer starts mostly closed, so that the network starts shallow.
 _GATE_BIAS = -1.0
@@ -37,10 +38,20 @@ class Layered(Network):
         off=False,
         role=Role.SHAPE,
         search=(False, True),
-        needs=(HIDDEN_UNITS, Need("batch_size", lambda rows: rows > 1, "batch_size is above 1")),
+        needs=(HIDDEN_UNITS, _SEVERAL_ROWS),
         formula="gain·(z − mean)/√(variance + ε) + shift, with running statistics in evaluation",
         advice="In CNNs and deep networks. Its noise regularizes more with small batches.",
         source="Ioffe and Szegedy, 2015",
+    )
+    output_batch_norm: bool = setting(
+        "Normalize each output over the batch",
+        off=False,
+        role=Role.SHAPE,
+        search=(False, True),
+        needs=(_SEVERAL_ROWS,),
+        formula="as `batch_norm`, on the logits or the value",
+        advice="With `vat` and very few labels, where it keeps every class in use.",
+        source="Miyato et al., 2018",
     )
     bottleneck: int | None = setting(
         "Size of a narrow layer that each later hidden layer is factored through",
@@ -91,6 +102,12 @@ class Layered(Network):
     def hidden_layers(self) -> int:
         return self.depth
 
+    @property
+    def output_scales(self) -> tuple[str, ...]:
+        if self.output_batch_norm:
+            return f"{self.output}.gain", f"{self.output}.shift"
+        return super().output_scales
+
     def slots(self, input_shape: tuple[int, ...], outputs: int) -> list[Slot]:
         inputs, positions = self.extents(input_shape)
         slots = []
@@ -103,6 +120,8 @@ class Layered(Network):
             if layer and self.skip == "highway":
                 weight, bias = affine_slots(f"{name}.gate", (self.units, self.units), layer)
                 slots += [weight, replace(bias, centre=_GATE_BIAS)]
+        if self.output_batch_norm:
+            slots += layers.batch_norm_slots(self.output, outputs, self.depth)
         features = positions[-1] * (self.units if self.depth else inputs)
         return slots + affine_slots(self.output, (features, outputs), self.depth)
 
@@ -141,4 +160,5 @@ class Layered(Network):
         return self.pool(f"pool{layer}", h + run.hidden(f"branch{layer}", f), run)
 
     def forward(self, x: Tensor, run: Pass) -> Tensor:
-        return layers.affine(self.output, self.trunk(x, run), run)
+        z = layers.affine(self.output, self.trunk(x, run), run)
+        return layers.batch_norm(self.output, z, run) if self.output_batch_norm else z

@@ -79,8 +79,13 @@ class Network(ABC):
 
     @property
     def output(self) -> str:
-        """The name of the output layer, a plain linear one."""
+        """The name of the output layer, a linear one."""
         return f"layer{self.hidden_layers}"
+
+    @property
+    def output_scales(self) -> tuple[str, ...]:
+        """The tensors to multiply by a factor, for the outputs to grow by it."""
+        return f"{self.output}.weight", f"{self.output}.bias"
 
     @property
     def why_alone(self) -> str | None:

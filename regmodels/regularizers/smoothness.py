@@ -53,7 +53,8 @@ class Vat(Regularizer):
         formula="J + α·KL(p(x) ‖ p(x + r)), for the worst r of length `vat_radius`; "
         "half the squared change in a regression",
         advice="With few labels and many unlabelled rows. Sweep `vat_radius` too: with very few "
-        "labels, a small one can collapse the predictions onto a few classes.",
+        "labels, a small one can collapse the predictions onto a few classes. "
+        "`output_batch_norm` works against that.",
         cost=Cost.HIGH,
         source="Miyato et al., 2018",
         reads_rows=True,

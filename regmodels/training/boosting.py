@@ -50,5 +50,5 @@ def _shrink_last_stage(bench: Workbench, params: Params, chains: Sequence[Part])
     )
     for chain, size in zip(chains, sizes[losses.argmin(0)], strict=True):
         views = bench.layout.views(chain.stages[-1].unsqueeze(0))
-        for part in ("weight", "bias"):
-            views[f"{bench.network.output}.{part}"].mul_(size)
+        for name in bench.network.output_scales:
+            views[name].mul_(size)

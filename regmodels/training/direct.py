@@ -17,7 +17,7 @@ from regmodels.regularizers.hooks import Hooks
 def suits(network: Network, hooks: Hooks) -> bool:
     return (
         isinstance(network, Mlp)
-        and not (network.batch_norm or network.bottleneck or network.skip != "none")
+        and network == Mlp(depth=network.depth, width=network.width)
         and hooks.only_scale_units()
     )
 

@@ -95,9 +95,10 @@ def test_an_ensembles_error_follows_from_its_members_variance_and_correlation():
 
 
 @pytest.mark.parametrize("lr", [0.01, 3.0])
-def test_the_training_loss_does_not_rise_with_boosting_even_if_a_stage_is_bad(lr):
-    data = problem()
-    fits = fit(data, [Recipe({**SMALL, "lr": lr, "boosting": k}) for k in range(5)])
+@pytest.mark.parametrize("normalized", [False, True])
+def test_the_training_loss_does_not_rise_with_boosting_even_if_a_stage_is_bad(lr, normalized):
+    data, params = problem(), {**SMALL, "lr": lr, "output_batch_norm": normalized}
+    fits = fit(data, [Recipe({**params, "boosting": k}) for k in range(5)])
     losses = [log_loss(fitted.model, data.train) for fitted in fits]
     assert all(later <= earlier + 1e-12 for earlier, later in itertools.pairwise(losses))
     assert losses[-1] < losses[0]

@@ -26,7 +26,7 @@ class UnitsLast(nn.Module):
         return h.movedim(1, -1).flatten(1)
 
 
-def sequential(start, images):
+def sequential(start, images, output_batch_norm):
     """With the weights of a model's first member."""
     modules = []
     for layer in range(3):
@@ -39,6 +39,7 @@ def sequential(start, images):
         norm = (nn.BatchNorm2d if images else nn.BatchNorm1d)(len(bias))
         modules += [affine, norm, nn.ReLU()] if layer < 2 else [UnitsLast(), affine]
         modules += [nn.MaxPool2d(2)] * (images and layer == 0)
+    modules += [nn.BatchNorm1d(len(bias))] * output_batch_norm
     return nn.Sequential(*modules).double()
 
 
@@ -47,13 +48,15 @@ def sequential(start, images):
     ("model", "data", "size"),
     [("mlp", problem(rows=33), {"width": 6}), ("cnn", pictures(33, (9, 10), 2), {"channels": 4})],
 )
-def test_each_member_equals_pytorchs_convolution_and_batch_norm(device, model, data, size):
+@pytest.mark.parametrize("outputs", [False, True])
+def test_each_member_equals_pytorchs_convolution_and_batch_norm(device, model, data, size, outputs):
     """33 rows leave a last batch of one row."""
     shape = {**size, **PLAIN_SGD, "batch_norm": True, "batch_size": 16, "max_epochs": 3}
+    shape["output_batch_norm"] = outputs
     recipes = [Recipe({**shape, "lr": lr}, seed) for seed, lr in enumerate((0.1, 0.03))]
     for recipe, fitted in zip(recipes, fit(data, recipes, model, device), strict=True):
         start = fit(data, [Recipe({**shape, **FROZEN}, recipe.seed)], model)[0].model
-        network = sequential(start, model == "cnn")
+        network = sequential(start, model == "cnn", outputs)
         optimizer = torch.optim.SGD(network.parameters(), recipe.params["lr"])
         for x, y in plain_batches(data, recipe):
             optimizer.zero_grad()
