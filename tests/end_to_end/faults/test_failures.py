@@ -15,13 +15,13 @@ import os, sys
 if "default_worker.py" in " ".join(sys.orig_argv):
     from sweeps.execution import worker
 
-    def fit(data, recipes, *rest, real=worker.fit):
+    def fit(data, recipes, *rest, real=worker.fit_together):
         fits = real(data, recipes, *rest)
-        for dropout in (recipe.params["dropout"] for recipe in recipes):
+        for dropout in (recipe.params["dropout"] for recipe, _ in recipes):
             {}
         return fits
 
-    worker.fit = fit
+    worker.fit_together = fit
 """
 
 
