@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 from mlflow.models import set_model
 from mlflow.pyfunc import PythonModel
 
@@ -14,8 +15,8 @@ class RegsweepModel(PythonModel):
 
         self._model = KeptModel.load(Path(context.artifacts["model"]))
 
-    # Unannotated, since MLflow would take annotations for the model's signature.
-    def predict(self, context, model_input, params=None):  # type: ignore[no-untyped-def]
+    # Images come as an array. MLflow warns of a union or no hint, and checks nothing by this one.
+    def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         return self._model.predict(model_input)
 
 

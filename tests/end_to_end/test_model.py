@@ -27,7 +27,7 @@ def rows(compared):
 @pytest.fixture(scope="module")
 def exported(compared, tmp_path_factory):
     folder = tmp_path_factory.mktemp("export") / "model"
-    regsweep(compared.folder, "export", NAME, folder)
+    assert regsweep(compared.folder, "export", NAME, folder).stderr == ""
     return folder
 
 
