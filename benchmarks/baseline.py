@@ -19,7 +19,7 @@ import plain
 import torch
 from torch.nn import functional as F
 
-from sweeps.plan import Plan, make_plan
+from sweeps.driver.plan import Plan, make_plan
 from sweeps.search.studies import distributions
 from sweeps.spec.request import read_request
 from sweeps.spec.space import Space

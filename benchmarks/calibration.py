@@ -16,7 +16,7 @@ from regmodels import Data, Recipe, Rows, fit
 from sweeps.analysis.effects import gains
 from sweeps.analysis.metrics import METRICS, Truth
 from sweeps.data.encoding import Encoded
-from sweeps.plan import make_plan
+from sweeps.driver.plan import make_plan
 from sweeps.spec.request import read_request
 
 BASELINE = {"batch_size": 64, "max_epochs": 30, "lr": 0.003}

@@ -7,15 +7,15 @@ from collections.abc import Iterator
 
 import torch
 
+from sweeps.backends.networks.worker import Worker
 from sweeps.driver.opening import open_ledger
-from sweeps.driver.search import Search
+from sweeps.driver.plan import Plan
 from sweeps.driver.workload import capacity, workload
-from sweeps.execution.worker import Worker
-from sweeps.plan import Plan
+from sweeps.ledger.home import Home
 from sweeps.records import Trial
 from sweeps.report.progress import Progress
 from sweeps.search.waves import Waves
-from sweeps.store.home import Home
+from sweeps.stages.search import Search
 
 
 class Silent(Progress):

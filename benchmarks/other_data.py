@@ -13,7 +13,7 @@ import torch
 from in_process import searched
 from torch.nn import functional as F
 
-from sweeps.plan import make_plan
+from sweeps.driver.plan import make_plan
 from sweeps.spec.request import read_request
 
 GRID = {

@@ -11,7 +11,7 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 from in_process import searched
 
-from sweeps.plan import make_plan
+from sweeps.driver.plan import make_plan
 from sweeps.spec.request import read_request
 
 

@@ -18,8 +18,8 @@ import numpy as np
 import optuna
 from in_process import searched, worker_for
 
-from sweeps.execution.packs import Pack
-from sweeps.plan import Plan, make_plan
+from sweeps.backends.packs import Pack
+from sweeps.driver.plan import Plan, make_plan
 from sweeps.records import Goal, Outcome, Trial
 from sweeps.search.waves import Waves
 from sweeps.spec.params import resolve

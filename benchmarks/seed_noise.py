@@ -12,11 +12,11 @@ import numpy as np
 import torch
 
 from regmodels import Recipe
+from sweeps.backends.networks.worker import Worker
+from sweeps.backends.packs import Pack
+from sweeps.driver.plan import make_plan
 from sweeps.driver.workload import workload
-from sweeps.execution.packs import Pack
-from sweeps.execution.resources import Size
-from sweeps.execution.worker import Worker
-from sweeps.plan import make_plan
+from sweeps.executors.resources import Size
 from sweeps.spec.request import read_request
 from sweeps.spec.space import Space
 

@@ -35,7 +35,7 @@ def members_of(recipe: Recipe) -> list[tuple[Hashable, int]]:
     return [(training, seed) for seed in read(Ensembling, recipe.params).seeds(recipe.seed)]
 
 
-def burdens_of(recipe: Recipe) -> frozenset[str]:
+def costly_methods(recipe: Recipe) -> frozenset[str]:
     """The methods that are on, and that every member of the same stack would have to pay for."""
     settings = ((SETTINGS[key], value) for key, value in recipe.params.items())
     return frozenset(

@@ -20,8 +20,8 @@ from tables import TABLES, plan_of
 
 import sweeps
 from sweeps.data.encoding import Encoded
+from sweeps.ledger.home import Home
 from sweeps.model.kept import KeptModel
-from sweeps.store.home import Home
 
 CLASSIFIERS = (neural_network.MLPClassifier, ensemble.HistGradientBoostingClassifier)
 REGRESSORS = (neural_network.MLPRegressor, ensemble.HistGradientBoostingRegressor)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from sweeps.plan import Plan, make_plan
+from sweeps.driver.plan import Plan, make_plan
 from sweeps.spec.request import read_request
 
 TABLES = {

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sweeps.ranking import excess
+from sweeps.analysis.ranking import excess
 from sweeps.records import (
     BASELINE,
     REFIT,
@@ -20,8 +20,8 @@ from sweeps.records import (
     Trial,
     Value,
 )
+from sweeps.records.wording import score_text, value_text
 from sweeps.spec.space import setting_of
-from sweeps.wording import score_text, value_text
 
 _EDGE = 0.05  # of a range, on its own scale
 _STILL_IMPROVING = 0.02  # of the validation loss, over the last quarter of the training

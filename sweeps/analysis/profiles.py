@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sweeps.ranking import best_trial
+from sweeps.analysis.ranking import best_trial
 from sweeps.records import Axis, Header, Trial, Value
-from sweeps.wording import value_text
+from sweeps.records.wording import value_text
 
 _MOST_LISTED = 8
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from sweeps import __version__
-from sweeps.cli import cloud, head, outputs, pages, running, stored, submitted
+from sweeps.cli import cloud, head, managing, outputs, remote, running, ui
 
 app = typer.Typer(
     help="Find out whether regularization helps on your data, and which model to ship.",
@@ -18,22 +18,22 @@ app = typer.Typer(
 )
 for _command in (running.run, running.check, running.init):
     app.command()(_command)
-app.command("list")(stored.list_sweeps)
+app.command("list")(managing.list_sweeps)
 for _other in (
-    stored.show,
+    managing.show,
     outputs.report,
     outputs.predict,
     outputs.export,
     outputs.trials,
-    pages.ui,
-    stored.sync,
-    stored.delete,
+    ui.ui,
+    managing.sync,
+    managing.delete,
     running.methods,
     running.schema,
-    submitted.submit,
-    submitted.logs,
-    submitted.stop,
-    submitted.pull,
+    remote.submit,
+    remote.logs,
+    remote.stop,
+    remote.pull,
 ):
     app.command()(_other)
 app.add_typer(cloud.app, name="cluster")

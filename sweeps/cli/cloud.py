@@ -6,10 +6,10 @@ from typing import Annotated
 
 import typer
 
+from sweeps.cli.connection import reached
 from sweeps.cli.options import HomePath, Yes, say
-from sweeps.cli.reaching import reached
 from sweeps.errors import BadInput, SweepFailed, listing
-from sweeps.store.home import Home
+from sweeps.ledger.home import Home
 
 app = typer.Typer(help="Check, start or end a cluster on AWS.", no_args_is_help=True)
 

@@ -10,9 +10,9 @@ import typer
 from sweeps.cluster import answers
 from sweeps.cluster.parcel import unpack
 from sweeps.driver.start import run_request
+from sweeps.ledger.snapshot import read_sweep
 from sweeps.report.progress import Progress
 from sweeps.report.summary import state_line
-from sweeps.store.stored import read_sweep
 
 app = typer.Typer()
 

@@ -7,8 +7,8 @@ import sqlite3
 import sys
 import threading
 
-from sweeps.environment import collect_rarely
 from sweeps.errors import BadInput, SweepFailed
+from sweeps.system.environment import collect_rarely
 
 # A library may swallow the interruption, or be slow to shut down. Dying is safe at any moment.
 _SECONDS_TO_STOP = 4

@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from sweeps import api
+from sweeps.cli.managing import show
 from sweeps.cli.options import (
     AsJson,
     HomePath,
@@ -23,16 +24,15 @@ from sweeps.cli.options import (
     print_json,
     say,
 )
-from sweeps.cli.stored import show
-from sweeps.data.sources import locate
+from sweeps.data.reading.sources import locate
 from sweeps.errors import BadInput, SweepFailed
-from sweeps.execution.joined_ray import joins_a_ray
+from sweeps.executors.ray_tune.existing import joins_a_ray
+from sweeps.ledger.buckets import with_downloads
+from sweeps.ledger.home import Home
 from sweeps.report.as_json import check_object
 from sweeps.report.terminal import subject_line
 from sweeps.spec.paths import is_uri
 from sweeps.spec.request import read_request
-from sweeps.store.buckets import with_downloads
-from sweeps.store.home import Home
 
 
 def run(
@@ -67,7 +67,7 @@ def check(
 ) -> None:
     """Show how the data is read and what would run. Starts nothing."""
     request = with_downloads(read_request(source, target, name, sets or ()), Home.find(home))
-    from sweeps.plan import make_plan
+    from sweeps.driver.plan import make_plan
     from sweeps.report.preview import print_columns, print_search
 
     plan = make_plan(request, Home.find(home), on_cluster=joins_a_ray())
@@ -113,7 +113,7 @@ def init(
         raise BadInput(f"-o {path}: name a .yaml file in a folder that exists.")
     if path.exists():
         raise BadInput(f"{path} exists and is left as it is. Choose another file with -o.")
-    from sweeps.plan import make_plan
+    from sweeps.driver.plan import make_plan
     from sweeps.spec import defaults
     from sweeps.spec.template import sweep_file
 

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Literal
 
 from sweeps.errors import BadInput, SweepFailed
+from sweeps.ledger.archive import archive
+from sweeps.ledger.home import Home
+from sweeps.ledger.snapshot import Listed, read_sweep, readable_sweeps
 from sweeps.records import Confirmation, Header, Record, Status, SweepState, Trial
-from sweeps.store.archive import archive
-from sweeps.store.home import Home
-from sweeps.store.removal import delete_sweep
-from sweeps.store.stored import Listed, read_sweep, readable_sweeps
-from sweeps.store.tracking import Tracked
+from sweeps.tracking.deletion import delete_sweep
+from sweeps.tracking.store import Tracked
 
 Question = Literal["list", "show", "pull", "delete"]
 MARK = "regsweep answers: "

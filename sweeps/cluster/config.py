@@ -15,8 +15,8 @@ from ray.autoscaler._private.util import prepare_config, validate_config
 
 from sweeps.cluster.kit import MOUNT
 from sweeps.errors import BadInput, listing, suggestion
+from sweeps.records.wording import counted
 from sweeps.spec.yaml_text import parse_yaml
-from sweeps.wording import counted
 
 _PROVIDER_KEYS = (
     "type",

@@ -16,8 +16,8 @@ import requests
 from ray.exceptions import AuthenticationError
 from ray.job_submission import JobSubmissionClient
 
-from sweeps.environment import own_packages, variables
 from sweeps.errors import BadInput
+from sweeps.system.environment import own_packages, variables
 
 _NAME_KEY = "regsweep.name"
 _POLL_SECONDS = 0.25

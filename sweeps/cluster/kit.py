@@ -10,7 +10,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from sweeps import __version__
-from sweeps.environment import own_packages
+from sweeps.system.environment import own_packages
 
 MOUNT = "~/regsweep-kit"
 

@@ -20,7 +20,7 @@ from ray.autoscaler.tags import NODE_KIND_HEAD, TAG_RAY_NODE_KIND
 from sweeps.cluster.config import ClusterFile
 from sweeps.cluster.kit import MOUNT, write_kit
 from sweeps.errors import BadInput
-from sweeps.store.ui import free_port
+from sweeps.tracking.server import free_port
 
 JOBS_PORT, MLFLOW_PORT = 8265, 5000
 

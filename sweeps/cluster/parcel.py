@@ -8,13 +8,13 @@ from pathlib import Path
 
 from pydantic import JsonValue
 
-from sweeps.data.sources import BUNDLED
+from sweeps.data.reading.sources import BUNDLED
 from sweeps.errors import BadInput, BadKey
+from sweeps.ledger.home import Home
 from sweeps.records import Code, Record
 from sweeps.spec.paths import Paths, is_uri
 from sweeps.spec.request import Origin, Request
 from sweeps.spec.schema import SweepSpec
-from sweeps.store.home import Home
 
 # Ray's limit is 100 MiB, with the request and the zip file's own entries.
 UPLOAD_BYTES = 99 << 20

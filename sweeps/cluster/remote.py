@@ -9,9 +9,9 @@ from pathlib import Path
 from sweeps.cluster.answers import MARK, Answer, Question
 from sweeps.cluster.jobs import Job, Jobs
 from sweeps.errors import BadInput, SweepFailed, listing, suggestion
-from sweeps.store.home import Home
-from sweeps.store.stored import Listed, StoredSweep
-from sweeps.store.tracking import Tracked
+from sweeps.ledger.home import Home
+from sweeps.ledger.snapshot import Listed, Snapshot
+from sweeps.tracking.store import Tracked
 
 _SECONDS_BETWEEN_LOOKS = 1
 
@@ -44,7 +44,7 @@ class Remote:
                 found[name] = found.get(name, Listed(name=name)).model_copy(update=state)
         return list(found.values())
 
-    def sweep(self, name: str) -> tuple[StoredSweep | None, Job | None]:
+    def sweep(self, name: str) -> tuple[Snapshot | None, Job | None]:
         """With its last job. There is no sweep until a job has read the data."""
         job, answer = self.jobs.latest().get(name), self._ask("show", name)
         if answer.shown is None:
@@ -52,7 +52,7 @@ class Remote:
                 raise self._unknown(name, answer.names)
             return None, job
         folder = Home(Path(answer.home)).sweep(name)
-        sweep = StoredSweep(folder=folder, tracked=answer.tracked, **dict(answer.shown))
+        sweep = Snapshot(folder=folder, tracked=answer.tracked, **dict(answer.shown))
         if job and not job.ended:
             # Its driver may not have reached the ledger yet.
             status = sweep.status.model_copy(update={"conclusion": None, "error": None})

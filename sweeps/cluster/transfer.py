@@ -11,14 +11,14 @@ from sweeps.cluster.jobs import Job
 from sweeps.cluster.remote import Remote
 from sweeps.driver.start import synchronize
 from sweeps.errors import BadInput, BadKey
+from sweeps.ledger.archive import install
+from sweeps.ledger.database import Ledger
+from sweeps.ledger.home import Home, SweepFolder
+from sweeps.ledger.snapshot import readable_sweeps
 from sweeps.spec.paths import is_uri
 from sweeps.spec.request import Request
-from sweeps.store.archive import install
-from sweeps.store.home import Home, SweepFolder
-from sweeps.store.ledger import Ledger
-from sweeps.store.stored import readable_sweeps
-from sweeps.store.tracking import Store
-from sweeps.usercode.sources import code_of
+from sweeps.tracking.store import Store
+from sweeps.usercode.bundle import code_of
 
 Say = Callable[[str], None]
 
@@ -48,7 +48,7 @@ def _validate(request: Request, was_submitted: bool, say: Say) -> None:
         _check_tracking(spec.tracking.uri)
     absent = [written for written, (_, path) in files.items() if not path.exists()]
     on_the_head = [w for w in absent if was_submitted or Path(w).expanduser().is_absolute()]
-    from sweeps.plan import check_without_data, make_plan
+    from sweeps.driver.plan import check_without_data, make_plan
 
     # A function's libraries need only be on the cluster, so it is imported there.
     data = spec.data

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from regmodels.randomness import derive
-from sweeps.data import hazards
+from sweeps.data.columns import hazards
+from sweeps.data.columns.features import Features
 from sweeps.data.encoding import Encoded, KnownRows
-from sweeps.data.features import Features
 from sweeps.data.raw import Raw, read_sources
-from sweeps.data.sources import Sources
-from sweeps.data.spelling import Habits
+from sweeps.data.reading.sources import Sources
+from sweeps.data.reading.spelling import Habits
 from sweeps.data.target import Target
 from sweeps.errors import BadKey, naming
 from sweeps.records import DataSummary

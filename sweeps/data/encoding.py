@@ -7,13 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sweeps import limits
-from sweeps.data.cells import Cells
-from sweeps.data.columns import fit_column
-from sweeps.data.features import Features, Inputs
-from sweeps.data.pixels import Pixels, table_values
+from sweeps.data.columns.cells import Cells
+from sweeps.data.columns.features import Features, Inputs
+from sweeps.data.columns.fitting import fit_column
+from sweeps.data.images.pixels import Pixels, table_values
 from sweeps.data.raw import Raw
-from sweeps.data.split import Keys, RowNumbers, Split, blocks_of, folds_of, split_rows
+from sweeps.data.splitting import Keys, RowNumbers, Split, blocks_of, folds_of, split_rows
 from sweeps.data.target import (
     Target,
     Targets,
@@ -25,6 +24,7 @@ from sweeps.data.target import (
 )
 from sweeps.errors import BadInput, BadKey, listing
 from sweeps.records import ColumnSummary
+from sweeps.spec import limits
 from sweeps.spec.schema import DataSpec
 
 

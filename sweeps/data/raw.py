@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from sweeps.data.images import Array, is_images, read_labelled
-from sweeps.data.read import read_bundled, read_table
-from sweeps.data.sources import Sources
-from sweeps.data.spelling import Habits, Roles, settle
+from sweeps.data.images.files import Array, is_images, read_labelled
+from sweeps.data.reading.read import read_bundled, read_table
+from sweeps.data.reading.sources import Sources
+from sweeps.data.reading.spelling import Habits, Roles, settle
 from sweeps.errors import BadKey, listing, naming, suggestion
 from sweeps.spec.schema import DataSpec, Reading
 

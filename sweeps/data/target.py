@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from sweeps import limits
-from sweeps.data.cells import Cells, Floats
+from sweeps.data.columns.cells import Cells, Floats
 from sweeps.errors import BadInput
 from sweeps.records import Record, Task
+from sweeps.spec import limits
 
 MAX_INFERRED_CLASSES = 20
 

@@ -7,15 +7,15 @@ import time
 import uuid
 
 from sweeps import __version__
-from sweeps.driver.budget import stays_cut
+from sweeps.driver.plan import Plan, Training
 from sweeps.errors import BadInput
-from sweeps.plan import Plan, Training
+from sweeps.ledger.database import Ledger
+from sweeps.ledger.home import SweepFolder
 from sweeps.records import Header, Status
 from sweeps.search.arms import fixed_methods, swept_methods
 from sweeps.spec.changes import storable
-from sweeps.store.home import SweepFolder
-from sweeps.store.ledger import Ledger
-from sweeps.usercode.sources import changed_files
+from sweeps.stages.budget import stays_cut
+from sweeps.usercode.bundle import changed_files
 
 _LIBRARIES = ("torch", "numpy", "ray", "optuna", "mlflow", "scikit-learn", "pandas")
 

@@ -4,23 +4,23 @@ import dataclasses
 import shlex
 from collections.abc import Callable, Iterator
 
-from sweeps.data.sources import locate
-from sweeps.driver import budget
+from sweeps.data.reading.sources import locate
 from sweeps.errors import BadInput
-from sweeps.execution.joined_ray import check_address, joins_a_ray
+from sweeps.executors.ray_tune.existing import check_address, joins_a_ray
+from sweeps.ledger.backup import Storage
+from sweeps.ledger.buckets import with_downloads
+from sweeps.ledger.database import Ledger
+from sweeps.ledger.home import SweepFolder
+from sweeps.ledger.snapshot import Snapshot, read_sweep
 from sweeps.records import Header, Status
 from sweeps.report.progress import Progress
 from sweeps.spec.changes import differences
 from sweeps.spec.request import Request
 from sweeps.spec.schema import SweepSpec
-from sweeps.store.buckets import with_downloads
-from sweeps.store.follower import Follower
-from sweeps.store.home import SweepFolder
-from sweeps.store.ledger import Ledger
-from sweeps.store.storage import Storage
-from sweeps.store.stored import StoredSweep, read_sweep
-from sweeps.store.tracking import Store, Tracked
-from sweeps.usercode.sources import changed_files, code_of
+from sweeps.stages import budget
+from sweeps.tracking.mirror_process import MirrorProcess
+from sweeps.tracking.store import Store, Tracked
+from sweeps.usercode.bundle import changed_files, code_of
 
 
 def run_request(request: Request, folder: SweepFolder, progress: Progress, verbose: bool) -> None:
@@ -55,10 +55,10 @@ def _start(
     if on_cluster := joins_a_ray():
         check_address()
     # The follower starts first, to import MLflow while this process imports the rest.
-    with Follower(folder, store, progress.warn, verbose) as follower:
+    with MirrorProcess(folder, store, progress.warn, verbose) as follower:
         from sweeps.driver.opening import open_ledger
+        from sweeps.driver.plan import make_plan
         from sweeps.driver.sweep import drive
-        from sweeps.plan import make_plan
 
         plan = make_plan(request, folder.home, _recorded(folder), on_cluster)
         follower.check_store()
@@ -99,7 +99,7 @@ def synchronize(
     folder: SweepFolder, store: Store, warn: Callable[[str], None], verbose: bool
 ) -> bool:
     """Bring MLflow up to date with a sweep that is not running here. False if that failed."""
-    with Follower(folder, store, warn, verbose) as follower:
+    with MirrorProcess(folder, store, warn, verbose) as follower:
         follower.follow()
     return follower.succeeded
 
@@ -111,7 +111,7 @@ def _is_mirrored(folder: SweepFolder, status: Status, store: Store) -> bool:
     return (tracked.uri, tracked.mirrored) == (store.stored, status.changed)
 
 
-def _stored(request: Request, folder: SweepFolder, verify: bool = False) -> StoredSweep | None:
+def _stored(request: Request, folder: SweepFolder, verify: bool = False) -> Snapshot | None:
     """The sweep of this name, if there is one. Refuses one that is not what is asked for now."""
     if not folder.ledger.exists():
         return None
@@ -129,7 +129,7 @@ def _stored(request: Request, folder: SweepFolder, verify: bool = False) -> Stor
     return stored
 
 
-def _new_content(request: Request, stored: StoredSweep) -> Iterator[str]:
+def _new_content(request: Request, stored: Snapshot) -> Iterator[str]:
     """Code may be mended for as long as no result rests on it."""
     then, now = stored.header.data, request.spec.data
     if then and now and locate(now, request.paths).checksum() != then.checksum:

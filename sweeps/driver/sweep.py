@@ -8,23 +8,23 @@ import sqlite3
 import threading
 from collections.abc import Callable
 
-from sweeps.driver.conclude import conclude, test_truths
-from sweeps.driver.confirm import Confirm
-from sweeps.driver.search import Search
-from sweeps.driver.stages import Stages
+from sweeps.driver.plan import Plan
 from sweeps.driver.workload import capacity, workload
 from sweeps.errors import SweepFailed
-from sweeps.execution.joined_ray import joined_ray
-from sweeps.execution.local_ray import local_ray
-from sweeps.files import write_whole
-from sweeps.plan import Plan
+from sweeps.executors.ray_tune.existing import joined_ray
+from sweeps.executors.ray_tune.local import local_ray
+from sweeps.ledger.database import Ledger
+from sweeps.ledger.home import SweepFolder
+from sweeps.ledger.snapshot import read_sweep
 from sweeps.records import Status
+from sweeps.records.wording import counted
 from sweeps.report.progress import Progress
 from sweeps.search.waves import Waves
-from sweeps.store.home import SweepFolder
-from sweeps.store.ledger import Ledger
-from sweeps.store.stored import read_sweep
-from sweeps.wording import counted
+from sweeps.stages.conclude import conclude, test_truths
+from sweeps.stages.confirm import Confirm
+from sweeps.stages.schedule import Stages
+from sweeps.stages.search import Search
+from sweeps.system.files import write_whole
 
 
 def drive(
@@ -48,8 +48,8 @@ def _train(plan: Plan, ledger: Ledger, progress: Progress, verbose: bool) -> Sea
     threading.Thread(target=importlib.import_module, args=["sweeps.report.charts.canvas"]).start()
     with (local_ray if plan.workers else joined_ray)(verbose) as scratch:
         # Ray reads its settings when it is imported, and they have only just been made.
-        from sweeps.execution.fleet import Fleet
-        from sweeps.execution.tuner import run_packs, share
+        from sweeps.executors.ray_tune.fleet import Fleet
+        from sweeps.executors.ray_tune.tuner import run_packs, share
 
         if workers := plan.workers:
             count: Callable[[], int] = functools.partial(int, workers.count)

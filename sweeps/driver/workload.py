@@ -5,11 +5,11 @@ from regmodels.architecture import network_of
 from regmodels.catalogue import NETWORKS
 from regmodels.recipe import member_bytes
 from sweeps.analysis.metrics import Truth
+from sweeps.backends.function.worker import FunctionWorkload
+from sweeps.backends.networks.worker import Arrays, Workload
 from sweeps.data.encoding import Encoded
-from sweeps.execution.function_worker import FunctionWorkload
-from sweeps.execution.resources import Size, pack_capacity
-from sweeps.execution.worker import Arrays, Workload
-from sweeps.plan import Plan, Training
+from sweeps.driver.plan import Plan, Training
+from sweeps.executors.resources import Size, pack_capacity
 
 
 def workload(plan: Plan, size: Size) -> Workload | FunctionWorkload:

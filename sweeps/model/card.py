@@ -7,9 +7,9 @@ from typing import Annotated
 
 from pydantic import Field, JsonValue
 
-from sweeps.data.features import Features
-from sweeps.data.pixels import Pixels
-from sweeps.data.spelling import Habits
+from sweeps.data.columns.features import Features
+from sweeps.data.images.pixels import Pixels
+from sweeps.data.reading.spelling import Habits
 from sweeps.data.target import Target
 from sweeps.errors import BadInput
 from sweeps.records import Code, Record, Scalar

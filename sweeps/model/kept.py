@@ -16,15 +16,15 @@ from numpy.typing import NDArray
 from regmodels import UserModel
 from regmodels.architecture import Architecture
 from regmodels.ensemble import Model, restore
-from sweeps.data.features import Inputs, require_columns
-from sweeps.data.images import is_images, read_unlabelled
-from sweeps.data.pixels import Pixels
-from sweeps.data.read import Table, read_table
-from sweeps.data.spelling import Roles, plain_table, settle
+from sweeps.data.columns.features import Inputs, require_columns
+from sweeps.data.images.files import is_images, read_unlabelled
+from sweeps.data.images.pixels import Pixels
+from sweeps.data.reading.read import Table, read_table
+from sweeps.data.reading.spelling import Roles, plain_table, settle
 from sweeps.errors import BadInput, SweepFailed, naming
 from sweeps.model.card import CARD_FILE, WEIGHTS_FILE, Card, damaged
 from sweeps.spec.schema import Reading
-from sweeps.usercode.importing import imported
+from sweeps.usercode.loading import imported
 
 Rows: TypeAlias = pd.DataFrame | NDArray[Any] | str | os.PathLike[str]
 

@@ -4,9 +4,9 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from sweeps.ledger.snapshot import Snapshot
 from sweeps.records import BASELINE, Axis, DataSummary, Goal, Scores, Trial, kept_params, plain
-from sweeps.store.stored import StoredSweep
-from sweeps.verdict import doubt, sentence
+from sweeps.report.verdict import doubt, sentence
 
 _ARM = {"arm", "state", "trial", "params", "seeds", "validation", "test", "effect", "left_out"}
 _ARM_COSTS = {"epochs", "passes", "multiplications"}
@@ -15,7 +15,7 @@ _DATA_INPUTS = {"splitting", "unlabelled", "input_shape", "inputs"}
 _AXIS = {"values", "low", "high", "log", "integer", "step", "swept", "when"}
 
 
-def sweep_object(sweep: StoredSweep) -> dict[str, Any]:
+def sweep_object(sweep: Snapshot) -> dict[str, Any]:
     tracked, arms, conclusion = sweep.tracked, arm_objects(sweep), sweep.conclusion
     trials = [
         {
@@ -77,7 +77,7 @@ def unstarted_object(name: str, error: str | None) -> dict[str, Any]:
     }
 
 
-def best_object(sweep: StoredSweep) -> dict[str, Any] | None:
+def best_object(sweep: Snapshot) -> dict[str, Any] | None:
     if (best := sweep.best) is None:
         return None
     return {
@@ -89,7 +89,7 @@ def best_object(sweep: StoredSweep) -> dict[str, Any] | None:
     }
 
 
-def arm_objects(sweep: StoredSweep) -> list[dict[str, Any]]:
+def arm_objects(sweep: Snapshot) -> list[dict[str, Any]]:
     """The baseline's first."""
     if (conclusion := sweep.conclusion) is None:
         return []

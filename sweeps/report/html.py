@@ -4,12 +4,13 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from sweeps import verdict, wording
+from sweeps.ledger.snapshot import Snapshot
+from sweeps.records import wording
+from sweeps.report import verdict
 from sweeps.report.summary import score_rows, state_line
-from sweeps.store.stored import StoredSweep
 
 
-def render(template: str, sweep: StoredSweep, **more: Any) -> str:
+def render(template: str, sweep: Snapshot, **more: Any) -> str:
     """Every value is escaped unless the template says otherwise."""
     templates = Environment(
         loader=PackageLoader("sweeps.report"),
@@ -38,5 +39,5 @@ def render(template: str, sweep: StoredSweep, **more: Any) -> str:
     )
 
 
-def render_verdict(sweep: StoredSweep) -> str:
+def render_verdict(sweep: Snapshot) -> str:
     return render("notebook.html", sweep)

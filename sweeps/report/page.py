@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sweeps.ranking import winners
+from sweeps.analysis.ranking import winners
+from sweeps.ledger.snapshot import Snapshot
 from sweeps.records import ALL, BASELINE, Trial, without_refit
 from sweeps.report.charts import canvas, effects, errors, pareto, purposes, search, strengths
 from sweeps.report.charts.canvas import Chart
@@ -12,7 +13,6 @@ from sweeps.report.terminal import subject_line
 from sweeps.search.importance import importances
 from sweeps.spec.changes import sweep_yaml
 from sweeps.spec.space import Space
-from sweeps.store.stored import StoredSweep
 
 MOST_TABLE_ROWS = 1000
 
@@ -26,7 +26,7 @@ class Measured:
     dropped: dict[str, list[str]]  # the data's columns that L1 left without a weight
 
 
-def render_report(sweep: StoredSweep) -> str:
+def render_report(sweep: Snapshot) -> str:
     sign = sweep.header.goals[0].sign
     ranked = sorted(sweep.trials, key=lambda t: (t.split, t.value is None, sign * (t.value or 0)))
     with canvas.style():
@@ -45,7 +45,7 @@ def render_report(sweep: StoredSweep) -> str:
     )
 
 
-def _charts(sweep: StoredSweep) -> dict[str, Iterable[Chart | None]]:
+def _charts(sweep: Snapshot) -> dict[str, Iterable[Chart | None]]:
     header, conclusion = sweep.header, sweep.conclusion
     complete = [trial for trial in sweep.trials if trial.state == "complete" and trial.split == 0]
     joint = [trial for trial in complete if trial.arm == ALL]
@@ -70,7 +70,7 @@ def _charts(sweep: StoredSweep) -> dict[str, Iterable[Chart | None]]:
     }
 
 
-def _measured(sweep: StoredSweep) -> Measured:
+def _measured(sweep: Snapshot) -> Measured:
     header = sweep.header
     best = {arm: trial for arm, trial in winners(sweep.trials, header).items() if trial}
     shown = [
@@ -94,7 +94,7 @@ def _measured(sweep: StoredSweep) -> Measured:
     return Measured([purpose.name for purpose in shown], rows, dropped)
 
 
-def _trained(sweep: StoredSweep) -> dict[str, Trial]:
+def _trained(sweep: Snapshot) -> dict[str, Trial]:
     baseline = winners(sweep.trials, sweep.header).get(BASELINE)
     trials = {"The baseline's best": baseline, "The best trial": sweep.best}
     return {f"{name} (trial {t.number})": t for name, t in trials.items() if t}

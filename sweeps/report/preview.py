@@ -7,9 +7,9 @@ from rich.console import Console
 
 from sweeps.errors import listing
 from sweeps.records import Axis, DataSummary
+from sweeps.records.wording import axis_text, column_text, counted, duration_text
 from sweeps.report.terminal import table
 from sweeps.spec.schema import SearchSpec
-from sweeps.wording import axis_text, column_text, counted, duration_text
 
 
 def print_columns(console: Console, data: DataSummary) -> None:

@@ -8,8 +8,8 @@ from rich import progress
 from rich.console import Console
 
 from sweeps.records import Header
+from sweeps.records.wording import counted, duration_text, score_text
 from sweeps.report.terminal import plain_console, subject_line
-from sweeps.wording import counted, duration_text, score_text
 
 _SECONDS_BETWEEN_LINES = 5
 

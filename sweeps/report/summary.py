@@ -9,24 +9,32 @@ from rich.console import Console, RenderableType
 from rich.text import Text
 
 from sweeps.errors import BadInput
+from sweeps.ledger.home import Home
+from sweeps.ledger.snapshot import Listed, Snapshot
 from sweeps.records import Conclusion, Header, Scores, Trial
+from sweeps.records.wording import counted, goals_text, score_text, settings_text
 from sweeps.report.terminal import table, whole_cells
-from sweeps.store.home import Home
-from sweeps.store.stored import Listed, StoredSweep
-from sweeps.verdict import arm_rows, choice, doubt, left_out, passengers, reference_name, sentence
-from sweeps.wording import counted, goals_text, score_text, settings_text
+from sweeps.report.verdict import (
+    arm_rows,
+    bundled_method_notes,
+    choice,
+    doubt,
+    left_out,
+    reference_name,
+    sentence,
+)
 
 _COLOURS = {"helps": "green", "hurts": "red"}
 _MOST_OF_FRONT = 8
 
 
-def print_sweep(console: Console, sweep: StoredSweep, cluster: Sequence[str] = ()) -> None:
+def print_sweep(console: Console, sweep: Snapshot, cluster: Sequence[str] = ()) -> None:
     """`cluster` has the flags that name the cluster which it is on."""
     for part in (*_parts(sweep, console.width), "", *_next_commands(sweep, cluster)):
         console.print(part, soft_wrap=isinstance(part, str))
 
 
-def print_trial(console: Console, sweep: StoredSweep, number: int) -> None:
+def print_trial(console: Console, sweep: Snapshot, number: int) -> None:
     if number >= (count := len(sweep.trials)):
         raise BadInput(f"--trial {number}: the sweep has {counted(count, 'trial')}, from 0.")
     trial = sweep.trials[number]
@@ -52,14 +60,14 @@ def print_list(console: Console, sweeps: Sequence[Listed]) -> None:
     console.print(rows)
 
 
-def command(verb: str, sweep: StoredSweep, *rest: str) -> str:
+def command(verb: str, sweep: Snapshot, *rest: str) -> str:
     """A command on this sweep that can be pasted into a shell."""
     home = sweep.folder.home
     elsewhere = [] if home == Home.find(None) else ["--home", str(home.path)]
     return shlex.join(["regsweep", verb, sweep.folder.name, *rest, *elsewhere])
 
 
-def _parts(sweep: StoredSweep, width: int) -> Iterator[RenderableType]:
+def _parts(sweep: Snapshot, width: int) -> Iterator[RenderableType]:
     conclusion = sweep.conclusion
     yield Text(state_line(sweep), style="bold")
     if sweep.status.error:
@@ -74,7 +82,7 @@ def _parts(sweep: StoredSweep, width: int) -> Iterator[RenderableType]:
         yield from _front(sweep, front)
 
 
-def _next_commands(sweep: StoredSweep, cluster: Sequence[str]) -> Iterator[str]:
+def _next_commands(sweep: Snapshot, cluster: Sequence[str]) -> Iterator[str]:
     if sweep.state == "interrupted":
         yield f"Resume   {sweep.status.command}"
     if cluster:
@@ -112,7 +120,7 @@ def _comparison(header: Header, conclusion: Conclusion, width: int) -> Iterator[
         Text,
         [
             *crowded,
-            *passengers(header, conclusion),
+            *bundled_method_notes(header, conclusion),
             *left_out(conclusion),
             *_doubts(conclusion),
         ],
@@ -136,7 +144,7 @@ def _doubts(conclusion: Conclusion) -> Iterator[str]:
         )
 
 
-def _best(sweep: StoredSweep, best: Trial, width: int) -> Iterator[RenderableType]:
+def _best(sweep: Snapshot, best: Trial, width: int) -> Iterator[RenderableType]:
     title = "Recommended" if sweep.conclusion else "Best so far"
     yield Text(f"{title} (trial {best.number}, {choice(sweep.header)})", style="bold")
     yield Text(settings_text(sweep.shown(best)))
@@ -148,7 +156,7 @@ def _best(sweep: StoredSweep, best: Trial, width: int) -> Iterator[RenderableTyp
     yield whole_cells(width, ("", *(f">{name}" for name in names)), rows)
 
 
-def _front(sweep: StoredSweep, front: list[Trial]) -> Iterator[RenderableType]:
+def _front(sweep: Snapshot, front: list[Trial]) -> Iterator[RenderableType]:
     goals, some = sweep.header.goals, front[:: len(front) // (_MOST_OF_FRONT + 1) + 1]
     count = f"{len(some)} of " * (len(some) < len(front)) + counted(len(front), "trial")
     yield Text(f"Pareto front for {goals_text(goals)} ({count})", style="bold")
@@ -159,7 +167,7 @@ def _front(sweep: StoredSweep, front: list[Trial]) -> Iterator[RenderableType]:
     yield rows
 
 
-def score_rows(sweep: StoredSweep, best: Trial) -> list[tuple[str, Scores]]:
+def score_rows(sweep: Snapshot, best: Trial) -> list[tuple[str, Scores]]:
     if sweep.header.data is None:
         fresh = sweep.conclusion.test if sweep.conclusion else {}
         return [("in the search", best.outcome.scores), *[("on fresh seeds", fresh)] * bool(fresh)]
@@ -170,7 +178,7 @@ def score_rows(sweep: StoredSweep, best: Trial) -> list[tuple[str, Scores]]:
     return rows
 
 
-def state_line(sweep: StoredSweep) -> str:
+def state_line(sweep: Snapshot) -> str:
     states = Counter(trial.state for trial in sweep.trials)
     ended = len(sweep.trials) - states["pending"]
     count = counted(ended, "trial")

@@ -9,7 +9,7 @@ from rich.table import Table
 from rich.text import Text
 
 from sweeps.records import Code, DataSummary, Goal
-from sweeps.wording import goals_text
+from sweeps.records.wording import goals_text
 
 _PIPED_WIDTH = 140
 

@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Mapping
 
 from regmodels.settings import Need
-from sweeps import limits
 from sweeps.errors import BadKey
 from sweeps.records import ALL, ALL_BUT, BASELINE, REFIT, Axis, Params, Value
+from sweeps.spec import limits
 from sweeps.spec.axis import stepped
 from sweeps.spec.schema import CompareSpec
 from sweeps.spec.space import Space, needs_of, setting_of

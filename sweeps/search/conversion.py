@@ -16,9 +16,9 @@ from sqlalchemy.exc import SQLAlchemyError
 
 from sweeps.errors import BadInput
 from sweeps.records import Axis, Header, Trial, Value
+from sweeps.records.wording import value_text
 from sweeps.search.studies import new_study, quietly
 from sweeps.spec.axis import distinct, encode
-from sweeps.wording import value_text
 
 _IN_RANGE = "in range"
 _STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED}

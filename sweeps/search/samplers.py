@@ -8,10 +8,10 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from optuna.samplers import QMCSampler, RandomSampler
 
 from regmodels.randomness import derive
-from sweeps import limits
 from sweeps.records import Earlier, Goal, Params, Point, Trial
 from sweeps.search.studies import Told, asks, guided_points, new_study, quietly
 from sweeps.search.warm_start import fitting
+from sweeps.spec import limits
 from sweeps.spec.schema import LEARNING_SAMPLERS
 from sweeps.spec.space import Space
 

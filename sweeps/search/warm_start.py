@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from sweeps.analysis.ranking import rank
 from sweeps.errors import BadKey
-from sweeps.ranking import rank
 from sweeps.records import Earlier, Goal, Trial
 from sweeps.spec.axis import encode
 from sweeps.spec.space import Space, setting_of

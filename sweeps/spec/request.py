@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from sweeps import limits
 from sweeps.errors import BadInput, BadKey
 from sweeps.records import Code
+from sweeps.spec import limits
 from sweeps.spec.conflicts import refuse_conflicts
 from sweeps.spec.paths import Paths
 from sweeps.spec.schema import Reading, SweepSpec, validate

@@ -10,10 +10,10 @@ from typing import Any
 from regmodels import Recipe
 from regmodels.catalogue import SETTINGS
 from regmodels.settings import Need, Role, Setting, is_on
-from sweeps import limits
 from sweeps.records import Axis, Params, Point, Value, plain
+from sweeps.records.wording import value_text
+from sweeps.spec import limits
 from sweeps.spec.axis import coordinates, decode, encode, size, stepped
-from sweeps.wording import value_text
 
 
 class Space:

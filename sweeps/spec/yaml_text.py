@@ -6,8 +6,8 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEvent
 
-from sweeps import limits
 from sweeps.errors import BadInput
+from sweeps.spec import limits
 
 
 def parse_yaml(text: str | bytes, label: str) -> Any:

@@ -1,1 +1,1 @@
-"""The user's own module or training function: finding, importing and calling it."""
+"""Collects, ships and imports the user's Python code."""

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import psutil
 
-from sweeps.environment import PRIVATE_MLFLOW
-from sweeps.store.home import Home
-from sweeps.store.stored import read_sweep
+from sweeps.ledger.home import Home
+from sweeps.ledger.snapshot import read_sweep
+from sweeps.system.environment import PRIVATE_MLFLOW
 
 os.environ.update(PRIVATE_MLFLOW)
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from sweeps.plan import make_plan
+from sweeps.driver.plan import make_plan
 from sweeps.spec.request import read_request
 from tests.end_to_end.commands import as_json, regsweep
 from tests.tables import EXAMPLES

@@ -10,13 +10,13 @@ from sklearn.datasets import load_digits
 
 import sweeps
 from regmodels import Recipe
+from sweeps.backends.networks.worker import Worker
+from sweeps.backends.packs import Pack
+from sweeps.driver.plan import make_plan
 from sweeps.driver.workload import workload
-from sweeps.execution.packs import Pack
-from sweeps.execution.worker import Worker
-from sweeps.plan import make_plan
+from sweeps.ledger.database import Ledger
+from sweeps.ledger.home import Home
 from sweeps.spec.request import read_request
-from sweeps.store.home import Home
-from sweeps.store.ledger import Ledger
 from tests.end_to_end.commands import regsweep
 
 NAMES = np.array(["zero", "one", "two"])

@@ -7,9 +7,9 @@ import shutil
 import pytest
 from playwright.sync_api import sync_playwright
 
+from sweeps.ledger.home import Home
+from sweeps.ledger.snapshot import read_sweep
 from sweeps.report.page import render_report
-from sweeps.store.home import Home
-from sweeps.store.stored import read_sweep
 from tests.end_to_end.commands import regsweep
 from tests.end_to_end.comparison import COLUMN, LABELS, NAME, TARGET
 

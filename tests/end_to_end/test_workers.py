@@ -6,10 +6,10 @@ import psutil
 import pytest
 
 from regmodels import Recipe
+from sweeps.backends.packs import Pack
+from sweeps.driver.plan import make_plan
 from sweeps.driver.workload import workload
-from sweeps.execution.local_ray import local_ray
-from sweeps.execution.packs import Pack
-from sweeps.plan import make_plan
+from sweeps.executors.ray_tune.local import local_ray
 from sweeps.spec.request import read_request
 
 
@@ -47,7 +47,7 @@ def test_idle_workers_are_reused():
     if plan.workers.count < 2:
         pytest.skip("needs two cores")
     with local_ray(verbose=False) as scratch:
-        from sweeps.execution.tuner import run_packs, share
+        from sweeps.executors.ray_tune.tuner import run_packs, share
 
         run_packs(
             packs, share(workload(plan, plan.workers.each)), plan.workers.each, lambda: 2, scratch

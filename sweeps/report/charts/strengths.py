@@ -7,8 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from sweeps.analysis.profiles import Level, best_by_level, level_of, levels
-from sweeps.ranking import best_trial
+from sweeps.analysis.ranking import best_trial
 from sweeps.records import ALL, BASELINE, Header, Trial, without_refit
+from sweeps.records.wording import score_text
 from sweeps.report.charts.canvas import (
     BLUE,
     FAINT,
@@ -23,7 +24,6 @@ from sweeps.report.charts.canvas import (
     new_axes,
     thinned,
 )
-from sweeps.wording import score_text
 
 _STRENGTH_LEVELS = 7
 _PAIR_LEVELS = 3

@@ -14,7 +14,7 @@ from pathlib import Path
 import psutil
 import requests
 
-from sweeps.environment import own_packages
+from sweeps.system.environment import own_packages
 from tests.end_to_end.commands import descendants, free_port, wait_for
 
 BIN = Path(sys.executable).parent

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from sweeps.store.home import Home
-from sweeps.store.stored import read_sweep
+from sweeps.ledger.home import Home
+from sweeps.ledger.snapshot import read_sweep
 from tests.end_to_end.commands import finish, outcome, regsweep, start, wait_for
 
 pytestmark = pytest.mark.cluster

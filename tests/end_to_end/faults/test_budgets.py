@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 import sweeps
-from sweeps.store.home import Home
-from sweeps.store.stored import read_sweep
+from sweeps.ledger.home import Home
+from sweeps.ledger.snapshot import read_sweep
 from tests.end_to_end.commands import as_json, outcome, regsweep
 
 pytestmark = pytest.mark.faults

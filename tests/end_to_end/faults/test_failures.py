@@ -13,7 +13,7 @@ FAULT = """\
 import os, sys
 
 if "default_worker.py" in " ".join(sys.orig_argv):
-    from sweeps.execution import worker
+    from sweeps.backends.networks import worker
 
     def fit(data, recipes, *rest, real=worker.fit_together):
         fits = real(data, recipes, *rest)

@@ -2,9 +2,9 @@
 
 import pytest
 
-from sweeps.store.home import Home
-from sweeps.store.tracking import Store
-from sweeps.store.ui import serving
+from sweeps.ledger.home import Home
+from sweeps.tracking.server import serving
+from sweeps.tracking.store import Store
 from tests.end_to_end.commands import (
     as_json,
     assert_one_run_for_each_trial,
@@ -22,7 +22,7 @@ RUN = ("run", "project/sweep.yaml")
 
 
 def test_a_server_that_dies_midway_costs_one_warning_and_sync_catches_up(project, plain):
-    from sweeps.store.client import connect
+    from sweeps.tracking.client import connect
 
     own, port = Store(Home(project / "server"), None), free_port()
     client = connect(own)

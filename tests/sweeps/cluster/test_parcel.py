@@ -2,8 +2,8 @@ import pytest
 
 from sweeps.cluster import parcel
 from sweeps.errors import BadInput
+from sweeps.ledger.home import Home
 from sweeps.spec.request import read_request
-from sweeps.store.home import Home
 
 
 @pytest.fixture

@@ -1,7 +1,7 @@
 import pytest
 
 from sweeps.data.dataset import load_dataset
-from sweeps.data.sources import locate
+from sweeps.data.reading.sources import locate
 from sweeps.spec.paths import Paths
 from sweeps.spec.schema import DataSpec
 

@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sweeps import BadInput
-from sweeps.data.cells import Cells
-from sweeps.data.columns import fit_column
-from sweeps.data.features import Features
-from sweeps.data.spelling import Habits, Roles, settle
+from sweeps.data.columns.cells import Cells
+from sweeps.data.columns.features import Features
+from sweeps.data.columns.fitting import fit_column
+from sweeps.data.reading.spelling import Habits, Roles, settle
 from sweeps.spec.schema import DataSpec, Reading
 from tests.tables import accounts, customers
 

@@ -4,7 +4,7 @@ import pytest
 
 from sweeps import BadInput
 from sweeps.data.dataset import load_dataset
-from sweeps.data.sources import BUNDLED, locate
+from sweeps.data.reading.sources import BUNDLED, locate
 from sweeps.spec.paths import Paths
 from sweeps.spec.schema import DataSpec
 from tests.tables import customers

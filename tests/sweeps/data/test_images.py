@@ -8,7 +8,7 @@ from PIL import Image
 
 from sweeps import BadInput
 from sweeps.data.dataset import load_dataset
-from sweeps.data.sources import locate
+from sweeps.data.reading.sources import locate
 from sweeps.spec.paths import Paths
 from sweeps.spec.schema import DataSpec
 

@@ -10,9 +10,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from sweeps import BadInput, limits
-from sweeps.data import read
-from sweeps.data.in_memory import keep
+from sweeps import BadInput
+from sweeps.data.reading import read
+from sweeps.data.reading.in_memory import keep
+from sweeps.spec import limits
 from tests.tables import accounts
 
 TABLE = accounts()

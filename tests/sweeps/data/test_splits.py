@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sweeps import BadInput
-from sweeps.data.split import Keys, blocks_of, folds_of, split_rows
+from sweeps.data.splitting import Keys, blocks_of, folds_of, split_rows
 from sweeps.spec.schema import DataSpec
 from tests.tables import accounts, customers
 

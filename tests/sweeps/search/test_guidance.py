@@ -5,7 +5,7 @@ import statistics
 import pytest
 
 from sweeps import BadInput
-from sweeps.ranking import pareto_front, rank
+from sweeps.analysis.ranking import pareto_front, rank
 from sweeps.records import Goal, Outcome, Trial
 from sweeps.search.arms import arm_spaces
 from sweeps.search.pruning import halving_for

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from ruamel.yaml import YAML
 
 from sweeps import BadInput
-from sweeps.plan import make_plan
+from sweeps.driver.plan import make_plan
 from sweeps.records import Axis
 from sweeps.search.arms import arm_spaces
 from sweeps.spec.axis import decode, encode

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from regmodels.catalogue import SETTINGS
 from regmodels.settings import Problem
 from sweeps import BadInput
-from sweeps.plan import make_plan
+from sweeps.driver.plan import make_plan
 from sweeps.records import Axis
 from sweeps.spec import defaults
 from sweeps.spec.changes import differences, storable

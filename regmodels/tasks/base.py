@@ -1,0 +1,87 @@
+"""The interface between a task and the code that trains, combines and scores networks."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+Floats = NDArray[np.float64]
+Targets = NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Metric:
+    """A score of predictions. It takes row weights, so that a bootstrap is one matrix product.
+
+    `compute` maps predictions [rows, outputs], targets [rows] and weights [draws, rows] to scores
+    [draws]. The weights of each draw sum to 1.
+    """
+
+    direction: Literal["min", "max"]
+    compute: Callable[[Floats, Targets, Floats], Floats]
+    counts_rows: bool = False  # It moves in steps of about one over the number of rows.
+    under_attack: bool = False  # It scores the predictions on adversarial inputs.
+
+
+class Task(Protocol):
+    """Defines a network's outputs, its loss, and how its predictions are combined and scored.
+
+    `y` [rows] is what the data holds for each row. *Outputs* are what a network computes, and
+    *predictions* are outputs after the link function.
+    """
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def outputs(self) -> int:
+        """The number of outputs that a network needs."""
+
+    @property
+    def classes(self) -> int:
+        """The number of classes, of which each row has one. It is 0 if there are none."""
+
+    @property
+    def metrics(self) -> Mapping[str, Metric]:
+        """The scores by name. `loss` is always among them, and is the mean of `losses`."""
+
+    def targets(self, y: Tensor, dtype: torch.dtype) -> Tensor:
+        """Turn `y` [...] into the targets [..., outputs] that the loss takes."""
+
+    def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        """Return the loss [members, rows] of outputs [members, rows, outputs]."""
+
+    def loss_and_gradient(self, outputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        """Return each member's mean loss and its gradient with respect to `outputs`.
+
+        It works without autograd, and may overwrite `outputs`.
+        """
+
+    def link(self, outputs: Tensor) -> Tensor:
+        """Turn outputs [members, rows, outputs] into predictions of the same shape."""
+
+    def soft_targets(self, outputs: Tensor) -> Tensor:
+        """Return the targets for which these outputs have the lowest possible loss."""
+
+    def average(self, predictions: Tensor) -> Tensor:
+        """Average predictions over their first axis, as an ensemble does."""
+
+    def errors(self, predictions: Tensor, y: Tensor) -> Tensor:
+        """Return how far each prediction is from the truth, as [members, rows]."""
+
+    def constant_prediction(self, y: Targets) -> Floats:
+        """Return the best prediction [outputs] for `y` that ignores the inputs."""
+
+    def strata(self, y: Targets) -> NDArray[np.int64]:
+        """Number the rows so that a split keeps the share of each number in every part."""
+
+
+def mean_ratio(parts: Floats, wholes: Floats, otherwise: float) -> Floats:
+    """Average the ratios [draws, n] that are defined, and return `otherwise` where none is."""
+    defined = wholes > 0
+    total = (parts / np.where(defined, wholes, np.inf)).sum(1)
+    return np.where(defined.any(1), total / np.maximum(defined.sum(1), 1), otherwise)

@@ -1,0 +1,113 @@
+"""Predicting one of several classes."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from regmodels.tasks.base import Floats, Metric, Targets, mean_ratio
+
+CALIBRATION_BINS = 15
+
+
+@dataclass(frozen=True)
+class Classification:
+    """`y` holds class numbers. Outputs are logits, and predictions are log-probabilities."""
+
+    classes: int
+    name = "classification"
+
+    @property
+    def outputs(self) -> int:
+        return self.classes
+
+    @property
+    def metrics(self) -> dict[str, Metric]:
+        return {
+            "loss": Metric("min", _log_loss),
+            "accuracy": Metric("max", _accuracy, counts_rows=True),
+            "balanced_accuracy": Metric("max", _balanced_accuracy, counts_rows=True),
+            "auc": Metric("max", _auc, counts_rows=True),
+            "ece": Metric("min", _calibration_error),
+            "attacked_accuracy": Metric("max", _accuracy, counts_rows=True, under_attack=True),
+        }
+
+    def targets(self, y: Tensor, dtype: torch.dtype) -> Tensor:
+        zeros = y.new_zeros((*y.shape, self.classes), dtype=dtype)
+        return zeros.scatter_(-1, y.long().unsqueeze(-1), 1)
+
+    def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
+        """Return the cross-entropy."""
+        return -(self.link(outputs).mT * targets.mT).sum(1)
+
+    def loss_and_gradient(self, outputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
+        logs, weights = outputs.mT.log_softmax(1), targets.mT.contiguous() * -(1 / outputs.shape[1])
+        loss = (logs * weights).sum((1, 2))
+        # Targets that are weighted by class do not sum to 1.
+        return loss, weights.addcmul_(logs.exp_(), weights.sum(1, keepdim=True), value=-1).mT
+
+    def link(self, outputs: Tensor) -> Tensor:
+        # On a CPU, softmax over a short last axis is ten times slower than over a middle one.
+        return outputs.mT.log_softmax(1).mT
+
+    def soft_targets(self, outputs: Tensor) -> Tensor:
+        return self.link(outputs).exp()
+
+    def average(self, predictions: Tensor) -> Tensor:
+        """Return the logarithm of the mean probabilities."""
+        return predictions.logsumexp(0) - math.log(len(predictions))
+
+    def errors(self, predictions: Tensor, y: Tensor) -> Tensor:
+        """Return the probability that is missing from the true class."""
+        return 1 - predictions[:, torch.arange(len(y)), y].exp()
+
+    def constant_prediction(self, y: Targets) -> Floats:
+        counts = np.bincount(y.astype(int), minlength=self.classes) + 0.5
+        return np.log(counts / counts.sum())
+
+    def strata(self, y: Targets) -> NDArray[np.int64]:
+        return y.astype(np.int64)
+
+
+def confidence_bins(predictions: NDArray[np.floating]) -> tuple[Floats, NDArray[np.intp]]:
+    """Return each row's probability for its predicted class, and the bin that this falls in."""
+    confidence = np.exp(predictions.max(1))
+    return confidence, np.minimum(confidence * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
+
+
+def _log_loss(predictions: Floats, y: Targets, weights: Floats) -> Floats:
+    return weights @ -predictions[np.arange(len(predictions)), y.astype(int)]
+
+
+def _accuracy(predictions: Floats, y: Targets, weights: Floats) -> Floats:
+    return np.round(weights @ (predictions.argmax(1) == y), 12)
+
+
+def _balanced_accuracy(predictions: Floats, y: Targets, weights: Floats) -> Floats:
+    in_class = y[:, None] == np.unique(y)
+    right = in_class & (predictions.argmax(1) == y)[:, None]
+    return np.round(mean_ratio(weights @ right, weights @ in_class, otherwise=0.0), 12)
+
+
+def _auc(predictions: Floats, y: Targets, weights: Floats) -> Floats:
+    """Average the AUC of each class against the rest. Ties count half."""
+    ordered, pairs = [], []
+    for label in [1] if predictions.shape[1] == 2 else np.unique(y).astype(int):
+        positives, negatives = np.flatnonzero(y == label), np.flatnonzero(y != label)
+        negatives = negatives[np.argsort(predictions[negatives, label])]
+        below = np.pad(weights[:, negatives].cumsum(1), ((0, 0), (1, 0)))
+        ranked, placed = predictions[negatives, label], predictions[positives, label]
+        left, right = ranked.searchsorted(placed, "left"), ranked.searchsorted(placed, "right")
+        ordered.append((weights[:, positives] * (below[:, left] + below[:, right])).sum(1) / 2)
+        pairs.append(weights[:, positives].sum(1) * below[:, -1])
+    return np.round(mean_ratio(np.stack(ordered, 1), np.stack(pairs, 1), otherwise=0.5), 12)
+
+
+def _calibration_error(predictions: Floats, y: Targets, weights: Floats) -> Floats:
+    """Sum the gaps between confidence and accuracy, over bins of confidence of equal width."""
+    confidence, bins = confidence_bins(predictions)
+    gaps = (confidence - (predictions.argmax(1) == y))[:, None]
+    return np.abs(weights @ (gaps * (bins[:, None] == np.arange(CALIBRATION_BINS)))).sum(1)

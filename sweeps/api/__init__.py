@@ -1,0 +1,63 @@
+"""The Python interface."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from sweeps.api.result import Result
+from sweeps.driver.start import run_request
+from sweeps.ledger.home import Home
+from sweeps.ledger.snapshot import read_sweep
+from sweeps.report.progress import Progress
+from sweeps.spec.request import Source, read_request
+
+if TYPE_CHECKING:
+    from sweeps.data.reading.in_memory import InMemory
+
+__all__ = ["Result", "load", "run"]
+
+_DATA_KEYS = ("data", "source", "test_source")
+
+
+def run(
+    path_or_spec: "Source | InMemory",
+    home: str | os.PathLike[str] | None = None,
+    *,
+    target: str | None = None,
+    name: str | None = None,
+    overrides: Sequence[str] = (),
+    verbose: bool = False,
+) -> Result:
+    """Run a sweep to its end. The same call resumes it, or returns it at once if it has finished.
+
+    `path_or_spec` is a sweep file, its content as a dictionary, or the data itself: a path or
+    a data frame with its `target`, or arrays (x, y). These two may also be a dictionary's
+    `data.source` and `data.test_source`, and are copied into the home folder.
+    `overrides` are "KEY=VALUE", as for --set. `verbose` lets Ray and MLflow speak.
+    Raises BadInput before anything starts, and SweepFailed if there is no result.
+    """
+    found = Home.find(home)
+    source, own_target = _on_disk(path_or_spec, found)
+    request = read_request(source, target or own_target, name, overrides)
+    folder = found.sweep(request.spec.name)
+    with Progress() as progress:
+        run_request(request, folder, progress, verbose)
+    return Result(read_sweep(folder))
+
+
+def load(name: str, home: str | os.PathLike[str] | None = None) -> Result:
+    """A stored sweep as it stands now, also while it runs."""
+    return Result(read_sweep(Home.find(home).existing(name)))
+
+
+def _on_disk(given: Any, home: Home) -> tuple[Any, str | None]:
+    """`given` with any data in memory replaced by a file, and the target that this data implies."""
+    if isinstance(given, Mapping):
+        kept = {key: _on_disk(given[key], home) for key in _DATA_KEYS if key in given}
+        target = next((target for _, target in kept.values()), None)
+        return {**given, **{key: inner for key, (inner, _) in kept.items()}}, target
+    if not isinstance(given, tuple) and not hasattr(given, "columns"):
+        return given, None
+    from sweeps.data.reading.in_memory import keep
+
+    return keep(given, home.path / "data")

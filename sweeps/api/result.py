@@ -1,0 +1,141 @@
+"""A sweep as its ledger had it at one moment."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from sweeps.errors import BadInput
+from sweeps.ledger.snapshot import Snapshot
+from sweeps.records import COSTS, Record, Scores, SweepState, Trial, plain
+from sweeps.report.as_json import arm_objects, best_object, sweep_object
+from sweeps.report.verdict import sentence
+from sweeps.spec.request import read_reading
+from sweeps.system.environment import PRIVATE_MLFLOW, variables
+
+if TYPE_CHECKING:
+    import optuna
+    import pandas as pd
+
+    from sweeps.model.kept import Rows
+
+
+class Best(Record):
+    """The trial chosen on validation rows. `test` is None until it has been scored."""
+
+    number: int
+    arm: str
+    params: dict[str, Any]
+    value: float
+    test: Scores | None
+
+
+class Result:
+    """Made by `sweeps.run` and `sweeps.load`."""
+
+    def __init__(self, sweep: Snapshot) -> None:
+        self._sweep = sweep
+        self.name: str = sweep.folder.name
+        self.state: SweepState = sweep.state
+        self.metric: str = sweep.header.metric
+        self.direction: str = sweep.header.direction
+        self.best: Best | None = Best(**best) if (best := best_object(sweep)) else None
+
+    def __repr__(self) -> str:
+        return f"<Result {self.name!r}: {self.state}, {len(self._sweep.trials)} trials>"
+
+    def _repr_html_(self) -> str:
+        from sweeps.report.html import render_verdict
+
+        return render_verdict(self._sweep)
+
+    @property
+    def verdict(self) -> str | None:
+        """The result in one sentence, once the sweep has finished."""
+        conclusion = self._sweep.conclusion
+        return sentence(self._sweep.header, conclusion) if conclusion else None
+
+    @property
+    def warnings(self) -> list[str]:
+        return self._sweep.warnings
+
+    @property
+    def effects(self) -> "pd.DataFrame":
+        """A row for each arm but the baseline: its gain, from `low` to `high`, and its verdict."""
+        import pandas as pd
+
+        rows = [
+            (
+                e["arm"],
+                e["test"].get(self.metric),
+                e["gain"],
+                *(e["interval"] or (None, None)),
+                e["verdict"],
+                e["state"],
+                e["params"],
+            )
+            for e in arm_objects(self._sweep)[1:]
+        ]
+        names = ["arm", f"test_{self.metric}", "gain", "low", "high", "verdict", "state", "params"]
+        return pd.DataFrame(rows, columns=names)
+
+    def predict(self, rows: "Rows", *, overrides: Sequence[str] = ()) -> "pd.DataFrame":
+        """`prediction`, then each class's probability, for a data frame, an array or a path.
+
+        `overrides` say how to read a file, such as "data.encoding=cp1252".
+        """
+        model = self._sweep.model()
+        from sweeps.model.kept import KeptModel
+
+        return KeptModel.load(model).predict(rows, read_reading(overrides))
+
+    def report(self, path: str | os.PathLike[str]) -> None:
+        """Write the report: one HTML file that needs nothing else."""
+        from sweeps.report.page import render_report
+
+        Path(path).write_text(render_report(self._sweep), encoding="utf-8")
+
+    def export(self, folder: str | os.PathLike[str]) -> None:
+        """Write the recommended model for `mlflow.pyfunc.load_model`, into a new folder."""
+        model = self._sweep.model()
+        if (path := Path(folder)).exists() and (path.is_file() or any(path.iterdir())):
+            raise BadInput(f"{folder} exists and is left as it is. Export to a new folder.")
+        with variables(PRIVATE_MLFLOW):
+            from sweeps.tracking.export import export_model
+
+            export_model(model, path)
+
+    @property
+    def trials(self) -> "pd.DataFrame":
+        """A row for each trial: number, arm, state, value, its params and its `val_` scores."""
+        return self._table(self._sweep.trials)
+
+    @property
+    def pareto(self) -> "pd.DataFrame":
+        """As `trials`, for the Pareto front of a sweep with several metrics."""
+        return self._table(self._sweep.front)
+
+    def _table(self, trials: Sequence[Trial]) -> "pd.DataFrame":
+        import pandas as pd
+
+        header = self._sweep.header
+        costs = [goal.metric for goal in header.further if goal.metric in COSTS and header.data]
+        rows = [
+            {"number": t.number, "arm": t.arm, "split": t.split, "state": t.state, "value": t.value}
+            | plain(t.params)
+            | {f"val_{name}": score for name, score in t.outcome.scores.items()}
+            | {cost: t.outcome.measured(cost) for cost in costs if t.state == "complete"}
+            for t in trials
+        ]
+        return pd.DataFrame(rows)
+
+    def to_optuna(self, storage: str | None = None) -> "optuna.Study":
+        """The trials that have ended, as a study: in memory, or in a `storage` such as
+        sqlite:///study.db, which optuna-dashboard can serve."""
+        from sweeps.search.conversion import to_study
+
+        return to_study(self._sweep.header, self._sweep.trials, storage)
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `run --json` and `show --json` print."""
+        return sweep_object(self._sweep)

@@ -1,0 +1,1 @@
+"""Everything that differs between the kinds of training that a sweep can run."""

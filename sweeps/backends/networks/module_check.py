@@ -1,0 +1,192 @@
+"""Trying a user's module on a few points of the space, before a sweep starts."""
+
+import contextlib
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from regmodels import UserModel
+from regmodels.architecture import placeless
+from regmodels.catalogue import MODULE, SETTINGS, keys_of
+from regmodels.models.anatomy import UnfitModule
+from regmodels.models.layout import Slot
+from regmodels.models.user import UserNetwork
+from regmodels.recipe import member_bytes
+from regmodels.settings import Problem
+from sweeps.errors import BadKey, listing, suggestion
+from sweeps.records import Axis, Code, Params, plain
+from sweeps.records.wording import settings_text
+from sweeps.spec.space import Space, recipe_of
+from sweeps.usercode.loading import Imported, imported
+
+_DRAWS = 200
+_ENOUGH_BUILDS = 12
+
+
+@dataclass(frozen=True)
+class Probed:
+    unforeseen: set[str]  # the keys that `build` looked up, and that a worker would not give it
+    member_bytes: int | None  # the most seen; None if members train one at a time
+    notes: list[str]
+    slots: list[Slot]  # at the first point
+
+
+class _Watched(dict[str, Any]):
+    """The dictionary that a worker would give, which also answers for the trial's other keys."""
+
+    def __init__(self, given: Mapping[str, Any], others: Mapping[str, Any], read: set[str]) -> None:
+        super().__init__(given)
+        self._others, self._read = {k: x for k, x in others.items() if k not in given}, read
+
+    def _looked_up(self, key: Any) -> Any:
+        self._read.add(key)
+        if key in self._others:
+            self[key] = self._others.pop(key)
+        return key
+
+    def __getitem__(self, key: str) -> Any:
+        return super().__getitem__(self._looked_up(key))
+
+    def __contains__(self, key: object) -> bool:
+        return super().__contains__(self._looked_up(key))
+
+    def get(self, key: str, default: Any = None) -> Any:
+        return super().get(self._looked_up(key), default)
+
+    def pop(self, key: str, *default: Any) -> Any:
+        return super().pop(self._looked_up(key), *default)
+
+    def __iter__(self) -> Iterator[str]:
+        """With this overridden, `**params` and `dict(params)` look each key up."""
+        return super().__iter__()
+
+    def items(self) -> Any:
+        self._read.update(self)
+        return super().items()
+
+    def copy(self) -> "_Watched":
+        return _Watched(dict(super().items()), self._others, self._read)
+
+    def __deepcopy__(self, memo: object) -> "_Watched":
+        return self.copy()
+
+
+def probe(code: Code, layers: Sequence[str], problem: Problem, axes: Mapping[str, Axis]) -> Probed:
+    """Refuses a module that never works, a key that it never reads and a method without a place."""
+    read, networks, failures = set[str](), list[tuple[Params, UserNetwork]](), list[str]()
+    own = [key for key, axis in axes.items() if axis.own]
+    with imported(code) as theirs:
+        with _as_bad_model(theirs):
+            theirs.function()
+        for count, params in enumerate(_points(Space(axes))):
+            if count >= _ENOUGH_BUILDS and read >= set(own):
+                break
+            try:
+                with _as_bad_model(theirs, {key: params[key] for key in own if key in params}):
+                    networks.append((params, _network(theirs, layers, problem, params, axes, read)))
+            except BadKey as error:
+                failures.append(str(error).removeprefix("model: "))
+        if not networks:
+            raise BadKey("model", failures[0])
+        reasons = [network.why_alone for _, network in networks]
+    for key in own:
+        if key not in read and not failures:
+            raise BadKey(f"params.{key}", _never_read(code, key, read))
+    _check_places([network for _, network in networks], axes, read)
+
+    shape = problem.input_shape, problem.classes or 1
+    sizes = [member_bytes(n, recipe_of(params, axes, 0).params, *shape) for params, n in networks]
+    notes = [*_notes(code, networks[0][1], reasons, axes)]
+    notes += [f"Some trials will fail: {failure}" for failure in failures[:1]]
+    unforeseen = {k for k, axis in axes.items() if k in read and not (axis.own or axis.passed)}
+    return Probed(
+        unforeseen, None if all(reasons) else max(sizes), notes, networks[0][1].slots(*shape)
+    )
+
+
+def _network(
+    theirs: Imported,
+    layers: Sequence[str],
+    problem: Problem,
+    params: Params,
+    axes: Mapping[str, Axis],
+    read: set[str],
+) -> UserNetwork:
+    def build(arguments: Mapping[str, Any], *shapes: Any) -> Any:
+        return theirs.function()(_Watched(arguments, plain(params), read), *shapes)
+
+    model = UserModel(build, layers, recipe_of(params, axes, 0).arguments)
+    network = model.network(problem.input_shape, problem.classes or 1)
+    network.try_alone()
+    return network
+
+
+@contextlib.contextmanager
+def _as_bad_model(theirs: Imported, own: Params | None = None) -> Iterator[None]:
+    at = f"{theirs.code.written}{f' with {settings_text(own)}' if own else ''}"
+    try:
+        yield
+    except UnfitModule as error:
+        raise BadKey("model", f"the module of {at} cannot be trained: {error}.") from None
+    except (Exception, SystemExit) as error:
+        floats = isinstance(error, TypeError) and float in map(type, (own or {}).values())
+        hint = "\nA range gives whole numbers only with `integer: true`." * floats
+        raise BadKey("model", f"{at} failed:\n{theirs.explain(error)}{hint}") from None
+
+
+def _points(space: Space) -> Iterator[Params]:
+    """Until every listed value of an own key, and both halves of each range, have been seen."""
+    source, seen = random.Random(0), set[object]()
+    for _ in range(_DRAWS):
+        params = space.params(point := space.draw(source))
+        places = {
+            (key, round(point.get(key, 0)) if space.axes[key].own else None) for key in params
+        }
+        if not seen or places - seen:
+            seen |= places
+            yield params
+
+
+def _never_read(code: Code, key: str, read: set[str]) -> str:
+    if key in SETTINGS:
+        return f"only the built-in networks have this key, and {code.written} never reads it."
+    return (
+        f"it is no key of regsweep's, and {code.written} never reads it."
+        f"{suggestion(key, [*map(str, read), *SETTINGS])}"
+    )
+
+
+def _check_places(networks: list[UserNetwork], axes: Mapping[str, Axis], read: set[str]) -> None:
+    for key, axis in axes.items():
+        if axis.own or key in read:
+            continue
+        for value in (*axis.values, *filter(None, [axis.high])):
+            on = recipe_of({key: value}, axes, 0).params
+            if all(found := [placeless(network, on) for network in networks]) and found[0]:
+                raise BadKey(f"params.{key}", f"it finds nowhere to act: {found[0][1]}.")
+
+
+def _notes(
+    code: Code,
+    network: UserNetwork,
+    reasons: list[str | None],
+    axes: Mapping[str, Axis],
+) -> Iterator[str]:
+    apart = [k for k, axis in axes.items() if axis.is_continuous and (axis.own or axis.passed)]
+    if reason := next(filter(None, reasons), None):
+        some = "" if all(reasons) else "with some params "
+        yield (
+            f"{code.written} trains one network at a time, since {some}torch.func cannot stack "
+            f"it: {reason.rstrip('.')}."
+        )
+    else:
+        yield f"{code.written} trains stacked, through torch.func" + (
+            f", but trials that differ in {listing(apart)} share no stack." if apart else "."
+        )
+    if network.anatomy.places:
+        yield f"Methods on hidden units act after {listing(network.anatomy.places, 12)}."
+    if taken := [key for key, axis in axes.items() if axis.own and key in keys_of(MODULE)]:
+        yield f"It reads {listing(taken)}, which regsweep therefore leaves to it."
+    if network.anatomy.drops_units and "dropout" in axes and not axes["dropout"].own:
+        yield "The module has dropout of its own, which stays on in every arm, the baseline too."

@@ -1,0 +1,109 @@
+"""Commands on the sweeps in a home folder."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sweeps import api
+from sweeps.cli.connection import Address, Cluster, reached
+from sweeps.cli.options import AsJson, HomePath, SweepName, Verbose, Yes, out, print_json, say
+from sweeps.cli.remote import show_submitted
+from sweeps.driver.start import synchronize
+from sweeps.errors import BadInput, SweepFailed
+from sweeps.ledger.home import Home
+from sweeps.ledger.snapshot import read_sweep, readable_sweeps
+from sweeps.report.summary import print_list, print_sweep, print_trial
+from sweeps.tracking.deletion import delete_sweep
+from sweeps.tracking.store import Store
+
+
+def list_sweeps(
+    home: HomePath = None, as_json: AsJson = False, address: Address = None, cluster: Cluster = None
+) -> None:
+    """List the sweeps in the home folder, or on a cluster."""
+    if address or cluster:
+        with reached(address, cluster) as remote:
+            sweeps, none = remote.listed(), f"on {remote.label}. Start one with `regsweep submit`"
+    else:
+        found = Home.find(home)
+        sweeps = [sweep.listed for sweep in readable_sweeps(found, say)]
+        none = f"in {found.path}. Start one with `regsweep run`"
+    if as_json:
+        keys = {"name", "state", "trials", "metric", "best"}
+        print_json([sweep.model_dump(include=keys) for sweep in sweeps])
+    elif sweeps:
+        print_list(out(), sweeps)
+    else:
+        print(f"No sweeps {none}.")
+
+
+def show(
+    name: SweepName,
+    home: HomePath = None,
+    as_json: AsJson = False,
+    address: Address = None,
+    cluster: Cluster = None,
+    trial: Annotated[
+        int | None, typer.Option(min=0, help="Show this trial, with its error and what it printed.")
+    ] = None,
+) -> None:
+    """Show a sweep's progress or result, also while it runs."""
+    if trial is not None:
+        if address or cluster or as_json:
+            raise BadInput("--trial prints text, for a sweep on this machine. See `regsweep pull`.")
+        print_trial(out(), read_sweep(Home.find(home).existing(name)), trial)
+        return
+    if address or cluster:
+        with reached(address, cluster) as remote:
+            show_submitted(name, remote, as_json)
+        return
+    if as_json:
+        print_json(api.load(name, home).to_dict())
+        return
+    sweep = read_sweep(Home.find(home).existing(name))
+    print_sweep(out(), sweep)
+    for warning in sweep.conclusion.warnings if sweep.conclusion else ():
+        say(f"warning: {warning}")
+
+
+def sync(name: SweepName, home: HomePath = None, verbose: Verbose = False) -> None:
+    """Bring MLflow up to date: the store in MLFLOW_TRACKING_URI, else the sweep's own."""
+    sweep = read_sweep(Home.find(home).existing(name))
+    if sweep.state == "running":
+        raise BadInput(f"the sweep {name!r} is running, and keeps MLflow up to date itself.")
+    store = Store.chosen(sweep.folder.home, None, Path.cwd())
+    if "MLFLOW_TRACKING_URI" not in os.environ:
+        store = Store(store.home, sweep.status.tracking_uri)
+    if not synchronize(sweep.folder, store, say, verbose):
+        raise SweepFailed("MLflow is not up to date.")
+    print(f"MLflow at {store.label} is up to date with {name}.")
+
+
+def delete(
+    name: SweepName,
+    yes: Yes = False,
+    keep_runs: Annotated[bool, typer.Option("--keep-runs", help="Leave MLflow alone.")] = False,
+    home: HomePath = None,
+    address: Address = None,
+    cluster: Cluster = None,
+) -> None:
+    """Remove a sweep, its model and its MLflow runs, after asking. A copy in `storage` stays."""
+    if address or cluster:
+        if keep_runs:
+            raise BadInput("--keep-runs is for sweeps on this machine.")
+        with reached(address, cluster) as remote:
+            _confirm(what := f"{name} and its MLflow runs on {remote.label}", yes)
+            remote.delete(name)
+    else:
+        if (folder := Home.find(home).existing(name)).is_driven():
+            raise BadInput(f"the sweep {name!r} is running. Stop it first.")
+        _confirm(what := f"{folder.path}{'' if keep_runs else ' and its MLflow runs'}", yes)
+        delete_sweep(folder, keep_runs)
+    print(f"Deleted {what}.")
+
+
+def _confirm(what: str, yes: bool) -> None:
+    if not yes:
+        typer.confirm(f"Delete {what}?", abort=True, err=True)

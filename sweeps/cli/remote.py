@@ -1,0 +1,127 @@
+"""Commands on the sweeps of a cluster."""
+
+import shlex
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from sweeps.cli.connection import Address, Cluster, reached
+from sweeps.cli.options import (
+    AsJson,
+    HomePath,
+    Name,
+    Sets,
+    Source,
+    SweepName,
+    Target,
+    out,
+    print_json,
+    say,
+)
+from sweeps.errors import SweepFailed
+from sweeps.ledger.home import Home
+from sweeps.ledger.snapshot import read_sweep
+from sweeps.report.as_json import sweep_object, unstarted_object
+from sweeps.report.summary import print_sweep
+from sweeps.spec.request import read_request
+
+if TYPE_CHECKING:
+    from sweeps.cluster.remote import Remote
+
+Follow = Annotated[
+    bool, typer.Option("--follow", "-f", help="Stay until it ends. Ctrl-C leaves it running.")
+]
+
+
+def submit(
+    source: Source,
+    address: Address = None,
+    cluster: Cluster = None,
+    target: Target = None,
+    name: Name = None,
+    sets: Sets = None,
+    follow: Follow = False,
+    as_json: AsJson = False,
+    home: HomePath = None,
+) -> None:
+    """Start a sweep as a job on a Ray cluster. Submitting it again resumes or extends it."""
+    request = read_request(source, target, name, sets or ())
+    with reached(address, cluster) as remote:
+        from sweeps.cluster import transfer
+
+        job, name = transfer.submit(request, remote, say), request.spec.name
+        if not follow and as_json:
+            print_json({"name": name, "state": "running", "job": job.id})
+        elif not follow:
+            print(f"Submitted {name} to {remote.label}.")
+            for verb, *rest in (["logs", "--follow"], ["show"], ["stop"], ["pull"]):
+                print(f"  {shlex.join(['regsweep', verb, name, *rest, *remote.flags])}")
+        else:
+            for text in remote.follow(job):
+                print(text, end="", file=sys.stderr, flush=True)
+            if (job := remote.jobs.get(job.id)).status != 0:
+                if job.failure and job.status is None:
+                    raise SweepFailed(job.failure)
+                raise typer.Exit((2 if job.status == 2 else 1) if job.failure else 143)
+            show_submitted(name, remote, as_json)
+
+
+def logs(
+    name: SweepName,
+    address: Address = None,
+    cluster: Cluster = None,
+    follow: Follow = False,
+    home: HomePath = None,
+) -> None:
+    """Print what a submitted sweep's last job has written."""
+    with reached(address, cluster) as remote:
+        job = remote.job(name)
+        for text in remote.follow(job) if follow else [remote.jobs.log(job.id)]:
+            print(text, end="", flush=True)
+
+
+def stop(
+    name: SweepName, address: Address = None, cluster: Cluster = None, home: HomePath = None
+) -> None:
+    """Interrupt a submitted sweep. It keeps its finished trials."""
+    with reached(address, cluster) as remote:
+        if (job := remote.job(name)).ended:
+            print(f"{name} is not running.")
+        else:
+            remote.jobs.stop(job.id)
+            print(f"Stopped {name}. Submit it again to resume.")
+
+
+def pull(
+    name: SweepName, address: Address = None, cluster: Cluster = None, home: HomePath = None
+) -> None:
+    """Copy a submitted sweep into the home folder and its MLflow store, also while it runs."""
+    with reached(address, cluster) as remote:
+        from sweeps.cluster import transfer
+
+        sweep = read_sweep(transfer.pull(name, remote, Home.find(home), say))
+    say(f"Pulled {name} into {sweep.folder.home.path}.")
+    if sweep.status.state == "running":
+        say("It had not finished, so the copy shows as interrupted. Pull it again later.")
+    print_sweep(out(), sweep)
+
+
+def show_submitted(name: str, remote: "Remote", as_json: bool) -> None:
+    sweep, job = remote.sweep(name)
+    error = remote.why_failed(job) if job and job.failure else None
+    if sweep is None:
+        unstarted = unstarted_object(name, error)
+        if as_json:
+            print_json(unstarted)
+        else:
+            print(f"{name}: {unstarted['state']}\n{error or 'It is reading its data.'}")
+        return
+    if as_json:
+        print_json(sweep_object(sweep))
+    else:
+        print_sweep(out(), sweep, remote.flags)
+        for warning in sweep.conclusion.warnings if sweep.conclusion else ():
+            say(f"warning: {warning}")
+    if error and error != sweep.status.error:
+        say(f"warning: its last submission failed: {error}")

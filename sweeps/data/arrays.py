@@ -1,0 +1,35 @@
+"""Encoded rows as plain arrays. Workers import this module, and none of those that read data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regmodels.tasks import Task
+
+Inputs = NDArray[np.float32]
+
+
+@dataclass(frozen=True)
+class Part:
+    """The training, validation or test rows of one split."""
+
+    x: Inputs
+    y: NDArray[Any]
+    auxiliary: NDArray[np.float32] | None = None  # [rows, tasks], with NaN for unknown values
+
+
+@dataclass(frozen=True)
+class Split:
+    """One division of the rows, with all preprocessing fitted to its own training rows."""
+
+    task: Task
+    train: Part
+    validation: Part
+    test: Part
+    test_blocks: NDArray[np.intp] | None  # Test rows of one block are resampled together.
+    unlabelled: Inputs | None
+    auxiliary_classes: tuple[int, ...]
+    folds: Sequence["Split"]  # for cross-validation; these have no test rows

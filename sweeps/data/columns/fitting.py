@@ -1,0 +1,123 @@
+"""What a column means, and whether it is worth keeping. Only training rows decide."""
+
+import re
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sweeps.data.columns.cells import Cells, Floats
+from sweeps.data.columns.features import CategoryColumn, Column, NumberColumn, levels_of
+from sweeps.records import ColumnSummary
+from sweeps.spec.schema import DataSpec
+
+_CONSTANT = "the same in every training row"
+_PERIODS = (1.0, 7.0, 365.2425)
+_NAMES_AN_ID = re.compile(r"(?i:^|[\W_])(?i:id|uuid|key|index)$|[a-z](Id|ID)$|^(?i:id)[\W_]")
+# Where the deviation is this many times what the middle values suggest, a few values dominate it.
+_HEAVY_TAILS = 5
+_MEND = (
+    "Write numbers without units or signs, with the mark in data.decimal; or list the cell in "
+    "data.missing, or the column in data.categorical or data.drop"
+)
+
+
+class _Useless(Exception):
+    """With the reason."""
+
+
+def fit_column(
+    cells: Cells, train: NDArray[np.intp], spec: DataSpec
+) -> tuple[Column | None, ColumnSummary]:
+    """A column's encoding, or None if it is dropped, and the account that `check` shows."""
+    chosen, seen, missing = (
+        cells.name in spec.categorical,
+        cells.only(train),
+        int(cells.missing.sum()),
+    )
+    forced = chosen or cells.name in spec.keep
+    try:
+        if missing == len(cells):
+            raise _Useless("empty")
+        if not chosen and cells.are_times:
+            return _fit_date(seen, forced), ColumnSummary(kind="date", missing=missing)
+        if not chosen and (cells.are_numbers or cells.resemble_numbers):
+            mean = float(np.nanmean(cells.numbers(_MEND)))
+            if not forced:
+                _refuse_identifier(seen, train, len(cells))
+            return _fit_number(seen, forced), ColumnSummary(
+                kind="number", missing=missing, mean=mean
+            )
+        column = _fit_category(seen, forced, spec.max_levels)
+    except _Useless as reason:
+        return None, ColumnSummary(kind="dropped", why=str(reason))
+    found = set(levels := levels_of(cells)) - {""}
+    missing = int((levels == "")[cells.distinct.codes].sum())
+    if found <= {"true", "false"}:
+        return column, ColumnSummary(kind="boolean", missing=missing)
+    pooled = len(found - set(column.levels)) if column.pools else None
+    return column, ColumnSummary(kind="category", missing=missing, levels=len(found), pooled=pooled)
+
+
+def _refuse_identifier(seen: Cells, places: NDArray[np.intp], rows: int) -> None:
+    values = seen.numbers()
+    if len(values) < 10 or (values % 1 != 0).any() or len(np.unique(values)) < len(values):
+        return
+    # In a small sample of the rows, any whole numbers may be unique by chance.
+    in_order = (np.diff(values[np.argsort(places)]) > 0).all()
+    if np.ptp(values) < 1.05 * rows and (in_order or len(values) > 0.3 * rows):
+        raise _Useless("a row number")
+    if _NAMES_AN_ID.search(seen.name):
+        raise _Useless("an identifier: unique in every row")
+
+
+def _fit_number(seen: Cells, forced: bool) -> NumberColumn:
+    values = seen.numbers()
+    known = values[~np.isnan(values)]
+    gaps = len(known) < len(values)
+    if len(known) and known.min() < known.max():
+        centre, scale = _centre_and_scale(known)
+    elif forced or (len(known) and gaps):
+        centre, scale = known[0] if len(known) else 0.0, 1.0
+    else:
+        raise _Useless(_CONSTANT)
+    return NumberColumn(name=seen.name, centre=centre, scale=scale, flags_gaps=gaps)
+
+
+def _centre_and_scale(values: Floats) -> tuple[float, float]:
+    low, median, high = np.quantile(values[:: len(values) // 50_000 + 1], [0.1, 0.5, 0.9])
+    usual = (high - low) / 2.56  # the deviation, if the values were normal
+    if values.std() > _HEAVY_TAILS * usual > 0:
+        return float(median), float(usual)
+    return float(values.mean()), float(values.std())
+
+
+def _fit_date(seen: Cells, forced: bool) -> NumberColumn:
+    """A trend, and the time of day, of the week and of the year where the rows cover them."""
+    days = seen.numbers()
+    days = days[~np.isnan(days)]
+    periods = [
+        p for p in _PERIODS if len(days) and np.ptp(days) > p / 2 and np.ptp(days % p) > 1e-6
+    ]
+    return _fit_number(seen, forced).model_copy(update={"periods": periods})
+
+
+def _fit_category(seen: Cells, forced: bool, most: int) -> CategoryColumn:
+    counts = pd.Series(np.bincount(seen.distinct.codes)).groupby(levels_of(seen)).sum()
+    named = counts.drop("", errors="ignore")
+    if not forced:
+        if len(counts) < 2:
+            raise _Useless(_CONSTANT)
+        if (
+            len(named) > named.sum() / 2
+            and np.mean([len(t.split()) for t in named.index[:1000]]) >= 3
+        ):
+            raise _Useless("free text")
+        if named.max() == 1:
+            raise _Useless("unique in every row")
+        if len(named) > max(0.7 * named.sum(), most):
+            raise _Useless("an identifier: different in most rows")
+    # A level that was seen once teaches nothing of its own, unless the user asks for the column.
+    common = counts[counts >= (1 if forced else 2)].sort_values(ascending=False, kind="stable")
+    levels = sorted(common.index[:most])
+    return CategoryColumn(name=seen.name, levels=levels, pools=len(levels) < len(counts))

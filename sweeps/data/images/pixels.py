@@ -1,0 +1,87 @@
+"""From images, or from a table's rows, to [rows, channels, height, width] in [0, 1]."""
+
+import math
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sweeps.data.columns.cells import Cells
+from sweeps.data.columns.features import Inputs, require_columns
+from sweeps.errors import BadInput
+from sweeps.records import Record
+
+_CHANNEL_COUNTS = (1, 2, 3, 4)
+
+
+def channels_first(images: NDArray[Any]) -> NDArray[Any]:
+    """Takes [rows, height, width], or that with channels before or after."""
+    if images.ndim == 3:
+        return images[:, None]
+    last = (
+        images.ndim == 4
+        and images.shape[3] in _CHANNEL_COUNTS
+        and images.shape[1] not in _CHANNEL_COUNTS
+    )
+    return images.transpose(0, 3, 1, 2) if last else images
+
+
+def table_values(table: pd.DataFrame, columns: list[str]) -> NDArray[np.float64]:
+    require_columns(table, columns)
+    return np.stack(
+        [Cells(table[name]).numbers("Every pixel must be a number") for name in columns], 1
+    )
+
+
+class Pixels(Record):
+    """Bytes that reach 128 are divided by 255. Other values are scaled by the training range."""
+
+    kind: Literal["pixels"] = "pixels"
+    shape: tuple[int, int, int]
+    low: float
+    span: float
+    columns: list[str] | None  # if the images are a table's rows
+    given_shape: tuple[int, ...]  # of one image, and its type, as the source had them
+    given_type: str
+
+    @classmethod
+    def fit(cls, train: NDArray[Any], shape: list[int] | None, columns: list[str] | None) -> Self:
+        if shape is None:
+            full = channels_first(train).shape[1:]
+        else:
+            full = channels_first(np.empty((0, *shape))).shape[1:]
+        if math.prod(full) != math.prod(train.shape[1:]):
+            raise BadInput(
+                f"data.shape {shape} has {math.prod(full)} values, and a row has "
+                f"{math.prod(train.shape[1:])}. Correct it, or list other columns in data.drop."
+            )
+        low, high = np.nanmin(train), np.nanmax(train)
+        if train.dtype == np.uint8 and high >= 128:
+            low, high = 0, 255
+        return cls(
+            shape=full,
+            low=float(low),
+            span=float(high) - float(low) or 1.0,
+            columns=columns,
+            given_shape=tuple(shape or train.shape[1:]),
+            given_type=train.dtype.newbyteorder("=").name,
+        )
+
+    def encode(self, rows: pd.DataFrame | NDArray[Any]) -> Inputs:
+        if isinstance(rows, pd.DataFrame):
+            rows = table_values(rows, self.columns) if self.columns else rows.to_numpy(np.float64)
+        if rows.ndim == 2 and rows.shape[1] == math.prod(self.shape):
+            rows = rows.reshape(len(rows), *self.given_shape)
+        images = channels_first(rows)
+        if images.shape[1:] != self.shape:
+            raise BadInput(
+                f"the images have the shape {list(rows.shape)}, and the model takes "
+                f"[rows, {', '.join(map(str, self.given_shape))}]."
+            )
+        scaled = np.ascontiguousarray(
+            (images.astype(np.float32) - self.low) / self.span, np.float32
+        )
+        if not np.isfinite(scaled).all():
+            raise BadInput("an image has a pixel that is empty or not finite. Fill it in.")
+        return scaled

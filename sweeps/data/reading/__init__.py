@@ -1,0 +1,1 @@
+"""Reads a table from a file or from memory, however its numbers and dates are written."""

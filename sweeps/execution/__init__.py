@@ -1,1 +1,0 @@
-"""Running trials: packing, the worker, Ray Tune and a local Ray."""

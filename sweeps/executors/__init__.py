@@ -1,0 +1,1 @@
+"""Where packs run: on Ray Tune, or in this process."""

@@ -1,0 +1,1 @@
+"""Runs packs on Ray Tune, on a private Ray or on one that exists already."""

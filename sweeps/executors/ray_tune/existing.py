@@ -1,0 +1,63 @@
+"""A Ray that exists already: the job's, the one at RAY_ADDRESS, or the calling program's."""
+
+import contextlib
+import os
+import socket
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from sweeps.errors import BadInput
+from sweeps.executors.ray_tune.settings import WORKER_VARIABLES, keeping_sigterm, ray_settings
+from sweeps.system.environment import own_packages
+
+_SECONDS_TO_CONNECT = 5
+
+
+def joins_a_ray() -> bool:
+    return _is_connected() or os.environ.get("RAY_ADDRESS", "") not in ("", "local")
+
+
+def _is_connected() -> bool:
+    return "ray" in sys.modules and sys.modules["ray"].is_initialized()
+
+
+def check_address() -> None:
+    """Ray itself would go on trying a dead head for minutes."""
+    if _is_connected() or (address := os.environ["RAY_ADDRESS"]) == "auto":
+        return
+    host, _, port = address.rpartition(":")
+    if "://" in address or not port.isdecimal():
+        raise BadInput(
+            f"RAY_ADDRESS: {address!r} is not a head's HOST:PORT. From outside a cluster, use "
+            "`regsweep submit`; to run on this machine, unset the variable."
+        )
+    try:
+        socket.create_connection((host.strip("[]"), int(port)), _SECONDS_TO_CONNECT).close()
+    except (OSError, OverflowError):
+        raise BadInput(
+            f"RAY_ADDRESS: nothing answers at {address}. Correct it, or unset it to run here."
+        ) from None
+
+
+@contextlib.contextmanager
+def joined_ray(verbose: bool) -> Iterator[Path]:
+    """Yields a scratch folder, which only the driver uses."""
+    with ray_settings(verbose), contextlib.ExitStack() as joined:
+        import ray
+
+        if not ray.is_initialized():
+            joined.callback(ray.shutdown)
+            # A job's workers have its driver's code already.
+            in_job = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
+            code = {} if in_job else {"py_modules": [*map(str, own_packages())]}
+            try:
+                with keeping_sigterm():
+                    ray.init(
+                        log_to_driver=verbose, runtime_env={"env_vars": WORKER_VARIABLES, **code}
+                    )
+            except (ConnectionError, RuntimeError, ray.exceptions.AuthenticationError) as error:
+                cause = " ".join(str(error).split())
+                raise BadInput(f"RAY_ADDRESS: the cluster cannot be joined: {cause:.400}") from None
+        yield Path(joined.enter_context(tempfile.TemporaryDirectory()))

@@ -1,0 +1,77 @@
+"""The workers that a cluster has or can start, watched while a sweep runs on it."""
+
+import math
+import time
+from collections.abc import Callable
+
+import ray
+
+from sweeps.errors import SweepFailed
+from sweeps.executors.ray_tune.autoscaler import possible_nodes, size_of
+from sweeps.executors.resources import Size, Workers, gpu_bytes, machines_text, worker_size
+from sweeps.records.wording import duration_text
+from sweeps.spec.schema import ResourcesSpec
+
+_DEFAULT_WAIT_SECONDS = 15 * 60
+_POLL_SECONDS = 2
+# Packs that wait for a worker, to show the demand to an autoscaler whose limits are unknown.
+_SPARE_PACKS = 16
+
+
+class Fleet:
+    def __init__(self, asked: ResourcesSpec, say: Callable[[str], None]) -> None:
+        self._say, self._wait = say, asked.wait or _DEFAULT_WAIT_SECONDS
+        possible, present = possible_nodes(ray.get_runtime_context().gcs_address), _present_nodes()
+        self._possible, self._spare = possible or [], _SPARE_PACKS * (possible is None)
+        self._each = worker_size(asked, [*present, *self._possible])
+        self._lacking_since: float | None = None
+        self._looked, self._count = -math.inf, 0
+        if possible == [] and not self._room(present) and not asked.wait:
+            raise SweepFailed(self._lack(present, "no node can hold a worker"))
+
+    def workers(self) -> Workers:
+        """With GPUs, this waits for a first node, since packs are sized by its device."""
+        memory = None
+        if self._each.gpus:
+            task = ray.remote(num_cpus=self._each.cpus, num_gpus=self._each.gpus, max_calls=1)
+            probe = task(gpu_bytes).remote()
+            while not ray.wait([probe], timeout=_POLL_SECONDS)[0]:
+                self.count()
+            if (memory := ray.get(probe)) is None:
+                self._say(
+                    "warning: the cluster declares GPUs that torch cannot use there, so the "
+                    "workers train on CPUs. Check the nodes' driver and their build of torch."
+                )
+        return Workers(self.count(), self._each, memory)
+
+    def count(self) -> int:
+        """The packs to keep in flight. Raises SweepFailed after too long without a node."""
+        if (now := time.monotonic()) - self._looked < _POLL_SECONDS:
+            return self._count
+        room = self._room(present := _present_nodes())
+        self._looked, self._count = now, max(room + self._spare, self._room(self._possible), 1)
+        if room:
+            self._lacking_since = None
+        elif self._lacking_since is None:
+            self._lacking_since = now
+            self._say(
+                f"Waiting up to {duration_text(self._wait)} (resources.wait) for a node with "
+                f"{self._each}."
+            )
+        elif now - self._lacking_since > self._wait:
+            raise SweepFailed(self._lack(present, f"no node came in {duration_text(self._wait)}"))
+        return self._count
+
+    def _room(self, nodes: list[Size]) -> int:
+        return sum(node.holds(self._each) for node in nodes)
+
+    def _lack(self, present: list[Size], what: str) -> str:
+        return (
+            f"{what}. Each needs {self._each}. The cluster has {machines_text(present)}"
+            + f", and can grow to {machines_text(self._possible)}" * bool(self._possible)
+            + ". Lower resources.cpus or resources.gpus, or give nodes time with resources.wait."
+        )
+
+
+def _present_nodes() -> list[Size]:
+    return [size_of(node["Resources"]) for node in ray.nodes() if node["Alive"]]

@@ -1,0 +1,77 @@
+"""A sweep at one moment as one zip file: its ledger and, once it has finished, its model."""
+
+import contextlib
+import io
+import tempfile
+import zipfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from sweeps.errors import BadInput
+from sweeps.ledger.database import Ledger
+from sweeps.ledger.home import SweepFolder
+from sweeps.records import Confirmation, Trial
+from sweeps.system.files import write_whole
+
+_LEDGER = "ledger.sqlite"
+_RESULTS = ("model/model.json", "model/weights.safetensors", "report.html")
+
+
+def archive(folder: SweepFolder) -> bytes:
+    """Safe while the sweep runs."""
+    with tempfile.TemporaryDirectory() as scratch, Ledger(folder.ledger) as ledger:
+        while True:
+            status, packed = ledger.status(), io.BytesIO()
+            ledger.copy_to(copy := Path(scratch, _LEDGER))
+            with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as files:
+                files.write(copy, _LEDGER)
+                for name in _RESULTS if status.conclusion else ():
+                    if ledger.header.data or not name.startswith("model/"):
+                        files.write(folder.path / name, name)
+            # Otherwise the sweep finished or was extended meanwhile, and the model is another's.
+            if ledger.status().conclusion == status.conclusion:
+                return packed.getvalue()
+
+
+def install(packed: bytes, folder: SweepFolder, origin: str) -> bool:
+    """Make it the sweep in `folder`, whose lock the caller holds.
+
+    False, with nothing changed, if the sweep there has results that the archive lacks.
+    """
+    with _opened(packed, origin) as (files, theirs):
+        if folder.ledger.exists():
+            with Ledger(folder.ledger) as ours:
+                if ours.header.id != theirs.header.id:
+                    raise BadInput(
+                        f"{origin} and {folder.home.path} hold different sweeps named "
+                        f"{folder.name!r}, and both are left as they are. Use another --home."
+                    )
+                if _work(ours) - _work(theirs) or ours.status().looks > theirs.status().looks:
+                    return False
+        for name in set(_RESULTS) & set(files.namelist()):
+            write_whole(folder.path / name, files.read(name))
+        if folder.ledger.exists():
+            theirs.copy_to(folder.ledger)
+        else:
+            Ledger.clear(folder.ledger)
+            write_whole(folder.ledger, files.read(_LEDGER))
+    return True
+
+
+@contextlib.contextmanager
+def _opened(packed: bytes, origin: str) -> Iterator[tuple[zipfile.ZipFile, Ledger]]:
+    with tempfile.TemporaryDirectory() as scratch:
+        try:
+            files = zipfile.ZipFile(io.BytesIO(packed))
+            copy = Path(files.extract(_LEDGER, scratch))
+        except (zipfile.BadZipFile, KeyError) as error:
+            raise BadInput(f"the copy in {origin} is damaged ({error}).") from None
+        with Ledger(copy, origin) as ledger:
+            ledger.verify()
+            yield files, ledger
+
+
+def _work(ledger: Ledger) -> set[tuple[str, int]]:
+    """Failures do not count, since a later start may run them again."""
+    records: list[Trial | Confirmation] = [*ledger.trials(), *ledger.confirmations()]
+    return {(type(r).__name__, r.number) for r in records if r.state not in ("pending", "failed")}

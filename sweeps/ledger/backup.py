@@ -1,0 +1,97 @@
+"""The copy of a sweep in `storage`, which outlives the machine that drives it."""
+
+import contextlib
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from sweeps.errors import BadKey
+from sweeps.ledger.archive import archive, install
+from sweeps.ledger.buckets import file_system, reaching
+from sweeps.ledger.database import Ledger
+from sweeps.ledger.home import SweepFolder
+
+_SECONDS_BETWEEN_COPIES = 30
+
+
+class Storage:
+    """Without a URI, it does nothing."""
+
+    def __init__(self, uri: str | None, folder: SweepFolder, warn: Callable[[str], None]) -> None:
+        self._uri = uri and f"{uri.rstrip('/')}/"
+        self._folder, self._warn, self._warned = folder, warn, False
+        self._copied: object = None
+        self._is_ours = False  # known to hold no other sweep of this name
+
+    def restore(self) -> None:
+        """Take the stored copy if it is ahead. A new sweep cannot start without having looked."""
+        if not self._uri:
+            return
+        try:
+            with reaching("storage", self._uri):
+                system, path = self._place()
+                packed = None
+                if system.get_file_info(path).is_file:
+                    with system.open_input_file(path) as file:
+                        packed = file.read()
+                elif not self._folder.ledger.exists():
+                    system.create_dir(path.rpartition("/")[0])
+        except BadKey as error:
+            if not self._folder.ledger.exists():
+                raise
+            self._warn(f"{error} This start keeps no copy there.")
+            return
+        self._is_ours = True
+        if packed is not None:
+            if not self._folder.ledger.exists():
+                self._warn(f"{self._folder.name} is not here, and is restored from {self._uri}.")
+            with self._folder.driving():
+                if install(packed, self._folder, f"{self._uri}{self._folder.name}.zip"):
+                    self._copied = self._progress()
+
+    @contextlib.contextmanager
+    def following(self) -> Iterator[None]:
+        """Copy the sweep as it goes, and when the block ends."""
+        done = threading.Event()
+
+        def follow() -> None:
+            while not done.wait(_SECONDS_BETWEEN_COPIES):
+                self.copy()
+
+        (thread := threading.Thread(target=follow, daemon=True)).start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
+            self.copy()
+
+    def copy(self) -> None:
+        if not self._is_ours or (progress := self._progress()) == self._copied:
+            return
+        try:
+            (system, path), packed = self._place(), archive(self._folder)
+            # A bucket shows an object only once it is whole. A disk needs a rename for that.
+            partial = f"{path}.new" if system.type_name == "local" else path
+            if partial != path:
+                system.create_dir(path.rpartition("/")[0])
+            with system.open_output_stream(partial, compression=None) as file:
+                file.write(packed)
+            if partial != path:
+                system.move(partial, path)
+            self._copied = progress
+        except OSError as error:
+            if not self._warned:
+                self._warn(
+                    f"the copy in {self._uri} is behind: {error!s:.300}. The sweep goes on and "
+                    "keeps trying, and the same command also brings the copy up to date."
+                )
+            self._warned = True
+
+    def _place(self) -> tuple[Any, str]:
+        system, path = file_system(self._uri or "")
+        return system, f"{path.rstrip('/')}/{self._folder.name}.zip"
+
+    def _progress(self) -> object:
+        with Ledger(self._folder.ledger) as ledger:
+            return ledger.status(), ledger.ended("confirmations")

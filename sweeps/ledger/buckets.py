@@ -1,0 +1,69 @@
+"""Files at s3:// and other URIs, through Arrow's file systems."""
+
+import contextlib
+import dataclasses
+import hashlib
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from sweeps.errors import BadKey
+from sweeps.ledger.home import Home
+from sweeps.spec import limits
+from sweeps.spec.paths import is_in_bucket
+from sweeps.spec.request import Request
+
+
+def file_system(uri: str) -> tuple[Any, str]:
+    """With the path inside it. Raises OSError. Credentials come from the environment."""
+    from pyarrow import fs
+
+    try:
+        return fs.FileSystem.from_uri(uri.replace(" ", "%20"))
+    except ValueError as error:
+        raise OSError(f"{error}; the schemes are s3, gs and file") from None
+
+
+@contextlib.contextmanager
+def reaching(key: str, uri: str) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise BadKey(
+            key, f"{uri!r} cannot be reached: {error!s:.300}. Check the URI and the credentials."
+        ) from None
+
+
+def with_downloads(request: Request, home: Home) -> Request:
+    """The request with its data in buckets copied into the home folder, once for each version."""
+    if (data := request.spec.data) is None:
+        return request
+    copies = dict(request.paths.copies)
+    for key, uri in (("data.source", data.source), ("data.test_source", data.test_source)):
+        if uri and is_in_bucket(uri):
+            with request.origin.named_in_errors(), reaching(key, uri):
+                copies[uri] = _download(uri, home.path / "data")
+    return dataclasses.replace(request, paths=dataclasses.replace(request.paths, copies=copies))
+
+
+def _download(uri: str, cache: Path) -> Path:
+    from pyarrow import fs
+
+    system, path = file_system(uri)
+    if (top := system.get_file_info(path := path.rstrip("/"))).type == fs.FileType.NotFound:
+        raise FileNotFoundError("there is no such file or folder")
+    below = [top] if top.is_file else system.get_file_info(fs.FileSelector(path, recursive=True))
+    files = sorted((f.path, f.size, f.mtime_ns) for f in below if f.is_file)
+    size = sum(size for _, size, _ in files)
+    limits.check(uri, size, limits.FILE_BYTES, "bytes", "Bring a sample of it")
+    copy = cache / hashlib.sha256(repr(files).encode()).hexdigest()[:16] / top.base_name
+    if not copy.exists():
+        copy.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=cache) as partial:
+            for name, _, _ in files:
+                local = Path(partial, copy.name + name.removeprefix(path))
+                local.parent.mkdir(parents=True, exist_ok=True)
+                fs.copy_files(name, str(local), source_filesystem=system)
+            Path(partial, copy.name).replace(copy)
+    return copy

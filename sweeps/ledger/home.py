@@ -1,0 +1,115 @@
+"""The one movable folder that holds everything."""
+
+import contextlib
+import errno
+import os
+import shutil
+import sqlite3
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from sweeps.errors import BadInput, SweepFailed, listing, suggestion
+from sweeps.tracking.mlflow_internals import follow_move
+
+# `show` takes the lock for an instant to see whether anyone holds it.
+_LOCK_WAIT_SECONDS = 2
+_NO_ROOM_BYTES = 1 << 17
+
+
+@dataclass(frozen=True)
+class Home:
+    path: Path
+
+    @classmethod
+    def find(cls, given: str | os.PathLike[str] | None) -> "Home":
+        chosen = given or os.environ.get("REGSWEEP_HOME") or "regsweep-runs"
+        home = cls(Path(chosen).expanduser().absolute())
+        # There may be no store, or a read-only one. The mirror reports any other trouble with it.
+        with contextlib.suppress(sqlite3.Error):
+            follow_move(home.mlflow_database)
+        return home
+
+    @property
+    def mlflow_database(self) -> Path:
+        """The embedded MLflow store, which all sweeps of this home share."""
+        return self.path / "mlflow" / "mlflow.db"
+
+    def names(self) -> list[str]:
+        return sorted(ledger.parent.name for ledger in self.path.glob("sweeps/*/ledger.sqlite"))
+
+    def sweep(self, name: str) -> "SweepFolder":
+        return SweepFolder(self, name)
+
+    def existing(self, name: str) -> "SweepFolder":
+        if name not in (names := self.names()):
+            others = f"Its sweeps are {listing(names)}." if names else "It has none; see --home."
+            raise BadInput(f"{self.path} has no sweep {name!r}.{suggestion(name, names)} {others}")
+        return self.sweep(name)
+
+
+@dataclass(frozen=True)
+class SweepFolder:
+    home: Home
+    name: str
+
+    @property
+    def path(self) -> Path:
+        return self.home.path / "sweeps" / self.name
+
+    @property
+    def ledger(self) -> Path:
+        return self.path / "ledger.sqlite"
+
+    @property
+    def model(self) -> Path:
+        return self.path / "model"
+
+    @property
+    def report(self) -> Path:
+        return self.path / "report.html"
+
+    @contextlib.contextmanager
+    def driving(self) -> Iterator[None]:
+        """Be the one process that writes this sweep's ledger."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            held = self._lock().acquire(timeout=_LOCK_WAIT_SECONDS)
+        except Timeout:
+            raise BadInput(
+                f"the sweep {self.name!r} is running in another process. Follow it with "
+                "`regsweep show`, or start another with --name."
+            ) from None
+        except OSError as error:
+            self.name_full_disk(error)
+            raise BadInput(f"{self.path}: {error.strerror}. Choose another --home.") from None
+        with held:
+            yield
+
+    def name_full_disk(self, error: Exception) -> None:
+        """Raise SweepFailed if that is the cause. SQLite may call it just an I/O error."""
+        if not isinstance(error, OSError | sqlite3.OperationalError):
+            return
+        existing = next(filter(Path.exists, (self.path, *self.path.parents)))
+        if (
+            getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+            or getattr(error, "sqlite_errorcode", None) == sqlite3.SQLITE_FULL
+            or shutil.disk_usage(existing).free < _NO_ROOM_BYTES
+        ):
+            raise SweepFailed(
+                f"there is no space left on the disk of {self.home.path}. Finished trials are "
+                "kept: make room, or move the folder, and run the same command to resume."
+            ) from None
+
+    def is_driven(self) -> bool:
+        """The system frees the lock when its process dies, however it dies."""
+        try:
+            with self._lock().acquire(timeout=0.2):
+                return False
+        except Timeout:
+            return True
+
+    def _lock(self) -> FileLock:
+        return FileLock(self.path / "driver.lock")

@@ -1,0 +1,132 @@
+"""Everything that is known of a sweep, read at one moment."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from sweeps.analysis.ranking import best_trial, pareto_front
+from sweeps.errors import BadInput
+from sweeps.ledger.database import Ledger
+from sweeps.ledger.home import Home, SweepFolder
+from sweeps.records import (
+    Conclusion,
+    Confirmation,
+    Header,
+    Params,
+    Record,
+    Status,
+    SweepState,
+    Trial,
+    kept_params,
+)
+from sweeps.tracking.store import Store, Tracked
+
+_FEW_METHODS = 5
+
+
+class Listed(Record):
+    """A sweep's line in `list`."""
+
+    name: str
+    state: SweepState = "running"
+    trials: int = 0  # that have ended
+    metric: str | None = None
+    best: float | None = None
+    id: str | None = None
+    source: str = ""
+    created: float | None = None
+    looks: int = 0
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    folder: SweepFolder
+    header: Header
+    status: Status
+    state: SweepState  # the status's, unless the driver died without a word
+    trials: list[Trial]
+    confirmations: list[Confirmation]
+    tracked: Tracked | None
+
+    @property
+    def conclusion(self) -> Conclusion | None:
+        return self.status.conclusion
+
+    def model(self) -> Path:
+        """The folder of the kept model."""
+        if self.header.data is None:
+            raise BadInput(
+                f"the sweep {self.folder.name!r} keeps no model, since {self.header.source} does "
+                "its own training. Call it with the best params."
+            )
+        if self.conclusion is None:
+            raise BadInput(
+                f"the sweep {self.folder.name!r} is {self.state}, and has a model only once it has "
+                "finished. Its `regsweep run` command resumes it."
+            )
+        return self.folder.model
+
+    def shown(self, trial: Trial) -> Params:
+        """The settings to recommend: those that were swept, and among many, only those on."""
+        header, params = self.header, kept_params(trial, self.header)
+        off = header.methods.items() if len(header.methods) > _FEW_METHODS else ()
+        return {
+            k: x for k, x in params.items() if header.axes[k].swept and (k, x) not in off
+        } or params
+
+    @property
+    def best(self) -> Trial | None:
+        return best_trial(self.trials, self.header)
+
+    @property
+    def front(self) -> list[Trial]:
+        """The Pareto front. Empty with only one goal."""
+        return pareto_front(self.trials, self.header.goals) if self.header.further else []
+
+    @property
+    def warnings(self) -> list[str]:
+        return [*self.header.warnings, *(self.conclusion.warnings if self.conclusion else ())]
+
+    @property
+    def listed(self) -> Listed:
+        return Listed(
+            name=self.folder.name,
+            state=self.state,
+            trials=sum(trial.state != "pending" for trial in self.trials),
+            metric=self.header.metric,
+            best=best.value if (best := self.best) else None,
+            id=self.header.id,
+            source=self.header.source,
+            created=self.header.created,
+            looks=self.status.looks,
+        )
+
+    @property
+    def tracking_uri(self) -> str | None:
+        return Store(self.folder.home, self.tracked.uri).shown if self.tracked else None
+
+
+def read_sweep(folder: SweepFolder, verify: bool = False, driving: bool = False) -> Snapshot:
+    """`driving` says that this process holds the lock, which it need not wait for then."""
+    with Ledger(folder.ledger) as ledger:
+        if verify:
+            ledger.verify()
+        # Asked before the snapshot, so that a driver that ends just now does not look dead.
+        dead = ledger.status().state == "running" and not (driving or folder.is_driven())
+        with ledger.snapshot():
+            status, trials, confirmations = ledger.status(), ledger.trials(), ledger.confirmations()
+    state = "interrupted" if dead and status.state == "running" else status.state
+    return Snapshot(
+        folder, ledger.header, status, state, trials, confirmations, Tracked.read(folder)
+    )
+
+
+def readable_sweeps(home: Home, say: Callable[[str], None]) -> list[Snapshot]:
+    """Oldest first. One ledger that cannot be read does not hide the others."""
+    sweeps = []
+    for name in home.names():
+        try:
+            sweeps.append(read_sweep(home.sweep(name)))
+        except BadInput as error:
+            say(f"warning: {error}")
+    return sorted(sweeps, key=lambda sweep: sweep.header.created)

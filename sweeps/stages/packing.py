@@ -1,0 +1,43 @@
+"""Cutting a wave into packs: a pure function of its recipes and the recorded size."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Sequence
+
+from regmodels.recipe import Recipe, costly_methods, members_of, shape_of
+
+# Members pay for every method that is on in their stack, so those with the same methods are packed
+# apart. Below this many, a step's fixed cost is the larger waste, and they are mixed.
+_FEWEST_APART = 4
+
+
+def cut(recipes: Sequence[Recipe], capacity: Callable[[Recipe], int]) -> list[list[int]]:
+    """Indices into `recipes` for each pack, of at most `capacity` members.
+
+    Recipes that share a member stay together, so an ensemble larger than that is a pack alone.
+    """
+    groups: dict[tuple[Hashable, frozenset[str]], dict[Hashable, list[int]]] = defaultdict(dict)
+    for index, recipe in enumerate(recipes):
+        trainings = groups[shape_of(recipe), costly_methods(recipe)]
+        trainings.setdefault(members_of(recipe)[0], []).append(index)
+
+    stacks: dict[Hashable, list[tuple[int, list[int]]]] = defaultdict(list)
+    for (shape, burdens), trainings in groups.items():
+        sized = [(max(len(members_of(recipes[i])) for i in own), own) for own in trainings.values()]
+        worth_a_pack = sum(members for members, _ in sized) >= _FEWEST_APART
+        stacks[shape, burdens if worth_a_pack else None] += sized
+    return [pack for own in stacks.values() for pack in _deal(own, capacity(recipes[own[0][1][0]]))]
+
+
+def _deal(trainings: list[tuple[int, list[int]]], capacity: int) -> list[list[int]]:
+    """Largest first, each to the emptiest pack, which evens out both size and slow settings."""
+    count = min(-(-sum(members for members, _ in trainings) // capacity), len(trainings))
+    sizes, packs = [0] * count, [list[int]() for _ in range(count)]
+    for members, indices in sorted(trainings, key=lambda training: -training[0]):
+        emptiest = sizes.index(min(sizes))
+        if sizes[emptiest] and sizes[emptiest] + members > capacity:
+            emptiest = len(packs)
+            sizes.append(0)
+            packs.append([])
+        sizes[emptiest] += members
+        packs[emptiest] += indices
+    return [sorted(pack) for pack in packs if pack]

@@ -1,1 +1,0 @@
-"""What is kept: the home folder, the ledger and its mirror in MLflow."""

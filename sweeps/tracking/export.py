@@ -1,0 +1,88 @@
+"""A kept model as an MLflow pyfunc model, which carries its own code and no pickle."""
+
+import importlib.metadata
+import logging
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+from mlflow import MlflowClient, pyfunc
+from mlflow.exceptions import MlflowException
+from mlflow.models import ModelSignature
+from mlflow.types.schema import AnyType, ColSpec, Schema, TensorSpec
+
+from sweeps.data.columns.features import Features
+from sweeps.data.images.pixels import Pixels
+from sweeps.model.card import Card
+from sweeps.system.environment import own_packages
+from sweeps.usercode.dependencies import libraries
+
+_REQUIREMENTS = (
+    "fsspec",
+    "mlflow",
+    "numpy",
+    "pandas",
+    "pillow",
+    "pyarrow",
+    "pydantic",
+    "safetensors",
+    "torch",
+)
+_TYPES = {str: "string", int: "long", float: "double", bool: "boolean"}
+
+
+def export_model(model: Path, destination: Path) -> None:
+    """`model` is a sweep's model folder, and `destination` is absent or empty."""
+    card = Card.load(model)
+    logging.getLogger("mlflow").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        pyfunc.save_model(
+            str(destination),
+            python_model=str(Path(__file__).with_name("pyfunc.py")),
+            artifacts={"model": str(model)},
+            code_paths=[*map(str, own_packages())],
+            signature=_signature(card),
+            # A build tag such as +cpu would not install elsewhere.
+            pip_requirements=[
+                f"{name}=={importlib.metadata.version(name).split('+')[0]}"
+                for name in sorted({*_REQUIREMENTS, *(libraries(card.code) if card.code else ())})
+            ],
+        )
+
+
+def publish_model(client: MlflowClient, run_id: str, model: Path, register_as: str | None) -> None:
+    """Log the model on the sweep's run, and register it once for each trial that it has been."""
+    with tempfile.TemporaryDirectory() as exported:
+        export_model(model, Path(exported))
+        client.log_artifacts(run_id, exported, "model")
+        if register_as is None:
+            return
+        # An extended sweep replaces `model`, and a registered version must not change.
+        path = f"registered/trial-{Card.load(model).trial}"
+        source = f"{client.get_run(run_id).info.artifact_uri}/{path}"
+        versions = client.search_model_versions(f"run_id = '{run_id}'")
+        if (register_as, source) not in {(version.name, version.source) for version in versions}:
+            client.log_artifacts(run_id, exported, path)
+            try:
+                client.create_registered_model(register_as)
+            except MlflowException as error:
+                if error.error_code != "RESOURCE_ALREADY_EXISTS":
+                    raise
+            client.create_model_version(register_as, source, run_id)
+
+
+def _signature(card: Card) -> ModelSignature:
+    prediction, *probabilities = card.output_names
+    outputs = [ColSpec(_TYPES[type(card.labels[0])] if probabilities else "double", prediction)]
+    outputs += [ColSpec("double", name) for name in probabilities]
+    return ModelSignature(_inputs(card.features), Schema(outputs))
+
+
+def _inputs(features: Features | Pixels) -> Schema:
+    names = features.columns if isinstance(features, Pixels) else [c.name for c in features.columns]
+    if isinstance(features, Pixels) and not names:
+        return Schema([TensorSpec(np.dtype(features.given_type), (-1, *features.given_shape))])
+    # MLflow refuses whole numbers in a column of doubles, and gaps in a column of integers, and
+    # raw rows have both. So any type may come in, and the model checks each cell itself.
+    return Schema([ColSpec(AnyType(), name) for name in names or ()])

@@ -1,0 +1,171 @@
+"""Copies a ledger into MLflow. It can be run again at any time and makes no duplicates.
+
+MLflow chooses run ids, so runs are found again by their tags. A run that is still RUNNING was cut
+short, and is written again: with equal timestamps, MLflow drops the repeated metrics.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from mlflow import MlflowClient
+from mlflow.entities import Metric, Param, RunTag, ViewType
+from mlflow.entities import Run as StoredRun
+from mlflow.exceptions import MlflowException
+
+from sweeps.ledger.database import Ledger, Table
+from sweeps.ledger.home import SweepFolder
+from sweeps.spec.changes import sweep_yaml
+from sweeps.tracking import mlflow_internals
+from sweeps.tracking.client import connect, deleted_experiment
+from sweeps.tracking.export import publish_model
+from sweeps.tracking.runs import (
+    ERROR_TAG,
+    KEY_TAG,
+    NOTE_TAG,
+    PARENT_TAG,
+    SWEEP_TAG,
+    VIEW_TAG,
+    Placed,
+    Run,
+    confirmation_run,
+    saved_view,
+    sweep_run,
+    trial_run,
+)
+from sweeps.tracking.store import Store, Tracked
+
+_SWEEP = "sweep"
+_RUNS_AT_ONCE = 200
+
+
+class Mirror:
+    def __init__(self, folder: SweepFolder, ledger: Ledger, store: Store) -> None:
+        self._folder, self._ledger, self._header = folder, ledger, ledger.header
+        self._store, self._client = store, connect(store)
+        self._experiment = self._find_experiment()
+        self._placed = {
+            run.key: run for run in self._find_runs() if not (run.key == _SWEEP and run.deleted)
+        }
+        # For each table: all records below the first number are mirrored, and so are the others.
+        self._done: dict[Table, tuple[int, set[int]]] = {
+            "trials": (0, set()),
+            "confirmations": (0, set()),
+        }
+
+        status = ledger.status()
+        self._parent = self._write(_SWEEP, self._own(_SWEEP, sweep_run(self._header, status, None)))
+        self._tracked = Tracked(
+            uri=store.stored, experiment_id=self._experiment, run_id=self._parent
+        )
+        self._tracked.write(folder)
+        self._client.update_run(self._parent, status="RUNNING")
+        self._client.log_text(self._parent, sweep_yaml(self._header, status), "sweep.yaml")
+        view = saved_view(self._header, self._parent)
+        self._client.set_experiment_tag(self._experiment, VIEW_TAG + self._parent, view)
+
+    def catch_up(self, give_up: Callable[[], bool]) -> bool:
+        """Write the runs that have ended. False if it gave up before the last."""
+        at_once = _RUNS_AT_ONCE if self._store.file else 1
+        for table, (first, later) in self._done.items():
+            due = [number for number in self._ledger.ended(table, first) if number not in later]
+            for start in range(0, len(due), at_once):
+                if give_up():
+                    return False
+                self._copy(table, numbers := due[start : start + at_once])
+                later.update(numbers)
+            while first in later:
+                first += 1
+            self._done[table] = first, {number for number in later if number > first}
+        return True
+
+    def close(self, caught_up: bool) -> None:
+        """Give the sweep's own run its final status and, if there is time, its result."""
+        status = self._ledger.status()
+        best = self._ledger.trial(status.conclusion.best) if status.conclusion else None
+        run = sweep_run(self._header, status, best)
+        self._client.set_terminated(self._write(_SWEEP, run), run.status, run.end)
+        if not caught_up:
+            return
+        if status.conclusion:
+            self._client.set_experiment_tag(self._experiment, NOTE_TAG, run.tags[NOTE_TAG])
+            self._client.log_text(self._parent, sweep_yaml(self._header, status), "sweep.yaml")
+            self._client.log_artifact(self._parent, str(self._folder.report))
+        if status.conclusion and self._header.data:
+            publish_model(self._client, self._parent, self._folder.model, status.register_as)
+        self._tracked.model_copy(update={"mirrored": status.changed}).write(self._folder)
+
+    def _copy(self, table: Table, numbers: list[int]) -> None:
+        new = []
+        for number in numbers:
+            placed = self._placed.get(key := f"{table}/{number}")
+            if placed and (placed.deleted or placed.status == "FINISHED"):
+                continue
+            run = self._own(key, self._describe(table, number))
+            if not placed and self._store.file:
+                new.append(run)
+            # A trial that failed may have run again since.
+            elif not placed or (placed.status, placed.end) != (run.status, run.end):
+                if placed and ERROR_TAG in self._client.get_run(placed.run_id).data.tags:
+                    self._client.delete_tag(placed.run_id, ERROR_TAG)
+                self._client.set_terminated(self._write(key, run), run.status, run.end)
+        if new and self._store.file:
+            mlflow_internals.insert_runs(self._store.file, self._experiment, new)
+
+    def _describe(self, table: Table, number: int) -> Run:
+        if table == "trials":
+            return trial_run(self._header, self._ledger.trial(number))
+        run = self._ledger.confirmation(number)
+        return confirmation_run(self._header, run, self._ledger.trial(run.trial))
+
+    def _own(self, key: str, run: Run) -> Run:
+        """With the tags by which it is found again."""
+        tags = {KEY_TAG: key, SWEEP_TAG: self._header.id}
+        tags |= {} if key == _SWEEP else {PARENT_TAG: self._parent}
+        return replace(run, tags=run.tags | tags)
+
+    def _write(self, key: str, run: Run) -> str:
+        tags = run.tags
+        if key not in self._placed:
+            info = self._client.create_run(self._experiment, run.start, tags, run.name).info
+            self._placed[key], tags = Placed(key, info.run_id, info.status, None, False), {}
+        self._client.log_batch(
+            self._placed[key].run_id,
+            [Metric(name, value, run.end, step) for name, value, step in run.metrics],
+            [Param(*item) for item in run.params.items()],
+            [RunTag(*item) for item in tags.items()],
+            synchronous=True,
+        )
+        return self._placed[key].run_id
+
+    def _find_experiment(self) -> str:
+        name, file = self._header.name, self._store.file
+        if refusal := deleted_experiment(self._store, name):
+            raise MlflowException(refusal)
+        if experiment := self._client.get_experiment_by_name(name):
+            return experiment.experiment_id
+        artifacts = mlflow_internals.artifacts_of(file).as_uri() if file else None
+        tags = {"mlflow.experimentKind": "custom_model_development"}
+        return self._client.create_experiment(name, artifacts, tags)
+
+    def _find_runs(self) -> list[Placed]:
+        if self._store.file:
+            return mlflow_internals.placed_runs(self._store.file, self._header.id)
+        return [
+            Placed(
+                run.data.tags[KEY_TAG],
+                run.info.run_id,
+                run.info.status,
+                run.info.end_time,
+                run.info.lifecycle_stage == "deleted",
+            )
+            for run in tagged_runs(self._client, self._experiment, SWEEP_TAG, self._header.id)
+        ]
+
+
+def tagged_runs(client: MlflowClient, experiment: str, tag: str, id_: str) -> Iterator[StoredRun]:
+    own, token = f"tags.`{tag}` = '{id_}'", None
+    while True:
+        page = client.search_runs([experiment], own, ViewType.ALL, page_token=token)
+        yield from page
+        if not (token := page.token):
+            return

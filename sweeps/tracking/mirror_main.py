@@ -1,0 +1,117 @@
+"""The follower's own process: `python -m sweeps.tracking.mirror_main HOME NAME`.
+
+It imports MLflow while the driver starts, and takes its orders as lines on standard input:
+
+1. the store's URI, as JSON. It answers whether the sweep may use that store;
+2. `follow`, once the ledger exists;
+3. `finish`, to bring MLflow up to date and exit, with status 0 if that worked.
+
+When its input closes, as it does if the driver is killed, it only closes the sweep's run.
+"""
+
+import contextlib
+import importlib
+import json
+import os
+import signal
+import sys
+import threading
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from sweeps.ledger.database import Ledger
+from sweeps.ledger.home import Home, SweepFolder
+from sweeps.system.environment import collect_rarely, variables
+from sweeps.tracking.mirror_process import NOT_MIRRORED
+from sweeps.tracking.store import Store
+
+_POLL_SECONDS = 0.3
+_RETRY_SECONDS = 15
+_ONE_SHORT_TRY = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "3"}
+
+
+class Following:
+    def __init__(self, folder: SweepFolder, store: Store) -> None:
+        self._folder, self._store, self._warned = folder, store, False
+        self._begun, self._ending, self._abandoned = (threading.Event() for _ in range(3))
+
+    def take_orders(self) -> None:
+        for order in sys.stdin:
+            (self._begun if order.strip() == "follow" else self._ending).set()
+        if not self._begun.is_set():
+            os._exit(NOT_MIRRORED)
+        self._abandoned.set()
+        self._ending.set()
+
+    def run(self) -> bool:
+        """True if MLflow is up to date at the end."""
+        importlib.import_module("sweeps.tracking.mirror")
+        _tell(refusal=self._refusal())
+        self._begun.wait()
+        lock = FileLock(self._folder.path / "mirror.lock")
+        while not self._abandoned.is_set():
+            last_try = self._ending.is_set()
+            try:
+                with lock.acquire(timeout=_POLL_SECONDS), Ledger(self._folder.ledger) as ledger:
+                    return self._mirror(ledger)
+            except Timeout:
+                continue
+            except Exception as error:
+                self._warn(error)
+            if last_try:
+                break
+            self._ending.wait(_RETRY_SECONDS)
+        return False
+
+    def _refusal(self) -> str | None:
+        from sweeps.tracking.client import deleted_experiment
+
+        try:
+            with variables(_ONE_SHORT_TRY):
+                return deleted_experiment(self._store, self._folder.name)
+        except Exception as error:
+            self._warn(error)
+            return None
+
+    def _mirror(self, ledger: Ledger) -> bool:
+        from sweeps.tracking.mirror import Mirror
+
+        mirror = Mirror(self._folder, ledger, self._store)
+        while not self._ending.wait(_POLL_SECONDS):
+            mirror.catch_up(self._abandoned.is_set)
+        caught_up = mirror.catch_up(self._abandoned.is_set) and not self._abandoned.is_set()
+        mirror.close(caught_up)
+        return caught_up
+
+    def _warn(self, error: Exception) -> None:
+        cause = " ".join(self._store.censor(str(error)).split())
+        if "Max retries exceeded" in cause or "timeout exception" in cause:
+            cause = "it does not answer"
+        if not self._warned:
+            _tell(
+                warning=f"MLflow at {self._store.label} is not being updated: {cause[:300]}. "
+                "The sweep loses nothing; `regsweep sync` catches up later."
+            )
+        self._warned = True
+
+
+def _tell(**message: str | None) -> None:
+    with contextlib.suppress(BrokenPipeError):
+        print(json.dumps(message), flush=True)
+
+
+def main(home: str, name: str) -> bool:
+    # A job that is stopped signals all its processes, and there are still runs to close.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    collect_rarely()
+    store = Store(Home(Path(home)), json.loads(sys.stdin.readline() or "null"))
+    os.environ.update(store.login)
+    following = Following(store.home.sweep(name), store)
+    threading.Thread(target=following.take_orders, daemon=True).start()
+    return following.run()
+
+
+if __name__ == "__main__":
+    # All is committed, and unloading MLflow would keep the driver waiting for half a second.
+    os._exit(0 if main(*sys.argv[1:]) else NOT_MIRRORED)

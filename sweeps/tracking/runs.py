@@ -1,0 +1,193 @@
+"""What each MLflow run of a sweep says. Pure: the same records give the same runs."""
+
+import json
+import re
+from dataclasses import dataclass
+
+from sweeps.records import KEPT, Conclusion, Confirmation, Curves, Header, Scores, Status, Trial
+from sweeps.records.wording import settings_text, value_text
+from sweeps.report.verdict import arm_rows, sentence
+
+# MLflow's cost grows with each point, and its charts need few.
+CURVE_POINTS = 12
+_TAG_LENGTH = 5000
+
+SWEEP_TAG = "regsweep.sweep"  # the ledger's id
+KEY_TAG = "regsweep.run"  # which of the ledger's records
+ERROR_TAG = "regsweep.error"
+PARENT_TAG = "mlflow.parentRunId"
+NOTE_TAG = "mlflow.note.content"
+VIEW_TAG = "mlflow.sharedViewState."
+
+_STATUS = {"complete": "FINISHED", "pruned": "FINISHED", "diverged": "FAILED", "failed": "FAILED"}
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    tags: dict[str, str]
+    params: dict[str, str]
+    metrics: list[tuple[str, float, int]]  # key, value, step
+    status: str
+    start: int  # milliseconds since 1970
+    end: int
+
+
+@dataclass(frozen=True)
+class Placed:
+    """A run that the store has."""
+
+    key: str
+    run_id: str
+    status: str
+    end: int | None
+    deleted: bool
+
+
+def trial_run(header: Header, trial: Trial) -> Run:
+    scores = {} if trial.value is None else {"value": trial.value}
+    scores |= _named(_validation(header), trial.outcome.scores)
+    if trial.state == "complete":
+        costs = (goal.metric for goal in header.further if goal.metric not in trial.outcome.scores)
+        scores |= {cost: trial.outcome.measured(cost) for cost in costs}
+    tags = {"regsweep.trial": str(trial.number)}
+    tags |= {"regsweep.worker": trial.worker} if trial.worker else {}
+    return _child_run(header, trial, trial, f"{trial.number} {trial.arm}", tags, scores)
+
+
+def confirmation_run(header: Header, run: Confirmation, trial: Trial) -> Run:
+    """Its validation scores have names of their own, so that they do not rank among the trials."""
+    scores = _named(f"confirmed_{_validation(header)}", run.outcome.scores)
+    scores |= _named("test_", run.test)
+    tags = {"regsweep.confirms": str(trial.number), "regsweep.seed": str(run.repeat)}
+    title = "model to keep" if run.repeat == KEPT else f"confirm {trial.arm}, seed {run.repeat}"
+    return _child_run(header, run, trial, title, tags, scores)
+
+
+def _validation(header: Header) -> str:
+    return "val_" if header.data else ""
+
+
+def _named(prefix: str, scores: Scores) -> Scores:
+    return {_key(prefix + name): score for name, score in scores.items()}
+
+
+def _key(name: str) -> str:
+    """A user's function may name its metrics with characters that MLflow refuses."""
+    return re.sub(r"[^\w -]", "_", name)[:200] or "_"
+
+
+def _child_run(
+    header: Header,
+    record: Trial | Confirmation,
+    trial: Trial,
+    title: str,
+    tags: dict[str, str],
+    scores: Scores,
+) -> Run:
+    outcome = record.outcome
+    swept = {key: x for key, x in trial.params.items() if header.axes[key].swept}
+    shown = {key: x for key, x in swept.items() if (key, x) not in header.methods.items()}
+    tags = {**tags, "regsweep.arm": trial.arm, "regsweep.state": outcome.state}
+    tags |= {"regsweep.split": str(trial.split)} if header.splits > 1 else {}
+    tags |= {"regsweep.output": outcome.output[-_TAG_LENGTH:]} if outcome.output else {}
+    metrics = [(key, value, 0) for key, value in {"epochs": outcome.epochs, **scores}.items()]
+    series = {f"curve/{_key(name)}": points for name, points in outcome.series.items()}
+    metrics += [(key, x, epoch) for key, points in series.items() for epoch, x in points]
+    return Run(
+        name=f"{title}: {settings_text(shown)}"[:200].rstrip(": "),
+        tags=tags | ({ERROR_TAG: outcome.error[:_TAG_LENGTH]} if outcome.error else {}),
+        params={key: value_text(x, exact=True)[:_TAG_LENGTH] for key, x in trial.params.items()},
+        metrics=metrics + _curve_points(outcome.curves),
+        status=_STATUS[outcome.state],
+        start=_ms(record.asked),
+        end=_ms(record.ended or record.asked),
+    )
+
+
+def sweep_run(header: Header, status: Status, best: Trial | None) -> Run:
+    data = header.data.model_dump(include={"source", "checksum", "target"}) if header.data else {}
+    params = {
+        **{f"data.{key}": value for key, value in data.items()},
+        **({"code": header.code.written} if header.code else {}),
+        "seed": str(header.spec["seed"]),
+        "metric": header.metric,
+        **{f"version.{library}": version for library, version in header.versions.items()},
+    }
+    tags: dict[str, str] = {"regsweep.state": status.state}
+    metrics = []
+    if status.conclusion and best:
+        tags |= {
+            "regsweep.best_trial": str(best.number),
+            "regsweep.best": settings_text(best.params)[:_TAG_LENGTH],
+        }
+        scores = _named(f"best_{_validation(header)}", best.outcome.scores)
+        scores |= _named("test_" if header.data else "confirmed_", status.conclusion.test)
+        scores |= {
+            f"gain/{arm.arm}": arm.effect.gain for arm in status.conclusion.arms if arm.effect
+        }
+        tags[NOTE_TAG] = description(header, status.conclusion)
+        metrics = [(key, value, 0) for key, value in scores.items()]
+    ended = {"finished": "FINISHED", "failed": "FAILED"}.get(status.state, "KILLED")
+    return Run(header.name, tags, params, metrics, ended, _ms(header.created), _ms(status.changed))
+
+
+def _ms(seconds: float) -> int:
+    return int(seconds * 1000)
+
+
+def description(header: Header, conclusion: Conclusion) -> str:
+    """The verdict in Markdown, within the length of a tag."""
+    lines = [f"**{_literal(sentence(header, conclusion))}**", ""]
+    doing = f"Predicting {_literal(header.data.target)} from" if header.data else "Trials of"
+    lines += [f"{doing} {_literal(header.source)}.", ""]
+    if conclusion.arms:
+        lines += [
+            f"| arm | {_literal(header.tested)} | gain | 95% interval | verdict |",
+            "|---" * 5 + "|",
+        ]
+        lines += [
+            f"| `{row.arm}` | {row.score} | {row.gain} | {row.interval} | {row.verdict} |"
+            for row in arm_rows(header, conclusion)
+        ]
+    return "\n".join(lines)[:_TAG_LENGTH]
+
+
+def _literal(text: str) -> str:
+    """Character references, which neither Markdown nor HTML takes for markup."""
+    return re.sub(
+        r"[^\w ,;.'-]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.", lambda m: f"&#{ord(m[0])};", text
+    )
+
+
+def saved_view(header: Header, run_id: str) -> str:
+    """The state of MLflow's runs page: best trials first, with their scores and swept keys.
+
+    Without it the page folds the trials away below their parent and shows none of their values.
+    """
+    swept = [f"params.`{key}`" for key, axis in header.axes.items() if axis.swept]
+    metric = f"metrics.`{_key(_validation(header) + header.metric)}`"
+    view = {
+        "searchFilter": f"tags.`{SWEEP_TAG}` = '{header.id}'",
+        "orderByKey": metric,
+        "orderByAsc": header.direction == "min",
+        "selectedColumns": [metric, *swept],
+        "runsExpanded": {run_id: True},
+    }
+    return json.dumps(view)
+
+
+def _curve_points(curves: Curves | None) -> list[tuple[str, float, int]]:
+    """Steps are epochs. The kept epoch is always among them."""
+    if not curves or not curves.epochs:
+        return []
+    last = len(curves.epochs) - 1
+    spaced = [round(last * point / (CURVE_POINTS - 2)) for point in range(CURVE_POINTS - 1)]
+    kept = [place for place, epoch in enumerate(curves.epochs) if epoch == curves.kept_epoch]
+    by_step = {round(curves.epochs[place]): place for place in [*spaced, *kept]}
+    lines = {"curve/train_loss": curves.train_loss, "curve/val_loss": curves.validation_loss}
+    return [
+        (key, losses[place], step)
+        for key, losses in lines.items()
+        for step, place in sorted(by_step.items())
+    ]

@@ -1,0 +1,83 @@
+"""MLflow's own server over a local store, on loopback."""
+
+import contextlib
+import http.client
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+
+from sweeps.errors import BadInput, SweepFailed
+from sweeps.system.environment import PRIVATE_MLFLOW, variables
+from sweeps.tracking.store import Store
+
+HOST = "127.0.0.1"
+DEFAULT_PORT = 5000
+
+
+@contextlib.contextmanager
+def serving(store: Store, port: int | None) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
+    """Yields the address once it answers, and the process. Ends the server afterwards."""
+    home, port = store.home, free_port(port)
+    if store.file and not store.file.exists():
+        with variables(PRIVATE_MLFLOW):
+            from sweeps.tracking.client import connect
+
+            connect(store)
+    log = home.path / "ui.log"
+    options = {
+        "--backend-store-uri": store.address,
+        "--artifacts-destination": str(home.mlflow_database.with_name("served-artifacts")),
+        "--host": HOST,
+        "--port": str(port),
+        # With its default workers and its background jobs, the server takes 2.6 GB.
+        "--workers": "1",
+    }
+    with log.open("wb") as output:
+        server = subprocess.Popen(
+            [
+                sys.executable,
+                "-P",
+                "-m",
+                "mlflow",
+                "server",
+                *(f"{k}={v}" for k, v in options.items()),
+            ],
+            env={**os.environ, **PRIVATE_MLFLOW, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
+            cwd=home.path,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+    try:
+        while not _answers(port):
+            if server.poll() is not None:
+                raise SweepFailed(f"MLflow's server did not start; its output is in {log}.")
+            time.sleep(0.2)
+        yield f"http://{HOST}:{port}", server
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(server.pid, signal.SIGTERM)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                server.wait(5)
+            os.killpg(server.pid, signal.SIGKILL)
+        server.wait()
+
+
+def free_port(asked: int | None) -> int:
+    for port in [DEFAULT_PORT, 0] if asked is None else [asked]:
+        with contextlib.suppress(OSError), socket.create_server((HOST, port)) as probe:
+            return probe.getsockname()[1]
+    raise BadInput(f"--port {asked}: this port is taken. Choose another, or leave it out.")
+
+
+def _answers(port: int) -> bool:
+    with contextlib.closing(http.client.HTTPConnection(HOST, port, timeout=5)) as connection:
+        try:
+            connection.request("GET", "/health")
+            return connection.getresponse().status == 200
+        except OSError:
+            return False

@@ -1,0 +1,121 @@
+"""Which MLflow store a sweep is mirrored to, and where it stands there. Imports no MLflow."""
+
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from pydantic import ValidationError
+
+from sweeps.errors import BadKey
+from sweeps.ledger.home import Home, SweepFolder
+from sweeps.records import Record
+from sweeps.system.files import write_whole
+
+_SQLITE = "sqlite:///"
+# Not by `urlsplit`: people leave a / or # in a password unescaped.
+_PARTS = re.compile(r"(?P<scheme>[^:/]+://)(?:(?P<user>.*)@)?(?P<place>[^?]*)(?:\?(?P<query>.*))?")
+
+
+@dataclass(frozen=True)
+class Store:
+    home: Home
+    uri: str | None  # as given, with any credentials; None is the home's embedded store
+
+    @classmethod
+    def chosen(cls, home: Home, written: str | None, base: Path) -> "Store":
+        """The sweep file's, else the environment's. A SQLite path in the file starts at `base`."""
+        uri = written or os.environ.get("MLFLOW_TRACKING_URI") or None
+        if uri and uri.startswith(_SQLITE):
+            file = (base if written else Path.cwd()) / unquote(uri.removeprefix(_SQLITE))
+            return cls(home, None if file == home.mlflow_database else _sqlite_uri(file))
+        if uri and not re.match(r"databricks|(?!file:)[\w+]+:", uri):
+            raise BadKey(
+                "tracking.uri" if written else "MLFLOW_TRACKING_URI",
+                f"{uri!r} is a folder, which MLflow no longer tracks to. Give a server "
+                "(http://host:5000) or a database (sqlite:///mlflow.db), or leave it out.",
+            )
+        return cls(home, uri)
+
+    @property
+    def file(self) -> Path | None:
+        """The database, if it is SQLite."""
+        if self.uri is None:
+            return self.home.mlflow_database
+        path = unquote(self.uri.removeprefix(_SQLITE))
+        return Path(path) if self.uri.startswith(_SQLITE) else None
+
+    @property
+    def _parts(self) -> re.Match[str] | None:
+        return None if self.file else _PARTS.fullmatch(self.uri or "")
+
+    @property
+    def stored(self) -> str | None:
+        """The URI without its credentials, as ledgers keep it."""
+        return self._parts["scheme"] + self._parts["place"] if self._parts else self.uri
+
+    @property
+    def shown(self) -> str:
+        return self.stored or _sqlite_uri(self.home.mlflow_database)
+
+    @property
+    def label(self) -> str:
+        return self.stored or "the embedded store"
+
+    @property
+    def is_server(self) -> bool:
+        return self.shown.startswith(("http://", "https://"))
+
+    @property
+    def address(self) -> str:
+        """For MLflow's client. A server's goes without its `login`, which MLflow would print."""
+        if self.is_server and self._parts:
+            return self.shown + (f"?{query}" if (query := self._parts["query"]) else "")
+        return self.uri or self.shown
+
+    @property
+    def login(self) -> dict[str, str]:
+        """The variables from which MLflow takes a server's credentials."""
+        if not (self.is_server and self._parts and self._parts["user"]):
+            return {}
+        user, _, password = map(unquote, self._parts["user"].partition(":"))
+        return {"MLFLOW_TRACKING_USERNAME": user, "MLFLOW_TRACKING_PASSWORD": password}
+
+    def censor(self, text: str) -> str:
+        if parts := self._parts:
+            password = (parts["user"] or "").rpartition(":")[2]
+            for secret in filter(None, (parts["query"], password, unquote(password))):
+                text = text.replace(secret, "***")
+        return text
+
+
+def _sqlite_uri(file: Path) -> str:
+    return _SQLITE + quote(str(file), safe="/: ")
+
+
+class Tracked(Record):
+    """The mirror's note of a sweep's place in MLflow. It can always be rebuilt."""
+
+    uri: str | None  # as `Store.stored`
+    experiment_id: str
+    run_id: str
+    mirrored: float | None = None  # the time of the last status that was mirrored in full
+
+    @staticmethod
+    def read(folder: SweepFolder) -> "Tracked | None":
+        try:
+            return Tracked.model_validate_json((folder.path / "mlflow.json").read_bytes())
+        except (FileNotFoundError, ValidationError):
+            return None
+
+    def write(self, folder: SweepFolder) -> None:
+        write_whole(folder.path / "mlflow.json", self.model_dump_json().encode())
+
+
+def runs_link(server: str, tracked: Tracked) -> str:
+    """MLflow's page of this sweep's runs, in the view that the mirror saved for it."""
+    return (
+        f"{server.rstrip('/')}/#/experiments/{tracked.experiment_id}/runs"
+        f"?workflowType=machine_learning&viewStateShareKey={tracked.run_id}"
+    )

@@ -1,0 +1,124 @@
+"""What `check` finds out about a user's module, and what a worker makes of one."""
+
+import pytest
+
+from sweeps import BadInput
+from sweeps.backends.networks.worker import Worker
+from sweeps.backends.packs import Pack
+from sweeps.driver.plan import make_plan
+from sweeps.driver.workload import capacity, workload
+from sweeps.spec.space import recipe_of
+
+SWEEP = "data: wine\nmodel: net.py:build\nparams: "
+NET = """
+from torch import nn
+
+class Net(nn.Sequential):
+    def forward(self, x):
+        {forward}
+        return super().forward(x)
+
+def build(params, input_shape, outputs):
+    {build}
+    return Net(nn.Linear(13, 4), {middle}, nn.Linear(4, {outputs}))
+"""
+
+
+@pytest.fixture
+def plan(project):
+    def make(params="{}", forward="pass", build="pass", middle="nn.ReLU()", outputs="outputs"):
+        net = NET.format(forward=forward, build=build, middle=middle, outputs=outputs)
+        return make_plan(project(SWEEP + params, net=net))
+
+    return make
+
+
+def recipes(made):
+    space = made.arms["all"]
+    return [recipe_of(space.params(point), made.axes, 0) for point in space.grid()]
+
+
+def test_own_keys_reach_build_as_written_even_if_it_reads_them_only_sometimes(plan):
+    params = (
+        "{kind: [a, b], sizes: {values: [[8], [8, 4]], when: {kind: b}}, width: {min: 2, max: 3}}"
+    )
+    made = plan(params, build="params['width'], params['kind'] == 'b' and params.get('sizes')")
+    seen = {repr(recipe.arguments) for recipe in recipes(made)}
+    assert len(seen) == 6 and "{'kind': 'b', 'sizes': [8, 4], 'width': 3}" in seen
+    assert "trains stacked" in made.notes[0] and capacity(made, 1 << 24, recipes(made)[0]) > 100
+
+
+def test_a_method_that_build_reads_is_left_to_it_and_keeps_its_arm(plan):
+    made = plan(
+        "{dropout: [0.5], lr: 0.1}", middle="nn.Dropout(params['dropout'] + 0 * params['lr'])"
+    )
+    (recipe,) = recipes(made)
+    assert list(made.arms) == ["baseline", "dropout", "all"] and "leaves to it" in made.notes[-1]
+    assert recipe.arguments == {"lr": 0.1, "dropout": 0.5}
+    assert recipe.params["lr"] == 0.1 and "dropout" not in recipe.params
+
+
+def test_a_module_that_cannot_be_stacked_gets_packs_of_one_and_the_user_is_told_why(plan):
+    made = plan(forward="x.sum().item()")
+    assert "one network at a time" in made.notes[0] and ".item()" in made.notes[0]
+    assert capacity(made, 1 << 24, recipes(made)[0]) == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"params": "{dropuot: 0.1}"}, "params.dropuot: .* never reads it. Did you mean 'dropout'"),
+        ({"params": "{batch_norm: true}"}, "only the built-in networks have this key"),
+        ({"params": "{dropout: auto}", "middle": "nn.Identity()"}, "dropout: it finds nowhere"),
+        ({"params": "{l2.layer5: 0.1}"}, "are 0 to 1"),
+        ({"outputs": "7"}, r"returns \[3, 7\], and must return \[3, 3\]"),
+        ({"build": "import absent"}, "line 10, in build\n +import absent\nModuleNotFoundError"),
+        ({"build": "exit(3)"}, "SystemExit: 3"),
+        ({"forward": "x = x @ x"}, "in forward\n +x = x @ x"),
+        ({"forward": "assert not self.training"}, "AssertionError"),
+        (
+            {"params": "{n: {min: 1, max: 9}}", "build": "nn.Linear(1, params['n'])"},
+            "integer: true",
+        ),
+    ],
+)
+def test_faults_are_found_before_the_sweep_and_shown_in_the_users_own_lines(plan, options, message):
+    with pytest.raises(BadInput, match=message) as refusal:
+        plan(**options)
+    files = [line for line in str(refusal.value).splitlines() if line.startswith("  File")]
+    assert all(line.startswith('  File "net.py"') for line in files)
+
+
+def test_an_exception_in_one_trial_fails_it_alone(plan):
+    made = plan("{n: [1, 0, 2], max_epochs: 2}", build="1 / params['n']")
+    worker = Worker(workload(made, made.workers.each))
+    outcomes = worker.run(Pack([0, 1, 2], recipes(made))).outcomes
+    worker.close()
+    assert [outcome.state for outcome in outcomes] == ["complete", "failed", "complete"]
+    assert outcomes[1].error.count("File") == 1 and "1 / params['n']" in outcomes[1].error
+    assert "Some trials will fail" in made.notes[-1]
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        "({'n': 0} | params)['n'], params.get('dropout')",
+        "(lambda n, dropout: 0)(dropout=params.pop('dropout', 0), **params)",
+        "import copy; (own := copy.deepcopy(params))['n'], own.copy().pop('dropout')",
+        "import json; json.dumps(params), 'dropout' in params",
+    ],
+)
+def test_params_is_a_dictionary_in_the_check_as_in_a_worker(plan, build):
+    made = plan("{n: 1, dropout: [0.1], max_epochs: 1}", build=build)
+    worker = Worker(workload(made, made.workers.each))
+    (outcome,) = worker.run(Pack([0], recipes(made))).outcomes
+    worker.close()
+    assert outcome.state == "complete" and made.axes["dropout"].own
+
+
+def test_what_would_only_fail_or_do_nothing_in_a_worker_is_refused(plan):
+    with pytest.raises(BadInput, match="multiple values"):
+        plan("{dropout: [0.1]}", build="dict(**params, dropout=params['dropout'])")
+    with pytest.raises(BadInput, match=r"dropout_inference: .* applies to no trial"):
+        plan("{dropout: 0.1, dropout_inference: auto}", middle="nn.Dropout(params['dropout'])")
+    assert "baseline too" in plan("{dropout: auto}", middle="nn.ReLU(), nn.Dropout()").notes[-1]
