@@ -17,7 +17,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import ndtri, stdtrit
 
-from sweeps.analysis.metrics import Floats, Metric, Truth
+from regmodels.tasks.base import Floats, Metric
+from sweeps.analysis.scores import Truth
 from sweeps.records import Direction, Gain, Narrowing
 
 CONFIDENCE = 0.95
@@ -35,7 +36,7 @@ def gains(
     metric: Metric,
     seed: int,
 ) -> list[Gain | None]:
-    """For each pair, the gain of its first arm over its second. None without two shared seeds."""
+    """Measure each pair's first arm against its second. That needs two seeds that both have."""
     scores = _resampled_scores(arms, truth, metric, np.random.default_rng(seed))
     sign = 1 if metric.direction == "max" else -1
     shared = [sorted(arms[first].keys() & arms[second].keys()) for first, second in pairs]
@@ -56,7 +57,7 @@ def gains(
 def _resampled_scores(
     arms: Mapping[str, BySeed], truth: Truth, metric: Metric, source: np.random.Generator
 ) -> dict[tuple[str, int], Floats]:
-    """[1 + draws] for each arm and seed: the score on the rows as they are, then resampled."""
+    """Score each arm and seed [1 + draws]: on the rows as they are, and on each resample."""
     rows, blocks = len(truth.y), _blocks(truth)
     count = blocks.max() + 1
     scores = {(arm, s): np.empty(1 + DRAWS) for arm, by_seed in arms.items() for s in by_seed}
@@ -69,7 +70,7 @@ def _resampled_scores(
         weights = weights / weights.sum(1, keepdims=True)
         for (arm, s), into in scores.items():
             outputs = arms[arm][s].astype(np.float64)
-            into[start : start + len(picks)] = metric.compute(outputs, truth, weights)
+            into[start : start + len(picks)] = metric.compute(outputs, truth.y, weights)
     return scores
 
 
@@ -80,8 +81,11 @@ def _blocks(truth: Truth) -> NDArray[np.intp]:
 def gains_over_splits(
     by_split: Sequence[Sequence[Gain | None]], test_to_train: float
 ) -> list[Gain | None]:
-    """From each split's gains. Splits share rows, so the variance of their mean is not s²/k but
-    (1/k + test rows/training rows)·s² (Nadeau and Bengio, 2003)."""
+    """Average the gains of several splits.
+
+    Splits share rows, so the variance of their mean is not s²/k but
+    (1/k + test rows/training rows)·s² (Nadeau and Bengio, 2003).
+    """
     samples = [[gain.gain for gain in own if gain] for own in zip(*by_split, strict=True)]
     return _mean_gains(
         samples, test_to_train, lambda k: "splits" if 1 / k > test_to_train / 2 else "test rows"
@@ -91,7 +95,7 @@ def gains_over_splits(
 def gains_over_seeds(
     arms: Mapping[str, Mapping[int, float]], pairs: Sequence[tuple[str, str]], direction: Direction
 ) -> list[Gain | None]:
-    """From one score for each arm and seed. The rows behind a score are not known."""
+    """Measure gains from one score for each arm and seed, where the rows are not known."""
     sign = 1 if direction == "max" else -1
     samples = [
         [sign * (score - arms[second][s]) for s, score in arms[first].items() if s in arms[second]]
@@ -103,7 +107,7 @@ def gains_over_seeds(
 def _mean_gains(
     samples: Sequence[Sequence[float]], shared: float, narrowed_by: Callable[[int], Narrowing]
 ) -> list[Gain | None]:
-    """Student's intervals for means whose variance is (1/k + `shared`)·s²."""
+    """Compute Student's intervals for means whose variance is (1/k + `shared`)·s²."""
     tail, found = _tail(sum(len(sample) > 1 for sample in samples)), list[Gain | None]()
     for sample in samples:
         if (count := len(sample)) < 2:
@@ -129,7 +133,7 @@ def _judged(gain: float, low: float, high: float, narrowed_by: Narrowing) -> Gai
 
 
 def _gain(differences: Floats, truth: Truth, metric: Metric, tail: float) -> Gain:
-    """`differences` is [1 + draws, seeds]."""
+    """Compute a gain and its interval from paired `differences` [1 + draws, seeds]."""
     by_seed, by_draw = differences[0], differences[1:].mean(1)
     from_seeds = by_seed.var(ddof=1) / len(by_seed)
     # Arms that agree on every test row may still differ on about one row in so many.

@@ -1,18 +1,16 @@
 """What a sweep optimizes: its metrics, their directions and their limits."""
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
-from sweeps.analysis.metrics import METRICS
+from regmodels.tasks import Metric, Task
 from sweeps.errors import BadKey, listing
-from sweeps.records import COSTS, Direction, Goal, Task
+from sweeps.records import COSTS, Goal
 from sweeps.spec.schema import SearchSpec
 
-_COSTS: dict[str, Direction] = dict.fromkeys(COSTS, "min")
 
-
-def goals_of(search: SearchSpec, task: Task | None) -> list[Goal]:
-    """Without a `task`, the metrics are those of the user's function, and may have any name."""
+def goals_of(search: SearchSpec, known: Mapping[str, Metric]) -> list[Goal]:
+    """Read the goals. A metric with no direction given and none `known` is minimized."""
     names, limits = search.metric, search.within or {}
     if len(set(names)) < len(names):
         raise BadKey("search.metric", f"{names} names a metric twice. Remove one.")
@@ -22,23 +20,31 @@ def goals_of(search: SearchSpec, task: Task | None) -> list[Goal]:
         raise BadKey(
             f"search.within.{name}", "only a metric after the first in search.metric has a limit."
         )
-    tasks = [task] if task else METRICS
-    known = {name: metric.direction for own in tasks for name, metric in METRICS[own].items()}
-    goals = []
-    for name, asked in itertools.zip_longest(names, search.direction or ()):
-        if task:
-            _check(name, asked, known | (_COSTS if name != names[0] else {}), task)
-        direction = asked or known.get(name, "min")
-        goals.append(Goal(metric=name, direction=direction, limit=limits.get(name)))
-    return goals
-
-
-def _check(name: str, asked: Direction | None, known: Mapping[str, Direction], task: Task) -> None:
-    if name not in known:
-        after = f", and after it {' or '.join(_COSTS)}" * known.keys().isdisjoint(COSTS)
-        raise BadKey(
-            "search.metric",
-            f"{name!r} is not a metric for {task}. Use one of {listing(known)}{after}.",
+    return [
+        Goal(
+            metric=name,
+            direction=asked or (known[name].direction if name in known else "min"),
+            limit=limits.get(name),
         )
-    if asked not in (None, known[name]):
-        raise BadKey("search.direction", f"{asked!r} would seek the worst {name}. Remove the key.")
+        for name, asked in itertools.zip_longest(names, search.direction or ())
+    ]
+
+
+def check_metrics(goals: Sequence[Goal], task: Task) -> None:
+    """Refuse a metric that the task lacks, and a direction that would seek the worst score."""
+    known = {name: metric.direction for name, metric in task.metrics.items()}
+    after = f", and after it {' or '.join(COSTS)}"
+    for goal in goals:
+        if goal.metric not in known:
+            raise BadKey(
+                "search.metric",
+                f"{goal.metric!r} is not a metric for {task.name}. "
+                f"Use one of {listing(known)}{after}.",
+            )
+        if goal.direction != known[goal.metric]:
+            raise BadKey(
+                "search.direction",
+                f"{goal.direction!r} would seek the worst {goal.metric}. Remove the key.",
+            )
+        # A cost may be any goal but the first.
+        known, after = known | dict.fromkeys(COSTS, "min"), ""

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sweeps.analysis.ranking import best_trial
-from sweeps.records import Axis, Header, Trial, Value
+from sweeps.records import Axis, Goal, Trial, Value
 from sweeps.records.wording import value_text
 
 _MOST_LISTED = 8
@@ -23,7 +23,7 @@ class Level:
 
 
 def levels(axis: Axis, off: Value, seen: Sequence[Value], bins: int) -> list[Level]:
-    """Off comes first. A range, or a long list, is cut into `bins` of equal width."""
+    """Order the values that were seen, off first. A range or a long list is cut into `bins`."""
     on = set(seen) - {off}
     found = [Level("off", off)] if off in seen else []
     numbers = sorted(x for x in on if isinstance(x, int | float))
@@ -52,11 +52,10 @@ def level_of(value: Value, steps: Sequence[Level]) -> int:
 
 
 def best_by_level(
-    trials: Sequence[Trial], key: str, steps: Sequence[Level], header: Header
+    trials: Sequence[Trial], key: str, steps: Sequence[Level], goal: Goal
 ) -> list[Trial]:
-    """The score against `key` with every other setting optimized away, as far as the search did."""
-    header = header.model_copy(update={"further": []})  # whose limits would hide the best scores
+    """Return the best trial at each level of `key`, whatever its other settings are."""
     groups: list[list[Trial]] = [[] for _ in steps]
     for trial in trials:
         groups[level_of(trial.params[key], steps)].append(trial)
-    return [best for group in groups if (best := best_trial(group, header))]
+    return [best for group in groups if (best := best_trial(group, [goal]))]

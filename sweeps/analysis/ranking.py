@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Sequence
 
-from sweeps.records import Goal, Header, Outcome, Trial
+from sweeps.records import Goal, Outcome, Trial
 
 
 def excess(outcome: Outcome, goals: Sequence[Goal]) -> float:
-    """How far it lies beyond the goals' limits, as shares of them."""
+    """Sum how far an outcome lies beyond the goals' limits, as shares of those limits."""
     return sum(
         max(goal.sign * (outcome.measured(goal.metric) - goal.limit), 0) / (abs(goal.limit) or 1)
         for goal in goals
@@ -15,13 +15,12 @@ def excess(outcome: Outcome, goals: Sequence[Goal]) -> float:
 
 
 def rank(outcome: Outcome, goals: Sequence[Goal]) -> tuple[float, ...]:
-    """Lower is better. Ties on the goals, common with accuracy, go to the lower loss."""
+    """Return a sort key, best first. Ties, which are common with accuracy, go to the lower loss."""
     return excess(outcome, goals), *_signed(outcome, goals), outcome.scores.get("loss", 0)
 
 
-def best_trial(trials: Iterable[Trial], header: Header, split: int = 0) -> Trial | None:
-    """The complete trial that ranks first, and the earliest of equals."""
-    goals = header.goals
+def best_trial(trials: Iterable[Trial], goals: Sequence[Goal], split: int = 0) -> Trial | None:
+    """Return the complete trial that ranks first, and the earliest of equals."""
     return min(
         (trial for trial in trials if trial.state == "complete" and trial.split == split),
         key=lambda trial: (rank(trial.outcome, goals), trial.number),
@@ -29,15 +28,15 @@ def best_trial(trials: Iterable[Trial], header: Header, split: int = 0) -> Trial
     )
 
 
-def winners(trials: Sequence[Trial], header: Header, split: int = 0) -> dict[str, Trial | None]:
-    """Each arm's best trial."""
-    return {
-        arm: best_trial((t for t in trials if t.arm == arm), header, split) for arm in header.arms
-    }
+def winners(trials: Sequence[Trial], goals: Sequence[Goal], split: int = 0) -> dict[str, Trial]:
+    """Return the best trial of each arm that has one, by the arm's name."""
+    arms = dict.fromkeys(trial.arm for trial in trials)
+    best = {arm: best_trial((t for t in trials if t.arm == arm), goals, split) for arm in arms}
+    return {arm: trial for arm, trial in best.items() if trial}
 
 
 def pareto_front(trials: Iterable[Trial], goals: Sequence[Goal]) -> list[Trial]:
-    """Those than which no other is at least as good in every goal, best in the first goal first."""
+    """List the trials that no other trial dominates, ordered by the first goal."""
     complete = (t for t in trials if t.state == "complete" and t.split == 0)
     front: list[tuple[tuple[float, ...], Trial]] = []
     for own, trial in sorted(

@@ -46,12 +46,12 @@ def run(
 
 
 def load(name: str, home: str | os.PathLike[str] | None = None) -> Result:
-    """A stored sweep as it stands now, also while it runs."""
+    """Read a stored sweep as it stands now, also while it runs."""
     return Result(read_sweep(Home.find(home).existing(name)))
 
 
 def _on_disk(given: Any, home: Home) -> tuple[Any, str | None]:
-    """`given` with any data in memory replaced by a file, and the target that this data implies."""
+    """Replace any data in memory by a file, and also return the target that this data implies."""
     if isinstance(given, Mapping):
         kept = {key: _on_disk(given[key], home) for key in _DATA_KEYS if key in given}
         target = next((target for _, target in kept.values()), None)

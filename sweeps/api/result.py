@@ -1,4 +1,4 @@
-"""A sweep as its ledger had it at one moment."""
+"""The result of a sweep, as the Python interface gives it."""
 
 import os
 from collections.abc import Sequence
@@ -31,14 +31,14 @@ class Best(Record):
 
 
 class Result:
-    """Made by `sweeps.run` and `sweeps.load`."""
+    """A sweep as it stood when `sweeps.run` or `sweeps.load` returned it."""
 
     def __init__(self, sweep: Snapshot) -> None:
         self._sweep = sweep
         self.name: str = sweep.folder.name
         self.state: SweepState = sweep.state
-        self.metric: str = sweep.header.metric
-        self.direction: str = sweep.header.direction
+        self.metric: str = sweep.header.goal.metric
+        self.direction: str = sweep.header.goal.direction
         self.best: Best | None = Best(**best) if (best := best_object(sweep)) else None
 
     def __repr__(self) -> str:
@@ -80,8 +80,9 @@ class Result:
         return pd.DataFrame(rows, columns=names)
 
     def predict(self, rows: "Rows", *, overrides: Sequence[str] = ()) -> "pd.DataFrame":
-        """`prediction`, then each class's probability, for a data frame, an array or a path.
+        """Predict the rows of a data frame, an array or a file with the recommended model.
 
+        The columns are `prediction`, and then each class's probability.
         `overrides` say how to read a file, such as "data.encoding=cp1252".
         """
         model = self._sweep.model()
@@ -112,14 +113,14 @@ class Result:
 
     @property
     def pareto(self) -> "pd.DataFrame":
-        """As `trials`, for the Pareto front of a sweep with several metrics."""
+        """The rows of `trials` that are on the Pareto front, in a sweep with several metrics."""
         return self._table(self._sweep.front)
 
     def _table(self, trials: Sequence[Trial]) -> "pd.DataFrame":
         import pandas as pd
 
-        header = self._sweep.header
-        costs = [goal.metric for goal in header.further if goal.metric in COSTS and header.data]
+        further = self._sweep.header.goals[1:] if self._sweep.description.counts_costs else []
+        costs = [goal.metric for goal in further if goal.metric in COSTS]
         rows = [
             {"number": t.number, "arm": t.arm, "split": t.split, "state": t.state, "value": t.value}
             | plain(t.params)
@@ -130,12 +131,14 @@ class Result:
         return pd.DataFrame(rows)
 
     def to_optuna(self, storage: str | None = None) -> "optuna.Study":
-        """The trials that have ended, as a study: in memory, or in a `storage` such as
-        sqlite:///study.db, which optuna-dashboard can serve."""
+        """Convert the trials that have ended into an Optuna study.
+
+        It is in memory, or in a `storage` such as sqlite:///study.db for optuna-dashboard.
+        """
         from sweeps.search.conversion import to_study
 
         return to_study(self._sweep.header, self._sweep.trials, storage)
 
     def to_dict(self) -> dict[str, Any]:
-        """What `run --json` and `show --json` print."""
+        """Return what `run --json` and `show --json` print."""
         return sweep_object(self._sweep)

@@ -6,20 +6,27 @@ from typing import Literal
 
 from regmodels import Recipe
 from regmodels.training.halving import Halving
-from sweeps.backends.networks.outcomes import Predicted
+from sweeps.analysis.scores import Predictions
 from sweeps.records import Outcome
+
+# An outcome keeps at most this many points of each curve.
+CURVE_POINTS = 40
 
 
 @dataclass(frozen=True)
 class Pack:
-    """A search returns its best weights, unless it cross-validates."""
+    """The recipes that one worker trains together.
 
-    numbers: list[int]  # of its trials or confirmations
+    A pack to `confirm` returns predictions for the test rows. The others return the weights of
+    their best recipe, unless they cross-validate.
+    """
+
+    numbers: list[int]  # The numbers of its trials or confirmations.
     recipes: list[Recipe]
     purpose: Literal["search", "confirm", "keep"] = "search"
     split: int = 0
-    deaths: int = 0  # of the workers that had it
-    halving: Halving | None = None  # that has judged nothing yet
+    deaths: int = 0  # How many workers have died while they had it.
+    halving: Halving | None = None  # It has judged nothing yet, so a worker takes a copy.
 
     def halves(self) -> list["Pack"]:
         middle = len(self.numbers) // 2
@@ -35,11 +42,12 @@ class Pack:
 @dataclass(frozen=True)
 class PackResult:
     outcomes: list[Outcome]
-    weights: bytes | None = None  # of the best recipe, as safetensors
-    test_outputs: Sequence[Predicted | None] = ()
-    worker: str | None = None  # where it ran
+    predictions: Sequence[Predictions | None]  # For the test rows, one for each outcome.
+    weights: bytes | None = None  # The best recipe's, as safetensors.
+    worker: str | None = None  # Where it ran.
 
-    @staticmethod
-    def failure(reason: str) -> "PackResult":
-        """Of a pack of one."""
-        return PackResult([Outcome(state="failed", error=reason)], test_outputs=[None])
+
+def with_rungs(outcome: Outcome, halving: Halving, recipe: int) -> Outcome:
+    """Add the scores that pruning saw, and mark the outcome if the recipe was pruned."""
+    pruned = {"state": "pruned", "scores": {}} if recipe in halving.pruned else {}
+    return outcome.model_copy(update={"rungs": halving.scores.get(recipe, []), **pruned})

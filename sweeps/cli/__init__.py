@@ -1,1 +1,1 @@
-"""Arguments to calls, and nothing else."""
+"""The commands. They turn arguments into calls, and do nothing else."""

@@ -23,7 +23,7 @@ def main() -> None:
         if not received:
             received.append(number)
             resume = " Finished trials are kept: run the same command to resume."
-            os.write(2, f"\nInterrupted.{resume * ('run' in sys.argv)}\n".encode())
+            os.write(2, f"\nInterrupted.{resume if 'run' in sys.argv else ''}\n".encode())
             deadline = threading.Timer(_SECONDS_TO_STOP, os._exit, [128 + number])
             deadline.daemon = True
             deadline.start()

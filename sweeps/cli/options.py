@@ -40,7 +40,7 @@ def out() -> Console:
 
 
 def say(text: str) -> None:
-    """A line that is not a result."""
+    """Print a line that is not a result, on standard error."""
     print(text, file=sys.stderr)
 
 

@@ -30,7 +30,6 @@ from sweeps.executors.ray_tune.existing import joins_a_ray
 from sweeps.ledger.buckets import with_downloads
 from sweeps.ledger.home import Home
 from sweeps.report.as_json import check_object
-from sweeps.report.terminal import subject_line
 from sweeps.spec.paths import is_uri
 from sweeps.spec.request import read_request
 
@@ -68,22 +67,15 @@ def check(
     """Show how the data is read and what would run. Starts nothing."""
     request = with_downloads(read_request(source, target, name, sets or ()), Home.find(home))
     from sweeps.driver.plan import make_plan
-    from sweeps.report.preview import print_columns, print_search
+    from sweeps.report.preview import print_plan
 
     plan = make_plan(request, Home.find(home), on_cluster=joins_a_ray())
-    data = plan.training.dataset.summary if plan.training else None
-    for warning in data.warnings if data else ():
+    for warning in plan.header.subject.warnings:
         say(f"warning: {warning}")
     if as_json:
-        print_json(check_object(plan.spec.name, data, plan.axes, plan.trials, plan.notes))
-        return
-    (console := out()).print(
-        subject_line(data, plan.code, plan.goals), style="bold", soft_wrap=True
-    )
-    if data:
-        print_columns(console, data)
-    judged_by = "validation " * bool(data) + " and ".join(plan.spec.search.metric)
-    print_search(console, plan.axes, plan.trials, plan.spec.search, judged_by, plan.notes)
+        print_json(check_object(plan.header, plan.trials))
+    else:
+        print_plan(out(), plan.header, plan.trials, plan.spec.search)
 
 
 def init(
@@ -117,7 +109,8 @@ def init(
     from sweeps.spec import defaults
     from sweeps.spec.template import sweep_file
 
-    if (given := request.spec.data) is None or (training := make_plan(request).training) is None:
+    trainer, given = make_plan(request).trainer, request.spec.data
+    if not (given and trainer.problem and (summary := trainer.subject.data)):
         raise BadInput(f"{data} has no `data` to write a sweep file for.")
     sources = locate(given, request.paths)
     beside = {
@@ -130,8 +123,8 @@ def init(
         file, _, function = spec.model.rpartition(":")
         file = os.path.relpath(request.paths.find(file).resolve(), path.resolve().parent)
         spec = spec.model_copy(update={"model": json.dumps(f"{file}:{function}")})
-    params = defaults.written_out(training.problem, len(training.dataset.main.train.y), everything)
-    text = sweep_file(spec, given.model_copy(update=beside), training.dataset.summary, params)
+    params = defaults.written_out(trainer.problem, summary.rows["train"], everything)
+    text = sweep_file(spec, given.model_copy(update=beside), summary, params)
     path.write_text(text, encoding="utf-8")
     print(f"Wrote {path}. Next: {shlex.join(['regsweep', 'run', str(path)])}")
 

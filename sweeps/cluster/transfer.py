@@ -1,4 +1,4 @@
-"""A sweep on its way to a cluster, and back."""
+"""Sends a sweep to a cluster, and brings it back."""
 
 import dataclasses
 import shlex
@@ -41,7 +41,7 @@ def submit(request: Request, remote: Remote, say: Say) -> Job:
 
 
 def _validate(request: Request, was_submitted: bool, say: Say) -> None:
-    """All that can be checked here. Data that lies elsewhere is checked when the job starts."""
+    """Check all that can be checked here. Data elsewhere is checked when the job starts."""
     spec, files = request.spec, parcel.files_of(request)
     with request.origin.named_in_errors():
         parcel.check_size(files)
@@ -57,8 +57,8 @@ def _validate(request: Request, was_submitted: bool, say: Say) -> None:
         check_without_data(request)
         for written in absent:
             say(f"{written} is not on this machine, so the job looks for it on the head.")
-    elif training := make_plan(request, on_cluster=True).training:
-        for warning in training.dataset.summary.warnings:
+    else:
+        for warning in make_plan(request, on_cluster=True).header.subject.warnings:
             say(f"warning: {warning}")
 
 
@@ -94,7 +94,7 @@ def pull(name: str, remote: Remote, home: Home, say: Say) -> SweepFolder:
 
 
 def not_pulled(remote: Remote, home: Home) -> list[str]:
-    """The cluster's sweeps that this home lacks, or has in an earlier state."""
+    """List the cluster's sweeps that this home lacks, or has in an earlier state."""
     here = {(s.listed.id, s.listed.trials, s.listed.looks) for s in readable_sweeps(home, print)}
     return [
         s.name

@@ -1,1 +1,1 @@
-"""The one process that runs a sweep and writes its ledger."""
+"""The process that runs a sweep: it plans it, opens its ledger and drives its stages."""

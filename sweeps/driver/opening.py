@@ -1,31 +1,52 @@
-"""A sweep's ledger at the start of a run: made from its plan, or taken up again."""
+"""Opens a sweep's ledger for a run: a new one, or one that is checked to be the same sweep."""
 
-import importlib.metadata
+import contextlib
+import dataclasses
 import math
-import platform
 import time
-import uuid
+from collections.abc import Iterator
 
-from sweeps import __version__
-from sweeps.driver.plan import Plan, Training
+from sweeps.driver.budget import cover_asked, stays_cut
+from sweeps.driver.plan import Plan
+from sweeps.driver.resuming import same_sweep
 from sweeps.errors import BadInput
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import SweepFolder
-from sweeps.records import Header, Status
-from sweeps.search.arms import fixed_methods, swept_methods
-from sweeps.spec.changes import storable
-from sweeps.stages.budget import stays_cut
+from sweeps.records import Header, Status, Subject
+from sweeps.spec.request import Request
 from sweeps.usercode.bundle import changed_files
 
-_LIBRARIES = ("torch", "numpy", "ray", "optuna", "mlflow", "scikit-learn", "pandas")
+
+@contextlib.contextmanager
+def opened(
+    request: Request, plan: Plan, folder: SweepFolder, tracking_uri: str | None
+) -> Iterator[tuple[Plan, Ledger]]:
+    """Hold the sweep's lock, and yield its ledger with the plan for what is left to do."""
+    with folder.driving():
+        # Another driver may have begun or changed the sweep while this one was planning.
+        if stored := same_sweep(request, folder, verify=True):
+            _refuse_other_inputs(stored.header, plan.header.subject)
+            plan = dataclasses.replace(plan, spec=cover_asked(plan.spec, stored))
+        del stored
+        status = _running(plan, tracking_uri, request.command)
+        if not folder.ledger.exists():
+            Ledger.create(folder.ledger, plan.header, status)
+        with Ledger(folder.ledger) as ledger:
+            before = ledger.status()
+            old, new = ledger.header.subject.code, plan.header.subject.code
+            if mended := bool(old and new and changed_files(old, new)):
+                ledger.replace_code(new)
+            if mended or before.state == "failed":
+                # The cause may have been outside the sweep, and mended since.
+                ledger.reopen_failed()
+            lasting = {key: getattr(before, key) for key in ("looks", "searched", "pack_bytes")}
+            ledger.set_status(status.now(cut=stays_cut(before, plan.spec), **lasting))
+            yield plan, ledger
 
 
-def open_ledger(
-    folder: SweepFolder, plan: Plan, tracking_uri: str | None, command: str | None
-) -> Ledger:
-    """The sweep's ledger, new or old, marked as running."""
+def _running(plan: Plan, tracking_uri: str | None, command: str | None) -> Status:
     spec, planned = plan.spec, sum(plan.trials.values()) * plan.spec.splits
-    status = Status(
+    return Status(
         state="running",
         changed=time.time(),
         budget=spec.search.budget,
@@ -36,65 +57,24 @@ def open_ledger(
         tracking_uri=tracking_uri,
         register_as=spec.registered_name,
     )
-    if not folder.ledger.exists():
-        Ledger.create(folder.ledger, _header(plan), status)
-    elif plan.training:
-        with Ledger(folder.ledger) as earlier:
-            _refuse_other_inputs(earlier.header, plan.training)
-    ledger = Ledger(folder.ledger)
-    before = ledger.status()
-    if mended := bool(
-        plan.code and ledger.header.code and changed_files(ledger.header.code, plan.code)
-    ):
-        ledger.replace_code(plan.code)
-    if mended or before.state == "failed":
-        # The cause may have been outside the sweep, and mended since.
-        ledger.reopen_failed()
-    lasting = {key: getattr(before, key) for key in ("looks", "searched", "pack_bytes")}
-    ledger.set_status(status.now(cut=stays_cut(before, spec), **lasting))
-    return ledger
 
 
-def _refuse_other_inputs(header: Header, training: Training) -> None:
-    """An unchanged file may still be split or encoded in another way by other libraries."""
-    then, now = header.data, training.dataset.summary
-    if then and (
-        then.inputs != now.inputs or then.split_checksum not in (None, now.split_checksum)
+def _refuse_other_inputs(header: Header, subject: Subject) -> None:
+    """Refuse data that other libraries now split or encode otherwise, and a changed `tie_to`."""
+    then, now = header.subject.data, subject.data
+    if (
+        then
+        and now
+        and (then.inputs != now.inputs or then.split_checksum not in (None, now.split_checksum))
     ):
         versions = ", ".join(f"{name} {version}" for name, version in header.versions.items())
         raise BadInput(
             f"the sweep {header.name!r} split or encoded its data in another way than happens now, "
             f"and is left as it is. Carry on with its libraries ({versions}), or use --name."
         )
-    for name, checksum in header.references.items():
-        if training.reference_checksums.get(name) != checksum:
+    for name, checksum in header.subject.references.items():
+        if subject.references.get(name) != checksum:
             raise BadInput(
                 f"params.tie_to: the model in {name!r} has changed since the sweep began. "
                 "Put it back, or start a new sweep with --name."
             )
-
-
-def _header(plan: Plan) -> Header:
-    versions = {library: importlib.metadata.version(library) for library in _LIBRARIES}
-    return Header(
-        id=uuid.uuid4().hex,
-        name=plan.spec.name,
-        created=time.time(),
-        spec=storable(plan.spec),
-        axes=plan.axes,
-        arms=list(plan.arms),
-        splits=plan.spec.splits,
-        folds=(plan.spec.data and plan.spec.data.folds) or 0,
-        fixed_methods=fixed_methods(plan.axes),
-        methods=swept_methods(plan.axes),
-        metric=plan.goals[0].metric,
-        direction=plan.goals[0].direction,
-        further=plan.goals[1:],
-        attack=plan.training.attack if plan.training else None,
-        data=plan.training.dataset.summary if plan.training else None,
-        code=plan.code,
-        notes=plan.notes,
-        earlier=plan.earlier,
-        references=plan.training.reference_checksums if plan.training else {},
-        versions={"regsweep": __version__, **versions, "python": platform.python_version()},
-    )

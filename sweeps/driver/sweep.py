@@ -1,4 +1,4 @@
-"""One start of a sweep: run what is left, and score the result."""
+"""Drives one start of a sweep: it runs what is left of each stage, and concludes."""
 
 import contextlib
 import dataclasses
@@ -6,86 +6,71 @@ import functools
 import importlib
 import sqlite3
 import threading
-from collections.abc import Callable
 
 from sweeps.driver.plan import Plan
-from sweeps.driver.workload import capacity, workload
 from sweeps.errors import SweepFailed
-from sweeps.executors.ray_tune.existing import joined_ray
-from sweeps.executors.ray_tune.local import local_ray
+from sweeps.executors.base import Executor
+from sweeps.executors.resources import Workers
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import SweepFolder
 from sweeps.ledger.snapshot import read_sweep
 from sweeps.records import Status
-from sweeps.records.wording import counted
 from sweeps.report.progress import Progress
-from sweeps.search.waves import Waves
-from sweeps.stages.conclude import conclude, test_truths
-from sweeps.stages.confirm import Confirm
-from sweeps.stages.schedule import Stages
-from sweeps.stages.search import Search
+from sweeps.stages.base import Context
+from sweeps.stages.conclude import conclude
+from sweeps.stages.registry import STAGES
+from sweeps.stages.schedule import Schedule
 from sweeps.system.files import write_whole
 
 
 def drive(
-    plan: Plan, folder: SweepFolder, ledger: Ledger, progress: Progress, verbose: bool
+    plan: Plan,
+    folder: SweepFolder,
+    ledger: Ledger,
+    executor: Executor,
+    progress: Progress,
+    report: bool = True,
 ) -> None:
     """Run to the end, and leave in the ledger how it ended."""
+    if report:
+        # An executor's start is mostly waiting, so Matplotlib is imported meanwhile.
+        charts = "sweeps.report.charts.canvas"
+        threading.Thread(target=importlib.import_module, args=[charts]).start()
     try:
-        finished = _finish(plan, folder, ledger, _train(plan, ledger, progress, verbose))
+        with executor.started() as workers:
+            context = stage_context(plan, ledger, workers, progress)
+            executor.share(plan.trainer.hand_over())
+            executor.run(Schedule(stage(context) for stage in STAGES))
+        conclusion, status = conclude(ledger, plan.trainer, folder.model), ledger.status()
+        status = status.now(state="finished", conclusion=conclusion, looks=status.looks + 1)
+        if report:
+            _write_report(folder, status)
     except BaseException as error:
         # Anything else, such as a signal or a full disk, is no fault of the trials.
         state = "failed" if isinstance(error, SweepFailed) else "interrupted"
         with contextlib.suppress(sqlite3.OperationalError):
             ledger.set_status(ledger.status().now(state=state, error=str(error) or None))
         raise
-    ledger.set_status(finished)
+    # The ledger calls the sweep finished only now that the model and the report are written.
+    ledger.set_status(status)
 
 
-def _train(plan: Plan, ledger: Ledger, progress: Progress, verbose: bool) -> Search:
-    spec, test = plan.spec, test_truths(plan)
-    # Ray's start is mostly waiting, so the report's libraries are imported meanwhile.
-    threading.Thread(target=importlib.import_module, args=["sweeps.report.charts.canvas"]).start()
-    with (local_ray if plan.workers else joined_ray)(verbose) as scratch:
-        # Ray reads its settings when it is imported, and they have only just been made.
-        from sweeps.executors.ray_tune.fleet import Fleet
-        from sweeps.executors.ray_tune.tuner import run_packs, share
-
-        if workers := plan.workers:
-            count: Callable[[], int] = functools.partial(int, workers.count)
-        else:
-            fleet = Fleet(spec.resources, progress.say)
-            workers, count = fleet.workers(), fleet.count
-            progress.say(f"Up to {counted(workers.count, 'worker')}, each with {workers.each}.")
-        if spec.search.waits and workers.count > (
-            most := 2 * spec.search.wave * len(plan.arms) * spec.splits
-        ):
-            progress.say(f"At most {most} trials run at once. A larger search.wave allows more.")
-        if (pack_bytes := ledger.status().pack_bytes) is None:
-            ledger.set_status(ledger.status().now(pack_bytes=(pack_bytes := workers.pack_bytes())))
-        fitting = functools.partial(capacity, plan, pack_bytes)
-        waves = Waves(
-            plan.arms, spec.search, plan.goals, spec.seed, spec.splits, plan.first, plan.earlier
-        )
-        search = Search(ledger, waves, fitting, spec, progress)
-        stages = Stages(
-            search, lambda: Confirm(ledger, search.trials, fitting, spec.seed, test, progress)
-        )
-        shared = share(workload(plan, workers.each))
-        if plan.training:
-            plan.training.dataset.forget_training_inputs()
-        run_packs(stages, shared, workers.each, count, scratch)
-    return search
+def stage_context(plan: Plan, ledger: Ledger, workers: Workers, progress: Progress) -> Context:
+    """Gather what the stages need. The first start also records the size of a pack."""
+    spec = plan.spec
+    most = 2 * spec.search.wave * len(plan.spaces) * spec.splits
+    if spec.search.waits and workers.count > most:
+        progress.say(f"At most {most} trials run at once. A larger search.wave allows more.")
+    if (pack_bytes := ledger.status().pack_bytes) is None:
+        ledger.set_status(ledger.status().now(pack_bytes=(pack_bytes := workers.pack_bytes())))
+    capacity = functools.partial(plan.trainer.pack_capacity, pack_bytes=pack_bytes)
+    return Context(
+        ledger, plan.trainer, spec.search, plan.spaces, plan.first, spec.seed, capacity, progress
+    )
 
 
-def _finish(plan: Plan, folder: SweepFolder, ledger: Ledger, search: Search) -> Status:
-    """Write the model and the report. Only then may the ledger call the sweep finished."""
+def _write_report(folder: SweepFolder, status: Status) -> None:
     from sweeps.report.page import render_report
 
-    if search.best is None:
-        raise search.failure()
-    conclusion, status = conclude(plan, folder, ledger, search.trials, search.best), ledger.status()
-    status = status.now(state="finished", conclusion=conclusion, looks=status.looks + 1)
     sweep = dataclasses.replace(read_sweep(folder, driving=True), status=status, state="finished")
     write_whole(folder.report, render_report(sweep).encode())
-    return status

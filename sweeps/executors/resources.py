@@ -15,18 +15,17 @@ from sweeps.spec.schema import ResourcesSpec
 _CPU_PACK_BYTES = 16 << 20
 # The estimate of a member's memory is rough, and evaluation and results need room too.
 _GPU_MEMORY_SHARE = 1 / 8
-_MAX_PACK_SIZE = 4096
 
 
 @dataclass(frozen=True)
 class Size:
-    """Of a machine, or of a worker."""
+    """The CPUs and GPUs of a machine, or of a worker."""
 
     cpus: int
     gpus: float
 
     def __str__(self) -> str:
-        return counted(self.cpus, "CPU") + f" and {self.gpus:g} GPU{'s' * (self.gpus != 1)}"
+        return counted(self.cpus, "CPU") + f" and {self.gpus:g} GPU{'' if self.gpus == 1 else 's'}"
 
     def holds(self, worker: "Size") -> int:
         by_cpus = self.cpus // worker.cpus
@@ -39,17 +38,17 @@ class Size:
 class Workers:
     count: int
     each: Size
-    gpu_bytes: int | None  # of the smallest device; None if they train on CPUs
+    gpu_bytes: int | None  # The smallest GPU's memory, or None if they train on CPUs.
 
     def pack_bytes(self) -> int:
-        """The memory that one pack may fill."""
+        """Return the memory that one pack may fill."""
         if self.gpu_bytes is None:
             return _CPU_PACK_BYTES * self.each.cpus
         return int(self.gpu_bytes * min(self.each.gpus, 1) * _GPU_MEMORY_SHARE)
 
 
 def worker_size(asked: ResourcesSpec, machines: Sequence[Size]) -> Size:
-    """`gpus: auto` is one, if any machine has one."""
+    """Resolve the size of a worker. `gpus: auto` is one GPU if any machine has one."""
     any_gpu = any(machine.gpus and machine.cpus for machine in machines)
     return Size(asked.cpus, int(any_gpu) if asked.gpus is None else asked.gpus)
 
@@ -64,7 +63,7 @@ def this_machine() -> Size:
 
 
 def gpu_bytes() -> int | None:
-    """The memory of the smallest GPU that this process can use."""
+    """Return the memory of the smallest GPU that this process can use."""
     devices = map(torch.cuda.get_device_properties, range(torch.cuda.device_count()))
     return min((device.total_memory for device in devices), default=None)
 
@@ -79,9 +78,3 @@ def local_workers(asked: ResourcesSpec) -> Workers:
                 "Lower it, or remove the key.",
             )
     return Workers(machine.holds(each), each, gpu_bytes() if each.gpus else None)
-
-
-def pack_capacity(pack_bytes: int, member_bytes: int) -> int:
-    """Members in a pack: a power of two, which ensembles fill evenly."""
-    fitting = min(max(pack_bytes // member_bytes, 1), _MAX_PACK_SIZE)
-    return 1 << (fitting.bit_length() - 1)

@@ -1,4 +1,4 @@
-"""A sweep at one moment as one zip file: its ledger and, once it has finished, its model."""
+"""Packs a sweep into one zip file: its ledger and, once it has finished, its results."""
 
 import contextlib
 import io
@@ -7,6 +7,7 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
+from sweeps.backends.registry import describe
 from sweeps.errors import BadInput
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import SweepFolder
@@ -18,7 +19,7 @@ _RESULTS = ("model/model.json", "model/weights.safetensors", "report.html")
 
 
 def archive(folder: SweepFolder) -> bytes:
-    """Safe while the sweep runs."""
+    """Return the sweep as a zip file. This is safe while the sweep runs."""
     with tempfile.TemporaryDirectory() as scratch, Ledger(folder.ledger) as ledger:
         while True:
             status, packed = ledger.status(), io.BytesIO()
@@ -26,7 +27,7 @@ def archive(folder: SweepFolder) -> bytes:
             with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as files:
                 files.write(copy, _LEDGER)
                 for name in _RESULTS if status.conclusion else ():
-                    if ledger.header.data or not name.startswith("model/"):
+                    if describe(ledger.header).keeps_model or not name.startswith("model/"):
                         files.write(folder.path / name, name)
             # Otherwise the sweep finished or was extended meanwhile, and the model is another's.
             if ledger.status().conclusion == status.conclusion:
@@ -34,9 +35,9 @@ def archive(folder: SweepFolder) -> bytes:
 
 
 def install(packed: bytes, folder: SweepFolder, origin: str) -> bool:
-    """Make it the sweep in `folder`, whose lock the caller holds.
+    """Unpack an archive into `folder`, whose lock the caller holds.
 
-    False, with nothing changed, if the sweep there has results that the archive lacks.
+    Returns False, and changes nothing, if the sweep there has results that the archive lacks.
     """
     with _opened(packed, origin) as (files, theirs):
         if folder.ledger.exists():
@@ -72,6 +73,6 @@ def _opened(packed: bytes, origin: str) -> Iterator[tuple[zipfile.ZipFile, Ledge
 
 
 def _work(ledger: Ledger) -> set[tuple[str, int]]:
-    """Failures do not count, since a later start may run them again."""
+    """List the records that have a result. Failed ones may still be run again."""
     records: list[Trial | Confirmation] = [*ledger.trials(), *ledger.confirmations()]
     return {(type(r).__name__, r.number) for r in records if r.state not in ("pending", "failed")}

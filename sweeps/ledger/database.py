@@ -1,6 +1,7 @@
-"""A sweep's one record: a SQLite file that only its driver writes."""
+"""The ledger: the SQLite file that records a sweep, and that only its driver writes."""
 
 import contextlib
+import json
 import sqlite3
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -9,9 +10,8 @@ from typing import Any, Literal, Self, TypeVar, get_args
 from pydantic import ValidationError
 
 from sweeps.errors import BadInput
+from sweeps.ledger.migrations import FORMAT_VERSION, upgrade
 from sweeps.records import Code, Confirmation, Header, Record, Status, Trial
-
-FORMAT_VERSION = 1
 
 _SCHEMA = f"""
 PRAGMA user_version = {FORMAT_VERSION};
@@ -31,7 +31,11 @@ _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
 class Ledger:
-    """Each method that writes is one transaction."""
+    """Reads and writes one ledger. Each method that writes is one transaction.
+
+    A ledger of an older format is upgraded in memory when it is read, and on disk in the same
+    transaction as its first write.
+    """
 
     def __init__(self, path: Path, label: str | None = None) -> None:
         self._label = label or path
@@ -42,14 +46,14 @@ class Ledger:
                     f"{self._label} has format {version}, and this regsweep reads up to "
                     f"{FORMAT_VERSION}. Upgrade regsweep to open it."
                 )
-            self.header = self._parse(Header, self._one("SELECT header FROM sweep"))
+            self.header = self._parse(Header, self._sweep_row()[0])
         except BaseException:
             self._db.close()
             raise
 
     @staticmethod
     def create(path: Path, header: Header, status: Status) -> None:
-        """The file appears whole or not at all."""
+        """Write a new ledger. The file appears whole or not at all."""
         partial = path.with_suffix(".new")
         Ledger.clear(partial)
         Ledger.clear(path)
@@ -64,12 +68,12 @@ class Ledger:
 
     @staticmethod
     def clear(path: Path) -> None:
-        """A kill may have left a partial file, or the log of a ledger that was deleted since."""
+        """Remove a ledger with its journal files, which a kill may have left behind."""
         for ending in ("", "-journal", "-wal", "-shm"):
             Path(f"{path}{ending}").unlink(missing_ok=True)
 
     def copy_to(self, path: Path) -> None:
-        """One moment of this ledger, written in one transaction."""
+        """Write a consistent copy of this ledger, even while the sweep runs."""
         with contextlib.closing(sqlite3.connect(path, timeout=30)) as copy:
             self._db.backup(copy)
 
@@ -81,7 +85,7 @@ class Ledger:
 
     @contextlib.contextmanager
     def snapshot(self) -> Iterator[None]:
-        """Reads in this block see one moment of a running sweep."""
+        """Make all reads in the block see the same moment of a running sweep."""
         with self._db:
             self._db.execute("BEGIN")
             yield
@@ -95,15 +99,16 @@ class Ledger:
                 raise self._damaged("a record is missing")
 
     def status(self) -> Status:
-        return self._parse(Status, self._one("SELECT status FROM sweep"))
+        return self._parse(Status, self._sweep_row()[1])
 
     def set_status(self, status: Status) -> None:
-        with self._db:
+        with self._writing():
             self._db.execute("UPDATE sweep SET status = ?", (status.model_dump_json(),))
 
     def replace_code(self, code: Code | None) -> None:
-        self.header = self.header.model_copy(update={"code": code})
-        with self._db:
+        subject = self.header.subject.model_copy(update={"code": code})
+        self.header = self.header.model_copy(update={"subject": subject})
+        with self._writing():
             self._db.execute("UPDATE sweep SET header = ?", (self.header.model_dump_json(),))
 
     def trials(self) -> list[Trial]:
@@ -115,13 +120,13 @@ class Ledger:
         return self._parse(Trial, self._one("SELECT record FROM trials WHERE number = ?", number))
 
     def ended(self, table: Table, first: int = 0) -> list[int]:
-        """The numbers, from `first` on, of the records that have an outcome."""
+        """Return the numbers, from `first` on, of the records that have an outcome."""
         query = f"SELECT number FROM {table} WHERE number >= ? AND state != 'pending' ORDER BY 1"
         return self._all(query, first)
 
     def reopen_failed(self) -> None:
         """Make the records that failed pending again."""
-        with self._db:
+        with self._writing():
             for table in get_args(Table):
                 self._db.execute(
                     f"UPDATE {table} SET state = 'pending', "
@@ -136,7 +141,7 @@ class Ledger:
     ) -> None:
         """Add or replace trials. `best` is a new best trial's number and weights."""
         rows = [(trial.number, trial.state, trial.model_dump_json()) for trial in trials]
-        with self._db:
+        with self._writing():
             self._db.executemany("INSERT OR REPLACE INTO trials VALUES (?, ?, ?)", rows)
             if searched is not None:
                 query = "UPDATE sweep SET status = json_set(status, '$.searched', ?)"
@@ -156,7 +161,7 @@ class Ledger:
     def write_confirmations(self, runs: Iterable[tuple[Confirmation, bytes | None]]) -> None:
         """Add or replace confirmations, each with its test outputs, or its weights if KEPT."""
         rows = [(run.number, run.state, run.model_dump_json(), outputs) for run, outputs in runs]
-        with self._db:
+        with self._writing():
             self._db.executemany("INSERT OR REPLACE INTO confirmations VALUES (?, ?, ?, ?)", rows)
 
     def payload(self, confirmation: int) -> bytes:
@@ -164,6 +169,27 @@ class Ledger:
 
     def weights(self, trial: int) -> bytes:
         return self._one("SELECT safetensors FROM weights WHERE trial = ?", trial)
+
+    @contextlib.contextmanager
+    def _writing(self) -> Iterator[None]:
+        with self._db:
+            if self._one("PRAGMA user_version") < FORMAT_VERSION:
+                self._db.execute("UPDATE sweep SET header = ?, status = ?", self._sweep_row())
+                self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
+            yield
+
+    def _sweep_row(self) -> tuple[str, str]:
+        """Return the header and the status as JSON of the present format."""
+        # One query, since the driver may upgrade the file between two.
+        query = "SELECT json_array(user_version, header, status) FROM sweep, pragma_user_version"
+        try:
+            version, header, status = json.loads(self._one(query))
+            if version < FORMAT_VERSION:
+                trees = upgrade(version, json.loads(header), json.loads(status))
+                header, status = map(json.dumps, trees)
+        except (json.JSONDecodeError, KeyError, TypeError, AttributeError):
+            raise self._damaged("its header cannot be read") from None
+        return header, status
 
     def _all(self, query: str, *values: int) -> list[Any]:
         try:

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sweeps.analysis.ranking import best_trial, pareto_front
+from sweeps.backends.base import Description
+from sweeps.backends.registry import describe
 from sweeps.errors import BadInput
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import Home, SweepFolder
@@ -17,7 +19,6 @@ from sweeps.records import (
     Status,
     SweepState,
     Trial,
-    kept_params,
 )
 from sweeps.tracking.store import Store, Tracked
 
@@ -29,7 +30,7 @@ class Listed(Record):
 
     name: str
     state: SweepState = "running"
-    trials: int = 0  # that have ended
+    trials: int = 0  # Those that have ended.
     metric: str | None = None
     best: float | None = None
     id: str | None = None
@@ -43,7 +44,7 @@ class Snapshot:
     folder: SweepFolder
     header: Header
     status: Status
-    state: SweepState  # the status's, unless the driver died without a word
+    state: SweepState  # As in the status, unless the driver has died.
     trials: list[Trial]
     confirmations: list[Confirmation]
     tracked: Tracked | None
@@ -52,12 +53,16 @@ class Snapshot:
     def conclusion(self) -> Conclusion | None:
         return self.status.conclusion
 
+    @property
+    def description(self) -> Description:
+        return describe(self.header)
+
     def model(self) -> Path:
-        """The folder of the kept model."""
-        if self.header.data is None:
+        """Return the folder of the kept model, or say why there is none."""
+        if not self.description.keeps_model:
             raise BadInput(
-                f"the sweep {self.folder.name!r} keeps no model, since {self.header.source} does "
-                "its own training. Call it with the best params."
+                f"the sweep {self.folder.name!r} keeps no model, since {self.description.source} "
+                "does its own training. Call it with the best params."
             )
         if self.conclusion is None:
             raise BadInput(
@@ -67,25 +72,26 @@ class Snapshot:
         return self.folder.model
 
     def shown(self, trial: Trial) -> Params:
-        """The settings to recommend: those that were swept, and among many, only those on."""
-        header, params = self.header, kept_params(trial, self.header)
-        off = header.methods.items() if len(header.methods) > _FEW_METHODS else ()
+        """Choose the params to show: the swept ones and, among many methods, only those on."""
+        design = self.header.design
+        params = design.kept_params(trial.params)
+        off = design.methods.items() if len(design.methods) > _FEW_METHODS else ()
         return {
-            k: x for k, x in params.items() if header.axes[k].swept and (k, x) not in off
+            k: x for k, x in params.items() if design.axes[k].swept and (k, x) not in off
         } or params
 
     @property
     def best(self) -> Trial | None:
-        return best_trial(self.trials, self.header)
+        return best_trial(self.trials, self.header.goals)
 
     @property
     def front(self) -> list[Trial]:
-        """The Pareto front. Empty with only one goal."""
-        return pareto_front(self.trials, self.header.goals) if self.header.further else []
+        """The Pareto front, which is empty with only one goal."""
+        return pareto_front(self.trials, self.header.goals) if self.header.goals[1:] else []
 
     @property
     def warnings(self) -> list[str]:
-        return [*self.header.warnings, *(self.conclusion.warnings if self.conclusion else ())]
+        return self.header.subject.warnings + (self.conclusion.warnings if self.conclusion else [])
 
     @property
     def listed(self) -> Listed:
@@ -93,10 +99,10 @@ class Snapshot:
             name=self.folder.name,
             state=self.state,
             trials=sum(trial.state != "pending" for trial in self.trials),
-            metric=self.header.metric,
+            metric=self.header.goal.metric,
             best=best.value if (best := self.best) else None,
             id=self.header.id,
-            source=self.header.source,
+            source=self.description.source,
             created=self.header.created,
             looks=self.status.looks,
         )
@@ -107,7 +113,7 @@ class Snapshot:
 
 
 def read_sweep(folder: SweepFolder, verify: bool = False, driving: bool = False) -> Snapshot:
-    """`driving` says that this process holds the lock, which it need not wait for then."""
+    """Read a whole sweep. `driving` says that this process holds its lock."""
     with Ledger(folder.ledger) as ledger:
         if verify:
             ledger.verify()
@@ -122,7 +128,7 @@ def read_sweep(folder: SweepFolder, verify: bool = False, driving: bool = False)
 
 
 def readable_sweeps(home: Home, say: Callable[[str], None]) -> list[Snapshot]:
-    """Oldest first. One ledger that cannot be read does not hide the others."""
+    """Read all sweeps of a home, oldest first, and warn of any that cannot be read."""
     sweeps = []
     for name in home.names():
         try:

@@ -1,4 +1,4 @@
-"""Values as people read them, the same in the terminal, in MLflow and in the report."""
+"""Writes values as people read them, the same in the terminal, in MLflow and in the report."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -13,7 +13,7 @@ def value_text(value: Value, exact: bool = False) -> str:
 
 
 def settings_text(params: Mapping[str, Value]) -> str:
-    """Without the keys that are null, which is off."""
+    """Write params as KEY=VALUE, without those that are null, which is off."""
     return " ".join(f"{key}={value_text(x)}" for key, x in params.items() if x is not None)
 
 
@@ -36,9 +36,8 @@ def column_text(column: ColumnSummary) -> str:
     if column.mean is not None:
         return f"mean {column.mean:.4g}"
     if column.levels:
-        return counted(
-            column.levels, "level"
-        ) + f", {column.pooled or 0:,} rare ones pooled" * bool(column.pooled)
+        pooled = f", {column.pooled:,} rare ones pooled" if column.pooled else ""
+        return counted(column.levels, "level") + pooled
     return column.why or ""
 
 

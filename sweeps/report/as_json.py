@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sweeps.ledger.snapshot import Snapshot
-from sweeps.records import BASELINE, Axis, DataSummary, Goal, Scores, Trial, kept_params, plain
+from sweeps.records import BASELINE, Goal, Header, Scores, Trial, plain
 from sweeps.report.verdict import doubt, sentence
 
-_ARM = {"arm", "state", "trial", "params", "seeds", "validation", "test", "effect", "left_out"}
+_ARM = {"state", "trial", "params", "seeds", "validation", "test", "effect", "left_out"}
 _ARM_COSTS = {"epochs", "passes", "multiplications"}
 _DATA = {"source", "checksum", "target", "task", "classes", "rows", "columns", "warnings"}
 _DATA_INPUTS = {"splitting", "unlabelled", "input_shape", "inputs"}
@@ -25,22 +25,22 @@ def sweep_object(sweep: Snapshot) -> dict[str, Any]:
             "params": plain(t.params),
             "value": t.value,
         }
-        | ({"split": t.split} if sweep.header.splits > 1 else {})
-        | ({"values": _values(t, sweep.header.goals)} if sweep.header.further else {})
+        | ({"split": t.split} if sweep.header.design.splits > 1 else {})
+        | ({"values": _values(t, sweep.header.goals)} if sweep.header.goals[1:] else {})
         | ({"error": t.outcome.error} if t.outcome.error else {})
         for t in sweep.trials
     ]
     return {
         "name": sweep.folder.name,
         "state": sweep.state,
-        "metric": sweep.header.metric,
-        "direction": sweep.header.direction,
+        "metric": sweep.header.goal.metric,
+        "direction": sweep.header.goal.direction,
         "error": sweep.status.error,
         "budget": {"trials": sweep.status.budget, "cut": sweep.status.cut},
         "test_scorings": sweep.status.looks,
         "trials": trials,
         "best": best_object(sweep),
-        **({"pareto": [t.number for t in sweep.front]} if sweep.header.further else {}),
+        **({"pareto": [t.number for t in sweep.front]} if sweep.header.goals[1:] else {}),
         "verdict": sentence(sweep.header, conclusion) if conclusion else None,
         "baseline": arms[0] if arms else None,
         "effects": arms[1:],
@@ -56,7 +56,7 @@ def sweep_object(sweep: Snapshot) -> dict[str, Any]:
 
 
 def unstarted_object(name: str, error: str | None) -> dict[str, Any]:
-    """As `sweep_object`, for a submitted sweep that has no ledger yet."""
+    """Give the keys of `sweep_object` for a submitted sweep that has no ledger yet."""
     unknown = (
         "metric",
         "direction",
@@ -83,39 +83,37 @@ def best_object(sweep: Snapshot) -> dict[str, Any] | None:
     return {
         "number": best.number,
         "arm": best.arm,
-        "params": plain(kept_params(best, sweep.header)),
+        "params": plain(sweep.header.design.kept_params(best.params)),
         "value": best.value,
         "test": (sweep.conclusion and sweep.conclusion.test) or None,
     }
 
 
 def arm_objects(sweep: Snapshot) -> list[dict[str, Any]]:
-    """The baseline's first."""
+    """Describe each arm, the baseline first."""
     if (conclusion := sweep.conclusion) is None:
         return []
     unmeasured = {"gain": None, "interval": None, "verdict": "unclear", "narrowed_by": None}
     arms = []
-    for arm in conclusion.arms:
-        fields = arm.model_dump(mode="json", include=_ARM | _ARM_COSTS)
-        effect, note = fields.pop("effect"), doubt(conclusion, arm)
-        arms.append(fields | ({} if arm.arm == BASELINE else effect or unmeasured) | {"note": note})
+    for result in conclusion.arms:
+        fields = {"arm": result.arm.name} | result.model_dump(
+            mode="json", include=_ARM | _ARM_COSTS
+        )
+        effect = fields.pop("effect") or unmeasured
+        fields |= {} if result.arm == BASELINE else effect
+        arms.append(fields | {"note": doubt(conclusion, result)})
     return arms
 
 
-def check_object(
-    name: str,
-    data: DataSummary | None,
-    axes: Mapping[str, Axis],
-    trials: Mapping[str, float],
-    notes: list[str],
-) -> dict[str, Any]:
+def check_object(header: Header, trials: Mapping[str, float]) -> dict[str, Any]:
+    data, axes = header.subject.data, header.design.axes
     read = data and data.model_dump(include=_DATA | _DATA_INPUTS, exclude_none=True)
     return {
-        "name": name,
+        "name": header.name,
         **({"classes": None} | read if read else {}),
         "params": {k: x.model_dump(include=_AXIS, exclude_defaults=True) for k, x in axes.items()},
         "trials": {arm: count if math.isfinite(count) else None for arm, count in trials.items()},
-        "notes": notes,
+        "notes": header.notes,
     }
 
 

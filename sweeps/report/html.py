@@ -1,8 +1,8 @@
-"""Filling the HTML templates, which the report and the notebook view share."""
+"""Fills the HTML templates, which the report and the notebook view share."""
 
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from sweeps.ledger.snapshot import Snapshot
 from sweeps.records import wording
@@ -11,9 +11,9 @@ from sweeps.report.summary import score_rows, state_line
 
 
 def render(template: str, sweep: Snapshot, **more: Any) -> str:
-    """Every value is escaped unless the template says otherwise."""
+    """Fill a template. Every value is escaped unless the template says otherwise."""
     templates = Environment(
-        loader=PackageLoader("sweeps.report"),
+        loader=ChoiceLoader([PackageLoader("sweeps.report"), PackageLoader("sweeps", "backends")]),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
@@ -30,6 +30,9 @@ def render(template: str, sweep: Snapshot, **more: Any) -> str:
     return templates.get_template(template).render(
         sweep=sweep,
         header=sweep.header,
+        design=sweep.header.design,
+        data=sweep.header.subject.data,
+        words=sweep.description,
         conclusion=sweep.conclusion,
         best=best,
         state=state_line(sweep),

@@ -1,18 +1,19 @@
 """What `check` shows. Nothing has run yet."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from rich.console import Console
 
+from sweeps.backends.registry import describe
 from sweeps.errors import listing
-from sweeps.records import Axis, DataSummary
+from sweeps.records import DataSummary, Header
 from sweeps.records.wording import axis_text, column_text, counted, duration_text
 from sweeps.report.terminal import table
 from sweeps.spec.schema import SearchSpec
 
 
-def print_columns(console: Console, data: DataSummary) -> None:
+def _print_columns(console: Console, data: DataSummary) -> None:
     console.print(data.splitting, soft_wrap=True)
     if data.classes:
         console.print(f"Classes: {listing(data.classes)}")
@@ -25,19 +26,19 @@ def print_columns(console: Console, data: DataSummary) -> None:
         console.print("data.keep brings a dropped column back.")
 
 
-def print_search(
-    console: Console,
-    axes: Mapping[str, Axis],
-    trials: Mapping[str, float],
-    search: SearchSpec,
-    judged_by: str,
-    notes: Sequence[str],
+def print_plan(
+    console: Console, header: Header, trials: Mapping[str, float], search: SearchSpec
 ) -> None:
+    words = describe(header)
+    console.print(words.summary, style="bold", soft_wrap=True)
+    if header.subject.data:
+        _print_columns(console, header.subject.data)
+    judged_by = " and ".join([words.searched, *(goal.metric for goal in header.goals[1:])])
     params = table("key", "", "values")
-    for key, axis in axes.items():
+    for key, axis in header.design.axes.items():
         params.add_row(key, "swept" if axis.swept else "fixed", axis_text(axis))
     console.print("", params, "")
-    for note in notes:
+    for note in header.notes:
         console.print(note, soft_wrap=True)
     total = sum(trials.values())
     amount = counted(int(total), "trial") if math.isfinite(total) else "trials"

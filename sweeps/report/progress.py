@@ -7,16 +7,18 @@ from typing import Self
 from rich import progress
 from rich.console import Console
 
+from sweeps.backends.registry import describe
 from sweeps.records import Header
 from sweeps.records.wording import counted, duration_text, score_text
-from sweeps.report.terminal import plain_console, subject_line
+from sweeps.report.terminal import plain_console
 
 _SECONDS_BETWEEN_LINES = 5
 
 
 class Progress:
-    def __init__(self) -> None:
+    def __init__(self, quiet: bool = False) -> None:
         self._console: Console = plain_console(sys.stderr)
+        self._console.quiet = quiet
         self._bar = progress.Progress(
             progress.SpinnerColumn(),
             progress.BarColumn(bar_width=24),
@@ -44,9 +46,9 @@ class Progress:
         self._console.print(text, soft_wrap=True)
 
     def introduce(self, header: Header, workers: int | None, resumed: bool) -> None:
-        for line in (subject_line(header.data, header.code, header.goals), *header.notes):
+        for line in (describe(header).summary, *header.notes):
             self.say(line)
-        for warning in header.warnings:
+        for warning in header.subject.warnings:
             self.warn(warning)
         verb = "Resuming" if resumed else "Starting"
         where = counted(workers, "worker") if workers else "the Ray cluster"
@@ -63,7 +65,7 @@ class Progress:
             self._bar.update(self._task, completed=done, total=total, description=unit)
 
     def advance(self, done: int, total: int | None, best: tuple[str, float] | None) -> None:
-        """`total` replaces the one that was planned. `best` is a metric and its value."""
+        """Show the count. `total` replaces the planned one, and `best` is a metric and its value."""
         now, self._total = time.monotonic(), total or self._total
         text = f"{done:,}{f'/{self._total:,}' if self._total else ''} {self._unit}"
         if best:

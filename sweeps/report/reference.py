@@ -1,4 +1,4 @@
-"""Every key, from the registry: for `regsweep methods`, and as the page docs/methods.md."""
+"""Lists every key of the registry: for `regsweep methods`, and as the page docs/methods.md."""
 
 from typing import Any
 
@@ -61,7 +61,7 @@ def reference_page() -> str:
         facts = {
             "Formula": setting.formula,
             "Values": f"{setting.domain}; off is `{flow(setting.default)}`"
-            + "; *by layer*" * (setting.key in LAYER_KEYS),
+            + ("; *by layer*" if setting.key in LAYER_KEYS else ""),
             "Default range": f"`{_range(setting)}`",
             "Needs": "; ".join(_conditions(setting)),
             "When to try it": setting.advice,

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from rich.console import Console, RenderableType
 from rich.text import Text
 
+from sweeps.backends.registry import describe
 from sweeps.errors import BadInput
 from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import Listed, Snapshot
@@ -20,7 +21,6 @@ from sweeps.report.verdict import (
     choice,
     doubt,
     left_out,
-    reference_name,
     sentence,
 )
 
@@ -29,7 +29,7 @@ _MOST_OF_FRONT = 8
 
 
 def print_sweep(console: Console, sweep: Snapshot, cluster: Sequence[str] = ()) -> None:
-    """`cluster` has the flags that name the cluster which it is on."""
+    """Print a sweep's state and result. `cluster` has the flags that name its cluster, if any."""
     for part in (*_parts(sweep, console.width), "", *_next_commands(sweep, cluster)):
         console.print(part, soft_wrap=isinstance(part, str))
 
@@ -61,7 +61,7 @@ def print_list(console: Console, sweeps: Sequence[Listed]) -> None:
 
 
 def command(verb: str, sweep: Snapshot, *rest: str) -> str:
-    """A command on this sweep that can be pasted into a shell."""
+    """Write a command on this sweep that can be pasted into a shell."""
     home = sweep.folder.home
     elsewhere = [] if home == Home.find(None) else ["--home", str(home.path)]
     return shlex.join(["regsweep", verb, sweep.folder.name, *rest, *elsewhere])
@@ -90,17 +90,18 @@ def _next_commands(sweep: Snapshot, cluster: Sequence[str]) -> Iterator[str]:
         return
     if sweep.conclusion:
         yield f"Report   {command('report', sweep)}"
-    if sweep.conclusion and sweep.header.data:
+    if sweep.conclusion and sweep.description.keeps_model:
         yield f"Predict  {command('predict', sweep, 'NEW_ROWS')}"
     yield f"MLflow   {command('ui', sweep)}"
 
 
 def _comparison(header: Header, conclusion: Conclusion, width: int) -> Iterator[RenderableType]:
     yield Text(sentence(header, conclusion))
+    words = describe(header)
     headings = (
         "arm",
         "best at",
-        f">{header.tested}",
+        f">{words.tested}",
         ">gain",
         ">95% interval",
         "verdict",
@@ -112,15 +113,14 @@ def _comparison(header: Header, conclusion: Conclusion, width: int) -> Iterator[
         verdict = Text(row.verdict, style=_COLOURS.get(row.verdict, ""))
         cells = (row.arm, row.setting, row.score, row.gain, row.interval)
         rows.append((*cells, verdict, row.training, row.prediction))
-    # Of a user's function, the costs are not known.
-    shown = len(headings) if header.data else -2
+    shown = len(headings) if words.counts_costs else -2
     yield whole_cells(width, headings[:shown], [row[:shown] for row in rows])
     crowded = [row.footnote for row in arms if row.footnote]
     yield from map(
         Text,
         [
             *crowded,
-            *bundled_method_notes(header, conclusion),
+            *bundled_method_notes(header.design, conclusion),
             *left_out(conclusion),
             *_doubts(conclusion),
         ],
@@ -128,13 +128,13 @@ def _comparison(header: Header, conclusion: Conclusion, width: int) -> Iterator[
 
 
 def _doubts(conclusion: Conclusion) -> Iterator[str]:
-    """Many unclear arms share a line, so that the result still fits one screen."""
+    """Explain the unclear arms. Many share one line, so that the result fits one screen."""
     unclear = [
         arm.effect for arm in conclusion.arms if arm.effect and arm.effect.verdict == "unclear"
     ]
     for arm in conclusion.arms:
         if (text := doubt(conclusion, arm)) and not (arm.effect and len(unclear) > 3):
-            yield f"{arm.arm}: {text}"
+            yield f"{arm.arm.name}: {text}"
     if len(unclear) > 3:
         needs = Counter(effect.narrowed_by for effect in unclear).most_common()
         yield (
@@ -158,7 +158,7 @@ def _best(sweep: Snapshot, best: Trial, width: int) -> Iterator[RenderableType]:
 
 def _front(sweep: Snapshot, front: list[Trial]) -> Iterator[RenderableType]:
     goals, some = sweep.header.goals, front[:: len(front) // (_MOST_OF_FRONT + 1) + 1]
-    count = f"{len(some)} of " * (len(some) < len(front)) + counted(len(front), "trial")
+    count = (f"{len(some)} of " if len(some) < len(front) else "") + counted(len(front), "trial")
     yield Text(f"Pareto front for {goals_text(goals)} ({count})", style="bold")
     rows = table(">trial", *(f">{goal.metric}" for goal in goals), "settings")
     for trial in some:
@@ -168,14 +168,13 @@ def _front(sweep: Snapshot, front: list[Trial]) -> Iterator[RenderableType]:
 
 
 def score_rows(sweep: Snapshot, best: Trial) -> list[tuple[str, Scores]]:
-    if sweep.header.data is None:
-        fresh = sweep.conclusion.test if sweep.conclusion else {}
-        return [("in the search", best.outcome.scores), *[("on fresh seeds", fresh)] * bool(fresh)]
-    rows = [("validation", best.outcome.scores)]
-    if conclusion := sweep.conclusion:
-        reference = reference_name(sweep.header).removeprefix("the ")
-        rows += [("test", conclusion.test), (f"test, {reference}", conclusion.reference)]
-    return rows
+    """Label the best trial's scores in the search and, if it has any, its final ones."""
+    (first, final), conclusion = sweep.description.score_labels, sweep.conclusion
+    rows = [(first, best.outcome.scores)]
+    if conclusion:
+        reference = sweep.description.reference.removeprefix("the ")
+        rows += [(final, conclusion.test), (f"{final}, {reference}", conclusion.reference)]
+    return [(label, scores) for label, scores in rows if scores]
 
 
 def state_line(sweep: Snapshot) -> str:
@@ -191,9 +190,8 @@ def state_line(sweep: Snapshot) -> str:
     if sweep.status.cut:
         parts += [f"cut by the time limit at search.trials={sweep.status.budget}"]
     if sweep.conclusion and sweep.conclusion.arms:
-        parts += [
-            f"{sweep.status.seeds} fresh seeds"
-            + f" on each of {sweep.header.splits} splits" * (sweep.header.splits > 1),
-        ]
-        parts += [f"{sweep.header.data.rows['test']:,} test rows"] if sweep.header.data else []
+        splits, data = sweep.header.design.splits, sweep.header.subject.data
+        repeated = f" on each of {splits} splits" if splits > 1 else ""
+        parts += [f"{sweep.status.seeds} fresh seeds{repeated}"]
+        parts += [f"{data.rows['test']:,} test rows"] if data else []
     return ", ".join(parts)

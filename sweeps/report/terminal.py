@@ -8,20 +8,17 @@ from rich.console import Console, Group
 from rich.table import Table
 from rich.text import Text
 
-from sweeps.records import Code, DataSummary, Goal
-from sweeps.records.wording import goals_text
-
 _PIPED_WIDTH = 140
 
 
 def plain_console(file: TextIO) -> Console:
-    """A console on which users' text is never markup."""
+    """Make a console on which users' text is never markup."""
     width = None if file.isatty() else _PIPED_WIDTH
     return Console(file=file, markup=False, emoji=False, highlight=False, width=width)
 
 
 def table(*headings: str) -> Table:
-    """A heading that starts with ">" makes a column of figures."""
+    """Start a table. A heading that starts with ">" makes a column of figures."""
     made = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=True)
     for heading in headings:
         if heading.startswith(">"):
@@ -32,7 +29,7 @@ def table(*headings: str) -> Table:
 
 
 def whole_cells(width: int, headings: Sequence[str], rows: Sequence[Sequence[str | Text]]) -> Group:
-    """A table that never folds or cuts a figure.
+    """Lay out a table that never folds or cuts a figure.
 
     In a narrow terminal its columns move closer, and those that still do not fit go on in another
     table, which repeats the first column.
@@ -52,21 +49,3 @@ def whole_cells(width: int, headings: Sequence[str], rows: Sequence[Sequence[str
         for row in rows:
             made.add_row(*(row[i] for i in part))
     return Group(*tables)
-
-
-def subject_line(data: DataSummary | None, code: Code | None, goals: Sequence[Goal]) -> str:
-    """What a sweep is of: its data, or the user's function."""
-    if data is None:
-        return f"{code.written if code else ''}: seeking {goals_text(goals)}."
-    return _data_line(data)
-
-
-def _data_line(data: DataSummary) -> str:
-    task = f"classification into {len(data.classes)} classes" if data.classes else data.task
-    if len(data.input_shape) == 3:
-        task += f" from images of {' × '.join(map(str, data.input_shape))}"
-    task += f"; {data.unlabelled:,} unlabelled rows" * bool(data.unlabelled)
-    return (
-        f"{data.source}: {data.target}, {task}; {data.rows['train']:,} training, "
-        f"{data.rows['validation']:,} validation and {data.rows['test']:,} test rows."
-    )

@@ -1,11 +1,12 @@
-"""A conclusion in words and table cells, shared by the terminal, the report and MLflow."""
+"""Puts a conclusion into words and table cells, for the terminal, the report and MLflow."""
 
 import math
 import statistics
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from sweeps.records import ALL, ALL_BUT, BASELINE, REFIT, ArmResult, Conclusion, Gain, Header
+from sweeps.backends.registry import describe
+from sweeps.records import ALL, BASELINE, ArmResult, Conclusion, Design, Gain, Header
 from sweeps.records.wording import score_text, settings_text, value_text
 
 _MOST_SETTINGS = 5
@@ -23,44 +24,46 @@ class ArmRow:
     verdict: str
     training: str
     prediction: str
-    footnote: str = ""  # a setting that is too long for its cell
+    footnote: str = ""  # A setting that is too long for its cell.
 
 
 def arm_rows(header: Header, conclusion: Conclusion) -> list[ArmRow]:
-    """Costs are relative to the first arm that has any: the baseline, unless it diverged."""
-    unit = next((arm for arm in conclusion.arms if arm.state == "complete"), None)
+    """Fill the table of arms. Costs are relative to the baseline's, unless it diverged."""
+    unit = next((result for result in conclusion.arms if result.state == "complete"), None)
     rows = []
-    for arm in conclusion.arms:
-        if unit is None or arm.state != "complete":
-            rows.append(ArmRow(arm.arm, "", "", "", "", arm.state, "", ""))
+    for result in conclusion.arms:
+        name, effect = result.arm.name, result.effect
+        if unit is None or result.state != "complete":
+            rows.append(ArmRow(name, "", "", "", "", result.state, "", ""))
             continue
-        crowded = len(setting := _setting(header, arm)) > _SETTING_WIDTH
+        crowded = len(setting := _setting(header.design, result)) > _SETTING_WIDTH
         rows.append(
             ArmRow(
-                arm.arm,
+                name,
                 "see below" if crowded else setting,
-                score_text(arm.test[header.metric]),
-                *_gain_cells(conclusion, arm.effect),
-                "" if arm.arm == BASELINE else arm.effect.verdict if arm.effect else "unclear",
-                _times(arm.passes / unit.passes) if unit.passes else "",
-                _times(arm.multiplications / unit.multiplications) if unit.multiplications else "",
-                f"{arm.arm} is best at {setting}" if crowded else "",
+                score_text(result.test[header.goal.metric]),
+                *_gain_cells(conclusion, effect),
+                "" if result.arm == BASELINE else effect.verdict if effect else "unclear",
+                _times(result.passes, unit.passes),
+                _times(result.multiplications, unit.multiplications),
+                f"{name} is best at {setting}" if crowded else "",
             )
         )
     return rows
 
 
-def _times(ratio: float) -> str:
-    return f"{ratio:.0f}×" if ratio >= 9.95 else f"{ratio:.2g}×"
+def _times(cost: float, unit: float) -> str:
+    if not unit:
+        return ""
+    return f"{ratio:.0f}×" if (ratio := cost / unit) >= 9.95 else f"{ratio:.2g}×"
 
 
-def _setting(header: Header, arm: ArmResult) -> str:
-    if (own := _method(arm)) in arm.params:
-        return value_text(arm.params[own])
-    on = {k: x for k, x in arm.params.items() if k in header.methods and x != header.methods[k]}
-    if arm.arm.startswith(ALL_BUT):
-        return f"{len(on)} on"
-    return settings_text(on) or "none on"
+def _setting(design: Design, result: ArmResult) -> str:
+    arm, params = result.arm, result.params
+    if arm.kind == "alone" and arm.method in params:
+        return value_text(params[arm.method])
+    on = {k: x for k, x in params.items() if k in design.methods and x != design.methods[k]}
+    return f"{len(on)} on" if arm.kind == "all_but" else settings_text(on) or "none on"
 
 
 def _gain_cells(conclusion: Conclusion, gain: Gain | None) -> tuple[str, str]:
@@ -71,7 +74,7 @@ def _gain_cells(conclusion: Conclusion, gain: Gain | None) -> tuple[str, str]:
 
 
 def signed(conclusion: Conclusion, gain: float) -> str:
-    """A gain, to two digits of the typical interval's half-width."""
+    """Write a gain with its sign, to two digits of the typical interval's half-width."""
     margins = [
         (a.effect.interval[1] - a.effect.interval[0]) / 2 for a in conclusion.arms if a.effect
     ]
@@ -80,28 +83,26 @@ def signed(conclusion: Conclusion, gain: float) -> str:
 
 
 def sentence(header: Header, conclusion: Conclusion) -> str:
-    """The verdict in one sentence."""
-    metric = header.metric
+    """Give the verdict in one sentence."""
+    metric, words = header.goal.metric, describe(header)
     if not conclusion.arms and conclusion.value is not None:
         return f"The best trial has a {metric} of {score_text(conclusion.value)}."
     if not conclusion.arms:
         return (
-            f"The best trial has a test {metric} of {score_text(conclusion.test[metric])}, against "
-            f"{score_text(conclusion.reference[metric])} for {reference_name(header)}."
+            f"The best trial has a {words.tested} of {score_text(conclusion.test[metric])}, "
+            f"against {score_text(conclusion.reference[metric])} for {words.reference}."
         )
     baseline, *others = conclusion.arms
     if baseline.state != "complete":
         return f"The baseline {baseline.state}, so no gain over it could be measured."
     groups: dict[str, list[str]] = {"helps": [], "hurts": [], "unclear": []}
-    for arm in others:
-        if not arm.arm.startswith(ALL_BUT):
-            word = arm.effect.verdict if arm.effect else arm.state.replace("complete", "unclear")
-            groups.setdefault(word, []).append(
-                "the best combination" if arm.arm == ALL else arm.arm
-            )
+    for result in (result for result in others if result.arm.kind != "all_but"):
+        unmeasured = "unclear" if result.state == "complete" else result.state
+        groups.setdefault(result.effect.verdict if result.effect else unmeasured, []).append(
+            "the best combination" if result.arm == ALL else result.arm.name
+        )
     clauses = [_clause(word, names) for word, names in groups.items() if names]
-    covering = "" if header.data else ", with intervals that cover seeds only"
-    return f"On {header.tested}{covering}, {'; '.join(clauses)}."
+    return f"On {words.tested}{words.caveat}, {'; '.join(clauses)}."
 
 
 def _clause(word: str, names: list[str]) -> str:
@@ -114,53 +115,46 @@ def _clause(word: str, names: list[str]) -> str:
 
 
 def choice(header: Header) -> str:
-    """The rule by which the best trial is chosen."""
-    limits = [
+    """State the rule by which the best trial is chosen."""
+    limits = " and ".join(
         f"{goal.metric} at {'most' if goal.direction == 'min' else 'least'} {goal.limit:g}"
-        for goal in header.further
+        for goal in header.goals
         if goal.limit is not None
-    ]
-    return f"by {header.searched}" + f", with {' and '.join(limits)}" * bool(limits)
+    )
+    return f"by {describe(header).searched}" + (f", with {limits}" if limits else "")
 
 
-def reference_name(header: Header) -> str:
-    return "the majority class" if header.data and header.data.classes else "the mean"
-
-
-def doubt(conclusion: Conclusion, arm: ArmResult) -> str | None:
-    """What an arm without a clear verdict could hide, and what would settle it."""
-    if arm.state != "complete":
-        return f"every {'fresh seed' if arm.params else 'trial'} {arm.state}"
-    if arm.effect is None:
-        return None if arm.arm == BASELINE else "it shares fewer than two seeds with the baseline"
-    if arm.effect.verdict != "unclear":
+def doubt(conclusion: Conclusion, result: ArmResult) -> str | None:
+    """Say what an arm without a clear verdict could hide, and what would settle it."""
+    if result.state != "complete":
+        return f"every {'fresh seed' if result.params else 'trial'} {result.state}"
+    if result.arm == BASELINE:
         return None
-    low, high = (signed(conclusion, x).lstrip("+-") for x in arm.effect.interval)
+    if result.effect is None:
+        return "it shares fewer than two seeds with the baseline"
+    if result.effect.verdict != "unclear":
+        return None
+    low, high = (signed(conclusion, x).lstrip("+-") for x in result.effect.interval)
     return (
         f"could hide a gain of {high} or a loss of {low}; "
-        f"more {arm.effect.narrowed_by} would narrow it"
+        f"more {result.effect.narrowed_by} would narrow it"
     )
 
 
 def left_out(conclusion: Conclusion) -> Iterator[str]:
-    """What each method adds to all the others."""
-    for arm in conclusion.arms:
-        if arm.left_out:
-            gain, interval = _gain_cells(conclusion, arm.left_out)
-            method = arm.arm.removeprefix(ALL_BUT)
-            yield f"{method} added to the others: {gain} ({interval}), {arm.left_out.verdict}"
+    """Say what each method adds to all the others."""
+    for result in conclusion.arms:
+        if added := result.left_out:
+            gain, interval = _gain_cells(conclusion, added)
+            yield f"{result.arm.method} added to the others: {gain} ({interval}), {added.verdict}"
 
 
-def bundled_method_notes(header: Header, conclusion: Conclusion) -> Iterator[str]:
-    """Arms whose gain includes that of another method, which the baseline lacks."""
-    lacking = [key for key in header.fixed_methods if key not in conclusion.arms[0].params]
-    for arm in (arm for arm in conclusion.arms[1:] if arm.effect):
-        alone = arm.arm != ALL and not arm.arm.startswith(ALL_BUT)
-        swept = [k for k, off in header.methods.items() if alone and arm.params.get(k, off) != off]
-        if on := [key for key in (*swept, *lacking) if key in arm.params and key != _method(arm)]:
-            yield f"the gain of {arm.arm} includes that of {' and '.join(on)}, which comes with it"
-
-
-def _method(arm: ArmResult) -> str:
-    """Each way of refitting has an arm of its own."""
-    return REFIT if arm.arm.startswith(REFIT) else arm.arm
+def bundled_method_notes(design: Design, conclusion: Conclusion) -> Iterator[str]:
+    """Name the arms whose gain includes that of another method, which the baseline lacks."""
+    lacking = [key for key in design.fixed_methods if key not in conclusion.arms[0].params]
+    for result in (result for result in conclusion.arms if result.effect):
+        arm, params = result.arm, result.params
+        swept = [key for key, off in design.methods.items() if params.get(key, off) != off]
+        keys = [*swept, *lacking] if arm.kind == "alone" else lacking
+        if on := [key for key in keys if key in params and key != arm.method]:
+            yield f"the gain of {arm.name} includes that of {' and '.join(on)}, which comes with it"

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from regmodels.settings import Need
 from sweeps.errors import BadKey
-from sweeps.records import ALL, ALL_BUT, BASELINE, REFIT, Axis, Params, Value
+from sweeps.records import ALL, BASELINE, REFIT, Arm, Axis, Params, Value
 from sweeps.spec import limits
 from sweeps.spec.axis import stepped
 from sweeps.spec.schema import CompareSpec
@@ -16,19 +16,19 @@ _AT_ONCE = 4
 
 
 def swept_methods(axes: Mapping[str, Axis]) -> Params:
-    """Each swept key that has an off value, with that value."""
+    """Return each swept key that has an off value, with that value."""
     swept = (setting_of(key, axis) for key, axis in axes.items() if axis.swept)
     return {setting.key: setting.default for setting in swept if setting.has_off}
 
 
 def fixed_methods(axes: Mapping[str, Axis]) -> list[str]:
-    """Those that are on wherever they can apply."""
+    """List the methods that are fixed at a value other than off."""
     fixed = ((setting_of(key, axis), axis) for key, axis in axes.items() if not axis.swept)
     return [s.key for s, axis in fixed if s.has_off and axis.values != (s.default,)]
 
 
-def arm_spaces(axes: Mapping[str, Axis], compare: CompareSpec | None) -> dict[str, Space]:
-    """`all` has the values as written, so it may also find that a method is best left off."""
+def arm_spaces(axes: Mapping[str, Axis], compare: CompareSpec | None) -> dict[Arm, Space]:
+    """Build each arm's space. `all` has the values as written, so it may leave a method off."""
     methods = swept_methods(axes)
     if compare is None and REFIT in methods:
         raise BadKey(
@@ -36,24 +36,26 @@ def arm_spaces(axes: Mapping[str, Axis], compare: CompareSpec | None) -> dict[st
             "a search cannot choose it, since it trains on the validation rows. "
             "Give it one value, or switch compare on.",
         )
-    off = {key: _only(axes[key], value) for key, value in methods.items()}
-    joint = {key: _seldom_on(key, axis, len(methods)) for key, axis in axes.items()}
     if compare is None or not methods:
         return {ALL: Space(axes)}
 
+    off = {key: _only(axes[key], value) for key, value in methods.items()}
+    joint = {key: _seldom_on(key, axis, len(methods)) for key, axis in axes.items()}
     arms = {BASELINE: Space({**axes, **off})}
     for key in methods:
         alone = {**axes, **off, **_switched_on(key, axes)}
-        arms[key] = Space(alone)
+        arms[Arm(name=key, kind="alone", method=key)] = Space(alone)
         if key == REFIT:
             # No score can tell the ways of refitting apart, so each gets an arm, and `all` none.
             joint[key] = off[key]
             for place, way in enumerate(alone[key].values):
-                one = _only(axes[key], way)
-                arms[f"{key}_{way}" if place else key] = Space({**alone, key: one})
+                arm = Arm(name=f"{key}_{way}" if place else key, kind="alone", method=key)
+                arms[arm] = Space({**alone, key: _only(axes[key], way)})
     arms[ALL] = Space(joint)
-    if compare.leave_one_out:
-        arms |= {ALL_BUT + key: Space({**joint, key: off[key]}) for key in methods if key != REFIT}
+    for key in methods:
+        if compare.leave_one_out and key != REFIT:
+            arm = Arm(name=f"all_but_{key}", kind="all_but", method=key)
+            arms[arm] = Space({**joint, key: off[key]})
     return arms
 
 
@@ -72,7 +74,7 @@ def _seldom_on(key: str, axis: Axis, methods: int) -> Axis:
 
 
 def _switched_on(key: str, axes: Mapping[str, Axis]) -> dict[str, Axis]:
-    """The method's axis without its off value, and the axes it needs, cut to where it applies."""
+    """Return the method's axis without its off value, and those it needs, cut to where it acts."""
     off, cut = setting_of(key, axes[key]).default, dict[str, Axis]()
     needs = [Need(key, lambda value: value != off, "it is on")]
     while needs:

@@ -39,7 +39,7 @@ def to_study(header: Header, trials: Sequence[Trial], storage: str | None) -> op
 
 def _frozen(header: Header, trial: Trial) -> FrozenTrial:
     outcome, swept = trial.outcome, list(_params(header, trial))
-    curve: dict[int, float] = dict(outcome.series.get(header.metric, ()))
+    curve: dict[int, float] = dict(outcome.series.get(header.goal.metric, ()))
     if outcome.curves:
         epochs = map(round, outcome.curves.epochs)
         curve = dict(zip(epochs, outcome.curves.validation_loss, strict=True))
@@ -49,7 +49,7 @@ def _frozen(header: Header, trial: Trial) -> FrozenTrial:
         values=[outcome.measured(goal.metric) for goal in header.goals] if complete else None,
         params={name: value for name, value, _ in swept},
         distributions={name: distribution for name, _, distribution in swept},
-        intermediate_values={} if header.further else curve,
+        intermediate_values={} if header.goals[1:] else curve,
         user_attrs={"trial": trial.number, "arm": trial.arm, "state": trial.state},
     )
     frozen.datetime_start = datetime.datetime.fromtimestamp(trial.asked)
@@ -58,11 +58,13 @@ def _frozen(header: Header, trial: Trial) -> FrozenTrial:
 
 
 def _params(header: Header, trial: Trial) -> Iterator[tuple[str, Any, BaseDistribution]]:
-    """A range with values beside it, such as off, becomes a choice KEY_is and then the range."""
+    """List a trial's params for Optuna. A range with values beside it also gets a choice KEY_is."""
     for key, value in trial.params.items():
-        if not (axis := header.axes[key]).swept:
+        if not (axis := header.design.axes[key]).swept:
             continue
-        listed = distinct((*axis.values, *([header.methods[key]] if key in header.methods else ())))
+        listed = distinct(
+            (*axis.values, *([header.design.methods[key]] if key in header.design.methods else ()))
+        )
         if axis.low is None:
             labels = _labels(listed)
             place = encode(Axis(values=listed), value)
@@ -78,7 +80,7 @@ def _params(header: Header, trial: Trial) -> Iterator[tuple[str, Any, BaseDistri
 
 
 def _labels(values: Sequence[Value]) -> list[Any]:
-    """Optuna stores no lists, and cannot tell 1 from 1.0."""
+    """Turn choices into text where Optuna needs that: it stores no lists, and equates 1 and 1.0."""
     plain = len(set(values)) == len(values) and not any(isinstance(x, tuple) for x in values)
     return [x if plain else value_text(x, exact=True) for x in values]
 

@@ -14,7 +14,7 @@ _MOST_TRIALS = 2000
 
 
 def importances(space: Space, trials: Sequence[Trial], goal: Goal) -> dict[str, float]:
-    """Shares that sum to 1, largest first. Empty if there is too little to tell keys apart."""
+    """Return each key's share of the importance, largest first, or none if trials are too few."""
     scored = [trial for trial in trials if trial.value is not None][:_MOST_TRIALS]
     if len(scored) < _FEWEST_TRIALS or len(space.varied) < 2:
         return {}

@@ -10,12 +10,12 @@ _MOST_EARLIER = 256
 
 
 def last_wave_seen(wave: int) -> int:
-    """As for a sampler, but the second wave waits for the first, to have something to lose to."""
+    """Return the last wave to rank against. It lags by two, but the second sees the first."""
     return 0 if wave == 1 else wave - 2
 
 
 def halving_for(pack: Sequence[Trial], trials: Sequence[Trial], prune: PruneSpec) -> Halving:
-    """The trials of a pack are of one wave and one split."""
+    """Gather the earlier scores that a pack is ranked against. Its trials share wave and split."""
     seen, split = last_wave_seen(pack[0].wave), pack[0].split
     earlier = {}
     for arm in {trial.arm for trial in pack}:

@@ -10,7 +10,7 @@ from optuna.samplers import QMCSampler, RandomSampler
 from regmodels.randomness import derive
 from sweeps.records import Earlier, Goal, Params, Point, Trial
 from sweeps.search.studies import Told, asks, guided_points, new_study, quietly
-from sweeps.search.warm_start import fitting
+from sweeps.search.warm_start import in_space
 from sweeps.spec import limits
 from sweeps.spec.schema import LEARNING_SAMPLERS
 from sweeps.spec.space import Space
@@ -39,14 +39,16 @@ class ArmSampler:
     ) -> None:
         self._space, self._sampler, self._goals, self._seed = space, sampler, goals, seed
         self._blind = _distinct(self._decoded(self._blind_points()), set())
-        source, known = random.Random(derive(seed, "first")), fitting(earlier, space)
+        source, known = random.Random(derive(seed, "first")), in_space(earlier, space)
         self._first = [
-            self._at(params, source) for params in (*first, *(e.params for e in known[:1]))
+            self._complete(params, source) for params in (*first, *(e.params for e in known[:1]))
         ]
-        self._earlier = [Told(self._at(e.params, source)[0], self._signed(e.values)) for e in known]
+        self._earlier = [
+            Told(self._complete(e.params, source)[0], self._signed(e.values)) for e in known
+        ]
 
     def ask(self, wave: int, count: int, trials: Sequence[Trial]) -> list[Candidate]:
-        """Up to `count` points for `wave`; fewer once a finite space is used up."""
+        """Propose up to `count` points for `wave`; fewer once a finite space is used up."""
         before = [trial for trial in trials if trial.wave < wave]
         guided = _distinct(
             self._decoded(self._guided(wave, before)), _keys(before), _GUIDED_REPEATS
@@ -54,15 +56,15 @@ class ArmSampler:
         candidates = itertools.chain(self._first, guided, self._blind)
         return list(itertools.islice(_distinct(candidates, _keys(trials)), count))
 
-    def _at(self, params: Params, source: random.Random) -> Candidate:
-        """With those of `params` that this arm varies over, and draws for the rest."""
+    def _complete(self, params: Params, source: random.Random) -> Candidate:
+        """Build a candidate from `params`, drawing any missing key at random."""
         located = self._space.locate(params)
         point = self._space.draw(source) | located
         exact = {key: params[key] for key in located if self._space.axes[key].is_continuous}
         return point, self._space.params(point, exact)
 
     def _blind_points(self) -> Iterator[Point]:
-        """One fixed sequence that ignores results. It also opens a guided search, evenly spread."""
+        """Give a fixed sequence of points that ignores results. It also opens a guided search."""
         if self._sampler == "grid":
             yield from self._space.grid()
             return
@@ -81,13 +83,13 @@ class ArmSampler:
             yield from rest
 
     def _guided(self, wave: int, before: Sequence[Trial]) -> Iterator[Point]:
-        """Even a warm start has one blind wave, since its ranges may be wider than before."""
+        """Give the points of a sampler that learns. The first wave has none, even in a warm start."""
         if self._sampler not in LEARNING_SAMPLERS or not wave:
             return
         # The wave before counts as running even if it has ended: timing must not matter.
         told = self._earlier + [self._told(trial) for trial in before if trial.wave <= wave - 2]
         running = [trial.point for trial in before if trial.wave > wave - 2]
-        told = _remembered(told, random.Random(derive(self._seed, "history", wave)))
+        told = _thinned_history(told, random.Random(derive(self._seed, "history", wave)))
         seed = derive(self._seed, wave) % 2**32
         yield from guided_points(self._sampler, self._space, told, running, seed)
 
@@ -104,8 +106,8 @@ class ArmSampler:
         return ((point, self._space.params(point)) for point in points)
 
 
-def _remembered(told: list[Told], source: random.Random) -> list[Told]:
-    """The best, those that no other beats in all goals, and a sample of the rest."""
+def _thinned_history(told: list[Told], source: random.Random) -> list[Told]:
+    """Keep the best trials, those that no other beats in all goals, and a sample of the rest."""
     if len(told) <= _MOST_TOLD:
         return told
     told = sorted(told, key=lambda each: (not each.values, each.values))

@@ -15,7 +15,7 @@ _OTHERS = 400
 def earlier_trials(
     name: str, trials: Iterable[Trial], goals: Sequence[Goal], arms: Mapping[str, Space]
 ) -> list[Earlier]:
-    """Those that some arm could have run, best first; of many, the best and some of the rest."""
+    """Choose the trials that some arm could have run, best first, and thin them if they are many."""
     complete = [t for t in trials if t.state == "complete" and t.split == 0]
     try:
         complete.sort(key=lambda trial: rank(trial.outcome, goals))
@@ -25,7 +25,7 @@ def earlier_trials(
         Earlier(params=t.params, values=[t.outcome.measured(goal.metric) for goal in goals])
         for t in complete
     ]
-    usable = [each for each in every if any(fitting([each], space) for space in arms.values())]
+    usable = [each for each in every if any(in_space([each], space) for space in arms.values())]
     if not usable:
         raise BadKey(
             "search.warm_start",
@@ -34,8 +34,8 @@ def earlier_trials(
     return usable[:_BEST] + usable[_BEST :: len(usable) // _OTHERS + 1]
 
 
-def fitting(earlier: Iterable[Earlier], space: Space) -> list[Earlier]:
-    """Those that lie in the swept axes of `space`, where a method that they lack is off."""
+def in_space(earlier: Iterable[Earlier], space: Space) -> list[Earlier]:
+    """Keep the trials that lie in the swept axes of `space`. A method that they lack is off."""
     swept = {key: axis for key, axis in space.axes.items() if axis.swept}
     settings = [setting_of(key, axis) for key, axis in swept.items()]
     off = {setting.key: setting.default for setting in settings if setting.has_off}

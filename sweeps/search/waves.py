@@ -25,7 +25,7 @@ class Proposal:
 
 
 def wave_sizes(search: SearchSpec) -> Iterator[int]:
-    """8, 8, 16, 16, 32, … up to `search.wave`, for each arm."""
+    """Give each arm's wave sizes: 8, 8, 16, 16, 32, … up to `search.wave`."""
     blind_grid = search.sampler == "grid" and not search.prune
     first, most = _GRID_WAVES if blind_grid else (8, search.wave)
     return (min(first << min(wave // 2, 32), most) for wave in itertools.count())
@@ -61,7 +61,7 @@ class Waves:
     def ask(
         self, trials: Sequence[Trial], has_time_for: Callable[[int], bool] = lambda trials: True
     ) -> list[Proposal]:
-        """The first wave that is not yet full. Empty while it must wait for results.
+        """Propose the rest of the first wave that is not full, or nothing while it must wait.
 
         If there is no time for that wave, `budget` becomes what each arm has asked so far.
         """

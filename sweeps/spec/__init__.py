@@ -1,1 +1,1 @@
-"""From the sweep file to typed values and a search space."""
+"""Reads the sweep file into typed values and a search space."""

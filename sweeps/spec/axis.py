@@ -1,4 +1,4 @@
-"""Between a sampler's coordinate and the value of one key.
+"""Converts between a sampler's coordinate and the value of one key.
 
 A range has one coordinate in [0, 1]. Its `or` values share its first part, so that "off" lies
 beside the weakest setting. A list's coordinate is an index into it.
@@ -12,7 +12,7 @@ from sweeps.records import Axis, Value
 
 
 def distinct(values: Iterable[Value]) -> tuple[Value, ...]:
-    """To the user's code, 1, 1.0 and true may be three things."""
+    """Drop repeated values. 1, 1.0 and true stay apart, as the user's code may tell them apart."""
     return tuple({repr(value): value for value in values}.values())
 
 
@@ -21,7 +21,7 @@ def size(axis: Axis) -> float:
 
 
 def stepped(axis: Axis) -> Iterator[float]:
-    """The numbers of a range that is not continuous."""
+    """List the numbers of a range that is not continuous."""
     return (_nth(axis, n) for n in range(_steps(axis)))
 
 
@@ -39,7 +39,7 @@ def decode(axis: Axis, coordinate: float) -> Value:
 
 
 def encode(axis: Axis, value: Value) -> float | None:
-    """None if the axis does not have this value."""
+    """Return the coordinate of a value, or None if the axis does not have it."""
     equal = [place for place, listed in enumerate(axis.values) if listed == value]
     place = min(equal, key=lambda n: repr(axis.values[n]) != repr(value), default=None)
     if axis.low is None or axis.high is None:
@@ -56,7 +56,7 @@ def encode(axis: Axis, value: Value) -> float | None:
 
 
 def coordinates(axis: Axis) -> list[float]:
-    """One for each value of an axis that is not continuous."""
+    """List the coordinate of each value of an axis that is not continuous."""
     if axis.low is None:
         return list(range(len(axis.values)))
     return [encode(axis, value) or 0 for value in (*axis.values, *stepped(axis))]
@@ -69,13 +69,13 @@ def _steps(axis: Axis) -> int:
 
 
 def _nth(axis: Axis, n: int) -> float:
-    """In decimal, so that three steps of 0.1 are 0.3."""
+    """Compute a range's nth value in decimal, so that three steps of 0.1 are 0.3."""
     value = Decimal(str(axis.low)) + n * Decimal(str(axis.step or 1))
     return int(value) if axis.integer else float(value)
 
 
 def _ends(axis: Axis) -> tuple[float, float, float]:
-    """The coordinate at which a range starts, and its ends on its own scale."""
+    """Return the coordinate at which a range starts, and its ends on its own scale."""
     assert axis.low is not None and axis.high is not None
     margin = 0.0 if axis.is_continuous else (axis.step or 1) / 2
     ends = (axis.low - margin, axis.high + margin)

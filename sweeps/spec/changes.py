@@ -29,14 +29,14 @@ _ABSENT = object()
 
 
 def storable(spec: SweepSpec) -> dict[str, JsonValue]:
-    """The spec as a sweep file, without `tracking`, whose URI may hold credentials."""
+    """Dump the spec as a sweep file, without `tracking`, whose URI may hold credentials."""
     idle = {"model"} if spec.objective else set()
     tree = spec.model_dump(mode="json", exclude={"tracking", *idle}, exclude_none=True)
     return {**tree, "compare": tree.get("compare", False)}
 
 
 def sweep_yaml(header: Header, status: Status) -> str:
-    """A sweep file that gives the stored sweep: after --set, and with its latest budgets."""
+    """Write the sweep file that gives the stored sweep: after --set, and with its latest budgets."""
     tree: dict[str, Any] = copy.deepcopy(header.spec)
     tree["search"] = {k: x for k, x in tree["search"].items() if k not in ("trials", "time_limit")}
     if status.budget:
@@ -50,7 +50,7 @@ def sweep_yaml(header: Header, status: Status) -> str:
 
 
 def differences(stored: dict[str, JsonValue], asked: SweepSpec) -> list[str]:
-    """One line for each key that changed."""
+    """Describe each key that has changed, in one line."""
     before = storable(SweepSpec.model_validate(stored))
     return list(_compare("", before, storable(asked)))
 

@@ -10,28 +10,32 @@ HEADLINE = ("lr", "weight_decay", "dropout", "patience", "ensemble_size")
 
 
 def implied(problem: Problem, train_rows: int) -> dict[str, JsonValue]:
-    """Larger tables get larger batches and fewer epochs, so that time grows slower than rows."""
+    """Choose the defaults that follow the data: more rows get larger batches and fewer epochs."""
     tiers = [(500, 32, 100), (2_000, 64, 100), (8_000, 128, 60), (50_000, 256, 30)]
     batch_size, max_epochs = next((tier[1:] for tier in tiers if train_rows <= tier[0]), (512, 15))
     if problem.model == "cnn":
         batch_size, max_epochs = min(batch_size, 64), max_epochs // 3
     tangents = "transforms" if IMAGES.holds(problem) else "learned"
-    return _of(problem, {"batch_size": batch_size, "max_epochs": max_epochs, "tangents": tangents})
+    return _applicable(
+        problem, {"batch_size": batch_size, "max_epochs": max_epochs, "tangents": tangents}
+    )
 
 
 def headline(problem: Problem, train_rows: int) -> dict[str, JsonValue]:
-    """The sweep without `params`. A wider MLP scores better, and on few rows it costs little."""
-    keys = [*HEADLINE, "neighbours", *["auxiliary_weight"] * problem.auxiliary]
+    """Choose the params of a sweep that gives none. On few rows a wider MLP costs little."""
+    keys = [*HEADLINE, "neighbours", *(["auxiliary_weight"] if problem.auxiliary else [])]
     params: dict[str, JsonValue] = {"schedule": "cosine", **dict.fromkeys(keys, "auto")}
     if problem.model == "mlp":
         params["width"] = 128 if train_rows <= 2_000 else 64
         params["lr"] = {"min": 1e-3, "max": 0.1, "log": True}
-    return _of(problem, params)
+    return _applicable(problem, params)
 
 
 def written_out(problem: Problem, train_rows: int, every_method: bool) -> dict[str, JsonValue]:
-    """For a new sweep file. `every_method` leaves out those that can do harm unasked."""
-    network = _of(problem, {key: SETTINGS[key].default for key in ("depth", "width", "channels")})
+    """Choose the params for `init`. Even `every_method` leaves out those that can do harm."""
+    network = _applicable(
+        problem, {key: SETTINGS[key].default for key in ("depth", "width", "channels")}
+    )
     sized = {key: x for key, x in implied(problem, train_rows).items() if key != "tangents"}
     ranges = {
         key: default_range(SETTINGS[key]) if written == "auto" else written
@@ -43,5 +47,5 @@ def written_out(problem: Problem, train_rows: int, every_method: bool) -> dict[s
     return network | sized | ranges | {k: "auto" for k in methods if not unmet(problem, k, "auto")}
 
 
-def _of(problem: Problem, params: dict[str, JsonValue]) -> dict[str, JsonValue]:
+def _applicable(problem: Problem, params: dict[str, JsonValue]) -> dict[str, JsonValue]:
     return {key: value for key, value in params.items() if key in keys_of(problem.model)}

@@ -9,23 +9,23 @@ from pydantic import JsonValue
 from regmodels.catalogue import LAYER_KEYS, MODULE, SETTINGS, keys_of
 from regmodels.settings import Problem, Setting
 from sweeps.errors import BadKey, suggestion
-from sweeps.records import ALL, ALL_BUT, BASELINE, REFIT, Value
+from sweeps.records import ALL, BASELINE, REFIT, Value
 from sweeps.spec.axis import distinct
 
 _OWN_KEY = re.compile(r"[^\W\d][\w-]{0,99}")
 # These name arms, or columns of the table of trials.
-_RESERVED = (ALL, BASELINE, "arm", "number", "split", "state", "value")
+_RESERVED = (ALL.name, BASELINE.name, "arm", "number", "split", "state", "value")
 
 
 @dataclass(frozen=True)
 class Domain:
-    """Without a `setting`, the key is the user's own, and takes any value."""
+    """Checks the values of one key. Without a `setting` it is the user's own, and takes any."""
 
     key: str
     setting: Setting | None
 
     def values(self, written: JsonValue, at: str) -> tuple[Value, ...]:
-        """One value, or a list to choose from."""
+        """Check one value, or a list to choose from."""
         if written == []:
             raise BadKey(at, "[] has no value to choose. List at least one, or remove the key.")
         listed = written if isinstance(written, list) else [written]
@@ -45,12 +45,12 @@ class Domain:
 
 
 def domain_of(problem: Problem | None, key: str, at: str) -> Domain:
-    """Without a `problem`, the user's function does the training, and all keys are its own."""
+    """Look a key up. Without a `problem`, all keys are the user's own."""
     whole = key.partition(".")[0]
     if problem is None or (problem.model == MODULE and whole not in keys_of(MODULE)):
         if not _OWN_KEY.fullmatch(key):
             raise BadKey(at, "a key is a name of letters, digits, _ and -. Rename it.")
-        if key in _RESERVED or key.startswith((ALL_BUT, REFIT)):
+        if key in _RESERVED or key.startswith(("all_but_", REFIT)):
             raise BadKey(at, "regsweep has a use of its own for this name. Rename the key.")
         return Domain(key, None)
     if key not in SETTINGS and whole in SETTINGS:

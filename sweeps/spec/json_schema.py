@@ -46,7 +46,8 @@ def _key(setting: Setting) -> dict[str, Any]:
         "enum": [*setting.choices] or None,
     }
     typed = {"type": _TYPES[setting.kind]} | {k: x for k, x in bounds.items() if x is not None}
-    words = [setting.default, *["off"] * setting.has_off, *["on"] * (setting.kind is bool)]
+    words = [setting.default, *(["off"] if setting.has_off else [])]
+    words += ["on"] if setting.kind is bool else []
     value = {"anyOf": [typed, {"enum": words}]}
     return {
         "description": f"{setting.meaning}: {setting.domain}.",

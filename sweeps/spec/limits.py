@@ -20,7 +20,7 @@ SWEEP_FILE_VALUES = 50_000  # with every alias written out
 def check(
     subject: object, found: int, limit: int, unit: str, mend: str, exact: bool = True
 ) -> None:
-    """Without `exact`, counting stopped early or the figure is an estimate from below."""
+    """Refuse a figure above its limit. Without `exact`, the true figure may be larger."""
     if found > limit:
         figure = f"{found:,}" if exact else f"at least {found:,}"
         raise BadInput(f"{subject}: it has {figure} {unit}, and the limit is {limit:,}. {mend}.")

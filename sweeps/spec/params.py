@@ -1,4 +1,4 @@
-"""From `params` as written to one checked axis for each key."""
+"""Turns `params` as the user wrote them into one checked axis for each key."""
 
 import math
 from collections.abc import Collection, Mapping
@@ -41,7 +41,7 @@ def resolve(
     defaults: Mapping[str, JsonValue],
     read: Collection[str] = (),
 ) -> dict[str, Axis]:
-    """Axes for the keys that the user wrote, over those of `defaults`, in the registry's order.
+    """Build the axes of the keys that were written, over `defaults`, in the registry's order.
 
     Without a `problem`, all keys are the user's own. `read` are those that their module looks up.
     """
@@ -63,7 +63,7 @@ def resolve(
 def first_points(
     problem: Problem | None, written: list[dict[str, JsonValue]], axes: Mapping[str, Axis]
 ) -> list[Params]:
-    """`search.first`, each value checked to lie in the space or to be a method's off value."""
+    """Read `search.first`. Each value must lie in the space, or be a method's off value."""
     points: list[Params] = []
     for point in written:
         points.append({})
@@ -86,7 +86,7 @@ def first_points(
 
 
 def default_range(setting: Setting) -> JsonValue:
-    """A key's default search range, as one would write it in a sweep file."""
+    """Return a key's default search range, as one would write it in a sweep file."""
     if not isinstance(span := setting.search, Span):
         return None if span is None else list(span)
     written: dict[str, JsonValue] = {"min": span.low, "max": span.high}
@@ -146,7 +146,7 @@ def _axis(problem: Problem | None, key: str, written: JsonValue) -> Axis:
     if written == "auto" and given is None:
         raise BadKey(at, "'auto' has no default range to stand for. Give its values.")
     axis = _parsed(problem, domain, given, at)
-    if axis.off not in ((), (setting.default,) * setting.has_off):
+    if axis.off not in ((), (setting.default,) if setting.has_off else ()):
         raise BadKey(f"{at}.off", "only a key of your own declares its off value. Remove it.")
     if written == "auto" and (
         suitable := tuple(x for x in axis.scalars if not unmet(problem, key, x))
@@ -154,7 +154,7 @@ def _axis(problem: Problem | None, key: str, written: JsonValue) -> Axis:
         axis = axis if setting.has_off else axis.model_copy(update={"values": suitable})
     for value in (*axis.scalars, *filter(None, (axis.low, axis.high))):
         if lacking := unmet(problem, key, value):
-            hint = " If each row is an image, set data.shape." * (lacking == IMAGES.text)
+            hint = " If each row is an image, set data.shape." if lacking == IMAGES.text else ""
             raise BadKey(
                 at, f"{written!r} cannot apply here: it needs {lacking}. Remove the key.{hint}"
             )
@@ -162,7 +162,7 @@ def _axis(problem: Problem | None, key: str, written: JsonValue) -> Axis:
 
 
 def _own(problem: Problem | None, key: str, axis: Axis) -> Axis:
-    """In a module, `width` and `batch_norm` keep their whole numbers and their off value."""
+    """Mark a key as the user's. One named like ours keeps its whole numbers and its off value."""
     like, changes = SETTINGS.get(key) if problem else None, dict[str, object](own=True)
     if like and like.kind is int and axis.is_continuous and not (axis.low or 0) % 1:
         changes["integer"] = not (axis.high or 0) % 1

@@ -1,4 +1,4 @@
-"""From a path as a sweep file writes it to the place of that file on this machine."""
+"""Finds the file on this machine that a path in a sweep file stands for."""
 
 import re
 from collections.abc import Mapping
@@ -11,8 +11,8 @@ _FILE = "file://"
 
 @dataclass(frozen=True)
 class Paths:
-    folder: Path  # relative paths start here
-    copies: Mapping[str, Path] = field(default_factory=dict)  # that were shipped or downloaded
+    folder: Path  # Relative paths start here.
+    copies: Mapping[str, Path] = field(default_factory=dict)  # Files that were shipped or fetched.
 
     def find(self, written: str) -> Path:
         plain = unquote(written.removeprefix(_FILE)) if written.startswith(_FILE) else written

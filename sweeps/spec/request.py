@@ -13,7 +13,6 @@ from typing import Any
 from sweeps.errors import BadInput, BadKey
 from sweeps.records import Code
 from sweeps.spec import limits
-from sweeps.spec.conflicts import refuse_conflicts
 from sweeps.spec.paths import Paths
 from sweeps.spec.schema import Reading, SweepSpec, validate
 from sweeps.spec.yaml_text import parse_yaml
@@ -42,14 +41,14 @@ class Request:
     spec: SweepSpec
     paths: Paths
     origin: Origin
-    command: str | None  # that asks for it again; None if it came as a dictionary
-    code: Code | None = None  # that came with it from another machine
+    command: str | None  # The command that repeats it, or None if it came as a dictionary.
+    code: Code | None = None  # The user's code, if it came from another machine.
 
 
 def read_request(
     source: Source, target: str | None = None, name: str | None = None, sets: Sequence[str] = ()
 ) -> Request:
-    """`source` is a sweep file, its content as a dictionary, or the data itself."""
+    """Read and validate a sweep. `source` is a sweep file, its content as a dictionary, or the data itself."""
     if isinstance(source, Mapping):
         tree, folder, label = copy.deepcopy(dict(source)), Path.cwd(), "the sweep"
     elif (path := Path(source)).suffix.lower() in (".yaml", ".yml"):
@@ -76,13 +75,13 @@ def read_request(
             )
         else:
             tree.setdefault("name", "sweep")
-        refuse_conflicts(spec := validate(SweepSpec, tree))
+        spec = validate(SweepSpec, tree)
     command = None if isinstance(source, Mapping) else _command(source, target, name, sets)
     return Request(spec, Paths(folder), origin, command)
 
 
 def _command(source: object, target: str | None, name: str | None, sets: Sequence[str]) -> str:
-    """Without `tracking`, whose URI may hold credentials."""
+    """Write the command for this request, without `tracking`, which may hold credentials."""
     options = [("--target", target), ("--name", name)]
     options += [("--set", text) for text in sets if not text.strip().startswith("tracking")]
     words = [word for flag, value in options if value is not None for word in (flag, value)]
@@ -103,7 +102,7 @@ def _read_file(path: Path) -> dict[str, Any]:
 
 
 def read_reading(sets: Sequence[str]) -> Reading:
-    """The --set options of `predict`, which say how to read its file."""
+    """Read the --set options of `predict`, which say how to read its file."""
     given = {key.removeprefix("data."): value for key, value in map(_parse_assignment, sets)}
     return validate(Reading, given, ("--set data",))
 

@@ -1,6 +1,7 @@
 """The sections of a sweep file. `params` is checked against the registry in `params.py`."""
 
 import re
+from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self, TypeVar, get_args
 
 from pydantic import (
@@ -17,7 +18,7 @@ from pydantic import (
 )
 
 from sweeps.errors import BadKey, listing, suggestion
-from sweeps.records import VALUE, Direction, Task
+from sweeps.records import VALUE, Direction, TaskName
 from sweeps.spec.paths import is_uri
 
 MAX_NAME_BYTES = 100
@@ -116,7 +117,7 @@ class Reading(Section):
 class DataSpec(Reading):
     source: Place
     target: str | None = None
-    task: Task | None = None
+    task: TaskName | None = None
     drop: Texts = []
     categorical: Texts = []
     missing: Texts = []
@@ -132,7 +133,7 @@ class DataSpec(Reading):
 
 
 def _switched(section: object) -> object:
-    """A section that may also be written as true or false."""
+    """Read a section that may also be written as true or false."""
     if section is False or section == "off":
         return None
     return {} if section is True or section == "on" else section
@@ -161,12 +162,12 @@ class SearchSpec(Section):
 
     @property
     def waits(self) -> bool:
-        """A wave is asked only once the one two before it has ended."""
+        """Whether a wave must wait for the results of earlier waves."""
         return bool(self.prune) or self.sampler in LEARNING_SAMPLERS
 
     @property
     def budget(self) -> int | None:
-        """Trials for each arm. None is the whole grid, or as many as there is time for."""
+        """The trials for each arm. None is the whole grid, or as many as there is time for."""
         unlimited = self.sampler == "grid" or self.time_limit
         return self.trials or (None if unlimited else DEFAULT_TRIALS)
 
@@ -222,6 +223,18 @@ class SweepSpec(Section):
     @property
     def splits(self) -> int:
         return self.compare.splits if self.compare else 1
+
+    @property
+    def written_params(self) -> dict[str, JsonValue]:
+        return {**(self.params or {}), **self.overrides}
+
+    def conflicts(self) -> Iterator[tuple[str, object, str]]:
+        """List keys that clash under any backend: each, whether it is at fault, and why."""
+        search = self.search
+        several = search.prune and search.metric[1:]
+        yield "search.prune", several, "ranks by one metric, and there are several."
+        itself = search.warm_start == self.name
+        yield "search.warm_start", itself, "is this sweep. Give it a new name."
 
     @property
     def registered_name(self) -> str | None:
@@ -284,7 +297,7 @@ def is_valid_name(name: str) -> bool:
 
 
 def validate(section: type[S], given: object, at: tuple[str, ...] = ()) -> S:
-    """`given` as a `section`, or its first fault as a BadKey below the keys `at`."""
+    """Validate `given` as a `section`. Raises its first fault as a BadKey below the keys `at`."""
     try:
         return section.model_validate(given)
     except ValidationError as error:

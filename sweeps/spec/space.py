@@ -17,7 +17,7 @@ from sweeps.spec.axis import coordinates, decode, encode, size, stepped
 
 
 class Space:
-    """`axes` holds the keys that apply to some trial; `unused` says what the others lack."""
+    """A search space. `axes` has the keys that apply to some trial, and `unused` says why not."""
 
     def __init__(self, axes: Mapping[str, Axis]) -> None:
         self.axes = dict(axes)
@@ -53,7 +53,7 @@ class Space:
         return self._absent[key] if key in self._absent else SETTINGS[key].default
 
     def params(self, point: Point, exact: Params | None = None) -> Params:
-        """The values at `point`, or those in `exact`, without the keys that do not apply there."""
+        """Return the values at `point`, or those in `exact`, without the keys that do not apply there."""
         params = {key: decode(axis, point.get(key, 0)) for key, axis in self.axes.items()}
         params |= exact or {}
         while idle := [
@@ -66,7 +66,7 @@ class Space:
         return params
 
     def locate(self, params: Params) -> Point:
-        """The coordinates of those values that this space varies over."""
+        """Return the coordinates of those values that this space varies over."""
         found = {k: encode(axis, params[k]) for k, axis in self.varied.items() if k in params}
         return {key: coordinate for key, coordinate in found.items() if coordinate is not None}
 
@@ -82,7 +82,7 @@ class Space:
         return math.prod(map(size, self.varied.values()))
 
     def grid(self) -> Iterator[Point]:
-        """Every point of a finite space, with those that share a training next to each other."""
+        """List every point of a finite space, with those that share a training next to each other."""
         axes = self.varied
         keys = sorted(axes, key=lambda key: list(Role).index(setting_of(key, axes[key]).role))
         columns = [coordinates(axes[key]) for key in keys]
@@ -90,7 +90,7 @@ class Space:
 
 
 def setting_of(key: str, axis: Axis) -> Setting:
-    """A key of the user's own declares nothing but, perhaps, an off value."""
+    """Return a key's declaration. A key of the user's own declares at most an off value."""
     if not axis.own:
         return SETTINGS[key]
     off: Any = axis.off[0] if axis.off else None
@@ -98,14 +98,14 @@ def setting_of(key: str, axis: Axis) -> Setting:
 
 
 def recipe_of(params: Params, axes: Mapping[str, Axis], seed: int) -> Recipe:
-    """With the keys that regsweep applies apart from those that the user's code gets."""
+    """Build a recipe, parting the keys that regsweep applies from those for the user's code."""
     ours = {key: x for key, x in params.items() if not axes[key].own}
     theirs = {key: x for key, x in params.items() if axes[key].own or axes[key].passed}
     return Recipe(plain(ours), seed, plain(theirs))
 
 
 def needs_of(key: str, axes: Mapping[str, Axis]) -> list[Need]:
-    """A method that is on in one layer meets a need for that method."""
+    """List the conditions under which a key applies. A method counts as on in any one layer."""
     axis = axes[key]
     written = [
         Need(other, values.__contains__, f"{other} is {' or '.join(map(value_text, values))}")

@@ -11,7 +11,7 @@ from sweeps.spec.schema import DataSpec, SweepSpec
 
 
 def flow(value: JsonValue) -> str:
-    """A value of `params` on one line, as people write it."""
+    """Write a value of `params` on one line, as people write it."""
     if isinstance(value, dict):
         return "{" + ", ".join(f"{key}: {flow(inner)}" for key, inner in value.items()) + "}"
     if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""YAML 1.2 text to plain values, within the limits. Version 1.1 would read 1e-4 as text."""
+"""Parses YAML 1.2 into plain values, within the limits. Version 1.1 would read 1e-4 as text."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Cutting a wave into packs: a pure function of its recipes and the recorded size."""
+"""Cuts a wave into packs, as a pure function of its recipes and the recorded pack size."""
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
@@ -11,7 +11,7 @@ _FEWEST_APART = 4
 
 
 def cut(recipes: Sequence[Recipe], capacity: Callable[[Recipe], int]) -> list[list[int]]:
-    """Indices into `recipes` for each pack, of at most `capacity` members.
+    """Return the indices into `recipes` for each pack, which has at most `capacity` members.
 
     Recipes that share a member stay together, so an ensemble larger than that is a pack alone.
     """
@@ -21,15 +21,15 @@ def cut(recipes: Sequence[Recipe], capacity: Callable[[Recipe], int]) -> list[li
         trainings.setdefault(members_of(recipe)[0], []).append(index)
 
     stacks: dict[Hashable, list[tuple[int, list[int]]]] = defaultdict(list)
-    for (shape, burdens), trainings in groups.items():
+    for (shape, costly), trainings in groups.items():
         sized = [(max(len(members_of(recipes[i])) for i in own), own) for own in trainings.values()]
         worth_a_pack = sum(members for members, _ in sized) >= _FEWEST_APART
-        stacks[shape, burdens if worth_a_pack else None] += sized
+        stacks[shape, costly if worth_a_pack else None] += sized
     return [pack for own in stacks.values() for pack in _deal(own, capacity(recipes[own[0][1][0]]))]
 
 
 def _deal(trainings: list[tuple[int, list[int]]], capacity: int) -> list[list[int]]:
-    """Largest first, each to the emptiest pack, which evens out both size and slow settings."""
+    """Give each training, largest first, to the emptiest pack. That evens out their times."""
     count = min(-(-sum(members for members, _ in trainings) // capacity), len(trainings))
     sizes, packs = [0] * count, [list[int]() for _ in range(count)]
     for members, indices in sorted(trainings, key=lambda training: -training[0]):

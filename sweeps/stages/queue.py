@@ -12,7 +12,7 @@ Capacity = Callable[[Recipe], int]
 
 
 class PackQueue:
-    """Records are known by their numbers. A pack that was interrupted runs again whole."""
+    """Holds packs as lists of record numbers. A pack that was interrupted runs again whole."""
 
     def __init__(self, records: Sequence[Trial | Confirmation], capacity: Capacity) -> None:
         self._capacity = capacity
@@ -21,7 +21,7 @@ class PackQueue:
             if record.state == "pending":
                 packs[record.pack].append(record.number)
         self.ready = deque(packs[number] for number in sorted(packs))
-        self.pending = sum(map(len, self.ready))  # records that are ready or running
+        self.pending = sum(map(len, self.ready))  # The records that are ready or running.
         self._numbers = itertools.count(max((record.pack for record in records), default=-1) + 1)
 
     def add(self, recipes: Sequence[Recipe], first: int) -> list[int]:

@@ -1,9 +1,10 @@
-"""What each MLflow run of a sweep says. Pure: the same records give the same runs."""
+"""Builds the content of each MLflow run from the ledger's records, as a pure function."""
 
 import json
 import re
 from dataclasses import dataclass
 
+from sweeps.backends.registry import describe
 from sweeps.records import KEPT, Conclusion, Confirmation, Curves, Header, Scores, Status, Trial
 from sweeps.records.wording import settings_text, value_text
 from sweeps.report.verdict import arm_rows, sentence
@@ -48,7 +49,9 @@ def trial_run(header: Header, trial: Trial) -> Run:
     scores = {} if trial.value is None else {"value": trial.value}
     scores |= _named(_validation(header), trial.outcome.scores)
     if trial.state == "complete":
-        costs = (goal.metric for goal in header.further if goal.metric not in trial.outcome.scores)
+        costs = (
+            goal.metric for goal in header.goals[1:] if goal.metric not in trial.outcome.scores
+        )
         scores |= {cost: trial.outcome.measured(cost) for cost in costs}
     tags = {"regsweep.trial": str(trial.number)}
     tags |= {"regsweep.worker": trial.worker} if trial.worker else {}
@@ -56,7 +59,7 @@ def trial_run(header: Header, trial: Trial) -> Run:
 
 
 def confirmation_run(header: Header, run: Confirmation, trial: Trial) -> Run:
-    """Its validation scores have names of their own, so that they do not rank among the trials."""
+    """Describe a confirmation. Its scores get other names, so as not to rank among the trials."""
     scores = _named(f"confirmed_{_validation(header)}", run.outcome.scores)
     scores |= _named("test_", run.test)
     tags = {"regsweep.confirms": str(trial.number), "regsweep.seed": str(run.repeat)}
@@ -65,7 +68,7 @@ def confirmation_run(header: Header, run: Confirmation, trial: Trial) -> Run:
 
 
 def _validation(header: Header) -> str:
-    return "val_" if header.data else ""
+    return describe(header).score_prefixes[0]
 
 
 def _named(prefix: str, scores: Scores) -> Scores:
@@ -73,7 +76,7 @@ def _named(prefix: str, scores: Scores) -> Scores:
 
 
 def _key(name: str) -> str:
-    """A user's function may name its metrics with characters that MLflow refuses."""
+    """Replace the characters that MLflow refuses in a metric's name."""
     return re.sub(r"[^\w -]", "_", name)[:200] or "_"
 
 
@@ -86,10 +89,10 @@ def _child_run(
     scores: Scores,
 ) -> Run:
     outcome = record.outcome
-    swept = {key: x for key, x in trial.params.items() if header.axes[key].swept}
-    shown = {key: x for key, x in swept.items() if (key, x) not in header.methods.items()}
+    swept = {key: x for key, x in trial.params.items() if header.design.axes[key].swept}
+    shown = {key: x for key, x in swept.items() if (key, x) not in header.design.methods.items()}
     tags = {**tags, "regsweep.arm": trial.arm, "regsweep.state": outcome.state}
-    tags |= {"regsweep.split": str(trial.split)} if header.splits > 1 else {}
+    tags |= {"regsweep.split": str(trial.split)} if header.design.splits > 1 else {}
     tags |= {"regsweep.output": outcome.output[-_TAG_LENGTH:]} if outcome.output else {}
     metrics = [(key, value, 0) for key, value in {"epochs": outcome.epochs, **scores}.items()]
     series = {f"curve/{_key(name)}": points for name, points in outcome.series.items()}
@@ -106,12 +109,13 @@ def _child_run(
 
 
 def sweep_run(header: Header, status: Status, best: Trial | None) -> Run:
-    data = header.data.model_dump(include={"source", "checksum", "target"}) if header.data else {}
+    subject = header.subject
+    data = subject.data.model_dump(include={"source", "checksum", "target"}) if subject.data else {}
     params = {
         **{f"data.{key}": value for key, value in data.items()},
-        **({"code": header.code.written} if header.code else {}),
+        **({"code": subject.code.written} if subject.code else {}),
         "seed": str(header.spec["seed"]),
-        "metric": header.metric,
+        "metric": header.goal.metric,
         **{f"version.{library}": version for library, version in header.versions.items()},
     }
     tags: dict[str, str] = {"regsweep.state": status.state}
@@ -122,9 +126,9 @@ def sweep_run(header: Header, status: Status, best: Trial | None) -> Run:
             "regsweep.best": settings_text(best.params)[:_TAG_LENGTH],
         }
         scores = _named(f"best_{_validation(header)}", best.outcome.scores)
-        scores |= _named("test_" if header.data else "confirmed_", status.conclusion.test)
+        scores |= _named(describe(header).score_prefixes[1], status.conclusion.test)
         scores |= {
-            f"gain/{arm.arm}": arm.effect.gain for arm in status.conclusion.arms if arm.effect
+            f"gain/{arm.arm.name}": arm.effect.gain for arm in status.conclusion.arms if arm.effect
         }
         tags[NOTE_TAG] = description(header, status.conclusion)
         metrics = [(key, value, 0) for key, value in scores.items()]
@@ -137,13 +141,12 @@ def _ms(seconds: float) -> int:
 
 
 def description(header: Header, conclusion: Conclusion) -> str:
-    """The verdict in Markdown, within the length of a tag."""
+    """Write the verdict in Markdown, within the length of a tag."""
     lines = [f"**{_literal(sentence(header, conclusion))}**", ""]
-    doing = f"Predicting {_literal(header.data.target)} from" if header.data else "Trials of"
-    lines += [f"{doing} {_literal(header.source)}.", ""]
+    lines += [_literal(describe(header).purpose), ""]
     if conclusion.arms:
         lines += [
-            f"| arm | {_literal(header.tested)} | gain | 95% interval | verdict |",
+            f"| arm | {_literal(describe(header).tested)} | gain | 95% interval | verdict |",
             "|---" * 5 + "|",
         ]
         lines += [
@@ -154,23 +157,23 @@ def description(header: Header, conclusion: Conclusion) -> str:
 
 
 def _literal(text: str) -> str:
-    """Character references, which neither Markdown nor HTML takes for markup."""
+    """Escape text with character references, which neither Markdown nor HTML takes for markup."""
     return re.sub(
         r"[^\w ,;.'-]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.", lambda m: f"&#{ord(m[0])};", text
     )
 
 
 def saved_view(header: Header, run_id: str) -> str:
-    """The state of MLflow's runs page: best trials first, with their scores and swept keys.
+    """Build a view for MLflow's runs page: best trials first, with scores and swept keys.
 
     Without it the page folds the trials away below their parent and shows none of their values.
     """
-    swept = [f"params.`{key}`" for key, axis in header.axes.items() if axis.swept]
-    metric = f"metrics.`{_key(_validation(header) + header.metric)}`"
+    swept = [f"params.`{key}`" for key, axis in header.design.axes.items() if axis.swept]
+    metric = f"metrics.`{_key(_validation(header) + header.goal.metric)}`"
     view = {
         "searchFilter": f"tags.`{SWEEP_TAG}` = '{header.id}'",
         "orderByKey": metric,
-        "orderByAsc": header.direction == "min",
+        "orderByAsc": header.goal.direction == "min",
         "selectedColumns": [metric, *swept],
         "runsExpanded": {run_id: True},
     }
@@ -178,7 +181,7 @@ def saved_view(header: Header, run_id: str) -> str:
 
 
 def _curve_points(curves: Curves | None) -> list[tuple[str, float, int]]:
-    """Steps are epochs. The kept epoch is always among them."""
+    """Thin the curves for MLflow, with epochs as steps. The kept epoch is always among them."""
     if not curves or not curves.epochs:
         return []
     last = len(curves.epochs) - 1

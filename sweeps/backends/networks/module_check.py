@@ -1,4 +1,4 @@
-"""Trying a user's module on a few points of the space, before a sweep starts."""
+"""Tries a user's module on a few points of the search space, before a sweep starts."""
 
 import contextlib
 import random
@@ -26,14 +26,14 @@ _ENOUGH_BUILDS = 12
 
 @dataclass(frozen=True)
 class Probed:
-    unforeseen: set[str]  # the keys that `build` looked up, and that a worker would not give it
-    member_bytes: int | None  # the most seen; None if members train one at a time
+    unforeseen: set[str]  # The keys that `build` looked up, and that a worker would not give it.
+    member_bytes: int | None  # The most that was seen, or None if members train one at a time.
     notes: list[str]
-    slots: list[Slot]  # at the first point
+    slots: list[Slot]  # The module's tensors at the first point.
 
 
 class _Watched(dict[str, Any]):
-    """The dictionary that a worker would give, which also answers for the trial's other keys."""
+    """The params for `build`. It notes each key that is read, and answers for regsweep's too."""
 
     def __init__(self, given: Mapping[str, Any], others: Mapping[str, Any], read: set[str]) -> None:
         super().__init__(given)
@@ -58,7 +58,7 @@ class _Watched(dict[str, Any]):
         return super().pop(self._looked_up(key), *default)
 
     def __iter__(self) -> Iterator[str]:
-        """With this overridden, `**params` and `dict(params)` look each key up."""
+        """Make `**params` and `dict(params)` look each key up, which they do if this is defined."""
         return super().__iter__()
 
     def items(self) -> Any:
@@ -73,7 +73,10 @@ class _Watched(dict[str, Any]):
 
 
 def probe(code: Code, layers: Sequence[str], problem: Problem, axes: Mapping[str, Axis]) -> Probed:
-    """Refuses a module that never works, a key that it never reads and a method without a place."""
+    """Build the module at several points, and refuse it if it never works.
+
+    A key that it never reads is refused too, as is a method that finds nowhere to act in it.
+    """
     read, networks, failures = set[str](), list[tuple[Params, UserNetwork]](), list[str]()
     own = [key for key, axis in axes.items() if axis.own]
     with imported(code) as theirs:
@@ -131,12 +134,12 @@ def _as_bad_model(theirs: Imported, own: Params | None = None) -> Iterator[None]
         raise BadKey("model", f"the module of {at} cannot be trained: {error}.") from None
     except (Exception, SystemExit) as error:
         floats = isinstance(error, TypeError) and float in map(type, (own or {}).values())
-        hint = "\nA range gives whole numbers only with `integer: true`." * floats
+        hint = "\nA range gives whole numbers only with `integer: true`." if floats else ""
         raise BadKey("model", f"{at} failed:\n{theirs.explain(error)}{hint}") from None
 
 
 def _points(space: Space) -> Iterator[Params]:
-    """Until every listed value of an own key, and both halves of each range, have been seen."""
+    """Draw points that cover each listed value of an own key, and both halves of each range."""
     source, seen = random.Random(0), set[object]()
     for _ in range(_DRAWS):
         params = space.params(point := space.draw(source))

@@ -1,48 +1,26 @@
-"""From a trained model to its outcome: scores, thinned curves, and what its methods did."""
+"""Turns a trained model into its outcome: scores, thinned curves, and what its methods did."""
 
-import math
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
 from regmodels import Fit, History, Rows, inspection
 from regmodels.ensemble import Ensemble, Model
-from regmodels.training.halving import Halving
-from sweeps.analysis.metrics import Truth, mean_scores, score
-from sweeps.records import SPARSE_UNITS, Curves, Measures, Outcome, Scores
-
-CURVE_POINTS = 40
+from sweeps.analysis.scores import Predictions, Truth, mean_scores
+from sweeps.backends.packs import CURVE_POINTS
+from sweeps.records import SPARSE_UNITS, Curves, Measures, Outcome
 
 
-@dataclass(frozen=True)
-class Predicted:
-    """Outputs [rows, outputs], as they are and under attack."""
-
-    plain: NDArray[np.float32]
-    attacked: NDArray[np.float32] | None
-
-    def scores(self, truth: Truth) -> Scores | None:
-        """None if any is not finite."""
-        if not np.isfinite(self.plain).all():
-            return None
-        scores = score(self.plain, truth, self.attacked)
-        return scores if all(map(math.isfinite, scores.values())) else None
-
-
-def predict(
-    model: Model, x: torch.Tensor, y: torch.Tensor | None, attack: float | None
-) -> Predicted:
-    """Only an attack needs the targets `y`."""
+def predict(model: Model, x: torch.Tensor, y: torch.Tensor, attack: float | None) -> Predictions:
+    """Predict the rows `x`, and again under attack if there is one. Only that needs `y`."""
     attacked = None
-    if attack is not None and y is not None and isinstance(model, Ensemble):
+    if attack is not None and isinstance(model, Ensemble):
         attacked = inspection.attacked_predictions(model, Rows(x, y), attack).cpu().numpy()
-    return Predicted(model.predict(x).cpu().numpy(), attacked)
+    return Predictions(model.predict(x).cpu().numpy(), attacked)
 
 
-def judge(fitted: Fit, validation: Rows, truth: Truth, attack: float | None) -> Outcome:
+def outcome_of(fitted: Fit, validation: Rows, truth: Truth, attack: float | None) -> Outcome:
     curves = _thin(fitted.histories[0]) if fitted.histories else None
     epochs, model = sum(history.epochs[-1] for history in fitted.histories), fitted.model
     if model is None or not (
@@ -60,24 +38,18 @@ def judge(fitted: Fit, validation: Rows, truth: Truth, attack: float | None) -> 
     )
 
 
-def with_rungs(outcome: Outcome, halving: Halving, recipe: int) -> Outcome:
-    pruned = {"state": "pruned", "scores": {}} if recipe in halving.pruned else {}
-    return outcome.model_copy(update={"rungs": halving.scores.get(recipe, []), **pruned})
-
-
 def mean_outcome(folds: Sequence[Outcome]) -> Outcome:
-    """Mean scores, with the first fold's curves. One fold that diverged spoils the trial."""
+    """Average the folds' scores, and keep the first one's curves. If one diverged, all have."""
     first = next((fold for fold in folds if fold.state != "complete"), folds[0])
     scores = mean_scores([fold.scores for fold in folds]) if first.state == "complete" else {}
-    measures = first.measures.model_copy(
-        update={"unused_inputs": []}
-    )  # each fold has its own inputs
+    # Each fold has its own inputs.
+    measures = first.measures.model_copy(update={"unused_inputs": []})
     epochs = sum(fold.epochs for fold in folds)
     return first.model_copy(update={"scores": scores, "epochs": epochs, "measures": measures})
 
 
 def _measure(model: Ensemble, rows: Rows) -> Measures:
-    """For the methods that the sweep names, on or off, so that the baseline has figures too."""
+    """Measure what the named methods aim at, even where they are off, for the baseline's sake."""
     named = {key.partition(".")[0] for key in model.params}
     l1 = "l1" in named
     return Measures(
@@ -89,7 +61,7 @@ def _measure(model: Ensemble, rows: Rows) -> Measures:
 
 
 def _thin(history: History) -> Curves:
-    """Evenly spaced evaluations and the kept one, without those that are not finite."""
+    """Keep evenly spaced evaluations and the best one, without those that are not finite."""
     spaced = np.linspace(0, len(history.epochs) - 1, CURVE_POINTS - 1).round().astype(int)
     places = np.union1d(spaced, [history.kept])
     places = places[np.isfinite(history.train_loss + history.validation_loss)[places]]

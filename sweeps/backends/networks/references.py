@@ -1,18 +1,15 @@
 """The saved models that `tie_to` names."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
 import safetensors.torch
 
-from regmodels.catalogue import NETWORKS
 from regmodels.models.layout import Layout, Slot
 from regmodels.regularizers.tasks import TOWERS
-from regmodels.settings import Problem, read
 from sweeps.errors import BadKey
-from sweeps.records import Axis, plain
+from sweeps.records import Axis
 from sweeps.spec.paths import Paths
-from sweeps.spec.space import Space
 
 # A sweep's own folder, its model folder, and an exported model.
 _PLACES = ("model", ".", "artifacts/model")
@@ -20,15 +17,11 @@ _KEY = "tie_to"
 
 
 def load_references(
-    axes: Mapping[str, Axis], problem: Problem, paths: Paths, module: list[Slot] | None
+    axes: Mapping[str, Axis], paths: Paths, slots: Callable[[], list[Slot]]
 ) -> dict[str, bytes]:
-    """Each model's weights, once they are known to fit the sweep's first network."""
+    """Read each model's weights, and check that they fit the sweep's first network."""
     names = [str(name) for name in axes.get(_KEY, Axis()).values if name not in (None, TOWERS)]
-    if not names:
-        return {}
-    shape, params = (problem.input_shape, problem.classes or 1), plain(Space(axes).params({}))
-    slots = module or read(NETWORKS[problem.model], params).slots(*shape)
-    return {name: _load(name, Layout(slots).weights[0], paths) for name in names}
+    return {name: _load(name, Layout(slots()).weights[0], paths) for name in names}
 
 
 def _load(name: str, first: Slot, paths: Paths) -> bytes:

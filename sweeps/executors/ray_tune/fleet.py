@@ -22,7 +22,7 @@ class Fleet:
     def __init__(self, asked: ResourcesSpec, say: Callable[[str], None]) -> None:
         self._say, self._wait = say, asked.wait or _DEFAULT_WAIT_SECONDS
         possible, present = possible_nodes(ray.get_runtime_context().gcs_address), _present_nodes()
-        self._possible, self._spare = possible or [], _SPARE_PACKS * (possible is None)
+        self._possible, self._spare = possible or [], _SPARE_PACKS if possible is None else 0
         self._each = worker_size(asked, [*present, *self._possible])
         self._lacking_since: float | None = None
         self._looked, self._count = -math.inf, 0
@@ -30,7 +30,7 @@ class Fleet:
             raise SweepFailed(self._lack(present, "no node can hold a worker"))
 
     def workers(self) -> Workers:
-        """With GPUs, this waits for a first node, since packs are sized by its device."""
+        """Describe the workers. With GPUs this waits for a node, whose device sizes the packs."""
         memory = None
         if self._each.gpus:
             task = ray.remote(num_cpus=self._each.cpus, num_gpus=self._each.gpus, max_calls=1)
@@ -45,7 +45,7 @@ class Fleet:
         return Workers(self.count(), self._each, memory)
 
     def count(self) -> int:
-        """The packs to keep in flight. Raises SweepFailed after too long without a node."""
+        """Count the packs to keep in flight. Raises SweepFailed after too long without a node."""
         if (now := time.monotonic()) - self._looked < _POLL_SECONDS:
             return self._count
         room = self._room(present := _present_nodes())
@@ -66,10 +66,10 @@ class Fleet:
         return sum(node.holds(self._each) for node in nodes)
 
     def _lack(self, present: list[Size], what: str) -> str:
+        growth = f", and can grow to {machines_text(self._possible)}" if self._possible else ""
         return (
-            f"{what}. Each needs {self._each}. The cluster has {machines_text(present)}"
-            + f", and can grow to {machines_text(self._possible)}" * bool(self._possible)
-            + ". Lower resources.cpus or resources.gpus, or give nodes time with resources.wait."
+            f"{what}. Each needs {self._each}. The cluster has {machines_text(present)}{growth}"
+            ". Lower resources.cpus or resources.gpus, or give nodes time with resources.wait."
         )
 
 

@@ -1,7 +1,9 @@
 """A worker, as Ray Tune drives it."""
 
+import contextlib
 import functools
 import socket
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -9,46 +11,41 @@ import ray
 import torch
 from ray import tune
 
-from sweeps.backends.function.worker import FunctionWorker, FunctionWorkload
-from sweeps.backends.networks.worker import Worker, Workload
+from sweeps.backends.base import Workload
+from sweeps.backends.packs import Pack, PackResult
+from sweeps.executors.resources import Size
 
 
 class PackTrainable(tune.Trainable):
-    def setup(self, config: dict[str, Any], workload: Workload | FunctionWorkload) -> None:
-        torch.set_num_threads(workload.size.cpus)
+    def setup(self, config: dict[str, Any], workload: Workload, size: Size) -> None:
+        torch.set_num_threads(size.cpus)
         # Adam's moments for a dead unit decay into subnormal numbers, which are slow.
         torch.set_flush_denormal(True)
-        self._workload = workload
+        self._workload, self._size, self._lasting = workload, size, contextlib.ExitStack()
 
     @functools.cached_property
-    def _worker(self) -> Worker | FunctionWorker:
-        """Made in `step`, from where Tune reports an error with its cause."""
-        if isinstance(self._workload, FunctionWorkload):
-            return FunctionWorker(self._workload)
-        if self._on_gpu and (share := self._workload.size.gpus) < 1:
-            # Running out of memory must not reach the workers that share the device.
-            torch.cuda.set_per_process_memory_fraction(share)
-        return Worker(self._workload, "cuda" if self._on_gpu else "cpu")
+    def _train(self) -> Callable[[Pack], PackResult]:
+        """The worker is made in the first `step`, where Tune reports an error with its cause."""
+        return self._lasting.enter_context(self._workload.worker(self._device, self._size.gpus))
 
     @property
-    def _on_gpu(self) -> bool:
-        return bool(self._workload.size.gpus) and torch.cuda.is_available()
+    def _device(self) -> str:
+        return "cuda" if self._size.gpus and torch.cuda.is_available() else "cpu"
 
     def _place(self) -> str:
         node = f"{socket.gethostname()}, node {ray.get_runtime_context().get_node_id()[:8]}"
         gpus = "".join(f", GPU {number}" for number in ray.get_gpu_ids())
-        return node + gpus + " (unused)" * bool(gpus and not self._on_gpu)
+        return node + gpus + (" (unused)" if gpus and self._device == "cpu" else "")
 
     def step(self) -> dict[str, Any]:
-        result = self._worker.run(self.config["pack"])
-        if self._on_gpu:
+        result = self._train(self.config["pack"])
+        if self._device == "cuda":
             # The next pack has other shapes, and would not reuse the cached blocks.
             torch.cuda.empty_cache()
         return {"payload": replace(result, worker=self._place()), "done": True}
 
     def cleanup(self) -> None:
-        if "_worker" in vars(self):
-            self._worker.close()
+        self._lasting.close()
 
     def reset_config(self, new_config: dict[str, Any]) -> bool:
         return True

@@ -4,36 +4,20 @@ import contextlib
 import itertools
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
-import ray
 from ray import tune
 from ray.tune.search import Searcher
 
-from sweeps.backends.packs import Pack, PackResult
+from sweeps.backends.packs import Pack
+from sweeps.executors.base import Packs
 from sweeps.executors.ray_tune.ray_internals import KeepWorkers
 from sweeps.executors.ray_tune.trainable import PackTrainable
 from sweeps.executors.resources import Size
 
 
-class Packs(Protocol):
-    """The work of a sweep, as Tune sees it."""
-
-    @property
-    def finished(self) -> bool:
-        """Nothing is running and nothing more will be handed out."""
-
-    def next_pack(self) -> Pack | None:
-        """None while the next pack depends on one that is running."""
-
-    def record(self, pack: Pack, result: PackResult) -> None: ...
-
-    def lost(self, pack: Pack, cause: str) -> None:
-        """Its worker died. Tune's own retries could not split a pack."""
-
-
 class _Dispatch:
-    """Tune pickles its configuration, and must get no copy of the sweep with it."""
+    """The state that the searcher and the collector share. Tune's pickles leave it out."""
 
     def __init__(self, packs: Packs, count: Callable[[], int]) -> None:
         self.packs, self.count, self.limit = packs, count, count()
@@ -58,10 +42,10 @@ class _PackSearcher(Searcher):
         return Searcher.FINISHED if self._dispatch.packs.finished else None
 
     def on_trial_complete(self, trial_id: str, result: Any = None, error: bool = False) -> None:
-        """Results are taken by `_Collector`: an error raised here would run the pack again."""
+        """Leave the result to `_Collector`, since an error here would run the pack again."""
 
     def save(self, checkpoint_path: str) -> None:
-        """The ledger is the only state."""
+        """Save nothing, since the ledger holds all state."""
 
 
 class _Collector(tune.Callback):
@@ -99,17 +83,12 @@ class _Collector(tune.Callback):
         self._dispatch.limit = self._dispatch.count()
 
 
-def share(workload: object) -> Any:
-    """Put it into Ray's object store, from which all workers of a node read one copy."""
-    return ray.put(workload)
-
-
 def run_packs(
     packs: Packs, shared: Any, each: Size, count: Callable[[], int], scratch: Path
 ) -> None:
-    """Run until `packs` is finished, on the workload that `share` gave, `count()` at a time."""
+    """Run packs on the `shared` workload until they are finished, `count()` at a time."""
     dispatch, folders = _Dispatch(packs, count), itertools.count()
-    trainable = tune.with_parameters(PackTrainable, workload=shared)
+    trainable = tune.with_parameters(PackTrainable, workload=shared, size=each)
     tune.Tuner(
         tune.with_resources(trainable, {"cpu": each.cpus, "gpu": each.gpus}),
         tune_config=tune.TuneConfig(

@@ -32,7 +32,7 @@ class Chart:
 
 @contextmanager
 def style() -> Iterator[None]:
-    """Text stays text: the browser draws it, and nothing in it is taken for mathematics."""
+    """Set the charts' look. The browser draws their text, and none is taken for mathematics."""
     settings: dict[Any, object] = {
         "svg.fonttype": "none",
         "text.parse_math": False,
@@ -61,7 +61,7 @@ def new_axes(
     bottom: float = 0.55,
     top: float = 0.12,
 ) -> Axes:
-    """Sizes are in inches. Fixed margins cost a third of the time of an automatic layout."""
+    """Start a chart, with sizes in inches. Fixed margins take a third of a layout's time."""
     box = (left / _WIDTH, bottom / height, 1 - (left + right) / _WIDTH, 1 - (bottom + top) / height)
     axes = Figure(figsize=(_WIDTH, height)).add_axes(box)
     axes.xaxis.set_major_locator(MaxNLocator(5))
@@ -70,7 +70,7 @@ def new_axes(
 
 
 def log_scale(axes: Axes, linear_below: float | None = None) -> None:
-    """Across. With `linear_below`, it has room for zero."""
+    """Make the horizontal axis logarithmic. With `linear_below`, it has room for zero."""
     if linear_below:
         axes.set_xscale("symlog", linthresh=linear_below, linscale=0.6)
     else:
@@ -94,18 +94,18 @@ def finish(axes: Axes, title: str, caption: str = "") -> Chart:
 
 
 def label(text: str) -> str:
-    """Cut in the middle, since names such as `l1.layer0` differ at their ends."""
+    """Shorten a label in the middle, since names such as `l1.layer0` differ at their ends."""
     half = _MOST_LABEL // 2
     return text if len(text) <= _MOST_LABEL else f"{text[:half]}…{text[1 - half :]}"
 
 
 def label_room(labels: Sequence[str]) -> float:
-    """Inches for a column of tick labels."""
+    """Return the inches needed for a column of tick labels."""
     return 0.25 + 0.078 * max(map(len, labels))
 
 
 def thinned(count: int) -> slice:
-    """Few enough points that a large sweep's report stays small."""
+    """Choose few enough points that a large sweep's report stays small."""
     return slice(None, None, math.ceil(count / _MOST_POINTS) or 1)
 
 
@@ -121,7 +121,5 @@ def focus(
     pad = 0.07 * (max(shown) - min(shown)) or 0.05 * abs(best) or 0.01
     axes.set_ylim(*sorted((sign * (min(shown) - pad), sign * (max(shown) + pad))))
     beyond = int((signed > max(shown) + pad).sum())
-    return (
-        f" {beyond:,} much worse {'trial is' if beyond == 1 else 'trials are'} off the scale."
-        * bool(beyond)
-    )
+    verb = "trial is" if beyond == 1 else "trials are"
+    return f"{beyond:,} much worse {verb} off the scale." if beyond else ""

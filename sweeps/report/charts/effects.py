@@ -1,5 +1,6 @@
 """The forest plot of the effects."""
 
+from sweeps.backends.registry import describe
 from sweeps.records import Conclusion, Header
 from sweeps.report.charts.canvas import (
     INK,
@@ -15,8 +16,8 @@ from sweeps.report.charts.canvas import (
 _OUTLIER = 8
 
 
-def forest(header: Header, conclusion: Conclusion) -> Chart | None:
-    effects = {arm.arm: arm.effect for arm in conclusion.arms if arm.effect}
+def forest_plot(header: Header, conclusion: Conclusion) -> Chart | None:
+    effects = {result.arm.name: result.effect for result in conclusion.arms if result.effect}
     if not effects:
         return None
     names = [*map(label, effects)]
@@ -43,7 +44,7 @@ def forest(header: Header, conclusion: Conclusion) -> Chart | None:
     axes.set_yticks(range(len(effects)), names)
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
-    axes.set_xlabel(f"gain in {header.tested} (right is better)")
+    axes.set_xlabel(f"gain in {describe(header).tested} (right is better)")
     caption = "Bars are 95% intervals that hold together. One that crosses zero is unclear."
     if reaches[-1] > limit:
         caption += " The table has the values that are off the scale."

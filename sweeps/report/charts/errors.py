@@ -11,11 +11,13 @@ from sweeps.report.charts.canvas import BLUE, FAINT, INK, Chart, finish, label, 
 _MOST_CLASSES = 12
 
 
-def errors(data: DataSummary, found: Diagnostics) -> Iterator[Chart]:
-    if data.classes:
+def error_charts(data: DataSummary, found: Diagnostics) -> Iterator[Chart]:
+    """Draw each of the diagnostics that the target has given."""
+    if found.calibration:
         yield _calibration(found)
-        yield _confusion(data.classes, found)
-    else:
+    if found.confusion:
+        yield _confusion(data.classes or [], found)
+    if found.residuals:
         yield from _residuals(label(data.target), found)
 
 
@@ -45,7 +47,7 @@ def _confusion(classes: Sequence[str], found: Diagnostics) -> Chart:
     names = [label(classes[number]) for number in shown]
     room = label_room(names)
     slanted = room * len(names) > 4.6
-    extra = 0.6 * room * slanted
+    extra = 0.6 * room if slanted else 0
     axes = new_axes(3.4 + extra, left=room + 0.3, bottom=0.55 + extra)
     shade = counts / np.maximum(counts.sum(1, keepdims=True), 1)
     axes.pcolormesh(shade, cmap="Blues", vmin=-0.03, vmax=1.15, edgecolors="white", linewidth=1)
@@ -54,13 +56,15 @@ def _confusion(classes: Sequence[str], found: Diagnostics) -> Chart:
         text = f"{counts[row, column]:.0f}"
         axes.text(column + 0.5, row + 0.5, text, ha="center", va="center", color=colour, fontsize=9)
     middles = np.arange(len(shown)) + 0.5
-    axes.set_xticks(middles, names, rotation=40 * slanted, ha="right" if slanted else "center")
+    axes.set_xticks(
+        middles, names, rotation=40 if slanted else 0, ha="right" if slanted else "center"
+    )
     axes.set_yticks(middles, names)
     axes.invert_yaxis()
     axes.tick_params(length=0)
     axes.set(xlabel="predicted", ylabel="true", frame_on=False)
-    cut = f"The {len(shown)} most confused of {len(classes)} classes." * (len(shown) < len(classes))
-    return finish(axes, "Confusion", cut)
+    cut = f"The {len(shown)} most confused of {len(classes)} classes."
+    return finish(axes, "Confusion", cut if len(shown) < len(classes) else "")
 
 
 def _residuals(target: str, found: Diagnostics) -> Iterator[Chart]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from sweeps.backends.registry import describe
 from sweeps.records import Goal, Header, Trial
 from sweeps.report.charts.canvas import (
     BLUE,
@@ -20,24 +21,26 @@ from sweeps.report.charts.canvas import (
 _RATIO_FOR_LOG = 20
 
 
-def fronts(
+def pareto_charts(
     header: Header, trials: Sequence[Trial], front: Sequence[Trial], best: Trial | None
 ) -> Iterator[Chart]:
-    """`trials` are complete."""
+    """Draw one Pareto front for each secondary goal, over the complete `trials`."""
     if best:
-        yield from (_front(header, goal, trials, front, best) for goal in header.further)
+        yield from (_front(header, goal, trials, front, best) for goal in header.goals[1:])
 
 
 def _front(
     header: Header, goal: Goal, trials: Sequence[Trial], front: Sequence[Trial], best: Trial
 ) -> Chart:
     def places(some: Sequence[Trial]) -> list[list[float]]:
-        return [[t.outcome.measured(name) for t in some] for name in (goal.metric, header.metric)]
+        return [
+            [t.outcome.measured(name) for t in some] for name in (goal.metric, header.goal.metric)
+        ]
 
     axes, (across, up) = new_axes(top=0.3), places(trials)
     axes.plot(*places(trials[thinned(len(trials))]), "o", color=FAINT, markersize=3.5, alpha=0.7)
     # With more goals than two, the front is no line in this plane.
-    line = "" if header.further[1:] else "-"
+    line = "" if header.goals[2:] else "-"
     axes.plot(
         *places(front), f"o{line}", color=BLUE, markersize=5, drawstyle="steps-pre", label="front"
     )
@@ -54,7 +57,7 @@ def _front(
         axes.axvline(goal.limit, color=INK, linestyle="--", linewidth=0.9, label="limit")
     if 0 < _RATIO_FOR_LOG * min(across) < max(across):
         log_scale(axes)
-    note = focus(axes, up, header.direction == "min", places(front)[1])
-    axes.set(xlabel=goal.metric, ylabel=header.searched)
+    note = focus(axes, up, header.goal.direction == "min", places(front)[1])
+    axes.set(xlabel=goal.metric, ylabel=describe(header).searched)
     legend_above(axes)
-    return finish(axes, f"{header.metric} against {goal.metric}", note.strip())
+    return finish(axes, f"{header.goal.metric} against {goal.metric}", note)

@@ -3,9 +3,8 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from sweeps.analysis.metrics import ATTACKED
 from sweeps.analysis.profiles import level_of, levels
-from sweeps.records import SPARSE_UNITS, Header, Outcome, Trial
+from sweeps.records import ATTACKED, SPARSE_UNITS, Design, Outcome, Trial
 from sweeps.report.charts.canvas import BLUE, Chart, finish, new_axes, thinned
 
 _LEVELS = 4
@@ -34,22 +33,22 @@ PURPOSES = (
 )
 
 
-def purposes(header: Header, trials: Sequence[Trial]) -> Iterator[Chart]:
-    """With a comparison, a method's own arm is shown beside the baseline, where it is off."""
+def purpose_charts(design: Design, trials: Sequence[Trial]) -> Iterator[Chart]:
+    """Draw what each method aims at against its strength, in its own arm and the baseline."""
     for purpose in PURPOSES:
-        for key in (key for key in header.methods if key.partition(".")[0] in purpose.methods):
-            arms = (key, header.arms[0])
+        for key in (key for key in design.methods if key.partition(".")[0] in purpose.methods):
+            arms = (key, design.arms[0].name)
             own = [
                 t
                 for t in trials
                 if t.arm in arms and key in t.params and purpose.of(t.outcome) is not None
             ]
             if len({trial.params[key] for trial in own}) > 1:
-                yield _chart(header, purpose, key, own[thinned(len(own))])
+                yield _chart(design, purpose, key, own[thinned(len(own))])
 
 
-def _chart(header: Header, purpose: Purpose, key: str, trials: Sequence[Trial]) -> Chart:
-    steps = levels(header.axes[key], header.methods[key], [t.params[key] for t in trials], _LEVELS)
+def _chart(design: Design, purpose: Purpose, key: str, trials: Sequence[Trial]) -> Chart:
+    steps = levels(design.axes[key], design.methods[key], [t.params[key] for t in trials], _LEVELS)
     axes = new_axes(2.8)
     places = [level_of(trial.params[key], steps) for trial in trials]
     axes.plot(places, [purpose.of(t.outcome) or 0.0 for t in trials], "o", color=BLUE, alpha=0.5)

@@ -8,7 +8,8 @@ from matplotlib.axes import Axes
 
 from sweeps.analysis.profiles import Level, best_by_level, level_of, levels
 from sweeps.analysis.ranking import best_trial
-from sweeps.records import ALL, BASELINE, Header, Trial, without_refit
+from sweeps.backends.registry import describe
+from sweeps.records import ALL, BASELINE, Header, Trial
 from sweeps.records.wording import score_text
 from sweeps.report.charts.canvas import (
     BLUE,
@@ -31,19 +32,20 @@ _MOST_PAIRED = 4
 _COSTLY = ("patience", "ensemble_size")
 
 
-def strengths(header: Header, trials: Sequence[Trial]) -> Iterator[Chart]:
-    """`trials` are complete. With a comparison, each method is shown in its own arm."""
-    baseline = best_trial((t for t in trials if t.arm == BASELINE), header)
-    for key in without_refit(header.methods):
-        arm = key if key in header.arms else ALL
-        if own := [trial for trial in trials if trial.arm == arm and key in trial.params]:
+def strength_charts(header: Header, trials: Sequence[Trial]) -> Iterator[Chart]:
+    """Draw the complete `trials` against each method's strength, in its own arm if it has one."""
+    baseline = best_trial((t for t in trials if t.arm == BASELINE.name), header.goals)
+    for key in header.design.searched_methods:
+        arm = next((a for a in header.design.arms if (a.kind, a.method) == ("alone", key)), ALL)
+        if own := [trial for trial in trials if trial.arm == arm.name and key in trial.params]:
             yield _strength(header, key, own, baseline)
 
 
 def _strength(header: Header, key: str, trials: list[Trial], baseline: Trial | None) -> Chart:
-    axis, costly = header.axes[key], key in _COSTLY and not header.axes[key].own
-    steps = levels(axis, header.methods[key], [t.params[key] for t in trials], _STRENGTH_LEVELS)
-    front = best_by_level(trials, key, steps, header)
+    axis, off = header.design.axes[key], header.design.methods[key]
+    costly = key in _COSTLY and not axis.own
+    steps = levels(axis, off, [t.params[key] for t in trials], _STRENGTH_LEVELS)
+    front = best_by_level(trials, key, steps, header.goal)
     axes = new_axes(right=0.7 if costly else 0.15, top=0.3)
 
     places = [float(x) for t in trials if isinstance(x := t.params[key], int | float)]
@@ -61,12 +63,12 @@ def _strength(header: Header, key: str, trials: list[Trial], baseline: Trial | N
     keep = [_value(baseline)] if baseline else []
     for value in keep:
         axes.axhline(value, color=INK, linestyle="--", linewidth=0.9, label="baseline's best")
-    axes.set(xlabel=key, ylabel=header.searched)
-    note = focus(axes, values, header.direction == "min", keep)
+    axes.set(xlabel=key, ylabel=describe(header).searched)
+    note = focus(axes, values, header.goal.direction == "min", keep)
     if costly:
         _add_cost(axes, line, [_mean_epochs(trials, key, best, steps) for best in front])
     legend_above(axes)
-    return finish(axes, key, note.strip())
+    return finish(axes, key, note)
 
 
 def _mean_epochs(trials: Sequence[Trial], key: str, like: Trial, steps: Sequence[Level]) -> float:
@@ -86,8 +88,8 @@ def _add_cost(axes: Axes, places: Sequence[float], epochs: Sequence[float]) -> N
     axes.plot([], [], "s:", color=ORANGE, markersize=4, label="mean cost")
 
 
-def interactions(header: Header, trials: Sequence[Trial], ranked: Sequence[str]) -> Iterator[Chart]:
-    """Pairs of the methods that come first in `ranked`."""
+def pair_charts(header: Header, trials: Sequence[Trial], ranked: Sequence[str]) -> Iterator[Chart]:
+    """Draw the best score over each pair of the methods that come first in `ranked`."""
     varied = [key for key in ranked if len({trial.params.get(key) for trial in trials}) > 1]
     for across, up in itertools.combinations(varied[:_MOST_PAIRED], 2):
         if both := [trial for trial in trials if across in trial.params and up in trial.params]:
@@ -95,11 +97,12 @@ def interactions(header: Header, trials: Sequence[Trial], ranked: Sequence[str])
 
 
 def _pair(header: Header, trials: Sequence[Trial], across: str, up: str) -> Chart:
+    design = header.design
     columns, rows = (
-        levels(header.axes[key], header.methods[key], [t.params[key] for t in trials], _PAIR_LEVELS)
+        levels(design.axes[key], design.methods[key], [t.params[key] for t in trials], _PAIR_LEVELS)
         for key in (across, up)
     )
-    sign = header.goals[0].sign
+    sign = header.goal.sign
     best = np.full((len(rows), len(columns)), np.nan)
     for trial in trials:
         cell = level_of(trial.params[up], rows), level_of(trial.params[across], columns)

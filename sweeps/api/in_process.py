@@ -1,0 +1,41 @@
+"""Runs a whole sweep in this process, without Ray or MLflow, for tests and benchmarks."""
+
+import os
+from collections.abc import Sequence
+
+from sweeps.api.result import Result
+from sweeps.driver.budget import is_enough
+from sweeps.driver.opening import opened
+from sweeps.driver.plan import make_plan
+from sweeps.driver.resuming import recorded_header, same_sweep
+from sweeps.driver.sweep import drive
+from sweeps.executors.in_process import InProcess
+from sweeps.ledger.home import Home
+from sweeps.ledger.snapshot import read_sweep
+from sweeps.report.progress import Progress
+from sweeps.spec.request import Source, read_request
+
+
+def run_in_process(
+    source: Source,
+    home: str | os.PathLike[str],
+    *,
+    target: str | None = None,
+    name: str | None = None,
+    overrides: Sequence[str] = (),
+    report: bool = False,
+) -> Result:
+    """Give the result of `sweeps.run` on one worker, quietly, for data in local files.
+
+    Drawing the report takes seconds, so it is left out unless asked for. `regsweep sync` needs it.
+    """
+    request = read_request(source, target, name, overrides)
+    folder = Home.find(home).sweep(request.spec.name)
+    stored = same_sweep(request, folder)
+    if not (stored and is_enough(stored.status, request.spec)):
+        plan = make_plan(request, folder.home, recorded_header(folder))
+        assert plan.workers
+        executor = InProcess(plan.workers)
+        with opened(request, plan, folder, None) as (plan, ledger):
+            drive(plan, folder, ledger, executor, Progress(quiet=True), report)
+    return Result(read_sweep(folder))

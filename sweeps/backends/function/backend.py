@@ -1,0 +1,53 @@
+"""The backend of a sweep with an `objective`: the user's function does the training."""
+
+from collections.abc import Iterator
+
+from sweeps.backends.base import Conflict, Description, Trainer
+from sweeps.records import Axis, Header
+from sweeps.records.wording import goals_text
+from sweeps.spec.request import Request
+from sweeps.spec.schema import SweepSpec
+
+
+class FunctionBackend:
+    name = "function"
+    key = "objective"
+
+    def conflicts(self, spec: SweepSpec) -> Iterator[Conflict]:
+        own_training = "`objective` does its own training. Remove one of the two."
+        yield "data", spec.data, own_training
+        yield "model", spec.model != "mlp", own_training
+        yield "layers", spec.layers, own_training
+        yield "compare.splits", spec.splits > 1, own_training
+        yield "resources.pack_size", spec.resources.pack_size, own_training
+        yield "tracking.register", spec.registered_name, "`objective` leaves no model. Remove it."
+        yield "params", not spec.written_params, "missing; list the function's keys."
+
+    def describe(self, header: Header) -> Description:
+        assert header.subject.code
+        source = header.subject.code.written
+        return Description(
+            source=source,
+            summary=f"{source}: seeking {goals_text(header.goals)}.",
+            purpose=f"Trials of {source}.",
+            searched=header.goal.metric,
+            tested=header.goal.metric,
+            caveat=", with intervals that cover seeds only",
+            score_labels=("in the search", "on fresh seeds"),
+            score_prefixes=("", "confirmed_"),
+            reference="",
+            keeps_model=False,
+            counts_costs=False,
+            method_template="function/method.html",
+        )
+
+    def check_params(self, spec: SweepSpec) -> dict[str, Axis]:
+        from sweeps.spec.params import resolve
+
+        return resolve(None, spec.written_params, {})
+
+    def prepare(self, request: Request, recorded: Header | None) -> Trainer:
+        from sweeps.backends.function.trainer import FunctionTrainer
+
+        axes = recorded.design.axes if recorded else self.check_params(request.spec)
+        return FunctionTrainer(self.name, request, axes)

@@ -1,0 +1,82 @@
+"""Checks the model that a sweep names, built in or the user's, and estimates its size."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from regmodels import Recipe
+from regmodels.architecture import network_of
+from regmodels.catalogue import NETWORKS
+from regmodels.models.layout import Slot
+from regmodels.recipe import member_bytes
+from regmodels.settings import Problem
+from sweeps.backends.networks.module_check import probe
+from sweeps.backends.networks.params import axes_for
+from sweeps.errors import BadKey, listing
+from sweeps.model.blueprint import Blueprint
+from sweeps.records import Axis, Code, plain
+from sweeps.spec.request import Request
+from sweeps.spec.schema import SweepSpec
+from sweeps.spec.space import Space
+from sweeps.usercode.bundle import code_of
+
+
+@dataclass(frozen=True)
+class CheckedModel:
+    blueprint: Blueprint
+    axes: dict[str, Axis]
+    notes: list[str]
+    member_bytes: Callable[[Recipe], int | None]  # It gives None if members are not stacked.
+    slots: Callable[[], list[Slot]]  # The tensors of the network at the sweep's first point.
+
+
+def check_model(
+    request: Request, problem: Problem, train_rows: int, recorded: dict[str, Axis] | None
+) -> CheckedModel:
+    axes = recorded or axes_for(request.spec, problem, train_rows)
+    if code := code_of(request):
+        return _module(code, request.spec, problem, train_rows, axes, resumes=bool(recorded))
+    return CheckedModel(
+        Blueprint(problem.model),
+        axes,
+        [],
+        functools.partial(_built_in_bytes, problem),
+        functools.partial(_built_in_slots, problem, axes),
+    )
+
+
+def _module(
+    code: Code,
+    spec: SweepSpec,
+    problem: Problem,
+    train_rows: int,
+    axes: dict[str, Axis],
+    resumes: bool,
+) -> CheckedModel:
+    """Try the user's module, and leave to it those of regsweep's keys that it turns out to read."""
+    layers = spec.layers or []
+    if (found := probe(code, layers, problem, axes)).unforeseen:
+        if resumes:
+            raise BadKey(
+                "model",
+                f"{code.written} now reads {listing(sorted(found.unforeseen))}, and did not when "
+                "the sweep began. Start a new one with --name.",
+            )
+        axes = axes_for(spec, problem, train_rows, found.unforeseen)
+        found = probe(code, layers, problem, axes)
+    blueprint = Blueprint(problem.model, code, layers)
+    return CheckedModel(
+        blueprint, axes, found.notes, lambda _: found.member_bytes, lambda: found.slots
+    )
+
+
+def _built_in_bytes(problem: Problem, recipe: Recipe) -> int | None:
+    if problem.model not in NETWORKS:
+        return None
+    shape = problem.input_shape, problem.classes or 1
+    return member_bytes(network_of(problem.model, recipe.params, *shape), recipe.params, *shape)
+
+
+def _built_in_slots(problem: Problem, axes: dict[str, Axis]) -> list[Slot]:
+    shape = problem.input_shape, problem.classes or 1
+    return network_of(problem.model, plain(Space(axes).params({})), *shape).slots(*shape)

@@ -1,0 +1,165 @@
+"""The driver's side of a sweep of networks. Only it knows the targets of the test rows."""
+
+import hashlib
+import io
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from regmodels import Recipe
+from regmodels.catalogue import unmet_by_model
+from regmodels.settings import Problem
+from sweeps.analysis.advice import Findings
+from sweeps.analysis.effects import gains, gains_over_splits
+from sweeps.analysis.goals import check_metrics, goals_of
+from sweeps.analysis.scores import Predictions, Truth, reference_scores
+from sweeps.backends.networks.advice import advise
+from sweeps.backends.networks.architectures import check_model
+from sweeps.backends.networks.outcomes import predict
+from sweeps.backends.networks.params import attack_radius, model_kind
+from sweeps.backends.networks.references import load_references
+from sweeps.backends.networks.worker import NetworksWorkload
+from sweeps.data.arrays import Split
+from sweeps.data.dataset import load_dataset
+from sweeps.data.reading.sources import locate
+from sweeps.errors import BadKey, SweepFailed
+from sweeps.model.card import Card
+from sweeps.model.kept import KeptModel
+from sweeps.records import REFIT, Axis, Conclusion, Confirmation, Gain, Outcome, Params, Subject
+from sweeps.spec.request import Request
+from sweeps.spec.space import recipe_of
+from sweeps.system.files import write_whole
+
+_MAX_PACK_SIZE = 4096
+
+
+class NetworksTrainer:
+    divergence = "its loss stopped being a finite number. Lower params.lr."
+
+    def __init__(self, backend: str, request: Request, recorded: dict[str, Axis] | None) -> None:
+        spec = request.spec
+        assert spec.data
+        self._seed, self._folds = spec.seed, spec.data.folds
+        self._pack_size = spec.resources.pack_size
+        self.dataset = load_dataset(
+            spec.data, locate(spec.data, request.paths), spec.seed, spec.splits
+        )
+        main, summary = self.dataset.main, self.dataset.summary
+        problem = Problem(
+            model_kind(spec), main.task.classes, summary.input_shape, bool(main.auxiliary_classes)
+        )
+        if lacking := unmet_by_model(problem):
+            raise BadKey(
+                "model", f"{spec.model!r} needs {lacking}. If each row is an image, set data.shape."
+            )
+        self._model = check_model(request, problem, len(main.train.y), recorded)
+        self.problem: Problem | None = problem
+        self.axes, self.notes = self._model.axes, self._model.notes
+        self._references = load_references(self.axes, request.paths, self._model.slots)
+        self.subject = Subject(
+            backend=backend,
+            data=summary,
+            code=self._model.blueprint.code,
+            attack=attack_radius(spec.search, problem, self.axes),
+            references={k: hashlib.sha256(x).hexdigest() for k, x in self._references.items()},
+        )
+        self.goals = goals_of(spec.search, main.task.metrics)
+        check_metrics(self.goals, main.task)
+        self._truths = [Truth(s.task, s.test.y, s.test_blocks) for s in self.dataset.splits]
+
+    def pack_capacity(self, recipe: Recipe, pack_bytes: int) -> int:
+        each = self._model.member_bytes(recipe)
+        members = self._pack_size or (members_that_fit(pack_bytes, each) if each else 1)
+        return max(members // (self._folds or 1), 1)
+
+    def hand_over(self) -> NetworksWorkload:
+        attack, splits = self.subject.attack, self.dataset.splits
+        splits = [split if attack else _without_test_targets(split) for split in splits]
+        self.dataset.forget_training_inputs()
+        return NetworksWorkload(self._model.blueprint, splits, self.goals, attack, self._references)
+
+    def retrains_to_keep(self, params: Params) -> bool:
+        return bool(self._folds or params.get(REFIT))
+
+    def score(
+        self, run: Confirmation, predictions: Predictions | None, split: int
+    ) -> tuple[Confirmation, bytes | None]:
+        """Also return the predictions that the sweep's metric is computed on, to resample later."""
+        if predictions is None:
+            return run, None
+        truth = self._truths[split]
+        if (test := predictions.scores(truth)) is None:
+            return run.model_copy(update={"outcome": Outcome(state="diverged")}), None
+        scored = predictions.for_metric(truth.task.metrics[self.goals[0].metric])
+        np.save(stored := io.BytesIO(), np.asarray(scored), allow_pickle=False)
+        return run.model_copy(update={"test": test}), stored.getvalue()
+
+    def gains(
+        self,
+        runs: Sequence[Mapping[str, Sequence[Confirmation]]],
+        pairs: Sequence[tuple[str, str]],
+        payload: Callable[[int], bytes],
+    ) -> list[Gain | None]:
+        by_split = []
+        for by_arm, truth in zip(runs, self._truths, strict=True):
+            predictions = {
+                arm: {run.repeat: np.load(io.BytesIO(payload(run.number))) for run in own}
+                for arm, own in by_arm.items()
+            }
+            metric = truth.task.metrics[self.goals[0].metric]
+            by_split.append(gains(predictions, pairs, truth, metric, self._seed))
+        rows = self.dataset.summary.rows
+        overlap = rows["test"] / (rows["train"] + rows["validation"])
+        return gains_over_splits(by_split, overlap) if by_split[1:] else by_split[0]
+
+    def keep(self, found: Findings, weights: Callable[[], bytes], folder: Path) -> Conclusion:
+        best, blueprint = found.best, self._model.blueprint
+        recipe = recipe_of(found.header.design.kept_params(best.params), self.axes, 0)
+        card = Card(
+            trial=best.number,
+            model=blueprint.model,
+            params=dict(recipe.params),
+            code=blueprint.code,
+            layers=list(blueprint.layers),
+            arguments=dict(recipe.arguments),
+            input_shape=self.dataset.summary.input_shape,
+            **dict(self.dataset.preprocessing),
+        )
+        model = KeptModel(card, weights())
+        for name, content in model.files().items():
+            write_whole(folder / name, content)
+        return self._test(model)
+
+    def advise(self, found: Findings, conclusion: Conclusion) -> Iterator[str]:
+        return advise(found, conclusion, self.dataset.summary.rows)
+
+    def _test(self, model: KeptModel) -> Conclusion:
+        main, truth = self.dataset.main, self._truths[0]
+        x, y = torch.from_numpy(main.test.x), torch.from_numpy(main.test.y)
+        with model.restored() as ensemble:
+            predictions = predict(ensemble, x, y, self.subject.attack)
+        if (test := predictions.scores(truth)) is None:
+            raise SweepFailed(
+                "the best model's outputs on the test rows are not finite. "
+                "Check those rows for huge values."
+            )
+        constant = reference_scores(main.train.y, truth)
+        return Conclusion(
+            best=model.card.trial,
+            test=test,
+            reference={name: constant[name] for name in test},
+            diagnostics=self.dataset.target.diagnose(predictions.plain, truth.y),
+        )
+
+
+def members_that_fit(pack_bytes: int, member_bytes: int) -> int:
+    """Round down to a power of two, which ensembles fill evenly."""
+    fitting = min(max(pack_bytes // member_bytes, 1), _MAX_PACK_SIZE)
+    return 1 << (fitting.bit_length() - 1)
+
+
+def _without_test_targets(split: Split) -> Split:
+    return replace(split, test=replace(split.test, y=split.test.y[:0], auxiliary=None))

@@ -1,0 +1,49 @@
+"""Finds the stored sweep that a request names, and checks that it is the same sweep."""
+
+import shlex
+from collections.abc import Iterator
+
+from sweeps.data.reading.sources import locate
+from sweeps.errors import BadInput
+from sweeps.ledger.database import Ledger
+from sweeps.ledger.home import SweepFolder
+from sweeps.ledger.snapshot import Snapshot, read_sweep
+from sweeps.records import Header
+from sweeps.spec.changes import differences
+from sweeps.spec.request import Request
+from sweeps.usercode.bundle import changed_files, code_of
+
+
+def recorded_header(folder: SweepFolder) -> Header | None:
+    if not folder.ledger.exists():
+        return None
+    with Ledger(folder.ledger) as ledger:
+        return ledger.header
+
+
+def same_sweep(request: Request, folder: SweepFolder, verify: bool = False) -> Snapshot | None:
+    """Read the sweep of this name, if there is one. Raises BadInput if the request differs."""
+    if not folder.ledger.exists():
+        return None
+    stored = read_sweep(folder, verify)
+    with request.origin.named_in_errors():
+        changes = [*differences(stored.header.spec, request.spec), *_new_content(request, stored)]
+    if changes:
+        lines = "".join(f"\n  {change}" for change in changes)
+        raise BadInput(
+            f"{request.origin.label}: the sweep {folder.name!r} exists, and differs:{lines}\n"
+            "Undo the change to carry on with it, start a new sweep with --name, or remove the "
+            "old one with `regsweep delete`. A new sweep learns from this one with "
+            f"--set search.warm_start={shlex.quote(folder.name)}."
+        )
+    return stored
+
+
+def _new_content(request: Request, stored: Snapshot) -> Iterator[str]:
+    """List the files that have changed. Code may change for as long as no result rests on it."""
+    then, now = stored.header.subject, request.spec.data
+    if then.data and now and locate(now, request.paths).checksum() != then.data.checksum:
+        yield f"data.source: the content differs from that of {then.data.source} then"
+    has_results = any(trial.state not in ("pending", "failed") for trial in stored.trials)
+    if has_results and then.code and (code := code_of(request)):
+        yield from (f"{name}: its code has changed" for name in changed_files(then.code, code))

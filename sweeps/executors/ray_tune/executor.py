@@ -1,0 +1,51 @@
+"""The executor of `regsweep run`: Ray Tune, on a private Ray or on a cluster."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+
+from sweeps.backends.base import Workload
+from sweeps.executors.base import Packs
+from sweeps.executors.ray_tune.existing import joined_ray
+from sweeps.executors.ray_tune.local import local_ray
+from sweeps.executors.resources import Workers
+from sweeps.records.wording import counted
+from sweeps.spec.schema import ResourcesSpec
+
+
+class RayTune:
+    """Ray reads its settings when it is imported, so it is imported only once they are made."""
+
+    def __init__(
+        self,
+        local: Workers | None,
+        resources: ResourcesSpec,
+        say: Callable[[str], None],
+        verbose: bool = False,
+    ) -> None:
+        """Without `local` workers, it joins a Ray that exists."""
+        self._local, self._resources, self._say, self._verbose = local, resources, say, verbose
+
+    @contextlib.contextmanager
+    def started(self) -> Iterator[Workers]:
+        with (local_ray if self._local else joined_ray)(self._verbose) as self._scratch:
+            if workers := self._local:
+                self._count: Callable[[], int] = lambda: workers.count
+            else:
+                from sweeps.executors.ray_tune.fleet import Fleet
+
+                fleet = Fleet(self._resources, self._say)
+                workers, self._count = fleet.workers(), fleet.count
+                self._say(f"Up to {counted(workers.count, 'worker')}, each with {workers.each}.")
+            self._each = workers.each
+            yield workers
+
+    def share(self, workload: Workload) -> None:
+        """Put it into Ray's object store, from which all workers of a node read one copy."""
+        import ray
+
+        self._shared = ray.put(workload)
+
+    def run(self, packs: Packs) -> None:
+        from sweeps.executors.ray_tune.tuner import run_packs
+
+        run_packs(packs, self._shared, self._each, self._count, self._scratch)

@@ -1,0 +1,46 @@
+"""Upgrades the header and the status of an older ledger to the present format.
+
+Trials, confirmations and weights are stored alike in every format.
+"""
+
+from typing import Any
+
+Tree = dict[str, Any]
+
+FORMAT_VERSION = 2
+
+
+def upgrade(version: int, header: Tree, status: Tree) -> tuple[Tree, Tree]:
+    for step in _STEPS[version - 1 :]:
+        header, status = step(header, status)
+    return header, status
+
+
+def _from_format_1(header: Tree, status: Tree) -> tuple[Tree, Tree]:
+    """Format 1 had one flat header, and knew an arm only by its name."""
+
+    def take(*keys: str) -> Tree:
+        return {key: header[key] for key in keys if key in header}
+
+    arms = {name: _arm_named(name) for name in header["arms"]}
+    if conclusion := status.get("conclusion"):
+        results = [result | {"arm": arms[result["arm"]]} for result in conclusion["arms"]]
+        status = status | {"conclusion": conclusion | {"arms": results}}
+    return take("id", "name", "created", "spec", "versions", "notes") | {
+        "goals": [take("metric", "direction"), *header.get("further", [])],
+        "design": take("axes", "methods", "fixed_methods", "splits", "earlier")
+        | {"arms": [*arms.values()]},
+        "subject": take("data", "code", "attack", "references")
+        | {"backend": "networks" if header["data"] else "function"},
+    }, status
+
+
+def _arm_named(name: str) -> Tree:
+    if name in ("baseline", "all"):
+        return {"name": name, "kind": name}
+    if name.startswith("all_but_"):
+        return {"name": name, "kind": "all_but", "method": name.removeprefix("all_but_")}
+    return {"name": name, "kind": "alone", "method": "refit" if name.startswith("refit") else name}
+
+
+_STEPS = (_from_format_1,)

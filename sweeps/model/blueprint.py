@@ -1,0 +1,40 @@
+"""Names a model in a form that can be stored, or sent to a worker."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from regmodels import UserModel
+from regmodels.architecture import Architecture
+from sweeps.records import Code
+from sweeps.usercode.loading import imported
+
+
+@dataclass(frozen=True)
+class Opened:
+    """A model that can be built now, and the way to word an error that it raises."""
+
+    architecture: Callable[[], Architecture]
+    explain: Callable[[BaseException], str]
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    """A built-in model's name, or the code of the user's module with what `build` needs."""
+
+    model: str
+    code: Code | None = None
+    layers: Sequence[str] = ()
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+
+    @contextlib.contextmanager
+    def opened(self) -> Iterator[Opened]:
+        """Make the model usable. A user's module runs only within the block."""
+        if self.code is None:
+            yield Opened(lambda: self.model, lambda error: f"{type(error).__name__}: {error}")
+            return
+        with imported(self.code) as theirs:
+            yield Opened(
+                lambda: UserModel(theirs.function(), self.layers, self.arguments), theirs.explain
+            )

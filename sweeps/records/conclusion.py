@@ -1,0 +1,55 @@
+"""What a finished sweep found."""
+
+from typing import Literal
+
+from sweeps.records.design import Arm
+from sweeps.records.trials import TrialState
+from sweeps.records.values import Params, Record, Scores
+
+Narrowing = Literal["seeds", "test rows", "splits"]
+
+
+class Gain(Record):
+    """A paired difference in the sweep's metric, positive when better."""
+
+    gain: float
+    interval: tuple[float, float]
+    verdict: Literal["helps", "hurts", "unclear"]
+    narrowed_by: Narrowing  # The source of the larger part of its variance.
+
+
+class ArmResult(Record):
+    """An arm's winner, with means over the fresh seeds on which it completed."""
+
+    arm: Arm
+    state: TrialState  # Complete, or why the arm has no score.
+    trial: int | None = None
+    params: Params = {}
+    seeds: int = 0
+    validation: Scores = {}
+    test: Scores = {}
+    epochs: float = 0.0
+    passes: float = 0.0  # The epochs, times the passes through the network in each step.
+    multiplications: int = 0
+    effect: Gain | None = None  # Its gain over the baseline.
+    left_out: Gain | None = None  # The gain of `all` over this arm, if it leaves one method out.
+
+
+class Diagnostics(Record):
+    """How the kept model errs on the test rows."""
+
+    calibration: list[tuple[float, float, int]] = []  # Each bin's confidence, accuracy and rows.
+    confusion: list[tuple[int, int, int]] = []  # A true class, a predicted class and their rows.
+    residuals: list[tuple[float, float]] = []  # The predicted and true values of some rows.
+
+
+class Conclusion(Record):
+    """What is known once the test rows have been scored."""
+
+    best: int  # The number of the recommended trial.
+    test: Scores  # For a user's function, these are means over the fresh seeds, if any.
+    reference: Scores = {}  # The test scores of a prediction that ignores the inputs.
+    arms: list[ArmResult] = []  # The baseline comes first. Without a comparison there are none.
+    warnings: list[str] = []
+    diagnostics: Diagnostics = Diagnostics()
+    value: float | None = None  # The best trial's value, where there are no test rows.

@@ -1,0 +1,91 @@
+"""What a sweep searches, what it optimizes and what it compares."""
+
+from typing import Literal
+
+from sweeps.records.values import Direction, Params, Record, Scalar, Value
+
+# This method trains on the validation rows, so the search runs without it.
+REFIT = "refit"
+
+
+class Axis(Record):
+    """The values of one key: a range from `low` to `high` if there is one, and `values`."""
+
+    values: tuple[Value, ...] = ()
+    low: float | None = None
+    high: float | None = None
+    log: bool = False
+    integer: bool = False
+    step: float | None = None
+    swept: bool = False
+    when: dict[str, tuple[Value, ...]] = {}
+    companion_of: str | None = None
+    values_share: float = 0.2  # The share of a range's coordinate that stands for `values`.
+    own: bool = False  # The key means something only to the user's code.
+    passed: bool = False  # The key is regsweep's, and the user's code reads it too.
+    off: tuple[Value, ...] = ()  # The off value of an own key, if it has one.
+
+    @property
+    def scalars(self) -> list[Scalar]:
+        """The `values` that are not lists. For a key of regsweep's, that is all of them."""
+        return [x for x in self.values if not isinstance(x, tuple)]
+
+    @property
+    def is_continuous(self) -> bool:
+        return self.low is not None and not self.integer and not self.step
+
+
+class Goal(Record):
+    """A metric to optimize. The model that is kept should be no worse than `limit` in it."""
+
+    metric: str
+    direction: Direction
+    limit: float | None = None
+
+    @property
+    def sign(self) -> int:
+        """The factor that turns a score into one where lower is better."""
+        return 1 if self.direction == "min" else -1
+
+
+class Arm(Record):
+    """One search of a comparison. Trials refer to it by `name`, which is also what users see.
+
+    It has no method on (`baseline`), only `method` (`alone`), any of them (`all`), or any but
+    `method` (`all_but`).
+    """
+
+    name: str
+    kind: Literal["baseline", "alone", "all", "all_but"]
+    method: str | None = None
+
+
+BASELINE = Arm(name="baseline", kind="baseline")
+ALL = Arm(name="all", kind="all")
+
+
+class Earlier(Record):
+    """A trial of the sweep that this one starts from, with a value for each goal."""
+
+    params: Params
+    values: list[float]
+
+
+class Design(Record):
+    """The search space and its arms."""
+
+    axes: dict[str, Axis]  # The sweep's params, with the defaults of the day that it began.
+    arms: list[Arm]
+    methods: Params  # Each swept regularizer, with its off value.
+    fixed_methods: list[str]
+    splits: int = 1
+    earlier: list[Earlier] = []
+
+    @property
+    def searched_methods(self) -> list[str]:
+        """The swept methods whose values a validation score can choose between."""
+        return [key for key in self.methods if key != REFIT]
+
+    def kept_params(self, params: Params) -> Params:
+        """Return the params of the model to keep. It is refitted only if `refit` is fixed."""
+        return {k: x for k, x in params.items() if k != REFIT or REFIT not in self.methods}

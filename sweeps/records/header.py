@@ -1,0 +1,58 @@
+"""The two records of a whole sweep: what is settled at its first start, and what changes."""
+
+import time
+from typing import Literal
+
+from pydantic import JsonValue
+
+from sweeps.records.conclusion import Conclusion
+from sweeps.records.design import Design, Goal
+from sweeps.records.subject import Subject
+from sweeps.records.values import Record
+
+SweepState = Literal["running", "finished", "interrupted", "failed"]
+
+
+class Header(Record):
+    """What is settled when a sweep first starts. Only its code may change, until it has a result.
+
+    Ranking reads `goals`, the search and the comparison read `design`, and the backend reads
+    `subject`. The other fields identify the sweep and say how to repeat it.
+    """
+
+    id: str
+    name: str
+    created: float
+    spec: dict[str, JsonValue]  # The sweep file, after --set.
+    versions: dict[str, str]
+    notes: list[str] = []  # Sentences on how it trains and searches.
+    goals: list[Goal]
+    design: Design
+    subject: Subject
+
+    @property
+    def goal(self) -> Goal:
+        """The first goal, which gives a trial its value and an arm its gain."""
+        return self.goals[0]
+
+
+class Status(Record):
+    state: SweepState
+    changed: float
+    budget: int | None  # Trials for each arm. None is the whole grid, or all there is time for.
+    time_limit: float | None = None
+    searched: float = 0.0  # In seconds, over all starts.
+    cut: bool = False  # The time limit has set the budget.
+    seeds: int  # `compare.seeds`, or 0 without a comparison.
+    planned: int | None  # The most trials that all arms together will run.
+    command: str  # The command that reproduces the sweep.
+    pack_bytes: int | None = None  # The memory for a pack, settled before the first is cut.
+    looks: int = 0  # How often a conclusion has been drawn from the test rows.
+    tracking_uri: str | None = None  # Without credentials. None is the embedded store.
+    register_as: str | None = None
+    error: str | None = None
+    conclusion: Conclusion | None = None
+
+    def now(self, **changes: object) -> "Status":
+        """Return a copy with these changes, stamped with the present time."""
+        return self.model_copy(update={"changed": time.time(), **changes})

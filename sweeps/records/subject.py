@@ -1,0 +1,58 @@
+"""What a sweep trains: its data and the user's code."""
+
+from typing import Literal
+
+from sweeps.records.values import Record
+
+TaskName = Literal["classification", "regression"]
+
+
+class Code(Record):
+    """A function of the user's, with the modules beside it that it imports."""
+
+    written: str  # As the sweep file names it.
+    module: str
+    name: str
+    files: dict[str, str]
+    folder: str  # Where the files were read.
+
+
+class ColumnSummary(Record):
+    kind: Literal["number", "category", "boolean", "date", "dropped"]
+    missing: int | None = None
+    mean: float | None = None
+    levels: int | None = None
+    pooled: int | None = None  # The number of rare levels, which share one input.
+    why: str | None = None
+
+
+class DataSummary(Record):
+    """How the data was read and split."""
+
+    source: str
+    checksum: str
+    target: str
+    task: TaskName
+    classes: list[str] | None
+    rows: dict[str, int]
+    splitting: str  # A sentence that says how the rows were split.
+    unlabelled: int
+    input_shape: tuple[int, ...]
+    inputs: list[str]  # The column that each input comes from. Images have none.
+    columns: dict[str, ColumnSummary]
+    warnings: list[str]
+    split_checksum: str | None = None  # The checksum of the row numbers in each part.
+
+
+class Subject(Record):
+    """The backend that trains a sweep, and the inputs that it found at the first start."""
+
+    backend: str
+    data: DataSummary | None = None
+    code: Code | None = None
+    attack: float | None = None  # The radius of the attack that is scored.
+    references: dict[str, str] = {}  # The checksum of each model that `tie_to` names.
+
+    @property
+    def warnings(self) -> list[str]:
+        return self.data.warnings if self.data else []

@@ -1,0 +1,93 @@
+"""The trainings of a sweep, and what each gave."""
+
+from typing import Literal
+
+from sweeps.records.values import Params, Point, Record, Scores
+
+# The `repeat` of the confirmation that trains the model to keep, where a trial's will not do.
+KEPT = -1
+# The metric of a function that returns a bare number.
+VALUE = "value"
+# The metric that is computed on adversarial inputs.
+ATTACKED = "attacked_accuracy"
+# The methods whose purpose is that few units are active.
+SPARSE_UNITS = ("activation_l1", "activation_student_t", "activation_kl", "k_sparse")
+# The goals that are not scores, each with the field of an outcome that holds it.
+COSTS = {"prediction_cost": "multiplications", "training_cost": "epochs"}
+
+TrialState = Literal["pending", "complete", "pruned", "diverged", "failed"]
+
+
+class Curves(Record):
+    """The thinned losses of a trial's first member, and the epoch whose weights it kept."""
+
+    epochs: list[float]
+    train_loss: list[float]
+    validation_loss: list[float]
+    kept_epoch: float
+
+
+class Measures(Record):
+    """What some methods aim at besides the score. Each is measured if the sweep names them."""
+
+    zero_weights: float | None = None
+    unused_inputs: list[int] = []
+    active_units: float | None = None
+    error_correlation: float | None = None
+
+
+class Outcome(Record):
+    """What training one set of params gave. `scores` are on validation rows."""
+
+    state: TrialState
+    scores: Scores = {}
+    curves: Curves | None = None
+    epochs: float = 0.0  # Summed over the members.
+    multiplications: int = 0  # The cost of predicting one row.
+    measures: Measures = Measures()
+    notes: list[str] = []
+    error: str | None = None
+    rungs: list[float] = []  # The scores that pruning ranked it by. Lower is better.
+    series: dict[str, list[tuple[int, float]]] = {}  # What a function yielded, by epoch.
+    output: str = ""  # What a function printed.
+
+    def measured(self, metric: str) -> float:
+        """Return a score or a cost by its name. Raises KeyError if it was not measured."""
+        is_cost = metric in COSTS and metric not in self.scores
+        return getattr(self, COSTS[metric]) if is_cost else self.scores[metric]
+
+
+class Trial(Record):
+    number: int
+    arm: str
+    split: int = 0  # Which of `compare.splits` it trains on.
+    wave: int
+    pack: int
+    params: Params
+    point: Point  # The sampler's coordinates.
+    asked: float  # In seconds since 1970.
+    ended: float | None = None
+    value: float | None = None
+    worker: str | None = None  # The host, node and GPUs that it ran on.
+    outcome: Outcome = Outcome(state="pending")
+
+    @property
+    def state(self) -> TrialState:
+        return self.outcome.state
+
+
+class Confirmation(Record):
+    """An arm's winning trial, trained again on one of the fresh seeds that all arms share."""
+
+    number: int
+    trial: int
+    repeat: int  # Which of the fresh seeds, or KEPT.
+    pack: int
+    asked: float
+    ended: float | None = None
+    outcome: Outcome = Outcome(state="pending")
+    test: Scores = {}
+
+    @property
+    def state(self) -> TrialState:
+        return self.outcome.state

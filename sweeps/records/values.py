@@ -1,0 +1,27 @@
+"""The base class of all records, and the types of the values in them."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+Scalar = bool | int | float | str | None
+# Only a key of the user's own takes a list as its value.
+Value = Scalar | tuple[Scalar | tuple[Scalar, ...], ...]
+Params = dict[str, Value]
+Scores = dict[str, float]
+Point = dict[str, float]
+Direction = Literal["min", "max"]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True, ser_json_inf_nan="constants")
+
+
+def plain(params: Mapping[str, Value]) -> dict[str, Any]:
+    """Turn the tuples in `params` back into the lists that the user wrote."""
+
+    def listed(value: Value) -> Any:
+        return [*map(listed, value)] if isinstance(value, tuple) else value
+
+    return {key: listed(value) for key, value in params.items()}

@@ -1,0 +1,45 @@
+"""The interface between a stage and the loop that runs it."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from regmodels import Recipe
+from sweeps.backends.base import Trainer
+from sweeps.backends.packs import Pack, PackResult
+from sweeps.ledger.database import Ledger
+from sweeps.records import Params
+from sweeps.report.progress import Progress
+from sweeps.spec.schema import SearchSpec
+from sweeps.spec.space import Space
+
+
+@dataclass(frozen=True)
+class Context:
+    """What a stage is made from. All that earlier stages and starts have done is in the ledger."""
+
+    ledger: Ledger
+    trainer: Trainer
+    search: SearchSpec
+    spaces: Mapping[str, Space]  # By the name of the arm.
+    first: Sequence[Params]  # The points to try before any sampler's.
+    seed: int
+    capacity: Callable[[Recipe], int]  # It gives the members in a pack of such recipes.
+    progress: Progress
+
+
+class Stage(Protocol):
+    """Decides what to train next. It is made once every stage before it has finished.
+
+    A stage writes each piece of work to the ledger before it hands it out, and again when it
+    returns. So a new one on the same ledger hands out exactly the packs that have not returned.
+    """
+
+    @property
+    def finished(self) -> bool:
+        """Nothing is running, and nothing more will be handed out."""
+
+    def next_pack(self) -> Pack | None:
+        """Hand out a pack, or None if there is none until a running one returns."""
+
+    def record(self, pack: Pack, result: PackResult) -> None: ...

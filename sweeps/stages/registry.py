@@ -1,0 +1,12 @@
+"""The stages of every sweep, in order."""
+
+from collections.abc import Callable
+
+from sweeps.stages.base import Context, Stage
+from sweeps.stages.confirm import Confirm
+from sweeps.stages.search import Search
+
+STAGES: tuple[Callable[[Context], Stage], ...] = (
+    Search,
+    Confirm,
+)
