@@ -33,7 +33,7 @@ def plan_of(path: str) -> Plan:
 def loss_of(path: str, params: dict) -> float:
     torch.set_num_threads(1)
     torch.manual_seed(0)
-    training = plan_of(path).training
+    training = plan_of(path).trainer
     rows, held_out = (
         (torch.tensor(part.x), torch.tensor(part.y))
         for part in (training.dataset.main.train, training.dataset.main.validation)
@@ -49,7 +49,7 @@ def loss_of(path: str, params: dict) -> float:
 def main(path: str) -> None:
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     plan, cores, running = plan_of(path), os.cpu_count(), {}
-    space, total = Space(plan.axes), sum(plan.trials.values())
+    space, total = Space(plan.trainer.axes), sum(plan.trials.values())
     grid = space.grid() if plan.spec.search.sampler == "grid" else None
     study, axes = (
         optuna.create_study(sampler=optuna.samplers.TPESampler(seed=0)),

@@ -14,8 +14,8 @@ import torch
 
 from regmodels import Data, Recipe, Rows, fit
 from sweeps.analysis.effects import gains
-from sweeps.analysis.metrics import METRICS, Truth
-from sweeps.data.encoding import Encoded
+from sweeps.analysis.scores import Truth
+from sweeps.data.arrays import Split
 from sweeps.driver.plan import make_plan
 from sweeps.spec.request import read_request
 
@@ -35,14 +35,14 @@ POOL = ["data.split.test=0.85", "data.split.validation=0.03", "data.train_rows=1
 CASES = [(10, 200), (10, 1000), (3, 200)]  # seeds and test rows
 
 
-def train_pool(dataset: Encoded) -> dict[str, np.ndarray]:
+def train_pool(dataset: Split) -> dict[str, np.ndarray]:
     """Each arm's outputs [seeds, rows, outputs]."""
     parts = [
         Rows(torch.from_numpy(p.x), torch.from_numpy(p.y))
         for p in (dataset.train, dataset.validation)
     ]
     data, pool = (
-        Data(*parts, len(dataset.target.classes or ())),
+        Data(*parts, dataset.task.classes),
         torch.from_numpy(dataset.test.x[:POOL_ROWS]),
     )
     return {
@@ -60,13 +60,13 @@ def train_pool(dataset: Encoded) -> dict[str, np.ndarray]:
 def study(
     pool: dict[str, np.ndarray], truth: Truth, name: str, seeds: int, rows: int, repeats: int
 ) -> str:
-    metric, source = METRICS[truth.task][name], np.random.default_rng(0)
+    metric, source = truth.task.metrics[name], np.random.default_rng(0)
     even, sign = (
         np.full((1, len(truth.y)), 1 / len(truth.y)),
         1 if metric.direction == "max" else -1,
     )
     scores = {
-        arm: np.mean([metric.compute(each.astype(float), truth, even) for each in outputs])
+        arm: np.mean([metric.compute(each.astype(float), truth.y, even) for each in outputs])
         for arm, outputs in pool.items()
     }
     true = np.array([sign * (scores[arm] - scores[other]) for arm, other in PAIRS])
@@ -74,7 +74,7 @@ def study(
     held, announced, found = 0, 0, np.zeros(len(PAIRS))
     for repeat in range(repeats):
         test = source.integers(len(truth.y), size=rows)
-        sample = Truth(truth.task, truth.y[test], truth.scale)
+        sample = Truth(truth.task, truth.y[test])
         shared, *own = source.integers(POOL_SEEDS, size=(1 + len(ARMS), seeds))
         real = {arm: dict(enumerate(pool[arm][shared[:, None], test])) for arm in ARMS}
         null = {
@@ -106,8 +106,8 @@ def main() -> None:
 
     dataset = make_plan(
         read_request(options.data, options.target, sets=POOL + options.set)
-    ).training.dataset.main
-    truth = Truth(dataset.target.task, dataset.test.y[:POOL_ROWS], dataset.target.scale)
+    ).trainer.dataset.main
+    truth = Truth(dataset.task, dataset.test.y[:POOL_ROWS])
     pool = train_pool(dataset)
     for name in options.metrics:
         for seeds, rows in CASES:

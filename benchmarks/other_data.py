@@ -28,12 +28,12 @@ GRID = {
 def compare(name: str, data: dict, params: dict) -> None:
     model = "cnn" if "channels" in params else "mlp"
     sweep = {"data": data, "model": model, "params": GRID | params, "search": {"sampler": "grid"}}
-    plan = make_plan(read_request(sweep | {"compare": False}))
-    ended, split = list(searched(plan)), plan.training.dataset.main
+    plan = make_plan(request := read_request(sweep | {"compare": False}))
+    ended, split = list(searched(request)), plan.trainer.dataset.main
     rows, held_out = (
         (torch.tensor(p.x), torch.tensor(p.y)) for p in (split.train, split.validation)
     )
-    classes = plan.training.problem.classes
+    classes = plan.trainer.problem.classes
     plain.train(ended[0][1].params | {"max_epochs": 1}, held_out, held_out, classes)  # warms up
     start = time.perf_counter()
     outputs = [plain.train(trial.params, rows, held_out, classes)[0] for _, trial in ended]

@@ -11,12 +11,11 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 from in_process import searched
 
-from sweeps.driver.plan import make_plan
 from sweeps.spec.request import read_request
 
 
 def one_search(sweep: str, sets: list[str]) -> tuple[float, float, float]:
-    ended = list(searched(make_plan(read_request(sweep, sets=sets))))
+    ended = list(searched(read_request(sweep, sets=sets)))
     best = min(trial.value for _, trial in ended if trial.value is not None)
     return sum(trial.outcome.epochs for _, trial in ended), ended[-1][0], best
 

@@ -8,6 +8,7 @@ sweep, sequential TPE trains one network at a time, while waves and random searc
 """
 
 import argparse
+import contextlib
 import itertools
 import math
 import time
@@ -16,14 +17,14 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 import optuna
-from in_process import searched, worker_for
+from in_process import on_one_core, searched
 
 from sweeps.backends.packs import Pack
-from sweeps.driver.plan import Plan, make_plan
+from sweeps.driver.plan import make_plan
 from sweeps.records import Goal, Outcome, Trial
 from sweeps.search.waves import Waves
 from sweeps.spec.params import resolve
-from sweeps.spec.request import read_request
+from sweeps.spec.request import Request, read_request
 from sweeps.spec.schema import FUNCTION_WAVE, SearchSpec
 from sweeps.spec.space import Space, recipe_of
 
@@ -128,7 +129,7 @@ def on_function(name: str, trials: int, seed: int) -> list[Results]:
 
 
 def on_digits(trials: int, seed: int) -> list[Results]:
-    def plan(sampler: str, budget: int) -> Plan:
+    def request(sampler: str, budget: int) -> Request:
         data, search = (
             {"source": "digits", "train_rows": 300},
             {"sampler": sampler, "trials": budget},
@@ -140,19 +141,22 @@ def on_digits(trials: int, seed: int) -> list[Results]:
             "compare": False,
             "seed": seed,
         }
-        return make_plan(read_request(sweep))
+        return read_request(sweep)
 
-    def values(of: Plan) -> Results:
+    def values(of: Request) -> Results:
         return ((seconds, trial.value or math.inf) for seconds, trial in searched(of))
 
-    worker = worker_for(ours := plan("tpe", trials))
+    on_one_core()
+    trainer = make_plan(ours := request("tpe", trials)).trainer
+    # A built-in network's worker holds nothing that must be closed.
+    train = contextlib.ExitStack().enter_context(trainer.hand_over().worker("cpu"))
 
     def alone(params: dict) -> float:
-        pack = Pack([0], [recipe_of(params | FIXED, ours.axes, seed)])
-        return worker.run(pack).outcomes[0].scores.get("loss", math.inf)
+        pack = Pack([0], [recipe_of(params | FIXED, trainer.axes, seed)])
+        return train(pack).outcomes[0].scores.get("loss", math.inf)
 
     alone(dict.fromkeys(REAL, 0.01))  # warms up
-    return [values(ours), sequential(REAL, alone, seed), values(plan("random", 10**6))]
+    return [values(ours), sequential(REAL, alone, seed), values(request("random", 10**6))]
 
 
 def one_seed(name: str, trials: int, seed: int) -> list[tuple[float, float, int]]:

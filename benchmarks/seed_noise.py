@@ -12,11 +12,8 @@ import numpy as np
 import torch
 
 from regmodels import Recipe
-from sweeps.backends.networks.worker import Worker
 from sweeps.backends.packs import Pack
 from sweeps.driver.plan import make_plan
-from sweeps.driver.workload import workload
-from sweeps.executors.resources import Size
 from sweeps.spec.request import read_request
 from sweeps.spec.space import Space
 
@@ -24,12 +21,12 @@ from sweeps.spec.space import Space
 def main(path: str, seeds: str = "10") -> None:
     torch.set_num_threads(1)
     plan = make_plan(read_request(path))
-    worker, space = Worker(workload(plan, Size(1, 0))), Space(plan.axes)
-    losses = []
-    for seed in range(int(seeds)):
-        recipes = [Recipe(space.params(point), seed) for point in space.grid()]
-        outcomes = worker.run(Pack(list(range(len(recipes))), recipes)).outcomes
-        losses.append([outcome.scores["loss"] for outcome in outcomes])
+    space, losses = Space(plan.trainer.axes), []
+    with plan.trainer.hand_over().worker("cpu") as train:
+        for seed in range(int(seeds)):
+            recipes = [Recipe(space.params(point), seed) for point in space.grid()]
+            outcomes = train(Pack(list(range(len(recipes))), recipes)).outcomes
+            losses.append([outcome.scores["loss"] for outcome in outcomes])
     for name, values in (("best", np.min(losses, 1)), ("median", np.median(losses, 1))):
         print(f"{name}: {values.mean():.4f} ± {values.std(ddof=1):.4f}, of {values.round(4)}")
 

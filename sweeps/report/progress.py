@@ -65,7 +65,7 @@ class Progress:
             self._bar.update(self._task, completed=done, total=total, description=unit)
 
     def advance(self, done: int, total: int | None, best: tuple[str, float] | None) -> None:
-        """Show the count. `total` replaces the planned one, and `best` is a metric and its value."""
+        """Show the count. `total` replaces the planned one. `best` is a metric and its value."""
         now, self._total = time.monotonic(), total or self._total
         text = f"{done:,}{f'/{self._total:,}' if self._total else ''} {self._unit}"
         if best:

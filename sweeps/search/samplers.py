@@ -83,7 +83,7 @@ class ArmSampler:
             yield from rest
 
     def _guided(self, wave: int, before: Sequence[Trial]) -> Iterator[Point]:
-        """Give the points of a sampler that learns. The first wave has none, even in a warm start."""
+        """Give the points of a sampler that learns. Even a warm start's first wave has none."""
         if self._sampler not in LEARNING_SAMPLERS or not wave:
             return
         # The wave before counts as running even if it has ended: timing must not matter.

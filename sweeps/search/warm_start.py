@@ -15,7 +15,7 @@ _OTHERS = 400
 def earlier_trials(
     name: str, trials: Iterable[Trial], goals: Sequence[Goal], arms: Mapping[str, Space]
 ) -> list[Earlier]:
-    """Choose the trials that some arm could have run, best first, and thin them if they are many."""
+    """Choose the trials that some arm could have run, best first, and thin them if many."""
     complete = [t for t in trials if t.state == "complete" and t.split == 0]
     try:
         complete.sort(key=lambda trial: rank(trial.outcome, goals))

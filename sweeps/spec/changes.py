@@ -36,7 +36,7 @@ def storable(spec: SweepSpec) -> dict[str, JsonValue]:
 
 
 def sweep_yaml(header: Header, status: Status) -> str:
-    """Write the sweep file that gives the stored sweep: after --set, and with its latest budgets."""
+    """Write the sweep file that gives the stored sweep: after --set, with its latest budgets."""
     tree: dict[str, Any] = copy.deepcopy(header.spec)
     tree["search"] = {k: x for k, x in tree["search"].items() if k not in ("trials", "time_limit")}
     if status.budget:

@@ -48,7 +48,7 @@ class Request:
 def read_request(
     source: Source, target: str | None = None, name: str | None = None, sets: Sequence[str] = ()
 ) -> Request:
-    """Read and validate a sweep. `source` is a sweep file, its content as a dictionary, or the data itself."""
+    """Read a sweep from a sweep file, from its content as a dictionary, or from the data itself."""
     if isinstance(source, Mapping):
         tree, folder, label = copy.deepcopy(dict(source)), Path.cwd(), "the sweep"
     elif (path := Path(source)).suffix.lower() in (".yaml", ".yml"):

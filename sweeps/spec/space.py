@@ -53,7 +53,7 @@ class Space:
         return self._absent[key] if key in self._absent else SETTINGS[key].default
 
     def params(self, point: Point, exact: Params | None = None) -> Params:
-        """Return the values at `point`, or those in `exact`, without the keys that do not apply there."""
+        """Return the values at `point`, or those in `exact`, for the keys that apply there."""
         params = {key: decode(axis, point.get(key, 0)) for key, axis in self.axes.items()}
         params |= exact or {}
         while idle := [
@@ -82,7 +82,7 @@ class Space:
         return math.prod(map(size, self.varied.values()))
 
     def grid(self) -> Iterator[Point]:
-        """List every point of a finite space, with those that share a training next to each other."""
+        """List every point of a finite space, keeping those that share a training together."""
         axes = self.varied
         keys = sorted(axes, key=lambda key: list(Role).index(setting_of(key, axes[key]).role))
         columns = [coordinates(axes[key]) for key in keys]

@@ -17,7 +17,7 @@ class Clock:
         return time.monotonic() - self._zero
 
     def note(self, trials: int) -> None:
-        """Count trials that ended. The pace is taken from the first on, after the workers' start."""
+        """Count trials that ended. The pace leaves out the first, and so the workers' start."""
         if self._first_result is None:
             self._first_result = self.spent
         else:

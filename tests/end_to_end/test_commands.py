@@ -77,7 +77,7 @@ def test_bad_input_exits_2_with_one_line_and_makes_nothing(project, arguments, p
 
 @pytest.mark.parametrize("example", EXAMPLES, ids=lambda path: path.name)
 def test_each_example_is_a_valid_sweep(example):
-    stand_in = ["data={source: digits, shape: [8, 8]}"] * ("mnist" in example.name)
+    stand_in = ["data={source: digits, shape: [8, 8]}"] if "mnist" in example.name else []
     assert sum(make_plan(read_request(example, sets=stand_in)).trials.values()) > 1
 
 
@@ -94,5 +94,5 @@ def test_each_example_is_a_valid_sweep(example):
 )
 def test_init_can_write_every_method_that_suits_the_data(tmp_path, data, suits, does_not):
     regsweep(tmp_path, "init", *data, "--all", "-o", "all.yaml")
-    arms = set(make_plan(read_request(tmp_path / "all.yaml")).arms)
+    arms = set(make_plan(read_request(tmp_path / "all.yaml")).spaces)
     assert len(arms) > 30 and suits <= arms and not does_not & arms

@@ -10,14 +10,13 @@ from sklearn.datasets import load_digits
 
 import sweeps
 from regmodels import Recipe
-from sweeps.backends.networks.worker import Worker
 from sweeps.backends.packs import Pack
 from sweeps.driver.plan import make_plan
-from sweeps.driver.workload import workload
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import Home
 from sweeps.spec.request import read_request
 from tests.end_to_end.commands import regsweep
+from tests.small_sweeps import worker
 
 NAMES = np.array(["zero", "one", "two"])
 
@@ -111,11 +110,8 @@ def test_a_sweep_can_be_tied_to_this_ones_model_if_their_shapes_agree(swept):
 
 def first_trials(sweep):
     plan = make_plan(read_request(sweep))
-    return (
-        Worker(workload(plan, plan.workers.each))
-        .run(Pack([0], [Recipe(plan.arms["all"].params({}))]))
-        .outcomes
-    )
+    with worker(plan) as train:
+        return train(Pack([0], [Recipe(plan.spaces["all"].params({}))])).outcomes
 
 
 def test_nearest_neighbours_on_a_data_frame_run_through_the_same_sweep(tmp_path):

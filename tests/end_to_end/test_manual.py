@@ -51,8 +51,8 @@ def test_each_command_and_flag_exists(words):
 @pytest.mark.parametrize("text", [text for text in blocks("yaml") if "params:" in text], ids=len)
 def test_each_sweep_file_runs(text, folder):
     (folder / "sweep.yaml").write_text(text)
-    small = [FEW_TRIALS, *[FEW_SEEDS] * ("compare: false" not in text)]
-    result = sweeps.run("sweep.yaml", overrides=small + [FEW_EPOCHS] * ("data:" in text))
+    small = [FEW_TRIALS] if "compare: false" in text else [FEW_TRIALS, FEW_SEEDS]
+    result = sweeps.run("sweep.yaml", overrides=[*small, FEW_EPOCHS] if "data:" in text else small)
     assert result.state == "finished" and set(result.trials.state) == {"complete"}
 
 

@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 import sweeps
+from sweeps.api.in_process import run_in_process
 from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import read_sweep
 from tests.end_to_end.commands import as_json, assert_one_run_for_each_trial, mlflow_runs
@@ -35,11 +36,26 @@ def test_a_gain_is_the_mean_paired_difference_and_lies_in_its_interval(compared)
     dropout, baseline = effects(compared.result)["dropout"], compared.result["baseline"]
     assert dropout["gain"] == pytest.approx(baseline["test"]["loss"] - dropout["test"]["loss"])
     assert dropout["interval"][0] < dropout["gain"] < dropout["interval"][1]
-    assert effects(compared.result)["all_but_dropout"]["left_out"]["verdict"] in (
-        "helps",
-        "hurts",
-        "unclear",
+
+
+def test_a_left_out_gain_is_that_of_all_over_the_arm_without_the_method(compared):
+    found = effects(compared.result)
+    for method in METHODS:
+        without = found[f"all_but_{method}"]
+        added, (low, high) = without["left_out"], without["left_out"]["interval"]
+        expected = without["test"]["loss"] - found["all"]["test"]["loss"]
+        assert added["gain"] == pytest.approx(expected) != 0 and low < expected < high
+        assert f"{method} added to the others" in compared.stdout
+    assert {found[arm]["left_out"] for arm in (*METHODS, "all")} == {None}
+
+
+def test_the_same_sweep_in_this_process_gives_the_same_result_and_model(compared, tmp_path):
+    result = run_in_process(compared.folder / "sweep.yaml", tmp_path / "regsweep-runs").to_dict()
+    assert result | {"mlflow": None} == compared.result | {"mlflow": None}
+    here, there = (
+        stored(f).folder.model / "weights.safetensors" for f in (tmp_path, compared.folder)
     )
+    assert here.read_bytes() == there.read_bytes()
 
 
 def test_an_arm_that_diverged_is_reported_and_the_others_get_verdicts(compared):

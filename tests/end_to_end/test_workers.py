@@ -1,6 +1,7 @@
 """Ray Tune keeps its workers while they wait for a wave."""
 
 import contextlib
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -8,8 +9,7 @@ import pytest
 from regmodels import Recipe
 from sweeps.backends.packs import Pack
 from sweeps.driver.plan import make_plan
-from sweeps.driver.workload import workload
-from sweeps.executors.ray_tune.local import local_ray
+from sweeps.executors.ray_tune.executor import RayTune
 from sweeps.spec.request import read_request
 
 
@@ -46,11 +46,10 @@ def test_idle_workers_are_reused():
     plan, packs = make_plan(read_request({"data": "wine", "resources": {"gpus": 0}})), Lockstep(6)
     if plan.workers.count < 2:
         pytest.skip("needs two cores")
-    with local_ray(verbose=False) as scratch:
-        from sweeps.executors.ray_tune.tuner import run_packs, share
-
-        run_packs(
-            packs, share(workload(plan, plan.workers.each)), plan.workers.each, lambda: 2, scratch
-        )
+    with (
+        executor := RayTune(replace(plan.workers, count=2), plan.spec.resources, print)
+    ).started():
+        executor.share(plan.trainer.hand_over())
+        executor.run(packs)
     # A worker drops its title for a moment between packs, so one look may miss it.
     assert len(set().union(*packs.workers[4:])) == 2

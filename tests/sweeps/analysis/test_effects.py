@@ -2,10 +2,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from sweeps.analysis.effects import gains, gains_over_splits
-from sweeps.analysis.metrics import METRICS, Truth
+from regmodels.tasks import Classification, Regression
+from sweeps.analysis.effects import gains, gains_over_seeds, gains_over_splits
+from sweeps.analysis.scores import Truth
 
-MAE, R2 = (METRICS["regression"][name] for name in ("mae", "r2"))
+MAE, R2 = (Regression().metrics[name] for name in ("mae", "r2"))
 PAIR = [("arm", "baseline")]
 
 
@@ -16,7 +17,7 @@ def erring(errors):
 
 def compare(differences, pairs=PAIR, seed=0):
     arms = {"baseline": erring(np.full(differences.shape, 50.0)), "arm": erring(50 - differences)}
-    return gains(arms, pairs, Truth("regression", np.zeros(differences.shape[1])), MAE, seed)[0]
+    return gains(arms, pairs, Truth(Regression(), np.zeros(differences.shape[1])), MAE, seed)[0]
 
 
 def test_with_only_seed_noise_it_is_the_paired_t_interval():
@@ -61,14 +62,14 @@ def test_intervals_hold_when_both_seeds_and_rows_are_noisy():
 def test_a_gain_is_positive_when_better_in_either_direction(metric):
     y = np.random.default_rng(0).normal(size=100)
     arms = {"baseline": erring(np.tile(y + 1, (3, 1))), "arm": erring(np.tile(y + 0.1, (3, 1)))}
-    assert gains(arms, PAIR, Truth("regression", y), metric, 0)[0].verdict == "helps"
+    assert gains(arms, PAIR, Truth(Regression(), y), metric, 0)[0].verdict == "helps"
 
 
 def test_agreeing_on_every_test_row_does_not_prove_that_accuracy_is_equal():
     right = dict.fromkeys(range(5), np.log([[0.9, 0.1]] * 50))
     truth, accuracy = (
-        Truth("classification", np.zeros(50, int)),
-        METRICS["classification"]["accuracy"],
+        Truth(Classification(2), np.zeros(50, int)),
+        Classification(2).metrics["accuracy"],
     )
     (gain,) = gains({"baseline": right, "arm": right}, PAIR, truth, accuracy, 0)
     assert gain.verdict == "unclear" and gain.interval[1] > 1 / 50
@@ -78,7 +79,7 @@ def test_only_seeds_that_both_arms_completed_are_paired():
     errors = erring(np.arange(1.0, 5)[:, None] * np.ones(10))
     arms = {"baseline": errors, "arm": {1: errors[1], 3: errors[3]}, "lost": {0: errors[0]}}
     paired, lost = gains(
-        arms, [*PAIR, ("lost", "baseline")], Truth("regression", np.zeros(10)), MAE, 0
+        arms, [*PAIR, ("lost", "baseline")], Truth(Regression(), np.zeros(10)), MAE, 0
     )
     assert paired.gain == 0 and lost is None
 
@@ -87,9 +88,23 @@ def test_rows_that_repeat_within_a_group_count_once():
     by_group = np.random.default_rng(0).normal(size=12)
     errors = np.tile(np.repeat(by_group, 20), (3, 1))
     arms = {"baseline": erring(np.full(errors.shape, 50.0)), "arm": erring(50 - errors)}
-    truth = Truth("regression", np.zeros(240), blocks=np.arange(240) // 20)
+    truth = Truth(Regression(), np.zeros(240), blocks=np.arange(240) // 20)
     expected = stats.ttest_1samp(by_group, 0).confidence_interval()
     assert gains(arms, PAIR, truth, MAE, 0)[0].interval == pytest.approx(expected, abs=0.07)
+
+
+@pytest.mark.parametrize(("direction", "sign", "word"), [("max", 1, "helps"), ("min", -1, "hurts")])
+def test_scores_alone_give_the_paired_t_interval_over_shared_seeds(direction, sign, word):
+    arms = {
+        "baseline": {0: 10.0, 1: 20.0, 2: 30.0, 3: 40.0},
+        "arm": {3: 41.2, 1: 21.0, 2: 31.5, 7: 99.0},
+        "lost": {0: 5.0},
+    }
+    gain, lost, _ = gains_over_seeds(arms, [*PAIR, ("lost", "baseline"), *PAIR], direction)
+    # Two gains are measured, so each interval is at 97.5%.
+    expected = stats.ttest_1samp(sign * np.array([1.2, 1.0, 1.5]), 0).confidence_interval(0.975)
+    assert gain.gain == pytest.approx(sign * 3.7 / 3) and gain.interval == pytest.approx(expected)
+    assert (gain.verdict, gain.narrowed_by, lost) == (word, "seeds", None)
 
 
 def test_the_interval_over_splits_allows_for_their_overlap():

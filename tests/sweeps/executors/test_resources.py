@@ -4,7 +4,7 @@ import joblib
 import pytest
 import torch
 
-from sweeps.executors.resources import local_workers, pack_capacity
+from sweeps.executors.resources import local_workers
 from sweeps.spec.schema import ResourcesSpec
 
 Device = namedtuple("Device", "total_memory")
@@ -28,7 +28,3 @@ def test_workers_use_the_gpus_that_are_present(monkeypatch, gpus, asked, count, 
     workers = local_workers(ResourcesSpec(**asked))
     assert (workers.count, workers.each.gpus) == (count, each)
     assert workers.pack_bytes() == (int(each * 2**30) or asked.get("cpus", 1) << 24)
-
-
-def test_a_pack_holds_a_power_of_two_and_at_least_one_member():
-    assert [pack_capacity(1000, each) for each in (20, 250, 5000)] == [32, 4, 1]

@@ -6,21 +6,27 @@ from safetensors.torch import save_file
 from sklearn import model_selection
 
 from sweeps import BadInput, load, run
-from sweeps.driver.opening import open_ledger
+from sweeps.driver.opening import opened
 from sweeps.driver.plan import make_plan
-from sweeps.ledger.database import FORMAT_VERSION, Ledger
+from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import Home
+from sweeps.ledger.migrations import FORMAT_VERSION
 from sweeps.model.card import WEIGHTS_FILE
 from sweeps.report.as_json import unstarted_object
 from sweeps.spec.request import read_request
 from tests.tables import a_trial
 
 
+def start(folder, source="wine"):
+    request = read_request(source)
+    with opened(request, make_plan(request), folder, None) as (_, ledger):
+        return ledger.status().state
+
+
 @pytest.fixture
 def folder(tmp_path):
-    made = Home(tmp_path / "a home?#%").sweep("wine")
-    with made.driving(), open_ledger(made, make_plan(read_request("wine")), None, None):
-        return made
+    start(made := Home(tmp_path / "a home?#%").sweep("wine"))
+    return made
 
 
 def test_a_sweep_is_running_only_while_its_driver_lives(folder):
@@ -82,21 +88,19 @@ def test_a_library_that_splits_the_rows_otherwise_cannot_resume_a_sweep(folder, 
     )
     before = folder.ledger.read_bytes()
     with pytest.raises(BadInput, match=r"in another way.*scikit-learn"):
-        open_ledger(folder, make_plan(read_request("wine")), None, None)
+        start(folder)
     assert folder.ledger.read_bytes() == before
 
 
 def test_a_sweep_does_not_resume_tied_to_other_weights(tmp_path):
-    def start(weight):
+    def tied_to(weight):
         save_file({"layer0.weight": torch.full((1, 13, 64), weight)}, tmp_path / WEIGHTS_FILE)
-        plan = make_plan(read_request({"data": "wine", "params": tied}))
-        with made.driving(), open_ledger(made, plan, None, None) as ledger:
-            return ledger.status().state
+        return start(made, {"data": "wine", "params": tied})
 
     tied, made = {"tie": 0.1, "tie_to": str(tmp_path)}, Home(tmp_path).sweep("wine")
-    assert start(1.0) == start(1.0) == "running"
+    assert tied_to(1.0) == tied_to(1.0) == "running"
     with pytest.raises(BadInput, match="has changed since the sweep began"):
-        start(2.0)
+        tied_to(2.0)
 
 
 def test_a_sweep_that_has_not_started_has_the_same_json_keys(folder):

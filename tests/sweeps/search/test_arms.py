@@ -6,7 +6,7 @@ DEFAULT = CompareSpec()
 
 
 def arms(compare=DEFAULT, **params):
-    return arm_spaces(axes_of(params), compare)
+    return {arm.name: space for arm, space in arm_spaces(axes_of(params), compare).items()}
 
 
 def values(space, key):
@@ -77,4 +77,5 @@ def test_a_joint_search_of_many_methods_has_most_of_them_off():
 def test_tying_to_the_other_tower_switches_on_the_task_that_trains_it():
     params = {"tie": [0.1], "tie_to": "auxiliary", "auxiliary_weight": [1.0]}
     found = arm_spaces(axes_of(params, auxiliary=True), DEFAULT)
-    assert values(found["tie"], "auxiliary_weight") == {1.0}
+    (space,) = (space for arm, space in found.items() if arm.method == "tie")
+    assert values(space, "auxiliary_weight") == {1.0}

@@ -21,7 +21,8 @@ SQUARE = {"x": {"min": 0, "max": 1}, "y": {"min": 0, "max": 1}}
 
 
 def arms_of(params):
-    return arm_spaces(resolve(None, params, {}), CompareSpec())
+    arms = arm_spaces(resolve(None, params, {}), CompareSpec())
+    return {arm.name: space for arm, space in arms.items()}
 
 
 def bowl(p):

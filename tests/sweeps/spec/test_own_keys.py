@@ -64,7 +64,7 @@ def test_a_value_is_found_again_at_its_coordinate(coordinate, form):
 def test_only_a_key_that_declares_its_off_value_gets_an_arm():
     params = parsed("{dropout: [0, 0.5], crop: {values: [false, true], off: false}}")
     arms = arm_spaces(resolve(None, params, {}), CompareSpec())
-    assert {arm: values(space.axes, "crop") for arm, space in arms.items()} == {
+    assert {arm.name: values(space.axes, "crop") for arm, space in arms.items()} == {
         "baseline": "[False, False]",
         "crop": "[True, True]",
         "all": "[False, True, False, True]",

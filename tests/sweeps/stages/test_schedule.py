@@ -1,9 +1,11 @@
 from regmodels import Recipe
 from sweeps.backends.packs import Pack
-from sweeps.stages.schedule import Stages
+from sweeps.stages.schedule import Schedule
 
 
 class OnePack:
+    finished = False
+
     def __init__(self, size):
         self.packs, self.failed = [Pack(list(range(size)), [Recipe({})] * size)], {}
 
@@ -15,7 +17,7 @@ class OnePack:
 
 
 def test_a_lost_pack_runs_again_whole_and_is_halved_only_if_it_keeps_killing_workers():
-    stages, ran, survived = Stages(search := OnePack(8), None), [], []
+    stages, ran, survived = Schedule([search := OnePack(8)]), [], []
     while pack := stages.next_pack():
         ran.append(pack.numbers)
         if 5 in pack.numbers:

@@ -4,14 +4,13 @@ import contextlib
 
 import psutil
 import pytest
+from regmodels.trainer.halving import Halving
 
 from regmodels import Recipe
-from regmodels.training.halving import Halving
 from sweeps import BadInput
-from sweeps.backends.function.worker import FunctionWorker
 from sweeps.backends.packs import Pack
 from sweeps.driver.plan import make_plan
-from sweeps.driver.workload import workload
+from tests.small_sweeps import worker
 
 SWEEP = "objective: train.py:train\nparams: {way: a}\n"
 TRAIN = """
@@ -41,8 +40,8 @@ def run(project):
     def trials(*ways, sets=(), halving=None):
         plan = make_plan(project(SWEEP, sets, train=TRAIN))
         recipes = [Recipe({}, 2**40 + 5, {"way": way}) for way in ways]
-        with contextlib.closing(FunctionWorker(workload(plan, plan.workers.each))) as worker:
-            return worker.run(Pack([*range(len(ways))], recipes, halving=halving)).outcomes
+        with worker(plan) as train:
+            return train(Pack([*range(len(ways))], recipes, halving=halving)).outcomes
 
     return trials
 
@@ -128,6 +127,6 @@ def test_after_an_edit_it_writes_to_its_own_folder_and_a_late_torch_is_seeded(pr
     text = "def train(params, seed):\n import torch\n open('kept', 'w')\n return torch.rand(1)"
     plan = make_plan(project(SWEEP, train=text))
     (tmp_path / "train.py").write_text("")
-    with contextlib.closing(FunctionWorker(workload(plan, plan.workers.each))) as worker:
-        first, second = worker.run(Pack([0, 1], [Recipe({})] * 2)).outcomes
+    with worker(plan) as train:
+        first, second = train(Pack([0, 1], [Recipe({})] * 2)).outcomes
     assert first.scores == second.scores != {} and (tmp_path / "kept").exists()

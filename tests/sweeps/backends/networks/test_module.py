@@ -3,11 +3,10 @@
 import pytest
 
 from sweeps import BadInput
-from sweeps.backends.networks.worker import Worker
 from sweeps.backends.packs import Pack
 from sweeps.driver.plan import make_plan
-from sweeps.driver.workload import capacity, workload
-from sweeps.spec.space import recipe_of
+from tests.small_sweeps import grid_recipes as recipes
+from tests.small_sweeps import worker
 
 SWEEP = "data: wine\nmodel: net.py:build\nparams: "
 NET = """
@@ -33,11 +32,6 @@ def plan(project):
     return make
 
 
-def recipes(made):
-    space = made.arms["all"]
-    return [recipe_of(space.params(point), made.axes, 0) for point in space.grid()]
-
-
 def test_own_keys_reach_build_as_written_even_if_it_reads_them_only_sometimes(plan):
     params = (
         "{kind: [a, b], sizes: {values: [[8], [8, 4]], when: {kind: b}}, width: {min: 2, max: 3}}"
@@ -45,7 +39,10 @@ def test_own_keys_reach_build_as_written_even_if_it_reads_them_only_sometimes(pl
     made = plan(params, build="params['width'], params['kind'] == 'b' and params.get('sizes')")
     seen = {repr(recipe.arguments) for recipe in recipes(made)}
     assert len(seen) == 6 and "{'kind': 'b', 'sizes': [8, 4], 'width': 3}" in seen
-    assert "trains stacked" in made.notes[0] and capacity(made, 1 << 24, recipes(made)[0]) > 100
+    assert (
+        "trains stacked" in made.header.notes[0]
+        and made.trainer.pack_capacity(recipes(made)[0], 1 << 24) > 100
+    )
 
 
 def test_a_method_that_build_reads_is_left_to_it_and_keeps_its_arm(plan):
@@ -53,15 +50,18 @@ def test_a_method_that_build_reads_is_left_to_it_and_keeps_its_arm(plan):
         "{dropout: [0.5], lr: 0.1}", middle="nn.Dropout(params['dropout'] + 0 * params['lr'])"
     )
     (recipe,) = recipes(made)
-    assert list(made.arms) == ["baseline", "dropout", "all"] and "leaves to it" in made.notes[-1]
+    assert (
+        list(made.spaces) == ["baseline", "dropout", "all"]
+        and "leaves to it" in made.header.notes[-1]
+    )
     assert recipe.arguments == {"lr": 0.1, "dropout": 0.5}
     assert recipe.params["lr"] == 0.1 and "dropout" not in recipe.params
 
 
 def test_a_module_that_cannot_be_stacked_gets_packs_of_one_and_the_user_is_told_why(plan):
     made = plan(forward="x.sum().item()")
-    assert "one network at a time" in made.notes[0] and ".item()" in made.notes[0]
-    assert capacity(made, 1 << 24, recipes(made)[0]) == 1
+    assert "one network at a time" in made.header.notes[0] and ".item()" in made.header.notes[0]
+    assert made.trainer.pack_capacity(recipes(made)[0], 1 << 24) == 1
 
 
 @pytest.mark.parametrize(
@@ -91,12 +91,11 @@ def test_faults_are_found_before_the_sweep_and_shown_in_the_users_own_lines(plan
 
 def test_an_exception_in_one_trial_fails_it_alone(plan):
     made = plan("{n: [1, 0, 2], max_epochs: 2}", build="1 / params['n']")
-    worker = Worker(workload(made, made.workers.each))
-    outcomes = worker.run(Pack([0, 1, 2], recipes(made))).outcomes
-    worker.close()
+    with worker(made) as train:
+        outcomes = train(Pack([0, 1, 2], recipes(made))).outcomes
     assert [outcome.state for outcome in outcomes] == ["complete", "failed", "complete"]
     assert outcomes[1].error.count("File") == 1 and "1 / params['n']" in outcomes[1].error
-    assert "Some trials will fail" in made.notes[-1]
+    assert "Some trials will fail" in made.header.notes[-1]
 
 
 @pytest.mark.parametrize(
@@ -110,10 +109,9 @@ def test_an_exception_in_one_trial_fails_it_alone(plan):
 )
 def test_params_is_a_dictionary_in_the_check_as_in_a_worker(plan, build):
     made = plan("{n: 1, dropout: [0.1], max_epochs: 1}", build=build)
-    worker = Worker(workload(made, made.workers.each))
-    (outcome,) = worker.run(Pack([0], recipes(made))).outcomes
-    worker.close()
-    assert outcome.state == "complete" and made.axes["dropout"].own
+    with worker(made) as train:
+        (outcome,) = train(Pack([0], recipes(made))).outcomes
+    assert outcome.state == "complete" and made.trainer.axes["dropout"].own
 
 
 def test_what_would_only_fail_or_do_nothing_in_a_worker_is_refused(plan):
@@ -121,4 +119,6 @@ def test_what_would_only_fail_or_do_nothing_in_a_worker_is_refused(plan):
         plan("{dropout: [0.1]}", build="dict(**params, dropout=params['dropout'])")
     with pytest.raises(BadInput, match=r"dropout_inference: .* applies to no trial"):
         plan("{dropout: 0.1, dropout_inference: auto}", middle="nn.Dropout(params['dropout'])")
-    assert "baseline too" in plan("{dropout: auto}", middle="nn.ReLU(), nn.Dropout()").notes[-1]
+    assert (
+        "baseline too" in plan("{dropout: auto}", middle="nn.ReLU(), nn.Dropout()").header.notes[-1]
+    )

@@ -3,11 +3,10 @@ import safetensors.torch
 import torch
 
 from regmodels import Recipe, restore
-from sweeps.analysis.metrics import score
-from sweeps.backends.networks.worker import Worker
+from sweeps.analysis.scores import Predictions, Truth
+from sweeps.backends.networks.trainer import members_that_fit
 from sweeps.backends.packs import Pack
 from sweeps.driver.plan import make_plan
-from sweeps.driver.workload import workload
 from sweeps.spec.request import read_request
 
 BASE = {"max_epochs": 4, "width": 8, "optimizer": "sgd"}
@@ -16,26 +15,40 @@ BASE = {"max_epochs": 4, "width": 8, "optimizer": "sgd"}
 @pytest.fixture(scope="module")
 def diabetes():
     plan = make_plan(read_request({"data": "diabetes", "search": {"metric": "r2"}}))
-    return workload(plan, plan.workers.each)
+    return plan.trainer.hand_over()
+
+
+def run(workload, pack):
+    with workload.worker("cpu") as train:
+        return train(pack)
 
 
 def test_nan_is_diverged_an_error_fails_alone_and_the_best_weights_come_back(diabetes):
     changes = [{"lr": 1e9}, {"lr": 1e-4}, {"dropout": 7}, {"lr": 0.02, "patience": 2}]
     recipes = [Recipe({**BASE, **change}) for change in changes]
-    result = Worker(diabetes).run(Pack([0, 1, 2, 3], recipes))
+    result = run(diabetes, Pack([0, 1, 2, 3], recipes))
 
     wild, slow, broken, good = result.outcomes
     assert [o.state for o in result.outcomes] == ["diverged", "complete", "failed", "complete"]
     assert wild.scores == broken.scores == {} and "dropout must be" in broken.error
     assert good.scores["r2"] > slow.scores["r2"]
     model = restore("mlp", recipes[3].params, (10,), 0, safetensors.torch.load(result.weights))
-    outputs = model.predict(torch.from_numpy(diabetes.splits[0].validation[0])).numpy()
-    assert score(outputs, diabetes.splits[0].truth) == pytest.approx(good.scores)
+    (split,) = diabetes.splits
+    predictions = Predictions(model.predict(torch.from_numpy(split.validation.x)).numpy())
+    assert predictions.scores(Truth(split.task, split.validation.y)) == pytest.approx(good.scores)
+
+
+def test_workers_get_the_test_rows_without_their_targets(diabetes):
+    assert (len(diabetes.splits[0].test.x), len(diabetes.splits[0].test.y)) == (89, 0)
+
+
+def test_a_pack_holds_a_power_of_two_and_at_least_one_member():
+    assert [members_that_fit(1000, each) for each in (20, 250, 5000)] == [32, 4, 1]
 
 
 def test_long_curves_are_thinned_and_keep_their_stopping_point(diabetes):
     recipe = Recipe({**BASE, "max_epochs": 150, "lr": 0.02, "patience": 500})
-    (outcome,) = Worker(diabetes).run(Pack([0], [recipe])).outcomes
+    (outcome,) = run(diabetes, Pack([0], [recipe])).outcomes
     curves = outcome.curves
     assert len(curves.epochs) <= 40 and (curves.epochs[0], curves.epochs[-1]) == (1, 150)
     at_stop = curves.validation_loss[curves.epochs.index(curves.kept_epoch)]
@@ -44,6 +57,6 @@ def test_long_curves_are_thinned_and_keep_their_stopping_point(diabetes):
 
 def test_running_out_of_memory_affects_one_trial_and_says_what_to_lower(diabetes):
     recipes = [Recipe(BASE), Recipe({**BASE, "width": 10**7, "depth": 3}), Recipe(BASE, seed=1)]
-    outcomes = Worker(diabetes).run(Pack([0, 1, 2], recipes, "confirm")).outcomes
+    outcomes = run(diabetes, Pack([0, 1, 2], recipes, "confirm")).outcomes
     assert [outcome.state for outcome in outcomes] == ["complete", "failed", "complete"]
     assert outcomes[1].error.startswith("out of memory; lower batch_size")

@@ -1,14 +1,25 @@
 import dataclasses
 
-import numpy as np
 import pytest
 
-from sweeps.analysis.advice import Findings, advise
-from sweeps.analysis.diagnostics import reference_scores
-from sweeps.analysis.metrics import Truth
-from sweeps.records import ArmResult, Curves, DataSummary, Gain, Header, Outcome, Trial
+from sweeps.analysis.advice import Findings
+from sweeps.backends.networks import advice
+from sweeps.records import (
+    BASELINE,
+    Arm,
+    ArmResult,
+    Conclusion,
+    Curves,
+    Design,
+    Gain,
+    Goal,
+    Header,
+    Outcome,
+    Trial,
+)
 from tests.tables import axes_of
 
+DROPOUT = Arm(name="dropout", kind="alone", method="dropout")
 AXES = {"lr": {"min": 1e-4, "max": 1e-1, "log": True}, "dropout": {"min": 0, "max": 0.6}}
 OVERFITS = {"train_loss": [1, 0.2, 0.1, 0.05], "validation_loss": [1, 0.5, 0.55, 0.6]}
 
@@ -23,19 +34,20 @@ def findings(losses=OVERFITS, interval=(0.01, 0.03), narrowed_by="test rows", **
     verdict = "helps" if interval[0] > 0 else "unclear"
     gain = Gain(gain=0.02, interval=interval, verdict=verdict, narrowed_by=narrowed_by)
     arms = [
-        ArmResult(arm="baseline", state="complete", trial=0, seeds=10, test={"loss": 0.5}),
-        ArmResult(arm="dropout", state="complete", params=trial.params, seeds=10, effect=gain),
+        ArmResult(arm=BASELINE, state="complete", trial=0, seeds=10, test={"loss": 0.5}),
+        ArmResult(arm=DROPOUT, state="complete", params=trial.params, seeds=10, effect=gain),
     ]
-    data = DataSummary.model_construct(rows={"validation": 50, "test": 60})
     header = Header.model_construct(
         spec={"search": {}},
-        fixed_methods=[],
-        axes=axes_of(AXES),
-        metric="loss",
-        direction="min",
-        data=data,
+        goals=[Goal(metric="loss", direction="min")],
+        design=Design(axes=axes_of(AXES), arms=[], methods={}, fixed_methods=[]),
     )
-    return Findings(header, [trial], [], trial, arms, {"loss": 0.5}, {"loss": 0.7})
+    return Findings(header, [trial], [], trial, arms)
+
+
+def advise(found, test_loss=0.5):
+    conclusion = Conclusion(best=0, test={"loss": test_loss}, reference={"loss": 0.7})
+    return [*advice.advise(found, conclusion, {"validation": 50, "test": 60})]
 
 
 def with_trial(state, **outcome):
@@ -66,7 +78,6 @@ def test_a_sound_sweep_gets_no_warning(found):
         (findings(interval=(-0.1, 0.1)), ["60 rows", "±0.10", "data.split.test"]),
         (with_trial("diverged"), ["1 of 2 trials diverged", "params.lr"]),
         (with_trial("failed", error="MemoryError: x"), ["1 of 2 trials failed", "MemoryError"]),
-        (dataclasses.replace(findings(), test={"loss": 0.7}), ["no better", "regsweep check"]),
     ],
 )
 def test_each_warning_names_its_cause_and_the_change(found, parts):
@@ -74,22 +85,18 @@ def test_each_warning_names_its_cause_and_the_change(found, parts):
     assert [part for part in parts if part not in warning] == []
 
 
+def test_a_model_that_learned_nothing_is_named():
+    (warning,) = advise(findings(), test_loss=0.7)
+    assert "no better" in warning and "regsweep check" in warning
+
+
 def test_validation_rows_that_are_all_right_get_one_warning_in_place_of_misleading_ones():
     def warnings(loss):
         found = findings(lr=0.1)
         outcome = found.best.outcome.model_copy(update={"scores": {"loss": loss, "accuracy": 1}})
         best = found.best.model_copy(update={"outcome": outcome})
-        return advise(dataclasses.replace(found, best=best, test={"loss": 3.5}))
+        return advise(dataclasses.replace(found, best=best), test_loss=3.5)
 
     (warning,) = warnings(1e-7)
     assert "all 50 validation rows" in warning and "weight_decay" in warning
     assert len(warnings(0.02)) == 2
-
-
-def test_the_reference_comes_from_the_training_rows():
-    mostly_ones = Truth("classification", np.array([1, 1, 1, 0]))
-    assert reference_scores(np.array([0, 0, 1]), 2, mostly_ones)["accuracy"] == 0.25
-    assert (
-        reference_scores(np.array([1.0, 3.0]), 0, Truth("regression", np.array([5.0]), 10))["mae"]
-        == 30
-    )

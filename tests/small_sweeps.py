@@ -1,0 +1,56 @@
+"""A small comparison for each backend, and ways to run its parts without Ray."""
+
+import contextlib
+import json
+
+from sweeps.driver.opening import opened
+from sweeps.driver.plan import make_plan
+from sweeps.driver.sweep import stage_context
+from sweeps.ledger.home import Home
+from sweeps.report.progress import Progress
+from sweeps.spec.request import read_request
+from sweeps.spec.space import recipe_of
+
+FUNCTION = """
+import random
+
+def train(params, seed):
+    return abs(params["lr"] - 0.01) - params["noise"] + random.gauss(0, 0.01)
+"""
+SHARED = {"name": "small", "search": {"trials": 3}, "compare": {"seeds": 3}}
+LR = {"min": 0.003, "max": 0.03, "log": True}
+SWEEPS = {
+    "networks": {
+        "data": "wine",
+        "params": {"width": 8, "max_epochs": 3, "lr": LR, "dropout": "auto"},
+        "resources": {"pack_size": 2, "gpus": 0},
+    },
+    "function": {
+        "objective": "own.py:train",
+        "params": {"lr": LR, "noise": {"min": 0.1, "max": 0.5, "off": 0}},
+    },
+}
+
+
+def write_sweep(folder, backend="networks", **changes):
+    (folder / "own.py").write_text(FUNCTION)
+    (file := folder / "sweep.yaml").write_text(json.dumps(SHARED | SWEEPS[backend] | changes))
+    return file
+
+
+@contextlib.contextmanager
+def driving(file):
+    """Yield the stages' context for the sweep in `file`, and a function that trains a pack."""
+    plan = make_plan(request := read_request(file))
+    folder = Home(file.parent / "home").sweep(plan.spec.name)
+    with opened(request, plan, folder, None) as (plan, ledger), worker(plan) as train:
+        yield stage_context(plan, ledger, plan.workers, Progress(quiet=True)), train
+
+
+def worker(plan):
+    return plan.trainer.hand_over().worker("cpu")
+
+
+def grid_recipes(plan):
+    space = plan.spaces["all"]
+    return [recipe_of(space.params(point), plan.trainer.axes, 0) for point in space.grid()]

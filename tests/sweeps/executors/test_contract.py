@@ -1,0 +1,52 @@
+"""What holds for every executor. Whole sweeps are compared in `tests/end_to_end`."""
+
+import pytest
+
+from regmodels import Recipe
+from sweeps import SweepFailed
+from sweeps.backends.packs import Pack
+from sweeps.driver.plan import make_plan
+from sweeps.executors.in_process import InProcess
+from sweeps.executors.ray_tune.executor import RayTune
+from sweeps.spec.request import read_request
+
+EXECUTORS = {
+    "in_process": lambda plan: InProcess(plan.workers),
+    "ray_tune": lambda plan: RayTune(plan.workers, plan.spec.resources, print),
+}
+
+
+class Rounds:
+    """Hands out two packs at a time, and the next two only once both have returned."""
+
+    def __init__(self, total, fail_at=None):
+        self.total, self.fail_at, self.asked, self.returned = total, fail_at, 0, []
+
+    @property
+    def finished(self):
+        return len(self.returned) == self.total
+
+    def next_pack(self):
+        if self.asked in (self.total, len(self.returned) // 2 * 2 + 2):
+            return None
+        self.asked += 1
+        return Pack([self.asked], [Recipe({"max_epochs": self.asked})])
+
+    def record(self, pack, result):
+        if pack.numbers == [self.fail_at]:
+            raise SweepFailed("the disk is full")
+        self.returned.append((*pack.numbers, result.outcomes[0].epochs))
+
+
+@pytest.mark.parametrize("name", EXECUTORS)
+def test_each_pack_returns_once_with_its_own_result_and_the_drivers_error_comes_through(name):
+    plan = make_plan(read_request({"data": "wine", "resources": {"gpus": 0}}))
+    executor = EXECUTORS[name](plan)
+    with executor.started() as workers:
+        assert workers.count >= 1 and workers.pack_bytes() == plan.workers.pack_bytes()
+        executor.share(plan.trainer.hand_over())
+        executor.run(packs := Rounds(6))
+        assert sorted(packs.returned) == [(n, n) for n in range(1, 7)]
+        with pytest.raises(SweepFailed, match="the disk is full"):
+            executor.run(packs := Rounds(6, fail_at=2))
+        assert packs.asked == 2
