@@ -8,6 +8,6 @@ from regmodels.ensemble import restore
 from regmodels.fitting import Fit, fit
 from regmodels.models.user import UserModel
 from regmodels.recipe import Recipe
-from regmodels.training.drafts import History
+from regmodels.training.assembly import History
 
 __all__ = ["Data", "Fit", "History", "Recipe", "Rows", "UserModel", "fit", "restore"]

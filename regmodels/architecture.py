@@ -4,7 +4,7 @@ from regmodels.catalogue import MODULE, NETWORKS
 from regmodels.models.layout import Layout
 from regmodels.models.network import Network, Site
 from regmodels.models.user import UserModel, UserNetwork
-from regmodels.regularizers.hooks import places_of, switched_on
+from regmodels.regularizers.hooks import enabled_regularizers, places_of
 from regmodels.settings import Params, read, settings_of
 
 Architecture = str | UserModel
@@ -25,7 +25,7 @@ def network_of(
     return model.network(input_shape, outputs)
 
 
-def placeless(network: Network, params: Params) -> tuple[str, str] | None:
+def inapplicable_method(network: Network, params: Params) -> tuple[str, str] | None:
     """A method that is on and would do nothing in a user's module, and why."""
     if not isinstance(network, UserNetwork):
         return None
@@ -33,10 +33,10 @@ def placeless(network: Network, params: Params) -> tuple[str, str] | None:
     for key in _NEED_A_HEAD:
         if params.get(key) and anatomy.head is None:
             return key, "the module does not end in a trained nn.Linear with a bias"
-    places = places_of(anatomy.hidden_layers, Layout([held.slot for held in anatomy.held]))
+    places = places_of(anatomy.hidden_layers, Layout([entry.slot for entry in anatomy.tensors]))
     for key, value in params.items():
         whole, _, number = key.partition(".layer")
-        for method in switched_on([{key: value}]):
+        for method in enabled_regularizers([{key: value}]):
             if method.site is Site.NETWORK or whole not in {s.key for s in settings_of(method)}:
                 continue
             layers = {layer or 0 for _, layer in places[method.site]}

@@ -10,13 +10,13 @@ from regmodels.models.mlp import Mlp
 from regmodels.models.neighbours import Neighbours, Voting
 from regmodels.models.network import Network, Site
 from regmodels.models.precision import Precision
+from regmodels.regularizers.auxiliary import TOWERS
 from regmodels.regularizers.dropout import DropoutInference
 from regmodels.regularizers.registry import REGULARIZERS
-from regmodels.regularizers.tasks import TOWERS
 from regmodels.settings import Need, Params, Problem, Role, Setting, Value, settings_of
 from regmodels.training.batches import Batching
 from regmodels.training.ensembles import Ensembling
-from regmodels.training.optimizer import Descent
+from regmodels.training.optimizer import OptimizerSettings
 from regmodels.training.stopping import EarlyStopping
 
 NETWORKS: dict[str, type[Network]] = {"mlp": Mlp, "cnn": Cnn}
@@ -24,7 +24,7 @@ MODULE = "module"  # a user's own
 
 _TRAINING = (
     Batching,
-    Descent,
+    OptimizerSettings,
     Precision,
     *REGULARIZERS,
     DropoutInference,

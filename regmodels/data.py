@@ -41,15 +41,15 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Spans:
+class FoldRanges:
     """[folds] twice: where each fold's rows start among all folds' rows, and how many they are."""
 
     starts: Tensor
     counts: Tensor
 
-    def rows(self, folds: list[int], places: Tensor) -> Tensor:
+    def indices(self, folds: list[int], positions: Tensor) -> Tensor:
         """Row numbers for `places` [len(folds), ...]. Past its end, a fold starts again."""
-        return self.starts[folds, None] + places % self.counts[folds, None]
+        return self.starts[folds, None] + positions % self.counts[folds, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +69,7 @@ class Data:
     auxiliary_classes: tuple[int, ...] = ()
     references: Mapping[str, Mapping[str, Tensor]] = field(default_factory=dict)
     # The rest is internal. `Folds` sets the first.
-    folds: tuple[Spans, Spans] | None = field(default=None, repr=False)
+    folds: tuple[FoldRanges, FoldRanges] | None = field(default=None, repr=False)
     # When refitting: the data of the first training, on which encodings of the inputs stay fitted.
     origin: "Data | None" = field(default=None, repr=False)
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)

@@ -13,12 +13,12 @@ from regmodels.models.layout import Layout, Tensors
 from regmodels.models.neighbours import Neighbours
 from regmodels.models.network import Mode, Network
 from regmodels.models.precision import Precision
-from regmodels.randomness import RowlessRng
+from regmodels.randomness import RowSharedRng
 from regmodels.regularizers.dropout import DropoutInference
 from regmodels.regularizers.hooks import HookedPass, Hooks
 from regmodels.settings import Params, read
 
-_ROWS_AT_ONCE = 256
+_CHUNK_ROWS = 256
 
 
 def stage_prefix(stage: int) -> str:
@@ -55,7 +55,7 @@ class Ensemble:
     @property
     def stacks(self) -> "list[Ensemble]":
         """Itself, or each member alone where they cannot run as one."""
-        return self._members if len(self) > 1 and self.network.why_alone else [self]
+        return self._members if len(self) > 1 and self.network.stacking_error else [self]
 
     @functools.cached_property
     def _members(self) -> "list[Ensemble]":
@@ -72,7 +72,7 @@ class Ensemble:
     def hooks(self) -> Hooks:
         seeds = range(len(self))
         hooks = Hooks(
-            self.network, self.layout, [self.params] * len(self), seeds, self._like, RowlessRng
+            self.network, self.layout, [self.params] * len(self), seeds, self._like, RowSharedRng
         )
         hooks.restore(self.tensors)
         return hooks
@@ -93,7 +93,7 @@ class Ensemble:
         if len(self.stacks) > 1:
             return torch.cat([stack.stage_outputs(x, mode, draw) for stack in self.stacks], 1)
         parts = [
-            part.to(self._like).expand(len(self), *part.shape) for part in x.split(_ROWS_AT_ONCE)
+            part.to(self._like).expand(len(self), *part.shape) for part in x.split(_CHUNK_ROWS)
         ]
         runs = (HookedPass(tensors, mode, self.hooks, draw) for tensors in self.stages)
         with Precision().on(self._like.device):

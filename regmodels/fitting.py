@@ -6,17 +6,17 @@ from dataclasses import dataclass, field, replace
 
 import torch
 
-from regmodels.architecture import Architecture, kind_of, network_of, placeless
+from regmodels.architecture import Architecture, inapplicable_method, kind_of, network_of
 from regmodels.catalogue import clean
 from regmodels.data import Data
 from regmodels.ensemble import Model
 from regmodels.models.neighbours import Neighbours
 from regmodels.models.precision import Precision
 from regmodels.recipe import Recipe, members_of, shape_of
-from regmodels.regularizers.tasks import TOWERS
+from regmodels.regularizers.auxiliary import TOWERS
 from regmodels.settings import Problem, read
+from regmodels.training.assembly import FitState, History, ModelBuilder
 from regmodels.training.boosting import boost
-from regmodels.training.drafts import Draft, History, Workbench
 from regmodels.training.halving import Halving
 from regmodels.training.loop import train_stack
 from regmodels.training.member import Member
@@ -69,51 +69,56 @@ def fit_together(
     for group in shapes.values():
         recipes = [recipe for recipe, _ in group.values()]
         with read(Precision, recipes[0].params).on(data.train.x.device):
-            fits |= _fit_one_shape(_bench(data, recipes, model), group, halving)
+            fits |= _fit_one_shape(_builder(data, recipes, model), group, halving)
     return [fits[index] for index in range(len(jobs))]
 
 
-def _bench(data: Data, recipes: Sequence[Recipe], model: Architecture) -> Workbench:
+def _builder(data: Data, recipes: Sequence[Recipe], model: Architecture) -> ModelBuilder:
     if not isinstance(model, str) and recipes[0].arguments:
         model = replace(model, arguments={**model.arguments, **recipes[0].arguments})
     network = network_of(model, recipes[0].params, data.input_shape, data.outputs)
     for recipe in recipes:
-        if found := placeless(network, recipe.params):
+        if found := inapplicable_method(network, recipe.params):
             raise ValueError("{} finds nowhere to act: {}".format(*found))
-    return Workbench(model, network, data)
+    return ModelBuilder(model, network, data)
 
 
 def _fit_one_shape(
-    bench: Workbench, jobs: dict[int, Job], halving: Halving | None
+    builder: ModelBuilder, jobs: dict[int, Job], halving: Halving | None
 ) -> dict[int, Fit]:
-    drafts = {number: Draft(recipe.params) for number, (recipe, _) in jobs.items()}
+    states = {number: FitState(recipe.params) for number, (recipe, _) in jobs.items()}
     keys = {n: [(*key, fold) for key in members_of(recipe)] for n, (recipe, fold) in jobs.items()}
     readers: dict[tuple[Hashable, int, int], dict[int, int | None]] = defaultdict(dict)
     for number, own in keys.items():
         for key in own:
-            readers[key][number] = drafts[number].patience
+            readers[key][number] = states[number].patience
     members = [
         Member(
-            drafts[min(sharing)].params,
+            states[min(sharing)].params,
             seed=key[1],
             patiences=set(sharing.values()),
             fold=key[2],
-            readers=sharing,
-            stands_for=[number for number in sharing if keys[number][0] == key],
+            patience_by_recipe=sharing,
+            judged_for=[number for number in sharing if keys[number][0] == key],
         )
         for key, sharing in readers.items()
     ]
-    traces = dict(
-        zip(readers, train_stack(bench.network, bench.data, members, halving), strict=True)
+    results = dict(
+        zip(readers, train_stack(builder.network, builder.data, members, halving), strict=True)
     )
-    for number, draft in drafts.items():
-        seeds, own_traces = [key[1] for key in keys[number]], [traces[key] for key in keys[number]]
-        parts = draft.read_off(seeds, own_traces, draft.patience)
-        draft.parts = [] if halving and number in halving.pruned else parts
+    for number, state in states.items():
+        seeds, own_results = (
+            [key[1] for key in keys[number]],
+            [results[key] for key in keys[number]],
+        )
+        trained = state.collect(seeds, own_results, state.patience)
+        state.members = [] if halving and number in halving.pruned else trained
 
-    refit(bench, [*drafts.values()])
-    boost(bench, [*drafts.values()])
+    refit(builder, [*states.values()])
+    boost(builder, [*states.values()])
     return {
-        number: Fit(bench.assemble(d.params, d.parts) if d.parts else None, d.histories, d.notes)
-        for number, d in drafts.items()
+        number: Fit(
+            builder.assemble(s.params, s.members) if s.members else None, s.histories, s.notes
+        )
+        for number, s in states.items()
     }

@@ -9,7 +9,7 @@ from torch.nn import functional as F
 
 from regmodels.architecture import Architecture
 from regmodels.catalogue import SETTINGS
-from regmodels.data import Data, Rows, Spans
+from regmodels.data import Data, FoldRanges, Rows
 from regmodels.fitting import Fit, fit, fit_together
 from regmodels.models.neighbours import Neighbours
 from regmodels.recipe import Recipe
@@ -30,7 +30,7 @@ class Folds:
             train=trains[0].joined(*trains[1:]),
             validation=validations[0].joined(*validations[1:]),
             unlabelled=None,
-            folds=(_spans(trains), _spans(validations)),
+            folds=(_ranges(trains), _ranges(validations)),
         )
 
     def fit(self, recipes: Sequence[Recipe], model: Architecture) -> list[list[Fit]]:
@@ -61,6 +61,6 @@ def _padded(fold: Data, width: int) -> Data:
     )
 
 
-def _spans(parts: Sequence[Rows]) -> Spans:
+def _ranges(parts: Sequence[Rows]) -> FoldRanges:
     counts = torch.tensor([len(part) for part in parts], device=parts[0].x.device)
-    return Spans(counts.cumsum(0) - counts, counts)
+    return FoldRanges(counts.cumsum(0) - counts, counts)

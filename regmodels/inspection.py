@@ -8,7 +8,7 @@ from regmodels.ensemble import Ensemble
 from regmodels.models.network import Mode
 from regmodels.regularizers.hooks import HookedPass
 
-_ROWS_AT_ONCE = 256
+_CHUNK_ROWS = 256
 
 
 def zero_weights(model: Ensemble) -> float:
@@ -25,10 +25,10 @@ def unused_inputs(model: Ensemble) -> list[int]:
     return (first == 0).all(2).all(0).nonzero().flatten().tolist()
 
 
-class _Counting(HookedPass):
+class _CountingPass(HookedPass):
     active = total = 0
 
-    def acts(self, hook: str, place: str) -> bool:
+    def uses_hook(self, hook: str, place: str) -> bool:
         return hook == "hidden"
 
     def hidden(self, place: str, h: Tensor) -> Tensor:
@@ -41,7 +41,7 @@ class _Counting(HookedPass):
 def active_units(model: Ensemble, x: Tensor) -> float:
     """The share of the hidden activations that are not 0, on the first rows of `x`."""
     model = model.stacks[0]
-    run, x = _Counting(model.stages[0], Mode.EVALUATE, model.hooks), x[:_ROWS_AT_ONCE]
+    run, x = _CountingPass(model.stages[0], Mode.EVALUATE, model.hooks), x[:_CHUNK_ROWS]
     model.network.forward(x.expand(len(model), *x.shape), run)
     return run.active / max(run.total, 1)
 
@@ -64,7 +64,7 @@ def error_correlation(model: Ensemble, rows: Rows) -> float:
 def attacked_predictions(model: Ensemble, rows: Rows, radius: float) -> Tensor:
     """`predict` after the fast gradient sign attack on the whole model, in a classification."""
     parts = []
-    for inputs, y in zip(rows.x.split(_ROWS_AT_ONCE), rows.y.split(_ROWS_AT_ONCE), strict=True):
+    for inputs, y in zip(rows.x.split(_CHUNK_ROWS), rows.y.split(_CHUNK_ROWS), strict=True):
         x = inputs.clone().requires_grad_()
         outputs = model.predict(x)
         # The odds against the true class rise with the loss, and their gradient never saturates.

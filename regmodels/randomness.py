@@ -95,7 +95,7 @@ class Rng:
         """A new tensor of standard normal draws, shaped as `like` [members, ...]."""
         return self._window(like, normal=True)
 
-    def below(self, count: int, like: Tensor) -> Tensor:
+    def integers(self, count: int, like: Tensor) -> Tensor:
         """Whole numbers from 0 to `count` − 1, shaped as `like` [members, ...]."""
         wide = like.new_empty(like.shape, dtype=torch.float64)
         # One draw takes only so many values, and a second fills the gaps between them.
@@ -117,7 +117,7 @@ class Rng:
 
     def _next_offsets(self, size: int) -> Tensor:
         """[members]. Hashed many steps ahead, so that a step copies nothing to the device."""
-        block, row = divmod(self._step, _STEPS_AHEAD)
+        block, index = divmod(self._step, _STEPS_AHEAD)
         slot = (self._draws, size)
         self._draws += 1
         if slot not in self._offsets or self._offsets[slot][0] != block:
@@ -125,10 +125,10 @@ class Rng:
             hashes = _scramble(_scramble(self._keys + np.uint64(slot[0])) + steps[:, None])
             offsets = (hashes % np.uint64(size - size // 4)).astype(np.int64)
             self._offsets[slot] = block, torch.from_numpy(offsets).to(self._device)
-        return self._offsets[slot][1][row]
+        return self._offsets[slot][1][index]
 
 
-class RowlessRng(Rng):
+class RowSharedRng(Rng):
     """Gives all rows [members, rows, ...] the same draw, so that none depends on the others."""
 
     def _window(self, like: Tensor, normal: bool) -> Tensor:

@@ -114,7 +114,8 @@ class Setting:
     def domain(self) -> str:
         """The allowed values, in words."""
         if self.choices:
-            return "one of " + ", ".join([*self.choices, *["null"] * (self.default is None)])
+            choices = (*self.choices, "null") if self.default is None else self.choices
+            return "one of " + ", ".join(choices)
         bounds = {
             "at least": self.at_least,
             "above": self.above,

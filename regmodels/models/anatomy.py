@@ -32,7 +32,7 @@ _PROBE_ROWS = (3, 5)
 _GAIN = re.compile(r"(bias\w*|weight_g|original0)$")  # the last two are weight norm's
 _EXACT_IN_FLOAT32 = 1 << 24
 
-Tap = Callable[[Any, tuple[Any, ...], Any], Any]
+ForwardHook = Callable[[Any, tuple[Any, ...], Any], Any]
 
 
 class UnfitModule(ValueError):
@@ -40,12 +40,12 @@ class UnfitModule(ValueError):
 
 
 @dataclass(frozen=True)
-class Held:
+class ModuleTensor:
     """One of the module's tensors, as a member's row holds it. Tied weights are held once."""
 
     name: str
     slot: Slot
-    turned: bool  # its first axis, which counts its units, is stored last
+    transposed: bool  # its first axis, which counts its units, is stored last
     is_buffer: bool
 
 
@@ -61,7 +61,7 @@ class Place:
 class _Call:
     name: str
     module: nn.Module
-    given: Tensor | None
+    input: Tensor | None
     result: Tensor | None
 
 
@@ -75,7 +75,7 @@ class Anatomy:
         calls, result = _trace(module, _PROBE_ROWS[0], input_shape, outputs)
         more_rows, _ = _trace(module, _PROBE_ROWS[1], input_shape, outputs)
         self.head = self._head(calls, result)
-        self.held = self._held()
+        self.tensors = self._tensors()
         self.places: dict[str, list[Place]] = {}
         self.hidden_layers = self._find_places(self._hidden(layers), calls, more_rows, result)
         self.drops_units = any(
@@ -84,7 +84,7 @@ class Anatomy:
         sizes = (call.result.numel() for call in calls if call.result is not None)
         self.activations = sum(sizes) // _PROBE_ROWS[0]
         self.multiplications = max(sum(map(_multiplications, calls)) // _PROBE_ROWS[0], 1)
-        weights = {held.name: held.slot for held in self.held if held.slot.kind is Kind.WEIGHT}
+        weights = {t.name: t.slot for t in self.tensors if t.slot.kind is Kind.WEIGHT}
         self.products = {
             call.name: weights[name]
             for call in calls
@@ -106,15 +106,15 @@ class Anatomy:
                 return call.name
         return None
 
-    def _held(self) -> list[Held]:
+    def _tensors(self) -> list[ModuleTensor]:
         """The output layer comes last, as in the built-in networks."""
         parameters = sorted(
             self._module.named_parameters(), key=lambda item: _owner(item[0]) == self.head
         )
-        buffers = [(name, x) for name, x in self._module.named_buffers() if _fits_a_row(x)]
+        buffers = [(name, x) for name, x in self._module.named_buffers() if _fits_flat_weights(x)]
         layers: dict[str, int] = {}
-        held = [
-            Held(name, Slot(PREFIX + name, tuple(x.shape), Kind.STATISTIC, 0), False, True)
+        tensors = [
+            ModuleTensor(name, Slot(PREFIX + name, tuple(x.shape), Kind.STATISTIC, 0), False, True)
             for name, x in buffers
         ]
         for name, x in parameters:
@@ -124,13 +124,15 @@ class Anatomy:
             gain = isinstance(owner, nn.LayerNorm | nn.RMSNorm) or _GAIN.search(name)
             kind = Kind.WEIGHT if x.ndim > 1 and not gain else Kind.PLAIN
             kind = kind if x.requires_grad else Kind.STATISTIC
-            turned = kind is Kind.WEIGHT and isinstance(owner, _UNITS_FIRST)
+            transposed = kind is Kind.WEIGHT and isinstance(owner, _UNITS_FIRST)
             layer = layers.setdefault(_owner(name), len(layers)) if kind is Kind.WEIGHT else 0
-            shape = tuple((x.movedim(0, -1) if turned else x).shape)
-            held.append(Held(name, Slot(PREFIX + name, shape, kind, layer), turned, False))
-        if all(each.slot.kind is Kind.STATISTIC for each in held):
+            shape = tuple((x.movedim(0, -1) if transposed else x).shape)
+            tensors.append(
+                ModuleTensor(name, Slot(PREFIX + name, shape, kind, layer), transposed, False)
+            )
+        if all(each.slot.kind is Kind.STATISTIC for each in tensors):
             raise UnfitModule("it has no parameter to train")
-        return held
+        return tensors
 
     def _hidden(self, layers: Sequence[str]) -> list[str]:
         modules = {name: module for name, module in self._module.named_modules() if name}
@@ -175,11 +177,13 @@ def first_tensor(result: Any) -> Tensor | None:
 
 
 @contextlib.contextmanager
-def tapped(module: nn.Module, taps: Sequence[tuple[str, Tap]]) -> Iterator[None]:
-    """Each tap sees the calls of the submodule of that name, and may replace their results."""
+def with_forward_hooks(
+    module: nn.Module, hooks: Sequence[tuple[str, ForwardHook]]
+) -> Iterator[None]:
+    """Each hook sees the calls of the submodule of that name, and may replace their results."""
     with contextlib.ExitStack() as handles:
-        for name, tap in taps:
-            handles.enter_context(module.get_submodule(name).register_forward_hook(tap))
+        for name, hook in hooks:
+            handles.enter_context(module.get_submodule(name).register_forward_hook(hook))
         yield
 
 
@@ -208,12 +212,12 @@ def _trace(
 ) -> tuple[list[_Call], Tensor]:
     calls = []
 
-    def tap(name: str) -> Tap:
-        return lambda own, given, result: calls.append(
-            _Call(name, own, first_tensor(given), first_tensor(result))
+    def hook(name: str) -> ForwardHook:
+        return lambda own, args, result: calls.append(
+            _Call(name, own, first_tensor(args), first_tensor(result))
         )
 
-    with tapped(module, [(name, tap(name)) for name, _ in module.named_modules()]):
+    with with_forward_hooks(module, [(name, hook(name)) for name, _ in module.named_modules()]):
         return calls, as_outputs(module(blank_rows(module, rows, *input_shape)), rows, outputs)
 
 
@@ -228,14 +232,14 @@ def _weights(module: nn.Module) -> int:
 
 def _multiplications(call: _Call) -> int:
     """Each weight counts once for each position that it is applied at."""
-    if isinstance(call.module, nn.Embedding) or call.given is None or call.result is None:
+    if isinstance(call.module, nn.Embedding) or call.input is None or call.result is None:
         return 0
     if isinstance(call.module, CONVOLUTIONS):
         return _weights(call.module) * call.result[:, 0].numel()
-    return _weights(call.module) * call.given.shape[:-1].numel()
+    return _weights(call.module) * call.input.shape[:-1].numel()
 
 
-def _fits_a_row(buffer: Tensor) -> bool:
+def _fits_flat_weights(buffer: Tensor) -> bool:
     """Others, such as a mask of infinities, stay in the module as it was built."""
     if buffer.is_complex() or buffer.is_floating_point():
         return not buffer.is_complex() and bool(buffer.isfinite().all())

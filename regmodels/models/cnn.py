@@ -51,7 +51,7 @@ class Cnn(Layered):
             positions.append(height * width)
         return channels, positions
 
-    def entry(self, x: Tensor) -> Tensor:
+    def units_last(self, x: Tensor) -> Tensor:
         return x.permute(0, 1, 3, 4, 2).contiguous()
 
     def pool(self, name: str, h: Tensor, run: Pass) -> Tensor:

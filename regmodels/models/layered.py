@@ -88,7 +88,7 @@ class Layered(Network):
         """The input's units, and the positions that each layer sees, the output layer's last."""
 
     @abstractmethod
-    def entry(self, x: Tensor) -> Tensor:
+    def units_last(self, x: Tensor) -> Tensor:
         """Inputs, with their units last."""
 
     def pool(self, name: str, h: Tensor, run: Pass) -> Tensor:
@@ -142,7 +142,7 @@ class Layered(Network):
         return math.prod(input_shape) + self.units * sum(self.extents(input_shape)[1][:-1])
 
     def trunk(self, x: Tensor, run: Pass) -> Tensor:
-        h = self.entry(run.inputs(x))
+        h = self.units_last(run.inputs(x))
         for layer in range(self.depth):
             h = run.hidden(f"hidden{layer}", self._layer(layer, h, run))
         return h.flatten(2)

@@ -16,13 +16,13 @@ _MOST_OUTPUTS_GROUPED = 1 << 14
 def affine(name: str, x: Tensor, run: Pass) -> Tensor:
     """A linear layer, or a convolution if the weight is [members, height, width, in, out]."""
     w = run.weight(f"{name}.weight")
-    z = _applied(x, w, run.tensors[f"{name}.bias"], run)
-    return run.preactivation(f"{name}.weight", z, lambda: _applied(x * x, w * w, None, run))
+    z = _apply_weights(x, w, run.tensors[f"{name}.bias"], run)
+    return run.preactivation(f"{name}.weight", z, lambda: _apply_weights(x * x, w * w, None, run))
 
 
-def _applied(x: Tensor, w: Tensor, bias: Tensor | None, run: Pass) -> Tensor:
+def _apply_weights(x: Tensor, w: Tensor, bias: Tensor | None, run: Pass) -> Tensor:
     apply = convolve if w.ndim == 5 else _multiply
-    if not run.halved:
+    if not run.uses_bfloat16:
         return apply(x, w, bias)
     return apply(x.bfloat16(), w.bfloat16(), None if bias is None else bias.bfloat16()).to(x.dtype)
 

@@ -65,19 +65,19 @@ class Layout:
         self.used = self._ends[-1]
         self.size = -(-self.used // _ALIGNMENT) * _ALIGNMENT
 
-    def views(self, rows: Tensor) -> dict[str, Tensor]:
-        """Each slot of `rows` [members, size] as [members, *shape], sharing its memory."""
+    def views(self, weights: Tensor) -> dict[str, Tensor]:
+        """Each slot of `weights` [members, size] as [members, *shape], sharing its memory."""
         return {
-            slot.name: rows[:, end - slot.size : end].view((len(rows), *slot.shape))
+            slot.name: weights[:, end - slot.size : end].view((len(weights), *slot.shape))
             for slot, end in zip(self.slots, self._ends, strict=True)
         }
 
     def initial(self, seeds: Sequence[int], dtype: torch.dtype, device: torch.device) -> Tensor:
         """[members, size]. A slot's values depend only on the seed and the slot's name."""
-        rows = torch.zeros(len(seeds), self.size, dtype=dtype, device=device)
-        for slot, view in zip(self.slots, self.views(rows).values(), strict=True):
+        weights = torch.zeros(len(seeds), self.size, dtype=dtype, device=device)
+        for slot, view in zip(self.slots, self.views(weights).values(), strict=True):
             view.copy_(_draw(slot, Rng(seeds, slot.name, device)))
-        return rows
+        return weights
 
 
 def _draw(slot: Slot, rng: Rng) -> Tensor:

@@ -29,5 +29,5 @@ class Mlp(Layered):
     def extents(self, input_shape: tuple[int, ...]) -> tuple[int, list[int]]:
         return math.prod(input_shape), [1] * (self.depth + 1)
 
-    def entry(self, x: Tensor) -> Tensor:
+    def units_last(self, x: Tensor) -> Tensor:
         return x.flatten(2)

@@ -13,7 +13,7 @@ from regmodels.settings import Params, Role, read, setting
 
 # Tangent distances are computed only to this many rows, the nearest by Euclid.
 _CANDIDATES = 100
-_ROWS_AT_ONCE = 32
+_CHUNK_ROWS = 32
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class Neighbours:
         stored = self.tensors["x"]
         count = min(read(Voting, self.params).neighbours, len(stored))
         nearest = torch.cat(
-            [self._nearest(part.to(stored), count) for part in x.split(_ROWS_AT_ONCE)]
+            [self._nearest(part.to(stored), count) for part in x.split(_CHUNK_ROWS)]
         )
         votes = as_targets(self.tensors["y"][nearest], self.classes, stored.dtype)
         if not self.classes:

@@ -36,14 +36,14 @@ class Pass:
     would leave them, for whoever decides that they count.
     """
 
-    halved = False  # products are in bfloat16
+    uses_bfloat16 = False  # products are in bfloat16
 
     def __init__(self, tensors: Tensors, mode: Mode = Mode.EVALUATE, step: int = 0) -> None:
         self.tensors, self.mode, self.step = tensors, mode, step
         self.activations: dict[str, Tensor] = {}
         self.statistics: dict[str, Tensor] = {}
 
-    def acts(self, hook: str, place: str) -> bool:
+    def uses_hook(self, hook: str, place: str) -> bool:
         """False if this pass has no use for that call, which a network may then leave out."""
         return True
 
@@ -88,7 +88,7 @@ class Network(ABC):
         return f"{self.output}.weight", f"{self.output}.bias"
 
     @property
-    def why_alone(self) -> str | None:
+    def stacking_error(self) -> str | None:
         """What keeps its members from sharing a stack, if anything does."""
         return None
 

@@ -20,7 +20,7 @@ class Precision:
     )
 
     @property
-    def halved(self) -> bool:
+    def uses_bfloat16(self) -> bool:
         return self.precision == "bfloat16"
 
     @contextlib.contextmanager

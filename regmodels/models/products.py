@@ -13,9 +13,9 @@ import torch
 from torch import Tensor
 
 # Multiply-adds. Below the first two, for a whole stack, leaving torch costs more than it saves.
-_WORTH_A_DETOUR = 1 << 15
-_WORTH_A_FUNCTION = 1 << 19  # with autograd
-_LARGE = 1 << 22  # for one member
+_MIN_OUTSIDE_TORCH = 1 << 15
+_MIN_WITH_AUTOGRAD = 1 << 19  # with autograd
+_MIN_FOR_ONEDNN = 1 << 22  # for one member
 _HAS_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512"
 # NumPy's threads ignore torch's limit, and those of several processes would fight for the cores.
 _NUMPY_HAS_ONE_THREAD = (
@@ -27,10 +27,10 @@ def multiply(a: Tensor, b: Tensor, out: Tensor | None = None) -> Tensor:
     """[members, n, k] by [members, k, m], without autograd. `out` may have a wider type."""
     members, n, k = a.shape
     each = n * k * (m := b.shape[2])
-    if members * each < _WORTH_A_DETOUR or not _may_leave_torch(a):
+    if members * each < _MIN_OUTSIDE_TORCH or not _may_leave_torch(a):
         return torch.bmm(a, b) if out is None else out.copy_(torch.bmm(a, b))
     out = a.new_empty(members, n, m) if out is None else out
-    if each >= _LARGE and _HAS_ONEDNN and a.dtype is torch.float32:
+    if each >= _MIN_FOR_ONEDNN and _HAS_ONEDNN and a.dtype is torch.float32:
         for left, right, into in zip(a, b.mT, out, strict=True):
             into.copy_(torch.ops.mkldnn._linear_pointwise(left, right, None, "none", [], ""))
     elif _NUMPY_HAS_ONE_THREAD:
@@ -43,7 +43,7 @@ def multiply(a: Tensor, b: Tensor, out: Tensor | None = None) -> Tensor:
 
 def product(x: Tensor, w: Tensor, bias: Tensor | None) -> Tensor:
     """x·w + bias, which autograd can differentiate any number of times."""
-    if x.numel() * w.shape[2] < _WORTH_A_FUNCTION or not _may_leave_torch(x):
+    if x.numel() * w.shape[2] < _MIN_WITH_AUTOGRAD or not _may_leave_torch(x):
         return torch.bmm(x, w) if bias is None else torch.baddbmm(bias.unsqueeze(1), x, w)
     z = _Product.apply(x, w)
     return z if bias is None else z.add_(bias.unsqueeze(1))

@@ -13,10 +13,10 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from regmodels.models import anatomy
-from regmodels.models.anatomy import Anatomy, Held, UnfitModule
+from regmodels.models.anatomy import Anatomy, ModuleTensor, UnfitModule
+from regmodels.models.forward_hooks import forward_hooks_for
 from regmodels.models.layout import Kind, Layout, Slot, Tensors
 from regmodels.models.network import Mode, Network, Pass
-from regmodels.models.taps import taps_of
 from regmodels.randomness import derive, globally_seeded, torch_seeded
 
 Build = Callable[[Any, tuple[int, ...], int], nn.Module]
@@ -44,16 +44,16 @@ class UserModel:
 class UserNetwork(Network):
     def __init__(self, model: UserModel, input_shape: tuple[int, ...], outputs: int) -> None:
         self._model, self._input_shape, self._outputs = model, input_shape, outputs
-        self._module = self._built(0)
+        self._module = self._build(0)
         # Parts that were built in evaluation mode, such as a frozen encoder, stay in it.
         parts = self._module.modules() if self._module.training else ()
-        self._resting = [part for part in parts if not part.training]
+        self._always_in_eval = [part for part in parts if not part.training]
         self._recurrent = any(isinstance(part, nn.RNNBase) for part in self._module.modules())
         with _plain_kernels(self._recurrent), globally_seeded(0):
             self.anatomy = Anatomy(self._module.eval(), model.layers, input_shape, outputs)
         self._own, self._training = anatomy.tensors_of(self._module), False
 
-    def _built(self, seed: int) -> nn.Module:
+    def _build(self, seed: int) -> nn.Module:
         with globally_seeded(seed):
             arguments = copy.deepcopy(self._model.arguments)
             module = self._model.build(arguments, self._input_shape, self._outputs)
@@ -75,23 +75,23 @@ class UserNetwork(Network):
         return f"{anatomy.PREFIX}{self.anatomy.head}".rstrip(".")
 
     @functools.cached_property
-    def why_alone(self) -> str | None:
+    def stacking_error(self) -> str | None:
         try:
-            self._rehearse(members=2)
+            self._dry_run(members=2)
         except Exception as error:
             return " ".join(str(error).split()).removeprefix("vmap: ").partition(". ")[0]
         return None
 
-    def try_alone(self) -> None:
+    def dry_run(self) -> None:
         """Raises what a training step would, where the fault is the module's own."""
-        self._rehearse(members=1)
+        self._dry_run(members=1)
 
-    def _rehearse(self, members: int) -> None:
+    def _dry_run(self, members: int) -> None:
         layout = Layout(self.slots(self._input_shape, self._outputs))
         x = anatomy.blank_rows(self._module, members, 3, *self._input_shape)
-        rows = x.new_zeros(len(x), layout.size)
-        self.start(layout.views(rows), [0] * members)
-        tensors = {name: view.clone() for name, view in layout.views(rows).items()}
+        flat = x.new_zeros(len(x), layout.size)
+        self.start(layout.views(flat), [0] * members)
+        tensors = {name: view.clone() for name, view in layout.views(flat).items()}
         for slot in layout.slots:
             tensors[slot.name].requires_grad_(slot.kind is not Kind.STATISTIC)
         with warnings.catch_warnings(action="ignore"), torch.enable_grad():
@@ -99,15 +99,15 @@ class UserNetwork(Network):
             self.forward(x, Pass(tensors, Mode.TRAIN)).sum().backward()
 
     def slots(self, input_shape: tuple[int, ...], outputs: int) -> list[Slot]:
-        return [held.slot for held in self.anatomy.held]
+        return [entry.slot for entry in self.anatomy.tensors]
 
     def start(self, tensors: Tensors, seeds: Sequence[int]) -> None:
         for seed in set(seeds):
-            own = anatomy.tensors_of(self._built(seed))
+            own = anatomy.tensors_of(self._build(seed))
             members = [member for member, theirs in enumerate(seeds) if theirs == seed]
-            for held in self.anatomy.held:
-                x, into = own[held.name].detach(), tensors[held.slot.name]
-                into[members] = (x.movedim(0, -1) if held.turned else x).to(into)
+            for entry in self.anatomy.tensors:
+                x, into = own[entry.name].detach(), tensors[entry.slot.name]
+                into[members] = (x.movedim(0, -1) if entry.transposed else x).to(into)
 
     def multiplications(self, input_shape: tuple[int, ...], outputs: int) -> int:
         return self.anatomy.multiplications
@@ -122,31 +122,31 @@ class UserNetwork(Network):
         return self._run(x, run, features=False)
 
     def _run(self, x: Tensor, run: Pass, features: bool) -> Tensor:
-        given = [held for held in self.anatomy.held if held.slot.name in run.tensors]
-        stacked = {held.name: self._as_built(held, run) for held in given}
+        given = [entry for entry in self.anatomy.tensors if entry.slot.name in run.tensors]
+        stacked = {entry.name: self._module_tensor(entry, run) for entry in given}
         shared = {
             name: own.detach().to(x if own.is_floating_point() else x.device)
             for name, own in self._own.items()
             if name not in stacked
         }
-        buffers, seen = [held for held in given if held.is_buffer], list[Tensor]()
+        buffers, seen = [entry for entry in given if entry.is_buffer], list[Tensor]()
 
         def member(tensors: dict[str, Tensor], rows: Tensor) -> list[Tensor]:
             tensors = tensors | shared
             result = torch.func.functional_call(self._module, tensors, (rows,))
             outputs = anatomy.as_outputs(result, len(rows), self._outputs)
-            return [seen[0] if features else outputs, *(tensors[held.name] for held in buffers)]
+            return [seen[0] if features else outputs, *(tensors[entry.name] for entry in buffers)]
 
-        taps = taps_of(self.anatomy, run, len(x))
+        hooks = forward_hooks_for(self.anatomy, run, len(x))
         if features:
-            taps.append((self.anatomy.head or "", lambda _, given, __: seen.append(given[0])))
+            hooks.append((self.anatomy.head or "", lambda _, given, __: seen.append(given[0])))
         self._set_mode(run.mode not in (Mode.EVALUATE, Mode.SAMPLE))
         x = run.inputs(x).clone()  # the module may write to its inputs
         # The module's own noise follows the step alone, so that no member's depends on its pack.
         with (
-            anatomy.tapped(self._module, taps),
+            anatomy.with_forward_hooks(self._module, hooks),
             _plain_kernels(self._recurrent),
-            torch.autocast(x.device.type, torch.bfloat16, run.halved),
+            torch.autocast(x.device.type, torch.bfloat16, run.uses_bfloat16),
             torch_seeded(derive("module", run.step), x.device),
         ):
             if len(x) == 1:
@@ -157,19 +157,19 @@ class UserNetwork(Network):
         run.statistics |= {h.slot.name: t.detach() for h, t in zip(buffers, updated, strict=True)}
         return result.to(x.dtype)
 
-    def _as_built(self, held: Held, run: Pass) -> Tensor:
-        name, own = held.slot.name, self._own[held.name]
-        x = run.weight(name) if held.slot.kind is Kind.WEIGHT else run.tensors[name]
+    def _module_tensor(self, entry: ModuleTensor, run: Pass) -> Tensor:
+        name, own = entry.slot.name, self._own[entry.name]
+        x = run.weight(name) if entry.slot.kind is Kind.WEIGHT else run.tensors[name]
         if not own.is_floating_point():
             return x.round().to(own.dtype)
         # A buffer is copied, since only a step's first pass may change it.
-        return x.clone() if held.is_buffer else x.movedim(-1, 1) if held.turned else x
+        return x.clone() if entry.is_buffer else x.movedim(-1, 1) if entry.transposed else x
 
     def _set_mode(self, training: bool) -> None:
         if training != self._training:
             self._training = training
             self._module.train(training)
-            for part in self._resting:
+            for part in self._always_in_eval:
                 part.training = False
 
 

@@ -16,7 +16,7 @@ from regmodels.settings import IMAGES, Cost, Span, setting
 _BETA_QUANTILES = 4096
 
 
-def _for_each_row(batch: Batch, count: int, rng: Rng) -> tuple[Tensor, ...]:
+def _draw_per_row(batch: Batch, count: int, rng: Rng) -> tuple[Tensor, ...]:
     """`count` uniform draws [members, rows]."""
     return rng.uniform(batch.x.new_empty(*batch.x.shape[:2], count)).unbind(-1)
 
@@ -61,7 +61,7 @@ class Warp(Regularizer):
     )
 
     def batch(self, batch: Batch, rng: Rng) -> Batch:
-        right, down, turn, zoom = (2 * u - 1 for u in _for_each_row(batch, 4, rng))
+        right, down, turn, zoom = (2 * u - 1 for u in _draw_per_row(batch, 4, rng))
         height, width = batch.x.shape[-2:]
         angle, factor = turn * self.rotate[:, None].deg2rad(), 1 + zoom * self.scale[:, None]
         cos, sin, shift = angle.cos() / factor, angle.sin() / factor, 2 * self.translate[:, None]
@@ -91,7 +91,7 @@ class Flip(Regularizer):
     )
 
     def batch(self, batch: Batch, rng: Rng) -> Batch:
-        mirrored = _for_each_row(batch, 1, rng)[0] < self.flip[:, None]
+        mirrored = _draw_per_row(batch, 1, rng)[0] < self.flip[:, None]
         return replace(
             batch, x=torch.where(per_member(mirrored, batch.x), batch.x.flip(-1), batch.x)
         )
@@ -100,7 +100,7 @@ class Flip(Regularizer):
 def _boxes(batch: Batch, side: Tensor, rng: Rng) -> Tensor:
     """[members, rows, 1, height, width]: true in a box of this share of each side."""
     inside = []
-    for centre, size in zip(_for_each_row(batch, 2, rng), batch.x.shape[-2:], strict=True):
+    for centre, size in zip(_draw_per_row(batch, 2, rng), batch.x.shape[-2:], strict=True):
         pixels = (torch.arange(size, device=centre.device) + 0.5) / size
         inside.append((pixels - centre[..., None]).abs() < side[..., None] / 2)
     return (inside[0].unsqueeze(-1) & inside[1].unsqueeze(-2)).unsqueeze(2)
@@ -135,8 +135,8 @@ def _beta_quantiles(alphas: Tensor) -> Tensor:
     return torch.from_numpy(np.stack(tables)).to(alphas)
 
 
-def _own_shares(batch: Batch, quantiles: Tensor, rng: Rng) -> Tensor:
-    return quantiles.gather(1, rng.below(_BETA_QUANTILES, batch.rows))
+def _draw_shares(batch: Batch, quantiles: Tensor, rng: Rng) -> Tensor:
+    return quantiles.gather(1, rng.integers(_BETA_QUANTILES, batch.indices))
 
 
 def _blend(x: Tensor, own: Tensor) -> Tensor:
@@ -161,7 +161,7 @@ class Mixup(Regularizer):
         return replace(self, quantiles=_beta_quantiles(self.mixup))
 
     def batch(self, batch: Batch, rng: Rng) -> Batch:
-        own = _own_shares(batch, self.quantiles, rng)
+        own = _draw_shares(batch, self.quantiles, rng)
         return replace(batch, x=_blend(batch.x, own), y=_blend(batch.y, own))
 
 
@@ -183,7 +183,7 @@ class Cutmix(Regularizer):
         return replace(self, quantiles=_beta_quantiles(self.cutmix))
 
     def batch(self, batch: Batch, rng: Rng) -> Batch:
-        boxes = _boxes(batch, (1 - _own_shares(batch, self.quantiles, rng)).sqrt(), rng)
+        boxes = _boxes(batch, (1 - _draw_shares(batch, self.quantiles, rng)).sqrt(), rng)
         pasted = boxes.flatten(2).sum(2).to(batch.y) / math.prod(boxes.shape[2:])
         x = torch.where(boxes, batch.x.roll(1, 1), batch.x)
         return replace(batch, x=x, y=_blend(batch.y, 1 - pasted))

@@ -34,7 +34,7 @@ class Lookahead(Regularizer):
     slow: Tensor = state()
 
     def start(self, setup: Setup, rng: Rng) -> Self:
-        return replace(self, slow=setup.stored.clone())
+        return replace(self, slow=setup.weights.clone())
 
     def project(self, w: Tensor, update: Update) -> Tensor:
         due = ((update.step + 1) % self.lookahead == 0).to(w)[:, None]
@@ -59,11 +59,11 @@ class WeightAveraging(Regularizer):
 
     def start(self, setup: Setup, rng: Rng) -> Self:
         skipped = (setup.steps * (1 - self.weight_averaging.double())).round().long()
-        return replace(self, skipped=skipped[:, None], mean=setup.stored.clone())
+        return replace(self, skipped=skipped[:, None], mean=setup.weights.clone())
 
     def project(self, w: Tensor, update: Update) -> Tensor:
         self.mean.lerp_(w, 1 / (update.step + 1 - self.skipped).clamp_min(1).to(w))
         return w
 
-    def evaluated(self, rows: Tensor, step: int) -> Tensor:
-        return torch.where(step >= self.skipped, self.mean, rows)
+    def evaluated(self, weights: Tensor, step: int) -> Tensor:
+        return torch.where(step >= self.skipped, self.mean, weights)

@@ -18,10 +18,10 @@ class Setup:
     """A stack before its first step, seen from one place."""
 
     data: Data
-    shape: Params  # the settings that all members share are those with the role SHAPE
+    params: Params  # The first member's. All members agree in the settings with the role SHAPE.
     steps: int
     place: str
-    stored: Tensor  # the weights at this place; all of them, as flat rows, at other places
+    weights: Tensor  # The weight tensor at this place, or else all weights [members, size].
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Batch:
 
     x: Tensor
     y: Tensor
-    rows: Tensor
+    indices: Tensor
 
 
 class Passes(Protocol):
@@ -38,7 +38,7 @@ class Passes(Protocol):
 
     def outputs(self, x: Tensor, mode: Mode = Mode.TRAIN) -> Tensor: ...
 
-    def exact_outputs(self, x: Tensor) -> Tensor:
+    def full_precision_outputs(self, x: Tensor) -> Tensor:
         """As with SEPARATE, in full precision: for changes that a narrow format rounds away."""
 
     def features(self, x: Tensor, tensors: Tensors | None = None) -> Tensor:
@@ -54,7 +54,7 @@ class Step:
     outputs: Tensor  # [members, rows, outputs]
     losses: Tensor  # [members, rows]
     tensors: Tensors
-    again: Passes
+    passes: Passes
     here: Tensor  # the weights, or the activations before any hook, at the regularizer's place
 
 
@@ -65,7 +65,7 @@ class Update:
     step: int
     lr: Tensor  # [members], after the schedule
     # For each weight at this place, how far a steady gradient of 1 moves it in one step.
-    reach: Callable[[], Tensor]
+    step_sizes: Callable[[], Tensor]
 
 
 def state() -> Any:
@@ -93,7 +93,7 @@ class Regularizer:
     draws_as: ClassVar[str | None] = None
 
     @classmethod
-    def slots(cls, data: Data, own: list[Slot], shape: Params) -> list[Slot]:
+    def slots(cls, data: Data, own: list[Slot], params: Params) -> list[Slot]:
         """Tensors to train beside the network's `own`, such as a second head."""
         return []
 
@@ -133,9 +133,9 @@ class Regularizer:
         """The stored weights, after the update. May work in place."""
         return w
 
-    def evaluated(self, rows: Tensor, step: int) -> Tensor:
+    def evaluated(self, weights: Tensor, step: int) -> Tensor:
         """The flat rows to evaluate and keep after `step`, while training goes on from `rows`."""
-        return rows
+        return weights
 
 
 ALWAYS = frozenset(Mode)

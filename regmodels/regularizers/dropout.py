@@ -187,7 +187,7 @@ class DropoutBoostingLoss(DropoutBoosting):
     site = Site.NETWORK
 
     def penalty(self, step: Step, rng: Rng) -> Tensor:
-        whole = step.again.outputs(step.batch.x, Mode.CLEAN).detach()
+        whole = step.passes.outputs(step.batch.x, Mode.CLEAN).detach()
         through_masks = whole + (step.outputs - step.outputs.detach())
         on = self.dropout_boosting > 0
         return on * (row_losses(through_masks, step.batch.y) - step.losses).mean(1)

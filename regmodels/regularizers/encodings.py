@@ -12,7 +12,7 @@ from regmodels.regularizers.base import ALWAYS, Regularizer, Setup, per_member, 
 from regmodels.settings import MLP, Cost, Span, setting
 
 
-def _for_all(members: Tensor, shared: Tensor) -> Tensor:
+def _expand(members: Tensor, shared: Tensor) -> Tensor:
     return shared.expand(len(members), *shared.shape)
 
 
@@ -68,7 +68,7 @@ class Pca(Regularizer):
         axes = data.derived("pca", lambda: _principal_axes(x))
         count = _largest(self.pca, x.shape[1])
         own = torch.arange(count, device=x.device) < self.pca[:, None, None]
-        return replace(self, mean=_for_all(self.pca, x.mean(0)[None]), basis=axes[:, :count] * own)
+        return replace(self, mean=_expand(self.pca, x.mean(0)[None]), basis=axes[:, :count] * own)
 
     def inputs(self, x: Tensor, rng: Rng) -> Tensor:
         projected = self.mean + (x.flatten(2) - self.mean) @ self.basis @ self.basis.mT
@@ -105,7 +105,7 @@ class Omp(Regularizer):
         x = data.all_inputs.flatten(1)
         atoms = data.derived("dictionary", lambda: learn_dictionary(x))
         return replace(
-            self, atoms=_for_all(self.omp_k, atoms), most=_largest(self.omp_k, len(atoms))
+            self, atoms=_expand(self.omp_k, atoms), most=_largest(self.omp_k, len(atoms))
         )
 
     def inputs(self, x: Tensor, rng: Rng) -> Tensor:

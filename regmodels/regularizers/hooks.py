@@ -19,7 +19,7 @@ _HOOKS = [name for name, x in vars(Regularizer).items() if callable(x) and name[
 
 
 @dataclass
-class Bound:
+class BoundRegularizer:
     regularizer: Regularizer
     rng: Rng
     place: str
@@ -51,8 +51,10 @@ class Hooks:
         places = places_of(network.hidden_layers, layout)
         self._index(
             [
-                Bound(made, self._new_rng(f"{method.draws_as or method.__name__}/{place}"), place)
-                for method in switched_on(params)
+                BoundRegularizer(
+                    made, self._new_rng(f"{method.draws_as or method.__name__}/{place}"), place
+                )
+                for method in enabled_regularizers(params)
                 for place, layer in places[method.site]
                 if (layer is None or layer >= method.first_layer)
                 and (made := _make(method, params, layer, like))
@@ -62,19 +64,21 @@ class Hooks:
     def _new_rng(self, purpose: str) -> Rng:
         return self._rng(self._seeds, purpose, self._device)
 
-    def _index(self, bound: list[Bound]) -> None:
+    def _index(self, bound: list[BoundRegularizer]) -> None:
         self._bound = bound
-        self._by_hook: dict[str, list[Bound]] = {hook: [] for hook in _HOOKS}
+        self._by_hook: dict[str, list[BoundRegularizer]] = {hook: [] for hook in _HOOKS}
         for each in bound:
             for hook, overriding in self._by_hook.items():
                 if getattr(type(each.regularizer), hook) is not getattr(Regularizer, hook):
                     overriding.append(each)
 
-    def start(self, data: Data, shape: Params, steps: int, rows: Tensor, tensors: Tensors) -> None:
+    def start(
+        self, data: Data, params: Params, steps: int, weights: Tensor, tensors: Tensors
+    ) -> None:
         """Fill in the regularizers' state, for training."""
         started = []
         for bound in self._bound:
-            setup = Setup(data, shape, steps, bound.place, tensors.get(bound.place, rows))
+            setup = Setup(data, params, steps, bound.place, tensors.get(bound.place, weights))
             if regularizer := bound.regularizer.start(setup, bound.rng.at(0)):
                 started.append(dataclasses.replace(bound, regularizer=regularizer))
         self._index(started)
@@ -135,19 +139,19 @@ class Hooks:
             )
 
     def adjust(
-        self, hook: str, rows: Tensor, tensors: Tensors, update: Callable[[str], Update]
+        self, hook: str, weights: Tensor, tensors: Tensors, update: Callable[[str], Update]
     ) -> None:
         """Run the `decay` or `project` hooks on the stored weights."""
         for bound in self._by_hook[hook]:
-            stored = tensors.get(bound.place, rows)
+            stored = tensors.get(bound.place, weights)
             adjusted = getattr(bound.regularizer, hook)(stored, update(bound.place))
             if adjusted is not stored:
                 stored.copy_(adjusted)
 
-    def evaluated(self, rows: Tensor, step: int) -> Tensor:
+    def evaluated(self, weights: Tensor, step: int) -> Tensor:
         for bound in self._by_hook["evaluated"]:
-            rows = bound.regularizer.evaluated(rows, step)
-        return rows
+            weights = bound.regularizer.evaluated(weights, step)
+        return weights
 
 
 class HookedPass(Pass):
@@ -155,7 +159,7 @@ class HookedPass(Pass):
         super().__init__(tensors, mode, step)
         self._hooks = hooks
 
-    def acts(self, hook: str, place: str) -> bool:
+    def uses_hook(self, hook: str, place: str) -> bool:
         watched = hook == "hidden" and self._hooks.has("penalty", place, self.mode)
         return watched or self._hooks.has(hook, place, self.mode)
 
@@ -186,7 +190,7 @@ def places_of(hidden_layers: int, layout: Layout) -> dict[Site, Sequence[tuple[s
     }
 
 
-def switched_on(params: Sequence[Params]) -> Iterator[type[Regularizer]]:
+def enabled_regularizers(params: Sequence[Params]) -> Iterator[type[Regularizer]]:
     """The regularizers that any of `params` has on, in any layer."""
     given = {(key.partition(".")[0], value) for each in params for key, value in each.items()}
     for method in REGULARIZERS:
@@ -196,7 +200,11 @@ def switched_on(params: Sequence[Params]) -> Iterator[type[Regularizer]]:
 
 
 def extra_slots(data: Data, own: list[Slot], params: Sequence[Params]) -> list[Slot]:
-    return [slot for method in switched_on(params) for slot in method.slots(data, own, params[0])]
+    return [
+        slot
+        for method in enabled_regularizers(params)
+        for slot in method.slots(data, own, params[0])
+    ]
 
 
 def _make(

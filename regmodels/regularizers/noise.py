@@ -94,7 +94,7 @@ class LabelCorruption(Regularizer):
         return replace(self, labels=labels, classes=classes)
 
     def batch(self, batch: Batch, rng: Rng) -> Batch:
-        y = as_targets(self.labels.gather(1, batch.rows), self.classes, batch.y.dtype)
+        y = as_targets(self.labels.gather(1, batch.indices), self.classes, batch.y.dtype)
         return replace(batch, y=y)
 
 

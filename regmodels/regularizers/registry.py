@@ -2,6 +2,7 @@
 
 from regmodels.regularizers import (
     augmentation,
+    auxiliary,
     averaging,
     balance,
     dropout,
@@ -9,7 +10,6 @@ from regmodels.regularizers import (
     noise,
     smoothness,
     sparsity,
-    tasks,
     weights,
 )
 from regmodels.regularizers.base import Regularizer
@@ -49,8 +49,8 @@ REGULARIZERS: tuple[type[Regularizer], ...] = (
     dropout.StochasticDepth,
     noise.HiddenNoise,
     noise.WeightNoise,
-    tasks.Reconstruction,
-    tasks.Auxiliary,
+    auxiliary.Reconstruction,
+    auxiliary.Auxiliary,
     smoothness.Adversarial,
     smoothness.Vat,
     smoothness.DoubleBackprop,

@@ -10,15 +10,15 @@ from regmodels.data import log_probabilities, row_losses
 from regmodels.features.tangents import TangentSource, learned_encoder, transform_tangents
 from regmodels.models.network import Mode
 from regmodels.randomness import Rng
+from regmodels.regularizers.auxiliary import sample_inputs
 from regmodels.regularizers.base import Regularizer, Setup, Step, per_member, row_means, state
-from regmodels.regularizers.tasks import any_inputs
 from regmodels.settings import Cost, Role, Span, is_on, read, setting
 
 
 def _input_gradient(step: Step, differentiable: bool) -> Tensor:
     """Of each row's own loss."""
     x = step.batch.x.detach().requires_grad_()
-    losses = row_losses(step.again.outputs(x, Mode.SEPARATE), step.batch.y)
+    losses = row_losses(step.passes.outputs(x, Mode.SEPARATE), step.batch.y)
     return torch.autograd.grad(losses.sum(), x, create_graph=differentiable)[0]
 
 
@@ -39,7 +39,7 @@ class Adversarial(Regularizer):
     def penalty(self, step: Step, rng: Rng) -> Tensor:
         x = step.batch.x
         x = x + per_member(self.adversarial, x) * _input_gradient(step, False).sign()
-        attacked = row_losses(step.again.outputs(x), step.batch.y)
+        attacked = row_losses(step.passes.outputs(x), step.batch.y)
         return (self.adversarial > 0) * (attacked - step.losses).mean(1) / 2
 
 
@@ -76,18 +76,18 @@ class Vat(Regularizer):
     )
 
     def penalty(self, step: Step, rng: Rng) -> Tensor:
-        x = any_inputs(step, rng)
+        x = sample_inputs(step, rng)
         with torch.no_grad():
-            outputs = step.again.exact_outputs(x)
+            outputs = step.passes.full_precision_outputs(x)
             target = log_probabilities(outputs).exp() if step.data.classes else outputs
         # Small enough to probe the curvature, and large enough to survive rounding.
         probe, direction = 30 * torch.finfo(x.dtype).eps ** 0.5, rng.normal(x)
         for _ in range(self.vat_iterations):
             r = (probe * _unit(direction)).requires_grad_()
-            losses = row_losses(step.again.exact_outputs(x + r), target)
+            losses = row_losses(step.passes.full_precision_outputs(x + r), target)
             (direction,) = torch.autograd.grad(losses.sum(), r)
         r = per_member(self.vat_radius, x) * _unit(direction)
-        divergence = row_losses(step.again.outputs(x + r), target) - row_losses(outputs, target)
+        divergence = row_losses(step.passes.outputs(x + r), target) - row_losses(outputs, target)
         return self.vat * divergence.mean(1)
 
 
@@ -117,7 +117,7 @@ class DoubleBackprop(Regularizer):
 
 
 @dataclass(frozen=True)
-class _Learned:
+class _LearnedTangents:
     mixes: Tensor  # [training rows, tangents, units]
     weight: Tensor
 
@@ -137,23 +137,23 @@ class TangentProp(Regularizer):
         reads_rows=True,
         passes=5,
     )
-    learned: _Learned | None = state()
+    learned: _LearnedTangents | None = state()
 
     def start(self, setup: Setup, rng: Rng) -> Self:
-        data, source = setup.data, read(TangentSource, setup.shape)
+        data, source = setup.data, read(TangentSource, setup.params)
         if source.tangents == "transforms":
             return self
         encoder, count = learned_encoder(data), source.tangent_count
         mixes = data.derived(("tangents", count), lambda: encoder.mixes(data.train.x, count))
-        return replace(self, learned=_Learned(mixes, encoder.weight))
+        return replace(self, learned=_LearnedTangents(mixes, encoder.weight))
 
     def penalty(self, step: Step, rng: Rng) -> Tensor:
         if self.learned is None:
             tangents = transform_tangents(step.batch.x)
         else:
-            tangents = self.learned.mixes[step.batch.rows] @ self.learned.weight.T
+            tangents = self.learned.mixes[step.batch.indices] @ self.learned.weight.T
         x = step.batch.x.detach().requires_grad_()
-        outputs = step.again.outputs(x, Mode.SEPARATE)
+        outputs = step.passes.outputs(x, Mode.SEPARATE)
         # Jᵀ·u is linear in u, so its gradient with respect to u along v is J·v.
         u = torch.zeros_like(outputs, requires_grad=True)
         (pulled,) = torch.autograd.grad(outputs, x, u, create_graph=True)

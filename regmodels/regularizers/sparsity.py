@@ -73,7 +73,7 @@ class ActivationKl(Regularizer):
     )
 
     def penalty(self, step: Step, rng: Rng) -> Tensor:
-        # Kept inside (0, 1) by a margin, which bounds the gradient for an almost silent unit.
+        # Checkpoint inside (0, 1) by a margin, which bounds the gradient for an almost silent unit.
         rate = step.here.tanh().flatten(1, -2).mean(1) * (1 - 2e-3) + 1e-3
         target = self.activation_target[:, None]
         divergence = (

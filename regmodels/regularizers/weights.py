@@ -8,6 +8,7 @@ from torch import Tensor
 
 from regmodels.models.network import Site
 from regmodels.randomness import Rng
+from regmodels.regularizers.auxiliary import AUXILIARY, TOWER, TOWERS
 from regmodels.regularizers.base import (
     Regularizer,
     Setup,
@@ -17,7 +18,6 @@ from regmodels.regularizers.base import (
     per_member,
     state,
 )
-from regmodels.regularizers.tasks import AUXILIARY, TOWER, TOWERS
 from regmodels.settings import Cost, Role, Span, is_on, setting
 
 
@@ -71,7 +71,7 @@ class L2Init(Regularizer):
     origin: Tensor = state()
 
     def start(self, setup: Setup, rng: Rng) -> Self:
-        return replace(self, origin=setup.stored.clone())
+        return replace(self, origin=setup.weights.clone())
 
     def penalty(self, step: Step, rng: Rng) -> Tensor:
         return self.l2_init / 2 * member_sums((step.here - self.origin).square())
@@ -93,7 +93,7 @@ class L1(Regularizer):
     )
 
     def project(self, w: Tensor, update: Update) -> Tensor:
-        threshold = per_member(self.l1, w) * update.reach()
+        threshold = per_member(self.l1, w) * update.step_sizes()
         return w.sub_(w.clamp(-threshold, threshold))
 
 
@@ -145,9 +145,9 @@ class Tie(Regularizer):
         if self.tie_to == TOWERS:
             return replace(self, place=setup.place)
         other = setup.data.references[str(self.tie_to)].get(setup.place)
-        if other is None or other.shape[1:] != setup.stored.shape[1:]:
+        if other is None or other.shape[1:] != setup.weights.shape[1:]:
             return None
-        return replace(self, other=other[:1].to(setup.stored).expand_as(setup.stored))
+        return replace(self, other=other[:1].to(setup.weights).expand_as(setup.weights))
 
     def penalty(self, step: Step, rng: Rng) -> Tensor:
         other = step.tensors.get(TOWER + self.place) if self.other is None else self.other

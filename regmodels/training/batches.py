@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from regmodels.data import Spans
+from regmodels.data import FoldRanges
 from regmodels.randomness import Rng
 from regmodels.settings import Role, read, setting
 from regmodels.training.ensembles import Ensembling
@@ -35,7 +35,11 @@ class BatchOrder:
     """A new shuffle each epoch, the same for members with the same seed."""
 
     def __init__(
-        self, members: Sequence[Member], rows: int, device: torch.device, folds: Spans | None = None
+        self,
+        members: Sequence[Member],
+        rows: int,
+        device: torch.device,
+        folds: FoldRanges | None = None,
     ) -> None:
         batching = read(Batching, members[0].params)
         rows = int(folds.counts.max()) if folds else rows
@@ -51,7 +55,7 @@ class BatchOrder:
             )
             whole = torch.arange(rows, device=device)
             samples = torch.where(torch.tensor(bagged, device=device)[:, None], drawn, whole)
-            self._samples = folds.rows(fold_of, samples) if folds else samples
+            self._samples = folds.indices(fold_of, samples) if folds else samples
         self._rows = rows
         self._epochs = batching.max_epochs
         self._spans = batching.spans(rows)

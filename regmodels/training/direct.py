@@ -33,7 +33,7 @@ class DirectGradient:
     def __call__(self, batch: Batch, run: Pass) -> Tensor:
         """Write the gradient of each member's mean loss, and return that loss [members]."""
         full = batch.x.dtype
-        narrow = torch.Tensor.bfloat16 if run.halved else _as_it_is
+        narrow = torch.Tensor.bfloat16 if run.uses_bfloat16 else _as_it_is
         weights = [narrow(w) for w in self._weights]
         inputs, gates = [narrow(run.inputs(batch.x).flatten(2))], []
         for layer, (w, bias) in enumerate(zip(weights[:-1], self._biases, strict=False)):

@@ -74,6 +74,6 @@ class Snapshots:
 
     def take(self, done: int, training: list[int], weights: Callable[[], Tensor]) -> None:
         if done in self._due:
-            for member, row in zip(training, weights(), strict=True):
+            for member, flat in zip(training, weights(), strict=True):
                 if member in self._due[done]:
-                    self.taken[member][done] = row.clone()
+                    self.taken[member][done] = flat.clone()

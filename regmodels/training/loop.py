@@ -11,16 +11,16 @@ from regmodels.settings import read
 from regmodels.training.batches import BatchOrder
 from regmodels.training.ensembles import Snapshots
 from regmodels.training.halving import Halving
-from regmodels.training.member import Member, Trace
+from regmodels.training.member import Member, TrainingResult
 from regmodels.training.stack import Stack
 from regmodels.training.stopping import EarlyStopping, Stopper
 
 
 def train_stack(
     network: Network, data: Data, members: Sequence[Member], halving: Halving | None = None
-) -> list[Trace]:
+) -> list[TrainingResult]:
     """Train members that agree in every shape setting."""
-    if len(members) > 1 and network.why_alone:
+    if len(members) > 1 and network.stacking_error:
         return [train_stack(network, data, [member], halving)[0] for member in members]
     order = BatchOrder(
         members, len(data.train), data.train.x.device, data.folds[0] if data.folds else None
@@ -52,18 +52,18 @@ def train_stack(
         stopper.observe(training, validation_loss, weights, done)
         if halving:
             stopper.prune(training, halving, done / order.steps_per_epoch)
-        if not (going_on := stopper.going_on(training)):
+        if not (still_training := stopper.still_training(training)):
             break
-        if len(going_on) < len(training):
-            training = [training[place] for place in going_on]
-            stack.keep(going_on)
-            order.keep(going_on)
+        if len(still_training) < len(training):
+            training = [training[place] for place in still_training]
+            stack.keep(still_training)
+            order.keep(still_training)
         loss_sum, rows_seen = loss_sum.new_zeros(len(training)), 0
 
     steps = np.array(evaluated_at)
     return [
-        Trace(
-            stopper.kept[member],
+        TrainingResult(
+            stopper.checkpoints[member],
             snapshots.taken[member],
             {name: x[member] for name, x in state.items()},
             steps,

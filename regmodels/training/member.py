@@ -19,31 +19,31 @@ class Member:
     seed: int
     patiences: Collection[int | None] = (None,)
     fold: int = 0
-    start: Tensor | None = None  # the row to go on from, in place of new weights
-    earlier: tuple[Tensor, ...] = ()  # frozen rows, whose outputs are added to this member's
+    initial_weights: Tensor | None = None  # Flat weights to continue from, in place of new ones.
+    earlier_stages: tuple[Tensor, ...] = ()  # Frozen flat weights, whose outputs are added.
     last_step: int | None = None
     horizon: int | None = None  # the steps that schedules span, if not those of max_epochs
-    enough_loss: float = -np.inf  # a validation loss below which to stop
+    target_loss: float = -np.inf  # a validation loss below which to stop
     # For pruning: the patience of each recipe that reads it, and the recipes that it is judged for.
-    readers: Mapping[int, int | None] = field(default_factory=dict)
-    stands_for: Collection[int] = ()
+    patience_by_recipe: Mapping[int, int | None] = field(default_factory=dict)
+    judged_for: Collection[int] = ()
 
 
 @dataclass(frozen=True)
-class Kept:
+class Checkpoint:
     """What one patience reads off one member. Evaluations count from 0."""
 
-    row: Tensor | None  # None if the loss stopped being finite first, or it was pruned
+    weights: Tensor | None  # None if the loss stopped being finite first, or it was pruned
     best: int
     last: int
 
 
 @dataclass(frozen=True)
-class Trace:
+class TrainingResult:
     """One member's training. The arrays have one entry for each evaluation of its stack."""
 
-    kept: dict[int | None, Kept]
-    snapshots: dict[int, Tensor]  # rows, by the steps done
+    checkpoints: dict[int | None, Checkpoint]
+    snapshots: dict[int, Tensor]  # flat weights, by the steps done
     state: Tensors  # of the regularizers that are part of the trained model
     steps: NDArray[np.int64]
     epochs: NDArray[np.float64]

@@ -1,4 +1,4 @@
-"""AdamW and SGD over flat rows, with a learning rate for each member."""
+"""AdamW and SGD over flat weights, with a learning rate for each member."""
 
 import math
 from abc import ABC, abstractmethod
@@ -13,7 +13,7 @@ from regmodels.training.ensembles import Ensembling
 
 
 @dataclass(frozen=True)
-class Descent:
+class OptimizerSettings:
     optimizer: str = setting(
         "Update rule",
         default="adamw",
@@ -40,13 +40,13 @@ class Descent:
 
 
 class Optimizer(ABC):
-    """Updates `rows` [members, size]. Every tensor attribute leads with the member axis."""
+    """Updates `weights` [members, size]. Every tensor attribute leads with the member axis."""
 
-    def __init__(self, params: Sequence[Params], rows: Tensor) -> None:
-        self._lr = rows.new_tensor([read(Descent, each).lr for each in params])
-        self._cosine = read(Descent, params[0]).schedule == "cosine"
+    def __init__(self, params: Sequence[Params], weights: Tensor) -> None:
+        self._lr = weights.new_tensor([read(OptimizerSettings, each).lr for each in params])
+        self._cosine = read(OptimizerSettings, params[0]).schedule == "cosine"
         cycles = [read(Ensembling, each).snapshots for each in params]
-        self._cycles = torch.tensor(cycles, device=rows.device) if max(cycles) > 1 else None
+        self._cycles = torch.tensor(cycles, device=weights.device) if max(cycles) > 1 else None
 
     def rates(self, step: int, steps: int) -> Tensor:
         """[members]."""
@@ -61,25 +61,27 @@ class Optimizer(ABC):
         vars(self).update(state)
 
     @abstractmethod
-    def apply(self, rows: Tensor, gradient: Tensor, lr: Tensor) -> None:
-        """Update `rows` in place. It may overwrite `gradient`."""
+    def apply(self, weights: Tensor, gradient: Tensor, lr: Tensor) -> None:
+        """Update `weights` in place. It may overwrite `gradient`."""
 
     @abstractmethod
-    def reach(self, lr: Tensor) -> Tensor:
+    def step_sizes(self, lr: Tensor) -> Tensor:
         """[members, size]: how far a steady gradient of 1 moves each weight in one step."""
 
 
 class Sgd(Optimizer):
-    def __init__(self, params: Sequence[Params], rows: Tensor) -> None:
-        super().__init__(params, rows)
-        self._momentum = rows.new_tensor([[read(Descent, each).momentum] for each in params])
-        self._velocity = torch.zeros_like(rows)
+    def __init__(self, params: Sequence[Params], weights: Tensor) -> None:
+        super().__init__(params, weights)
+        self._momentum = weights.new_tensor(
+            [[read(OptimizerSettings, each).momentum] for each in params]
+        )
+        self._velocity = torch.zeros_like(weights)
 
-    def apply(self, rows: Tensor, gradient: Tensor, lr: Tensor) -> None:
+    def apply(self, weights: Tensor, gradient: Tensor, lr: Tensor) -> None:
         torch.addcmul(gradient, self._velocity, self._momentum, out=self._velocity)
-        rows.addcmul_(self._velocity, lr.unsqueeze(1), value=-1)
+        weights.addcmul_(self._velocity, lr.unsqueeze(1), value=-1)
 
-    def reach(self, lr: Tensor) -> Tensor:
+    def step_sizes(self, lr: Tensor) -> Tensor:
         return (lr.unsqueeze(1) / (1 - self._momentum)).expand_as(self._velocity)
 
 
@@ -89,13 +91,13 @@ class Adam(Optimizer):
     BETAS = (0.9, 0.999)
     EPSILON = 1e-8
 
-    def __init__(self, params: Sequence[Params], rows: Tensor) -> None:
-        super().__init__(params, rows)
-        self._mean = torch.zeros_like(rows)
-        self._square = torch.zeros_like(rows)
-        self._steps = [torch.zeros((), dtype=torch.float32, device=rows.device)]
+    def __init__(self, params: Sequence[Params], weights: Tensor) -> None:
+        super().__init__(params, weights)
+        self._mean = torch.zeros_like(weights)
+        self._square = torch.zeros_like(weights)
+        self._steps = [torch.zeros((), dtype=torch.float32, device=weights.device)]
 
-    def apply(self, rows: Tensor, gradient: Tensor, lr: Tensor) -> None:
+    def apply(self, weights: Tensor, gradient: Tensor, lr: Tensor) -> None:
         # PyTorch's fused kernel takes one rate. With a rate and a decay of 1 it forgets the tensor
         # that it updates, and leaves the bare step there: in the gradient's place, to save memory.
         self._steps[0] += 1
@@ -114,12 +116,14 @@ class Adam(Optimizer):
             amsgrad=False,
             maximize=False,
         )
-        rows.addcmul_(gradient, lr.unsqueeze(1))
+        weights.addcmul_(gradient, lr.unsqueeze(1))
 
-    def reach(self, lr: Tensor) -> Tensor:
+    def step_sizes(self, lr: Tensor) -> Tensor:
         correction = 1 - self.BETAS[1] ** self._steps[0].to(lr)
         return lr.unsqueeze(1) / (self._square / correction).sqrt_().add_(self.EPSILON)
 
 
-def make_optimizer(params: Sequence[Params], rows: Tensor) -> Optimizer:
-    return {"adamw": Adam, "sgd": Sgd}[read(Descent, params[0]).optimizer](params, rows)
+def make_optimizer(params: Sequence[Params], weights: Tensor) -> Optimizer:
+    return {"adamw": Adam, "sgd": Sgd}[read(OptimizerSettings, params[0]).optimizer](
+        params, weights
+    )

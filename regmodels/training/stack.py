@@ -33,18 +33,24 @@ class Stack:
         self._own, self._layout = Layout(own), Layout(own + extra_slots(data, own, params))
 
         # A later stage of boosting keeps its chain's seed for all but its first weights.
-        fresh = [derive(m.seed, len(m.earlier)) if m.earlier else m.seed for m in members]
+        fresh = [
+            derive(m.seed, len(m.earlier_stages)) if m.earlier_stages else m.seed for m in members
+        ]
         rows = self._layout.initial(fresh, data.train.x.dtype, data.train.x.device)
         network.start(self._layout.views(rows), fresh)
         for row, member in zip(rows, members, strict=True):
-            if member.start is not None:
-                row[: self._own.used] = member.start
+            if member.initial_weights is not None:
+                row[: self._own.used] = member.initial_weights
         self._optimizer = make_optimizer(params, rows)
         self.hooks = Hooks(network, self._layout, params, seeds, rows)
         self.hooks.start(data, params[0], steps, rows, self._layout.views(rows))
-        self._halved = read(Precision, params[0]).halved
+        self._halved = read(Precision, params[0]).uses_bfloat16
         self._hold(
-            rows, [torch.stack(stage) for stage in zip(*(m.earlier for m in members), strict=True)]
+            rows,
+            [
+                torch.stack(stage)
+                for stage in zip(*(m.earlier_stages for m in members), strict=True)
+            ],
         )
 
     def _hold(self, rows: Tensor, earlier: list[Tensor]) -> None:
@@ -80,7 +86,7 @@ class Stack:
 
     def _pass(self, tensors: Tensors, mode: Mode) -> HookedPass:
         run = HookedPass(tensors, mode, self.hooks, self._step)
-        run.halved = self._halved
+        run.uses_bfloat16 = self._halved
         return run
 
     def _autograd(self, batch: Batch, run: HookedPass) -> Tensor:
@@ -99,7 +105,7 @@ class Stack:
         return loss.detach()
 
     def _update(self, lr: Tensor) -> None:
-        reaches = functools.cache(lambda: self._layout.views(self._optimizer.reach(lr)))
+        reaches = functools.cache(lambda: self._layout.views(self._optimizer.step_sizes(lr)))
 
         def update(place: str) -> Update:
             return Update(self._step, lr, lambda: reaches()[place])
@@ -119,7 +125,7 @@ class Stack:
     def outputs(self, x: Tensor, mode: Mode = Mode.TRAIN) -> Tensor:
         return self._forward(x, self._pass(self._leaves, mode))
 
-    def exact_outputs(self, x: Tensor) -> Tensor:
+    def full_precision_outputs(self, x: Tensor) -> Tensor:
         with Precision().on(x.device):
             return self._forward(x, HookedPass(self._leaves, Mode.SEPARATE, self.hooks, self._step))
 
@@ -142,7 +148,7 @@ class Stack:
         for places in torch.arange(self._validation_rows, device=total.device).split(
             _EVALUATION_ROWS
         ):
-            own = spans.rows(self._folds, places) if spans else places.unsqueeze(0)
+            own = spans.indices(self._folds, places) if spans else places.unsqueeze(0)
             x = rows.x[own].expand(len(weights), -1, *self._data.input_shape)
             losses = row_losses(self._forward(x, run), self._data.targets(rows.y[own]))
             total += (losses * (places < counts[:, None])).sum(1)

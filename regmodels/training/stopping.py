@@ -10,7 +10,7 @@ from torch import Tensor
 
 from regmodels.settings import Cost, Role, is_on, setting
 from regmodels.training.halving import Halving
-from regmodels.training.member import Kept, Member
+from regmodels.training.member import Checkpoint, Member
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ class EarlyStopping:
         needs=(is_on("patience"),),
         formula="start again for the best number of `steps` or `epochs`; or `continue` until the "
         "validation loss is below the training loss at the stop, for `max_epochs` at most",
-        advice="With few rows. A trial's value is its score before refitting. To refit without "
+        advice="With few weights. A trial's value is its score before refitting. To refit without "
         "stopping early, set `eval_every` above the number of steps.",
         cost=Cost.TRAININGS,
         source="Goodfellow et al., 2016, algorithms 7.2 and 7.3",
@@ -56,21 +56,21 @@ class EarlyStopping:
 class Stopper:
     """Follows the validation losses of a stack. `kept[member][patience]` fills as it goes."""
 
-    def __init__(self, members: Sequence[Member], rows: Tensor, steps: int) -> None:
+    def __init__(self, members: Sequence[Member], weights: Tensor, steps: int) -> None:
         self._members = members
-        self.kept: list[dict[int | None, Kept]] = [{} for _ in members]
+        self.checkpoints: list[dict[int | None, Checkpoint]] = [{} for _ in members]
         self._waiting = [sorted(set(member.patiences), key=_limit) for member in members]
         self._limits = np.array([_limit(waiting[0]) for waiting in self._waiting])
         self._last_step = np.array([min(member.last_step or steps, steps) for member in members])
         self.last_steps = set(self._last_step.tolist())
-        self._enough = np.array([member.enough_loss for member in members])
-        self._best_rows = rows.clone()
-        self._best_loss = np.full(len(rows), np.inf)
-        self._best = np.zeros(len(rows), dtype=int)
+        self._target_loss = np.array([member.target_loss for member in members])
+        self._best_weights = weights.clone()
+        self._best_loss = np.full(len(weights), np.inf)
+        self._best = np.zeros(len(weights), dtype=int)
         self._evaluation = -1
 
     def observe(
-        self, members: list[int], loss: NDArray[np.floating], rows: Tensor, done: int
+        self, members: list[int], loss: NDArray[np.floating], weights: Tensor, done: int
     ) -> None:
         """Take one evaluation of the stack, which holds `members`."""
         self._evaluation += 1
@@ -78,19 +78,19 @@ class Stopper:
         improved = np.flatnonzero(loss < self._best_loss[ids])
         self._best_loss[ids[improved]] = loss[improved]
         self._best[ids[improved]] = self._evaluation
-        self._best_rows[ids[improved]] = rows[improved]
+        self._best_weights[ids[improved]] = weights[improved]
 
         diverged = ~np.isfinite(loss)
-        over = diverged | (done >= self._last_step[ids]) | (loss < self._enough[ids])
-        for place in np.flatnonzero(
+        over = diverged | (done >= self._last_step[ids]) | (loss < self._target_loss[ids])
+        for position in np.flatnonzero(
             over | (self._evaluation - self._best[ids] >= self._limits[ids])
         ):
-            member = members[place]
+            member = members[position]
             waiting = self._waiting[member]
-            for patience in list(waiting) if over[place] else waiting[:1]:
+            for patience in list(waiting) if over[position] else waiting[:1]:
                 waiting.remove(patience)
-                self.kept[member][patience] = self._read(
-                    member, patience, None if diverged[place] else rows[place]
+                self.checkpoints[member][patience] = self._checkpoint(
+                    member, patience, None if diverged[position] else weights[position]
                 )
             if waiting:
                 self._limits[member] = _limit(waiting[0])
@@ -100,31 +100,34 @@ class Stopper:
         running = {
             recipe: float(self._best_loss[number])
             for number in members
-            for recipe in self._members[number].stands_for
-            if self._members[number].readers[recipe] in self._waiting[number]
+            for recipe in self._members[number].judged_for
+            if self._members[number].patience_by_recipe[recipe] in self._waiting[number]
             and recipe not in halving.pruned
         }
         halving.judge(epochs, running)
         for number in members:
-            readers, waiting = self._members[number].readers.items(), self._waiting[number]
+            readers, waiting = (
+                self._members[number].patience_by_recipe.items(),
+                self._waiting[number],
+            )
             wanted = {patience for recipe, patience in readers if recipe not in halving.pruned}
             for patience in set(waiting) - wanted:
                 waiting.remove(patience)
-                self.kept[number][patience] = self._read(number, patience, None)
+                self.checkpoints[number][patience] = self._checkpoint(number, patience, None)
             if waiting:
                 self._limits[number] = _limit(waiting[0])
 
-    def going_on(self, members: list[int]) -> list[int]:
+    def still_training(self, members: list[int]) -> list[int]:
         """The places of the members that some recipe still waits for."""
-        return [place for place, member in enumerate(members) if self._waiting[member]]
+        return [position for position, member in enumerate(members) if self._waiting[member]]
 
-    def _read(self, member: int, patience: int | None, row: Tensor | None) -> Kept:
+    def _checkpoint(self, member: int, patience: int | None, weights: Tensor | None) -> Checkpoint:
         now = self._evaluation
-        if row is None:
-            return Kept(None, now, now)
+        if weights is None:
+            return Checkpoint(None, now, now)
         if patience is None:
-            return Kept(row.clone(), now, now)
-        return Kept(self._best_rows[member].clone(), int(self._best[member]), now)
+            return Checkpoint(weights.clone(), now, now)
+        return Checkpoint(self._best_weights[member].clone(), int(self._best[member]), now)
 
 
 def _limit(patience: int | None) -> float:

@@ -36,10 +36,10 @@ def test_retraining_starts_again_on_all_rows_for_the_best_length(way):
     joined = dataclasses.replace(data, train=data.train.joined(data.validation))
     recipe = Recipe({**SMALL, **STOPS, "patience": None})
     seed = members_of(recipe)[0][1]
-    (trace,) = train_stack(Mlp(width=8), joined, [Member(recipe.params, seed, last_step=steps)])
+    (result,) = train_stack(Mlp(width=8), joined, [Member(recipe.params, seed, last_step=steps)])
     refitted = train(data, **STOPS, refit=way)
     assert epochs > 2 and refitted.histories[1].epochs[-1] == pytest.approx(steps / 9)
-    assert_same(flat(refitted.model)[0], trace.kept[None].row)
+    assert_same(flat(refitted.model)[0], result.checkpoints[None].weights)
     if way == "epochs":
         assert_same(
             flat(refitted.model), flat(train(joined, batch_size=10, max_epochs=epochs).model)
@@ -67,15 +67,15 @@ def test_stopping_early_on_a_quadratic_is_about_an_l2_penalty():
         centred(scales=scales.tolist()),
         {**PLAIN_SGD, "lr": 0.1, "batch_size": 40, "max_epochs": 20},
     )
-    (trace,) = train_stack(Mlp(depth=0), data, [Member(params, 0, start=torch.zeros(5))])
-    w = trace.kept[None].row[:4]
+    (result,) = train_stack(Mlp(depth=0), data, [Member(params, 0, initial_weights=torch.zeros(5))])
+    w = result.checkpoints[None].weights[:4]
     assert_same(w / ridge(data), 1 - (1 - 0.1 * scales**2) ** 20)
     assert (w / ridge(data, 1 / (20 * 0.1)))[:2].tolist() == pytest.approx([1, 1], abs=0.02)
 
 
 def test_each_bagged_member_keeps_its_own_sample_which_misses_a_share_of_one_over_e(steps):
     train(problem(rows=2000), bagging=True, ensemble_size=3, batch_size=2000, max_epochs=2)
-    first, second = (step.batch.rows.sort().values for step in steps)
+    first, second = (step.batch.indices.sort().values for step in steps)
     assert torch.equal(first, second) and len(first.unique(dim=0)) == 3
     assert [1 - len(own.unique()) / 2000 for own in first] == pytest.approx(
         [1 / math.e] * 3, abs=0.025

@@ -6,7 +6,7 @@ import pytest
 import torch
 
 from regmodels import Recipe, fit
-from regmodels.randomness import RowlessRng
+from regmodels.randomness import RowSharedRng
 from tests.regmodels.problems import (
     FROZEN,
     SMALL,
@@ -25,7 +25,7 @@ def test_the_geometric_mean_over_all_masks_is_weight_scaling_for_softmax_regress
     # At p = 1/3, three equally likely draws for each input give each mask its probability.
     draws = torch.tensor(list(itertools.product([1 / 6, 1 / 2, 5 / 6], repeat=4)))
     monkeypatch.setattr(
-        RowlessRng, "uniform", lambda rng, x: draws[rng._step].to(x).expand_as(x).clone()
+        RowSharedRng, "uniform", lambda rng, x: draws[rng._step].to(x).expand_as(x).clone()
     )
     data, base = (
         problem(inputs=4),

@@ -38,8 +38,8 @@ def sequential(start, images, output_batch_norm):
         affine.double().load_state_dict({"weight": weight, "bias": bias})
         norm = (nn.BatchNorm2d if images else nn.BatchNorm1d)(len(bias))
         modules += [affine, norm, nn.ReLU()] if layer < 2 else [UnitsLast(), affine]
-        modules += [nn.MaxPool2d(2)] * (images and layer == 0)
-    modules += [nn.BatchNorm1d(len(bias))] * output_batch_norm
+        modules += [nn.MaxPool2d(2)] if images and layer == 0 else []
+    modules += [nn.BatchNorm1d(len(bias))] if output_batch_norm else []
     return nn.Sequential(*modules).double()
 
 

@@ -32,7 +32,9 @@ def test_hidden_noise_adds_its_variance_through_the_output_weights(steps):
         problem(0), **FROZEN, depth=1, hidden_noise=0.3, batch_size=50, max_epochs=200
     ).model
     x = steps[0].data.train.x
-    errors = torch.cat([step.outputs[0] - model.predict(x[step.batch.rows[0]]) for step in steps])
+    errors = torch.cat(
+        [step.outputs[0] - model.predict(x[step.batch.indices[0]]) for step in steps]
+    )
     assert errors.var().item() == pytest.approx(
         0.09 * model.tensors["layer1.weight"].square().sum().item(), rel=0.05
     )
@@ -76,7 +78,9 @@ def test_a_large_network_memorizes_random_labels_and_tests_at_chance(steps):
     data = problem(rows=100, inputs=20, noise=0)
     whole = {"width": 128, "batch_size": 100, "max_epochs": 150}
     corrupt = train(data, **whole, label_corruption=1.0).model
-    first, last = (s.batch.y[0, s.batch.rows[0].argsort()].argmax(1) for s in (steps[0], steps[-1]))
+    first, last = (
+        s.batch.y[0, s.batch.indices[0].argsort()].argmax(1) for s in (steps[0], steps[-1])
+    )
     assert torch.equal(first, last) and torch.equal(corrupt.predict(data.train.x).argmax(1), last)
     assert 0.2 < (last == data.train.y).double().mean() < 0.45
     clean, random = (

@@ -116,7 +116,7 @@ def test_unlabelled_rows_change_the_trunk_and_enter_no_supervised_loss(steps, ke
     assert torch.equal(flat(train(first).model), flat(train(data).model))
     fits = [train(each, **{key: 1}) for each in (first, second)]
     assert not torch.allclose(*(fitted.model.tensors["layer0.weight"] for fitted in fits))
-    assert all(torch.equal(step.batch.x, data.train.x[step.batch.rows]) for step in steps)
+    assert all(torch.equal(step.batch.x, data.train.x[step.batch.indices]) for step in steps)
     assert fits[0].histories[0].validation_loss[-1] == pytest.approx(
         log_loss(fits[0].model, data.validation)
     )

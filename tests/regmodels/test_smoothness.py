@@ -34,7 +34,7 @@ def extra_inputs(monkeypatch):
 
         return record
 
-    for name in ("outputs", "exact_outputs"):
+    for name in ("outputs", "full_precision_outputs"):
         monkeypatch.setattr(Stack, name, recording(getattr(Stack, name)))
     return seen
 
@@ -55,7 +55,7 @@ def test_the_attack_lowers_a_logistic_margin_by_the_l1_norm_of_the_weights(steps
     def margins(outputs, y):
         return outputs.diff()[:, 0] * (2 * y - 1)
 
-    x, y = steps[0].batch.x[0], data.train.y[steps[0].batch.rows[0]]
+    x, y = steps[0].batch.x[0], data.train.y[steps[0].batch.indices[0]]
     lowered = margins(model.predict(x), y) - 0.3 * norm
     assert_same(margins(model.predict(extra_inputs[1]), y), lowered)
     assert_same(margins(inspection.attacked_predictions(model, Rows(x, y), 0.3), y), lowered)

@@ -154,7 +154,7 @@ def test_a_member_equals_itself_alone_and_a_restored_ensemble_predicts_the_same(
     recipe = Recipe({**BASE, **on, "max_norm": 1.0, "mc_samples": 2})
     company = [Recipe({**BASE, "ensemble_size": 2, "patience": 1}, 1), recipe]
     pair, together = (fitted.model for fitted in fit(data, company, model, device))
-    assert (pair.network.why_alone is None) == stacks
+    assert (pair.network.stacking_error is None) == stacks
     assert_same(together.predict(x).cpu(), predictions(data, [recipe], model, device)[0], 1e-6)
     assert_same(together.predict(x[3:5]), together.predict(x)[3:5])
     again = UserModel(model.build, model.layers)
@@ -162,7 +162,7 @@ def test_a_member_equals_itself_alone_and_a_restored_ensemble_predicts_the_same(
 
 
 def test_a_module_that_cannot_be_stacked_says_why():
-    assert ".item()" in UserModel(Branching).network((5,), 3).why_alone
+    assert ".item()" in UserModel(Branching).network((5,), 3).stacking_error
 
 
 def test_arguments_reach_build_and_the_callers_generator_is_left_alone():

@@ -13,9 +13,9 @@ from regmodels.data import Data
 from regmodels.ensemble import Ensemble, stage_prefix
 from regmodels.models.layout import Layout, Tensors
 from regmodels.models.network import Network
-from regmodels.regularizers.hooks import switched_on
+from regmodels.regularizers.hooks import enabled_regularizers
 from regmodels.settings import Params, read
-from regmodels.training.member import Trace
+from regmodels.training.member import TrainingResult
 from regmodels.training.stopping import EarlyStopping
 
 
@@ -30,8 +30,8 @@ class History:
 
 
 @dataclass(frozen=True)
-class Part:
-    """One member of a model: a flat row for each stage of boosting."""
+class TrainedMember:
+    """One member of a model: a flat flat for each stage of boosting."""
 
     seed: int
     stages: tuple[Tensor, ...]
@@ -41,11 +41,11 @@ class Part:
 
 
 @dataclass
-class Draft:
-    """`parts` is empty once any member has diverged or been pruned."""
+class FitState:
+    """`members` is empty once any member has diverged or been pruned."""
 
     params: Params
-    parts: list[Part] = field(default_factory=list)
+    members: list[TrainedMember] = field(default_factory=list)
     histories: list[History] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
 
@@ -53,29 +53,32 @@ class Draft:
     def patience(self) -> int | None:
         return read(EarlyStopping, self.params).patience
 
-    def read_off(
-        self, seeds: Sequence[int], traces: Sequence[Trace], patience: int | None
-    ) -> list[Part]:
+    def collect(
+        self, seeds: Sequence[int], results: Sequence[TrainingResult], patience: int | None
+    ) -> list[TrainedMember]:
         """Note these trainings' histories, and return what they kept, each with its snapshots."""
-        parts, diverged = [], False
-        for seed, trace in zip(seeds, traces, strict=True):
-            kept = trace.kept[patience]
+        members, diverged = [], False
+        for seed, result in zip(seeds, results, strict=True):
+            kept = result.checkpoints[patience]
             until = slice(kept.last + 1)
-            losses = trace.train_loss[until], trace.validation_loss[until]
-            self.histories.append(History(trace.epochs[until], *losses, kept.best))
-            if kept.row is None:
+            losses = result.train_loss[until], result.validation_loss[until]
+            self.histories.append(History(result.epochs[until], *losses, kept.best))
+            if kept.weights is None:
                 diverged = True
                 continue
-            steps = int(trace.steps[kept.best])
-            parts.append(Part(seed, (kept.row,), trace.state, steps))
-            earlier = ((at, row) for at, row in trace.snapshots.items() if at < steps)
-            parts += [Part(seed, (row,), trace.state, at, is_snapshot=True) for at, row in earlier]
-        return [] if diverged else parts
+            steps = int(result.steps[kept.best])
+            members.append(TrainedMember(seed, (kept.weights,), result.state, steps))
+            earlier = ((at, flat) for at, flat in result.snapshots.items() if at < steps)
+            members += [
+                TrainedMember(seed, (flat,), result.state, at, is_snapshot=True)
+                for at, flat in earlier
+            ]
+        return [] if diverged else members
 
 
 @dataclass(frozen=True)
-class Workbench:
-    """What all drafts of one shape share."""
+class ModelBuilder:
+    """What all states of one shape share."""
 
     model: Architecture
     network: Network
@@ -85,13 +88,13 @@ class Workbench:
     def layout(self) -> Layout:
         return Layout(self.network.slots(self.data.input_shape, self.data.outputs))
 
-    def assemble(self, params: Params, parts: Sequence[Part]) -> Ensemble:
+    def assemble(self, params: Params, members: Sequence[TrainedMember]) -> Ensemble:
         tensors, layout = dict[str, Tensor](), self.layout
-        for stage, rows in enumerate(zip(*(part.stages for part in parts), strict=True)):
-            views = layout.views(torch.stack(rows))
+        for stage, weights in enumerate(zip(*(member.stages for member in members), strict=True)):
+            views = layout.views(torch.stack(weights))
             tensors |= {stage_prefix(stage) + name: view for name, view in views.items()}
         # A stack's state also covers methods that only other members have on.
-        own = tuple(f"{method.__name__}/" for method in switched_on([params]))
-        names = [name for name in parts[0].state if name.startswith(own)]
-        tensors |= {name: torch.stack([part.state[name] for part in parts]) for name in names}
+        own = tuple(f"{method.__name__}/" for method in enabled_regularizers([params]))
+        names = [name for name in members[0].state if name.startswith(own)]
+        tensors |= {name: torch.stack([member.state[name] for member in members]) for name in names}
         return Ensemble(self.model, params, self.data.input_shape, self.data.classes, tensors)

@@ -21,10 +21,10 @@ TOWERS = "auxiliary"
 TOWER = "tower."
 
 
-def any_inputs(step: Step, rng: Rng) -> Tensor:
+def sample_inputs(step: Step, rng: Rng) -> Tensor:
     """A batch drawn from all training inputs, with a target or without."""
     x = step.data.all_inputs
-    return x[rng.below(len(x), step.batch.rows)]
+    return x[rng.integers(len(x), step.batch.indices)]
 
 
 def _head(name: str, own: list[Slot], outputs: int) -> list[Slot]:
@@ -49,12 +49,12 @@ class Reconstruction(Regularizer):
     )
 
     @classmethod
-    def slots(cls, data: Data, own: list[Slot], shape: Params) -> list[Slot]:
+    def slots(cls, data: Data, own: list[Slot], params: Params) -> list[Slot]:
         return _head("decoder", own, math.prod(data.input_shape))
 
     def penalty(self, step: Step, rng: Rng) -> Tensor:
-        x = any_inputs(step, rng)
-        decoded = affine("decoder", step.again.features(x), Pass(step.tensors))
+        x = sample_inputs(step, rng)
+        decoded = affine("decoder", step.passes.features(x), Pass(step.tensors))
         return self.reconstruction * (decoded - x.flatten(2)).square().mean((1, 2))
 
 
@@ -75,9 +75,9 @@ class Auxiliary(Regularizer):
     )
 
     @classmethod
-    def slots(cls, data: Data, own: list[Slot], shape: Params) -> list[Slot]:
+    def slots(cls, data: Data, own: list[Slot], params: Params) -> list[Slot]:
         head = _head("auxiliary", own, sum(classes or 1 for classes in data.auxiliary_classes))
-        if shape.get("tie_to") != TOWERS:
+        if params.get("tie_to") != TOWERS:
             return head
         kinds = {Kind.WEIGHT: Kind.PLAIN}
         return head + [
@@ -89,11 +89,11 @@ class Auxiliary(Regularizer):
         assert train.auxiliary is not None
         tower = {n.removeprefix(TOWER): x for n, x in step.tensors.items() if n.startswith(TOWER)}
         # The batch's own inputs may be blends of rows, which these targets would not match.
-        features = step.again.features(train.x[step.batch.rows], tower or None)
+        features = step.passes.features(train.x[step.batch.indices], tower or None)
         heads = affine("auxiliary", features, Pass(step.tensors)).split([c or 1 for c in tasks], -1)
         total = torch.zeros_like(step.losses)
         for outputs, y, classes in zip(
-            heads, train.auxiliary[step.batch.rows].unbind(-1), tasks, strict=True
+            heads, train.auxiliary[step.batch.indices].unbind(-1), tasks, strict=True
         ):
             total = total + ~y.isnan() * row_losses(
                 outputs, as_targets(y.nan_to_num(), classes, outputs.dtype)

@@ -9,67 +9,67 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from regmodels.models.anatomy import Anatomy, Place, Tap, first_tensor
+from regmodels.models.anatomy import Anatomy, ForwardHook, Place, first_tensor
 from regmodels.models.network import Pass
 
 # Applies a function of tensors [members, ...] from inside one member's forward pass.
-Across = Callable[..., Tensor]
+ApplyStacked = Callable[..., Tensor]
 
 
-def taps_of(anatomy: Anatomy, run: Pass, members: int) -> list[tuple[str, Tap]]:
+def forward_hooks_for(anatomy: Anatomy, run: Pass, members: int) -> list[tuple[str, ForwardHook]]:
     """For each submodule at which a regularizer acts in this pass."""
-    across = _from_alone if members == 1 else _FromVmap.apply
+    apply_stacked = _apply_unmapped if members == 1 else _ApplyOutsideVmap.apply
     products = [
-        (name, _product_tap(slot.name, run, across))
+        (name, _preactivation_hook(slot.name, run, apply_stacked))
         for name, slot in anatomy.products.items()
-        if run.acts("preactivation", slot.name)
+        if run.uses_hook("preactivation", slot.name)
     ]
     return products + [
-        (name, _hidden_tap(places, run, across))
+        (name, _hidden_hook(places, run, apply_stacked))
         for name, places in anatomy.places.items()
-        if any(run.acts("hidden", place.name) for place in places)
+        if any(run.uses_hook("hidden", place.name) for place in places)
     ]
 
 
-def _hidden_tap(places: list[Place], run: Pass, across: Across) -> Tap:
+def _hidden_hook(places: list[Place], run: Pass, apply_stacked: ApplyStacked) -> ForwardHook:
     """Each call of a submodule is a place of its own."""
     calls = itertools.chain(places, itertools.repeat(places[-1]))
 
-    def tap(module: nn.Module, given: Any, result: Any) -> Any:
+    def hook(module: nn.Module, args: Any, result: Any) -> Any:
         place, h = next(calls), first_tensor(result)
         if h is None or h.ndim < 2 or not h.numel():
             return result
-        hidden, h = functools.partial(run.hidden, place.name), _widened(h)
-        h = across(hidden, h.movedim(place.axes, (0, -1))).movedim((0, -1), place.axes)
+        hidden, h = functools.partial(run.hidden, place.name), _to_float32(h)
+        h = apply_stacked(hidden, h.movedim(place.axes, (0, -1))).movedim((0, -1), place.axes)
         h = h.contiguous()  # the module may take views of it
         return (h, *result[1:]) if isinstance(result, tuple) else h
 
-    return tap
+    return hook
 
 
-def _product_tap(name: str, run: Pass, across: Across) -> Tap:
-    def tap(layer: Any, given: tuple[Tensor], z: Tensor) -> Tensor:
+def _preactivation_hook(name: str, run: Pass, apply_stacked: ApplyStacked) -> ForwardHook:
+    def hook(layer: Any, args: tuple[Tensor], z: Tensor) -> Tensor:
         product = F.linear if isinstance(layer, nn.Linear) else layer._conv_forward
-        squares = product(given[0].square(), layer.weight.square(), None)
-        return across(
+        squares = product(args[0].square(), layer.weight.square(), None)
+        return apply_stacked(
             lambda z, squares: run.preactivation(name, z, lambda: squares),
-            _widened(z),
-            _widened(squares),
+            _to_float32(z),
+            _to_float32(squares),
         )
 
-    return tap
+    return hook
 
 
-def _widened(x: Tensor) -> Tensor:
+def _to_float32(x: Tensor) -> Tensor:
     """Regularizers' draws need more digits than bfloat16 has."""
     return x.float() if x.dtype is torch.bfloat16 else x
 
 
-def _from_alone(function: Callable[..., Tensor], *tensors: Tensor) -> Tensor:
+def _apply_unmapped(function: Callable[..., Tensor], *tensors: Tensor) -> Tensor:
     return function(*(x.unsqueeze(0) for x in tensors))[0]
 
 
-class _FromVmap(torch.autograd.Function):
+class _ApplyOutsideVmap(torch.autograd.Function):
     """Its rule for `vmap` gets all members' tensors, and autograd records what that rule does."""
 
     @staticmethod
@@ -82,6 +82,6 @@ class _FromVmap(torch.autograd.Function):
         """There is no backward pass of its own to prepare."""
 
     @staticmethod
-    def vmap(info: Any, in_dims: Any, *given: Any) -> tuple[Tensor, int]:
-        function, *tensors = given
+    def vmap(info: Any, in_dims: Any, *args: Any) -> tuple[Tensor, int]:
+        function, *tensors = args
         return function(*(x.movedim(d, 0) for x, d in zip(tensors, in_dims[1:], strict=True))), 0
