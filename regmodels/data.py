@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
+from regmodels.tasks import Task, resolve_task
+
 T = TypeVar("T")
 
 
@@ -65,6 +67,7 @@ class Data:
     validation: Rows
     classes: int
     _: KW_ONLY
+    task: Task = None  # type: ignore[assignment]  # `__post_init__` replaces None.
     unlabelled: Tensor | None = None
     auxiliary_classes: tuple[int, ...] = ()
     references: Mapping[str, Mapping[str, Tensor]] = field(default_factory=dict)
@@ -74,9 +77,12 @@ class Data:
     origin: "Data | None" = field(default=None, repr=False)
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "task", resolve_task(self.classes, self.task))
+
     @property
     def outputs(self) -> int:
-        return self.classes or 1
+        return self.task.outputs
 
     @property
     def input_shape(self) -> tuple[int, ...]:
@@ -104,24 +110,4 @@ class Data:
         )
 
     def targets(self, y: Tensor) -> Tensor:
-        return as_targets(y, self.classes, self.train.x.dtype)
-
-
-def as_targets(y: Tensor, classes: int, dtype: torch.dtype) -> Tensor:
-    """[...] to [..., outputs]: a distribution over the classes, or the value itself."""
-    if not classes:
-        return y.to(dtype).unsqueeze(-1)
-    return y.new_zeros((*y.shape, classes), dtype=dtype).scatter_(-1, y.long().unsqueeze(-1), 1)
-
-
-def log_probabilities(logits: Tensor) -> Tensor:
-    """Log-softmax of [members, rows, classes]."""
-    # On a CPU, softmax over a short last axis is ten times slower than over a middle one.
-    return logits.mT.log_softmax(1).mT
-
-
-def row_losses(outputs: Tensor, targets: Tensor) -> Tensor:
-    """[members, rows]: cross-entropy, or half the squared error where there is one output."""
-    if outputs.shape[-1] == 1:
-        return (outputs - targets).squeeze(-1).square() / 2
-    return -(log_probabilities(outputs).mT * targets.mT).sum(1)
+        return self.task.targets(y, self.train.x.dtype)

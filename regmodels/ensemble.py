@@ -1,14 +1,12 @@
 """A trained model: one or more members and the rule that combines them."""
 
 import functools
-import math
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from regmodels.architecture import Architecture, network_of
-from regmodels.data import log_probabilities
 from regmodels.models.layout import Layout, Tensors
 from regmodels.models.neighbours import Neighbours
 from regmodels.models.network import Mode, Network
@@ -17,6 +15,7 @@ from regmodels.randomness import RowSharedRng
 from regmodels.regularizers.dropout import DropoutInference
 from regmodels.regularizers.hooks import HookedPass, Hooks
 from regmodels.settings import Params, read
+from regmodels.tasks import Task, resolve_task
 
 _CHUNK_ROWS = 256
 
@@ -33,16 +32,20 @@ class Ensemble:
     model: Architecture
     params: Params
     input_shape: tuple[int, ...]
-    classes: int
+    task: Task
     tensors: Tensors
+
+    @property
+    def classes(self) -> int:
+        return self.task.classes
 
     @functools.cached_property
     def network(self) -> Network:
-        return network_of(self.model, self.params, self.input_shape, self.classes or 1)
+        return network_of(self.model, self.params, self.input_shape, self.task.outputs)
 
     @functools.cached_property
     def layout(self) -> Layout:
-        return Layout(self.network.slots(self.input_shape, self.classes or 1))
+        return Layout(self.network.slots(self.input_shape, self.task.outputs))
 
     @functools.cached_property
     def stages(self) -> list[Tensors]:
@@ -84,7 +87,7 @@ class Ensemble:
     def multiplications(self) -> int:
         """Multiply-adds to predict one row."""
         passes = len(self) * len(self.stages) * (read(DropoutInference, self.params).samples or 1)
-        return passes * self.network.multiplications(self.input_shape, self.classes or 1)
+        return passes * self.network.multiplications(self.input_shape, self.task.outputs)
 
     def stage_outputs(self, x: Tensor, mode: Mode = Mode.EVALUATE, draw: int = 0) -> Tensor:
         """[stages, members, rows, outputs]: logits or values, which sum over the stages."""
@@ -105,23 +108,15 @@ class Ensemble:
         """[members, rows, outputs]: log-probabilities, or the predicted value."""
         rule = read(DropoutInference, self.params)
         if not rule.samples:
-            return self._normalized(self.stage_outputs(x).sum(0))
+            return self.task.link(self.stage_outputs(x).sum(0))
         drawn = [self.stage_outputs(x, Mode.SAMPLE, draw).sum(0) for draw in range(rule.samples)]
         if rule.dropout_inference == "mc_geometric":
-            return self._normalized(torch.stack(drawn).mean(0))
-        return self._mean(torch.stack([self._normalized(outputs) for outputs in drawn]))
+            return self.task.link(torch.stack(drawn).mean(0))
+        return self.task.average(torch.stack([self.task.link(outputs) for outputs in drawn]))
 
     def predict(self, x: Tensor) -> Tensor:
         """[rows, outputs]: the log of the members' mean probabilities, or their mean value."""
-        return self._mean(self.member_predictions(x))
-
-    def _normalized(self, outputs: Tensor) -> Tensor:
-        return log_probabilities(outputs) if self.classes else outputs
-
-    def _mean(self, predictions: Tensor) -> Tensor:
-        if not self.classes:
-            return predictions.mean(0)
-        return predictions.logsumexp(0) - math.log(len(predictions))
+        return self.task.average(self.member_predictions(x))
 
 
 Model = Ensemble | Neighbours
@@ -133,8 +128,10 @@ def restore(
     input_shape: tuple[int, ...],
     classes: int,
     tensors: Tensors,
+    task: Task | None = None,
 ) -> Model:
     """A trained model from the values of its attributes."""
+    task = resolve_task(classes, task)
     if model == Neighbours.model:
-        return Neighbours(params, input_shape, classes, tensors)
-    return Ensemble(model, params, input_shape, classes, tensors)
+        return Neighbours(params, input_shape, task, tensors)
+    return Ensemble(model, params, input_shape, task, tensors)

@@ -51,11 +51,7 @@ def error_correlation(model: Ensemble, rows: Rows) -> float:
 
     An error is a residual, or the probability that is missing from the true class.
     """
-    predictions = model.member_predictions(rows.x).double()
-    if model.classes:
-        errors = 1 - predictions[:, torch.arange(len(rows)), rows.y].exp()
-    else:
-        errors = predictions[..., 0] - rows.y
+    errors = model.task.errors(model.member_predictions(rows.x).double(), rows.y)
     products, count = errors @ errors.T, len(errors)
     shared = (products.sum() - products.trace()) / (count * (count - 1))
     return (shared / (products.trace() / count)).nan_to_num(1).item()

@@ -6,10 +6,11 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from regmodels.data import Data, as_targets
+from regmodels.data import Data
 from regmodels.features.tangents import Encoder, TangentSource, learned_encoder, transform_tangents
 from regmodels.models.layout import Tensors
 from regmodels.settings import Params, Role, read, setting
+from regmodels.tasks import Task
 
 # Tangent distances are computed only to this many rows, the nearest by Euclid.
 _CANDIDATES = 100
@@ -44,7 +45,7 @@ class Neighbours:
     model: ClassVar[str] = "tangent_knn"
     params: Params
     input_shape: tuple[int, ...]
-    classes: int
+    task: Task
     tensors: Tensors
 
     @classmethod
@@ -53,7 +54,11 @@ class Neighbours:
         if source.tangents == "learned":
             encoder = learned_encoder(data)
             tensors |= {**vars(encoder), "mixes": encoder.mixes(data.train.x, source.tangent_count)}
-        return cls(params, data.input_shape, data.classes, tensors)
+        return cls(params, data.input_shape, data.task, tensors)
+
+    @property
+    def classes(self) -> int:
+        return self.task.classes
 
     @property
     def multiplications(self) -> int:
@@ -66,13 +71,7 @@ class Neighbours:
         nearest = torch.cat(
             [self._nearest(part.to(stored), count) for part in x.split(_CHUNK_ROWS)]
         )
-        votes = as_targets(self.tensors["y"][nearest], self.classes, stored.dtype)
-        if not self.classes:
-            return votes.mean(1)
-        # Nearer rows weigh a little more, to break ties, and no class is ruled out.
-        weights = 1 - 0.01 * torch.arange(count).to(stored)[:, None] / count
-        shares = (votes * weights).sum(1) + 0.1 / self.classes
-        return (shares / shares.sum(1, keepdim=True)).log()
+        return self.task.vote(self.task.targets(self.tensors["y"][nearest], stored.dtype))
 
     def _nearest(self, x: Tensor, count: int) -> Tensor:
         stored, source = self.tensors["x"], read(TangentSource, self.params)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from regmodels.data import Data, as_targets, row_losses
+from regmodels.data import Data
 from regmodels.models.layered import HIDDEN_UNITS
 from regmodels.models.layers import affine
 from regmodels.models.layout import Kind, Slot, affine_slots
@@ -14,6 +14,7 @@ from regmodels.models.network import Pass
 from regmodels.randomness import Rng
 from regmodels.regularizers.base import Regularizer, Step
 from regmodels.settings import Cost, Params, Requirement, Span, setting
+from regmodels.tasks import task_of
 
 AUXILIARY = Requirement(lambda problem: problem.auxiliary, "data.auxiliary")
 # With this as `tie_to`, the auxiliary heads get a trunk of their own, whose names start with TOWER.
@@ -76,7 +77,7 @@ class Auxiliary(Regularizer):
 
     @classmethod
     def slots(cls, data: Data, own: list[Slot], params: Params) -> list[Slot]:
-        head = _head("auxiliary", own, sum(classes or 1 for classes in data.auxiliary_classes))
+        head = _head("auxiliary", own, sum(task_of(c).outputs for c in data.auxiliary_classes))
         if params.get("tie_to") != TOWERS:
             return head
         kinds = {Kind.WEIGHT: Kind.PLAIN}
@@ -85,17 +86,16 @@ class Auxiliary(Regularizer):
         ]
 
     def penalty(self, step: Step, rng: Rng) -> Tensor:
-        train, tasks = step.data.train, step.data.auxiliary_classes
+        train, tasks = step.data.train, [task_of(c) for c in step.data.auxiliary_classes]
         assert train.auxiliary is not None
         tower = {n.removeprefix(TOWER): x for n, x in step.tensors.items() if n.startswith(TOWER)}
         # The batch's own inputs may be blends of rows, which these targets would not match.
         features = step.passes.features(train.x[step.batch.indices], tower or None)
-        heads = affine("auxiliary", features, Pass(step.tensors)).split([c or 1 for c in tasks], -1)
+        heads = affine("auxiliary", features, Pass(step.tensors))
+        heads_by_task = heads.split([task.outputs for task in tasks], -1)
+        columns = train.auxiliary[step.batch.indices].unbind(-1)
         total = torch.zeros_like(step.losses)
-        for outputs, y, classes in zip(
-            heads, train.auxiliary[step.batch.indices].unbind(-1), tasks, strict=True
-        ):
-            total = total + ~y.isnan() * row_losses(
-                outputs, as_targets(y.nan_to_num(), classes, outputs.dtype)
-            )
+        for task, outputs, y in zip(tasks, heads_by_task, columns, strict=True):
+            targets = task.targets(y.nan_to_num(), outputs.dtype)
+            total = total + ~y.isnan() * task.losses(outputs, targets)
         return self.auxiliary_weight * total.mean(1)

@@ -11,6 +11,7 @@ from regmodels.models.layout import Slot, Tensors
 from regmodels.models.network import Mode, Site
 from regmodels.randomness import Rng
 from regmodels.settings import Params
+from regmodels.tasks import Task
 
 
 @dataclass(frozen=True)
@@ -56,6 +57,10 @@ class Step:
     tensors: Tensors
     passes: Passes
     here: Tensor  # the weights, or the activations before any hook, at the regularizer's place
+
+    @property
+    def task(self) -> Task:
+        return self.data.task
 
 
 @dataclass(frozen=True)

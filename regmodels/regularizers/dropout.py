@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
-from regmodels.data import row_losses
 from regmodels.models.layered import HIDDEN_UNITS
 from regmodels.models.network import Mode, Site
 from regmodels.randomness import Rng
@@ -190,7 +189,7 @@ class DropoutBoostingLoss(DropoutBoosting):
         whole = step.passes.outputs(step.batch.x, Mode.CLEAN).detach()
         through_masks = whole + (step.outputs - step.outputs.detach())
         on = self.dropout_boosting > 0
-        return on * (row_losses(through_masks, step.batch.y) - step.losses).mean(1)
+        return on * (step.task.losses(through_masks, step.batch.y) - step.losses).mean(1)
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,12 +6,12 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from regmodels.data import as_targets
 from regmodels.models.layered import HIDDEN_UNITS
 from regmodels.models.network import Site
 from regmodels.randomness import Rng
 from regmodels.regularizers.base import Batch, Regularizer, Setup, per_member, state
 from regmodels.settings import CLASSES, Span, setting
+from regmodels.tasks import Task
 
 
 def jitter(x: Tensor, deviation: Tensor, rng: Rng) -> Tensor:
@@ -84,17 +84,17 @@ class LabelCorruption(Regularizer):
         by_name_only=True,
     )
     labels: Tensor = state()  # [members, training rows]
-    classes: int = state()
+    task: Task = state()
 
     def start(self, setup: Setup, rng: Rng) -> Self:
-        y, classes = setup.data.train.y, setup.data.classes
+        y, task = setup.data.train.y, setup.data.task
+        pool = torch.arange(task.classes, device=y.device) if task.classes else y
         swapped = rng.once(lambda source: source.random(len(y))) < self.label_corruption[:, None]
-        drawn = rng.once(lambda source: source.integers(classes or len(y), size=len(y)))
-        labels = torch.where(swapped, drawn if classes else y[drawn], y)
-        return replace(self, labels=labels, classes=classes)
+        drawn = rng.once(lambda source: source.integers(len(pool), size=len(y)))
+        return replace(self, labels=torch.where(swapped, pool[drawn], y), task=task)
 
     def batch(self, batch: Batch, rng: Rng) -> Batch:
-        y = as_targets(self.labels.gather(1, batch.indices), self.classes, batch.y.dtype)
+        y = self.task.targets(self.labels.gather(1, batch.indices), batch.y.dtype)
         return replace(batch, y=y)
 
 

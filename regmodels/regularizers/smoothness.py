@@ -6,7 +6,6 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from regmodels.data import log_probabilities, row_losses
 from regmodels.features.tangents import TangentSource, learned_encoder, transform_tangents
 from regmodels.models.network import Mode
 from regmodels.randomness import Rng
@@ -18,7 +17,7 @@ from regmodels.settings import Cost, Role, Span, is_on, read, setting
 def _input_gradient(step: Step, differentiable: bool) -> Tensor:
     """Of each row's own loss."""
     x = step.batch.x.detach().requires_grad_()
-    losses = row_losses(step.passes.outputs(x, Mode.SEPARATE), step.batch.y)
+    losses = step.task.losses(step.passes.outputs(x, Mode.SEPARATE), step.batch.y)
     return torch.autograd.grad(losses.sum(), x, create_graph=differentiable)[0]
 
 
@@ -39,7 +38,7 @@ class Adversarial(Regularizer):
     def penalty(self, step: Step, rng: Rng) -> Tensor:
         x = step.batch.x
         x = x + per_member(self.adversarial, x) * _input_gradient(step, False).sign()
-        attacked = row_losses(step.passes.outputs(x), step.batch.y)
+        attacked = step.task.losses(step.passes.outputs(x), step.batch.y)
         return (self.adversarial > 0) * (attacked - step.losses).mean(1) / 2
 
 
@@ -79,16 +78,16 @@ class Vat(Regularizer):
         x = sample_inputs(step, rng)
         with torch.no_grad():
             outputs = step.passes.full_precision_outputs(x)
-            target = log_probabilities(outputs).exp() if step.data.classes else outputs
+            target = step.task.soft_targets(outputs)
         # Small enough to probe the curvature, and large enough to survive rounding.
         probe, direction = 30 * torch.finfo(x.dtype).eps ** 0.5, rng.normal(x)
         for _ in range(self.vat_iterations):
             r = (probe * _unit(direction)).requires_grad_()
-            losses = row_losses(step.passes.full_precision_outputs(x + r), target)
+            losses = step.task.losses(step.passes.full_precision_outputs(x + r), target)
             (direction,) = torch.autograd.grad(losses.sum(), r)
         r = per_member(self.vat_radius, x) * _unit(direction)
-        divergence = row_losses(step.passes.outputs(x + r), target) - row_losses(outputs, target)
-        return self.vat * divergence.mean(1)
+        perturbed = step.task.losses(step.passes.outputs(x + r), target)
+        return self.vat * (perturbed - step.task.losses(outputs, target)).mean(1)
 
 
 def _unit(direction: Tensor) -> Tensor:

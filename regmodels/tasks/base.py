@@ -70,6 +70,9 @@ class Task(Protocol):
     def average(self, predictions: Tensor) -> Tensor:
         """Average predictions over their first axis, as an ensemble does."""
 
+    def vote(self, targets: Tensor) -> Tensor:
+        """Predict from the targets [rows, neighbours, outputs] of each row's nearest neighbours."""
+
     def errors(self, predictions: Tensor, y: Tensor) -> Tensor:
         """Return how far each prediction is from the truth, as [members, rows]."""
 

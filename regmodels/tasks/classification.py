@@ -60,6 +60,14 @@ class Classification:
         """Return the logarithm of the mean probabilities."""
         return predictions.logsumexp(0) - math.log(len(predictions))
 
+    def vote(self, targets: Tensor) -> Tensor:
+        """Return the logarithm of each class's share of the votes."""
+        # Nearer rows come first and weigh a little more, to break ties. No class is ruled out.
+        count = targets.shape[1]
+        weights = 1 - 0.01 * torch.arange(count).to(targets)[:, None] / count
+        shares = (targets * weights).sum(1) + 0.1 / self.classes
+        return (shares / shares.sum(1, keepdim=True)).log()
+
     def errors(self, predictions: Tensor, y: Tensor) -> Tensor:
         """Return the probability that is missing from the true class."""
         return 1 - predictions[:, torch.arange(len(y)), y].exp()

@@ -48,6 +48,9 @@ class Regression:
     def average(self, predictions: Tensor) -> Tensor:
         return predictions.mean(0)
 
+    def vote(self, targets: Tensor) -> Tensor:
+        return targets.mean(1)
+
     def errors(self, predictions: Tensor, y: Tensor) -> Tensor:
         return predictions[..., 0] - y
 

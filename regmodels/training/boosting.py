@@ -6,7 +6,6 @@ from dataclasses import replace
 
 import torch
 
-from regmodels.data import row_losses
 from regmodels.settings import Params, read
 from regmodels.training.assembly import FitState, ModelBuilder, TrainedMember
 from regmodels.training.ensembles import Ensembling
@@ -49,7 +48,7 @@ def _shrink_last_stage(
     before, targets = outputs[:-1].sum(0), builder.data.targets(train.y).unsqueeze(0)
     sizes = torch.linspace(0, 1, _STEP_SIZES).to(outputs)
     losses = torch.stack(
-        [row_losses(before + size * outputs[-1], targets).mean(1) for size in sizes]
+        [builder.data.task.losses(before + size * outputs[-1], targets).mean(1) for size in sizes]
     )
     for chain, size in zip(chains, sizes[losses.argmin(0)], strict=True):
         views = builder.layout.views(chain.stages[-1].unsqueeze(0))

@@ -12,6 +12,7 @@ from regmodels.models.network import Network, Pass
 from regmodels.models.products import multiply
 from regmodels.regularizers.base import Batch
 from regmodels.regularizers.hooks import Hooks
+from regmodels.tasks import Task
 
 
 def suits(network: Network, hooks: Hooks) -> bool:
@@ -25,7 +26,8 @@ def suits(network: Network, hooks: Hooks) -> bool:
 class DirectGradient:
     """`tensors` and `gradients` are views of the stack's rows, weight and bias for each layer."""
 
-    def __init__(self, tensors: Tensors, gradients: Tensors) -> None:
+    def __init__(self, task: Task, tensors: Tensors, gradients: Tensors) -> None:
+        self._task = task
         own, into = list(tensors.values()), list(gradients.values())
         self._weights, self._weight_gradients = own[::2], into[::2]
         self._biases, self._bias_gradients = [b.unsqueeze(1) for b in own[1::2]], into[1::2]
@@ -43,7 +45,7 @@ class DirectGradient:
             inputs.append(narrow(z.mul_(gates[-1])))
         outputs = multiply(inputs[-1], weights[-1]).to(full).add_(self._biases[-1])
 
-        loss, gradient = _loss_and_gradient(outputs, batch.y)
+        loss, gradient = self._task.loss_and_gradient(outputs, batch.y)
         for layer in reversed(range(len(weights))):
             torch.sum(gradient, 1, out=self._bias_gradients[layer])
             gradient = narrow(gradient)
@@ -55,14 +57,3 @@ class DirectGradient:
 
 def _as_it_is(x: Tensor) -> Tensor:
     return x
-
-
-def _loss_and_gradient(outputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-    """As the mean of `row_losses`. Targets that are weighted by class do not sum to 1."""
-    share = 1 / outputs.shape[1]
-    if outputs.shape[2] == 1:
-        errors = outputs.sub_(targets)
-        return errors.square().sum((1, 2)).mul_(share / 2), errors.mul_(share)
-    logs, weights = outputs.mT.log_softmax(1), targets.mT.contiguous() * -share
-    loss = (logs * weights).sum((1, 2))
-    return loss, weights.addcmul_(logs.exp_(), weights.sum(1, keepdim=True), value=-1).mT

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from regmodels.data import Data, row_losses
+from regmodels.data import Data
 from regmodels.settings import read
 from regmodels.training.assembly import FitState, ModelBuilder, TrainedMember
 from regmodels.training.batches import Batching
@@ -53,7 +53,11 @@ def _member(
     if strategy == "continue":
         train = builder.data.train
         outputs = builder.assemble(state.params, [member]).stage_outputs(train.x)[0]
-        loss = row_losses(outputs, builder.data.targets(train.y).unsqueeze(0)).mean().item()
+        loss = (
+            builder.data.task.losses(outputs, builder.data.targets(train.y).unsqueeze(0))
+            .mean()
+            .item()
+        )
         return Member(
             {**state.params, "snapshots": 1},
             member.seed,

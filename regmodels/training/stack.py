@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from regmodels.data import Data, row_losses
+from regmodels.data import Data
 from regmodels.models.layout import Kind, Layout, Tensors
 from regmodels.models.network import Mode, Network
 from regmodels.models.precision import Precision
@@ -64,7 +64,9 @@ class Stack:
         self._trained = [self._leaves[name].requires_grad_() for name in trained]
         self._gradient_views = [gradients[name] for name in trained]
         is_plain = not earlier and direct.suits(self._network, self.hooks)
-        self._direct = direct.DirectGradient(self._tensors, gradients) if is_plain else None
+        self._direct = (
+            direct.DirectGradient(self._data.task, self._tensors, gradients) if is_plain else None
+        )
 
     def keep(self, members: list[int]) -> None:
         """Shrink the stack to the members at these places."""
@@ -92,7 +94,7 @@ class Stack:
     def _autograd(self, batch: Batch, run: HookedPass) -> Tensor:
         """Write the gradient and the running statistics, and return the loss [members]."""
         outputs = self._forward(batch.x, run)
-        losses = row_losses(outputs, batch.y)
+        losses = self._data.task.losses(outputs, batch.y)
         loss = losses.mean(1)
         seen = Step(self._data, batch, outputs, losses, self._leaves, self, outputs)
         total = sum(self.hooks.penalties(seen, run), start=loss)
@@ -150,6 +152,6 @@ class Stack:
         ):
             own = spans.indices(self._folds, places) if spans else places.unsqueeze(0)
             x = rows.x[own].expand(len(weights), -1, *self._data.input_shape)
-            losses = row_losses(self._forward(x, run), self._data.targets(rows.y[own]))
+            losses = self._data.task.losses(self._forward(x, run), self._data.targets(rows.y[own]))
             total += (losses * (places < counts[:, None])).sum(1)
         return total / counts
