@@ -1,4 +1,8 @@
-"""From a model, built in or the user's, to its network, and the methods without a place in it."""
+"""The kinds of model. Only `family_of` asks whether one is built in or a user's module."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
 
 from regmodels.catalogue import MODULE, NETWORKS
 from regmodels.models.layout import Layout
@@ -12,23 +16,78 @@ Architecture = str | UserModel
 _NEED_A_HEAD = ("boosting", "reconstruction", "auxiliary_weight")
 
 
-def kind_of(model: Architecture) -> str:
-    """Its name in the catalogue."""
-    return model if isinstance(model, str) else MODULE
+class Family(Protocol):
+    """Hides whether a model is built in or a user's module."""
+
+    @property
+    def name(self) -> str:
+        """The model's name in the catalogue."""
+
+    @property
+    def has_network(self) -> bool:
+        """False for nearest neighbours, which store their rows and train nothing."""
+
+    def with_arguments(self, arguments: Mapping[str, Any]) -> Architecture:
+        """Return the model with a recipe's `arguments`, or raise ValueError if it takes none."""
+
+    def network(self, params: Params, input_shape: tuple[int, ...], outputs: int) -> Network:
+        """Return the network that `params` describe."""
+
+    def check(self, params: Params, input_shape: tuple[int, ...], outputs: int) -> None:
+        """Raise ValueError if a method in `params` has nowhere to act in the network."""
+
+
+@dataclass(frozen=True)
+class _BuiltIn:
+    name: str
+
+    @property
+    def has_network(self) -> bool:
+        return self.name in NETWORKS
+
+    def with_arguments(self, arguments: Mapping[str, Any]) -> str:
+        if arguments:
+            raise ValueError(f"the model {self.name} takes no arguments")
+        return self.name
+
+    def network(self, params: Params, input_shape: tuple[int, ...], outputs: int) -> Network:
+        return read(NETWORKS[self.name], params)
+
+    def check(self, params: Params, input_shape: tuple[int, ...], outputs: int) -> None:
+        """Do nothing, since the catalogue already knows what applies to a built-in model."""
+
+
+@dataclass(frozen=True)
+class _UserDefined:
+    model: UserModel
+    name = MODULE
+    has_network = True
+
+    def with_arguments(self, arguments: Mapping[str, Any]) -> UserModel:
+        if not arguments:
+            return self.model  # It keeps the networks that it has built.
+        return replace(self.model, arguments={**self.model.arguments, **arguments})
+
+    def network(self, params: Params, input_shape: tuple[int, ...], outputs: int) -> Network:
+        return self.model.network(input_shape, outputs)
+
+    def check(self, params: Params, input_shape: tuple[int, ...], outputs: int) -> None:
+        if found := inapplicable_method(self.model.network(input_shape, outputs), params):
+            raise ValueError("{} finds nowhere to act: {}".format(*found))
+
+
+def family_of(model: Architecture) -> Family:
+    return _BuiltIn(model) if isinstance(model, str) else _UserDefined(model)
 
 
 def network_of(
     model: Architecture, params: Params, input_shape: tuple[int, ...], outputs: int
 ) -> Network:
-    if isinstance(model, str):
-        return read(NETWORKS[model], params)
-    return model.network(input_shape, outputs)
+    return family_of(model).network(params, input_shape, outputs)
 
 
-def inapplicable_method(network: Network, params: Params) -> tuple[str, str] | None:
-    """A method that is on and would do nothing in a user's module, and why."""
-    if not isinstance(network, UserNetwork):
-        return None
+def inapplicable_method(network: UserNetwork, params: Params) -> tuple[str, str] | None:
+    """Return the key of a method that is on but would do nothing in the module, and why."""
     anatomy = network.anatomy
     for key in _NEED_A_HEAD:
         if params.get(key) and anatomy.head is None:

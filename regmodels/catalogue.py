@@ -87,7 +87,11 @@ def companion_of(model: str, key: str, tie_to: Collection[Value]) -> str | None:
     """The method that must be on for `key` to count, where that depends on other settings."""
     if key.partition(".")[0] == "tie" and TOWERS in tie_to:
         return "auxiliary_weight"
-    return "tangent_prop" if key == "tangents" and model != Neighbours.model else None
+    return "tangent_prop" if key == "tangents" and not _always_uses_tangents(model) else None
+
+
+def _always_uses_tangents(model: str) -> bool:
+    return model == Neighbours.model
 
 
 def unmet(problem: Problem, key: str, value: Value) -> str | None:
@@ -125,9 +129,8 @@ def clean(problem: Problem, params: Params) -> dict[str, Value]:
             raise ValueError(f"{key}={value!r} needs {lacking}")
     if params.get("tie_to") == TOWERS and not params.get("auxiliary_weight"):
         raise ValueError(f"tie_to={TOWERS!r} needs auxiliary_weight")
-    if (problem.model == Neighbours.model or params.get("tangent_prop")) and unmet(
-        problem, "tangents", SETTINGS["tangents"].default
-    ):
+    uses_tangents = _always_uses_tangents(problem.model) or params.get("tangent_prop")
+    if uses_tangents and unmet(problem, "tangents", SETTINGS["tangents"].default):
         cleaned.setdefault("tangents", "learned")
     return cleaned
 

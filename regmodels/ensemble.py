@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from regmodels.architecture import Architecture, network_of
+from regmodels.architecture import Architecture, family_of, network_of
 from regmodels.models.layout import Layout, Tensors
 from regmodels.models.neighbours import Neighbours
 from regmodels.models.network import Mode, Network
@@ -132,6 +132,6 @@ def restore(
 ) -> Model:
     """A trained model from the values of its attributes."""
     task = resolve_task(classes, task)
-    if model == Neighbours.model:
-        return Neighbours(params, input_shape, task, tensors)
-    return Ensemble(model, params, input_shape, task, tensors)
+    if family_of(model).has_network:
+        return Ensemble(model, params, input_shape, task, tensors)
+    return Neighbours(params, input_shape, task, tensors)

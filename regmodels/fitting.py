@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import torch
 
-from regmodels.architecture import Architecture, inapplicable_method, kind_of, network_of
+from regmodels.architecture import Architecture, family_of
 from regmodels.catalogue import clean
 from regmodels.data import Data
 from regmodels.ensemble import Model
@@ -14,7 +14,7 @@ from regmodels.models.neighbours import Neighbours
 from regmodels.models.precision import Precision
 from regmodels.recipe import Recipe, members_of, shape_of
 from regmodels.regularizers.auxiliary import TOWERS
-from regmodels.settings import Problem, read
+from regmodels.settings import Params, Problem, read
 from regmodels.training.assembly import FitState, History, ModelBuilder
 from regmodels.training.boosting import boost
 from regmodels.training.halving import Halving
@@ -50,16 +50,16 @@ def fit(
 def fit_together(
     data: Data, jobs: Sequence[Job], model: Architecture, halving: Halving | None = None
 ) -> list[Fit]:
-    """A job that `halving` prunes gets no model."""
-    problem = Problem(kind_of(model), data.classes, data.input_shape, bool(data.auxiliary_classes))
+    """Train each recipe on its fold of `data`. A job that `halving` prunes gets no model."""
+    family = family_of(model)
+    problem = Problem(family.name, data.classes, data.input_shape, bool(data.auxiliary_classes))
     jobs = [(replace(recipe, params=clean(problem, recipe.params)), fold) for recipe, fold in jobs]
-    if isinstance(model, str) and any(recipe.arguments for recipe, _ in jobs):
-        raise ValueError(f"the model {model} takes no arguments")
+    models = [family.with_arguments(recipe.arguments) for recipe, _ in jobs]
     for recipe, _ in jobs:
         tied = any(value for key, value in recipe.params.items() if key.partition(".")[0] == "tie")
         if tied and recipe.params.get("tie_to") not in (TOWERS, *data.references):
             raise ValueError("tie needs tie_to to name one of the data's references")
-    if model == Neighbours.model:
+    if not family.has_network:
         return [Fit(Neighbours.of(data, recipe.params)) for recipe, _ in jobs]
 
     shapes: dict[Hashable, dict[int, Job]] = defaultdict(dict)
@@ -67,58 +67,50 @@ def fit_together(
         shapes[shape_of(job[0])][index] = job
     fits: dict[int, Fit] = {}
     for group in shapes.values():
-        recipes = [recipe for recipe, _ in group.values()]
-        with read(Precision, recipes[0].params).on(data.train.x.device):
-            fits |= _fit_one_shape(_builder(data, recipes, model), group, halving)
+        params = [recipe.params for recipe, _ in group.values()]
+        with read(Precision, params[0]).on(data.train.x.device):
+            fits |= _fit_one_shape(_builder(data, models[min(group)], params), group, halving)
     return [fits[index] for index in range(len(jobs))]
 
 
-def _builder(data: Data, recipes: Sequence[Recipe], model: Architecture) -> ModelBuilder:
-    if not isinstance(model, str) and recipes[0].arguments:
-        model = replace(model, arguments={**model.arguments, **recipes[0].arguments})
-    network = network_of(model, recipes[0].params, data.input_shape, data.outputs)
-    for recipe in recipes:
-        if found := inapplicable_method(network, recipe.params):
-            raise ValueError("{} finds nowhere to act: {}".format(*found))
-    return ModelBuilder(model, network, data)
+def _builder(data: Data, model: Architecture, params: Sequence[Params]) -> ModelBuilder:
+    family, sizes = family_of(model), (data.input_shape, data.outputs)
+    for each in params:
+        family.check(each, *sizes)
+    return ModelBuilder(model, family.network(params[0], *sizes), data)
 
 
 def _fit_one_shape(
     builder: ModelBuilder, jobs: dict[int, Job], halving: Halving | None
 ) -> dict[int, Fit]:
     states = {number: FitState(recipe.params) for number, (recipe, _) in jobs.items()}
+    # A member is identified by its settings, seed and fold. Jobs share those that are equal.
     keys = {n: [(*key, fold) for key in members_of(recipe)] for n, (recipe, fold) in jobs.items()}
-    readers: dict[tuple[Hashable, int, int], dict[int, int | None]] = defaultdict(dict)
+    patiences: dict[tuple[Hashable, int, int], dict[int, int | None]] = defaultdict(dict)
     for number, own in keys.items():
         for key in own:
-            readers[key][number] = states[number].patience
+            patiences[key][number] = states[number].patience
     members = [
         Member(
-            states[min(sharing)].params,
+            states[min(by_recipe)].params,
             seed=key[1],
-            patiences=set(sharing.values()),
+            patiences=set(by_recipe.values()),
             fold=key[2],
-            patience_by_recipe=sharing,
-            judged_for=[number for number in sharing if keys[number][0] == key],
+            patience_by_recipe=by_recipe,
+            judged_for=[number for number in by_recipe if keys[number][0] == key],
         )
-        for key, sharing in readers.items()
+        for key, by_recipe in patiences.items()
     ]
-    results = dict(
-        zip(readers, train_stack(builder.network, builder.data, members, halving), strict=True)
-    )
+    results = train_stack(builder.network, builder.data, members, halving)
+    result_of = dict(zip(patiences, results, strict=True))
     for number, state in states.items():
-        seeds, own_results = (
-            [key[1] for key in keys[number]],
-            [results[key] for key in keys[number]],
-        )
-        trained = state.collect(seeds, own_results, state.patience)
+        seeds = [seed for _, seed, _ in keys[number]]
+        trained = state.collect(seeds, [result_of[key] for key in keys[number]], state.patience)
         state.members = [] if halving and number in halving.pruned else trained
 
     refit(builder, [*states.values()])
     boost(builder, [*states.values()])
     return {
-        number: Fit(
-            builder.assemble(s.params, s.members) if s.members else None, s.histories, s.notes
-        )
-        for number, s in states.items()
+        n: Fit(builder.assemble(s.params, s.members) if s.members else None, s.histories, s.notes)
+        for n, s in states.items()
     }

@@ -7,11 +7,10 @@ from dataclasses import replace
 import torch
 from torch.nn import functional as F
 
-from regmodels.architecture import Architecture
+from regmodels.architecture import Architecture, family_of
 from regmodels.catalogue import SETTINGS
 from regmodels.data import Data, FoldRanges, Rows
 from regmodels.fitting import Fit, fit, fit_together
-from regmodels.models.neighbours import Neighbours
 from regmodels.recipe import Recipe
 
 
@@ -35,7 +34,7 @@ class Folds:
 
     def fit(self, recipes: Sequence[Recipe], model: Architecture) -> list[list[Fit]]:
         """For each recipe, its fit on each fold."""
-        if model != Neighbours.model and not any(map(_reads_rows, recipes)):
+        if family_of(model).has_network and not any(map(_reads_rows, recipes)):
             pairs = list(itertools.product(recipes, range(len(self.each))))
             fits = iter(fit_together(self._joined, pairs, model))
             return [[next(fits) for _ in self.each] for _ in recipes]

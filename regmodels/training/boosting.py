@@ -31,8 +31,8 @@ def boost(builder: ModelBuilder, states: Sequence[FitState]) -> None:
             kept = state.collect(seeds, [next(results) for _ in seeds], state.patience)
             new = [member.stages for member in kept if not member.is_snapshot]
             chains = [
-                replace(m, stages=m.stages + stage)
-                for m, stage in zip(state.members, new, strict=False)
+                replace(m, stages=m.stages + last)
+                for m, last in zip(state.members, new, strict=False)
             ]
             if chains:
                 _shrink_last_stage(builder, state.params, chains)
