@@ -66,14 +66,14 @@ class Snapshots:
 
     def __init__(self, members: Sequence[Member], steps: int) -> None:
         self.taken: list[dict[int, Tensor]] = [{} for _ in members]
-        self._due: dict[int, set[int]] = defaultdict(set)
+        self.due: dict[int, set[int]] = defaultdict(set)  # The members, by the steps done.
         for number, member in enumerate(members):
             cycles = read(Ensembling, member.params).snapshots
             for cycle in range(1, min(cycles, steps)):
-                self._due[-(-cycle * steps // cycles)].add(number)
+                self.due[-(-cycle * steps // cycles)].add(number)
 
     def take(self, done: int, training: list[int], weights: Callable[[], Tensor]) -> None:
-        if done in self._due:
+        if done in self.due:
             for member, flat in zip(training, weights(), strict=True):
-                if member in self._due[done]:
+                if member in self.due[done]:
                     self.taken[member][done] = flat.clone()

@@ -1,5 +1,7 @@
 """The training loop: step, evaluate, and let stopped members leave."""
 
+import heapq
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,6 +15,7 @@ from regmodels.training.ensembles import Snapshots
 from regmodels.training.halving import Halving
 from regmodels.training.member import Member, TrainingResult
 from regmodels.training.stack import Stack
+from regmodels.training.steppers import stepper_for
 from regmodels.training.stopping import EarlyStopping, Stopper
 
 
@@ -33,11 +36,13 @@ def train_stack(
     snapshots = Snapshots(members, horizon)
 
     training = list(range(len(members)))
-    evaluated_at, curves = [], []
-    loss_sum, rows_seen = data.train.x.new_zeros(len(training)), 0
-    for done, rows in enumerate(order, start=1):
-        loss_sum.add_(stack.step(rows, done - 1), alpha=rows.shape[1])
-        rows_seen += rows.shape[1]
+    stepper, batches, evaluated_at, curves = stepper_for(stack), iter(order), [], []
+    # The stepper runs undisturbed up to the next evaluation or snapshot.
+    pauses = heapq.merge(
+        range(eval_every, order.steps, eval_every), sorted({*stopper.last_steps, *snapshots.due})
+    )
+    for done, _ in itertools.groupby(pauses):
+        stepper.advance(itertools.islice(batches, done - stack.steps_done))
         snapshots.take(done, training, stack.evaluated)
         if done % eval_every and done not in stopper.last_steps:
             continue
@@ -47,18 +52,19 @@ def train_stack(
             validation_loss = stack.validation_loss(weights).cpu().numpy()
         evaluated_at.append(done)
         curves.append(np.full((2, len(members)), np.nan))
-        curves[-1][:, training] = loss_sum.cpu().numpy() / rows_seen, validation_loss
+        curves[-1][:, training] = stack.pop_train_loss(), validation_loss
 
         stopper.observe(training, validation_loss, weights, done)
         if halving:
             stopper.prune(training, halving, done / order.steps_per_epoch)
-        if not (still_training := stopper.still_training(training)):
+        if not (remaining := stopper.still_training(training)):
             break
-        if len(still_training) < len(training):
-            training = [training[place] for place in still_training]
-            stack.keep(still_training)
-            order.keep(still_training)
-        loss_sum, rows_seen = loss_sum.new_zeros(len(training)), 0
+        if len(remaining) < len(training):
+            del stepper  # This frees its gradient before the stack copies its tensors.
+            training = [training[position] for position in remaining]
+            stack.keep(remaining)
+            order.keep(remaining)
+            stepper = stepper_for(stack)
 
     steps = np.array(evaluated_at)
     return [

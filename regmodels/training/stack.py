@@ -1,157 +1,139 @@
-"""The members that are still training, and one step of them all."""
+"""The state of the members that are still training. A stepper advances it."""
 
 import functools
 from collections.abc import Sequence
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from regmodels.data import Data
-from regmodels.models.layout import Kind, Layout, Tensors
+from regmodels.models.layout import Layout, Tensors
 from regmodels.models.network import Mode, Network
 from regmodels.models.precision import Precision
 from regmodels.randomness import derive
-from regmodels.regularizers.base import Batch, Step, Update
+from regmodels.regularizers.base import Batch, Update
 from regmodels.regularizers.hooks import HookedPass, Hooks, extra_slots
 from regmodels.settings import read
-from regmodels.training import direct
 from regmodels.training.member import Member
 from regmodels.training.optimizer import make_optimizer
 
-_EVALUATION_ROWS = 256
+_CHUNK_ROWS = 256
 
 
 class Stack:
-    def __init__(self, network: Network, data: Data, members: Sequence[Member], steps: int) -> None:
-        self._network, self._data, self._steps, self._step = network, data, steps, 0
-        params, seeds = [member.params for member in members], [member.seed for member in members]
-        self._folds = [member.fold for member in members]
-        self._validation_rows = (
-            int(data.folds[1].counts.max()) if data.folds else len(data.validation)
-        )
-        own = network.slots(data.input_shape, data.outputs)
-        self._own, self._layout = Layout(own), Layout(own + extra_slots(data, own, params))
+    """Holds the weights, the optimizer and the regularizers of members that train together.
 
-        # A later stage of boosting keeps its chain's seed for all but its first weights.
-        fresh = [
+    `weights` is [members, size], and `tensors` are named views of it. The network's own tensors
+    come first, then those that regularizers add. Schedules span `horizon` steps.
+    """
+
+    def __init__(
+        self, network: Network, data: Data, members: Sequence[Member], horizon: int
+    ) -> None:
+        self.network, self.data, self.horizon, self.steps_done = network, data, horizon, 0
+        params, seeds = [member.params for member in members], [member.seed for member in members]
+        self.uses_bfloat16 = read(Precision, params[0]).uses_bfloat16
+        self._folds = [member.fold for member in members]
+        slots = network.slots(data.input_shape, data.outputs)
+        self._network_layout = Layout(slots)
+        self.layout = Layout(slots + extra_slots(data, slots, params))
+
+        weights = self._initial_weights(members)
+        stages = zip(*(member.earlier_stages for member in members), strict=True)
+        self._set_weights(weights, [torch.stack(stage) for stage in stages])
+        self.optimizer = make_optimizer(params, weights)
+        self.hooks = Hooks(network, self.layout, params, seeds, weights)
+        self.hooks.start(data, params[0], horizon, weights, self.tensors)
+        self._loss_sum, self._rows_seen = weights.new_zeros(len(weights)), 0
+
+    def _initial_weights(self, members: Sequence[Member]) -> Tensor:
+        # A later stage of boosting keeps its chain's seed for all but its initial weights.
+        seeds = [
             derive(m.seed, len(m.earlier_stages)) if m.earlier_stages else m.seed for m in members
         ]
-        rows = self._layout.initial(fresh, data.train.x.dtype, data.train.x.device)
-        network.start(self._layout.views(rows), fresh)
-        for row, member in zip(rows, members, strict=True):
+        weights = self.layout.initial(seeds, self.data.train.x.dtype, self.data.train.x.device)
+        self.network.start(self.layout.views(weights), seeds)
+        for flat, member in zip(weights, members, strict=True):
             if member.initial_weights is not None:
-                row[: self._own.used] = member.initial_weights
-        self._optimizer = make_optimizer(params, rows)
-        self.hooks = Hooks(network, self._layout, params, seeds, rows)
-        self.hooks.start(data, params[0], steps, rows, self._layout.views(rows))
-        self._halved = read(Precision, params[0]).uses_bfloat16
-        self._hold(
-            rows,
-            [
-                torch.stack(stage)
-                for stage in zip(*(m.earlier_stages for m in members), strict=True)
-            ],
-        )
+                flat[: self._network_layout.used] = member.initial_weights
+        return weights
 
-    def _hold(self, rows: Tensor, earlier: list[Tensor]) -> None:
-        self._rows, self._earlier = rows, earlier
-        self._earlier_tensors = [self._own.views(stage) for stage in earlier]
-        self._tensors = self._layout.views(rows)
-        self._leaves = {name: x.detach() for name, x in self._tensors.items()}
-        self._gradient = torch.zeros_like(rows)
-        gradients = self._layout.views(self._gradient)
-        trained = [slot.name for slot in self._layout.slots if slot.kind is not Kind.STATISTIC]
-        self._trained = [self._leaves[name].requires_grad_() for name in trained]
-        self._gradient_views = [gradients[name] for name in trained]
-        is_plain = not earlier and direct.suits(self._network, self.hooks)
-        self._direct = (
-            direct.DirectGradient(self._data.task, self._tensors, gradients) if is_plain else None
-        )
+    def _set_weights(self, weights: Tensor, earlier_stages: list[Tensor]) -> None:
+        self.weights, self.tensors = weights, self.layout.views(weights)
+        self.earlier_stages = earlier_stages
+        self._earlier_tensors = [self._network_layout.views(stage) for stage in earlier_stages]
 
     def keep(self, members: list[int]) -> None:
-        """Shrink the stack to the members at these places."""
-        self._hold(self._rows[members], [stage[members] for stage in self._earlier])
+        """Shrink the stack to the members at these positions. It then needs a new stepper."""
+        self._set_weights(self.weights[members], [stage[members] for stage in self.earlier_stages])
         self._folds = [self._folds[member] for member in members]
-        self._optimizer.keep(members)
+        self._loss_sum = self._loss_sum[members]
+        self.optimizer.keep(members)
         self.hooks.keep(members)
 
-    def step(self, rows: Tensor, step: int) -> Tensor:
-        """Train on `rows` [members, batch]. Returns the loss [members], without penalties."""
-        self._step, train, flat = step, self._data.train, rows.flatten()
-        x = train.x.index_select(0, flat).unflatten(0, rows.shape)
-        y = self._data.targets(train.y.index_select(0, flat).view(rows.shape))
-        batch = self.hooks.batch(Batch(x, y, rows), step)
+    def batch(self, indices: Tensor) -> Batch:
+        """Gather the training rows at `indices` [members, batch], and run the `batch` hooks."""
+        train, flat = self.data.train, indices.flatten()
+        x = train.x.index_select(0, flat).unflatten(0, indices.shape)
+        y = self.data.targets(train.y.index_select(0, flat).view(indices.shape))
+        return self.hooks.batch(Batch(x, y, indices), self.steps_done)
 
-        loss = (self._direct or self._autograd)(batch, self._pass(self._leaves, Mode.TRAIN))
-        self._update(self._optimizer.rates(step, self._steps))
-        return loss
-
-    def _pass(self, tensors: Tensors, mode: Mode) -> HookedPass:
-        run = HookedPass(tensors, mode, self.hooks, self._step)
-        run.uses_bfloat16 = self._halved
+    def training_pass(self, tensors: Tensors, mode: Mode = Mode.TRAIN) -> HookedPass:
+        """Start a forward pass with the current step's random draws, in training's precision."""
+        run = HookedPass(tensors, mode, self.hooks, self.steps_done)
+        run.uses_bfloat16 = self.uses_bfloat16
         return run
 
-    def _autograd(self, batch: Batch, run: HookedPass) -> Tensor:
-        """Write the gradient and the running statistics, and return the loss [members]."""
-        outputs = self._forward(batch.x, run)
-        losses = self._data.task.losses(outputs, batch.y)
-        loss = losses.mean(1)
-        seen = Step(self._data, batch, outputs, losses, self._leaves, self, outputs)
-        total = sum(self.hooks.penalties(seen, run), start=loss)
-        # A sum over members, never a mean: each member's gradient is that of its own loss.
-        gradients = torch.autograd.grad(total.sum(), self._trained, materialize_grads=True)
-        for view, gradient in zip(self._gradient_views, gradients, strict=True):
-            view.copy_(gradient)
-        for name, statistic in run.statistics.items():
-            self._tensors[name].copy_(statistic)
-        return loss.detach()
-
-    def _update(self, lr: Tensor) -> None:
-        reaches = functools.cache(lambda: self._layout.views(self._optimizer.step_sizes(lr)))
-
-        def update(place: str) -> Update:
-            return Update(self._step, lr, lambda: reaches()[place])
-
-        self.hooks.adjust("decay", self._rows, self._tensors, update)
-        self._optimizer.apply(self._rows, self._gradient, lr)
-        self.hooks.adjust("project", self._rows, self._tensors, update)
-
-    def _forward(self, x: Tensor, run: HookedPass) -> Tensor:
-        outputs = self._network.forward(x, run)
+    def forward(self, x: Tensor, run: HookedPass) -> Tensor:
+        """Return the network's outputs plus those of any earlier boosting stages."""
+        outputs = self.network.forward(x, run)
         for tensors in self._earlier_tensors:
-            outputs = outputs + self._network.forward(
-                x, HookedPass(tensors, Mode.EVALUATE, self.hooks)
-            )
+            frozen = HookedPass(tensors, Mode.EVALUATE, self.hooks)
+            outputs = outputs + self.network.forward(x, frozen)
         return outputs
 
-    def outputs(self, x: Tensor, mode: Mode = Mode.TRAIN) -> Tensor:
-        return self._forward(x, self._pass(self._leaves, mode))
+    def update(self, gradient: Tensor) -> None:
+        """Apply the `decay` hooks, the optimizer and the `project` hooks. Overwrites `gradient`."""
+        lr = self.optimizer.rates(self.steps_done, self.horizon)
+        step_sizes = functools.cache(lambda: self.layout.views(self.optimizer.step_sizes(lr)))
 
-    def full_precision_outputs(self, x: Tensor) -> Tensor:
-        with Precision().on(x.device):
-            return self._forward(x, HookedPass(self._leaves, Mode.SEPARATE, self.hooks, self._step))
+        def update_at(place: str) -> Update:
+            return Update(self.steps_done, lr, lambda: step_sizes()[place])
 
-    def features(self, x: Tensor, tensors: Tensors | None = None) -> Tensor:
-        return self._network.trunk(x, self._pass(tensors or self._leaves, Mode.TRAIN))
+        self.hooks.adjust("decay", self.weights, self.tensors, update_at)
+        self.optimizer.apply(self.weights, gradient, lr)
+        self.hooks.adjust("project", self.weights, self.tensors, update_at)
+
+    def record(self, loss: Tensor, rows: int, steps: int = 1) -> None:
+        """Count finished steps, which had the mean `loss` [members] over `rows` rows in all."""
+        self._loss_sum.add_(loss, alpha=rows)
+        self._rows_seen += rows
+        self.steps_done += steps
+
+    def pop_train_loss(self) -> NDArray[np.floating]:
+        """Return each member's mean training loss since the last call, without penalties."""
+        mean = self._loss_sum.cpu().numpy() / self._rows_seen
+        self._loss_sum, self._rows_seen = torch.zeros_like(self._loss_sum), 0
+        return mean
 
     def evaluated(self) -> Tensor:
-        """[members, size]: the network's own weights, as they would be kept now."""
-        return self.hooks.evaluated(self._rows, self._step)[:, : self._own.used]
+        """Return the network's own flat weights, as they would be kept if training ended now."""
+        weights = self.hooks.evaluated(self.weights, self.steps_done - 1)
+        return weights[:, : self._network_layout.used]
 
     def validation_loss(self, weights: Tensor) -> Tensor:
-        """[members]: the mean loss of `weights`, each on the rows of its own fold if it has one."""
-        run, rows = (
-            HookedPass(self._own.views(weights), Mode.EVALUATE, self.hooks),
-            self._data.validation,
-        )
-        spans = self._data.folds[1] if self._data.folds else None
-        counts = spans.counts[self._folds] if spans else rows.y.new_full((1,), len(rows))
+        """Return the mean loss [members] of `weights`, each on its own fold if there are folds."""
+        data, rows = self.data, self.data.validation
+        run = HookedPass(self._network_layout.views(weights), Mode.EVALUATE, self.hooks)
+        folds = data.folds[1] if data.folds else None
+        counts = folds.counts[self._folds] if folds else rows.y.new_full((1,), len(rows))
+        longest = int(folds.counts.max()) if folds else len(rows)
         total = weights.new_zeros(len(weights))
-        for places in torch.arange(self._validation_rows, device=total.device).split(
-            _EVALUATION_ROWS
-        ):
-            own = spans.indices(self._folds, places) if spans else places.unsqueeze(0)
-            x = rows.x[own].expand(len(weights), -1, *self._data.input_shape)
-            losses = self._data.task.losses(self._forward(x, run), self._data.targets(rows.y[own]))
-            total += (losses * (places < counts[:, None])).sum(1)
+        for positions in torch.arange(longest, device=total.device).split(_CHUNK_ROWS):
+            indices = folds.indices(self._folds, positions) if folds else positions.unsqueeze(0)
+            x = rows.x[indices].expand(len(weights), -1, *data.input_shape)
+            losses = data.task.losses(self.forward(x, run), data.targets(rows.y[indices]))
+            total += (losses * (positions < counts[:, None])).sum(1)
         return total / counts

@@ -1,6 +1,8 @@
 import pytest
 
 from regmodels.regularizers.hooks import Hooks
+from regmodels.training import steppers
+from regmodels.training.steppers.autograd import AutogradStepper
 
 
 @pytest.fixture
@@ -13,5 +15,5 @@ def steps(monkeypatch):
         return penalties(self, step, run)
 
     monkeypatch.setattr(Hooks, "penalties", recording)
-    monkeypatch.setattr(Hooks, "only_scale_units", lambda self: False)
+    monkeypatch.setattr(steppers, "STEPPERS", (AutogradStepper,))
     return seen

@@ -3,22 +3,21 @@
 import pytest
 import torch
 
-from regmodels.training.stack import Stack
+from regmodels.training.steppers.base import EagerStepper
 from tests.regmodels.problems import FROZEN, assert_same, flat, problem, train
 
 
 @pytest.fixture
 def path(monkeypatch):
     """The first member's weights after each step."""
-    rows, step = [], Stack.step
+    weights, step = [], EagerStepper.step
 
-    def recording(self, *arguments):
-        loss = step(self, *arguments)
-        rows.append(self._rows[0, : self._own.used].clone())
-        return loss
+    def recording(self, indices):
+        step(self, indices)
+        weights.append(self.stack.weights[0, : self.stack.layout.used].clone())
 
-    monkeypatch.setattr(Stack, "step", recording)
-    return rows
+    monkeypatch.setattr(EagerStepper, "step", recording)
+    return weights
 
 
 def test_weight_averaging_keeps_the_mean_of_the_last_steps_and_does_not_steer(path):

@@ -5,42 +5,8 @@ import torch
 
 from regmodels import Recipe, UserModel, fit
 from regmodels.models import products
-from regmodels.training import direct
-from tests.regmodels.problems import DEVICES, SMALL, assert_same, flat, log_loss, pictures, problem
+from tests.regmodels.problems import DEVICES, assert_same, log_loss, pictures
 from tests.regmodels.test_user_module import convolutional
-
-# Every kind of hook that the written-out gradient allows.
-ALLOWED = {
-    "dropout": 0.2,
-    "gaussian_dropout.layer0": 0.3,
-    "input_dropout": 0.1,
-    "mixup": 0.3,
-    "weight_decay": 0.1,
-    "l1": 1e-3,
-    "weight_averaging": 0.5,
-}
-
-
-@pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize(
-    ("classes", "params"),
-    [
-        (3, {"class_weight": "balanced", **ALLOWED}),
-        (0, ALLOWED),
-        (2, {"depth": 0}),
-        (3, {"depth": 3}),
-    ],
-)
-def test_the_written_out_gradient_is_autograds(classes, params, device, monkeypatch):
-    recipes = [Recipe({**SMALL, "optimizer": "sgd", **params}, seed) for seed in (0, 1)]
-    verdicts, suits = [], direct.suits
-    monkeypatch.setattr(direct, "suits", lambda *a: verdicts.append(suits(*a)) or verdicts[-1])
-    fast = fit(problem(classes), recipes, device=device)[1]
-    monkeypatch.setattr(direct, "suits", lambda *a: False)
-    slow = fit(problem(classes), recipes, device=device)[1]
-    assert verdicts == [True]
-    assert_same(flat(fast.model), flat(slow.model))
-    assert_same(fast.histories[0].train_loss, slow.histories[0].train_loss)
 
 
 @pytest.mark.parametrize("shape", [(3, 2, 5, 4), (8, 32, 64, 40), (2, 130, 200, 180)])

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from regmodels import Recipe, fit
-from regmodels.training.stack import Stack
+from regmodels.training.steppers.base import EagerStepper
 from tests.regmodels.problems import DEVICES, SMALL, assert_same, flat, problem, train
 
 OVERFITS = {**SMALL, "width": 32, "lr": 0.02, "max_epochs": 40}
@@ -16,13 +16,13 @@ def nll(log_probabilities, y):
 
 @pytest.fixture
 def stack_sizes(monkeypatch):
-    sizes, step = [], Stack.step
+    sizes, step = [], EagerStepper.step
 
-    def counting(self, rows, *rest):
-        sizes.append(len(rows))
-        return step(self, rows, *rest)
+    def counting(self, indices):
+        sizes.append(len(indices))
+        return step(self, indices)
 
-    monkeypatch.setattr(Stack, "step", counting)
+    monkeypatch.setattr(EagerStepper, "step", counting)
     return sizes
 
 

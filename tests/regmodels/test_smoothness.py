@@ -7,7 +7,7 @@ from torch.nn import functional as F
 from regmodels import Data, Recipe, Rows, fit, inspection
 from regmodels.features.tangents import learned_encoder, transform_tangents
 from regmodels.models.neighbours import tangent_distances
-from regmodels.training.stack import Stack
+from regmodels.training.steppers.autograd import AutogradStepper
 from tests.regmodels.problems import (
     FROZEN,
     PLAIN_SGD,
@@ -35,7 +35,7 @@ def extra_inputs(monkeypatch):
         return record
 
     for name in ("outputs", "full_precision_outputs"):
-        monkeypatch.setattr(Stack, name, recording(getattr(Stack, name)))
+        monkeypatch.setattr(AutogradStepper, name, recording(getattr(AutogradStepper, name)))
     return seen
 
 
