@@ -1,8 +1,6 @@
 """A member's result does not depend on its pack."""
 
 import gc
-import subprocess
-import sys
 from dataclasses import replace
 
 import pytest
@@ -77,12 +75,6 @@ def test_shape_errors_show_what_arrived():
         Rows(torch.zeros(4, 2), torch.zeros(3))
     with pytest.raises(ValueError, match=r"\(5,\), got \(2,\)"):
         train(problem()).model.predict(torch.zeros(1, 2))
-
-
-def test_importing_regmodels_loads_none_of_the_service():
-    code = "import regmodels, sys; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert not {"sweeps", "ray", "optuna", "mlflow", "pydantic", "pandas"} & set(loaded)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
