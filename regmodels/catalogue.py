@@ -49,7 +49,7 @@ LAYER_KEYS = {
 
 
 class _Settings(dict[str, Setting]):
-    """Also answers for `key.layer0`, `key.layer1` and so on."""
+    """Maps keys to settings, including the per-layer keys `key.layer0`, `key.layer1` and so on."""
 
     def __missing__(self, key: str) -> Setting:
         named = re.fullmatch(r"(\w+)\.layer(0|[1-9]\d{0,3})", key)
@@ -84,7 +84,7 @@ def keys_of(model: str) -> set[str]:
 
 
 def companion_of(model: str, key: str, tie_to: Collection[Value]) -> str | None:
-    """The method that must be on for `key` to count, where that depends on other settings."""
+    """Name the method that `key` needs, where that depends on the model or on `tie_to`."""
     if key.partition(".")[0] == "tie" and TOWERS in tie_to:
         return "auxiliary_weight"
     return "tangent_prop" if key == "tangents" and not _always_uses_tangents(model) else None
@@ -95,7 +95,7 @@ def _always_uses_tangents(model: str) -> bool:
 
 
 def unmet(problem: Problem, key: str, value: Value) -> str | None:
-    """What the problem lacks for `key` to take `value`."""
+    """Describe what the problem lacks for `key` to take `value`, or return None."""
     setting, whole = SETTINGS[key], key.partition(".")[0]
     if whole not in keys_of(problem.model):
         models = (model for model in MODELS if model != MODULE and whole in keys_of(model))
@@ -107,6 +107,7 @@ def unmet(problem: Problem, key: str, value: Value) -> str | None:
 
 
 def unmet_by_model(problem: Problem) -> str | None:
+    """Describe what the data lacks for the problem's model, or return None."""
     requires = NETWORKS[problem.model].requires if problem.model in NETWORKS else ()
     return next(
         (requirement.text for requirement in requires if not requirement.holds(problem)), None
@@ -114,7 +115,7 @@ def unmet_by_model(problem: Problem) -> str | None:
 
 
 def clean(problem: Problem, params: Params) -> dict[str, Value]:
-    """`params` in their settings' own types. Raises ValueError for what cannot be trained."""
+    """Convert `params` to their settings' types. Raises ValueError for what cannot be trained."""
     if lacking := unmet_by_model(problem):
         raise ValueError(f"the model {problem.model} needs {lacking}")
     cleaned = {}
@@ -136,7 +137,7 @@ def clean(problem: Problem, params: Params) -> dict[str, Value]:
 
 
 def signature(params: Params, *roles: Role) -> Hashable:
-    """Equal for two sets of params that agree in every setting of these roles."""
+    """Return a key that is equal for params that agree in every setting of these roles."""
 
     def implied(key: str) -> Value:
         whole, dot, _ = key.partition(".")

@@ -1,4 +1,4 @@
-"""The rows that a stack trains on, and the loss of its outputs."""
+"""The rows that a stack trains and validates on."""
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
@@ -14,10 +14,10 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Rows:
-    """Inputs `x` and targets `y` [rows]: class numbers, or values to regress on.
+    """Holds inputs `x` and targets `y` [rows], which are class numbers or values to regress on.
 
-    `x` is [rows, inputs], or [rows, channels, height, width] for images. `auxiliary` [rows, tasks]
-    holds further targets, NaN where one is not known.
+    `x` is [rows, inputs], or [rows, channels, height, width] for images. `auxiliary` [rows,
+    columns] holds further targets, NaN where one is not known.
     """
 
     x: Tensor
@@ -44,23 +44,23 @@ class Rows:
 
 @dataclass(frozen=True)
 class FoldRanges:
-    """[folds] twice: where each fold's rows start among all folds' rows, and how many they are."""
+    """Says where each fold's rows start in the joined data, and how many it has."""
 
     starts: Tensor
     counts: Tensor
 
     def indices(self, folds: list[int], positions: Tensor) -> Tensor:
-        """Row numbers for `places` [len(folds), ...]. Past its end, a fold starts again."""
+        """Turn `positions` within folds into indices of the joined data. They wrap around."""
         return self.starts[folds, None] + positions % self.counts[folds, None]
 
 
 @dataclass(frozen=True, eq=False)
 class Data:
-    """Training and validation rows. `classes` is 0 for regression.
+    """Holds the training and validation rows. `classes` is 0 for regression.
 
-    Training runs in the floating-point type of `train.x`. `unlabelled` are inputs without a target,
-    `auxiliary_classes` has the classes of each further target, and `references` has the tensors of
-    each model that `tie_to` may name.
+    Training runs in the floating-point type of `train.x`. `task` defaults to that of `classes`.
+    `unlabelled` are inputs without a target, `auxiliary_classes` has the classes of each further
+    target, and `references` has the tensors of each model that `tie_to` may name.
     """
 
     train: Rows
@@ -96,7 +96,7 @@ class Data:
         return self.derived("all inputs", lambda: torch.cat([self.train.x, unlabelled]))
 
     def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Something that is computed from these rows once, however many stacks use it."""
+        """Return `compute()`, cached under `key` for all stacks that train on this data."""
         if key not in self._derived:
             self._derived[key] = compute()
         return self._derived[key]

@@ -21,13 +21,16 @@ _CHUNK_ROWS = 256
 
 
 def stage_prefix(stage: int) -> str:
-    """What the names of a boosting stage's tensors start with."""
+    """Return the prefix of the tensor names of a boosting stage."""
     return f"stage{stage}." if stage else ""
 
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
-    """Plain values and `tensors` [members, ...], so that it can be stored without a pickle."""
+    """Predicts with one or more trained networks.
+
+    It holds only plain values and `tensors` [members, ...], so it can be stored without a pickle.
+    """
 
     model: Architecture
     params: Params
@@ -49,7 +52,7 @@ class Ensemble:
 
     @functools.cached_property
     def stages(self) -> list[Tensors]:
-        """The tensors of each network in a member. Without boosting there is one."""
+        """The tensors of each boosting stage. Without boosting there is one stage."""
         names, stages = [slot.name for slot in self.layout.slots], list[Tensors]()
         while (prefix := stage_prefix(len(stages))) + names[0] in self.tensors:
             stages.append({name: self.tensors[prefix + name] for name in names})
@@ -57,7 +60,7 @@ class Ensemble:
 
     @property
     def stacks(self) -> "list[Ensemble]":
-        """Itself, or each member alone where they cannot run as one."""
+        """The whole ensemble, or each member alone if they cannot run as one stack."""
         return self._members if len(self) > 1 and self.network.stacking_error else [self]
 
     @functools.cached_property
@@ -85,12 +88,12 @@ class Ensemble:
 
     @property
     def multiplications(self) -> int:
-        """Multiply-adds to predict one row."""
+        """The number of multiply-adds to predict one row."""
         passes = len(self) * len(self.stages) * (read(DropoutInference, self.params).samples or 1)
         return passes * self.network.multiplications(self.input_shape, self.task.outputs)
 
     def stage_outputs(self, x: Tensor, mode: Mode = Mode.EVALUATE, draw: int = 0) -> Tensor:
-        """[stages, members, rows, outputs]: logits or values, which sum over the stages."""
+        """Return the outputs [stages, members, rows, outputs]. A member's are their sum."""
         if tuple(x.shape[1:]) != self.input_shape:
             raise ValueError(f"expected rows of shape {self.input_shape}, got {tuple(x.shape[1:])}")
         if len(self.stacks) > 1:
@@ -105,7 +108,7 @@ class Ensemble:
             )
 
     def member_predictions(self, x: Tensor) -> Tensor:
-        """[members, rows, outputs]: log-probabilities, or the predicted value."""
+        """Return each member's predictions [members, rows, outputs]."""
         rule = read(DropoutInference, self.params)
         if not rule.samples:
             return self.task.link(self.stage_outputs(x).sum(0))
@@ -115,7 +118,7 @@ class Ensemble:
         return self.task.average(torch.stack([self.task.link(outputs) for outputs in drawn]))
 
     def predict(self, x: Tensor) -> Tensor:
-        """[rows, outputs]: the log of the members' mean probabilities, or their mean value."""
+        """Return the averaged predictions [rows, outputs]: log-probabilities, or values."""
         return self.task.average(self.member_predictions(x))
 
 
@@ -130,7 +133,7 @@ def restore(
     tensors: Tensors,
     task: Task | None = None,
 ) -> Model:
-    """A trained model from the values of its attributes."""
+    """Rebuild a trained model from its attributes. `task` defaults to that of `classes`."""
     task = resolve_task(classes, task)
     if family_of(model).has_network:
         return Ensemble(model, params, input_shape, task, tensors)

@@ -27,7 +27,10 @@ Job = tuple[Recipe, int]  # with the fold of the data to train it on
 
 @dataclass(frozen=True)
 class Fit:
-    """`model` is None if a member diverged. `histories` has one entry for each training."""
+    """Holds the result of one recipe.
+
+    `model` is None if a member diverged. `histories` has one entry for each training.
+    """
 
     model: Model | None
     histories: list[History] = field(default_factory=list)

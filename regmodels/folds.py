@@ -15,7 +15,10 @@ from regmodels.recipe import Recipe
 
 
 class Folds:
-    """`each` fold has its own encoding, padded with zeros to the widest."""
+    """Trains recipes on several folds.
+
+    `each` holds the folds' data. Every fold has its own encoding, padded with zeros to the widest.
+    """
 
     def __init__(self, folds: Sequence[Data]) -> None:
         width = max(fold.train.x.shape[-1] for fold in folds)
@@ -33,7 +36,7 @@ class Folds:
         )
 
     def fit(self, recipes: Sequence[Recipe], model: Architecture) -> list[list[Fit]]:
-        """For each recipe, its fit on each fold."""
+        """Return each recipe's fit on each fold."""
         if family_of(model).has_network and not any(map(_reads_rows, recipes)):
             pairs = list(itertools.product(recipes, range(len(self.each))))
             fits = iter(fit_together(self._joined, pairs, model))
@@ -43,7 +46,7 @@ class Folds:
 
 
 def _reads_rows(recipe: Recipe) -> bool:
-    """Such a method would see other folds' rows in the joined data, so its folds go in turn."""
+    """Tell whether a method reads rows outside its batch, and so would see other folds' rows."""
     settings = ((SETTINGS[key], value) for key, value in recipe.params.items())
     return any(setting.reads_rows and value != setting.default for setting, value in settings)
 

@@ -1,4 +1,4 @@
-"""What the methods are for, measured on a trained model."""
+"""Measurements of what the methods did to a trained model."""
 
 import torch
 from torch import Tensor
@@ -12,7 +12,7 @@ _CHUNK_ROWS = 256
 
 
 def zero_weights(model: Ensemble) -> float:
-    """The share of the weights that are exactly 0."""
+    """Return the share of the weights that are exactly 0."""
     weights = [
         stage[slot.name].flatten() for stage in model.stages for slot in model.layout.weights
     ]
@@ -20,7 +20,7 @@ def zero_weights(model: Ensemble) -> float:
 
 
 def unused_inputs(model: Ensemble) -> list[int]:
-    """The inputs of an MLP from which no weight of any member leads."""
+    """List the inputs of an MLP whose weights are 0 in every member."""
     first = torch.cat([stage["layer0.weight"] for stage in model.stages])
     return (first == 0).all(2).all(0).nonzero().flatten().tolist()
 
@@ -39,7 +39,7 @@ class _CountingPass(HookedPass):
 
 
 def active_units(model: Ensemble, x: Tensor) -> float:
-    """The share of the hidden activations that are not 0, on the first rows of `x`."""
+    """Return the share of the hidden activations that are not 0, on the first rows of `x`."""
     model = model.stacks[0]
     run, x = _CountingPass(model.stages[0], Mode.EVALUATE, model.hooks), x[:_CHUNK_ROWS]
     model.network.forward(x.expand(len(model), *x.shape), run)
@@ -47,9 +47,9 @@ def active_units(model: Ensemble, x: Tensor) -> float:
 
 
 def error_correlation(model: Ensemble, rows: Rows) -> float:
-    """Between two members, on average: c/v in an ensemble's error of v/k + (k − 1)·c/k.
+    """Return the mean correlation between the errors of two members.
 
-    An error is a residual, or the probability that is missing from the true class.
+    It is c/v in an ensemble's error of v/k + (k − 1)·c/k.
     """
     errors = model.task.errors(model.member_predictions(rows.x).double(), rows.y)
     products, count = errors @ errors.T, len(errors)
@@ -58,7 +58,7 @@ def error_correlation(model: Ensemble, rows: Rows) -> float:
 
 
 def attacked_predictions(model: Ensemble, rows: Rows, radius: float) -> Tensor:
-    """`predict` after the fast gradient sign attack on the whole model, in a classification."""
+    """Predict classes after the fast gradient sign attack on the whole model."""
     parts = []
     for inputs, y in zip(rows.x.split(_CHUNK_ROWS), rows.y.split(_CHUNK_ROWS), strict=True):
         x = inputs.clone().requires_grad_()

@@ -22,7 +22,7 @@ _STEPS_AHEAD = 256
 
 
 def derive(*key: int | str) -> int:
-    """A 63-bit seed from a seed and whatever tells its uses apart."""
+    """Hash a seed and the labels of its use into a new 63-bit seed."""
     return int.from_bytes(hashlib.blake2b(repr(key).encode(), digest_size=8).digest()) >> 1
 
 
@@ -41,7 +41,7 @@ def torch_seeded(seed: int, device: torch.device) -> Iterator[None]:
 
 @contextlib.contextmanager
 def globally_seeded(seed: int) -> Iterator[None]:
-    """The same for all generators that a user's code may draw from without naming one."""
+    """Seed the global generators of Python, NumPy and torch for the block, then restore them."""
     python, numpy = random.getstate(), np.random.get_state()
     random.seed(seed)
     np.random.seed(seed % 2**32)
@@ -54,7 +54,7 @@ def globally_seeded(seed: int) -> Iterator[None]:
 
 
 def _scramble(x: NDArray[np.uint64]) -> NDArray[np.uint64]:
-    """The SplitMix64 hash (Steele et al., 2014)."""
+    """Apply the SplitMix64 hash (Steele et al., 2014)."""
     x = x * np.uint64(0x9E3779B97F4A7C15)
     x = (x ^ (x >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ (x >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
@@ -69,7 +69,7 @@ def _table(size: int, normal: bool, dtype: torch.dtype, device: torch.device) ->
 
 
 class Rng:
-    """The draws of one purpose for all members of a stack. Equal seeds get equal draws."""
+    """Draws numbers for one purpose, for all members of a stack. Equal seeds get equal draws."""
 
     def __init__(self, seeds: Sequence[int], purpose: str, device: torch.device) -> None:
         self._keys = np.array([derive(seed, purpose) for seed in seeds], dtype=np.uint64)
@@ -88,22 +88,22 @@ class Rng:
         self._offsets.clear()
 
     def uniform(self, like: Tensor) -> Tensor:
-        """A new tensor of draws from (0, 1), shaped as `like` [members, ...]."""
+        """Draw a new tensor uniformly from (0, 1), shaped as `like` [members, ...]."""
         return self._window(like, normal=False)
 
     def normal(self, like: Tensor) -> Tensor:
-        """A new tensor of standard normal draws, shaped as `like` [members, ...]."""
+        """Draw a new tensor from the standard normal, shaped as `like` [members, ...]."""
         return self._window(like, normal=True)
 
     def integers(self, count: int, like: Tensor) -> Tensor:
-        """Whole numbers from 0 to `count` − 1, shaped as `like` [members, ...]."""
+        """Draw integers from 0 to `count` − 1, shaped as `like` [members, ...]."""
         wide = like.new_empty(like.shape, dtype=torch.float64)
         # One draw takes only so many values, and a second fills the gaps between them.
         fine = self.uniform(wide) + (self.uniform(wide) - 0.5) / _QUANTILES
         return (fine * count).long().clamp_(0, count - 1)
 
     def once(self, draw: Callable[[np.random.Generator], NDArray[np.generic]]) -> Tensor:
-        """[members, ...]: `draw` from each member's own generator, for use outside the step."""
+        """Stack `draw` from each member's own generator. It is too slow for every step."""
         keys, members = np.unique(self._keys, return_inverse=True)
         draws = [draw(np.random.default_rng([int(key), self._step, self._draws])) for key in keys]
         self._draws += 1
@@ -116,7 +116,10 @@ class Rng:
         return windows.index_select(0, self._next_offsets(size)).view(like.shape)
 
     def _next_offsets(self, size: int) -> Tensor:
-        """[members]. Hashed many steps ahead, so that a step copies nothing to the device."""
+        """Return each member's offset into the table for the next draw.
+
+        Offsets are hashed many steps ahead, so that a step copies nothing to the device.
+        """
         block, index = divmod(self._step, _STEPS_AHEAD)
         slot = (self._draws, size)
         self._draws += 1

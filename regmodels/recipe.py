@@ -1,4 +1,4 @@
-"""What to train, and what follows from that for sharing and packing."""
+"""Recipes, and what their settings imply for sharing members and for packing."""
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ from regmodels.training.ensembles import Ensembling
 
 @dataclass(frozen=True)
 class Recipe:
-    """One model to train. Keys left out of `params` take their defaults, or are off.
+    """Describes one model to train. Keys left out of `params` take their defaults, or are off.
 
     `arguments` are for the function that builds a user's module.
     """
@@ -25,18 +25,18 @@ class Recipe:
 
 
 def shape_of(recipe: Recipe) -> Hashable:
-    """Recipes of equal shape can train in one stack."""
+    """Return a key that is equal for recipes that can train in one stack."""
     return signature(recipe.params, Role.SHAPE), repr(sorted(recipe.arguments.items()))
 
 
 def members_of(recipe: Recipe) -> list[tuple[Hashable, int]]:
-    """Each member's training settings and seed. Recipes share the members that are equal."""
+    """List each member's training settings and seed. Recipes share the members that are equal."""
     training = shape_of(recipe), signature(recipe.params, Role.MEMBER)
     return [(training, seed) for seed in read(Ensembling, recipe.params).seeds(recipe.seed)]
 
 
 def costly_methods(recipe: Recipe) -> frozenset[str]:
-    """The methods that are on, and that every member of the same stack would have to pay for."""
+    """Return the methods that are on and that would slow every member of the same stack."""
     settings = ((SETTINGS[key], value) for key, value in recipe.params.items())
     return frozenset(
         s.key
@@ -46,7 +46,7 @@ def costly_methods(recipe: Recipe) -> frozenset[str]:
 
 
 def passes_of(params: Params) -> float:
-    """Passes through the network in each step, about."""
+    """Estimate the number of passes through the network in each step."""
     on = {key.partition(".")[0] for key, value in params.items() if value != SETTINGS[key].default}
     return 1 + sum(SETTINGS[key].passes for key in on)
 
@@ -54,7 +54,7 @@ def passes_of(params: Params) -> float:
 def member_bytes(
     network: Network, params: Params, input_shape: tuple[int, ...], outputs: int
 ) -> int:
-    """Roughly the memory that one step of one member touches."""
+    """Estimate the memory that one step of one member touches."""
     weights = Layout(network.slots(input_shape, outputs)).size
     activations = network.activations(input_shape) * read(Batching, params).batch_size
     # In float32. Weights come with a gradient and the optimizer's state, activations with theirs.

@@ -15,7 +15,7 @@ _UNSET: Any = object()
 
 
 class Role(enum.StrEnum):
-    """What two trials need when they differ in a setting."""
+    """Says what two trials need when they differ in a setting."""
 
     SHAPE = "shape"  # different packs
     MEMBER = "member"  # different members of one pack
@@ -23,7 +23,7 @@ class Role(enum.StrEnum):
 
 
 class Cost(enum.StrEnum):
-    """What a method adds to training. Those above `SLIGHT` are packed apart from plain members."""
+    """Says what a method adds to training. Those above `SLIGHT` get packs of their own."""
 
     SLIGHT = "little or nothing"
     LOW = "less than a plain step"
@@ -33,7 +33,7 @@ class Cost(enum.StrEnum):
 
 @dataclass(frozen=True)
 class Span:
-    """A default search range."""
+    """Describes a default search range."""
 
     low: float
     high: float
@@ -55,13 +55,13 @@ class Need:
 
 
 def is_on(key: str, *others: str) -> Need:
-    """For methods whose off value is 0, false or null."""
+    """Require that one of these methods is on. Their off values must be 0, false or null."""
     return Need(key, bool, f"{' or '.join((key, *others))} is on", others)
 
 
 @dataclass(frozen=True)
 class Problem:
-    """What decides whether a method can apply at all."""
+    """Holds the facts about the model and the data that decide whether a method applies."""
 
     model: str
     classes: int
@@ -71,7 +71,7 @@ class Problem:
 
 @dataclass(frozen=True)
 class Requirement:
-    """What a setting asks of the problem, or only its value `of` does."""
+    """States a condition on the problem for a setting, or only for its value `of`."""
 
     holds: Callable[[Problem], bool]
     text: str
@@ -85,7 +85,7 @@ MLP = Requirement(lambda problem: problem.model != "cnn", "model: mlp")
 
 @dataclass(frozen=True)
 class Setting:
-    """One key. Where `has_off` is true it is a method, and `default` is its off value."""
+    """Describes one key. If `has_off` is true it is a method, and `default` is its off value."""
 
     key: str
     meaning: str
@@ -128,7 +128,7 @@ class Setting:
         return f"{text}, or null" if self.default is None else text
 
     def clean(self, value: object) -> Value:
-        """`value` in this setting's own type. Raises ValueError outside the domain."""
+        """Convert `value` to this setting's type. Raises ValueError outside the domain."""
         if value is None and self.default is None:
             return None
         if isinstance(value, bool | str):
@@ -173,7 +173,7 @@ def setting(
 
 
 def settings_of(owner: type) -> tuple[Setting, ...]:
-    """The keys that a dataclass declares, in order."""
+    """Return the settings that a dataclass declares, in order."""
     return _declared(owner)
 
 
@@ -184,5 +184,5 @@ def _declared(owner: type) -> tuple[Setting, ...]:
 
 
 def read(owner: type[T], params: Params) -> T:
-    """An instance of `owner` with its keys taken from `params`."""
+    """Build an instance of `owner` with its settings taken from `params`."""
     return owner(**{s.key: params.get(s.key, s.default) for s in settings_of(owner)})

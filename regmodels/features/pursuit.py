@@ -11,7 +11,7 @@ _LEARNING_ATOMS = 8
 
 
 def pursue(x: Tensor, atoms: Tensor, counts: Tensor | int, most: int) -> Tensor:
-    """Codes [..., atoms] of `x` [..., inputs], with up to `counts` [...] entries that are not 0.
+    """Encode `x` [..., inputs] as codes [..., atoms] with up to `counts` [...] nonzero entries.
 
     `atoms` [atoms, inputs] have length 1, and `most` is the largest count. Given its support, a
     code is linear in `x`, and gradients pass through it.
@@ -38,7 +38,7 @@ def pursue(x: Tensor, atoms: Tensor, counts: Tensor | int, most: int) -> Tensor:
 
 
 def learn_dictionary(x: Tensor) -> Tensor:
-    """[inputs, inputs] from `x` [rows, inputs], by optimal directions (Engan et al., 1999)."""
+    """Learn atoms [inputs, inputs] by the method of optimal directions (Engan et al., 1999)."""
     source, size = np.random.default_rng(0), x.shape[1]
     x = x[source.permutation(len(x))[:_LEARNING_ROWS]]
     noise = torch.from_numpy(source.normal(0, 0.01, (size, size))).to(x)

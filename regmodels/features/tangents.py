@@ -37,9 +37,10 @@ class TangentSource:
 
 
 def transform_tangents(x: Tensor) -> Tensor:
-    """[..., channels, height, width] to [..., 4, inputs]: shifts across and down, rotation, scale.
+    """Return the tangents of shifting images across and down, rotating and scaling them.
 
-    Each is the change for a motion of one pixel, at the image's edge for the last two.
+    It maps [..., channels, height, width] to [..., 4, inputs]. Each tangent is the change for a
+    motion of one pixel, at the image's edge for the last two.
     """
     height, width = x.shape[-2:]
     padded = F.pad(x, (1, 1, 1, 1))
@@ -53,13 +54,13 @@ def transform_tangents(x: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class Encoder:
-    """A contractive autoencoder's encoder, sigmoid(x·weight + bias) (Rifai et al., 2011)."""
+    """Encodes as a contractive autoencoder does: sigmoid(x·weight + bias) (Rifai et al., 2011)."""
 
     weight: Tensor  # [inputs, units]
     bias: Tensor
 
     def mixes(self, x: Tensor, count: int) -> Tensor:
-        """[rows, count, units]. Times `weight.T`, the Jacobian's leading singular vectors."""
+        """Return [rows, count, units] coefficients, which times `weight.T` give the tangents."""
         count, gram = min(count, *self.weight.shape), self.weight.T @ self.weight
         parts = []
         for rows in x.flatten(1).split(1024):
@@ -71,7 +72,7 @@ class Encoder:
         return torch.cat(parts)
 
     def tangents(self, x: Tensor, count: int) -> Tensor:
-        """[rows, count, inputs], each of length 1."""
+        """Return the Jacobian's leading singular vectors [rows, count, inputs], of length 1."""
         return self.mixes(x, count) @ self.weight.T
 
 

@@ -36,12 +36,12 @@ ForwardHook = Callable[[Any, tuple[Any, ...], Any], Any]
 
 
 class UnfitModule(ValueError):
-    """The module is not what training needs."""
+    """The user's module cannot be trained."""
 
 
 @dataclass(frozen=True)
 class ModuleTensor:
-    """One of the module's tensors, as a member's row holds it. Tied weights are held once."""
+    """Says how one of the module's tensors lies in the flat weights. Tied ones appear once."""
 
     name: str
     slot: Slot
@@ -51,7 +51,7 @@ class ModuleTensor:
 
 @dataclass(frozen=True)
 class Place:
-    """Hidden units: the result of one call of a submodule, and the axes of its rows and units."""
+    """Names the hidden units that one call of a submodule gives, with their row and unit axes."""
 
     name: str
     axes: tuple[int, int] = (0, -1)
@@ -66,7 +66,10 @@ class _Call:
 
 
 class Anatomy:
-    """`layers` are patterns for the submodules whose results are hidden units."""
+    """Finds a module's tensors, hidden layers and output layer.
+
+    `layers` are patterns for the submodules whose results are hidden units.
+    """
 
     def __init__(
         self, module: nn.Module, layers: Sequence[str], input_shape: tuple[int, ...], outputs: int
@@ -93,7 +96,7 @@ class Anatomy:
         }
 
     def _head(self, calls: list[_Call], result: Tensor) -> str | None:
-        """The linear layer that gives the outputs, if it is trained and serves nothing else."""
+        """Name the linear layer that gives the outputs, if it is trained and used only once."""
         uses = Counter(id(x) for _, x in self._module.named_parameters(remove_duplicate=False))
         for call in calls:
             if (
@@ -107,7 +110,7 @@ class Anatomy:
         return None
 
     def _tensors(self) -> list[ModuleTensor]:
-        """The output layer comes last, as in the built-in networks."""
+        """List the module's tensors, with the output layer last as in the built-in networks."""
         parameters = sorted(
             self._module.named_parameters(), key=lambda item: _owner(item[0]) == self.head
         )
@@ -149,7 +152,7 @@ class Anatomy:
     def _find_places(
         self, hidden: list[str], calls: list[_Call], more_rows: list[_Call], outputs: Tensor
     ) -> int:
-        """Returns how many places the blank rows reached. Other rows may reach the rest."""
+        """Fill in `places`, and count those that blank rows reach. Other rows may reach more."""
         last = max((n for n, call in enumerate(calls) if _weights(call.module)), default=0)
         count, channels_first = 0, False
         for number, call in enumerate(calls):
@@ -171,7 +174,7 @@ class Anatomy:
 
 
 def first_tensor(result: Any) -> Tensor | None:
-    """Recurrent and attention layers return their states or weights after their result."""
+    """Return a layer's result without the states or attention weights that may follow it."""
     first = result[0] if type(result) is tuple and result else result
     return first if isinstance(first, Tensor) else None
 
@@ -180,7 +183,7 @@ def first_tensor(result: Any) -> Tensor | None:
 def with_forward_hooks(
     module: nn.Module, hooks: Sequence[tuple[str, ForwardHook]]
 ) -> Iterator[None]:
-    """Each hook sees the calls of the submodule of that name, and may replace their results."""
+    """Register each hook on the submodule of that name, for the length of the block."""
     with contextlib.ExitStack() as handles:
         for name, hook in hooks:
             handles.enter_context(module.get_submodule(name).register_forward_hook(hook))
@@ -196,7 +199,7 @@ def tensors_of(module: nn.Module) -> Mapping[str, Tensor]:
 
 
 def as_outputs(result: object, rows: int, outputs: int) -> Tensor:
-    """[rows, outputs]. The module may have squeezed out axes of size 1."""
+    """Reshape a module's result to [rows, outputs]. It may have squeezed out axes of size 1."""
     squeezed = tuple(size for size in (rows, outputs) if size != 1)
     if isinstance(result, Tensor) and result.squeeze().shape == squeezed:
         return result.reshape(rows, outputs)
@@ -222,6 +225,7 @@ def _trace(
 
 
 def _weights(module: nn.Module) -> int:
+    """Count the weights of a submodule, without its biases and gains."""
     if isinstance(module, parametrize.ParametrizationList):
         return 0
     if parametrize.is_parametrized(module, "weight"):
@@ -231,7 +235,7 @@ def _weights(module: nn.Module) -> int:
 
 
 def _multiplications(call: _Call) -> int:
-    """Each weight counts once for each position that it is applied at."""
+    """Count multiply-adds: one for each weight, at each position where it is applied."""
     if isinstance(call.module, nn.Embedding) or call.input is None or call.result is None:
         return 0
     if isinstance(call.module, CONVOLUTIONS):
@@ -240,14 +244,14 @@ def _multiplications(call: _Call) -> int:
 
 
 def _fits_flat_weights(buffer: Tensor) -> bool:
-    """Others, such as a mask of infinities, stay in the module as it was built."""
+    """Tell whether a buffer can be stored as finite floats. Others stay in the module."""
     if buffer.is_complex() or buffer.is_floating_point():
         return not buffer.is_complex() and bool(buffer.isfinite().all())
     return bool((buffer.long().abs() < _EXACT_IN_FLOAT32).all())
 
 
 def _owner(name: str) -> str:
-    """A layer also owns what its weight is computed from, as under weight norm."""
+    """Name the layer that owns a parameter, even through a parametrization such as weight norm."""
     return re.sub(r"(^|\.)parametrizations\..*", "", name.rpartition(".")[0])
 
 

@@ -60,7 +60,7 @@ class Cnn(Layered):
         return layers.max_pool(h) if self.pooling == "max" else layers.stochastic_pool(name, h, run)
 
     def rectified(self, name: str, z: Tensor, run: Pass) -> Tensor:
-        """A maximum commutes with ReLU, which has a quarter of the work after it."""
+        """Pool before ReLU if pooling by maximum: the result is the same, for less work."""
         if self.pooling == "max":
             return self.pool(name, z, run).relu()
         return super().rectified(name, z, run)

@@ -1,4 +1,7 @@
-"""How regularizers, which take all members' tensors, reach into one member's forward pass."""
+"""Forward hooks that apply regularizers inside a user's module.
+
+The module computes one member, and a regularizer takes the tensors of all members at once.
+"""
 
 import functools
 import itertools
@@ -17,7 +20,7 @@ ApplyStacked = Callable[..., Tensor]
 
 
 def forward_hooks_for(anatomy: Anatomy, run: Pass, members: int) -> list[tuple[str, ForwardHook]]:
-    """For each submodule at which a regularizer acts in this pass."""
+    """Return a hook for each submodule at which a regularizer acts in this pass."""
     apply_stacked = _apply_unmapped if members == 1 else _ApplyOutsideVmap.apply
     products = [
         (name, _preactivation_hook(slot.name, run, apply_stacked))
@@ -32,7 +35,7 @@ def forward_hooks_for(anatomy: Anatomy, run: Pass, members: int) -> list[tuple[s
 
 
 def _hidden_hook(places: list[Place], run: Pass, apply_stacked: ApplyStacked) -> ForwardHook:
-    """Each call of a submodule is a place of its own."""
+    """Make a hook that regularizes hidden units. Each call of the submodule is its own place."""
     calls = itertools.chain(places, itertools.repeat(places[-1]))
 
     def hook(module: nn.Module, args: Any, result: Any) -> Any:
@@ -61,7 +64,7 @@ def _preactivation_hook(name: str, run: Pass, apply_stacked: ApplyStacked) -> Fo
 
 
 def _to_float32(x: Tensor) -> Tensor:
-    """Regularizers' draws need more digits than bfloat16 has."""
+    """Convert bfloat16 to float32, since regularizers' draws need more digits."""
     return x.float() if x.dtype is torch.bfloat16 else x
 
 
@@ -70,11 +73,14 @@ def _apply_unmapped(function: Callable[..., Tensor], *tensors: Tensor) -> Tensor
 
 
 class _ApplyOutsideVmap(torch.autograd.Function):
-    """Its rule for `vmap` gets all members' tensors, and autograd records what that rule does."""
+    """Calls a function on all members' tensors, from inside `vmap`.
+
+    Its `vmap` rule receives the stacked tensors, and autograd records what that rule does.
+    """
 
     @staticmethod
     def forward(function: Callable[..., Tensor], *tensors: Tensor) -> Tensor:
-        """Reached only with constants, which are no member's hidden units."""
+        """Return the tensor unchanged. Only constants get here, and they are no hidden units."""
         return tensors[0].clone()
 
     @staticmethod

@@ -22,7 +22,7 @@ _GATE_BIAS = -1.0
 
 @dataclass(frozen=True)
 class Layered(Network):
-    """The first hidden layer sets the size. Bottlenecks and skip paths apply to the later ones."""
+    """Chains hidden layers of one size. Bottlenecks and skip paths apply from the second on."""
 
     kernel: ClassVar[tuple[int, ...]]
 
@@ -85,17 +85,17 @@ class Layered(Network):
 
     @abstractmethod
     def extents(self, input_shape: tuple[int, ...]) -> tuple[int, list[int]]:
-        """The input's units, and the positions that each layer sees, the output layer's last."""
+        """Return the number of input units, and of the positions that each layer sees."""
 
     @abstractmethod
     def units_last(self, x: Tensor) -> Tensor:
-        """Inputs, with their units last."""
+        """Rearrange inputs so that their units are the last axis."""
 
     def pool(self, name: str, h: Tensor, run: Pass) -> Tensor:
         return h
 
     def rectified(self, name: str, z: Tensor, run: Pass) -> Tensor:
-        """ReLU, and then pooling."""
+        """Apply ReLU and then pooling."""
         return self.pool(name, z.relu(), run)
 
     @property
@@ -126,7 +126,7 @@ class Layered(Network):
         return slots + affine_slots(self.output, (features, outputs), self.depth)
 
     def _products(self, layer: int, inputs: int) -> dict[str, tuple[int, ...]]:
-        """The suffix and the weight's shape of each product in one hidden layer."""
+        """Map the name suffix of each product in a hidden layer to its weight's shape."""
         narrow, units = self.bottleneck, self.units
         if not layer or not narrow:
             return {"": (*self.kernel, units if layer else inputs, units)}

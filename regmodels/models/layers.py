@@ -14,7 +14,7 @@ _MOST_OUTPUTS_GROUPED = 1 << 14
 
 
 def affine(name: str, x: Tensor, run: Pass) -> Tensor:
-    """A linear layer, or a convolution if the weight is [members, height, width, in, out]."""
+    """Apply a linear layer, or a convolution if its weight is [members, height, width, in, out]."""
     w = run.weight(f"{name}.weight")
     z = _apply_weights(x, w, run.tensors[f"{name}.bias"], run)
     return run.preactivation(f"{name}.weight", z, lambda: _apply_weights(x * x, w * w, None, run))
@@ -34,7 +34,7 @@ def _multiply(x: Tensor, w: Tensor, bias: Tensor | None) -> Tensor:
 
 
 def convolve(x: Tensor, w: Tensor, bias: Tensor | None) -> Tensor:
-    """Padded to keep the size. On a CPU, members go in turn unless they are very small."""
+    """Convolve with padding that keeps the size. On a CPU, all but small members go in turn."""
     if x.is_cuda or x.shape[1:-1].numel() * w.shape[-1] <= _MOST_OUTPUTS_GROUPED:
         return convolve_grouped(x, w, bias)
     return convolve_in_turn(x, w, bias)
@@ -74,7 +74,7 @@ def batch_norm_slots(name: str, units: int, layer: int) -> list[Slot]:
 
 
 def batch_norm(name: str, z: Tensor, run: Pass) -> Tensor:
-    """As `nn.BatchNorm1d` and `2d`, with each member's own statistics."""
+    """Normalize as `nn.BatchNorm1d` and `2d` do, with each member's own statistics."""
     gain, shift, mean, variance = (
         run.tensors[f"{name}.{part}"].unsqueeze(1) for part in ("gain", "shift", "mean", "variance")
     )
@@ -92,13 +92,16 @@ def batch_norm(name: str, z: Tensor, run: Pass) -> Tensor:
 
 
 def max_pool(h: Tensor) -> Tensor:
-    """Over windows of 2 × 2."""
+    """Take the maximum of each 2 × 2 window."""
     pooled = F.max_pool2d(h.flatten(0, 1).permute(0, 3, 1, 2), 2)
     return pooled.permute(0, 2, 3, 1).unflatten(0, h.shape[:2])
 
 
 def stochastic_pool(name: str, h: Tensor, run: Pass) -> Tensor:
-    """One of each 2 × 2 window, by chances in proportion to their size; without noise, the mean."""
+    """Pick one value of each 2 × 2 window, with a probability in proportion to its size.
+
+    In a pass without noise, return the expected value.
+    """
     height, width = h.shape[2] // 2 * 2, h.shape[3] // 2 * 2
     window = torch.stack([h[:, :, i:height:2, j:width:2] for i in (0, 1) for j in (0, 1)])
     if (rng := run.rng(name)) is None:

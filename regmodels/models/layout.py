@@ -1,6 +1,6 @@
-"""Where each named tensor of a member lies in its one flat row of numbers.
+"""Where each named tensor of a member lies in its one flat vector of weights.
 
-With one row for each member, the update, keeping the best weights and leaving the stack are each
+With one vector for each member, the update, keeping the best weights and leaving the stack are each
 one operation, whatever the network.
 """
 
@@ -17,21 +17,21 @@ from regmodels.randomness import Rng
 
 Tensors = Mapping[str, Tensor]
 
-# Rows are padded to whole vector registers, so that no member meets a kernel's scalar tail.
+# Flat weights are padded to whole vector registers, so that no member meets a kernel's scalar tail.
 _ALIGNMENT = 16
 
 
 class Kind(enum.Enum):
     WEIGHT = enum.auto()  # trained and regularized
-    PLAIN = enum.auto()  # trained only: biases, gains and the heads of other tasks
+    PLAIN = enum.auto()  # trained only: biases, gains and auxiliary heads
     STATISTIC = enum.auto()  # not trained
 
 
 @dataclass(frozen=True)
 class Slot:
-    """One tensor of one member. A weight's last axis counts its units.
+    """Describes one tensor of one member. A weight's last axis counts its units.
 
-    It starts uniform within `spread` of `centre`.
+    Its initial values are uniform within `spread` of `centre`.
     """
 
     name: str
@@ -49,7 +49,7 @@ class Slot:
 def affine_slots(
     name: str, shape: tuple[int, ...], layer: int, kind: Kind = Kind.WEIGHT
 ) -> list[Slot]:
-    """A weight [inputs..., units] and its bias, initialized as `nn.Linear` is."""
+    """Describe a weight [inputs..., units] and its bias, initialized as in `nn.Linear`."""
     spread = math.prod(shape[:-1]) ** -0.5
     return [
         Slot(f"{name}.weight", shape, kind, layer, spread),
@@ -66,14 +66,14 @@ class Layout:
         self.size = -(-self.used // _ALIGNMENT) * _ALIGNMENT
 
     def views(self, weights: Tensor) -> dict[str, Tensor]:
-        """Each slot of `weights` [members, size] as [members, *shape], sharing its memory."""
+        """View each slot of `weights` [members, size] as [members, *shape]."""
         return {
             slot.name: weights[:, end - slot.size : end].view((len(weights), *slot.shape))
             for slot, end in zip(self.slots, self._ends, strict=True)
         }
 
     def initial(self, seeds: Sequence[int], dtype: torch.dtype, device: torch.device) -> Tensor:
-        """[members, size]. A slot's values depend only on the seed and the slot's name."""
+        """Draw weights [members, size]. A slot's depend only on the seed and the slot's name."""
         weights = torch.zeros(len(seeds), self.size, dtype=dtype, device=device)
         for slot, view in zip(self.slots, self.views(weights).values(), strict=True):
             view.copy_(_draw(slot, Rng(seeds, slot.name, device)))

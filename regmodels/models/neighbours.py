@@ -29,7 +29,10 @@ class Voting:
 
 
 def tangent_distances(a: Tensor, along_a: Tensor, b: Tensor, along_b: Tensor) -> Tensor:
-    """[...] from points [..., inputs] and their tangents [..., tangents, inputs], both sliding."""
+    """Return the least distances [...] between the tangent planes at `a` and at `b`.
+
+    Points are [..., inputs], and their tangents [..., tangents, inputs].
+    """
     gap, moves = (a - b).unsqueeze(-1), torch.cat([along_a, along_b], dim=-2)
     gram = moves @ moves.mT
     # A slight ridge, since two planes can be parallel.
@@ -40,7 +43,7 @@ def tangent_distances(a: Tensor, along_a: Tensor, b: Tensor, along_b: Tensor) ->
 
 @dataclass(frozen=True, eq=False)
 class Neighbours:
-    """A model that is its training rows. It predicts as an `Ensemble` does."""
+    """Predicts from the nearest of its stored training rows, with `Ensemble`'s interface."""
 
     model: ClassVar[str] = "tangent_knn"
     params: Params
@@ -65,7 +68,7 @@ class Neighbours:
         return self.tensors["x"].numel()
 
     def predict(self, x: Tensor) -> Tensor:
-        """[rows, outputs]: the log of the votes' shares, or the neighbours' mean value."""
+        """Return the predictions [rows, outputs] that the neighbours vote for."""
         stored = self.tensors["x"]
         count = min(read(Voting, self.params).neighbours, len(stored))
         nearest = torch.cat(

@@ -13,9 +13,9 @@ from regmodels.settings import Requirement
 
 
 class Site(enum.Enum):
-    """Where a regularizer acts. It gets one instance, with its own draws, for each such place."""
+    """Says where a regularizer acts. Each such place gets an instance with its own draws."""
 
-    NETWORK = enum.auto()  # once; its stored weights are a member's whole row
+    NETWORK = enum.auto()  # once; its weights are all of a member's, flat
     WEIGHTS = enum.auto()  # each weight tensor; never biases or gains
     UNITS = enum.auto()  # each hidden layer's activations
     BRANCHES = enum.auto()  # each branch that a skip path goes around
@@ -30,13 +30,13 @@ class Mode(enum.Enum):
 
 
 class Pass:
-    """One plain forward pass over a stack's tensors. Regularizers act through a subclass.
+    """Represents one forward pass over a stack's tensors. Regularizers act through a subclass.
 
-    It notes the `activations` of each hidden layer, and the running `statistics` as this batch
-    would leave them, for whoever decides that they count.
+    It records the `activations` of each hidden layer, and the running `statistics` as this batch
+    would leave them. The caller decides whether to store those.
     """
 
-    uses_bfloat16 = False  # products are in bfloat16
+    uses_bfloat16 = False  # for the matrix products
 
     def __init__(self, tensors: Tensors, mode: Mode = Mode.EVALUATE, step: int = 0) -> None:
         self.tensors, self.mode, self.step = tensors, mode, step
@@ -44,7 +44,7 @@ class Pass:
         self.statistics: dict[str, Tensor] = {}
 
     def uses_hook(self, hook: str, place: str) -> bool:
-        """False if this pass has no use for that call, which a network may then leave out."""
+        """Tell whether this pass needs that call. If not, a network may leave it out."""
         return True
 
     def inputs(self, x: Tensor) -> Tensor:
@@ -54,28 +54,28 @@ class Pass:
         return self.tensors[name]
 
     def preactivation(self, name: str, z: Tensor, squares: Callable[[], Tensor]) -> Tensor:
-        """`squares` computes the same product from squared inputs and squared weights."""
+        """Adjust a layer's product. `squares` computes it from squared inputs and weights."""
         return z
 
     def hidden(self, place: str, h: Tensor) -> Tensor:
-        """`place` is `hidden<layer>` for activations and `branch<layer>` for a skipped branch."""
+        """Adjust the activations at `hidden<layer>`, or the skipped branch at `branch<layer>`."""
         self.activations[place] = h
         return h
 
     def rng(self, purpose: str) -> Rng | None:
-        """Draws for the network's own noise, or None in a pass without noise."""
+        """Return a generator for the network's own noise, or None in a pass without noise."""
         return None
 
 
 class Network(ABC):
-    """An architecture without weights. A built-in one's fields are its shape settings."""
+    """Describes an architecture without weights. A built-in one's fields are shape settings."""
 
     requires: ClassVar[tuple[Requirement, ...]] = ()
 
     @property
     @abstractmethod
     def hidden_layers(self) -> int:
-        """Hidden layers are numbered from 0, and the output layer comes after them."""
+        """The number of hidden layers. They count from 0, and the output layer comes next."""
 
     @property
     def output(self) -> str:
@@ -84,12 +84,12 @@ class Network(ABC):
 
     @property
     def output_scales(self) -> tuple[str, ...]:
-        """The tensors to multiply by a factor, for the outputs to grow by it."""
+        """The names of the tensors to multiply by a factor, to scale the outputs by it."""
         return f"{self.output}.weight", f"{self.output}.bias"
 
     @property
     def stacking_error(self) -> str | None:
-        """What keeps its members from sharing a stack, if anything does."""
+        """The reason why members cannot share a stack, or None if they can."""
         return None
 
     def start(self, tensors: Tensors, seeds: Sequence[int]) -> None:  # noqa: B027
@@ -97,20 +97,20 @@ class Network(ABC):
 
     @abstractmethod
     def slots(self, input_shape: tuple[int, ...], outputs: int) -> list[Slot]:
-        """The tensors of one member."""
+        """Describe the tensors of one member."""
 
     @abstractmethod
     def multiplications(self, input_shape: tuple[int, ...], outputs: int) -> int:
-        """Multiply-adds for one row through one member."""
+        """Count the multiply-adds for one row through one member."""
 
     @abstractmethod
     def activations(self, input_shape: tuple[int, ...]) -> int:
-        """Inputs and hidden units for one row through one member."""
+        """Count the inputs and hidden units for one row through one member."""
 
     @abstractmethod
     def trunk(self, x: Tensor, run: Pass) -> Tensor:
-        """[members, rows, *input_shape] to the output layer's inputs [members, rows, features]."""
+        """Map [members, rows, *input_shape] to the output layer's inputs."""
 
     @abstractmethod
     def forward(self, x: Tensor, run: Pass) -> Tensor:
-        """[members, rows, *input_shape] to [members, rows, outputs]."""
+        """Map [members, rows, *input_shape] to outputs [members, rows, outputs]."""

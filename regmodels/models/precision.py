@@ -1,4 +1,4 @@
-"""The number format of training, and the switches by which a GPU keeps to it."""
+"""The number format of training, and the GPU settings that enforce it."""
 
 import contextlib
 from collections.abc import Iterator
@@ -25,7 +25,10 @@ class Precision:
 
     @contextlib.contextmanager
     def on(self, device: torch.device) -> Iterator[None]:
-        """By torch's own defaults, convolutions use TF32 and do not repeat their rounding."""
+        """Make a GPU use this precision and deterministic convolutions within the block.
+
+        By torch's own defaults, convolutions use TF32 and do not repeat their rounding.
+        """
         if device.type != "cuda":
             yield
             return

@@ -24,7 +24,7 @@ _NUMPY_HAS_ONE_THREAD = (
 
 
 def multiply(a: Tensor, b: Tensor, out: Tensor | None = None) -> Tensor:
-    """[members, n, k] by [members, k, m], without autograd. `out` may have a wider type."""
+    """Multiply [members, n, k] by [members, k, m], without autograd. `out` may be a wider type."""
     members, n, k = a.shape
     each = n * k * (m := b.shape[2])
     if members * each < _MIN_OUTSIDE_TORCH or not _may_leave_torch(a):
@@ -42,7 +42,7 @@ def multiply(a: Tensor, b: Tensor, out: Tensor | None = None) -> Tensor:
 
 
 def product(x: Tensor, w: Tensor, bias: Tensor | None) -> Tensor:
-    """x·w + bias, which autograd can differentiate any number of times."""
+    """Compute x·w + bias, which autograd can differentiate any number of times."""
     if x.numel() * w.shape[2] < _MIN_WITH_AUTOGRAD or not _may_leave_torch(x):
         return torch.bmm(x, w) if bias is None else torch.baddbmm(bias.unsqueeze(1), x, w)
     z = _Product.apply(x, w)
@@ -50,7 +50,7 @@ def product(x: Tensor, w: Tensor, bias: Tensor | None) -> Tensor:
 
 
 def _may_leave_torch(a: Tensor) -> bool:
-    """With several threads, torch shares the members out among them."""
+    """Tell whether another library may be faster. With several threads, torch is."""
     return a.is_cpu and a.dtype is not torch.bfloat16 and torch.get_num_threads() == 1
 
 

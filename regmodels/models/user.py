@@ -24,10 +24,11 @@ Build = Callable[[Any, tuple[int, ...], int], nn.Module]
 
 @dataclass(frozen=True, eq=False)
 class UserModel:
-    """`build(arguments, input_shape, outputs)` returns a module from rows to logits, or to values.
+    """Wraps a function that builds the user's `nn.Module`.
 
-    Methods on hidden units act after the submodules that `layers` names, which may be patterns
-    such as `blocks.*.norm`; without any, after its activation modules.
+    `build(arguments, input_shape, outputs)` returns a module from rows to logits, or to values.
+    Methods on hidden units act after the submodules that `layers` names, which may be patterns such
+    as `blocks.*.norm`; without any, after its activation modules.
     """
 
     build: Build
@@ -83,7 +84,7 @@ class UserNetwork(Network):
         return None
 
     def dry_run(self) -> None:
-        """Raises what a training step would, where the fault is the module's own."""
+        """Run one member forward and backward, to raise any error that is the module's own."""
         self._dry_run(members=1)
 
     def _dry_run(self, members: int) -> None:
@@ -175,8 +176,11 @@ class UserNetwork(Network):
 
 @contextlib.contextmanager
 def _plain_kernels(recurrent: bool) -> Iterator[None]:
-    """Fused attention skips submodules and cannot be stacked. Like cuDNN's recurrent layers, which
-    also need their weights in a layout of their own, it has no second derivative."""
+    """Turn off fused attention, and cuDNN if the module is recurrent, within the block.
+
+    Neither has a second derivative. Fused attention also skips submodules and cannot be stacked,
+    and cuDNN's recurrent layers need their weights in a layout of their own.
+    """
     cudnn = torch.backends.cudnn
     before = torch.backends.mha.get_fastpath_enabled(), cudnn.enabled
     torch.backends.mha.set_fastpath_enabled(False)

@@ -17,13 +17,13 @@ _BETA_QUANTILES = 4096
 
 
 def _draw_per_row(batch: Batch, count: int, rng: Rng) -> tuple[Tensor, ...]:
-    """`count` uniform draws [members, rows]."""
+    """Draw `count` uniform tensors [members, rows]."""
     return rng.uniform(batch.x.new_empty(*batch.x.shape[:2], count)).unbind(-1)
 
 
 @dataclass(frozen=True, eq=False)
 class Warp(Regularizer):
-    """All three in one resampling, since each would blur the image. What comes into view is 0."""
+    """Shifts, rotates and scales in one resampling, since each blurs. New pixels are 0."""
 
     translate: Tensor = setting(
         "Largest shift of an image, in pixels",
@@ -98,7 +98,7 @@ class Flip(Regularizer):
 
 
 def _boxes(batch: Batch, side: Tensor, rng: Rng) -> Tensor:
-    """[members, rows, 1, height, width]: true in a box of this share of each side."""
+    """Draw masks [members, rows, 1, height, width] of boxes with this share of each side."""
     inside = []
     for centre, size in zip(_draw_per_row(batch, 2, rng), batch.x.shape[-2:], strict=True):
         pixels = (torch.arange(size, device=centre.device) + 0.5) / size
@@ -125,7 +125,10 @@ class Cutout(Regularizer):
 
 
 def _beta_quantiles(alphas: Tensor) -> Tensor:
-    """[members, quantiles] of Beta(α, α), and all 1 for α = 0. Through them members share draws."""
+    """Tabulate Beta(α, α) as [members, quantiles], so that members can share their draws.
+
+    For α = 0 every quantile is 1.
+    """
     tables = [
         np.sort(np.random.default_rng(derive("beta")).beta(alpha, alpha, _BETA_QUANTILES))
         if alpha
@@ -140,7 +143,7 @@ def _draw_shares(batch: Batch, quantiles: Tensor, rng: Rng) -> Tensor:
 
 
 def _blend(x: Tensor, own: Tensor) -> Tensor:
-    """With the row before, which in a shuffled batch is a random one."""
+    """Blend each row with the one before it, which in a shuffled batch is a random one."""
     return x + per_member(1 - own, x) * (x.roll(1, 1) - x)
 
 

@@ -1,4 +1,4 @@
-"""More tasks for the same trunk: reconstructing the inputs, and predicting other columns."""
+"""Auxiliary losses on the same trunk: reconstructing the inputs, and predicting other columns."""
 
 import math
 from dataclasses import dataclass, replace
@@ -23,13 +23,13 @@ TOWER = "tower."
 
 
 def sample_inputs(step: Step, rng: Rng) -> Tensor:
-    """A batch drawn from all training inputs, with a target or without."""
+    """Draw a batch from all training inputs, labelled or not."""
     x = step.data.all_inputs
     return x[rng.integers(len(x), step.batch.indices)]
 
 
 def _head(name: str, own: list[Slot], outputs: int) -> list[Slot]:
-    """A second output layer. The network's own is the last two slots."""
+    """Describe a second output layer, modelled on the network's own in the last two slots."""
     return affine_slots(name, (own[-2].shape[0], outputs), own[-2].layer, Kind.PLAIN)
 
 

@@ -16,7 +16,7 @@ from regmodels.tasks import Task
 
 @dataclass(frozen=True)
 class Setup:
-    """A stack before its first step, seen from one place."""
+    """Holds what a regularizer may read at its place, before the first step."""
 
     data: Data
     params: Params  # The first member's. All members agree in the settings with the role SHAPE.
@@ -27,7 +27,7 @@ class Setup:
 
 @dataclass(frozen=True)
 class Batch:
-    """Inputs `x` [members, rows, ...], targets `y` [members, rows, outputs] and row numbers."""
+    """Holds inputs `x` [members, rows, ...], targets `y` and their `indices` in the data."""
 
     x: Tensor
     y: Tensor
@@ -35,20 +35,20 @@ class Batch:
 
 
 class Passes(Protocol):
-    """Further forward passes. They replay this step's masks and change no statistics."""
+    """Runs further forward passes, which replay this step's masks and change no statistics."""
 
     def outputs(self, x: Tensor, mode: Mode = Mode.TRAIN) -> Tensor: ...
 
     def full_precision_outputs(self, x: Tensor) -> Tensor:
-        """As with SEPARATE, in full precision: for changes that a narrow format rounds away."""
+        """Run a SEPARATE pass in full precision, for changes that bfloat16 would round away."""
 
     def features(self, x: Tensor, tensors: Tensors | None = None) -> Tensor:
-        """The output layer's inputs, through other `tensors` if these are given."""
+        """Return the output layer's inputs, computed with other `tensors` if these are given."""
 
 
 @dataclass(frozen=True)
 class Step:
-    """A training step after its forward pass."""
+    """Holds a training step after its forward pass."""
 
     data: Data
     batch: Batch
@@ -65,7 +65,7 @@ class Step:
 
 @dataclass(frozen=True)
 class Update:
-    """One update of the weights."""
+    """Describes one update of the weights."""
 
     step: int
     lr: Tensor  # [members], after the schedule
@@ -74,17 +74,21 @@ class Update:
 
 
 def state() -> Any:
-    """A field that `start` fills. A tensor leads with the member axis, and shrinks with it."""
+    """Declare a field that `start` fills. If it is a tensor, it must lead with the member axis."""
     return field(default=None, repr=False)
 
 
 @dataclass(frozen=True, eq=False)
 class Regularizer:
-    """Tensors lead with the member axis. Each hook does nothing by default.
+    """Changes training through hooks, each of which does nothing by default.
 
-    A setting arrives as a tensor [members], with null as infinity, or as a plain value if its role
-    is SHAPE. Members for which the method is off may share the stack, and for them a hook must
-    change nothing. At a site with layers, `key.layer0` overrides `key` in the first.
+    Tensors lead with the member axis. A setting arrives as a tensor [members], with null as
+    infinity, or as a plain value if its role is SHAPE. Members for which the method is off may
+    share the stack, and for them a hook must change nothing. At a site with layers, `key.layer0`
+    overrides `key` in the first.
+
+    The class's name seeds its draws, and with its fields' names it names its stored tensors.
+    Renaming either changes results or breaks saved models.
     """
 
     site: ClassVar[Site] = Site.NETWORK
@@ -99,47 +103,47 @@ class Regularizer:
 
     @classmethod
     def slots(cls, data: Data, own: list[Slot], params: Params) -> list[Slot]:
-        """Tensors to train beside the network's `own`, such as a second head."""
+        """Describe tensors to train beside the network's `own`, such as a second head."""
         return []
 
     def start(self, setup: Setup, rng: Rng) -> Self | None:
-        """This regularizer with its state filled in, or None if it does not act at this place."""
+        """Return a copy with its state filled in, or None if it does not act at this place."""
         return self
 
     def batch(self, batch: Batch, rng: Rng) -> Batch:
-        """Before the forward pass: noise, augmentation, soft labels."""
+        """Change the batch before the forward pass, as by noise, augmentation or soft labels."""
         return batch
 
     def inputs(self, x: Tensor, rng: Rng) -> Tensor:
-        """As the network's first layer gets them."""
+        """Change the inputs of the network's first layer."""
         return x
 
     def weight(self, w: Tensor, rng: Rng) -> Tensor:
-        """The weights to use in this forward pass only."""
+        """Change the weights for this forward pass only."""
         return w
 
     def preactivation(self, z: Tensor, squares: Callable[[], Tensor], rng: Rng) -> Tensor:
-        """The product with these weights. `squares` is that of squared inputs and weights."""
+        """Change a layer's product. `squares` computes it from squared inputs and weights."""
         return z
 
     def hidden(self, h: Tensor, rng: Rng) -> Tensor:
-        """A hidden layer's activations, or a skipped branch."""
+        """Change a hidden layer's activations, or a skipped branch."""
         return h
 
     def penalty(self, step: Step, rng: Rng) -> Tensor:
-        """[members], added to each member's loss."""
+        """Return a term [members] to add to each member's loss."""
         return step.losses.new_zeros(len(step.losses))
 
     def decay(self, w: Tensor, update: Update) -> Tensor:
-        """The stored weights, once the gradient is taken but not applied. May work in place."""
+        """Change the stored weights before the gradient is applied. It may work in place."""
         return w
 
     def project(self, w: Tensor, update: Update) -> Tensor:
-        """The stored weights, after the update. May work in place."""
+        """Change the stored weights after the update. It may work in place."""
         return w
 
     def evaluated(self, weights: Tensor, step: int) -> Tensor:
-        """The flat rows to evaluate and keep after `step`, while training goes on from `rows`."""
+        """Return the flat weights to evaluate and keep. Training goes on from `weights`."""
         return weights
 
 
@@ -147,15 +151,15 @@ ALWAYS = frozenset(Mode)
 
 
 def per_member(values: Tensor, like: Tensor) -> Tensor:
-    """`values` [members] or [members, rows], shaped to broadcast against `like`."""
+    """Reshape `values` [members] or [members, rows] to broadcast against `like`."""
     return values.view(*values.shape, *[1] * (like.ndim - values.ndim))
 
 
 def member_sums(x: Tensor) -> Tensor:
-    """[members, ...] to [members]."""
+    """Sum [members, ...] to [members]."""
     return x.flatten(1).sum(1)
 
 
 def row_means(x: Tensor) -> Tensor:
-    """[members, rows, ...] to [members]: summed for each row, then averaged over the rows."""
+    """Sum [members, rows, ...] within each row, then average over the rows."""
     return member_sums(x) / x.shape[1]

@@ -64,7 +64,7 @@ class InputDropout(Regularizer):
 
 @dataclass(frozen=True)
 class DropoutInference:
-    """Read off one training. Stopping always uses weight scaling."""
+    """Chooses how to predict after training. Early stopping always uses weight scaling."""
 
     dropout_inference: str = setting(
         "How a network with dropout predicts",
@@ -92,7 +92,7 @@ class DropoutInference:
 
     @property
     def samples(self) -> int:
-        """0 under weight scaling."""
+        """The number of masks to draw, which is 0 under weight scaling."""
         return 0 if self.dropout_inference == "scaling" else self.mc_samples
 
 
@@ -158,7 +158,7 @@ class DropConnect(Regularizer):
 
 @dataclass(frozen=True, eq=False)
 class DropoutBoosting(Regularizer):
-    """Dropout's masks, but each step serves the whole ensemble and not the sub-network."""
+    """Uses dropout's masks, but trains the whole ensemble at each step and not a sub-network."""
 
     site = Site.UNITS
     draws_as = "Dropout"
@@ -181,7 +181,7 @@ class DropoutBoosting(Regularizer):
 
 @dataclass(frozen=True, eq=False)
 class DropoutBoostingLoss(DropoutBoosting):
-    """The other half of dropout boosting, which acts once and not in each layer."""
+    """Supplies the loss of dropout boosting, which acts once and not in each layer."""
 
     site = Site.NETWORK
 

@@ -1,4 +1,4 @@
-"""What the network is shown of its inputs, in training and in prediction. The shape stays."""
+"""Transforms of the inputs that keep their shape, and apply in training and in prediction."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -76,7 +76,7 @@ class Pca(Regularizer):
 
 
 def _principal_axes(x: Tensor) -> Tensor:
-    """[inputs, inputs], the axis of most variance first."""
+    """Return the principal axes as columns [inputs, inputs], by falling variance."""
     return torch.linalg.eigh(torch.atleast_2d(x.T.cov()).double()).eigenvectors.flip(1).to(x)
 
 

@@ -20,6 +20,8 @@ _HOOKS = [name for name, x in vars(Regularizer).items() if callable(x) and name[
 
 @dataclass
 class BoundRegularizer:
+    """Pairs a regularizer with one place in the network, and with its draws there."""
+
     regularizer: Regularizer
     rng: Rng
     place: str
@@ -84,7 +86,7 @@ class Hooks:
         self._index(started)
 
     def saved(self) -> dict[str, Tensor]:
-        """The state that is part of the trained model."""
+        """Return the state that is part of the trained model."""
         lasting = (bound for bound in self._bound if Mode.EVALUATE in bound.regularizer.modes)
         return {b.saved_as(name): x for b in lasting for name, x in b.state.items()}
 
@@ -110,7 +112,7 @@ class Hooks:
         return self._network_rngs[purpose]
 
     def only_scale_units(self) -> bool:
-        """No regularizer changes the gradient in any other way than by scaling hidden units."""
+        """Tell whether the regularizers change the gradient only by scaling hidden units."""
         others = any(self._by_hook[hook] for hook in ("weight", "preactivation", "penalty"))
         return not others and all(b.regularizer.scales_units for b in self._by_hook["hidden"])
 
@@ -155,6 +157,8 @@ class Hooks:
 
 
 class HookedPass(Pass):
+    """Runs the regularizers' hooks in a forward pass."""
+
     def __init__(self, tensors: Tensors, mode: Mode, hooks: Hooks, step: int = 0) -> None:
         super().__init__(tensors, mode, step)
         self._hooks = hooks
@@ -181,7 +185,7 @@ class HookedPass(Pass):
 
 
 def places_of(hidden_layers: int, layout: Layout) -> dict[Site, Sequence[tuple[str, int | None]]]:
-    """The name and the layer of each place of each site."""
+    """List the name and the layer of each place, for each site."""
     return {
         Site.NETWORK: [("", None)],
         Site.WEIGHTS: [(slot.name, slot.layer) for slot in layout.weights],
@@ -191,7 +195,7 @@ def places_of(hidden_layers: int, layout: Layout) -> dict[Site, Sequence[tuple[s
 
 
 def enabled_regularizers(params: Sequence[Params]) -> Iterator[type[Regularizer]]:
-    """The regularizers that any of `params` has on, in any layer."""
+    """Yield the regularizers that any of `params` has on, in any layer."""
     given = {(key.partition(".")[0], value) for each in params for key, value in each.items()}
     for method in REGULARIZERS:
         off = {s.key: s.default for s in settings_of(method) if s.has_off}
@@ -210,7 +214,7 @@ def extra_slots(data: Data, own: list[Slot], params: Sequence[Params]) -> list[S
 def _make(
     method: type[Regularizer], params: Sequence[Params], layer: int | None, like: Tensor
 ) -> Regularizer | None:
-    """None if it is off in this layer for every member."""
+    """Build a regularizer for one layer, or return None if it is off there for every member."""
     settings = settings_of(method)
     values = {s.key: [_value(each, s, layer) for each in params] for s in settings}
     if all(value == s.default for s in settings if s.has_off for value in values[s.key]):

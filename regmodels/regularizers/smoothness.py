@@ -15,7 +15,7 @@ from regmodels.settings import Cost, Role, Span, is_on, read, setting
 
 
 def _input_gradient(step: Step, differentiable: bool) -> Tensor:
-    """Of each row's own loss."""
+    """Return the gradient of each row's loss with respect to that row's inputs."""
     x = step.batch.x.detach().requires_grad_()
     losses = step.task.losses(step.passes.outputs(x, Mode.SEPARATE), step.batch.y)
     return torch.autograd.grad(losses.sum(), x, create_graph=differentiable)[0]
@@ -91,7 +91,7 @@ class Vat(Regularizer):
 
 
 def _unit(direction: Tensor) -> Tensor:
-    """Each row at length 1. It is scaled up first, since the squares of a tiny one would vanish."""
+    """Scale each row to length 1, in two steps, since the squares of a tiny one would vanish."""
     flat = direction.flatten(2)
     flat = flat / flat.abs().amax(2, keepdim=True).clamp_min(torch.finfo(flat.dtype).tiny)
     return (flat / flat.norm(dim=2, keepdim=True).clamp_min(1)).view(direction.shape)

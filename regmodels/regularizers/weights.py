@@ -79,7 +79,7 @@ class L2Init(Regularizer):
 
 @dataclass(frozen=True, eq=False)
 class L1(Regularizer):
-    """By a proximal step, so that zeros are exact."""
+    """Applies the penalty as a proximal step, so that zeros are exact."""
 
     site = Site.WEIGHTS
     l1: Tensor = setting(

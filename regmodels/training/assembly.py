@@ -1,4 +1,4 @@
-"""Models in the making: the members that each round of training has given them so far."""
+"""Collecting trained members over the rounds of training, and assembling them into models."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ from regmodels.training.stopping import EarlyStopping
 
 @dataclass(frozen=True)
 class History:
-    """One network's losses at each evaluation, up to its stop."""
+    """Holds one network's losses at each evaluation, up to its stop."""
 
     epochs: NDArray[np.float64]
     train_loss: NDArray[np.float64]  # the mean over the steps since the evaluation before
@@ -31,7 +31,7 @@ class History:
 
 @dataclass(frozen=True)
 class TrainedMember:
-    """One member of a model: a flat flat for each stage of boosting."""
+    """Holds one member of a model, with flat weights for each boosting stage."""
 
     seed: int
     stages: tuple[Tensor, ...]
@@ -42,7 +42,10 @@ class TrainedMember:
 
 @dataclass
 class FitState:
-    """`members` is empty once any member has diverged or been pruned."""
+    """Tracks one recipe through training, refitting and boosting.
+
+    `members` is empty once any of them has diverged or been pruned.
+    """
 
     params: Params
     members: list[TrainedMember] = field(default_factory=list)
@@ -56,7 +59,7 @@ class FitState:
     def collect(
         self, seeds: Sequence[int], results: Sequence[TrainingResult], patience: int | None
     ) -> list[TrainedMember]:
-        """Note these trainings' histories, and return what they kept, each with its snapshots."""
+        """Record the histories, and return the members and snapshots, or none if one diverged."""
         members, diverged = [], False
         for seed, result in zip(seeds, results, strict=True):
             kept = result.checkpoints[patience]
@@ -78,7 +81,7 @@ class FitState:
 
 @dataclass(frozen=True)
 class ModelBuilder:
-    """What all states of one shape share."""
+    """Assembles the models of recipes that share one network and one dataset."""
 
     model: Architecture
     network: Network

@@ -24,7 +24,7 @@ class Batching:
     )
 
     def spans(self, rows: int) -> list[slice]:
-        """One epoch's batches. A last batch of one row joins the batch before it."""
+        """Cut an epoch into batches. A last batch of one row joins the batch before it."""
         starts = list(range(0, rows, self.batch_size))
         if self.batch_size > 1 and len(starts) > 1 and rows - starts[-1] == 1:
             starts.pop()
@@ -32,7 +32,7 @@ class Batching:
 
 
 class BatchOrder:
-    """A new shuffle each epoch, the same for members with the same seed."""
+    """Shuffles the rows anew in each epoch, in the same way for members with the same seed."""
 
     def __init__(
         self,
@@ -66,7 +66,7 @@ class BatchOrder:
         self._shuffle_of = self._shuffle_of[members]
 
     def __iter__(self) -> Iterator[Tensor]:
-        """Row numbers [members, batch] for each step."""
+        """Yield the row indices [members, batch] of each step."""
         for epoch in range(self._epochs):
             shuffles = self._rng.at(epoch).once(lambda source: source.permutation(self._rows))
             if self._samples is not None:

@@ -16,6 +16,7 @@ _STEP_SIZES = 11
 
 
 def boost(builder: ModelBuilder, states: Sequence[FitState]) -> None:
+    """Add boosting stages to the members of each state that asks for them."""
     for stage in itertools.count(1):
         pending = [s for s in states if s.members and read(Ensembling, s.params).boosting >= stage]
         if not pending:
@@ -42,7 +43,7 @@ def boost(builder: ModelBuilder, states: Sequence[FitState]) -> None:
 def _shrink_last_stage(
     builder: ModelBuilder, params: Params, chains: Sequence[TrainedMember]
 ) -> None:
-    """Scale its output layer by the best factor. As 0 is among them, the loss cannot rise."""
+    """Scale the last stage's outputs by the factor in [0, 1] with the least training loss."""
     train = builder.data.train
     outputs = builder.assemble(params, chains).stage_outputs(train.x)
     before, targets = outputs[:-1].sum(0), builder.data.targets(train.y).unsqueeze(0)

@@ -57,7 +57,7 @@ class Ensembling:
     )
 
     def seeds(self, seed: int) -> list[int]:
-        """A smaller ensemble's seeds are the first of a larger one's."""
+        """Return the members' seeds. A smaller ensemble's are the first of a larger one's."""
         return [derive(seed, "member", index) for index in range(self.ensemble_size)]
 
 

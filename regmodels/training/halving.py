@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 @dataclass
 class Halving:
-    """Judges the recipes of one pack, by number. Rungs lie at `after`·`factor`ᵏ epochs.
+    """Prunes the recipes of one pack, by number. Rungs lie at `after`·`factor`ᵏ epochs.
 
     `groups` has each recipe's group. `earlier` has each group's scores from before this pack, rung
     by rung. Lower scores are better.
@@ -21,7 +21,7 @@ class Halving:
     pruned: set[int] = field(default_factory=set, init=False)
 
     def judge(self, epochs: float, running: Mapping[int, float]) -> None:
-        """Take the scores of the recipes that are still training."""
+        """Record the scores of the running recipes that reach a rung, and prune the losers."""
         due = [
             recipe
             for recipe in running

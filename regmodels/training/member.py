@@ -1,4 +1,4 @@
-"""One network to train, and what its training leaves."""
+"""One network to train, and the result of its training."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
@@ -13,7 +13,7 @@ from regmodels.settings import Params
 
 @dataclass(frozen=True)
 class Member:
-    """Rows here are one member's weights, flat, in the layout of its network."""
+    """Describes one network to train."""
 
     params: Params
     seed: int
@@ -24,14 +24,14 @@ class Member:
     last_step: int | None = None
     horizon: int | None = None  # the steps that schedules span, if not those of max_epochs
     target_loss: float = -np.inf  # a validation loss below which to stop
-    # For pruning: the patience of each recipe that reads it, and the recipes that it is judged for.
+    # For pruning: the patience of each recipe that shares it, and the recipes that it is judged for.
     patience_by_recipe: Mapping[int, int | None] = field(default_factory=dict)
     judged_for: Collection[int] = ()
 
 
 @dataclass(frozen=True)
 class Checkpoint:
-    """What one patience reads off one member. Evaluations count from 0."""
+    """Holds the weights that one patience keeps. `best` and `last` number evaluations from 0."""
 
     weights: Tensor | None  # None if the loss stopped being finite first, or it was pruned
     best: int
@@ -40,7 +40,7 @@ class Checkpoint:
 
 @dataclass(frozen=True)
 class TrainingResult:
-    """One member's training. The arrays have one entry for each evaluation of its stack."""
+    """Holds what one member's training gave. The arrays have one entry for each evaluation."""
 
     checkpoints: dict[int | None, Checkpoint]
     snapshots: dict[int, Tensor]  # flat weights, by the steps done

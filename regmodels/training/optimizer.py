@@ -1,4 +1,4 @@
-"""AdamW and SGD over flat weights, with a learning rate for each member."""
+"""AdamW and SGD on flat weights, with a learning rate for each member."""
 
 import math
 from abc import ABC, abstractmethod
@@ -49,7 +49,7 @@ class Optimizer(ABC):
         self._cycles = torch.tensor(cycles, device=weights.device) if max(cycles) > 1 else None
 
     def rates(self, step: int, steps: int) -> Tensor:
-        """[members]."""
+        """Return the learning rates [members] at `step` of `steps`."""
         lr = self._lr * ((1 + math.cos(math.pi * step / steps)) / 2) if self._cosine else self._lr
         if self._cycles is None:
             return lr
@@ -66,7 +66,7 @@ class Optimizer(ABC):
 
     @abstractmethod
     def step_sizes(self, lr: Tensor) -> Tensor:
-        """[members, size]: how far a steady gradient of 1 moves each weight in one step."""
+        """Return how far a steady gradient of 1 moves each weight in one step, [members, size]."""
 
 
 class Sgd(Optimizer):
@@ -86,7 +86,7 @@ class Sgd(Optimizer):
 
 
 class Adam(Optimizer):
-    """Adam's step. The decay that makes it AdamW is the `weight_decay` regularizer."""
+    """Takes Adam's step. The decay that makes it AdamW is the `weight_decay` regularizer."""
 
     BETAS = (0.9, 0.999)
     EPSILON = 1e-8

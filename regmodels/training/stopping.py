@@ -54,7 +54,10 @@ class EarlyStopping:
 
 
 class Stopper:
-    """Follows the validation losses of a stack. `kept[member][patience]` fills as it goes."""
+    """Decides from validation losses when each member stops, and which weights it keeps.
+
+    `checkpoints[member][patience]` is set once that patience has run out.
+    """
 
     def __init__(self, members: Sequence[Member], weights: Tensor, steps: int) -> None:
         self._members = members
@@ -72,7 +75,7 @@ class Stopper:
     def observe(
         self, members: list[int], loss: NDArray[np.floating], weights: Tensor, done: int
     ) -> None:
-        """Take one evaluation of the stack, which holds `members`."""
+        """Record one evaluation of the stack, which holds `members`, after `done` steps."""
         self._evaluation += 1
         ids = np.array(members)
         improved = np.flatnonzero(loss < self._best_loss[ids])
@@ -118,7 +121,7 @@ class Stopper:
                 self._limits[number] = _limit(waiting[0])
 
     def still_training(self, members: list[int]) -> list[int]:
-        """The places of the members that some recipe still waits for."""
+        """Return the positions in `members` of those that some recipe still waits for."""
         return [position for position, member in enumerate(members) if self._waiting[member]]
 
     def _checkpoint(self, member: int, patience: int | None, weights: Tensor | None) -> Checkpoint:
