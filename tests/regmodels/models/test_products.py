@@ -1,12 +1,12 @@
-"""Each fast path gives what the plain one gives."""
+"""Each route and precision of the matrix products gives what the plain one gives."""
 
 import pytest
 import torch
 
 from regmodels import Recipe, UserModel, fit
 from regmodels.models import products
+from tests.regmodels.models.test_user import convolutional
 from tests.regmodels.problems import DEVICES, assert_same, log_loss, pictures
-from tests.regmodels.test_user_module import convolutional
 
 
 @pytest.mark.parametrize("shape", [(3, 2, 5, 4), (8, 32, 64, 40), (2, 130, 200, 180)])

@@ -20,7 +20,7 @@ from tests.regmodels.problems import (
     plain_loss,
     problem,
 )
-from tests.regmodels.test_contract import NEEDED, on_values
+from tests.regmodels.regularizers.test_contract import NEEDED, on_values
 
 BASE = {"batch_size": 8, "max_epochs": 2, "lr": 0.02}
 WIDTH = 40
