@@ -52,8 +52,7 @@ def _hidden_hook(places: list[Place], run: Pass, apply_stacked: ApplyStacked) ->
 
 def _preactivation_hook(name: str, run: Pass, apply_stacked: ApplyStacked) -> ForwardHook:
     def hook(layer: Any, args: tuple[Tensor], z: Tensor) -> Tensor:
-        product = F.linear if isinstance(layer, nn.Linear) else layer._conv_forward
-        squares = product(args[0].square(), layer.weight.square(), None)
+        squares = apply_with_weight(layer, args[0].square(), layer.weight.square())
         return apply_stacked(
             lambda z, squares: run.preactivation(name, z, lambda: squares),
             _to_float32(z),
@@ -61,6 +60,27 @@ def _preactivation_hook(name: str, run: Pass, apply_stacked: ApplyStacked) -> Fo
         )
 
     return hook
+
+
+def apply_with_weight(layer: Any, x: Tensor, weight: Tensor) -> Tensor:
+    """Apply a linear or convolutional layer with another weight, and without its bias or hooks."""
+    if isinstance(layer, nn.Linear):
+        return F.linear(x, weight)
+    padding = layer.padding
+    if layer.padding_mode != "zeros":
+        x, padding = F.pad(x, _padding_sides(layer), layer.padding_mode), 0
+    convolve = (F.conv1d, F.conv2d, F.conv3d)[len(layer.kernel_size) - 1]
+    return convolve(x, weight, None, layer.stride, padding, layer.dilation, layer.groups)
+
+
+def _padding_sides(layer: Any) -> list[int]:
+    """Return a convolution's padding before and after each axis, in the order of `F.pad`."""
+    if isinstance(layer.padding, str):
+        sizes = zip(layer.dilation, layer.kernel_size, strict=True)
+        totals = [step * (size - 1) if layer.padding == "same" else 0 for step, size in sizes]
+    else:
+        totals = [2 * side for side in layer.padding]
+    return [side for total in reversed(totals) for side in (total // 2, total - total // 2)]
 
 
 def _to_float32(x: Tensor) -> Tensor:

@@ -24,7 +24,7 @@ class Member:
     last_step: int | None = None
     horizon: int | None = None  # the steps that schedules span, if not those of max_epochs
     target_loss: float = -np.inf  # a validation loss below which to stop
-    # For pruning: the patience of each recipe that shares it, and the recipes that it is judged for.
+    # For pruning: the patience of each recipe that shares it, and the recipes judged by it.
     patience_by_recipe: Mapping[int, int | None] = field(default_factory=dict)
     judged_for: Collection[int] = ()
 
