@@ -10,13 +10,13 @@ from regmodels.models.mlp import Mlp
 from regmodels.models.neighbours import Neighbours, Voting
 from regmodels.models.network import Network, Site
 from regmodels.models.precision import Precision
+from regmodels.regularizers.auxiliary import TOWERS
 from regmodels.regularizers.dropout import DropoutInference
 from regmodels.regularizers.registry import REGULARIZERS
-from regmodels.regularizers.tasks import TOWERS
 from regmodels.settings import Need, Params, Problem, Role, Setting, Value, settings_of
 from regmodels.training.batches import Batching
 from regmodels.training.ensembles import Ensembling
-from regmodels.training.optimizer import Descent
+from regmodels.training.optimizer import OptimizerSettings
 from regmodels.training.stopping import EarlyStopping
 
 NETWORKS: dict[str, type[Network]] = {"mlp": Mlp, "cnn": Cnn}
@@ -24,7 +24,7 @@ MODULE = "module"  # a user's own
 
 _TRAINING = (
     Batching,
-    Descent,
+    OptimizerSettings,
     Precision,
     *REGULARIZERS,
     DropoutInference,
@@ -49,7 +49,7 @@ LAYER_KEYS = {
 
 
 class _Settings(dict[str, Setting]):
-    """Also answers for `key.layer0`, `key.layer1` and so on."""
+    """Maps keys to settings, including the per-layer keys `key.layer0`, `key.layer1` and so on."""
 
     def __missing__(self, key: str) -> Setting:
         named = re.fullmatch(r"(\w+)\.layer(0|[1-9]\d{0,3})", key)
@@ -84,14 +84,18 @@ def keys_of(model: str) -> set[str]:
 
 
 def companion_of(model: str, key: str, tie_to: Collection[Value]) -> str | None:
-    """The method that must be on for `key` to count, where that depends on other settings."""
+    """Name the method that `key` needs, where that depends on the model or on `tie_to`."""
     if key.partition(".")[0] == "tie" and TOWERS in tie_to:
         return "auxiliary_weight"
-    return "tangent_prop" if key == "tangents" and model != Neighbours.model else None
+    return "tangent_prop" if key == "tangents" and not _always_uses_tangents(model) else None
+
+
+def _always_uses_tangents(model: str) -> bool:
+    return model == Neighbours.model
 
 
 def unmet(problem: Problem, key: str, value: Value) -> str | None:
-    """What the problem lacks for `key` to take `value`."""
+    """Describe what the problem lacks for `key` to take `value`, or return None."""
     setting, whole = SETTINGS[key], key.partition(".")[0]
     if whole not in keys_of(problem.model):
         models = (model for model in MODELS if model != MODULE and whole in keys_of(model))
@@ -103,6 +107,7 @@ def unmet(problem: Problem, key: str, value: Value) -> str | None:
 
 
 def unmet_by_model(problem: Problem) -> str | None:
+    """Describe what the data lacks for the problem's model, or return None."""
     requires = NETWORKS[problem.model].requires if problem.model in NETWORKS else ()
     return next(
         (requirement.text for requirement in requires if not requirement.holds(problem)), None
@@ -110,7 +115,7 @@ def unmet_by_model(problem: Problem) -> str | None:
 
 
 def clean(problem: Problem, params: Params) -> dict[str, Value]:
-    """`params` in their settings' own types. Raises ValueError for what cannot be trained."""
+    """Convert `params` to their settings' types. Raises ValueError for what cannot be trained."""
     if lacking := unmet_by_model(problem):
         raise ValueError(f"the model {problem.model} needs {lacking}")
     cleaned = {}
@@ -125,15 +130,14 @@ def clean(problem: Problem, params: Params) -> dict[str, Value]:
             raise ValueError(f"{key}={value!r} needs {lacking}")
     if params.get("tie_to") == TOWERS and not params.get("auxiliary_weight"):
         raise ValueError(f"tie_to={TOWERS!r} needs auxiliary_weight")
-    if (problem.model == Neighbours.model or params.get("tangent_prop")) and unmet(
-        problem, "tangents", SETTINGS["tangents"].default
-    ):
+    uses_tangents = _always_uses_tangents(problem.model) or params.get("tangent_prop")
+    if uses_tangents and unmet(problem, "tangents", SETTINGS["tangents"].default):
         cleaned.setdefault("tangents", "learned")
     return cleaned
 
 
 def signature(params: Params, *roles: Role) -> Hashable:
-    """Equal for two sets of params that agree in every setting of these roles."""
+    """Return a key that is equal for params that agree in every setting of these roles."""
 
     def implied(key: str) -> Value:
         whole, dot, _ = key.partition(".")

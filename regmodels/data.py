@@ -1,4 +1,4 @@
-"""The rows that a stack trains on, and the loss of its outputs."""
+"""The rows that a stack trains and validates on."""
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
@@ -7,15 +7,17 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
+from regmodels.tasks import Task, resolve_task
+
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
 class Rows:
-    """Inputs `x` and targets `y` [rows]: class numbers, or values to regress on.
+    """Holds inputs `x` and targets `y` [rows], which are class numbers or values to regress on.
 
-    `x` is [rows, inputs], or [rows, channels, height, width] for images. `auxiliary` [rows, tasks]
-    holds further targets, NaN where one is not known.
+    `x` is [rows, inputs], or [rows, channels, height, width] for images. `auxiliary` [rows,
+    columns] holds further targets, NaN where one is not known.
     """
 
     x: Tensor
@@ -41,42 +43,46 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Spans:
-    """[folds] twice: where each fold's rows start among all folds' rows, and how many they are."""
+class FoldRanges:
+    """Says where each fold's rows start in the joined data, and how many it has."""
 
     starts: Tensor
     counts: Tensor
 
-    def rows(self, folds: list[int], places: Tensor) -> Tensor:
-        """Row numbers for `places` [len(folds), ...]. Past its end, a fold starts again."""
-        return self.starts[folds, None] + places % self.counts[folds, None]
+    def indices(self, folds: list[int], positions: Tensor) -> Tensor:
+        """Turn `positions` within folds into indices of the joined data. They wrap around."""
+        return self.starts[folds, None] + positions % self.counts[folds, None]
 
 
 @dataclass(frozen=True, eq=False)
 class Data:
-    """Training and validation rows. `classes` is 0 for regression.
+    """Holds the training and validation rows. `classes` is 0 for regression.
 
-    Training runs in the floating-point type of `train.x`. `unlabelled` are inputs without a target,
-    `auxiliary_classes` has the classes of each further target, and `references` has the tensors of
-    each model that `tie_to` may name.
+    Training runs in the floating-point type of `train.x`. `task` defaults to that of `classes`.
+    `unlabelled` are inputs without a target, `auxiliary_classes` has the classes of each further
+    target, and `references` has the tensors of each model that `tie_to` may name.
     """
 
     train: Rows
     validation: Rows
     classes: int
     _: KW_ONLY
+    task: Task = None  # type: ignore[assignment]  # `__post_init__` replaces None.
     unlabelled: Tensor | None = None
     auxiliary_classes: tuple[int, ...] = ()
     references: Mapping[str, Mapping[str, Tensor]] = field(default_factory=dict)
     # The rest is internal. `Folds` sets the first.
-    folds: tuple[Spans, Spans] | None = field(default=None, repr=False)
+    folds: tuple[FoldRanges, FoldRanges] | None = field(default=None, repr=False)
     # When refitting: the data of the first training, on which encodings of the inputs stay fitted.
     origin: "Data | None" = field(default=None, repr=False)
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "task", resolve_task(self.classes, self.task))
+
     @property
     def outputs(self) -> int:
-        return self.classes or 1
+        return self.task.outputs
 
     @property
     def input_shape(self) -> tuple[int, ...]:
@@ -90,7 +96,7 @@ class Data:
         return self.derived("all inputs", lambda: torch.cat([self.train.x, unlabelled]))
 
     def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Something that is computed from these rows once, however many stacks use it."""
+        """Return `compute()`, cached under `key` for all stacks that train on this data."""
         if key not in self._derived:
             self._derived[key] = compute()
         return self._derived[key]
@@ -104,24 +110,4 @@ class Data:
         )
 
     def targets(self, y: Tensor) -> Tensor:
-        return as_targets(y, self.classes, self.train.x.dtype)
-
-
-def as_targets(y: Tensor, classes: int, dtype: torch.dtype) -> Tensor:
-    """[...] to [..., outputs]: a distribution over the classes, or the value itself."""
-    if not classes:
-        return y.to(dtype).unsqueeze(-1)
-    return y.new_zeros((*y.shape, classes), dtype=dtype).scatter_(-1, y.long().unsqueeze(-1), 1)
-
-
-def log_probabilities(logits: Tensor) -> Tensor:
-    """Log-softmax of [members, rows, classes]."""
-    # On a CPU, softmax over a short last axis is ten times slower than over a middle one.
-    return logits.mT.log_softmax(1).mT
-
-
-def row_losses(outputs: Tensor, targets: Tensor) -> Tensor:
-    """[members, rows]: cross-entropy, or half the squared error where there is one output."""
-    if outputs.shape[-1] == 1:
-        return (outputs - targets).squeeze(-1).square() / 2
-    return -(log_probabilities(outputs).mT * targets.mT).sum(1)
+        return self.task.targets(y, self.train.x.dtype)

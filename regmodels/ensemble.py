@@ -1,52 +1,58 @@
 """A trained model: one or more members and the rule that combines them."""
 
 import functools
-import math
 from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
-from regmodels.architecture import Architecture, network_of
-from regmodels.data import log_probabilities
+from regmodels.architecture import Architecture, family_of, network_of
 from regmodels.models.layout import Layout, Tensors
 from regmodels.models.neighbours import Neighbours
 from regmodels.models.network import Mode, Network
 from regmodels.models.precision import Precision
-from regmodels.randomness import RowlessRng
+from regmodels.randomness import RowSharedRng
 from regmodels.regularizers.dropout import DropoutInference
 from regmodels.regularizers.hooks import HookedPass, Hooks
 from regmodels.settings import Params, read
+from regmodels.tasks import Task, resolve_task
 
-_ROWS_AT_ONCE = 256
+_CHUNK_ROWS = 256
 
 
 def stage_prefix(stage: int) -> str:
-    """What the names of a boosting stage's tensors start with."""
+    """Return the prefix of the tensor names of a boosting stage."""
     return f"stage{stage}." if stage else ""
 
 
 @dataclass(frozen=True, eq=False)
 class Ensemble:
-    """Plain values and `tensors` [members, ...], so that it can be stored without a pickle."""
+    """Predicts with one or more trained networks.
+
+    It holds only plain values and `tensors` [members, ...], so it can be stored without a pickle.
+    """
 
     model: Architecture
     params: Params
     input_shape: tuple[int, ...]
-    classes: int
+    task: Task
     tensors: Tensors
+
+    @property
+    def classes(self) -> int:
+        return self.task.classes
 
     @functools.cached_property
     def network(self) -> Network:
-        return network_of(self.model, self.params, self.input_shape, self.classes or 1)
+        return network_of(self.model, self.params, self.input_shape, self.task.outputs)
 
     @functools.cached_property
     def layout(self) -> Layout:
-        return Layout(self.network.slots(self.input_shape, self.classes or 1))
+        return Layout(self.network.slots(self.input_shape, self.task.outputs))
 
     @functools.cached_property
     def stages(self) -> list[Tensors]:
-        """The tensors of each network in a member. Without boosting there is one."""
+        """The tensors of each boosting stage. Without boosting there is one stage."""
         names, stages = [slot.name for slot in self.layout.slots], list[Tensors]()
         while (prefix := stage_prefix(len(stages))) + names[0] in self.tensors:
             stages.append({name: self.tensors[prefix + name] for name in names})
@@ -54,8 +60,8 @@ class Ensemble:
 
     @property
     def stacks(self) -> "list[Ensemble]":
-        """Itself, or each member alone where they cannot run as one."""
-        return self._members if len(self) > 1 and self.network.why_alone else [self]
+        """The whole ensemble, or each member alone if they cannot run as one stack."""
+        return self._members if len(self) > 1 and self.network.stacking_error else [self]
 
     @functools.cached_property
     def _members(self) -> "list[Ensemble]":
@@ -72,7 +78,7 @@ class Ensemble:
     def hooks(self) -> Hooks:
         seeds = range(len(self))
         hooks = Hooks(
-            self.network, self.layout, [self.params] * len(self), seeds, self._like, RowlessRng
+            self.network, self.layout, [self.params] * len(self), seeds, self._like, RowSharedRng
         )
         hooks.restore(self.tensors)
         return hooks
@@ -82,18 +88,18 @@ class Ensemble:
 
     @property
     def multiplications(self) -> int:
-        """Multiply-adds to predict one row."""
+        """The number of multiply-adds to predict one row."""
         passes = len(self) * len(self.stages) * (read(DropoutInference, self.params).samples or 1)
-        return passes * self.network.multiplications(self.input_shape, self.classes or 1)
+        return passes * self.network.multiplications(self.input_shape, self.task.outputs)
 
     def stage_outputs(self, x: Tensor, mode: Mode = Mode.EVALUATE, draw: int = 0) -> Tensor:
-        """[stages, members, rows, outputs]: logits or values, which sum over the stages."""
+        """Return the outputs [stages, members, rows, outputs]. A member's are their sum."""
         if tuple(x.shape[1:]) != self.input_shape:
             raise ValueError(f"expected rows of shape {self.input_shape}, got {tuple(x.shape[1:])}")
         if len(self.stacks) > 1:
             return torch.cat([stack.stage_outputs(x, mode, draw) for stack in self.stacks], 1)
         parts = [
-            part.to(self._like).expand(len(self), *part.shape) for part in x.split(_ROWS_AT_ONCE)
+            part.to(self._like).expand(len(self), *part.shape) for part in x.split(_CHUNK_ROWS)
         ]
         runs = (HookedPass(tensors, mode, self.hooks, draw) for tensors in self.stages)
         with Precision().on(self._like.device):
@@ -102,26 +108,18 @@ class Ensemble:
             )
 
     def member_predictions(self, x: Tensor) -> Tensor:
-        """[members, rows, outputs]: log-probabilities, or the predicted value."""
+        """Return each member's predictions [members, rows, outputs]."""
         rule = read(DropoutInference, self.params)
         if not rule.samples:
-            return self._normalized(self.stage_outputs(x).sum(0))
+            return self.task.link(self.stage_outputs(x).sum(0))
         drawn = [self.stage_outputs(x, Mode.SAMPLE, draw).sum(0) for draw in range(rule.samples)]
         if rule.dropout_inference == "mc_geometric":
-            return self._normalized(torch.stack(drawn).mean(0))
-        return self._mean(torch.stack([self._normalized(outputs) for outputs in drawn]))
+            return self.task.link(torch.stack(drawn).mean(0))
+        return self.task.average(torch.stack([self.task.link(outputs) for outputs in drawn]))
 
     def predict(self, x: Tensor) -> Tensor:
-        """[rows, outputs]: the log of the members' mean probabilities, or their mean value."""
-        return self._mean(self.member_predictions(x))
-
-    def _normalized(self, outputs: Tensor) -> Tensor:
-        return log_probabilities(outputs) if self.classes else outputs
-
-    def _mean(self, predictions: Tensor) -> Tensor:
-        if not self.classes:
-            return predictions.mean(0)
-        return predictions.logsumexp(0) - math.log(len(predictions))
+        """Return the averaged predictions [rows, outputs]: log-probabilities, or values."""
+        return self.task.average(self.member_predictions(x))
 
 
 Model = Ensemble | Neighbours
@@ -133,8 +131,10 @@ def restore(
     input_shape: tuple[int, ...],
     classes: int,
     tensors: Tensors,
+    task: Task | None = None,
 ) -> Model:
-    """A trained model from the values of its attributes."""
-    if model == Neighbours.model:
-        return Neighbours(params, input_shape, classes, tensors)
-    return Ensemble(model, params, input_shape, classes, tensors)
+    """Rebuild a trained model from its attributes. `task` defaults to that of `classes`."""
+    task = resolve_task(classes, task)
+    if family_of(model).has_network:
+        return Ensemble(model, params, input_shape, task, tensors)
+    return Neighbours(params, input_shape, task, tensors)

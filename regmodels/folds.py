@@ -7,16 +7,18 @@ from dataclasses import replace
 import torch
 from torch.nn import functional as F
 
-from regmodels.architecture import Architecture
+from regmodels.architecture import Architecture, family_of
 from regmodels.catalogue import SETTINGS
-from regmodels.data import Data, Rows, Spans
+from regmodels.data import Data, FoldRanges, Rows
 from regmodels.fitting import Fit, fit, fit_together
-from regmodels.models.neighbours import Neighbours
 from regmodels.recipe import Recipe
 
 
 class Folds:
-    """`each` fold has its own encoding, padded with zeros to the widest."""
+    """Trains recipes on several folds.
+
+    `each` holds the folds' data. Every fold has its own encoding, padded with zeros to the widest.
+    """
 
     def __init__(self, folds: Sequence[Data]) -> None:
         width = max(fold.train.x.shape[-1] for fold in folds)
@@ -30,12 +32,12 @@ class Folds:
             train=trains[0].joined(*trains[1:]),
             validation=validations[0].joined(*validations[1:]),
             unlabelled=None,
-            folds=(_spans(trains), _spans(validations)),
+            folds=(_ranges(trains), _ranges(validations)),
         )
 
     def fit(self, recipes: Sequence[Recipe], model: Architecture) -> list[list[Fit]]:
-        """For each recipe, its fit on each fold."""
-        if model != Neighbours.model and not any(map(_reads_rows, recipes)):
+        """Return each recipe's fit on each fold."""
+        if family_of(model).has_network and not any(map(_reads_rows, recipes)):
             pairs = list(itertools.product(recipes, range(len(self.each))))
             fits = iter(fit_together(self._joined, pairs, model))
             return [[next(fits) for _ in self.each] for _ in recipes]
@@ -44,7 +46,7 @@ class Folds:
 
 
 def _reads_rows(recipe: Recipe) -> bool:
-    """Such a method would see other folds' rows in the joined data, so its folds go in turn."""
+    """Tell whether a method reads rows outside its batch, and so would see other folds' rows."""
     settings = ((SETTINGS[key], value) for key, value in recipe.params.items())
     return any(setting.reads_rows and value != setting.default for setting, value in settings)
 
@@ -61,6 +63,6 @@ def _padded(fold: Data, width: int) -> Data:
     )
 
 
-def _spans(parts: Sequence[Rows]) -> Spans:
+def _ranges(parts: Sequence[Rows]) -> FoldRanges:
     counts = torch.tensor([len(part) for part in parts], device=parts[0].x.device)
-    return Spans(counts.cumsum(0) - counts, counts)
+    return FoldRanges(counts.cumsum(0) - counts, counts)

@@ -51,7 +51,7 @@ class Cnn(Layered):
             positions.append(height * width)
         return channels, positions
 
-    def entry(self, x: Tensor) -> Tensor:
+    def units_last(self, x: Tensor) -> Tensor:
         return x.permute(0, 1, 3, 4, 2).contiguous()
 
     def pool(self, name: str, h: Tensor, run: Pass) -> Tensor:
@@ -60,7 +60,7 @@ class Cnn(Layered):
         return layers.max_pool(h) if self.pooling == "max" else layers.stochastic_pool(name, h, run)
 
     def rectified(self, name: str, z: Tensor, run: Pass) -> Tensor:
-        """A maximum commutes with ReLU, which has a quarter of the work after it."""
+        """Pool before ReLU if pooling by maximum: the result is the same, for less work."""
         if self.pooling == "max":
             return self.pool(name, z, run).relu()
         return super().rectified(name, z, run)

@@ -6,14 +6,15 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from regmodels.data import Data, as_targets
+from regmodels.data import Data
 from regmodels.features.tangents import Encoder, TangentSource, learned_encoder, transform_tangents
 from regmodels.models.layout import Tensors
 from regmodels.settings import Params, Role, read, setting
+from regmodels.tasks import Task
 
 # Tangent distances are computed only to this many rows, the nearest by Euclid.
 _CANDIDATES = 100
-_ROWS_AT_ONCE = 32
+_CHUNK_ROWS = 32
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,10 @@ class Voting:
 
 
 def tangent_distances(a: Tensor, along_a: Tensor, b: Tensor, along_b: Tensor) -> Tensor:
-    """[...] from points [..., inputs] and their tangents [..., tangents, inputs], both sliding."""
+    """Return the least distances [...] between the tangent planes at `a` and at `b`.
+
+    Points are [..., inputs], and their tangents [..., tangents, inputs].
+    """
     gap, moves = (a - b).unsqueeze(-1), torch.cat([along_a, along_b], dim=-2)
     gram = moves @ moves.mT
     # A slight ridge, since two planes can be parallel.
@@ -39,12 +43,12 @@ def tangent_distances(a: Tensor, along_a: Tensor, b: Tensor, along_b: Tensor) ->
 
 @dataclass(frozen=True, eq=False)
 class Neighbours:
-    """A model that is its training rows. It predicts as an `Ensemble` does."""
+    """Predicts from the nearest of its stored training rows, with `Ensemble`'s interface."""
 
     model: ClassVar[str] = "tangent_knn"
     params: Params
     input_shape: tuple[int, ...]
-    classes: int
+    task: Task
     tensors: Tensors
 
     @classmethod
@@ -53,26 +57,24 @@ class Neighbours:
         if source.tangents == "learned":
             encoder = learned_encoder(data)
             tensors |= {**vars(encoder), "mixes": encoder.mixes(data.train.x, source.tangent_count)}
-        return cls(params, data.input_shape, data.classes, tensors)
+        return cls(params, data.input_shape, data.task, tensors)
+
+    @property
+    def classes(self) -> int:
+        return self.task.classes
 
     @property
     def multiplications(self) -> int:
         return self.tensors["x"].numel()
 
     def predict(self, x: Tensor) -> Tensor:
-        """[rows, outputs]: the log of the votes' shares, or the neighbours' mean value."""
+        """Return the predictions [rows, outputs] that the neighbours vote for."""
         stored = self.tensors["x"]
         count = min(read(Voting, self.params).neighbours, len(stored))
         nearest = torch.cat(
-            [self._nearest(part.to(stored), count) for part in x.split(_ROWS_AT_ONCE)]
+            [self._nearest(part.to(stored), count) for part in x.split(_CHUNK_ROWS)]
         )
-        votes = as_targets(self.tensors["y"][nearest], self.classes, stored.dtype)
-        if not self.classes:
-            return votes.mean(1)
-        # Nearer rows weigh a little more, to break ties, and no class is ruled out.
-        weights = 1 - 0.01 * torch.arange(count).to(stored)[:, None] / count
-        shares = (votes * weights).sum(1) + 0.1 / self.classes
-        return (shares / shares.sum(1, keepdim=True)).log()
+        return self.task.vote(self.task.targets(self.tensors["y"][nearest], stored.dtype))
 
     def _nearest(self, x: Tensor, count: int) -> Tensor:
         stored, source = self.tensors["x"], read(TangentSource, self.params)

@@ -1,4 +1,4 @@
-"""What the network is shown of its inputs, in training and in prediction. The shape stays."""
+"""Transforms of the inputs that keep their shape, and apply in training and in prediction."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -12,7 +12,7 @@ from regmodels.regularizers.base import ALWAYS, Regularizer, Setup, per_member, 
 from regmodels.settings import MLP, Cost, Span, setting
 
 
-def _for_all(members: Tensor, shared: Tensor) -> Tensor:
+def _expand(members: Tensor, shared: Tensor) -> Tensor:
     return shared.expand(len(members), *shared.shape)
 
 
@@ -68,7 +68,7 @@ class Pca(Regularizer):
         axes = data.derived("pca", lambda: _principal_axes(x))
         count = _largest(self.pca, x.shape[1])
         own = torch.arange(count, device=x.device) < self.pca[:, None, None]
-        return replace(self, mean=_for_all(self.pca, x.mean(0)[None]), basis=axes[:, :count] * own)
+        return replace(self, mean=_expand(self.pca, x.mean(0)[None]), basis=axes[:, :count] * own)
 
     def inputs(self, x: Tensor, rng: Rng) -> Tensor:
         projected = self.mean + (x.flatten(2) - self.mean) @ self.basis @ self.basis.mT
@@ -76,7 +76,7 @@ class Pca(Regularizer):
 
 
 def _principal_axes(x: Tensor) -> Tensor:
-    """[inputs, inputs], the axis of most variance first."""
+    """Return the principal axes as columns [inputs, inputs], by falling variance."""
     return torch.linalg.eigh(torch.atleast_2d(x.T.cov()).double()).eigenvectors.flip(1).to(x)
 
 
@@ -105,7 +105,7 @@ class Omp(Regularizer):
         x = data.all_inputs.flatten(1)
         atoms = data.derived("dictionary", lambda: learn_dictionary(x))
         return replace(
-            self, atoms=_for_all(self.omp_k, atoms), most=_largest(self.omp_k, len(atoms))
+            self, atoms=_expand(self.omp_k, atoms), most=_largest(self.omp_k, len(atoms))
         )
 
     def inputs(self, x: Tensor, rng: Rng) -> Tensor:

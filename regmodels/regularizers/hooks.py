@@ -19,7 +19,9 @@ _HOOKS = [name for name, x in vars(Regularizer).items() if callable(x) and name[
 
 
 @dataclass
-class Bound:
+class BoundRegularizer:
+    """Pairs a regularizer with one place in the network, and with its draws there."""
+
     regularizer: Regularizer
     rng: Rng
     place: str
@@ -51,8 +53,10 @@ class Hooks:
         places = places_of(network.hidden_layers, layout)
         self._index(
             [
-                Bound(made, self._new_rng(f"{method.draws_as or method.__name__}/{place}"), place)
-                for method in switched_on(params)
+                BoundRegularizer(
+                    made, self._new_rng(f"{method.draws_as or method.__name__}/{place}"), place
+                )
+                for method in enabled_regularizers(params)
                 for place, layer in places[method.site]
                 if (layer is None or layer >= method.first_layer)
                 and (made := _make(method, params, layer, like))
@@ -62,25 +66,27 @@ class Hooks:
     def _new_rng(self, purpose: str) -> Rng:
         return self._rng(self._seeds, purpose, self._device)
 
-    def _index(self, bound: list[Bound]) -> None:
+    def _index(self, bound: list[BoundRegularizer]) -> None:
         self._bound = bound
-        self._by_hook: dict[str, list[Bound]] = {hook: [] for hook in _HOOKS}
+        self._by_hook: dict[str, list[BoundRegularizer]] = {hook: [] for hook in _HOOKS}
         for each in bound:
             for hook, overriding in self._by_hook.items():
                 if getattr(type(each.regularizer), hook) is not getattr(Regularizer, hook):
                     overriding.append(each)
 
-    def start(self, data: Data, shape: Params, steps: int, rows: Tensor, tensors: Tensors) -> None:
+    def start(
+        self, data: Data, params: Params, steps: int, weights: Tensor, tensors: Tensors
+    ) -> None:
         """Fill in the regularizers' state, for training."""
         started = []
         for bound in self._bound:
-            setup = Setup(data, shape, steps, bound.place, tensors.get(bound.place, rows))
+            setup = Setup(data, params, steps, bound.place, tensors.get(bound.place, weights))
             if regularizer := bound.regularizer.start(setup, bound.rng.at(0)):
                 started.append(dataclasses.replace(bound, regularizer=regularizer))
         self._index(started)
 
     def saved(self) -> dict[str, Tensor]:
-        """The state that is part of the trained model."""
+        """Return the state that is part of the trained model."""
         lasting = (bound for bound in self._bound if Mode.EVALUATE in bound.regularizer.modes)
         return {b.saved_as(name): x for b in lasting for name, x in b.state.items()}
 
@@ -106,7 +112,7 @@ class Hooks:
         return self._network_rngs[purpose]
 
     def only_scale_units(self) -> bool:
-        """No regularizer changes the gradient in any other way than by scaling hidden units."""
+        """Tell whether the regularizers change the gradient only by scaling hidden units."""
         others = any(self._by_hook[hook] for hook in ("weight", "preactivation", "penalty"))
         return not others and all(b.regularizer.scales_units for b in self._by_hook["hidden"])
 
@@ -135,27 +141,29 @@ class Hooks:
             )
 
     def adjust(
-        self, hook: str, rows: Tensor, tensors: Tensors, update: Callable[[str], Update]
+        self, hook: str, weights: Tensor, tensors: Tensors, update: Callable[[str], Update]
     ) -> None:
         """Run the `decay` or `project` hooks on the stored weights."""
         for bound in self._by_hook[hook]:
-            stored = tensors.get(bound.place, rows)
+            stored = tensors.get(bound.place, weights)
             adjusted = getattr(bound.regularizer, hook)(stored, update(bound.place))
             if adjusted is not stored:
                 stored.copy_(adjusted)
 
-    def evaluated(self, rows: Tensor, step: int) -> Tensor:
+    def evaluated(self, weights: Tensor, step: int) -> Tensor:
         for bound in self._by_hook["evaluated"]:
-            rows = bound.regularizer.evaluated(rows, step)
-        return rows
+            weights = bound.regularizer.evaluated(weights, step)
+        return weights
 
 
 class HookedPass(Pass):
+    """Runs the regularizers' hooks in a forward pass."""
+
     def __init__(self, tensors: Tensors, mode: Mode, hooks: Hooks, step: int = 0) -> None:
         super().__init__(tensors, mode, step)
         self._hooks = hooks
 
-    def acts(self, hook: str, place: str) -> bool:
+    def uses_hook(self, hook: str, place: str) -> bool:
         watched = hook == "hidden" and self._hooks.has("penalty", place, self.mode)
         return watched or self._hooks.has(hook, place, self.mode)
 
@@ -177,7 +185,7 @@ class HookedPass(Pass):
 
 
 def places_of(hidden_layers: int, layout: Layout) -> dict[Site, Sequence[tuple[str, int | None]]]:
-    """The name and the layer of each place of each site."""
+    """List the name and the layer of each place, for each site."""
     return {
         Site.NETWORK: [("", None)],
         Site.WEIGHTS: [(slot.name, slot.layer) for slot in layout.weights],
@@ -186,8 +194,8 @@ def places_of(hidden_layers: int, layout: Layout) -> dict[Site, Sequence[tuple[s
     }
 
 
-def switched_on(params: Sequence[Params]) -> Iterator[type[Regularizer]]:
-    """The regularizers that any of `params` has on, in any layer."""
+def enabled_regularizers(params: Sequence[Params]) -> Iterator[type[Regularizer]]:
+    """Yield the regularizers that any of `params` has on, in any layer."""
     given = {(key.partition(".")[0], value) for each in params for key, value in each.items()}
     for method in REGULARIZERS:
         off = {s.key: s.default for s in settings_of(method) if s.has_off}
@@ -196,13 +204,17 @@ def switched_on(params: Sequence[Params]) -> Iterator[type[Regularizer]]:
 
 
 def extra_slots(data: Data, own: list[Slot], params: Sequence[Params]) -> list[Slot]:
-    return [slot for method in switched_on(params) for slot in method.slots(data, own, params[0])]
+    return [
+        slot
+        for method in enabled_regularizers(params)
+        for slot in method.slots(data, own, params[0])
+    ]
 
 
 def _make(
     method: type[Regularizer], params: Sequence[Params], layer: int | None, like: Tensor
 ) -> Regularizer | None:
-    """None if it is off in this layer for every member."""
+    """Build a regularizer for one layer, or return None if it is off there for every member."""
     settings = settings_of(method)
     values = {s.key: [_value(each, s, layer) for each in params] for s in settings}
     if all(value == s.default for s in settings if s.has_off for value in values[s.key]):

@@ -57,7 +57,7 @@ class Ensembling:
     )
 
     def seeds(self, seed: int) -> list[int]:
-        """A smaller ensemble's seeds are the first of a larger one's."""
+        """Return the members' seeds. A smaller ensemble's are the first of a larger one's."""
         return [derive(seed, "member", index) for index in range(self.ensemble_size)]
 
 
@@ -66,14 +66,14 @@ class Snapshots:
 
     def __init__(self, members: Sequence[Member], steps: int) -> None:
         self.taken: list[dict[int, Tensor]] = [{} for _ in members]
-        self._due: dict[int, set[int]] = defaultdict(set)
+        self.due: dict[int, set[int]] = defaultdict(set)  # The members, by the steps done.
         for number, member in enumerate(members):
             cycles = read(Ensembling, member.params).snapshots
             for cycle in range(1, min(cycles, steps)):
-                self._due[-(-cycle * steps // cycles)].add(number)
+                self.due[-(-cycle * steps // cycles)].add(number)
 
     def take(self, done: int, training: list[int], weights: Callable[[], Tensor]) -> None:
-        if done in self._due:
-            for member, row in zip(training, weights(), strict=True):
-                if member in self._due[done]:
-                    self.taken[member][done] = row.clone()
+        if done in self.due:
+            for member, flat in zip(training, weights(), strict=True):
+                if member in self.due[done]:
+                    self.taken[member][done] = flat.clone()

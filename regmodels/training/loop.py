@@ -1,5 +1,7 @@
 """The training loop: step, evaluate, and let stopped members leave."""
 
+import heapq
+import itertools
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,16 +13,17 @@ from regmodels.settings import read
 from regmodels.training.batches import BatchOrder
 from regmodels.training.ensembles import Snapshots
 from regmodels.training.halving import Halving
-from regmodels.training.member import Member, Trace
+from regmodels.training.member import Member, TrainingResult
 from regmodels.training.stack import Stack
+from regmodels.training.steppers import stepper_for
 from regmodels.training.stopping import EarlyStopping, Stopper
 
 
 def train_stack(
     network: Network, data: Data, members: Sequence[Member], halving: Halving | None = None
-) -> list[Trace]:
+) -> list[TrainingResult]:
     """Train members that agree in every shape setting."""
-    if len(members) > 1 and network.why_alone:
+    if len(members) > 1 and network.stacking_error:
         return [train_stack(network, data, [member], halving)[0] for member in members]
     order = BatchOrder(
         members, len(data.train), data.train.x.device, data.folds[0] if data.folds else None
@@ -33,11 +36,13 @@ def train_stack(
     snapshots = Snapshots(members, horizon)
 
     training = list(range(len(members)))
-    evaluated_at, curves = [], []
-    loss_sum, rows_seen = data.train.x.new_zeros(len(training)), 0
-    for done, rows in enumerate(order, start=1):
-        loss_sum.add_(stack.step(rows, done - 1), alpha=rows.shape[1])
-        rows_seen += rows.shape[1]
+    stepper, batches, evaluated_at, curves = stepper_for(stack), iter(order), [], []
+    # The stepper runs undisturbed up to the next evaluation or snapshot.
+    pauses = heapq.merge(
+        range(eval_every, order.steps, eval_every), sorted({*stopper.last_steps, *snapshots.due})
+    )
+    for done, _ in itertools.groupby(pauses):
+        stepper.advance(itertools.islice(batches, done - stack.steps_done))
         snapshots.take(done, training, stack.evaluated)
         if done % eval_every and done not in stopper.last_steps:
             continue
@@ -47,23 +52,24 @@ def train_stack(
             validation_loss = stack.validation_loss(weights).cpu().numpy()
         evaluated_at.append(done)
         curves.append(np.full((2, len(members)), np.nan))
-        curves[-1][:, training] = loss_sum.cpu().numpy() / rows_seen, validation_loss
+        curves[-1][:, training] = stack.pop_train_loss(), validation_loss
 
         stopper.observe(training, validation_loss, weights, done)
         if halving:
             stopper.prune(training, halving, done / order.steps_per_epoch)
-        if not (going_on := stopper.going_on(training)):
+        if not (remaining := stopper.still_training(training)):
             break
-        if len(going_on) < len(training):
-            training = [training[place] for place in going_on]
-            stack.keep(going_on)
-            order.keep(going_on)
-        loss_sum, rows_seen = loss_sum.new_zeros(len(training)), 0
+        if len(remaining) < len(training):
+            del stepper  # This frees its gradient before the stack copies its tensors.
+            training = [training[position] for position in remaining]
+            stack.keep(remaining)
+            order.keep(remaining)
+            stepper = stepper_for(stack)
 
     steps = np.array(evaluated_at)
     return [
-        Trace(
-            stopper.kept[member],
+        TrainingResult(
+            stopper.checkpoints[member],
             snapshots.taken[member],
             {name: x[member] for name, x in state.items()},
             steps,

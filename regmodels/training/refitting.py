@@ -3,58 +3,55 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from regmodels.data import Data, row_losses
-from regmodels.settings import read
+from regmodels.data import Data
+from regmodels.settings import Params, read
+from regmodels.training.assembly import FitState, ModelBuilder, TrainedMember
 from regmodels.training.batches import Batching
-from regmodels.training.drafts import Draft, Part, Workbench
 from regmodels.training.loop import train_stack
 from regmodels.training.member import Member
 from regmodels.training.stopping import EarlyStopping
 
+_NEVER_REACHED = (
+    "refit: continue reached max_epochs before the validation loss fell to the "
+    "training loss at the stop. Use refit: epochs, or raise params.max_epochs."
+)
 
-def refit(bench: Workbench, drafts: Sequence[Draft]) -> None:
-    # Each way has its own stack: they evaluate at different steps, and `continue` would notice.
-    for way in ("steps", "epochs", "continue"):
-        asking = [d for d in drafts if d.parts and read(EarlyStopping, d.params).refit == way]
-        if not asking:
+
+def refit(builder: ModelBuilder, states: Sequence[FitState]) -> None:
+    """Train the members of each state that asks for `refit` again, and replace them."""
+    # Each mode has its own stack, since the others' evaluations could stop `continue` early.
+    for mode in ("steps", "epochs", "continue"):
+        pending = [s for s in states if s.members and read(EarlyStopping, s.params).refit == mode]
+        if not pending:
             continue
-        data = bench.data
+        data = builder.data
         joined = replace(data, train=data.train.joined(data.validation), origin=data)
         members = [
-            [
-                _member(bench, joined, draft, part, way)
-                for part in draft.parts
-                if not part.is_snapshot
-            ]
-            for draft in asking
+            [_member(builder, joined, s.params, m, mode) for m in s.members if not m.is_snapshot]
+            for s in pending
         ]
-        traces = iter(train_stack(bench.network, joined, [m for own in members for m in own]))
-        for draft, own in zip(asking, members, strict=True):
-            earlier = [part for part in draft.parts if part.is_snapshot and way == "continue"]
-            parts = draft.read_off([m.seed for m in own], [next(traces) for _ in own], None)
-            draft.parts = parts and parts + earlier
-            ends = (history.validation_loss[-1] for history in draft.histories[-len(own) :])
-            if way == "continue" and any(
-                end >= m.enough_loss for end, m in zip(ends, own, strict=True)
-            ):
-                draft.notes.append(
-                    "refit: continue reached max_epochs before the validation loss fell to the "
-                    "training loss at the stop. Use refit: epochs, or raise params.max_epochs."
-                )
+        results = iter(train_stack(builder.network, joined, [m for own in members for m in own]))
+        for state, own in zip(pending, members, strict=True):
+            snapshots = [m for m in state.members if m.is_snapshot and mode == "continue"]
+            trained = state.collect([m.seed for m in own], [next(results) for _ in own], None)
+            state.members = trained + snapshots if trained else []
+            ends = (history.validation_loss[-1] for history in state.histories[-len(own) :])
+            missed = (end >= m.target_loss for end, m in zip(ends, own, strict=True))
+            if mode == "continue" and any(missed):
+                state.notes.append(_NEVER_REACHED)
 
 
-def _member(bench: Workbench, joined: Data, draft: Draft, part: Part, way: str) -> Member:
-    if way == "continue":
-        train = bench.data.train
-        outputs = bench.assemble(draft.params, [part]).stage_outputs(train.x)[0]
-        loss = row_losses(outputs, bench.data.targets(train.y).unsqueeze(0)).mean().item()
-        return Member(
-            {**draft.params, "snapshots": 1}, part.seed, start=part.stages[0], enough_loss=loss
-        )
-    before, now = (
-        len(read(Batching, draft.params).spans(len(d.train))) for d in (bench.data, joined)
-    )
-    if way == "epochs":
-        return Member(draft.params, part.seed, last_step=round(part.steps / before * now))
-    horizon = before * read(Batching, draft.params).max_epochs
-    return Member(draft.params, part.seed, last_step=part.steps, horizon=horizon)
+def _member(
+    builder: ModelBuilder, joined: Data, params: Params, first: TrainedMember, mode: str
+) -> Member:
+    """Describe the second training of a member, given the result of its `first`."""
+    data, batching = builder.data, read(Batching, params)
+    if mode == "continue":
+        outputs = builder.assemble(params, [first]).stage_outputs(data.train.x)[0]
+        loss = data.task.losses(outputs, data.targets(data.train.y).unsqueeze(0)).mean().item()
+        params = {**params, "snapshots": 1}
+        return Member(params, first.seed, initial_weights=first.stages[0], target_loss=loss)
+    before, now = (len(batching.spans(len(each.train))) for each in (data, joined))
+    if mode == "epochs":
+        return Member(params, first.seed, last_step=round(first.steps / before * now))
+    return Member(params, first.seed, last_step=first.steps, horizon=before * batching.max_epochs)

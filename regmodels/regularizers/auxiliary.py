@@ -1,4 +1,4 @@
-"""More tasks for the same trunk: reconstructing the inputs, and predicting other columns."""
+"""Auxiliary losses on the same trunk: reconstructing the inputs, and predicting other columns."""
 
 import math
 from dataclasses import dataclass, replace
@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import torch
 from torch import Tensor
 
-from regmodels.data import Data, as_targets, row_losses
+from regmodels.data import Data
 from regmodels.models.layered import HIDDEN_UNITS
 from regmodels.models.layers import affine
 from regmodels.models.layout import Kind, Slot, affine_slots
@@ -14,6 +14,7 @@ from regmodels.models.network import Pass
 from regmodels.randomness import Rng
 from regmodels.regularizers.base import Regularizer, Step
 from regmodels.settings import Cost, Params, Requirement, Span, setting
+from regmodels.tasks import task_of
 
 AUXILIARY = Requirement(lambda problem: problem.auxiliary, "data.auxiliary")
 # With this as `tie_to`, the auxiliary heads get a trunk of their own, whose names start with TOWER.
@@ -21,14 +22,14 @@ TOWERS = "auxiliary"
 TOWER = "tower."
 
 
-def any_inputs(step: Step, rng: Rng) -> Tensor:
-    """A batch drawn from all training inputs, with a target or without."""
+def sample_inputs(step: Step, rng: Rng) -> Tensor:
+    """Draw a batch from all training inputs, labelled or not."""
     x = step.data.all_inputs
-    return x[rng.below(len(x), step.batch.rows)]
+    return x[rng.integers(len(x), step.batch.indices)]
 
 
 def _head(name: str, own: list[Slot], outputs: int) -> list[Slot]:
-    """A second output layer. The network's own is the last two slots."""
+    """Describe a second output layer, modelled on the network's own in the last two slots."""
     return affine_slots(name, (own[-2].shape[0], outputs), own[-2].layer, Kind.PLAIN)
 
 
@@ -49,12 +50,12 @@ class Reconstruction(Regularizer):
     )
 
     @classmethod
-    def slots(cls, data: Data, own: list[Slot], shape: Params) -> list[Slot]:
+    def slots(cls, data: Data, own: list[Slot], params: Params) -> list[Slot]:
         return _head("decoder", own, math.prod(data.input_shape))
 
     def penalty(self, step: Step, rng: Rng) -> Tensor:
-        x = any_inputs(step, rng)
-        decoded = affine("decoder", step.again.features(x), Pass(step.tensors))
+        x = sample_inputs(step, rng)
+        decoded = affine("decoder", step.passes.features(x), Pass(step.tensors))
         return self.reconstruction * (decoded - x.flatten(2)).square().mean((1, 2))
 
 
@@ -75,9 +76,9 @@ class Auxiliary(Regularizer):
     )
 
     @classmethod
-    def slots(cls, data: Data, own: list[Slot], shape: Params) -> list[Slot]:
-        head = _head("auxiliary", own, sum(classes or 1 for classes in data.auxiliary_classes))
-        if shape.get("tie_to") != TOWERS:
+    def slots(cls, data: Data, own: list[Slot], params: Params) -> list[Slot]:
+        head = _head("auxiliary", own, sum(task_of(c).outputs for c in data.auxiliary_classes))
+        if params.get("tie_to") != TOWERS:
             return head
         kinds = {Kind.WEIGHT: Kind.PLAIN}
         return head + [
@@ -85,17 +86,16 @@ class Auxiliary(Regularizer):
         ]
 
     def penalty(self, step: Step, rng: Rng) -> Tensor:
-        train, tasks = step.data.train, step.data.auxiliary_classes
+        train, tasks = step.data.train, [task_of(c) for c in step.data.auxiliary_classes]
         assert train.auxiliary is not None
         tower = {n.removeprefix(TOWER): x for n, x in step.tensors.items() if n.startswith(TOWER)}
         # The batch's own inputs may be blends of rows, which these targets would not match.
-        features = step.again.features(train.x[step.batch.rows], tower or None)
-        heads = affine("auxiliary", features, Pass(step.tensors)).split([c or 1 for c in tasks], -1)
+        features = step.passes.features(train.x[step.batch.indices], tower or None)
+        heads = affine("auxiliary", features, Pass(step.tensors))
+        heads_by_task = heads.split([task.outputs for task in tasks], -1)
+        columns = train.auxiliary[step.batch.indices].unbind(-1)
         total = torch.zeros_like(step.losses)
-        for outputs, y, classes in zip(
-            heads, train.auxiliary[step.batch.rows].unbind(-1), tasks, strict=True
-        ):
-            total = total + ~y.isnan() * row_losses(
-                outputs, as_targets(y.nan_to_num(), classes, outputs.dtype)
-            )
+        for task, outputs, y in zip(tasks, heads_by_task, columns, strict=True):
+            targets = task.targets(y.nan_to_num(), outputs.dtype)
+            total = total + ~y.isnan() * task.losses(outputs, targets)
         return self.auxiliary_weight * total.mean(1)

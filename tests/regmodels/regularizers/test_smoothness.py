@@ -7,7 +7,7 @@ from torch.nn import functional as F
 from regmodels import Data, Recipe, Rows, fit, inspection
 from regmodels.features.tangents import learned_encoder, transform_tangents
 from regmodels.models.neighbours import tangent_distances
-from regmodels.training.stack import Stack
+from regmodels.training.steppers.autograd import AutogradStepper
 from tests.regmodels.problems import (
     FROZEN,
     PLAIN_SGD,
@@ -34,8 +34,8 @@ def extra_inputs(monkeypatch):
 
         return record
 
-    for name in ("outputs", "exact_outputs"):
-        monkeypatch.setattr(Stack, name, recording(getattr(Stack, name)))
+    for name in ("outputs", "full_precision_outputs"):
+        monkeypatch.setattr(AutogradStepper, name, recording(getattr(AutogradStepper, name)))
     return seen
 
 
@@ -55,7 +55,7 @@ def test_the_attack_lowers_a_logistic_margin_by_the_l1_norm_of_the_weights(steps
     def margins(outputs, y):
         return outputs.diff()[:, 0] * (2 * y - 1)
 
-    x, y = steps[0].batch.x[0], data.train.y[steps[0].batch.rows[0]]
+    x, y = steps[0].batch.x[0], data.train.y[steps[0].batch.indices[0]]
     lowered = margins(model.predict(x), y) - 0.3 * norm
     assert_same(margins(model.predict(extra_inputs[1]), y), lowered)
     assert_same(margins(inspection.attacked_predictions(model, Rows(x, y), 0.3), y), lowered)

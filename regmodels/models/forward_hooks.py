@@ -1,0 +1,113 @@
+"""Forward hooks that apply regularizers inside a user's module.
+
+The module computes one member, and a regularizer takes the tensors of all members at once.
+"""
+
+import functools
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from regmodels.models.anatomy import Anatomy, ForwardHook, Place, first_tensor
+from regmodels.models.network import Pass
+
+# Applies a function of tensors [members, ...] from inside one member's forward pass.
+ApplyStacked = Callable[..., Tensor]
+
+
+def forward_hooks_for(anatomy: Anatomy, run: Pass, members: int) -> list[tuple[str, ForwardHook]]:
+    """Return a hook for each submodule at which a regularizer acts in this pass."""
+    apply_stacked = _apply_unmapped if members == 1 else _ApplyOutsideVmap.apply
+    products = [
+        (name, _preactivation_hook(slot.name, run, apply_stacked))
+        for name, slot in anatomy.products.items()
+        if run.uses_hook("preactivation", slot.name)
+    ]
+    return products + [
+        (name, _hidden_hook(places, run, apply_stacked))
+        for name, places in anatomy.places.items()
+        if any(run.uses_hook("hidden", place.name) for place in places)
+    ]
+
+
+def _hidden_hook(places: list[Place], run: Pass, apply_stacked: ApplyStacked) -> ForwardHook:
+    """Make a hook that regularizes hidden units. Each call of the submodule is its own place."""
+    calls = itertools.chain(places, itertools.repeat(places[-1]))
+
+    def hook(module: nn.Module, args: Any, result: Any) -> Any:
+        place, h = next(calls), first_tensor(result)
+        if h is None or h.ndim < 2 or not h.numel():
+            return result
+        hidden, h = functools.partial(run.hidden, place.name), _to_float32(h)
+        h = apply_stacked(hidden, h.movedim(place.axes, (0, -1))).movedim((0, -1), place.axes)
+        h = h.contiguous()  # the module may take views of it
+        return (h, *result[1:]) if isinstance(result, tuple) else h
+
+    return hook
+
+
+def _preactivation_hook(name: str, run: Pass, apply_stacked: ApplyStacked) -> ForwardHook:
+    def hook(layer: Any, args: tuple[Tensor], z: Tensor) -> Tensor:
+        squares = apply_with_weight(layer, args[0].square(), layer.weight.square())
+        return apply_stacked(
+            lambda z, squares: run.preactivation(name, z, lambda: squares),
+            _to_float32(z),
+            _to_float32(squares),
+        )
+
+    return hook
+
+
+def apply_with_weight(layer: Any, x: Tensor, weight: Tensor) -> Tensor:
+    """Apply a linear or convolutional layer with another weight, and without its bias or hooks."""
+    if isinstance(layer, nn.Linear):
+        return F.linear(x, weight)
+    padding = layer.padding
+    if layer.padding_mode != "zeros":
+        x, padding = F.pad(x, _padding_sides(layer), layer.padding_mode), 0
+    convolve = (F.conv1d, F.conv2d, F.conv3d)[len(layer.kernel_size) - 1]
+    return convolve(x, weight, None, layer.stride, padding, layer.dilation, layer.groups)
+
+
+def _padding_sides(layer: Any) -> list[int]:
+    """Return a convolution's padding before and after each axis, in the order of `F.pad`."""
+    if isinstance(layer.padding, str):
+        sizes = zip(layer.dilation, layer.kernel_size, strict=True)
+        totals = [step * (size - 1) if layer.padding == "same" else 0 for step, size in sizes]
+    else:
+        totals = [2 * side for side in layer.padding]
+    return [side for total in reversed(totals) for side in (total // 2, total - total // 2)]
+
+
+def _to_float32(x: Tensor) -> Tensor:
+    """Convert bfloat16 to float32, since regularizers' draws need more digits."""
+    return x.float() if x.dtype is torch.bfloat16 else x
+
+
+def _apply_unmapped(function: Callable[..., Tensor], *tensors: Tensor) -> Tensor:
+    return function(*(x.unsqueeze(0) for x in tensors))[0]
+
+
+class _ApplyOutsideVmap(torch.autograd.Function):
+    """Calls a function on all members' tensors, from inside `vmap`.
+
+    Its `vmap` rule receives the stacked tensors, and autograd records what that rule does.
+    """
+
+    @staticmethod
+    def forward(function: Callable[..., Tensor], *tensors: Tensor) -> Tensor:
+        """Return the tensor unchanged. Only constants get here, and they are no hidden units."""
+        return tensors[0].clone()
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
+        """There is no backward pass of its own to prepare."""
+
+    @staticmethod
+    def vmap(info: Any, in_dims: Any, *args: Any) -> tuple[Tensor, int]:
+        function, *tensors = args
+        return function(*(x.movedim(d, 0) for x, d in zip(tensors, in_dims[1:], strict=True))), 0
