@@ -1,4 +1,4 @@
-"""A data frame or arrays, kept as a file so that the sweep can be resumed and repeated."""
+"""Saves a data frame or arrays as a file, so that the sweep can be resumed and repeated."""
 
 import hashlib
 import io
@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from sweeps.data.reading.spelling import plain_table
+from sweeps.data.reading.parsing import normalize_types
 from sweeps.errors import BadInput
 from sweeps.system.files import write_whole
 
@@ -17,7 +17,7 @@ InMemory: TypeAlias = pd.DataFrame | tuple[ArrayLike, ArrayLike]
 
 
 def keep(data: InMemory, folder: Path) -> tuple[Path, str | None]:
-    """The file, which is named by its content, and the target if the data itself names it."""
+    """Save the data under its hash. Return the file, and the target column if one was added."""
     if isinstance(data, pd.DataFrame):
         return _keep_frame(data, folder), None
     x, y = data[0], np.asarray(data[1])
@@ -34,7 +34,7 @@ def keep(data: InMemory, folder: Path) -> tuple[Path, str | None]:
 
 
 def _keep_frame(frame: pd.DataFrame, folder: Path) -> Path:
-    table = plain_table(frame).reset_index(drop=True)
+    table = normalize_types(frame).reset_index(drop=True)
     key = (
         repr(list(table.columns)).encode() + pd.util.hash_pandas_object(table).to_numpy().tobytes()
     )

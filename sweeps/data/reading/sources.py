@@ -1,4 +1,4 @@
-"""Where a sweep's data lies, and its checksum. Reads no table."""
+"""Locates a sweep's data files and takes their checksums, without importing heavy libraries."""
 
 import hashlib
 import os
@@ -19,7 +19,7 @@ class Sources:
     test: Path | None
 
     def checksum(self) -> str:
-        """The SHA-256 of each file, or of a folder's list of names and checksums."""
+        """Join the SHA-256 of each file, or of a folder's list of names and checksums."""
         if isinstance(self.main, str):
             return "+".join([f"scikit-learn:{self.main}", *map(_sha256, filter(None, [self.test]))])
         return "+".join(map(_sha256, filter(None, [self.main, self.test])))

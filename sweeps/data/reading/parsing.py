@@ -1,26 +1,26 @@
-"""Numbers and dates as people write them. After this, a column has a type or is plain text."""
+"""Parses numbers and dates as people write them, so that a column has a type or is plain text."""
 
 import warnings
 from collections import Counter
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 import pyarrow as pa
 from pandas.tseries.api import guess_datetime_format
 
-from sweeps.data.columns.cells import MOSTLY, USUAL_MARKS
+from sweeps.data.columns.cells import MISSING_MARKS, MOSTLY
+from sweeps.data.reading.table import Notation, Table
 from sweeps.errors import BadInput
-from sweeps.records import Record
 from sweeps.spec.schema import Reading
 
 _SAMPLE = 2000
 _SPACES = " \u00a0\u202f'’"
-_GROUPS = {".": f"[,{_SPACES}]", ",": f"[.{_SPACES}]"}  # by the decimal mark
+_THOUSANDS = {".": f"[,{_SPACES}]", ",": f"[.{_SPACES}]"}  # by the decimal mark
 _NUMBERS = {
     mark: rf"[-+−]?(?:(?:\d+|[1-9]\d{{0,2}}(?:{groups}\d{{3}})+)(?:[{mark}]\d*)?"
     rf"|[{mark}]\d+)(?:[eE][-+]?\d+)?"
-    for mark, groups in _GROUPS.items()
+    for mark, groups in _THOUSANDS.items()
 }
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*\.?"
 _YEAR_FIRST = r"\d{4}[-/.]\d\d?[-/.]\d\d?(?:[ T].*)?"
@@ -28,77 +28,68 @@ _NAMED_MONTH = rf"(?:\d\d?[ -]{_MONTH}[ -]|{_MONTH} \d\d?,? )\d{{2,4}}(?: .*)?"
 _YEAR_LAST = r"(?:\d\d?[-/]\d\d?[-/](?:\d\d)?\d\d|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d)(?: .*)?"
 
 
-class Habits(Record):
-    """How a file was found to spell. A model keeps them, to settle doubt in new rows."""
-
-    decimal: str | None = None
-    day_first: bool | None = None
-
-
 @dataclass(frozen=True)
-class Roles:
-    ignored: Collection[str] = ()
-    labels: Collection[str] = ()  # stay as they are spelt
-    targets: Collection[str] = ()  # stay text, but with their numbers made plain
+class ParseRules:
+    """Names the columns that are not parsed as usual, and the values that count as missing."""
+
+    unparsed: Collection[str] = ()  # These stay as they are spelt.
+    targets: Collection[str] = ()  # These stay text, but with their numbers made plain.
     missing: Collection[str] = ()
 
 
-def settle(
-    table: pd.DataFrame,
-    reading: Reading,
-    roles: Roles,
-    earlier: Habits,
-    delimiter: str | None = None,
-) -> tuple[pd.DataFrame, Habits]:
-    """`earlier` decides where this table alone is ambiguous."""
-    columns = dict(plain_table(table).items())
+def parse_table(table: Table, reading: Reading, rules: ParseRules, earlier: Notation) -> Table:
+    """Convert columns of text to numbers and dates. `earlier` decides what is ambiguous here."""
+    columns = dict(normalize_types(table.cells).items())
     samples = {
         name: sample
         for name, column in columns.items()
-        if column.dtype == "str" and name not in roles.ignored and name not in roles.labels
-        if len(sample := _present(column.iloc[:: len(column) // _SAMPLE + 1], roles.missing))
+        if column.dtype == "str" and name not in rules.unparsed
+        if len(sample := _drop_missing(column.iloc[:: len(column) // _SAMPLE + 1], rules.missing))
     }
-    decimal = reading.decimal or _decimal_mark(samples, earlier.decimal, delimiter)
+    decimal = reading.decimal or _find_decimal_mark(samples, earlier.decimal, table.delimiter)
     day_first = reading.day_first
     for name, sample in samples.items():
-        if _mostly(sample, _NUMBERS[decimal or "."]):
-            columns[name] = _numbers(columns[name], decimal or ".", roles, name in roles.targets)
+        if _mostly_match(sample, _NUMBERS[decimal or "."]):
+            columns[name] = _parse_numbers(
+                columns[name], decimal or ".", rules, name in rules.targets
+            )
     dates = [
         n
         for n, s in samples.items()
-        if n not in roles.targets and _mostly(s, f"{_YEAR_FIRST}|{_NAMED_MONTH}|{_YEAR_LAST}")
+        if n not in rules.targets and _mostly_match(s, f"{_YEAR_FIRST}|{_NAMED_MONTH}|{_YEAR_LAST}")
     ]
     year_last = {
-        n: _present(columns[n], roles.missing) for n in dates if _mostly(samples[n], _YEAR_LAST)
+        n: _drop_missing(columns[n], rules.missing)
+        for n in dates
+        if _mostly_match(samples[n], _YEAR_LAST)
     }
     if day_first is None:
-        day_first = _day_first(year_last, earlier.day_first)
+        day_first = _find_day_first(year_last, earlier.day_first)
     for name in dates:
-        columns[name] = _dates(columns[name], bool(day_first) and name in year_last, roles.missing)
-    return pd.DataFrame(
-        {n: c.array for n, c in columns.items()}, index=table.index, copy=False
-    ), Habits(decimal=decimal, day_first=day_first)
+        columns[name] = _parse_dates(
+            columns[name], bool(day_first) and name in year_last, rules.missing
+        )
+    arrays = {name: column.array for name, column in columns.items()}
+    cells = pd.DataFrame(arrays, index=table.cells.index, copy=False)
+    return replace(table, cells=cells, notation=Notation(decimal=decimal, day_first=day_first))
 
 
-def plain_table(table: pd.DataFrame) -> pd.DataFrame:
+def normalize_types(table: pd.DataFrame) -> pd.DataFrame:
+    """Make each column NumPy numbers, times without a zone, or text in which a gap is empty."""
     table = table.rename(columns=lambda name: str(name).strip())
     if repeated := [name for name, count in Counter(table.columns).items() if count > 1]:
         raise BadInput(f"more than one column is named {repeated[0]!r}. Rename one.")
     return pd.DataFrame(
-        {name: _plain_type(column).array for name, column in table.items()},
+        {name: _normalize_type(column).array for name, column in table.items()},
         index=table.index,
         copy=False,
     )
 
 
-def _plain_type(column: pd.Series) -> pd.Series:
-    """NumPy numbers, times without a zone, or text in which a gap is empty."""
+def _normalize_type(column: pd.Series) -> pd.Series:
     if column.dtype.kind in "iuf":
-        return (
-            column
-            if not isinstance(column.dtype, pd.api.extensions.ExtensionDtype)
-            else column.astype(float)
-        )
+        nullable = isinstance(column.dtype, pd.api.extensions.ExtensionDtype)
+        return column.astype(float) if nullable else column
     if column.dtype.kind == "M":
         return pd.to_datetime(column, utc=True).dt.tz_localize(None)
     if column.dtype == "str":
@@ -109,22 +100,22 @@ def _plain_type(column: pd.Series) -> pd.Series:
     return column.astype(object).where(column.notna(), "").map(str).astype("str").str.strip()
 
 
-def _gaps(column: pd.Series, missing: Collection[str]) -> pd.Series:
-    return column.str.lower().isin(["", *USUAL_MARKS]) | column.isin(list(missing))
+def _is_missing(column: pd.Series, missing: Collection[str]) -> pd.Series:
+    return column.str.lower().isin(["", *MISSING_MARKS]) | column.isin(list(missing))
 
 
-def _present(column: pd.Series, missing: Collection[str]) -> pd.Series:
-    return column[~_gaps(column, missing)]
+def _drop_missing(column: pd.Series, missing: Collection[str]) -> pd.Series:
+    return column[~_is_missing(column, missing)]
 
 
-def _mostly(sample: pd.Series, pattern: str) -> bool:
+def _mostly_match(sample: pd.Series, pattern: str) -> bool:
     return bool(sample.str.fullmatch(f"(?:{pattern})").mean() > MOSTLY)
 
 
-def _decimal_mark(
+def _find_decimal_mark(
     samples: dict[str, pd.Series], earlier: str | None, delimiter: str | None
 ) -> str | None:
-    """The one that some cell proves, such as 1,5 or 1.234,5. None if no cell has a mark at all."""
+    """Find the decimal mark from a cell such as 1,5 or 1.234,5. It is None if no cell has one."""
     proofs, doubts = {}, []
     for name, sample in samples.items():
         if not sample.str.contains("[.,]").any():
@@ -153,24 +144,27 @@ def _decimal_mark(
     return earlier or "."
 
 
-def _numbers(column: pd.Series, mark: str, roles: Roles, keep_text: bool) -> pd.Series:
-    """If a cell is no number the column stays text, for whoever uses it to name that cell."""
+def _parse_numbers(column: pd.Series, mark: str, rules: ParseRules, keep_text: bool) -> pd.Series:
+    """Convert a column to numbers. If a cell is no number it stays text, to be reported later."""
     plainly = mark == "." and not keep_text
-    if plainly and (numbers := _cast(column.mask(column.isin(["", *roles.missing])))) is not None:
+    if (
+        plainly
+        and (numbers := _to_floats(column.mask(column.isin(["", *rules.missing])))) is not None
+    ):
         return numbers
-    gaps = _gaps(column, roles.missing)
-    if plainly and (numbers := _cast(column.mask(gaps))) is not None:
+    gaps = _is_missing(column, rules.missing)
+    if plainly and (numbers := _to_floats(column.mask(gaps))) is not None:
         return numbers
     plain = (
-        column.str.replace(_GROUPS[mark], "", regex=True)
+        column.str.replace(_THOUSANDS[mark], "", regex=True)
         .str.replace(mark, ".")
         .str.replace("−", "-")
     )
     column = plain.where(column.str.fullmatch(_NUMBERS[mark]) & ~gaps, column)
-    return column if keep_text or (numbers := _cast(column.mask(gaps))) is None else numbers
+    return column if keep_text or (numbers := _to_floats(column.mask(gaps))) is None else numbers
 
 
-def _cast(column: pd.Series) -> pd.Series | None:
+def _to_floats(column: pd.Series) -> pd.Series | None:
     try:
         values = pa.array(column).cast(pa.float64()).to_numpy(zero_copy_only=False)
     except pa.ArrowInvalid:
@@ -178,8 +172,8 @@ def _cast(column: pd.Series) -> pd.Series | None:
     return pd.Series(values, column.index, name=column.name, copy=False)
 
 
-def _day_first(columns: dict[str, pd.Series], earlier: bool | None) -> bool | None:
-    """Dots, or a first number above 12, mean that the day comes first."""
+def _find_day_first(columns: dict[str, pd.Series], earlier: bool | None) -> bool | None:
+    """Tell whether the day comes first in dates, as dots or a first number above 12 show."""
     doubt = None
     for name, cells in columns.items():
         parts = cells.drop_duplicates().str.extract(r"^(\d+)(\D)(\d+)").dropna()
@@ -195,8 +189,8 @@ def _day_first(columns: dict[str, pd.Series], earlier: bool | None) -> bool | No
     return earlier
 
 
-def _dates(column: pd.Series, day_first: bool, missing: Collection[str]) -> pd.Series:
-    codes, texts = pd.factorize(column.mask(_gaps(column, missing)), use_na_sentinel=False)
+def _parse_dates(column: pd.Series, day_first: bool, missing: Collection[str]) -> pd.Series:
+    codes, texts = pd.factorize(column.mask(_is_missing(column, missing)), use_na_sentinel=False)
     with warnings.catch_warnings(action="ignore", category=UserWarning):
         usual = guess_datetime_format(texts.dropna()[0], dayfirst=day_first) or "mixed"
         times = pd.Series(

@@ -1,0 +1,144 @@
+"""Reads CSV and similar files with Arrow's parser, and finds the line on which each row starts."""
+
+import contextlib
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from csv import Error, Sniffer
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from sweeps.data.reading.header import Block, Grid, find_table
+from sweeps.data.reading.table import Table
+from sweeps.data.reading.text import open_text, read_lines
+from sweeps.errors import BadInput
+from sweeps.spec import limits
+from sweeps.spec.schema import Reading
+
+BLOCK_CHARACTERS = 4 * 10**6
+
+_SAMPLE_LINES = 100
+_SNIFFED_LINES = 20
+_DELIMITERS = ",;\t|"
+
+
+def read_delimited(path: Path, reading: Reading) -> Table:
+    with open_text(path, reading.encoding) as file:
+        sample = list(itertools.islice(read_lines(path, file, limits.FILE_BYTES), _SAMPLE_LINES))
+        filled = [line.strip("\r\n") for line in sample if line.strip()]
+        delimiter, head = reading.delimiter or _guess_delimiter(path, filled), "".join(sample)
+        if len(sample) == _SAMPLE_LINES and filled:
+            # Half of what the first lines suggest, so that a huge file is refused unread.
+            rows = path.stat().st_size * _SAMPLE_LINES // len(head.encode()) // 2
+            width = len(_parse(path, filled[-1], delimiter, 1)[-1].columns)
+            limits.check_table(path, rows, width, exact=False)
+        rest = read_lines(path, file, limits.FILE_BYTES, BLOCK_CHARACTERS)
+        blocks = _blocks(path, itertools.chain([head], rest), delimiter)
+        return find_table(path, blocks, reading, delimiter)
+
+
+def _guess_delimiter(path: Path, lines: list[str]) -> str:
+    """Guess from the sample's last lines, which no title disturbs, or else from a single line."""
+    if not set(_DELIMITERS) & set("".join(lines)):
+        return ","
+    sniffer = Sniffer()
+    # Where both are as regular, the commas are decimal commas.
+    sniffer.preferred = ["\t", ";", "|", ","]
+    for part in (lines[-_SNIFFED_LINES:], lines[:1], lines[len(lines) // 2 :][:1]):
+        # Quotes mislead the sniffer more often than they help it.
+        bare = "\n".join("".join(line[:2000].split('"')[::2]).replace("'", "") for line in part)
+        with contextlib.suppress(Error):
+            return sniffer.sniff(bare, _DELIMITERS).delimiter
+    if len(lines[0].split()) == 1:
+        return ","
+    raise BadInput(f"{path}: its separator is not clear. Set data.delimiter.")
+
+
+def _blocks(path: Path, texts: Iterable[str], delimiter: str) -> Iterator[Block]:
+    """Parse consecutive texts of whole lines, and number their rows by line."""
+    first_line, width, unfinished = 1, 1, b""
+    for more in itertools.chain(filter(None, texts), [""]):
+        if not (text := unfinished.decode() + more):
+            return
+        lines, grids = text.encode().splitlines(keepends=True), _parse(path, text, delimiter, width)
+        width = len(max(grids, key=len).columns)
+        spans = np.ones(sum(map(len, grids)), dtype=np.int64)
+        if len(spans) < len(lines):  # Some quoted cells hold line breaks.
+            for grid in grids:
+                for column in grid.columns:
+                    spans[grid.lines] += pc.count_substring_regex(column, "\r\n?|\n").to_numpy()
+            spans[-1] = len(lines) - spans[:-1].sum()
+        starts = first_line + spans.cumsum() - spans
+        # The last row may go on in the next text, so it is parsed again with that.
+        complete = len(spans) - 1 if more else len(spans)
+        first_line, unfinished = starts[-1], b"".join(lines[-spans[-1] :])
+        grids = [grid.where(grid.lines < complete) for grid in grids]
+        unclosed = [row for grid in grids for row in _unclosed(grid, spans[grid.lines], delimiter)]
+        if unclosed or (spans[-1] > 1 and len(unfinished) > limits.LINE_CHARACTERS):
+            line = starts[min(unclosed, default=-1)]
+            raise BadInput(f"{path}, line {line}: a quote is not closed. Mend the line's quotes.")
+        yield [Grid(starts[grid.lines], grid.columns) for grid in grids]
+
+
+def _unclosed(grid: Grid, spans: np.ndarray, delimiter: str) -> np.ndarray:
+    """Find the rows whose last cell has swallowed several lines with all their delimiters."""
+    long = grid.where(spans > 2)
+    expected = max(len(grid.columns) - 1, 1) * (spans[spans > 2] - 1)
+    return long.lines[pc.count_substring(long.columns[-1], delimiter).to_numpy() >= expected]
+
+
+def _parse(path: Path, text: str, delimiter: str, width: int) -> Block:
+    """Split text into rows, which are numbered from 0. `width` is the likeliest count of cells.
+
+    Arrow takes one width at a time, so rows of each other width are set aside and parsed together.
+    """
+    if ' "' in text or delimiter == " ":
+        # Arrow would not skip the spaces that start a cell, nor see a quote behind them.
+        cell_start = rf'(?<![^\r\n{re.escape(delimiter)}])(?=[ "])'
+        text = re.sub(rf'{cell_start} *("(?:[^"]++|"")*+"?)?', r"\1", text)
+    others: dict[int, dict[int, str]] = defaultdict(dict)
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        others[row.actual_columns][row.number - 2] = row.text
+        return "skip"
+
+    def columns(text: str, width: int) -> list[pa.Array]:
+        limits.check_table(path, 0, width)
+        names = list(map(str, range(width)))
+        mark = delimiter if delimiter.isascii() else "\x1f"  # Arrow takes only ASCII.
+        # A first line to skip keeps Arrow from dropping a byte-order mark.
+        content = f"\n{text}".replace(delimiter, mark).encode()
+        table = pyarrow.csv.read_csv(
+            pa.BufferReader(content),
+            pyarrow.csv.ReadOptions(
+                use_threads=False, block_size=len(content) + 1, skip_rows=1, column_names=names
+            ),
+            pyarrow.csv.ParseOptions(
+                delimiter=mark,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=set_aside,
+            ),
+            pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        )
+        cells = [column.combine_chunks() for column in table.columns]
+        return (
+            cells
+            if mark == delimiter
+            else [pc.replace_substring(c, mark, delimiter) for c in cells]
+        )
+
+    usual = columns(text, width)
+    irregular = [number for rows in others.values() for number in rows]
+    return [
+        Grid(np.delete(np.arange(len(usual[0]) + len(irregular)), irregular), usual),
+        *(
+            Grid(np.array(list(rows)), columns("\n".join(rows.values()), n))
+            for n, rows in others.items()
+        ),
+    ]

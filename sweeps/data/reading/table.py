@@ -1,0 +1,26 @@
+"""The table that every file format is read into."""
+
+from dataclasses import dataclass, field
+
+import pandas as pd
+
+from sweeps.records import Record
+
+
+class Notation(Record):
+    """Records how a table writes numbers and dates, so that new rows can be read alike."""
+
+    decimal: str | None = None
+    day_first: bool | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    """Holds a table's cells, and what was learned while reading them."""
+
+    cells: pd.DataFrame  # indexed by line, or by row where the format has no lines
+    warnings: list[str] = field(default_factory=list)
+    delimiter: str | None = None
+    categorical: list[str] = field(default_factory=list)  # columns that the file declares as such
+    notation: Notation = field(default_factory=Notation)
+    given_test: int = 0  # This many of the last rows came as test rows.
