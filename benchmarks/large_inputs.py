@@ -1,4 +1,4 @@
-"""`regsweep check` on a large table, and on an input past each limit, with memory and time capped.
+"""Times `regsweep check` on a large table, and on an input past each limit, with memory capped.
 
 python benchmarks/large_inputs.py
 """
@@ -24,7 +24,7 @@ CAP_BYTES, CAP_SECONDS = 6 << 30, 60
 
 
 def write_table(path: Path, rows: int) -> None:
-    """50 columns: 39 of numbers with gaps, 9 of categories, a date and the target."""
+    """Write 50 columns: 39 of numbers with gaps, 9 of categories, a date and the target."""
     source = np.random.default_rng(0)
     columns = {
         f"n{n}": pa.array(

@@ -1,1 +1,1 @@
-"""From a table to encoded training, validation and test rows."""
+"""Turns a table or images into encoded training, validation and test rows."""

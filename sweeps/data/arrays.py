@@ -2,14 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from regmodels.tasks import Task
+if TYPE_CHECKING:
+    from regmodels.tasks import Task
 
-Inputs = NDArray[np.float32]
+Inputs = NDArray[np.float32]  # [rows, ...]
+Targets = NDArray[Any]  # [rows]
+Indices = NDArray[np.intp]  # row numbers
 
 
 @dataclass(frozen=True)
@@ -17,7 +20,7 @@ class Part:
     """The training, validation or test rows of one split."""
 
     x: Inputs
-    y: NDArray[Any]
+    y: Targets
     auxiliary: NDArray[np.float32] | None = None  # [rows, tasks], with NaN for unknown values
 
 
@@ -25,7 +28,7 @@ class Part:
 class Split:
     """One division of the rows, with all preprocessing fitted to its own training rows."""
 
-    task: Task
+    task: "Task"
     train: Part
     validation: Part
     test: Part

@@ -1,18 +1,18 @@
-"""A sweep's data: read, split and encoded."""
+"""Loads a sweep's data: reads it, splits it, encodes it and describes it."""
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from regmodels.randomness import derive
-from sweeps.data.columns import hazards
-from sweeps.data.columns.features import Features
-from sweeps.data.encoding import Encoded, KnownRows
-from sweeps.data.raw import Raw, read_sources
+from sweeps.data.arrays import Split
+from sweeps.data.encoding import SplitEncoder
+from sweeps.data.loading import open_source
+from sweeps.data.preprocessing import Preprocessing
 from sweeps.data.reading.sources import Sources
-from sweeps.data.reading.spelling import Habits
-from sweeps.data.target import Target
+from sweeps.data.splitting import SplitIndices, SplitKeys, choose_split
+from sweeps.data.targets import Target
 from sweeps.errors import BadKey, naming
 from sweeps.records import DataSummary
 from sweeps.spec.schema import DataSpec
@@ -20,113 +20,100 @@ from sweeps.spec.schema import DataSpec
 
 @dataclass(frozen=True)
 class Dataset:
-    splits: list[Encoded]  # the first gives the model; the others repeat the comparison
-    habits: Habits
-    unnamed_columns: list[str] | None  # all columns in order, if the file has no header
+    splits: list[Split]  # The first gives the model, and the others repeat the comparison.
+    preprocessing: Preprocessing  # of the first split
     summary: DataSummary
 
     @property
-    def main(self) -> Encoded:
+    def main(self) -> Split:
         return self.splits[0]
 
+    @property
+    def target(self) -> Target:
+        return self.preprocessing.target
+
     def forget_training_inputs(self) -> None:
-        """Once the workers' shared copy exists, the driver needs only the test rows' inputs."""
-        for split in self.splits:
-            for own in (split, *split.folds):
-                for part in (own.train, own.validation):
-                    part.x = part.x[:0].copy()
+        """Free the training and validation inputs, once the workers have their own copy."""
+        self.splits[:] = map(_without_training_inputs, self.splits)
+
+
+def _without_training_inputs(split: Split) -> Split:
+    train, validation = (replace(p, x=p.x[:0].copy()) for p in (split.train, split.validation))
+    folds = [*map(_without_training_inputs, split.folds)]
+    return replace(split, train=train, validation=validation, folds=folds)
 
 
 def load_dataset(spec: DataSpec, sources: Sources, seed: int, splits: int = 1) -> Dataset:
-    raw = read_sources(spec, sources)
-    if splits > 1 and (raw.given_test or spec.split.time):
+    source, target_name = open_source(spec, sources)
+    if splits > 1 and (source.table.given_test or spec.split.time):
         raise BadKey(
             "compare.splits", "the test rows are fixed, by a file or by time. Remove the key."
         )
+    seeds = [seed, *(derive(seed, "split", number) % 2**32 for number in range(1, splits))]
     with naming(spec.source):
-        rows = KnownRows(raw, spec)
-        seeds = [seed, *(derive(seed, "split", number) % 2**32 for number in range(1, splits))]
-        encoded = [rows.split(each) for each in seeds]
-        warnings = [*raw.notes, *_warnings(rows, encoded[0])]
-    main = encoded[0]
+        encoder = SplitEncoder(source, target_name, spec)
+        chosen = [choose_split(encoder.keys, spec, each) for each in seeds]
+        main, preprocessing, columns = encoder.encode(chosen[0])
+        repeats = [encoder.encode(indices)[0] for indices in chosen[1:]]
+        features, target = preprocessing.features, preprocessing.target
+        ys = {"train": main.train.y, "validation": main.validation.y, "test": main.test.y}
+        rows = {name: len(y) for name, y in ys.items()}
+        total, labelled = len(source.table.cells), len(encoder.target_cells)
+        warnings = [
+            *source.table.warnings,
+            *_unused_row_warnings(spec, total, labelled, sum(rows.values())),
+            *target.warnings(list(ys.values())),
+            *source.warnings(main, features, columns, target, encoder.target_cells),
+        ]
     summary = DataSummary(
         source=Path(spec.source).name,
         checksum=sources.checksum(),
-        target=raw.target,
-        task=main.target.task,
-        classes=main.target.classes,
-        rows={name: len(getattr(main, name).y) for name in ("train", "validation", "test")},
+        target=target.name,
+        task=target.task_name,
+        classes=target.classes,
+        rows=rows,
         unlabelled=0 if main.unlabelled is None else len(main.unlabelled),
-        splitting=_splitting(spec, raw, main.target, splits),
+        splitting=_describe_splitting(spec, encoder.keys, splits),
         input_shape=main.train.x.shape[1:],
-        inputs=main.features.sources
-        if isinstance(main.features, Features)
-        else main.features.columns or [],
-        columns=main.columns,
+        inputs=features.input_names,
+        columns=columns,
         warnings=warnings,
-        split_checksum=_split_checksum(encoded),
+        split_checksum=_split_checksum(chosen),
     )
-    return Dataset(
-        encoded, raw.habits, list(raw.table.columns) if spec.header is False else None, summary
-    )
+    return Dataset([main, *repeats], preprocessing, summary)
 
 
-def _split_checksum(splits: list[Encoded]) -> str:
+def _split_checksum(splits: list[SplitIndices]) -> str:
     digest = hashlib.sha256()
-    for own in (each for split in splits for each in (split, *split.folds)):
-        for numbers in (own.rows.train, own.rows.validation, own.rows.test):
-            digest.update(numbers.astype("<i8").tobytes())
+    for each in (each for split in splits for each in (split, *split.folds)):
+        for indices in (each.train, each.validation, each.test):
+            digest.update(indices.astype("<i8").tobytes())
     return digest.hexdigest()
 
 
-def _warnings(rows: KnownRows, main: Encoded) -> Iterator[str]:
-    raw, parts = rows.raw, (main.train, main.validation, main.test)
-    if without := len(raw.table) - len(rows.known):
+def _unused_row_warnings(spec: DataSpec, total: int, labelled: int, used: int) -> Iterator[str]:
+    if labelled < total:
         yield (
-            f"{without:,} rows have no target. They enter no score, and only methods that need no "
-            "labels train on them."
+            f"{total - labelled:,} rows have no target. They enter no score, and only methods that "
+            "need no labels train on them."
         )
-    spec, used = rows.spec, sum(len(part.y) for part in parts)
-    if (
-        spec.split.group
-        and spec.split.time
-        and not (spec.train_rows or spec.labelled)
-        and used < len(rows.known)
-    ):
+    sampled = spec.train_rows or spec.labelled
+    if spec.split.group and spec.split.time and not sampled and used < labelled:
         yield (
-            f"{len(rows.known) - used:,} rows are left out: their group has earlier rows in "
+            f"{labelled - used:,} rows are left out: their group has earlier rows in "
             "another part of the split."
         )
-    if classes := main.target.classes:
-        yield from hazards.uneven_classes(classes, [part.y for part in parts])
-        yield from hazards.near_twins(raw.target, classes)
-    if isinstance(main.features, Features):
-        yield from hazards.duplicates(main.train.x, main.train.y, main.test.x, main.test.y)
-        yield from hazards.giveaways(main.train.x, main.train.y, main.features.sources, main.target)
-        numbers = [name for name, column in main.columns.items() if column.kind == "number"]
-        yield from hazards.sentinels(
-            [*([] if classes else [rows.target_cells]), *map(rows.cells, numbers)]
-        )
-        yield from hazards.serial_dates([*map(rows.cells, numbers)])
-        for name, column in main.columns.items():
-            if column.kind == "category":
-                yield from hazards.near_twins(name, list(rows.cells(name).distinct.texts[:1000]))
 
 
-def _splitting(spec: DataSpec, raw: Raw, target: Target, splits: int) -> str:
-    ways = [
-        f"by {name}{how}"
-        for name, how in (
-            (spec.split.time, ", the latest last"),
-            (spec.split.group, ", each group whole"),
-        )
-        if name
-    ]
-    at_random = "at random" + ", keeping the share of each class" * bool(target.classes)
-    sentences = [
-        f"Rows were split {' and '.join(ways) or at_random}.",
-        "The test rows came apart from the rest." * bool(raw.given_test),
-        f"Trials are scored by {spec.folds}-fold cross-validation." * bool(spec.folds),
-        f"The comparison is repeated on {splits} splits." * (splits > 1),
-    ]
-    return " ".join(filter(None, sentences))
+def _describe_splitting(spec: DataSpec, keys: SplitKeys, splits: int) -> str:
+    columns = (spec.split.time, "the latest last"), (spec.split.group, "each group whole")
+    by_columns = " and ".join(f"by {name}, {how}" for name, how in columns if name)
+    at_random = "at random, keeping the share of each class" if keys.strata.any() else "at random"
+    sentences = [f"Rows were split {by_columns or at_random}."]
+    if keys.given_test:
+        sentences.append("The test rows came apart from the rest.")
+    if spec.folds:
+        sentences.append(f"Trials are scored by {spec.folds}-fold cross-validation.")
+    if splits > 1:
+        sentences.append(f"The comparison is repeated on {splits} splits.")
+    return " ".join(sentences)

@@ -1,59 +1,60 @@
-"""The seeded split into training, validation and test rows, and into folds."""
+"""Chooses the indices of the training, validation and test rows, and of each fold."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn import model_selection
 
+from sweeps.data.arrays import Indices
 from sweeps.errors import BadKey
 from sweeps.spec.schema import DataSpec
-
-RowNumbers = NDArray[np.intp]
 
 _FEWEST_TIME_BLOCKS = 8
 
 
 @dataclass(frozen=True)
-class Keys:
-    """What a split goes by, for each row. The last `given_test` rows came as test rows."""
+class SplitKeys:
+    """Holds what a split goes by, for each row. The last `given_test` rows came as test rows."""
 
     strata: NDArray[np.int64]
-    groups: RowNumbers | None = None
+    groups: Indices | None = None
     times: NDArray[np.float64] | None = None
     given_test: int = 0
 
 
 @dataclass(frozen=True)
-class Split:
-    train: RowNumbers
-    validation: RowNumbers
-    test: RowNumbers
-    hidden: RowNumbers  # training rows whose labels are not used
+class SplitIndices:
+    train: Indices
+    validation: Indices
+    test: Indices
+    hidden: Indices  # training rows whose labels are not used
+    folds: Sequence["SplitIndices"] = ()
 
 
-def split_rows(keys: Keys, spec: DataSpec, seed: int) -> Split:
-    rows, shares = np.arange(len(keys.strata)), spec.split
+def choose_split(keys: SplitKeys, spec: DataSpec, seed: int) -> SplitIndices:
+    indices, shares = np.arange(len(keys.strata)), spec.split
     if keys.given_test:
-        rest, test, validation_share = (
-            rows[: -keys.given_test],
-            rows[-keys.given_test :],
-            shares.validation,
-        )
+        rest, test = indices[: -keys.given_test], indices[-keys.given_test :]
+        validation_share = shares.validation
         _check_given_test(keys, rest, test)
     else:
-        rest, test = _hold_out(rows, keys, shares.test, seed)
+        rest, test = _hold_out(indices, keys, shares.test, seed)
         validation_share = round(shares.validation / (1 - shares.test), 12)
     train, validation = _hold_out(rest, keys, validation_share, seed)
     train, _ = _sample("train_rows", train, keys, spec.train_rows, seed)
     train, hidden = _sample("labelled", train, keys, spec.labelled, seed)
     if keys.groups is not None and len(np.unique(keys.groups[test])) < 2:
-        raise _too_few(keys)
-    return Split(train, validation, test, hidden)
+        raise _too_few_rows(keys)
+    split = SplitIndices(train, validation, test, hidden)
+    return (
+        replace(split, folds=choose_folds(split, keys, spec.folds, seed)) if spec.folds else split
+    )
 
 
-def _check_given_test(keys: Keys, rest: RowNumbers, test: RowNumbers) -> None:
+def _check_given_test(keys: SplitKeys, rest: Indices, test: Indices) -> None:
     if keys.groups is not None and (
         shared := len(np.intersect1d(keys.groups[rest], keys.groups[test]))
     ):
@@ -69,74 +70,79 @@ def _check_given_test(keys: Keys, rest: RowNumbers, test: RowNumbers) -> None:
 
 
 def _sample(
-    key: str, rows: RowNumbers, keys: Keys, count: int | None, seed: int
-) -> tuple[RowNumbers, RowNumbers]:
-    """`count` of the training rows, and the others."""
-    if count is None or count == len(rows):
-        return rows, rows[:0]
-    if count > len(rows):
+    key: str, indices: Indices, keys: SplitKeys, count: int | None, seed: int
+) -> tuple[Indices, Indices]:
+    """Draw `count` of the training rows, and return them and the others."""
+    if count is None or count == len(indices):
+        return indices, indices[:0]
+    if count > len(indices):
         raise BadKey(
             f"data.{key}",
-            f"{count} is more than the {len(rows)} rows that the split leaves for training. "
+            f"{count} is more than the {len(indices)} rows that the split leaves for training. "
             "Lower it, or the shares in data.split.",
         )
-    return _at_random(rows, keys, len(rows) - count, seed)
+    return _at_random(indices, keys, len(indices) - count, seed)
 
 
 def _hold_out(
-    rows: RowNumbers, keys: Keys, share: float, seed: int
-) -> tuple[RowNumbers, RowNumbers]:
-    """The rows that stay, and about `share` of them that go."""
+    indices: Indices, keys: SplitKeys, share: float, seed: int
+) -> tuple[Indices, Indices]:
+    """Hold out about `share` of the rows, and return the rest and those."""
     if keys.times is not None:
-        stay, go = _by_time(rows, keys, 1 - share, 1)
+        kept, held_out = _by_time(indices, keys, 1 - share, 1)
     elif keys.groups is None:
-        stay, go = _at_random(rows, keys, share, seed)
-    elif (groups := len(np.unique(keys.groups[rows]))) > math.ceil(share * groups):
+        kept, held_out = _at_random(indices, keys, share, seed)
+    elif (groups := len(np.unique(keys.groups[indices]))) > math.ceil(share * groups):
         splitter = model_selection.GroupShuffleSplit(1, test_size=share, random_state=seed)
-        stay, go = (rows[part] for part in next(splitter.split(rows, groups=keys.groups[rows])))
+        kept, held_out = (
+            indices[part] for part in next(splitter.split(indices, groups=keys.groups[indices]))
+        )
     else:
-        raise _too_few(keys)
-    return stay, go
+        raise _too_few_rows(keys)
+    return kept, held_out
 
 
 def _by_time(
-    rows: RowNumbers, keys: Keys, start: float, end: float
-) -> tuple[RowNumbers, RowNumbers]:
-    """The rows before the quantile `start`, and those from there to `end`, in order of time.
+    indices: Indices, keys: SplitKeys, start: float, end: float
+) -> tuple[Indices, Indices]:
+    """Return the rows before the quantile `start` of time, and those from there to `end`.
 
-    Rows of one moment stay together. Later rows of a group that has earlier ones are left out.
+    Rows of one moment kept together. Later rows of a group that has earlier ones are left out.
     """
     assert keys.times is not None
-    rows = rows[np.argsort(keys.times[rows], kind="stable")]
-    times = np.append(keys.times[rows], np.inf)
-    first, last = (times.searchsorted(times[round(share * len(rows))]) for share in (start, end))
-    before, after = rows[:first], rows[first:last]
+    indices = indices[np.argsort(keys.times[indices], kind="stable")]
+    times = np.append(keys.times[indices], np.inf)
+    first, last = (times.searchsorted(times[round(share * len(indices))]) for share in (start, end))
+    before, after = indices[:first], indices[first:last]
     if keys.groups is not None:
         after = after[~np.isin(keys.groups[after], keys.groups[before])]
     if not len(before) or not len(after):
-        raise _too_few(keys)
+        raise _too_few_rows(keys)
     return before, after
 
 
 def _at_random(
-    rows: RowNumbers, keys: Keys, size: float, seed: int
-) -> tuple[RowNumbers, RowNumbers]:
-    """`size` is a share or a count. Each class is shared out in proportion."""
-    own = keys.strata[rows]
+    indices: Indices, keys: SplitKeys, size: float, seed: int
+) -> tuple[Indices, Indices]:
+    """Hold out a share or a count of the rows, taking from each stratum in proportion."""
+    own = keys.strata[indices]
     counts = np.bincount(own)
     # A class's only row cannot be shared out, so it stays.
-    lone, shared = rows[counts[own] == 1], rows[counts[own] > 1]
-    going = size if isinstance(size, int) else math.ceil(size * len(shared))
-    if not 0 < going < len(shared):
-        raise _too_few(keys)
-    roomy = min(going, len(shared) - going) >= (counts > 1).sum() > 1
-    stay, go = model_selection.train_test_split(
-        shared, test_size=going, stratify=keys.strata[shared] if roomy else None, random_state=seed
+    single, shared = indices[counts[own] == 1], indices[counts[own] > 1]
+    count = size if isinstance(size, int) else math.ceil(size * len(shared))
+    if not 0 < count < len(shared):
+        raise _too_few_rows(keys)
+    stratified = min(count, len(shared) - count) >= (counts > 1).sum() > 1
+    kept, held_out = model_selection.train_test_split(
+        shared,
+        test_size=count,
+        stratify=keys.strata[shared] if stratified else None,
+        random_state=seed,
     )
-    return np.concatenate([stay, lone]), go
+    return np.concatenate([kept, single]), held_out
 
 
-def _too_few(keys: Keys, key: str = "data.split") -> BadKey:
+def _too_few_rows(keys: SplitKeys, key: str = "data.split") -> BadKey:
     kinds = {"classes": keys.strata, "groups": keys.groups, "moments": keys.times}
     found = "".join(
         f", {len(np.unique(x))} {name}" for name, x in kinds.items() if x is not None and x.any()
@@ -148,30 +154,30 @@ def _too_few(keys: Keys, key: str = "data.split") -> BadKey:
     )
 
 
-def folds_of(split: Split, keys: Keys, count: int, seed: int) -> list[Split]:
-    """Cross-validation within the training and validation rows. In time, each fold looks ahead."""
-    rows = np.concatenate([split.train, split.validation])
-    strata, groups = keys.strata[rows], None if keys.groups is None else keys.groups[rows]
-    if count > (len(rows) if groups is None else len(np.unique(groups))):
-        raise _too_few(keys, "data.folds")
+def choose_folds(split: SplitIndices, keys: SplitKeys, count: int, seed: int) -> list[SplitIndices]:
+    """Cross-validate within the training and validation rows. In time, each fold looks ahead."""
+    indices = np.concatenate([split.train, split.validation])
+    strata, groups = keys.strata[indices], None if keys.groups is None else keys.groups[indices]
+    if count > (len(indices) if groups is None else len(np.unique(groups))):
+        raise _too_few_rows(keys, "data.folds")
     if keys.times is not None:
         edges = np.linspace(0.5, 1, count + 1)
-        pairs = [_by_time(rows, keys, edges[fold], edges[fold + 1]) for fold in range(count)]
+        pairs = [_by_time(indices, keys, edges[fold], edges[fold + 1]) for fold in range(count)]
     else:
         counts = np.bincount(strata)
         stratified = strata.any() and counts[counts > 0].min() >= count
         splitter = model_selection.StratifiedKFold if stratified else model_selection.KFold
         splitter = splitter if groups is None else model_selection.GroupKFold
-        parts = splitter(count, shuffle=True, random_state=seed).split(rows, strata, groups)
-        pairs = [(rows[train], rows[validation]) for train, validation in parts]
+        parts = splitter(count, shuffle=True, random_state=seed).split(indices, strata, groups)
+        pairs = [(indices[train], indices[validation]) for train, validation in parts]
     return [
-        replace(split, train=train, validation=validation, test=rows[:0])
+        replace(split, train=train, validation=validation, test=indices[:0], folds=())
         for train, validation in pairs
     ]
 
 
-def blocks_of(test: RowNumbers, keys: Keys) -> RowNumbers | None:
-    """For each test row, the group or stretch of time that is resampled with it."""
+def bootstrap_blocks(test: Indices, keys: SplitKeys) -> Indices | None:
+    """Number the test rows by the group or the stretch of time that they are resampled with."""
     if keys.times is None:
         return None if keys.groups is None else np.unique(keys.groups[test], return_inverse=True)[1]
     times = keys.times[test]

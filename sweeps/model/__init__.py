@@ -1,1 +1,1 @@
-"""The model that a sweep keeps: raw rows in, predictions out."""
+"""Holds the model that a sweep keeps, which turns raw rows into predictions."""

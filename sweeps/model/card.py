@@ -1,16 +1,11 @@
-"""`model.json`: all that a kept model is besides its weights. Reading it needs no torch."""
+"""Defines `model.json`, which holds all of a kept model but its weights. It needs no torch."""
 
 import json
-import re
 from pathlib import Path
-from typing import Annotated
 
-from pydantic import Field, JsonValue
+from pydantic import JsonValue
 
-from sweeps.data.columns.features import Features
-from sweeps.data.images.pixels import Pixels
-from sweeps.data.reading.spelling import Habits
-from sweeps.data.target import Target
+from sweeps.data.preprocessing import Preprocessing
 from sweeps.errors import BadInput
 from sweeps.records import Code, Record, Scalar
 
@@ -19,7 +14,7 @@ CARD_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 
 
-class Card(Record):
+class _Network(Record):
     format: int = FORMAT_VERSION
     trial: int
     model: str
@@ -30,11 +25,10 @@ class Card(Record):
     arguments: dict[str, JsonValue] = {}
 
     input_shape: tuple[int, ...]
-    features: Annotated[Features | Pixels, Field(discriminator="kind")]
-    target: Target
-    unnamed_columns: list[str] | None  # all columns in order, if the table had no header
-    habits: Habits
-    encoding: str | None
+
+
+class Card(Preprocessing, _Network):
+    """Describes the network, and how rows become its inputs and its outputs predictions."""
 
     @staticmethod
     def load(folder: Path) -> "Card":
@@ -47,22 +41,6 @@ class Card(Record):
                 f"{folder} has model format {tree['format']}. Upgrade regsweep to use it."
             )
         return Card.model_validate(tree)
-
-    @property
-    def output_names(self) -> list[str]:
-        return ["prediction", *(f"probability_{label}" for label in self.target.classes or ())]
-
-    @property
-    def labels(self) -> list[str] | list[int] | list[float] | list[bool]:
-        """The classes as numbers or booleans where that loses nothing of their spelling."""
-        classes = self.target.classes or []
-        if set(classes) == {"True", "False"}:
-            return [label == "True" for label in classes]
-        if all(re.fullmatch(r"0|-?[1-9]\d{0,17}", label) for label in classes):
-            return [int(label) for label in classes]
-        if all(re.fullmatch(r"-?\d+\.\d+", x) and str(float(x)) == x for x in classes):
-            return [float(label) for label in classes]
-        return classes
 
 
 def damaged(file: Path, cause: Exception) -> BadInput:

@@ -1,9 +1,10 @@
-"""The recommended ensemble with its preprocessing, as `model.json` and `weights.safetensors`."""
+"""Loads the recommended ensemble with its preprocessing, and predicts new rows with it."""
 
 import contextlib
 import os
 import threading
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -16,17 +17,18 @@ from numpy.typing import NDArray
 from regmodels import UserModel
 from regmodels.architecture import Architecture
 from regmodels.ensemble import Model, restore
-from sweeps.data.columns.features import Inputs, require_columns
+from sweeps.data.arrays import Inputs
+from sweeps.data.columns.encoders import require_columns
 from sweeps.data.images.files import is_images, read_unlabelled
-from sweeps.data.images.pixels import Pixels
-from sweeps.data.reading.read import Table, read_table
-from sweeps.data.reading.spelling import Roles, plain_table, settle
+from sweeps.data.reading.formats import read_table
+from sweeps.data.reading.parsing import normalize_types, parse_table
+from sweeps.data.reading.table import Table
 from sweeps.errors import BadInput, SweepFailed, naming
 from sweeps.model.card import CARD_FILE, WEIGHTS_FILE, Card, damaged
 from sweeps.spec.schema import Reading
 from sweeps.usercode.loading import imported
 
-Rows: TypeAlias = pd.DataFrame | NDArray[Any] | str | os.PathLike[str]
+NewRows: TypeAlias = pd.DataFrame | NDArray[Any] | str | os.PathLike[str]
 
 # A server calls from several threads, and a pass swaps tensors in and out of the user's module.
 _ONE_AT_A_TIME = threading.Lock()
@@ -51,7 +53,7 @@ class KeptModel:
 
     @contextlib.contextmanager
     def restored(self) -> Iterator[Model]:
-        """A user's module runs only within the block, where its code can be imported."""
+        """Yield the ensemble. A user's module runs only in the block, where it can be imported."""
         if (code := self.card.code) is None:
             yield self._restore(lambda: self.card.model)
             return
@@ -71,8 +73,8 @@ class KeptModel:
             self._restored = restore(model(), card.params, card.input_shape, classes, tensors)
         return self._restored
 
-    def predict(self, rows: Rows, reading: Reading | None = None) -> pd.DataFrame:
-        """`prediction`, then `probability_<class>` for each class, row for row.
+    def predict(self, rows: NewRows, reading: Reading | None = None) -> pd.DataFrame:
+        """Return the column `prediction`, and `probability_<class>` for each class, row for row.
 
         Pictures from files also get a last column, `file`.
         """
@@ -80,48 +82,28 @@ class KeptModel:
         if isinstance(rows, pd.DataFrame):
             return self._predict_table(Table(rows), reading).set_index(rows.index)
         if not isinstance(rows, str | os.PathLike):
-            return self._predict(self._encode_array(np.asarray(rows)))
+            return self._predict(self.card.features.encode_array(np.asarray(rows)))
         if not (path := Path(rows)).exists():
             raise BadInput(f"{rows}: there is no such file or folder.")
         if not is_images(path):
             table = self._read(path, reading)
             with naming(rows):
                 return self._predict_table(table, reading)
-        if not isinstance(self.card.features, Pixels) and path.suffix.lower() != ".npz":
+        if not self.card.features.takes_pictures and path.suffix.lower() != ".npz":
             raise BadInput(f"{rows}: this model was trained on a table, and takes no images.")
         array, files = read_unlabelled(path, self.card.input_shape)
         with naming(rows):
             return self.predict(array).assign(**({"file": files} if files else {}))
 
-    def _encode_array(self, rows: NDArray[Any]) -> Inputs:
-        if isinstance(self.card.features, Pixels):
-            return self.card.features.encode(rows)
-        if rows.ndim != 2:
-            raise BadInput(
-                f"this model takes rows of a table, and got the shape {list(rows.shape)}."
-            )
-        return self.card.features.encode(pd.DataFrame(rows).add_prefix("c"))
-
     def _predict(self, inputs: Inputs) -> pd.DataFrame:
-        target = self.card.target
         with self.restored() as ensemble:
-            outputs = ensemble.predict(torch.from_numpy(inputs)).double().numpy()
-        if not target.classes:
-            return pd.DataFrame({"prediction": outputs[:, 0] * target.scale + target.mean})
-        labels = np.array(self.card.labels)[outputs.argmax(1)]
-        return pd.DataFrame(
-            dict(zip(self.card.output_names, [labels, *np.exp(outputs).T], strict=True))
-        )
+            predictions = ensemble.predict(torch.from_numpy(inputs)).double().numpy()
+        return pd.DataFrame(self.card.target.decode(predictions))
 
     def _predict_table(self, table: Table, reading: Reading) -> pd.DataFrame:
-        features = self.card.features
-        if isinstance(features, Pixels):
-            needed, roles = features.columns or list(map(str, table.cells.columns)), Roles()
-        else:
-            needed = [column.name for column in features.columns]
-            labels = [column.name for column in features.columns if column.kind == "category"]
-            roles = Roles(labels=labels, missing=features.missing)
-        cells = plain_table(table.cells)
+        encoder = self.card.features
+        needed = encoder.column_names or list(map(str, table.cells.columns))
+        cells = normalize_types(table.cells)
         in_other_case = {name.casefold(): name for name in needed if name not in cells.columns}
         cells = cells.rename(
             columns=lambda name: (
@@ -129,10 +111,12 @@ class KeptModel:
             )
         )
         require_columns(cells, needed)
-        settled, _ = settle(cells[needed], reading, roles, self.card.habits, table.delimiter)
-        return self._predict(features.encode(settled))
+        table = replace(table, cells=cells[needed])
+        parsed = parse_table(table, reading, encoder.parse_rules, self.card.habits)
+        return self._predict(encoder.encode_table(parsed.cells))
 
     def _read(self, path: Path, reading: Reading) -> Table:
+        """Read a file as the training file was read, except where `reading` says otherwise."""
         names = self.card.unnamed_columns
         as_trained = {"header": names is None, "encoding": self.card.encoding}
         reading = reading.model_copy(update=as_trained | reading.model_dump(exclude_none=True))

@@ -1,4 +1,4 @@
-"""CSV in which users' text stays text when a spreadsheet opens it."""
+"""Writes CSV in which users' text stays text when a spreadsheet opens it."""
 
 import re
 
@@ -9,10 +9,14 @@ _NUMBER = re.compile(r"[+-][\d.]+")
 
 
 def to_csv(table: pd.DataFrame) -> str:
-    return table.map(_inert).rename(columns=_inert).to_csv(index=False, lineterminator="\n")
+    return (
+        table.map(_escape_formula)
+        .rename(columns=_escape_formula)
+        .to_csv(index=False, lineterminator="\n")
+    )
 
 
-def _inert(cell: object) -> object:
-    """A leading apostrophe keeps a spreadsheet from running a cell as a formula."""
+def _escape_formula(cell: object) -> object:
+    """Put an apostrophe before a cell that a spreadsheet would run as a formula."""
     formula = isinstance(cell, str) and _FORMULA.match(cell) and not _NUMBER.fullmatch(cell)
     return f"'{cell}" if formula else cell

@@ -1,4 +1,4 @@
-"""A kept model as an MLflow pyfunc model, which carries its own code and no pickle."""
+"""Exports a kept model as an MLflow pyfunc model, which carries its own code and no pickle."""
 
 import importlib.metadata
 import logging
@@ -12,8 +12,7 @@ from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, Schema, TensorSpec
 
-from sweeps.data.columns.features import Features
-from sweeps.data.images.pixels import Pixels
+from sweeps.data.interfaces import Encoder
 from sweeps.model.card import Card
 from sweeps.system.environment import own_packages
 from sweeps.usercode.dependencies import libraries
@@ -33,7 +32,7 @@ _TYPES = {str: "string", int: "long", float: "double", bool: "boolean"}
 
 
 def export_model(model: Path, destination: Path) -> None:
-    """`model` is a sweep's model folder, and `destination` is absent or empty."""
+    """Export a sweep's `model` folder to `destination`, which must be absent or empty."""
     card = Card.load(model)
     logging.getLogger("mlflow").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
@@ -73,16 +72,14 @@ def publish_model(client: MlflowClient, run_id: str, model: Path, register_as: s
 
 
 def _signature(card: Card) -> ModelSignature:
-    prediction, *probabilities = card.output_names
-    outputs = [ColSpec(_TYPES[type(card.labels[0])] if probabilities else "double", prediction)]
-    outputs += [ColSpec("double", name) for name in probabilities]
-    return ModelSignature(_inputs(card.features), Schema(outputs))
+    outputs = [ColSpec(_TYPES[kind], name) for name, kind in card.target.output_types.items()]
+    return ModelSignature(_input_schema(card.features), Schema(outputs))
 
 
-def _inputs(features: Features | Pixels) -> Schema:
-    names = features.columns if isinstance(features, Pixels) else [c.name for c in features.columns]
-    if isinstance(features, Pixels) and not names:
-        return Schema([TensorSpec(np.dtype(features.given_type), (-1, *features.given_shape))])
+def _input_schema(encoder: Encoder) -> Schema:
+    if encoder.array_layout:
+        dtype, shape = encoder.array_layout
+        return Schema([TensorSpec(np.dtype(dtype), (-1, *shape))])
     # MLflow refuses whole numbers in a column of doubles, and gaps in a column of integers, and
     # raw rows have both. So any type may come in, and the model checks each cell itself.
-    return Schema([ColSpec(AnyType(), name) for name in names or ()])
+    return Schema([ColSpec(AnyType(), name) for name in encoder.column_names])

@@ -1,4 +1,4 @@
-"""What the cells of one column say: numbers, times, labels or nothing."""
+"""Interprets the cells of one column as numbers, times, labels or missing values."""
 
 import functools
 import unicodedata
@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from sweeps.data.arrays import Indices
 from sweeps.errors import BadInput
 
-USUAL_MARKS = frozenset(
+MISSING_MARKS = frozenset(
     {"na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "?", "-", "."}
 )
 # A column is of a kind if more than this share of its cells are. The rest are then faults.
@@ -25,17 +26,17 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True)
 class Distinct:
-    """Each distinct cell, interpreted once. `codes` [rows] indexes the other arrays."""
+    """Interprets each distinct cell once. `codes` [rows] indexes the other arrays."""
 
     codes: NDArray[np.intp]
     texts: NDArray[np.object_]
     numbers: Floats
     empty: Mask
-    marked: Mask
+    missing: Mask  # empty, or a usual mark such as NA
 
 
 class Cells:
-    """One column of a table whose spelling has been settled."""
+    """Wraps one column of a parsed table. `missing` are the values of `data.missing`."""
 
     def __init__(self, column: pd.Series, missing: Collection[str] = ()) -> None:
         self.name, self._column, self._missing = str(column.name), column, missing
@@ -47,8 +48,8 @@ class Cells:
     def __len__(self) -> int:
         return len(self._column)
 
-    def only(self, rows: NDArray[np.intp]) -> "Cells":
-        return Cells(self._column.iloc[rows], self._missing)
+    def take(self, indices: Indices) -> "Cells":
+        return Cells(self._column.iloc[indices], self._missing)
 
     @functools.cached_property
     def distinct(self) -> Distinct:
@@ -58,46 +59,44 @@ class Cells:
             np.float64
         )
         empty = texts.isin({"", *self._missing}).to_numpy() | np.isin(numbers, self._sentinels)
-        marked = empty | texts.str.lower().isin(USUAL_MARKS).to_numpy()
-        return Distinct(codes, texts.to_numpy(dtype=object), numbers, empty, marked)
+        missing = empty | texts.str.lower().isin(MISSING_MARKS).to_numpy()
+        return Distinct(codes, texts.to_numpy(dtype=object), numbers, empty, missing)
 
     @property
     def empty(self) -> Mask:
-        """[rows]: the cell is blank, or one of the values in `data.missing`."""
+        """Tell for each row whether its cell is blank, or listed in `data.missing`."""
         return self.distinct.empty[self.distinct.codes]
 
     @property
     def missing(self) -> Mask:
-        """[rows]: the cell is empty, or a usual mark such as NA."""
+        """Tell for each row whether its cell is empty, or a usual mark such as NA."""
         if self._typed or self.are_times:
             return np.isnan(self._values())
-        return self.distinct.marked[self.distinct.codes]
+        return self.distinct.missing[self.distinct.codes]
 
     @property
-    def count(self) -> int:
-        """Of distinct values."""
-        return int((~self.distinct.marked).sum())
+    def distinct_count(self) -> int:
+        return int((~self.distinct.missing).sum())
 
     @property
     def are_numbers(self) -> bool:
         if self._typed or self.are_times:
             return self._typed and not self.missing.all()
         found = self.distinct
-        return not found.marked.all() and not np.isnan(found.numbers[~found.marked]).any()
+        return not found.missing.all() and not np.isnan(found.numbers[~found.missing]).any()
 
     @property
     def resemble_numbers(self) -> bool:
-        """Many values, and most are numbers or would be without their signs and units."""
+        """Tell whether there are many values, and most are numbers but for signs and units."""
         found = self.distinct
         pattern = r"[-+−(]?[$€£]?\s?\d[\d.,'\s]*(?:[%$€£)-]|\s[A-Za-z°]{1,3})?"
-        numeric = pd.Series(found.texts, dtype=object).str.fullmatch(pattern).to_numpy(
-            bool
-        ) | ~np.isnan(found.numbers)
-        if self.count <= _FEW_VALUES:
+        if self.distinct_count <= _FEW_VALUES:
             return False
+        numeric = pd.Series(found.texts, dtype=object).str.fullmatch(pattern).to_numpy(bool)
+        numeric = numeric | ~np.isnan(found.numbers)
         # A word or two among many numbers, such as "unknown", may fill any share of the rows.
-        words = int((~numeric & ~found.marked).sum())
-        few_words = words <= _FEW_WORDS and self.count - words > 2 * _FEW_VALUES
+        words = int((~numeric & ~found.missing).sum())
+        few_words = words <= _FEW_WORDS and self.distinct_count - words > 2 * _FEW_VALUES
         return few_words or bool(numeric[found.codes][~self.missing].mean() > MOSTLY)
 
     def _values(self) -> Floats:
@@ -110,10 +109,10 @@ class Cells:
                 if len(self._sentinels)
                 else values
             )
-        return np.where(self.distinct.marked, np.nan, self.distinct.numbers)[self.distinct.codes]
+        return np.where(self.distinct.missing, np.nan, self.distinct.numbers)[self.distinct.codes]
 
     def numbers(self, mend: str = "Correct the cell, or list it in data.missing") -> Floats:
-        """[rows], NaN where missing, and times in days. Raises BadInput at any other cell."""
+        """Return the values, with NaN for gaps and times in days. Refuse any other cell."""
         values = self._values()
         if (bad := ~(np.abs(values) < 1e150) & ~self.missing).any():
             row = int(bad.argmax())
@@ -124,13 +123,12 @@ class Cells:
         return values
 
     def keys(self) -> NDArray[np.object_]:
-        """For each distinct cell, text to compare by: 1 is 1.0, and true is TRUE."""
+        """Return the text to compare each distinct cell by: 1 equals 1.0, and true TRUE."""
         return np.array(
             list(map(_label_key, self.distinct.texts, self.distinct.numbers)), dtype=object
         )
 
-    def labels(self) -> NDArray[np.object_]:
-        """[rows]: each cell's key."""
+    def row_keys(self) -> NDArray[np.object_]:
         return self.keys()[self.distinct.codes]
 
 

@@ -1,4 +1,4 @@
-"""From IDX folders, .npz files and folders of pictures to arrays of images and their labels."""
+"""Reads images and their labels from IDX folders, .npz files and folders of pictures."""
 
 import gzip
 import math
@@ -25,7 +25,7 @@ Array = NDArray[Any]
 
 
 @dataclass(frozen=True)
-class Labelled:
+class LabelledImages:
     x: Array
     labels: Array
 
@@ -34,8 +34,8 @@ def is_images(path: Path) -> bool:
     return path.is_dir() or path.suffix.lower() in (".npz", *_PICTURES) or _is_idx(path)
 
 
-def read_labelled(path: Path) -> list[Labelled]:
-    """The images to split, and after them the source's own test images if it has any."""
+def read_labelled(path: Path) -> list[LabelledImages]:
+    """Read the images to split, and after them the source's own test images if it has any."""
     if not path.is_dir():
         return _read_npz(path)
     if any(map(_is_idx, _visible(path))):
@@ -46,7 +46,7 @@ def read_labelled(path: Path) -> list[Labelled]:
 
 
 def read_unlabelled(path: Path, shape: Sequence[int]) -> tuple[Array, list[str] | None]:
-    """Images to predict, and their file names if they have any. `shape` is the model's."""
+    """Read images to predict, with their file names if they have any. `shape` is the model's."""
     if _is_idx(path):
         return _read_idx(path), None
     if path.suffix.lower() == ".npz":
@@ -75,7 +75,7 @@ def _pictures(folder: Path) -> list[Path]:
     ]
 
 
-def _read_classes(roots: list[Path]) -> list[Labelled]:
+def _read_classes(roots: list[Path]) -> list[LabelledImages]:
     files = [
         [
             (file, folder.name)
@@ -95,13 +95,13 @@ def _read_classes(roots: list[Path]) -> list[Labelled]:
         x = x[..., 0]
     parts = np.split(x, np.cumsum([len(own) for own in files])[:-1])
     return [
-        Labelled(part, np.array([name for _, name in own]))
+        LabelledImages(part, np.array([name for _, name in own]))
         for part, own in zip(parts, files, strict=True)
     ]
 
 
 def _read_pictures(files: list[Path], size: tuple[int, int] | None, mode: str) -> Array:
-    """All of one `size`: width and height, by default the first one's."""
+    """Read pictures that all have the width and height `size`, by default the first one's."""
     images, like = [], "the model's images are" if size else f"{files[0]} is"
     for file in files:
         try:
@@ -134,7 +134,7 @@ def _is_idx(path: Path) -> bool:
     return path.is_file() and bool(re.search(r"idx\d-ubyte(\.gz)?$", path.name))
 
 
-def _read_idx_folder(folder: Path) -> list[Labelled]:
+def _read_idx_folder(folder: Path) -> list[LabelledImages]:
     def find(part: str, kind: str) -> Path | None:
         named = (
             p for p in _visible(folder) if _is_idx(p) and re.search(f"({part}).*{kind}", p.name)
@@ -145,7 +145,7 @@ def _read_idx_folder(folder: Path) -> list[Labelled]:
     for part in ("train", "t10k|test"):
         images, labels = find(part, "images"), find(part, "labels")
         if images and labels:
-            found.append(_matched(images, _read_idx(images), _read_idx(labels)))
+            found.append(_check_labelled(images, _read_idx(images), _read_idx(labels)))
         elif images or labels or not found:
             raise BadInput(f"{folder}: it needs both {part}-images and {part}-labels IDX files.")
     return found
@@ -179,7 +179,7 @@ def _open_npz(path: Path) -> dict[str, Array]:
         raise BadInput(f"{path}: not an .npz file of plain arrays ({error}).") from None
 
 
-def _read_npz(path: Path) -> list[Labelled]:
+def _read_npz(path: Path) -> list[LabelledImages]:
     arrays = _open_npz(path)
     for x, y in _NPZ_NAMES:
         for spelling in ("{0}", "{0}_{1}", "{1}_{0}"):
@@ -189,7 +189,8 @@ def _read_npz(path: Path) -> list[Labelled]:
             present = [pair for pair in dict.fromkeys(pairs) if set(pair) <= arrays.keys()]
             if pairs[0] in present:
                 return [
-                    _matched(path, arrays[images], arrays[labels]) for images, labels in present
+                    _check_labelled(path, arrays[images], arrays[labels])
+                    for images, labels in present
                 ]
     raise BadInput(
         f"{path}: it has the arrays {listing(arrays)}. Name them x and y, or x_train, y_train, "
@@ -197,7 +198,7 @@ def _read_npz(path: Path) -> list[Labelled]:
     )
 
 
-def _matched(path: Path, x: Array, labels: Array) -> Labelled:
+def _check_labelled(path: Path, x: Array, labels: Array) -> LabelledImages:
     if (
         x.dtype.kind not in "buif"
         or not 2 <= x.ndim <= 4
@@ -207,4 +208,4 @@ def _matched(path: Path, x: Array, labels: Array) -> Labelled:
             f"{path}: expected numbers of shape [rows, ...] and one label for each row, and found "
             f"{x.dtype} {list(x.shape)} and labels {list(labels.shape)}."
         )
-    return Labelled(x, labels.reshape(-1))
+    return LabelledImages(x, labels.reshape(-1))

@@ -1,14 +1,16 @@
-"""From images, or from a table's rows, to [rows, channels, height, width] in [0, 1]."""
+"""Encodes images, or a table's rows of pixels, as [rows, channels, height, width] in [0, 1]."""
 
 import math
-from typing import Any, Literal, Self
+from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from sweeps.data.arrays import Inputs
 from sweeps.data.columns.cells import Cells
-from sweeps.data.columns.features import Inputs, require_columns
+from sweeps.data.columns.encoders import require_columns
+from sweeps.data.reading.parsing import ParseRules
 from sweeps.errors import BadInput
 from sweeps.records import Record
 
@@ -16,7 +18,7 @@ _CHANNEL_COUNTS = (1, 2, 3, 4)
 
 
 def channels_first(images: NDArray[Any]) -> NDArray[Any]:
-    """Takes [rows, height, width], or that with channels before or after."""
+    """Put the channels of [rows, height, width] first, whether they are absent, first or last."""
     if images.ndim == 3:
         return images[:, None]
     last = (
@@ -27,15 +29,18 @@ def channels_first(images: NDArray[Any]) -> NDArray[Any]:
     return images.transpose(0, 3, 1, 2) if last else images
 
 
-def table_values(table: pd.DataFrame, columns: list[str]) -> NDArray[np.float64]:
+def pixel_values(table: pd.DataFrame, columns: list[str]) -> NDArray[np.float64]:
     require_columns(table, columns)
     return np.stack(
         [Cells(table[name]).numbers("Every pixel must be a number") for name in columns], 1
     )
 
 
-class Pixels(Record):
-    """Bytes that reach 128 are divided by 255. Other values are scaled by the training range."""
+class PixelEncoder(Record):
+    """Scales pixels by the range of the training rows, or by 255 if bytes there reach 128."""
+
+    takes_pictures: ClassVar[bool] = True
+    parse_rules: ClassVar[ParseRules] = ParseRules()
 
     kind: Literal["pixels"] = "pixels"
     shape: tuple[int, int, int]
@@ -68,9 +73,23 @@ class Pixels(Record):
             given_type=train.dtype.newbyteorder("=").name,
         )
 
-    def encode(self, rows: pd.DataFrame | NDArray[Any]) -> Inputs:
-        if isinstance(rows, pd.DataFrame):
-            rows = table_values(rows, self.columns) if self.columns else rows.to_numpy(np.float64)
+    @property
+    def column_names(self) -> list[str]:
+        return self.columns or []
+
+    @property
+    def input_names(self) -> list[str]:
+        return self.column_names
+
+    @property
+    def array_layout(self) -> tuple[str, tuple[int, ...]] | None:
+        return None if self.columns else (self.given_type, self.given_shape)
+
+    def encode_table(self, table: pd.DataFrame) -> Inputs:
+        rows = pixel_values(table, self.columns) if self.columns else table.to_numpy(np.float64)
+        return self.encode_array(rows)
+
+    def encode_array(self, rows: NDArray[Any]) -> Inputs:
         if rows.ndim == 2 and rows.shape[1] == math.prod(self.shape):
             rows = rows.reshape(len(rows), *self.given_shape)
         images = channels_first(rows)

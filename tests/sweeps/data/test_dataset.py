@@ -1,3 +1,5 @@
+import weakref
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -30,7 +32,7 @@ def test_a_regression_target_is_standardized_on_training_rows(load):
     ages = np.concatenate(
         [p.y for p in (dataset.main.train, dataset.main.validation, dataset.main.test)]
     )
-    assert sorted(ages * dataset.main.target.scale + dataset.main.target.mean) == pytest.approx(
+    assert sorted(ages * dataset.target.scale + dataset.target.mean) == pytest.approx(
         sorted(customers().age)
     )
 
@@ -102,3 +104,22 @@ def test_auxiliary_columns_are_targets_with_gaps_and_never_inputs(load):
     spend, plan = dataset.main.train.auxiliary.T
     assert np.isnan(spend).any() and np.nanstd(spend) == pytest.approx(1)
     assert set(plan[~np.isnan(plan)]) == {0, 1, 2}
+
+
+def test_each_split_and_fold_has_the_task_with_its_own_scale(load):
+    dataset = load(customers(), target="age", folds=2, splits=2)
+    scales = [each.task.scale for split in dataset.splits for each in (split, *split.folds)]
+    assert scales[0] == dataset.target.scale and len(set(scales)) == 6
+
+
+def test_forgotten_training_inputs_are_freed_and_the_rest_stays(load):
+    dataset = load(customers(), folds=2, splits=2)
+    inputs = [
+        weakref.ref(part.x)
+        for split in dataset.splits
+        for each in (split, *split.folds)
+        for part in (each.train, each.validation)
+    ]
+    dataset.forget_training_inputs()
+    assert [each() for each in inputs] == [None] * 12
+    assert (len(dataset.main.train.y), len(dataset.main.test.x)) == (144, 48)

@@ -1,28 +1,53 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
 import pandas as pd
 import pytest
 
-from sweeps.data.target import Target
-from sweeps.model.card import Card
-from sweeps.model.spreadsheet import to_csv
+from sweeps import BadInput
+from sweeps.model.card import CARD_FILE
+from sweeps.model.kept import KeptModel
+
+STORED = Path(__file__).parents[2] / "stored/format-1"
+MODEL = STORED / "home/sweeps/finished/model"
+ROWS = pd.read_csv(STORED / "customers.csv")
+
+
+def test_a_stored_model_predicts_what_it_did_from_a_file_or_a_frame():
+    model, then = KeptModel.load(MODEL), pd.read_csv(STORED / "predictions.csv")
+    for rows in (STORED / "customers.csv", ROWS.iloc[:, ::-1].rename(columns=str.upper)):
+        pd.testing.assert_frame_equal(model.predict(rows), then, atol=1e-5)
+
+
+def test_a_card_is_written_with_the_keys_and_values_that_were_stored():
+    stored = json.loads((MODEL / CARD_FILE).read_bytes())
+    written = json.loads(KeptModel.load(MODEL).files()[CARD_FILE])
+    assert written == {"code": None, "layers": [], "arguments": {}, **stored}
 
 
 @pytest.mark.parametrize(
-    ("classes", "labels"),
-    [
-        (["-1", "10"], [-1, 10]),
-        (["0.5", "1.0"], [0.5, 1.0]),
-        (["False", "True"], [False, True]),
-        (["007", "1"], ["007", "1"]),
-        (["1.50", "2.00"], ["1.50", "2.00"]),
-        (["FALSE", "TRUE"], ["FALSE", "TRUE"]),
-    ],
+    ("rows", "message"),
+    [(ROWS.drop(columns="age"), "needs the column 'age'"), (STORED, "takes no images")],
 )
-def test_labels_keep_the_users_spelling(classes, labels):
-    found = Card.model_construct(target=Target(name="y", classes=classes)).labels
-    assert found == labels and list(map(str, found)) == classes
+def test_rows_that_do_not_fit_are_refused(rows, message):
+    with pytest.raises(BadInput, match=message):
+        KeptModel.load(MODEL).predict(rows)
 
 
-def test_formulas_become_text_and_numbers_and_signs_stay():
-    cells = ["=A1", "@SUM(A1)", "+cmd", "-2+3", "-1.5", "+", "<=50K", -3]
-    written = to_csv(pd.DataFrame({"=x": cells})).split()
-    assert written == ["'=x", "'=A1", "'@SUM(A1)", "'+cmd", "'-2+3", "-1.5", "+", "<=50K", "-3"]
+@pytest.mark.parametrize(
+    ("code", "heavy"),
+    [
+        (
+            f"from sweeps.model.card import *; Card.load(Path({str(MODEL)!r})).target.output_types",
+            {"torch", "sklearn"},
+        ),
+        ("import sweeps.data.arrays", {"pandas", "sklearn"}),
+        ("import sweeps.data.reading.sources", {"numpy", "pandas", "torch"}),
+    ],
+    ids=["card", "arrays", "sources"],
+)
+def test_light_modules_import_no_heavy_library(code, heavy):
+    command = [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"]
+    assert heavy.isdisjoint(subprocess.check_output(command, text=True).split())

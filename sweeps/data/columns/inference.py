@@ -1,13 +1,13 @@
-"""What a column means, and whether it is worth keeping. Only training rows decide."""
+"""Infers the kind of each column, drops the useless ones, and fits an encoder to the others."""
 
 import re
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
+from sweeps.data.arrays import Indices
 from sweeps.data.columns.cells import Cells, Floats
-from sweeps.data.columns.features import CategoryColumn, Column, NumberColumn, levels_of
+from sweeps.data.columns.encoders import CategoryEncoder, ColumnEncoder, NumberEncoder, levels_of
 from sweeps.records import ColumnSummary
 from sweeps.spec.schema import DataSpec
 
@@ -23,28 +23,25 @@ _MEND = (
 
 
 class _Useless(Exception):
-    """With the reason."""
+    """Says why a column is dropped."""
 
 
 def fit_column(
-    cells: Cells, train: NDArray[np.intp], spec: DataSpec
-) -> tuple[Column | None, ColumnSummary]:
-    """A column's encoding, or None if it is dropped, and the account that `check` shows."""
-    chosen, seen, missing = (
-        cells.name in spec.categorical,
-        cells.only(train),
-        int(cells.missing.sum()),
-    )
-    forced = chosen or cells.name in spec.keep
+    cells: Cells, train: Indices, spec: DataSpec
+) -> tuple[ColumnEncoder | None, ColumnSummary]:
+    """Return a column's encoder, or None if it is dropped, and the summary that `check` shows."""
+    categorical = cells.name in spec.categorical
+    seen, missing = cells.take(train), int(cells.missing.sum())
+    forced = categorical or cells.name in spec.keep
     try:
         if missing == len(cells):
             raise _Useless("empty")
-        if not chosen and cells.are_times:
+        if not categorical and cells.are_times:
             return _fit_date(seen, forced), ColumnSummary(kind="date", missing=missing)
-        if not chosen and (cells.are_numbers or cells.resemble_numbers):
+        if not categorical and (cells.are_numbers or cells.resemble_numbers):
             mean = float(np.nanmean(cells.numbers(_MEND)))
             if not forced:
-                _refuse_identifier(seen, train, len(cells))
+                _drop_if_identifier(seen, train, len(cells))
             return _fit_number(seen, forced), ColumnSummary(
                 kind="number", missing=missing, mean=mean
             )
@@ -59,19 +56,19 @@ def fit_column(
     return column, ColumnSummary(kind="category", missing=missing, levels=len(found), pooled=pooled)
 
 
-def _refuse_identifier(seen: Cells, places: NDArray[np.intp], rows: int) -> None:
+def _drop_if_identifier(seen: Cells, indices: Indices, rows: int) -> None:
     values = seen.numbers()
     if len(values) < 10 or (values % 1 != 0).any() or len(np.unique(values)) < len(values):
         return
     # In a small sample of the rows, any whole numbers may be unique by chance.
-    in_order = (np.diff(values[np.argsort(places)]) > 0).all()
+    in_order = (np.diff(values[np.argsort(indices)]) > 0).all()
     if np.ptp(values) < 1.05 * rows and (in_order or len(values) > 0.3 * rows):
         raise _Useless("a row number")
     if _NAMES_AN_ID.search(seen.name):
         raise _Useless("an identifier: unique in every row")
 
 
-def _fit_number(seen: Cells, forced: bool) -> NumberColumn:
+def _fit_number(seen: Cells, forced: bool) -> NumberEncoder:
     values = seen.numbers()
     known = values[~np.isnan(values)]
     gaps = len(known) < len(values)
@@ -81,7 +78,7 @@ def _fit_number(seen: Cells, forced: bool) -> NumberColumn:
         centre, scale = known[0] if len(known) else 0.0, 1.0
     else:
         raise _Useless(_CONSTANT)
-    return NumberColumn(name=seen.name, centre=centre, scale=scale, flags_gaps=gaps)
+    return NumberEncoder(name=seen.name, centre=centre, scale=scale, flags_gaps=gaps)
 
 
 def _centre_and_scale(values: Floats) -> tuple[float, float]:
@@ -92,8 +89,8 @@ def _centre_and_scale(values: Floats) -> tuple[float, float]:
     return float(values.mean()), float(values.std())
 
 
-def _fit_date(seen: Cells, forced: bool) -> NumberColumn:
-    """A trend, and the time of day, of the week and of the year where the rows cover them."""
+def _fit_date(seen: Cells, forced: bool) -> NumberEncoder:
+    """Encode a trend, and the time of day, of the week and of the year if the rows cover them."""
     days = seen.numbers()
     days = days[~np.isnan(days)]
     periods = [
@@ -102,7 +99,7 @@ def _fit_date(seen: Cells, forced: bool) -> NumberColumn:
     return _fit_number(seen, forced).model_copy(update={"periods": periods})
 
 
-def _fit_category(seen: Cells, forced: bool, most: int) -> CategoryColumn:
+def _fit_category(seen: Cells, forced: bool, max_levels: int) -> CategoryEncoder:
     counts = pd.Series(np.bincount(seen.distinct.codes)).groupby(levels_of(seen)).sum()
     named = counts.drop("", errors="ignore")
     if not forced:
@@ -115,9 +112,9 @@ def _fit_category(seen: Cells, forced: bool, most: int) -> CategoryColumn:
             raise _Useless("free text")
         if named.max() == 1:
             raise _Useless("unique in every row")
-        if len(named) > max(0.7 * named.sum(), most):
+        if len(named) > max(0.7 * named.sum(), max_levels):
             raise _Useless("an identifier: different in most rows")
     # A level that was seen once teaches nothing of its own, unless the user asks for the column.
     common = counts[counts >= (1 if forced else 2)].sort_values(ascending=False, kind="stable")
-    levels = sorted(common.index[:most])
-    return CategoryColumn(name=seen.name, levels=levels, pools=len(levels) < len(counts))
+    levels = sorted(common.index[:max_levels])
+    return CategoryEncoder(name=seen.name, levels=levels, pools=len(levels) < len(counts))

@@ -1,24 +1,24 @@
-"""How each kind of column becomes numbers, once it has been fitted to the training rows."""
+"""Encodes each kind of column as numbers, with statistics that come from the training rows."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from pydantic import Field
 
+from sweeps.data.arrays import Indices, Inputs
 from sweeps.data.columns.cells import Cells, Floats
+from sweeps.data.reading.parsing import ParseRules
 from sweeps.errors import BadInput, listing
 from sweeps.records import Record
 
 # Beyond this many deviations a value grows only as its logarithm.
 TAIL = 4.0
 
-Inputs = NDArray[np.float32]
 
-
-class NumberColumn(Record):
-    """Standardized. A gap becomes the centre, and is flagged if training rows had gaps."""
+class NumberEncoder(Record):
+    """Standardizes numbers. A gap becomes the centre, and is flagged if training rows had gaps."""
 
     kind: Literal["number"] = "number"
     name: str
@@ -35,7 +35,7 @@ class NumberColumn(Record):
         values = cells.numbers()
         angles = [2 * np.pi * values / period for period in self.periods]
         parts = [
-            _tamed((values - self.centre) / self.scale),
+            _compress_tails((values - self.centre) / self.scale),
             *map(np.sin, angles),
             *map(np.cos, angles),
         ]
@@ -45,14 +45,14 @@ class NumberColumn(Record):
             out[:, -1] = np.isnan(values)
 
 
-def _tamed(z: Floats) -> Floats:
+def _compress_tails(z: Floats) -> Floats:
     far = np.abs(z) > TAIL
     z[far] = np.sign(z[far]) * (TAIL + np.log1p(np.abs(z[far]) - TAIL))
     return z
 
 
-class CategoryColumn(Record):
-    """One input for each common level, "" being a gap, and with `pools` one for all others."""
+class CategoryEncoder(Record):
+    """One-hot encodes `levels`, where "" is a gap. With `pools`, all others share one input."""
 
     kind: Literal["category"] = "category"
     name: str
@@ -72,35 +72,52 @@ class CategoryColumn(Record):
 
 
 def levels_of(cells: Cells) -> NDArray[np.object_]:
-    """For each distinct cell. NA and ? are gaps, but "none" is a level, as in "allergy: none"."""
+    """Return the level of each distinct cell. NA is a gap, but "none" is a level like any other."""
     found = cells.distinct
-    gaps = found.empty | (found.marked & ~np.isin(found.texts, ["none", "None", "NONE", "-"]))
+    gaps = found.empty | (found.missing & ~np.isin(found.texts, ["none", "None", "NONE", "-"]))
     return np.where(gaps, "", cells.keys())
 
 
-Column = Annotated[NumberColumn | CategoryColumn, Field(discriminator="kind")]
+ColumnEncoder = Annotated[NumberEncoder | CategoryEncoder, Field(discriminator="kind")]
 
 
-class Features(Record):
-    """The fitted encoding of a table's inputs."""
+class TableEncoder(Record):
+    """Encodes a table's columns side by side, as inputs [rows, inputs]."""
+
+    takes_pictures: ClassVar[bool] = False
+    array_layout: ClassVar[None] = None
 
     kind: Literal["table"] = "table"
-    columns: list[Column]
+    columns: list[ColumnEncoder]
     missing: list[str]
 
     @property
-    def sources(self) -> list[str]:
-        """The column that each input comes from."""
+    def column_names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    @property
+    def input_names(self) -> list[str]:
         return [column.name for column in self.columns for _ in range(column.width)]
 
-    def encode(self, table: pd.DataFrame, rows: NDArray[np.intp] | slice = np.s_[:]) -> Inputs:
-        """[rows, inputs], whatever the order of the columns."""
-        require_columns(table, [column.name for column in self.columns])
-        inputs, start = np.empty((len(table.index[rows]), len(self.sources)), dtype=np.float32), 0
+    @property
+    def parse_rules(self) -> ParseRules:
+        categories = [column.name for column in self.columns if column.kind == "category"]
+        return ParseRules(unparsed=categories, missing=self.missing)
+
+    def encode_array(self, rows: NDArray[Any]) -> Inputs:
+        if rows.ndim != 2:
+            raise BadInput(
+                f"this model takes rows of a table, and got the shape {list(rows.shape)}."
+            )
+        return self.encode_table(pd.DataFrame(rows).add_prefix("c"))
+
+    def encode_table(self, table: pd.DataFrame, indices: Indices | slice = np.s_[:]) -> Inputs:
+        require_columns(table, self.column_names)
+        inputs, start = np.empty((len(table.index[indices]), len(self.input_names)), np.float32), 0
         for column in self.columns:
             # Filled apart, since writing down a column of a large array is slow.
             own = np.zeros((len(inputs), column.width), dtype=np.float32)
-            column.encode(Cells(table[column.name].iloc[rows], self.missing), own)
+            column.encode(Cells(table[column.name].iloc[indices], self.missing), own)
             inputs[:, start : start + column.width] = own
             start += column.width
         return inputs

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sweeps import BadInput
-from sweeps.data.splitting import Keys, blocks_of, folds_of, split_rows
+from sweeps.data.splitting import SplitKeys, bootstrap_blocks, choose_folds, choose_split
 from sweeps.spec.schema import DataSpec
 from tests.tables import accounts, customers
 
@@ -22,13 +22,13 @@ def parts(split):
 @given(st.lists(st.integers(1, 60), min_size=1, max_size=6), SEEDS)
 def test_a_split_is_a_stratified_partition(sizes, seed):
     sizes = [40, *sizes]
-    keys = Keys(np.repeat(np.arange(len(sizes)), sizes))
-    split = split_rows(keys, SPEC, seed)
+    keys = SplitKeys(np.repeat(np.arange(len(sizes)), sizes))
+    split = choose_split(keys, SPEC, seed)
     assert sorted(np.concatenate(parts(split))) == list(range(sum(sizes)))
     in_test = np.bincount(keys.strata[split.test], minlength=len(sizes))
     assert np.abs(in_test - 0.2 * np.array(sizes)).max() < 2
     assert set(keys.strata[split.train]) == set(keys.strata)
-    folds = folds_of(split, keys, 4, seed)
+    folds = choose_folds(split, keys, 4, seed)
     assert sorted(np.concatenate([fold.validation for fold in folds])) == sorted(
         np.r_[split.train, split.validation]
     )
@@ -37,14 +37,14 @@ def test_a_split_is_a_stratified_partition(sizes, seed):
 @given(st.integers(12, 60), SEEDS)
 def test_no_group_crosses_a_split_or_a_fold(groups, seed):
     source = np.random.default_rng(seed)
-    keys = Keys(source.integers(2, size=300), groups=source.integers(groups, size=300))
-    split = split_rows(keys, SPEC, seed)
+    keys = SplitKeys(source.integers(2, size=300), groups=source.integers(groups, size=300))
+    split = choose_split(keys, SPEC, seed)
     for own in [
         parts(split),
-        *([fold.train, fold.validation, split.test] for fold in folds_of(split, keys, 3, seed)),
+        *([fold.train, fold.validation, split.test] for fold in choose_folds(split, keys, 3, seed)),
     ]:
         assert sum(len(set(keys.groups[rows])) for rows in own) == len(set(keys.groups))
-    pairs = set(zip(keys.groups[split.test], blocks_of(split.test, keys), strict=True))
+    pairs = set(zip(keys.groups[split.test], bootstrap_blocks(split.test, keys), strict=True))
     assert len(pairs) == len(set(keys.groups[split.test])) == len({block for _, block in pairs})
 
 
@@ -57,9 +57,9 @@ def test_a_time_split_never_trains_on_the_future(moments, grouped, seed):
         if grouped
         else None
     )
-    keys = Keys(source.integers(2, size=400), groups, times)
-    split = split_rows(keys, SPEC, seed)
-    for own in [split, *folds_of(split, keys, 3, seed)]:
+    keys = SplitKeys(source.integers(2, size=400), groups, times)
+    split = choose_split(keys, SPEC, seed)
+    for own in [split, *choose_folds(split, keys, 3, seed)]:
         assert (
             times[own.train].max()
             < times[own.validation].min()
@@ -69,15 +69,15 @@ def test_a_time_split_never_trains_on_the_future(moments, grouped, seed):
         assert not grouped or not set(groups[own.train]) & set(
             groups[np.r_[own.validation, split.test]]
         )
-    blocks = blocks_of(split.test, keys)
+    blocks = bootstrap_blocks(split.test, keys)
     assert blocks.max() >= 2 and (grouped or (np.diff(blocks) >= 0).all())
 
 
 @pytest.mark.parametrize("target", ["churn", "income"])
 def test_no_statistic_of_validation_or_test_rows_reaches_the_preprocessing(load, target):
     table = accounts()
-    keys = Keys((table.churn == "Yes").to_numpy(int) * (target == "churn"))
-    split = split_rows(keys, SPEC, 0)
+    keys = SplitKeys((table.churn == "Yes").to_numpy(int) * (target == "churn"))
+    split = choose_split(keys, SPEC, 0)
     changes = {
         "age": 1e6,
         "spend": np.nan,
@@ -87,21 +87,17 @@ def test_no_statistic_of_validation_or_test_rows_reaches_the_preprocessing(load,
         "income": -5.5,
     }
 
-    def spoilt(rows):
+    def fitted(spoilt_rows, fold=None):
         changed = table.copy()
-        changed.loc[rows, list(changes)] = list(changes.values())
-        return load(changed, target, folds=3).main
+        changed.loc[spoilt_rows, list(changes)] = list(changes.values())
+        dataset = load(changed, target, folds=3)
+        own = dataset.main if fold is None else dataset.main.folds[fold]
+        stored = dataset.preprocessing if fold is None else None
+        return stored, own.task, own.train.x.tolist(), own.train.y.tolist()
 
-    def fitted(encoded):
-        return encoded.features, encoded.target, encoded.train.x.tolist(), encoded.train.y.tolist()
-
-    clean = load(table, target, folds=3).main
-    assert fitted(spoilt(np.r_[split.validation, split.test])) == fitted(clean)
-    fold = folds_of(split, keys, 3, 0)[1]
-    changed = spoilt(np.r_[fold.validation, split.test]).folds
-    assert fitted(changed[1]) == fitted(clean.folds[1]) and fitted(changed[0]) != fitted(
-        clean.folds[0]
-    )
+    assert fitted(np.r_[split.validation, split.test]) == fitted([])
+    held_out = np.r_[choose_folds(split, keys, 3, 0)[1].validation, split.test]
+    assert fitted(held_out, 1) == fitted([], 1) and fitted(held_out, 0) != fitted([], 0)
 
 
 def test_the_group_is_no_input_and_unlabelled_rows_keep_to_their_side(load):
@@ -115,7 +111,7 @@ def test_the_group_is_no_input_and_unlabelled_rows_keep_to_their_side(load):
 def test_outer_splits_have_different_test_rows_and_the_first_is_the_usual_one(load):
     first, second = load(customers(), splits=2).splits
     assert np.array_equal(first.test.x, load(customers()).main.test.x)
-    assert first.features != second.features
+    assert not np.array_equal(first.test.y, second.test.y)
 
 
 @pytest.mark.parametrize(

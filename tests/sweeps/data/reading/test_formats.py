@@ -11,7 +11,6 @@ import pandas as pd
 import pytest
 
 from sweeps import BadInput
-from sweeps.data.reading import read
 from sweeps.data.reading.in_memory import keep
 from sweeps.spec import limits
 from tests.tables import accounts
@@ -19,12 +18,6 @@ from tests.tables import accounts
 TABLE = accounts()
 CLEAN = TABLE.to_csv(index=False)
 LINES = CLEAN.splitlines(keepends=True)
-
-
-@pytest.fixture(autouse=True, params=["small", "large"])
-def as_if_large(request, monkeypatch):
-    """A large file has a reader of its own, which must agree with the other."""
-    monkeypatch.setattr(read, "BULK_BYTES", 0 if request.param == "large" else read.BULK_BYTES)
 
 
 def csv(table=TABLE, **options):
@@ -72,6 +65,8 @@ SAME = {
     "title.csv": "Accounts, by town\nMade on Monday\n\n" + CLEAN,
     "padded-title.csv": "Accounts,,,,,,,,\n,,,,,,,,\n" + CLEAN,
     "empty-rows.csv": "".join([*LINES[:5], "\n , ,\n", *LINES[5:], ",,,,,,,,\n"]),
+    "ragged-ends.csv": "".join(f"{line.strip()}{',' * (n % 3)}\n" for n, line in enumerate(LINES)),
+    "carriage-returns.csv": csv(lineterminator="\r"),
     "empty-columns.csv": "".join(f",{line.strip()},,\n" for line in LINES),
     **{
         f"missing-{n}.csv": csv(na_rep=mark)

@@ -1,0 +1,113 @@
+"""Warns of data that could give a confident but wrong verdict, and names the change to make."""
+
+import itertools
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweeps.data.arrays import Inputs, Part, Targets
+from sweeps.data.columns.cells import Cells
+from sweeps.errors import listing
+
+_SAMPLE = 2000
+_LEAK_SCORE = 0.99
+_MAX_LINEAR_INPUTS = 300
+_SERIAL_DAYS = (32_874, 51_136)  # 1990 to 2040
+
+
+def leaks(
+    x: Inputs,
+    y: Targets,
+    input_names: Sequence[str],
+    score: Callable[[Inputs, Targets], float],
+    linear: bool = False,
+) -> Iterator[str]:
+    """Warn of columns that alone predict the target, for which `score` is close to 1.
+
+    With `linear`, also look for a few columns whose weighted sum is the target.
+    """
+    x, y = x[:: len(x) // _SAMPLE + 1], y[:: len(x) // _SAMPLE + 1]
+    if len(y) < 30:
+        return
+    places = itertools.groupby(range(len(input_names)), key=input_names.__getitem__)
+    found = [name for name, own in places if score(x[:, list(own)], y) >= _LEAK_SCORE]
+    how = "alone predicts the target almost perfectly"
+    if not found and linear and x.shape[1] <= min(_MAX_LINEAR_INPUTS, len(y) / 3):
+        design = np.column_stack([x.astype(np.float64), np.ones(len(x))])
+        weights = np.linalg.lstsq(design, y)[0]
+        # The median, since compressing the tails bends a few rows.
+        if np.median(np.abs(design @ weights - y)) < 2e-3:
+            large = np.abs(weights[:-1]) * x.std(0) > 0.05
+            found = list(dict.fromkeys(itertools.compress(input_names, large)))
+            how = "together give the target"
+    if found:
+        yield (
+            f"{listing(map(repr, found), 8)}: {how}. If that gives away what would not be known "
+            "when predicting, list it in data.drop."
+        )
+
+
+def duplicates(train: Part, test: Part) -> Iterator[str]:
+    def hashes(part: Part) -> NDArray[np.uint64]:
+        rows, width = part.x.shape
+        factors = np.random.default_rng(0).integers(2**63, size=width, dtype=np.uint64) * 2 + 1
+        sums = [x.view(np.uint32) @ factors for x in np.array_split(part.x, rows // 10_000 + 1)]
+        return np.concatenate(sums) + part.y.view(np.uint64)
+
+    if repeated := int(np.isin(hashes(test), hashes(train)).sum()):
+        yield (
+            f"{repeated:,} of {len(test.y):,} test rows are duplicates of training rows, which "
+            "flatters the scores. Remove the repeats, or keep them together with data.split.group."
+        )
+
+
+def sentinels(columns: Sequence[Cells]) -> Iterator[str]:
+    """Warn of a whole number that repeats far from a column's other values, or is alone below 0."""
+    found = defaultdict(list)
+    for cells in columns:
+        values = cells.numbers()[:: len(cells) // 20_000 + 1]
+        distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
+        for end, rest in ((0, distinct[1:]), (-1, distinct[:-1])) if len(distinct) > 10 else ():
+            value, gap = distinct[end], abs(distinct[end] - rest[end])
+            nines = re.fullmatch(r"-?9{3,}", f"{value:.0f}")
+            wrong_side = value <= -1 and rest.min() >= 0 and (gap > 1 or counts[0] > 2 * counts[1])
+            apart = wrong_side or gap > np.ptp(rest) / (5 if nines else 1)
+            if apart and value and value % 1 == 0 and counts[end] >= max(3, len(values) / 500):
+                found[f"{value:.0f}"].append(cells.name)
+    for mark, names in found.items():
+        yield (
+            f"{mark} looks like a sentinel for a missing value in {listing(map(repr, names), 6)}. "
+            f"If it is, set data.missing: [{mark}]."
+        )
+
+
+def serial_dates(columns: Sequence[Cells]) -> Iterator[str]:
+    def could_be(values: NDArray[np.float64]) -> bool:
+        days = np.unique(values[:_SAMPLE][~np.isnan(values[:_SAMPLE])])
+        return (
+            len(days) > 10
+            and not (days % 1).any()
+            and days[0] >= _SERIAL_DAYS[0]
+            and days[-1] <= _SERIAL_DAYS[1]
+        )
+
+    if names := [repr(cells.name) for cells in columns if could_be(cells.numbers())]:
+        yield (
+            f"{listing(names, 6)}: read as numbers, but these could be a spreadsheet's serial "
+            "dates. If they are, format them as dates and save the file again."
+        )
+
+
+def similar_levels(name: str, levels: Iterable[str]) -> Iterator[str]:
+    """Warn of levels that differ only in case, or in a final full stop."""
+    alike = defaultdict(list)
+    for level in levels:
+        alike[level.casefold().rstrip(". \0")].append(level)
+    if similar := next((own for key, own in alike.items() if key and len(own) > 1), None):
+        yield (
+            f"{name!r} has the values {listing(map(repr, similar))}, which count as different. "
+            "If they mean the same, spell them alike."
+        )

@@ -1,0 +1,67 @@
+"""The data source whose inputs are the columns of a table."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from sweeps.data.arrays import Indices, Inputs, Split
+from sweeps.data.columns import checks
+from sweeps.data.columns.cells import Cells
+from sweeps.data.columns.encoders import TableEncoder
+from sweeps.data.columns.inference import fit_column
+from sweeps.data.interfaces import ColumnSummaries
+from sweeps.data.reading.table import Table
+from sweeps.data.targets import Target
+from sweeps.errors import BadInput, listing
+from sweeps.spec import limits
+from sweeps.spec.schema import DataSpec
+
+
+@dataclass(frozen=True)
+class TableSource:
+    table: Table
+    names: list[str]  # of the columns that may be inputs
+    excluded: ColumnSummaries  # the others, apart from the target
+    spec: DataSpec
+
+    def fit(self, train: Indices) -> tuple[TableEncoder, ColumnSummaries]:
+        table, columns, summaries = self.table.cells, [], dict(self.excluded)
+        declared = [name for name in self.table.categorical if Cells(table[name]).are_numbers]
+        spec = self.spec.model_copy(update={"categorical": [*self.spec.categorical, *declared]})
+        for name in self.names:
+            column, summaries[name] = fit_column(self._cells(name), train, spec)
+            columns += [column] if column else []
+        if not columns:
+            dropped = listing(f"{name} ({summary.why})" for name, summary in summaries.items())
+            raise BadInput(
+                f"no column is left to predict from. Dropped: {dropped or 'none'}. See data.keep."
+            )
+        encoder = TableEncoder(columns=columns, missing=spec.missing)
+        values, mend = (
+            len(table) * len(encoder.input_names),
+            "Lower data.max_levels, or drop columns",
+        )
+        limits.check("encoded", values, limits.INPUT_VALUES, "values", mend)
+        return encoder, {name: summaries[name] for name in table.columns if name in summaries}
+
+    def encode(self, encoder: TableEncoder, indices: Indices) -> Inputs:
+        return encoder.encode_table(self.table.cells, indices)
+
+    def warnings(
+        self,
+        split: Split,
+        encoder: TableEncoder,
+        columns: ColumnSummaries,
+        target: Target,
+        cells: Cells,
+    ) -> Iterator[str]:
+        yield from checks.duplicates(split.train, split.test)
+        yield from target.leak_warnings(split.train.x, split.train.y, encoder.input_names)
+        numbers = [self._cells(name) for name, column in columns.items() if column.kind == "number"]
+        yield from checks.sentinels([*target.sentinel_columns(cells), *numbers])
+        yield from checks.serial_dates(numbers)
+        for name, column in columns.items():
+            if column.kind == "category":
+                yield from checks.similar_levels(name, self._cells(name).distinct.texts[:1000])
+
+    def _cells(self, name: str) -> Cells:
+        return Cells(self.table.cells[name], self.spec.missing)

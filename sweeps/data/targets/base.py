@@ -1,0 +1,79 @@
+"""The interface between a target column and the code that splits, predicts and reports."""
+
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from sweeps import records
+from sweeps.data.arrays import Indices, Inputs, Targets
+from sweeps.data.columns.cells import Cells
+from sweeps.errors import BadInput
+
+if TYPE_CHECKING:
+    from regmodels.tasks import Task
+
+Predictions = NDArray[np.floating]  # [rows, outputs], after the task's link function
+
+
+class Target(records.Record):
+    """Maps a column to the `y` that a task trains on, and predictions back to the user's terms.
+
+    Its fields are stored in `model.json`. That must load without torch or scikit-learn, so a
+    subclass imports those within its methods.
+    """
+
+    task_name: ClassVar[records.Task]  # as in `data.task`
+
+    name: str
+    classes: list[str] | None = None  # in the user's spelling
+    mean: float = 0.0
+    scale: float = 1.0
+
+    @staticmethod
+    @abstractmethod
+    def suits(cells: Cells) -> bool:
+        """Tell whether a column without gaps looks like a target of this kind."""
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, cells: Cells, train: Indices) -> tuple[Self, Targets]:
+        """Fit to the training rows of a column without gaps, and return `y` for all its rows."""
+
+    @property
+    @abstractmethod
+    def task(self) -> "Task": ...
+
+    @property
+    @abstractmethod
+    def output_types(self) -> dict[str, type]:
+        """The name and the Python type of each column that `decode` returns."""
+
+    @abstractmethod
+    def decode(self, predictions: Predictions) -> dict[str, NDArray[Any]]:
+        """Turn predictions into the columns that a user gets."""
+
+    @abstractmethod
+    def diagnose(self, predictions: Predictions, y: Targets) -> records.Diagnostics:
+        """Summarize the errors of predictions, for the report's charts."""
+
+    @abstractmethod
+    def leak_warnings(self, x: Inputs, y: Targets, input_names: Sequence[str]) -> Iterator[str]:
+        """Warn of input columns that give the target away in these training rows."""
+
+    def warnings(self, parts: Sequence[Targets]) -> Iterator[str]:
+        """Warn of problems in `y`, given that of the training, validation and test rows."""
+        yield from ()
+
+    def sentinel_columns(self, cells: Cells) -> list[Cells]:
+        """Return the target's cells, if a number there could be a code for a missing value."""
+        return []
+
+
+def constant_target(name: str) -> BadInput:
+    return BadInput(
+        f"the target {name!r} has one value in all training rows, so there is nothing to "
+        "learn. Choose another column."
+    )

@@ -1,0 +1,124 @@
+"""A target that is one of several classes."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from sweeps.data.arrays import Indices, Inputs, Targets
+from sweeps.data.columns import checks
+from sweeps.data.columns.cells import Cells
+from sweeps.data.targets.base import Predictions, Target, constant_target
+from sweeps.errors import listing
+from sweeps.records import Diagnostics
+from sweeps.spec import limits
+
+if TYPE_CHECKING:
+    from regmodels.tasks import Task
+
+_MAX_INFERRED_CLASSES = 20
+_IMBALANCE = 5
+_FEWEST_IN_CLASS = 5
+
+
+class ClassTarget(Target):
+    """Numbers the classes in sorted order. Those of all rows count, not only of training rows."""
+
+    task_name = "classification"
+
+    classes: list[str]
+
+    @staticmethod
+    def suits(cells: Cells) -> bool:
+        """Take text, two values, or a few whole numbers that repeat, for classes."""
+        few = cells.distinct_count <= min(_MAX_INFERRED_CLASSES, len(cells) / 3)
+        if not cells.are_numbers:
+            return few or not cells.resemble_numbers
+        whole = bool((cells.numbers() % 1 == 0).all())
+        return cells.distinct_count <= 2 or (whole and few)
+
+    @classmethod
+    def fit(cls, cells: Cells, train: Indices) -> tuple[Self, Targets]:
+        keys = cells.numbers() if cells.are_numbers else cells.row_keys()
+        y, distinct = pd.factorize(keys, sort=True)
+        mend = "Check the column, or set data.task to regression"
+        limits.check(f"the target {cells.name!r}", len(distinct), limits.CLASSES, "classes", mend)
+        _, first = np.unique(y, return_index=True)
+        classes = list(cells.distinct.texts[cells.distinct.codes[first]])
+        if len(classes) < 2:
+            raise constant_target(cells.name)
+        return cls(name=cells.name, classes=classes), y.astype(np.int64)
+
+    @property
+    def task(self) -> "Task":
+        from regmodels.tasks import Classification
+
+        return Classification(len(self.classes))
+
+    @property
+    def labels(self) -> list[str] | list[int] | list[float] | list[bool]:
+        """The classes, as numbers or booleans where that loses nothing of their spelling."""
+        if set(self.classes) == {"True", "False"}:
+            return [label == "True" for label in self.classes]
+        if all(re.fullmatch(r"0|-?[1-9]\d{0,17}", label) for label in self.classes):
+            return [int(label) for label in self.classes]
+        if all(re.fullmatch(r"-?\d+\.\d+", x) and str(float(x)) == x for x in self.classes):
+            return [float(label) for label in self.classes]
+        return self.classes
+
+    @property
+    def output_types(self) -> dict[str, type]:
+        probabilities = {f"probability_{label}": float for label in self.classes}
+        return {"prediction": type(self.labels[0]), **probabilities}
+
+    def decode(self, predictions: Predictions) -> dict[str, NDArray[Any]]:
+        labels = np.array(self.labels)[predictions.argmax(1)]
+        return dict(zip(self.output_types, [labels, *np.exp(predictions).T], strict=True))
+
+    def diagnose(self, predictions: Predictions, y: Targets) -> Diagnostics:
+        from regmodels.tasks.classification import confidence_bins
+
+        predicted = predictions.argmax(1)
+        confidence, bins = confidence_bins(predictions)
+        pairs, counts = np.unique(np.stack([y, predicted], axis=1), axis=0, return_counts=True)
+        return Diagnostics(
+            calibration=[
+                (confidence[inside].mean(), (predicted == y)[inside].mean(), inside.sum())
+                for inside in (bins == number for number in np.unique(bins))
+            ],
+            confusion=np.column_stack([pairs, counts]).tolist(),
+        )
+
+    def leak_warnings(self, x: Inputs, y: Targets, input_names: Sequence[str]) -> Iterator[str]:
+        return checks.leaks(x, y, input_names, _tree_balanced_accuracy)
+
+    def warnings(self, parts: Sequence[Targets]) -> Iterator[str]:
+        by_part = np.array([np.bincount(y, minlength=len(self.classes)) for y in parts])
+        counts = by_part.sum(0)
+        rare = (counts < _FEWEST_IN_CLASS) | (by_part == 0).any(0)
+        if rare.any():
+            named = (f"{self.classes[n]!r} ({counts[n]})" for n in np.flatnonzero(rare).tolist())
+            yield (
+                f"Too rare to split into training, validation and test rows: the class "
+                f"{listing(named, 8)}. Merge it with another, or list it in data.missing."
+            )
+        if (~rare).any() and counts.max() >= _IMBALANCE * (smallest := counts[~rare].min()):
+            yield (
+                f"The classes are imbalanced: the smallest has {smallest / counts.sum():.1%} of "
+                "the rows. Consider params.class_weight: balanced, and search.metric: "
+                "balanced_accuracy or auc."
+            )
+        yield from checks.similar_levels(self.name, self.classes)
+
+
+def _tree_balanced_accuracy(x: Inputs, y: Targets) -> float:
+    """Grow a tree on every other row, and score it on the rest."""
+    from sklearn.tree import DecisionTreeClassifier
+
+    tree = DecisionTreeClassifier(max_depth=12, random_state=0).fit(x[::2], y[::2])
+    predicted, true = tree.predict(x[1::2]), y[1::2]
+    recalls = [np.mean(predicted[true == label] == label) for label in np.unique(true)]
+    return float(np.mean(recalls)) if len(recalls) > 1 else 0.0
