@@ -1,4 +1,4 @@
-"""The errors that reach users as one message, and the wording that they share."""
+"""These errors reach the user as one message. The functions help to word them."""
 
 import contextlib
 import difflib
@@ -15,7 +15,7 @@ class BadInput(ValueError):
 
 
 class BadKey(BadInput):
-    """Bad input at one key of the sweep file. Whoever knows the file's name adds it."""
+    """One key of the sweep file has a bad value. A caller that knows the file's name adds it."""
 
     def __init__(self, key: str, problem: str) -> None:
         super().__init__(f"{key}: {problem}")
@@ -28,7 +28,7 @@ class SweepFailed(RuntimeError):
 
 @contextlib.contextmanager
 def naming(source: object) -> Iterator[None]:
-    """Put a data file's name before the faults that are found in its cells."""
+    """Prefix the message of any BadInput raised in the block with the data's `source`."""
     try:
         yield
     except BadKey:
@@ -38,13 +38,14 @@ def naming(source: object) -> Iterator[None]:
 
 
 def listing(names: Iterable[object], most: int = 30) -> str:
+    """Join the first `most` names with commas, and say how many more there are."""
     texts = [str(name) for name in names]
     more = f" and {len(texts) - most} more" if len(texts) > most else ""
     return ", ".join(texts[:most]) + more
 
 
 def suggestion(given: str, known: Iterable[str]) -> str:
-    """A sentence that offers the closest known name, or nothing if none is close."""
+    """Return " Did you mean …?" with the closest known name, or "" if none is close."""
     by_lower = {name.lower(): name for name in known}
     close = difflib.get_close_matches(given.lower(), by_lower, n=1)
     return f" Did you mean {by_lower[close[0]]!r}?" if close else ""

@@ -1,1 +1,1 @@
-"""Sweeps on other machines, through Ray's Jobs API and its cluster launcher."""
+"""This package runs sweeps on other machines, through Ray's Jobs API and cluster launcher."""

@@ -1,4 +1,8 @@
-"""What a short job on the head tells its client. A job's log is the only way back."""
+"""This module answers `list`, `show`, `pull` and `delete` on a cluster's head.
+
+Each runs as a short job that prints its answer, since a job's log is the only way back to the
+client.
+"""
 
 import base64
 import contextlib
@@ -40,7 +44,7 @@ class Answer(Record):
 
 
 def head_home() -> Home:
-    """Outside the job's working folder, which Ray removes."""
+    """Return the head's home folder, which is outside the job's folder that Ray removes."""
     return Home.find(Path.home() / os.environ.get("REGSWEEP_HOME", "regsweep-runs"))
 
 
@@ -67,7 +71,7 @@ def answer(question: Question, name: str | None) -> Answer:
 
 
 def _remove_old_logs() -> None:
-    """Ray keeps the logs of deleted jobs, and these hold whole sweeps."""
+    """Delete the logs of earlier answers, which Ray keeps and which can hold whole sweeps."""
     with contextlib.suppress(OSError):
         for log in Path("/dev/stdout").resolve().parent.glob("job-driver-regsweep-answer-*.log"):
             if log.stat().st_mtime < time.time() - _SECONDS_TO_KEEP_LOGS:

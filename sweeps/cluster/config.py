@@ -1,7 +1,6 @@
-"""A cluster's file, and the mistakes in it that Ray's own schema lets through."""
+"""This module reads a cluster.yaml, and finds the mistakes that Ray's own schema lets through."""
 
 import copy
-import logging
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,12 +10,12 @@ from typing import Any
 import botocore.session
 import jsonschema
 from botocore.validate import ParamValidator
-from ray.autoscaler._private.util import prepare_config, validate_config
 
 from sweeps.cluster.kit import MOUNT
 from sweeps.errors import BadInput, listing, suggestion
 from sweeps.records.wording import counted
 from sweeps.spec.yaml_text import parse_yaml
+from sweeps.system.ray_internals import validated_cluster_config
 
 _PROVIDER_KEYS = (
     "type",
@@ -39,7 +38,7 @@ class ClusterFile:
 
     @classmethod
     def read(cls, path: Path) -> "ClusterFile":
-        """Needs no network and no credentials. Raises BadInput with all its mistakes."""
+        """Read and check the file offline. Raise BadInput with all of its mistakes."""
         try:
             written = parse_yaml(path.read_bytes(), str(path))
         except OSError as error:
@@ -51,9 +50,8 @@ class ClusterFile:
                 f"{path}: provider.type must be aws. Start other clusters with their own tools, "
                 "and use --address."
             )
-        logging.getLogger(prepare_config.__module__).setLevel(logging.ERROR)
         try:
-            validate_config(filled := prepare_config(copy.deepcopy(written)))
+            filled = validated_cluster_config(copy.deepcopy(written))
         except jsonschema.ValidationError as error:
             key = ".".join(map(str, error.absolute_path)) or "the top level"
             raise BadInput(f"{path}: {key}: {error.message:.300}.") from None
@@ -73,13 +71,13 @@ class ClusterFile:
         return self.filled["cluster_name"]
 
     @property
-    def _types(self) -> dict[str, Any]:
+    def _node_types(self) -> dict[str, Any]:
         return self.filled["available_node_types"]
 
     def machines(self) -> list[str]:
-        """What it starts, a line for each type."""
+        """Describe the machines that the cluster starts, with one line for each node type."""
         lines = [f"{self.name}, in {self.filled['provider']['region']}:"]
-        for name, kind in self._types.items():
+        for name, kind in self._node_types.items():
             node = kind["node_config"]
             what = f"{'spot' if _is_spot(node) else 'on-demand'} {node.get('InstanceType')}"
             if name == self.filled["head_node_type"]:
@@ -92,16 +90,18 @@ class ClusterFile:
         return lines
 
     def blanks(self) -> list[str]:
-        """What the user must fill in before it can start."""
+        """List what the user must still fill in before the cluster can start."""
         images = {
-            name: str(kind["node_config"].get("ImageId")) for name, kind in self._types.items()
+            name: str(kind["node_config"].get("ImageId")) for name, kind in self._node_types.items()
         }
         blank = [name for name, id_ in images.items() if not re.match("ami-|resolve:ssm:", id_)]
+        if not blank:
+            return []
         return [
             f"ImageId of {listing(blank)}: an Ubuntu image with NVIDIA's driver, such as that from "
             f"`aws ssm get-parameter --region {self.filled['provider']['region']} "
             f"--name {_IMAGES}/latest/ami-id`"
-        ] * bool(blank)
+        ]
 
     def _provider_mistakes(self) -> Iterator[str]:
         provider = self.written["provider"]
@@ -122,7 +122,7 @@ class ClusterFile:
     def _node_mistakes(self) -> Iterator[str]:
         call = botocore.session.Session().get_service_model("ec2").operation_model("RunInstances")
         known = call.input_shape.members
-        for name, kind in self._types.items():
+        for name, kind in self._node_types.items():
             at, node = f"available_node_types.{name}.node_config", kind["node_config"]
             for key in node.keys() - {*known, "SubnetIds"}:
                 yield f"{at}.{key}: unknown key.{suggestion(str(key), known)}"

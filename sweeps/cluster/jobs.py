@@ -1,7 +1,6 @@
-"""A cluster's Jobs API, whose every fault becomes one message."""
+"""This module wraps a cluster's Jobs API, and turns each of its failures into one message."""
 
 import contextlib
-import logging
 import re
 import shlex
 import time
@@ -14,15 +13,13 @@ from typing import Any
 import ray
 import requests
 from ray.exceptions import AuthenticationError
-from ray.job_submission import JobSubmissionClient
 
 from sweeps.errors import BadInput
 from sweeps.system.environment import own_packages, variables
+from sweeps.system.ray_internals import connect_job_client
 
 _NAME_KEY = "regsweep.name"
 _POLL_SECONDS = 0.25
-# To connect, and to get an answer.
-_PATIENCE = {"/api/version": (5, 5), None: (5, 300)}
 _JOB_VARIABLES = {"RAY_JOB_STOP_WAIT_TIME_S": "10"}
 
 
@@ -35,12 +32,6 @@ class Job:
     failure: str | None  # as Ray puts it
 
 
-class _Client(JobSubmissionClient):
-    def _do_request(self, method: str, endpoint: str, **options: Any) -> Any:
-        patience = _PATIENCE.get(endpoint, _PATIENCE[None])
-        return super()._do_request(method, endpoint, timeout=patience, **options)
-
-
 class Jobs:
     def __init__(self, address: str) -> None:
         self.address = address if "://" in address else f"http://{address}"
@@ -49,18 +40,17 @@ class Jobs:
                 "--address: give the URL of Ray's dashboard, such as http://127.0.0.1:8265. "
                 "A token goes in RAY_AUTH_TOKEN."
             )
-        for chatty in ("ray.dashboard.modules.dashboard_sdk", "ray._private.runtime_env.packaging"):
-            logging.getLogger(chatty).setLevel(logging.ERROR)
         # Ray's client prefers this variable to its argument.
-        with self._explaining(), variables({"RAY_API_SERVER_ADDRESS": self.address}):
+        with self._explaining_errors(), variables({"RAY_API_SERVER_ADDRESS": self.address}):
             try:
-                self._client = _Client(self.address)
+                self._client, version = connect_job_client(self.address, _timeout)
             except AuthenticationError:
                 # Ray's client wants a token even for a cluster that does not.
-                self._client = _Client(self.address, headers={"authorization": "Bearer none"})
-        if (theirs := self._client._server_ray_version) != ray.__version__:
+                headers = {"authorization": "Bearer none"}
+                self._client, version = connect_job_client(self.address, _timeout, headers=headers)
+        if version != ray.__version__:
             raise BadInput(
-                f"the cluster at {self.address} runs Ray {theirs}, and regsweep needs "
+                f"the cluster at {self.address} runs Ray {version}, and regsweep needs "
                 f"{ray.__version__}. Install that version on the cluster."
             )
 
@@ -69,7 +59,7 @@ class Jobs:
     ) -> str:
         """Run `regsweep head WORDS` on the head, with this machine's copy of the code."""
         shipped = {"py_modules": [*map(str, own_packages())], "env_vars": _JOB_VARIABLES}
-        with self._explaining():
+        with self._explaining_errors():
             return self._client.submit_job(
                 entrypoint=f"exec python -P -m sweeps head {shlex.join(words)}",
                 submission_id=f"regsweep-{words[0]}-{uuid.uuid4().hex[:12]}",
@@ -78,14 +68,14 @@ class Jobs:
             )
 
     def latest(self) -> dict[str, Job]:
-        """Each sweep's last job."""
-        with self._explaining():
+        """Return the most recent job of each sweep, by the sweep's name."""
+        with self._explaining_errors():
             jobs = sorted(self._client.list_jobs(), key=lambda job: job.start_time or 0)
         own = (_job(job) for job in jobs if job.submission_id)
         return {job.name: job for job in own if job.name}
 
     def get(self, id_: str) -> Job:
-        with self._explaining():
+        with self._explaining_errors():
             return _job(self._client.get_job_info(id_))
 
     def wait(self, id_: str) -> Job:
@@ -94,22 +84,22 @@ class Jobs:
         return job
 
     def log(self, id_: str) -> str:
-        """Without the lines that Ray puts first."""
-        with self._explaining():
+        """Return the job's log, without the lines that Ray puts first."""
+        with self._explaining_errors():
             log = self._client.get_job_logs(id_)
         return re.sub(r"(?m)^(.*Runtime env is setting up\.|Running entrypoint for .*)\n", "", log)
 
     def stop(self, id_: str) -> None:
-        with self._explaining():
+        with self._explaining_errors():
             self._client.stop_job(id_)
         self.wait(id_)
 
     def forget(self, id_: str) -> None:
-        with self._explaining():
+        with self._explaining_errors():
             self._client.delete_job(id_)
 
     @contextlib.contextmanager
-    def _explaining(self) -> Iterator[None]:
+    def _explaining_errors(self) -> Iterator[None]:
         try:
             yield
         except AuthenticationError:
@@ -127,6 +117,11 @@ class Jobs:
                 f"{self.address} does not answer as Ray's Jobs API should: "
                 f"{' '.join(str(error).split()):.300}"
             ) from None
+
+
+def _timeout(endpoint: str) -> tuple[float, float]:
+    """Return the seconds allowed to connect, and then to get an answer."""
+    return 5, (5 if endpoint == "/api/version" else 300)
 
 
 def _job(details: Any) -> Job:

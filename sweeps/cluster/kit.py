@@ -1,4 +1,4 @@
-"""This project as a folder that a cluster installs, at the versions that this machine has."""
+"""The kit is an installable copy of regsweep for a cluster, pinned to this machine's versions."""
 
 import importlib.metadata
 import json
@@ -32,19 +32,19 @@ package-data."*" = ["*.html", "*.css", "*.js"]
 
 
 def write_kit(folder: Path) -> None:
-    """Needs no clone: an installed regsweep has all that goes into it."""
+    """Write the kit into `folder`, from the installed package. No clone is needed."""
     for package in own_packages():
         shutil.copytree(
             package, folder / package.name, ignore=shutil.ignore_patterns("__pycache__")
         )
-    direct = [str(need) for need in _needs(Requirement("regsweep"))]
+    direct = [str(need) for need in _dependencies(Requirement("regsweep"))]
     project = _PROJECT.format(version=__version__, dependencies=json.dumps(direct))
     (folder / "pyproject.toml").write_text(project, encoding="utf-8")
-    (folder / "constraints.txt").write_text("".join(f"{pin}\n" for pin in _pins()))
+    (folder / "constraints.txt").write_text("".join(f"{pin}\n" for pin in _pinned_versions()))
     (folder / "python-version").write_text("{}.{}".format(*sys.version_info))
 
 
-def _needs(wanted: Requirement) -> list[Requirement]:
+def _dependencies(wanted: Requirement) -> list[Requirement]:
     needs = map(Requirement, importlib.metadata.requires(wanted.name) or ())
     return [
         need
@@ -53,13 +53,13 @@ def _needs(wanted: Requirement) -> list[Requirement]:
     ]
 
 
-def _pins() -> list[str]:
-    """Without build tags such as +cpu, so that the cluster gets torch's build for CUDA."""
-    seen, due = set[tuple[str, frozenset[str]]](), _needs(Requirement("regsweep"))
-    while due:
-        need = due.pop()
+def _pinned_versions() -> list[str]:
+    """Pin every dependency, without tags such as +cpu, so that a cluster gets torch for CUDA."""
+    seen, pending = set[tuple[str, frozenset[str]]](), _dependencies(Requirement("regsweep"))
+    while pending:
+        need = pending.pop()
         if (key := (canonicalize_name(need.name), frozenset(need.extras))) not in seen:
             seen.add(key)
-            due += _needs(need)
+            pending += _dependencies(need)
     names = sorted({name for name, _ in seen})
     return [f"{name}=={importlib.metadata.version(name).partition('+')[0]}" for name in names]

@@ -1,4 +1,4 @@
-"""Starting, reaching and ending the cluster of a file, with Ray's cluster launcher."""
+"""This module starts, reaches and ends the cluster of a cluster.yaml, with Ray's launcher."""
 
 import contextlib
 import copy
@@ -11,11 +11,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import boto3
 import click
 from botocore.exceptions import BotoCoreError, ClientError
 from ray.autoscaler import sdk
-from ray.autoscaler._private.providers import _get_node_provider
-from ray.autoscaler.tags import NODE_KIND_HEAD, TAG_RAY_NODE_KIND
+from ray.autoscaler.tags import NODE_KIND_HEAD, TAG_RAY_CLUSTER_NAME, TAG_RAY_NODE_KIND
 
 from sweeps.cluster.config import ClusterFile
 from sweeps.cluster.kit import MOUNT, write_kit
@@ -38,7 +38,7 @@ _SSH_OPTIONS = {
 
 @contextlib.contextmanager
 def launch_config(file: ClusterFile) -> Iterator[dict[str, Any]]:
-    """The file, with this project among its mounts for the length of the block."""
+    """Yield the cluster's configuration, with a temporary kit among its file mounts."""
     with tempfile.TemporaryDirectory() as kit:
         write_kit(Path(kit))
         yield file.written | {
@@ -47,32 +47,38 @@ def launch_config(file: ClusterFile) -> Iterator[dict[str, Any]]:
 
 
 def up(file: ClusterFile) -> None:
-    with _explaining(file), launch_config(file) as config:
+    with _explaining_errors(file), launch_config(file) as config:
         sdk.create_or_update_cluster(config, no_config_cache=True)
 
 
 def down(file: ClusterFile) -> None:
-    with _explaining(file):
+    with _explaining_errors(file):
         sdk.teardown_cluster(copy.deepcopy(file.written))
 
 
 def head_address(file: ClusterFile) -> str | None:
-    """None if it is not up. Unlike Ray's own call, this creates no role, key or group."""
-    with _explaining(file):
-        provider = _get_node_provider(settings := file.filled["provider"], file.name)
-        find = provider.internal_ip if settings.get("use_internal_ips") else provider.external_ip
-        heads = provider.non_terminated_nodes({TAG_RAY_NODE_KIND: NODE_KIND_HEAD})
-        return find(heads[0]) if heads else None
+    """Return the head's IP address, or None if the cluster is not up. This creates nothing."""
+    provider = file.filled["provider"]
+    filters = [
+        {"Name": "instance-state-name", "Values": ["pending", "running"]},
+        {"Name": f"tag:{TAG_RAY_CLUSTER_NAME}", "Values": [file.name]},
+        {"Name": f"tag:{TAG_RAY_NODE_KIND}", "Values": [NODE_KIND_HEAD]},
+    ]
+    with _explaining_errors(file):
+        ec2 = boto3.resource("ec2", provider["region"], **provider.get("aws_credentials") or {})
+        if (head := next(iter(ec2.instances.filter(Filters=filters)), None)) is None:
+            return None
+    return head.private_ip_address if provider.get("use_internal_ips") else head.public_ip_address
 
 
 @contextlib.contextmanager
 def tunnel(
     file: ClusterFile, port: int, local: int = 0
 ) -> Iterator[tuple[str, subprocess.Popen[str]]]:
-    """Yields the URL on this machine of a port on the head's loopback, and ssh's process."""
+    """Forward a local port to `port` on the head. Yield the local URL and ssh's process."""
     if (head := head_address(file)) is None:
         raise BadInput(f"the cluster {file.name!r} is not up. Start it with `regsweep cluster up`.")
-    with _explaining(file), contextlib.redirect_stdout(None):
+    with _explaining_errors(file), contextlib.redirect_stdout(None):
         auth = sdk.bootstrap_config(copy.deepcopy(file.written))["auth"]
     local = free_port(local)
     options = _SSH_OPTIONS | {"ProxyCommand": auth.get("ssh_proxy_command", "none")}
@@ -100,7 +106,7 @@ def _listens(port: int) -> bool:
 
 
 @contextlib.contextmanager
-def _explaining(file: ClusterFile) -> Iterator[None]:
+def _explaining_errors(file: ClusterFile) -> Iterator[None]:
     try:
         with contextlib.redirect_stdout(sys.stderr):
             yield

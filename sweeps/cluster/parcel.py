@@ -1,4 +1,4 @@
-"""A request and its files, packed into a job's working folder and unpacked on the head."""
+"""This module packs a request and its files into a job's folder, and unpacks them on the head."""
 
 import hashlib
 import shutil
@@ -21,7 +21,7 @@ UPLOAD_BYTES = 99 << 20
 _REQUEST, _FILES = "request.json", "files.zip"
 
 
-class _Note(Record):
+class _Manifest(Record):
     spec: dict[str, JsonValue]
     label: str
     command: str | None
@@ -30,7 +30,7 @@ class _Note(Record):
 
 
 def files_of(request: Request) -> dict[str, tuple[str, Path]]:
-    """Each path that is written as one of this machine, with its key and where it leads."""
+    """Map each local path, as the sweep file writes it, to its key and its resolved path."""
     if (spec := request.spec).data is None:
         return {}
     tied = {**(spec.params or {}), **spec.overrides}.get("tie_to")
@@ -49,7 +49,9 @@ def files_of(request: Request) -> dict[str, tuple[str, Path]]:
 def check_size(files: Mapping[str, tuple[str, Path]]) -> None:
     total = 0
     for written, (key, path) in files.items():
-        if (total := total + sum(file.stat().st_size for file in _below(path))) > UPLOAD_BYTES:
+        if (
+            total := total + sum(file.stat().st_size for file in _files_under(path))
+        ) > UPLOAD_BYTES:
             raise BadKey(
                 key,
                 f"{written!r} takes the upload to {total >> 20:,} MiB, and Ray's limit is 100. "
@@ -64,37 +66,46 @@ def pack(request: Request, folder: Path) -> None:
     with zipfile.ZipFile(folder / _FILES, "w", strict_timestamps=False) as files:
         for written, (_, path) in files_of(request).items():
             names[written] = f"{hashlib.sha256(written.encode()).hexdigest()[:12]}/{path.name}"
-            for file in _below(path):
+            for file in _files_under(path):
                 files.write(file, Path(names[written], file.relative_to(path)))
     spec = request.spec.model_dump(mode="json", by_alias=True)
-    note = _Note(
+    manifest = _Manifest(
         spec=spec,
         label=request.origin.label,
         command=request.command,
         names=names,
         code=request.code,
     )
-    (folder / _REQUEST).write_text(note.model_dump_json(), encoding="utf-8")
+    (folder / _REQUEST).write_text(manifest.model_dump_json(), encoding="utf-8")
 
 
 def unpack(folder: Path, scratch: Path, home: Home) -> Request:
-    """The sweep keeps the files that it began with, for submissions that no longer have them."""
-    note = _Note.model_validate_json((folder / _REQUEST).read_bytes())
-    spec, copies = SweepSpec.model_validate(note.spec), {}
+    """Rebuild the request on the head.
+
+    The sweep keeps the files that it began with, for later submissions that no longer have them.
+    """
+    manifest = _Manifest.model_validate_json((folder / _REQUEST).read_bytes())
+    spec, copies = SweepSpec.model_validate(manifest.spec), {}
     shutil.unpack_archive(folder / _FILES, scratch)
     sweep = home.sweep(spec.name)
-    for written, name in note.names.items():
+    for written, name in manifest.names.items():
         sent, kept = scratch / name, sweep.path / "inputs" / name
         if sent.exists() and not (sweep.ledger.exists() and kept.exists()):
             shutil.copytree(sent.parent, kept.parent, dirs_exist_ok=True)
         if found := next(filter(Path.exists, (sent, kept)), None):
             copies[written] = found
         elif not Path(written).expanduser().exists():
-            raise BadInput(f"{note.label}: {written!r} is neither on your machine nor on the head.")
+            raise BadInput(
+                f"{manifest.label}: {written!r} is neither on your machine nor on the head."
+            )
     return Request(
-        spec, Paths(Path.home(), copies), Origin(note.label, ()), note.command, note.code
+        spec,
+        Paths(Path.home(), copies),
+        Origin(manifest.label, ()),
+        manifest.command,
+        manifest.code,
     )
 
 
-def _below(path: Path) -> list[Path]:
+def _files_under(path: Path) -> list[Path]:
     return sorted(filter(Path.is_file, [path, *path.rglob("*")]))

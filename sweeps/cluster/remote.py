@@ -1,4 +1,4 @@
-"""The sweeps of a cluster, from any machine that reaches its Jobs API."""
+"""This module manages a cluster's sweeps from any machine that reaches its Jobs API."""
 
 import base64
 import dataclasses
@@ -13,12 +13,13 @@ from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import Listed, Snapshot
 from sweeps.tracking.store import Tracked
 
-_SECONDS_BETWEEN_LOOKS = 1
+_POLL_SECONDS = 1
 
 
 class Remote:
+    """Manages the sweeps of one cluster, which `flags` select on the command line."""
+
     def __init__(self, jobs: Jobs, label: str, flags: list[str]) -> None:
-        """`flags` name this cluster in a command."""
         self.jobs, self.label, self.flags = jobs, label, flags
 
     def job(self, name: str) -> Job:
@@ -27,16 +28,16 @@ class Remote:
         return jobs[name]
 
     def follow(self, job: Job) -> Iterator[str]:
-        """Its log, piece by piece, until it has ended."""
+        """Yield each new piece of the job's log, until the job has ended."""
         seen, ended = 0, False
         while not ended:
             ended, log = self.jobs.get(job.id).ended, self.jobs.log(job.id)
             yield log[seen:]
             seen = len(log)
-            time.sleep(0 if ended else _SECONDS_BETWEEN_LOOKS)
+            time.sleep(0 if ended else _POLL_SECONDS)
 
     def listed(self) -> list[Listed]:
-        """With the sweeps whose jobs have not yet made a ledger, or never did."""
+        """List the cluster's sweeps, including those whose jobs have not made a ledger."""
         jobs, found = self.jobs.latest(), {s.name: s for s in self._ask("list").listed}
         for name, job in jobs.items():
             if not job.ended or (job.failure and name not in found):
@@ -45,7 +46,7 @@ class Remote:
         return list(found.values())
 
     def sweep(self, name: str) -> tuple[Snapshot | None, Job | None]:
-        """With its last job. There is no sweep until a job has read the data."""
+        """Return the sweep and its latest job. The sweep is None until a job has read the data."""
         job, answer = self.jobs.latest().get(name), self._ask("show", name)
         if answer.shown is None:
             if job is None or (job.ended and not job.failure):
@@ -82,9 +83,11 @@ class Remote:
             return log.rpartition("error: ")[2]
         cause = (log or job.failure or "it was stopped").splitlines()[-1]
         lacking = "ModuleNotFoundError" in cause or "python: not found" in cause
-        return cause + ". The `python` of each node needs regsweep's dependencies." * lacking
+        advice = ". The `python` of each node needs regsweep's dependencies."
+        return cause + advice if lacking else cause
 
     def _ask(self, question: Question, *name: str) -> Answer:
+        """Run a short job on the head, and read its answer from its log."""
         job = self.jobs.wait(self.jobs.start(["answer", question, "--", *name]))
         try:
             if MARK not in (log := self.jobs.log(job.id)):

@@ -1,4 +1,4 @@
-"""The copy of a sweep in `storage`, which outlives the machine that drives it."""
+"""This module backs up a sweep to its `storage` URI, so that it outlives the driver's machine."""
 
 import contextlib
 import threading
@@ -7,7 +7,7 @@ from typing import Any
 
 from sweeps.errors import BadKey
 from sweeps.ledger.archive import archive, install
-from sweeps.ledger.buckets import file_system, reaching
+from sweeps.ledger.buckets import explaining_errors, file_system
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import SweepFolder
 
@@ -15,7 +15,7 @@ _SECONDS_BETWEEN_COPIES = 30
 
 
 class Storage:
-    """Without a URI, it does nothing."""
+    """Copies a sweep to `uri` and restores it from there. Without a URI, it does nothing."""
 
     def __init__(self, uri: str | None, folder: SweepFolder, warn: Callable[[str], None]) -> None:
         self._uri = uri and f"{uri.rstrip('/')}/"
@@ -24,12 +24,16 @@ class Storage:
         self._is_ours = False  # known to hold no other sweep of this name
 
     def restore(self) -> None:
-        """Take the stored copy if it is ahead. A new sweep cannot start without having looked."""
+        """Install the backup if it is ahead of the local sweep.
+
+        If the storage cannot be reached, a new sweep is refused, and an existing one goes on
+        without a backup.
+        """
         if not self._uri:
             return
         try:
-            with reaching("storage", self._uri):
-                system, path = self._place()
+            with explaining_errors("storage", self._uri):
+                system, path = self._location()
                 packed = None
                 if system.get_file_info(path).is_file:
                     with system.open_input_file(path) as file:
@@ -51,14 +55,14 @@ class Storage:
 
     @contextlib.contextmanager
     def following(self) -> Iterator[None]:
-        """Copy the sweep as it goes, and when the block ends."""
+        """Back up the sweep at intervals within the block, and once more when the block ends."""
         done = threading.Event()
 
-        def follow() -> None:
+        def copy_at_intervals() -> None:
             while not done.wait(_SECONDS_BETWEEN_COPIES):
                 self.copy()
 
-        (thread := threading.Thread(target=follow, daemon=True)).start()
+        (thread := threading.Thread(target=copy_at_intervals, daemon=True)).start()
         try:
             yield
         finally:
@@ -70,7 +74,7 @@ class Storage:
         if not self._is_ours or (progress := self._progress()) == self._copied:
             return
         try:
-            (system, path), packed = self._place(), archive(self._folder)
+            (system, path), packed = self._location(), archive(self._folder)
             # A bucket shows an object only once it is whole. A disk needs a rename for that.
             partial = f"{path}.new" if system.type_name == "local" else path
             if partial != path:
@@ -88,7 +92,7 @@ class Storage:
                 )
             self._warned = True
 
-    def _place(self) -> tuple[Any, str]:
+    def _location(self) -> tuple[Any, str]:
         system, path = file_system(self._uri or "")
         return system, f"{path.rstrip('/')}/{self._folder.name}.zip"
 

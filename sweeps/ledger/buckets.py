@@ -1,4 +1,4 @@
-"""Files at s3:// and other URIs, through Arrow's file systems."""
+"""This module reaches files at s3:// and other URIs, through Arrow's file systems."""
 
 import contextlib
 import dataclasses
@@ -16,7 +16,10 @@ from sweeps.spec.request import Request
 
 
 def file_system(uri: str) -> tuple[Any, str]:
-    """With the path inside it. Raises OSError. Credentials come from the environment."""
+    """Return the URI's file system and the path inside it, or raise OSError.
+
+    Credentials come from the environment.
+    """
     from pyarrow import fs
 
     try:
@@ -26,7 +29,8 @@ def file_system(uri: str) -> tuple[Any, str]:
 
 
 @contextlib.contextmanager
-def reaching(key: str, uri: str) -> Iterator[None]:
+def explaining_errors(key: str, uri: str) -> Iterator[None]:
+    """Turn an OSError in the block into a BadKey that names the key and the URI."""
     try:
         yield
     except OSError as error:
@@ -36,13 +40,16 @@ def reaching(key: str, uri: str) -> Iterator[None]:
 
 
 def with_downloads(request: Request, home: Home) -> Request:
-    """The request with its data in buckets copied into the home folder, once for each version."""
+    """Download the request's data from buckets, and return a request that reads the copies.
+
+    Each version of the data is downloaded into the home folder once.
+    """
     if (data := request.spec.data) is None:
         return request
     copies = dict(request.paths.copies)
     for key, uri in (("data.source", data.source), ("data.test_source", data.test_source)):
         if uri and is_in_bucket(uri):
-            with request.origin.named_in_errors(), reaching(key, uri):
+            with request.origin.named_in_errors(), explaining_errors(key, uri):
                 copies[uri] = _download(uri, home.path / "data")
     return dataclasses.replace(request, paths=dataclasses.replace(request.paths, copies=copies))
 

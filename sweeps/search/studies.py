@@ -1,4 +1,4 @@
-"""Optuna's studies over a space's coordinates. They live in memory, and are rebuilt at will."""
+"""This module builds Optuna studies over a search space. They live in memory only."""
 
 import contextlib
 import math
@@ -25,7 +25,7 @@ _POPULATION = 16
 
 @dataclass(frozen=True)
 class Told:
-    """A trial that has ended. Lower is better; there are no `values` unless it completed."""
+    """Holds a trial that has ended. Lower is better, and `values` is empty unless it completed."""
 
     point: Point
     values: Sequence[float] = ()
@@ -34,6 +34,7 @@ class Told:
 
 @contextlib.contextmanager
 def quietly() -> Iterator[None]:
+    """Hide Optuna's log messages and warnings within the block."""
     verbosity = optuna.logging.get_verbosity()
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     try:
@@ -54,6 +55,7 @@ def distributions(space: Space) -> dict[str, BaseDistribution]:
 
 
 def asks(study: optuna.Study, space: Space) -> Iterator[Point]:
+    """Yield points from the study's sampler, without end."""
     axes = distributions(space)
     while True:
         with quietly():
@@ -64,7 +66,7 @@ def asks(study: optuna.Study, space: Space) -> Iterator[Point]:
 def guided_points(
     sampler: str, space: Space, told: Sequence[Told], running: Sequence[Point], seed: int
 ) -> Iterator[Point]:
-    """What a sampler that learns proposes next. Nothing, if it has too little to learn from."""
+    """Yield what TPE, GP or NSGA-II proposes next, or nothing if too few trials have ended."""
     scored = [each.values for each in told if each.values]
     if len(scored) < (0 if sampler == "tpe" else 2) or not told:
         return iter(())
@@ -76,7 +78,7 @@ def guided_points(
             sampler=_sampler(sampler, len(told), seed), directions=["minimize"] * len(worst)
         )
     axes = distributions(space)
-    study.add_trials(_ended(sampler, each, worst, axes) for each in told)
+    study.add_trials(_frozen_trial(sampler, each, worst, axes) for each in told)
     study.add_trials(
         create_trial(state=TrialState.RUNNING, params=point, distributions=axes)
         for point in running
@@ -84,12 +86,22 @@ def guided_points(
     return asks(study, space)
 
 
+class _OneGenerationNSGAII(NSGAIISampler):
+    """Treats all completed trials as the first generation, whose elite become the parents."""
+
+    def get_population(self, study: optuna.Study, generation: int) -> list[FrozenTrial]:
+        return study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
+
+    def get_trial_generation(self, study: optuna.Study, trial: FrozenTrial) -> int:
+        return 1
+
+
 def _sampler(name: str, told: int, seed: int) -> optuna.samplers.BaseSampler:
     if name == "tpe":
         return TPESampler(seed=seed, n_startup_trials=1)
     if name == "gp":
         return GPSampler(seed=seed, n_startup_trials=1)
-    return NSGAIISampler(
+    return _OneGenerationNSGAII(
         population_size=min(told, _POPULATION),
         crossover=nsgaii.SBXCrossover(),
         mutation=nsgaii.PolynomialMutation(),
@@ -97,7 +109,7 @@ def _sampler(name: str, told: int, seed: int) -> optuna.samplers.BaseSampler:
     )
 
 
-def _ended(
+def _frozen_trial(
     sampler: str, told: Told, worst: list[float], axes: dict[str, BaseDistribution]
 ) -> FrozenTrial:
     if sampler == "tpe" and told.rungs and not told.values:
@@ -108,13 +120,7 @@ def _ended(
             distributions=axes,
             intermediate_values=rungs,
         )
-    return create_trial(
-        values=told.values or worst,
-        params=told.point,
-        distributions=axes,
-        # To NSGA-II all trials so far are one generation, whose elite become the parents.
-        system_attrs={NSGAIISampler._get_generation_key(): 0},
-    )
+    return create_trial(values=told.values or worst, params=told.point, distributions=axes)
 
 
 def _distribution(axis: Axis) -> BaseDistribution:

@@ -1,1 +1,1 @@
-"""Files and process settings that several parts of regsweep share."""
+"""This package holds the file, process and Ray helpers that several parts of regsweep share."""

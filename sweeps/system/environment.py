@@ -1,4 +1,4 @@
-"""Settings of a whole process. Environment variables are the only switches for much of Ray."""
+"""This module changes settings of the whole process, such as its environment variables."""
 
 import contextlib
 import gc
@@ -19,7 +19,7 @@ PRIVATE_MLFLOW = {
 
 @contextlib.contextmanager
 def variables(values: Mapping[str, str]) -> Iterator[None]:
-    """Set these for the length of the block, and leave the caller's environment as it was."""
+    """Set environment variables within the block, and restore their old values afterwards."""
     before = {name: os.environ.get(name) for name in values}
     os.environ.update(values)
     try:
@@ -33,11 +33,15 @@ def variables(values: Mapping[str, str]) -> Iterator[None]:
 
 
 def collect_rarely() -> None:
-    """For our own processes: importing torch, Ray or MLflow makes millions of lasting objects."""
+    """Run the garbage collector less often. Call this only in regsweep's own processes.
+
+    Importing torch, Ray or MLflow makes millions of long-lived objects, which it would keep
+    scanning.
+    """
     gc.set_threshold(200_000)
 
 
 def own_packages() -> list[Path]:
-    """The folders of this project's code, found without importing torch."""
+    """Return the folders of `sweeps` and `regmodels`, without importing torch."""
     found = map(importlib.util.find_spec, ("sweeps", "regmodels"))
     return [Path(spec.origin).parent for spec in found if spec and spec.origin]

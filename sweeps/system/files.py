@@ -1,11 +1,11 @@
-"""Writing a file so that no kill leaves a part of it."""
+"""This module writes files atomically."""
 
 import os
 from pathlib import Path
 
 
 def write_whole(path: Path, content: bytes) -> None:
-    """Readers, and a later start after a kill, see the old file or the new one."""
+    """Write a file so that readers see the old content or the new, even if the writer is killed."""
     partial = path.with_name(f".{path.name}.new")
     path.parent.mkdir(parents=True, exist_ok=True)
     with partial.open("wb") as file:

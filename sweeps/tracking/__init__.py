@@ -1,1 +1,1 @@
-"""Everything that touches MLflow: the mirror of the ledger, the UI and the exported model."""
+"""This package mirrors the ledger into MLflow, serves MLflow's UI and exports models to it."""

@@ -1,4 +1,4 @@
-"""Deleting a sweep: its MLflow runs first, so that a failure there can be tried again."""
+"""This module deletes a sweep: its MLflow runs first, so that a failure there can be retried."""
 
 import contextlib
 import shutil
@@ -7,20 +7,20 @@ from pathlib import Path
 from sweeps.errors import SweepFailed
 from sweeps.ledger.home import SweepFolder
 from sweeps.system.environment import PRIVATE_MLFLOW, variables
-from sweeps.tracking.mirror_process import IMPATIENT
-from sweeps.tracking.mlflow_internals import artifacts_of
+from sweeps.tracking.mirror_process import SHORT_RETRIES
+from sweeps.tracking.mlflow_internals import artifact_folder
 from sweeps.tracking.runs import NOTE_TAG, PARENT_TAG, VIEW_TAG
 from sweeps.tracking.store import Store, Tracked
 
 
 def delete_sweep(folder: SweepFolder, keep_runs: bool) -> None:
-    """Needs no ledger, so that a damaged sweep can be deleted too."""
+    """Delete the sweep's folder and, unless `keep_runs`, its runs. The ledger may be damaged."""
     with folder.driving():
         if not keep_runs and (tracked := Tracked.read(folder)):
             given = Store.chosen(folder.home, None, Path.cwd())
             store = given if given.stored == tracked.uri else Store(folder.home, tracked.uri)
             try:
-                with variables(PRIVATE_MLFLOW | IMPATIENT | store.login):
+                with variables(PRIVATE_MLFLOW | SHORT_RETRIES | store.login):
                     _delete_runs(store, tracked)
             except Exception as error:
                 raise SweepFailed(
@@ -32,7 +32,7 @@ def delete_sweep(folder: SweepFolder, keep_runs: bool) -> None:
 
 
 def _delete_runs(store: Store, tracked: Tracked) -> None:
-    """The experiment stays: once deleted, it would block its name."""
+    """Delete the sweep's runs but not its experiment, whose name MLflow would then block."""
     if store.file and not store.file.exists():
         return
     from sweeps.tracking.client import connect
@@ -46,12 +46,13 @@ def _delete_runs(store: Store, tracked: Tracked) -> None:
     for run in [*tagged_runs(client, tracked.experiment_id, PARENT_TAG, tracked.run_id), parent]:
         if run.info.lifecycle_stage == "active":
             client.delete_run(run.info.run_id)
-    is_its_note = experiment.tags.get(NOTE_TAG) == parent.data.tags.get(NOTE_TAG)
-    for tag in [VIEW_TAG + tracked.run_id, *[NOTE_TAG] * is_its_note]:
+    owns_note = experiment.tags.get(NOTE_TAG) == parent.data.tags.get(NOTE_TAG)
+    view = VIEW_TAG + tracked.run_id
+    for tag in [view, NOTE_TAG] if owns_note else [view]:
         if tag in experiment.tags and experiment.lifecycle_stage == "active":
             client.delete_experiment_tag(tracked.experiment_id, tag)
     if store.file:
-        artifacts = artifacts_of(store.file) / tracked.run_id / "artifacts"
+        artifacts = artifact_folder(store.file) / tracked.run_id / "artifacts"
         # Versions in the model registry point into `registered`.
         shutil.rmtree(artifacts / "model", ignore_errors=True)
         for name in ("report.html", "sweep.yaml"):

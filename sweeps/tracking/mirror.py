@@ -1,4 +1,4 @@
-"""Copies a ledger into MLflow. It can be run again at any time and makes no duplicates.
+"""The mirror copies a ledger into MLflow. It can run again at any time and makes no duplicates.
 
 MLflow chooses run ids, so runs are found again by their tags. A run that is still RUNNING was cut
 short, and is written again: with equal timestamps, MLflow drops the repeated metrics.
@@ -64,7 +64,7 @@ class Mirror:
         self._client.set_experiment_tag(self._experiment, VIEW_TAG + self._parent, view)
 
     def catch_up(self, give_up: Callable[[], bool]) -> bool:
-        """Write the runs that have ended. False if it gave up before the last."""
+        """Write a run for each record that has ended. Return False if `give_up` cut this short."""
         at_once = _RUNS_AT_ONCE if self._store.file else 1
         for table, (first, later) in self._done.items():
             due = [number for number in self._ledger.ended(table, first) if number not in later]
@@ -79,7 +79,7 @@ class Mirror:
         return True
 
     def close(self, caught_up: bool) -> None:
-        """Give the sweep's own run its final status and, if there is time, its result."""
+        """Set the final status of the parent run and, if `caught_up`, log its report and model."""
         status = self._ledger.status()
         best = self._ledger.trial(status.conclusion.best) if status.conclusion else None
         run = sweep_run(self._header, status, best)
@@ -118,12 +118,13 @@ class Mirror:
         return confirmation_run(self._header, run, self._ledger.trial(run.trial))
 
     def _own(self, key: str, run: Run) -> Run:
-        """With the tags by which it is found again."""
+        """Add the tags by which a run is found again."""
         tags = {KEY_TAG: key, SWEEP_TAG: self._header.id}
         tags |= {} if key == _SWEEP else {PARENT_TAG: self._parent}
         return replace(run, tags=run.tags | tags)
 
     def _write(self, key: str, run: Run) -> str:
+        """Create or update a run through MLflow's client, and return its id."""
         tags = run.tags
         if key not in self._placed:
             info = self._client.create_run(self._experiment, run.start, tags, run.name).info
@@ -143,13 +144,11 @@ class Mirror:
             raise MlflowException(refusal)
         if experiment := self._client.get_experiment_by_name(name):
             return experiment.experiment_id
-        artifacts = mlflow_internals.artifacts_of(file).as_uri() if file else None
+        artifacts = mlflow_internals.artifact_folder(file).as_uri() if file else None
         tags = {"mlflow.experimentKind": "custom_model_development"}
         return self._client.create_experiment(name, artifacts, tags)
 
     def _find_runs(self) -> list[Placed]:
-        if self._store.file:
-            return mlflow_internals.placed_runs(self._store.file, self._header.id)
         return [
             Placed(
                 run.data.tags[KEY_TAG],
@@ -163,6 +162,7 @@ class Mirror:
 
 
 def tagged_runs(client: MlflowClient, experiment: str, tag: str, id_: str) -> Iterator[StoredRun]:
+    """Yield the experiment's runs whose `tag` equals `id_`, including the deleted ones."""
     own, token = f"tags.`{tag}` = '{id_}'", None
     while True:
         page = client.search_runs([experiment], own, ViewType.ALL, page_token=token)

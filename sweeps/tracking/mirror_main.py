@@ -1,6 +1,6 @@
-"""The follower's own process: `python -m sweeps.tracking.mirror_main HOME NAME`.
+"""The mirror process runs this module: `python -m sweeps.tracking.mirror_main HOME NAME`.
 
-It imports MLflow while the driver starts, and takes its orders as lines on standard input:
+It imports MLflow while the driver starts, and reads commands as lines on standard input:
 
 1. the store's URI, as JSON. It answers whether the sweep may use that store;
 2. `follow`, once the ledger exists;
@@ -31,23 +31,25 @@ _RETRY_SECONDS = 15
 _ONE_SHORT_TRY = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "3"}
 
 
-class Following:
+class MirrorLoop:
+    """Keeps MLflow up to date with the ledger, and retries after errors until told to finish."""
+
     def __init__(self, folder: SweepFolder, store: Store) -> None:
         self._folder, self._store, self._warned = folder, store, False
         self._begun, self._ending, self._abandoned = (threading.Event() for _ in range(3))
 
-    def take_orders(self) -> None:
-        for order in sys.stdin:
-            (self._begun if order.strip() == "follow" else self._ending).set()
+    def read_commands(self) -> None:
+        for command in sys.stdin:
+            (self._begun if command.strip() == "follow" else self._ending).set()
         if not self._begun.is_set():
             os._exit(NOT_MIRRORED)
         self._abandoned.set()
         self._ending.set()
 
     def run(self) -> bool:
-        """True if MLflow is up to date at the end."""
+        """Mirror the ledger until the end, and return whether MLflow is then up to date."""
         importlib.import_module("sweeps.tracking.mirror")
-        _tell(refusal=self._refusal())
+        _send_to_driver(refusal=self._refusal())
         self._begun.wait()
         lock = FileLock(self._folder.path / "mirror.lock")
         while not self._abandoned.is_set():
@@ -65,6 +67,7 @@ class Following:
         return False
 
     def _refusal(self) -> str | None:
+        """Return why the store can never take this sweep, or None if it may."""
         from sweeps.tracking.client import deleted_experiment
 
         try:
@@ -89,14 +92,14 @@ class Following:
         if "Max retries exceeded" in cause or "timeout exception" in cause:
             cause = "it does not answer"
         if not self._warned:
-            _tell(
+            _send_to_driver(
                 warning=f"MLflow at {self._store.label} is not being updated: {cause[:300]}. "
                 "The sweep loses nothing; `regsweep sync` catches up later."
             )
         self._warned = True
 
 
-def _tell(**message: str | None) -> None:
+def _send_to_driver(**message: str | None) -> None:
     with contextlib.suppress(BrokenPipeError):
         print(json.dumps(message), flush=True)
 
@@ -107,9 +110,9 @@ def main(home: str, name: str) -> bool:
     collect_rarely()
     store = Store(Home(Path(home)), json.loads(sys.stdin.readline() or "null"))
     os.environ.update(store.login)
-    following = Following(store.home.sweep(name), store)
-    threading.Thread(target=following.take_orders, daemon=True).start()
-    return following.run()
+    loop = MirrorLoop(store.home.sweep(name), store)
+    threading.Thread(target=loop.read_commands, daemon=True).start()
+    return loop.run()
 
 
 if __name__ == "__main__":

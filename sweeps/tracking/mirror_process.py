@@ -1,4 +1,4 @@
-"""The driver's handle on the process that mirrors its ledger, so that MLflow never holds it up."""
+"""The driver mirrors its ledger in a separate process, so that MLflow never holds it up."""
 
 import contextlib
 import json
@@ -18,53 +18,49 @@ NOT_MIRRORED = 3
 _MAIN = "sweeps.tracking.mirror_main"
 
 # MLflow's own defaults retry a dead server for four minutes on each call.
-IMPATIENT = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "10"}
+SHORT_RETRIES = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1", "MLFLOW_HTTP_REQUEST_TIMEOUT": "10"}
 _SECONDS_TO_ANSWER = 8
 _SECONDS_TO_CLOSE_RUNS = 2
 
 
 class MirrorProcess:
+    """Starts the mirror process, sends it commands and passes on its warnings."""
+
     def __init__(
         self, folder: SweepFolder, store: Store, warn: Callable[[str], None], verbose: bool
     ) -> None:
         self._process = subprocess.Popen(
-            [
-                sys.executable,
-                "-P",
-                "-m",
-                "sweeps.tracking.mirror_main",
-                folder.home.path,
-                folder.name,
-            ],
+            [sys.executable, "-P", "-m", _MAIN, folder.home.path, folder.name],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=None if verbose else subprocess.DEVNULL,
             text=True,
-            env={**IMPATIENT, **os.environ, **PRIVATE_MLFLOW},
-            # Ctrl-C must reach the driver alone: the follower still has runs to close.
+            env={**SHORT_RETRIES, **os.environ, **PRIVATE_MLFLOW},
+            # Ctrl-C must reach the driver alone: the mirror process still has runs to close.
             start_new_session=True,
         )
-        self._store, self._warn, self._following = store, warn, False
+        self._store, self._warn, self._mirroring = store, warn, False
         self._answered, self._refusal = threading.Event(), None
         self._relay = threading.Thread(target=self._listen, daemon=True)
         self._relay.start()
         # The URI goes through the pipe, where other users cannot see it.
-        self._order(json.dumps(store.uri))
+        self._send(json.dumps(store.uri))
 
     @property
     def succeeded(self) -> bool:
         return self._process.returncode == 0
 
     def check_store(self) -> None:
-        """Refuse a store that can never take this sweep. One that is merely down passes."""
+        """Raise BadInput if the store can never take this sweep. One that is only down passes."""
         if self._store.file is None or self._store.file.exists():
             self._answered.wait(_SECONDS_TO_ANSWER)
         if self._refusal:
             raise BadInput(f"{self._refusal}.")
 
     def follow(self) -> None:
-        self._following = True
-        self._order("follow")
+        """Tell the process to start mirroring. The ledger must exist."""
+        self._mirroring = True
+        self._send("follow")
 
     def __enter__(self) -> Self:
         return self
@@ -73,8 +69,8 @@ class MirrorProcess:
         """Wait for MLflow to be up to date, but only briefly after an interruption."""
         assert self._process.stdin
         try:
-            if self._following and kind in (None, SweepFailed):
-                self._order("finish")
+            if self._mirroring and kind in (None, SweepFailed):
+                self._send("finish")
                 if (code := self._process.wait()) not in (0, NOT_MIRRORED):
                     self._warn(
                         f"the mirror to MLflow ended with status {code}. "
@@ -89,7 +85,7 @@ class MirrorProcess:
             self._process.wait()
             self._relay.join()
 
-    def _order(self, line: str) -> None:
+    def _send(self, line: str) -> None:
         with contextlib.suppress(BrokenPipeError):
             print(line, file=self._process.stdin, flush=True)
 

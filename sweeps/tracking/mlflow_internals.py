@@ -1,6 +1,7 @@
-"""MLflow's SQLite stores, as files. Their rows are reached directly where its client is too slow.
+"""This module holds all raw SQL on the tables of MLflow's SQLite stores, each with its reason.
 
-The client verifies a store's schema, and MLflow's version is pinned.
+MLflow's version is pinned, its client verifies a store's schema, and `test_mlflow_internals.py`
+fails when these tables change.
 """
 
 import contextlib
@@ -10,7 +11,7 @@ import uuid
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from sweeps.tracking.runs import KEY_TAG, SWEEP_TAG, Placed, Run
+from sweeps.tracking.runs import Run
 
 
 @contextlib.contextmanager
@@ -20,14 +21,17 @@ def _transaction(file: Path) -> Iterator[sqlite3.Connection]:
         yield db
 
 
-def artifacts_of(file: Path) -> Path:
-    """Beside the database, so that both move together."""
+def artifact_folder(file: Path) -> Path:
+    """Return the store's folder of artifacts. It is beside the database, so both move together."""
     return file.with_name(f"{file.stem}-artifacts")
 
 
 def follow_move(file: Path) -> None:
-    """MLflow stores absolute paths to artifacts. Point them to where they are now."""
-    now = artifacts_of(file).as_uri()
+    """Update the absolute paths to artifacts in a store that has been moved or copied.
+
+    There is no public route: MLflow's client cannot change where a run keeps its artifacts.
+    """
+    now = artifact_folder(file).as_uri()
     columns = {
         "experiments": ["artifact_location"],
         "runs": ["artifact_uri"],
@@ -44,18 +48,12 @@ def follow_move(file: Path) -> None:
                     )
 
 
-def placed_runs(file: Path, sweep_id: str) -> list[Placed]:
-    query = """
-        SELECT own.value, run_uuid, status, end_time, lifecycle_stage = 'deleted'
-        FROM tags AS sweep JOIN tags AS own USING (run_uuid) JOIN runs USING (run_uuid)
-        WHERE sweep.key = ? AND sweep.value = ? AND own.key = ?
-    """
-    with _transaction(file) as db:
-        return [Placed(*row) for row in db.execute(query, (SWEEP_TAG, sweep_id, KEY_TAG))]
-
-
 def insert_runs(file: Path, experiment_id: str, runs: Sequence[Run]) -> None:
-    """Whole runs in one transaction, as the client would leave them after three for each."""
+    """Insert finished runs in one transaction, with the rows that MLflow's client would write.
+
+    The client needs three transactions for each run. For the 384 trials of `benchmarks/tpe.yaml` it
+    takes 20 s of CPU time, against 1.3 s here.
+    """
     user = getpass.getuser()
     with _transaction(file) as db:
         query = "SELECT artifact_location FROM experiments WHERE experiment_id = ?"

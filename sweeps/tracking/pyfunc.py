@@ -1,4 +1,4 @@
-"""The script that an exported model is loaded from, so that it needs no pickle."""
+"""MLflow loads an exported model by running this script, so the model needs no pickle."""
 
 from pathlib import Path
 from typing import Any

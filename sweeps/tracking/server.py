@@ -1,4 +1,4 @@
-"""MLflow's own server over a local store, on loopback."""
+"""This module runs MLflow's server over a local store, on loopback."""
 
 import contextlib
 import http.client
@@ -20,7 +20,7 @@ DEFAULT_PORT = 5000
 
 @contextlib.contextmanager
 def serving(store: Store, port: int | None) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
-    """Yields the address once it answers, and the process. Ends the server afterwards."""
+    """Run the server within the block. Yield its URL, once it answers, and its process."""
     home, port = store.home, free_port(port)
     if store.file and not store.file.exists():
         with variables(PRIVATE_MLFLOW):
@@ -36,16 +36,10 @@ def serving(store: Store, port: int | None) -> Iterator[tuple[str, subprocess.Po
         # With its default workers and its background jobs, the server takes 2.6 GB.
         "--workers": "1",
     }
+    flags = [f"{name}={value}" for name, value in options.items()]
     with log.open("wb") as output:
         server = subprocess.Popen(
-            [
-                sys.executable,
-                "-P",
-                "-m",
-                "mlflow",
-                "server",
-                *(f"{k}={v}" for k, v in options.items()),
-            ],
+            [sys.executable, "-P", "-m", "mlflow", "server", *flags],
             env={**os.environ, **PRIVATE_MLFLOW, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
             cwd=home.path,
             stdout=output,
@@ -53,7 +47,7 @@ def serving(store: Store, port: int | None) -> Iterator[tuple[str, subprocess.Po
             start_new_session=True,
         )
     try:
-        while not _answers(port):
+        while not _is_healthy(port):
             if server.poll() is not None:
                 raise SweepFailed(f"MLflow's server did not start; its output is in {log}.")
             time.sleep(0.2)
@@ -68,13 +62,14 @@ def serving(store: Store, port: int | None) -> Iterator[tuple[str, subprocess.Po
 
 
 def free_port(asked: int | None) -> int:
+    """Return the port asked for if it is free. With None, prefer MLflow's default port."""
     for port in [DEFAULT_PORT, 0] if asked is None else [asked]:
         with contextlib.suppress(OSError), socket.create_server((HOST, port)) as probe:
             return probe.getsockname()[1]
     raise BadInput(f"--port {asked}: this port is taken. Choose another, or leave it out.")
 
 
-def _answers(port: int) -> bool:
+def _is_healthy(port: int) -> bool:
     with contextlib.closing(http.client.HTTPConnection(HOST, port, timeout=5)) as connection:
         try:
             connection.request("GET", "/health")

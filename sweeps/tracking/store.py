@@ -1,4 +1,4 @@
-"""Which MLflow store a sweep is mirrored to, and where it stands there. Imports no MLflow."""
+"""This module says which MLflow store a sweep is mirrored to. It does not import MLflow."""
 
 import os
 import re
@@ -25,7 +25,10 @@ class Store:
 
     @classmethod
     def chosen(cls, home: Home, written: str | None, base: Path) -> "Store":
-        """The sweep file's, else the environment's. A SQLite path in the file starts at `base`."""
+        """Choose the store: `tracking.uri`, then `MLFLOW_TRACKING_URI`, then the embedded one.
+
+        `written` is the sweep file's `tracking.uri`. A relative SQLite path in it starts at `base`.
+        """
         uri = written or os.environ.get("MLFLOW_TRACKING_URI") or None
         if uri and uri.startswith(_SQLITE):
             file = (base if written else Path.cwd()) / unquote(uri.removeprefix(_SQLITE))
@@ -40,7 +43,7 @@ class Store:
 
     @property
     def file(self) -> Path | None:
-        """The database, if it is SQLite."""
+        """Return the database's path, or None unless the store is SQLite."""
         if self.uri is None:
             return self.home.mlflow_database
         path = unquote(self.uri.removeprefix(_SQLITE))
@@ -52,11 +55,12 @@ class Store:
 
     @property
     def stored(self) -> str | None:
-        """The URI without its credentials, as ledgers keep it."""
+        """Return the URI without its credentials, as ledgers keep it."""
         return self._parts["scheme"] + self._parts["place"] if self._parts else self.uri
 
     @property
     def shown(self) -> str:
+        """Return the URI without its credentials, spelling out that of the embedded store."""
         return self.stored or _sqlite_uri(self.home.mlflow_database)
 
     @property
@@ -69,20 +73,21 @@ class Store:
 
     @property
     def address(self) -> str:
-        """For MLflow's client. A server's goes without its `login`, which MLflow would print."""
+        """Return the URI for MLflow's client, less a server's login, which MLflow would print."""
         if self.is_server and self._parts:
             return self.shown + (f"?{query}" if (query := self._parts["query"]) else "")
         return self.uri or self.shown
 
     @property
     def login(self) -> dict[str, str]:
-        """The variables from which MLflow takes a server's credentials."""
+        """Return the environment variables from which MLflow takes a server's credentials."""
         if not (self.is_server and self._parts and self._parts["user"]):
             return {}
         user, _, password = map(unquote, self._parts["user"].partition(":"))
         return {"MLFLOW_TRACKING_USERNAME": user, "MLFLOW_TRACKING_PASSWORD": password}
 
     def censor(self, text: str) -> str:
+        """Replace the URI's password and query with *** wherever they occur in `text`."""
         if parts := self._parts:
             password = (parts["user"] or "").rpartition(":")[2]
             for secret in filter(None, (parts["query"], password, unquote(password))):
@@ -114,7 +119,7 @@ class Tracked(Record):
 
 
 def runs_link(server: str, tracked: Tracked) -> str:
-    """MLflow's page of this sweep's runs, in the view that the mirror saved for it."""
+    """Return the URL of the sweep's runs in MLflow's UI, in the view that the mirror saved."""
     return (
         f"{server.rstrip('/')}/#/experiments/{tracked.experiment_id}/runs"
         f"?workflowType=machine_learning&viewStateShareKey={tracked.run_id}"

@@ -1,1 +1,1 @@
-"""Collects, ships and imports the user's Python code."""
+"""This package collects, ships and imports the user's Python code."""

@@ -1,4 +1,4 @@
-"""A function's file, and the modules beside it that it imports, as text that can travel."""
+"""This module collects the user's file and the local modules it imports, as text for workers."""
 
 import ast
 import importlib.util
@@ -14,7 +14,7 @@ from sweeps.usercode.dependencies import imports_of
 
 
 def code_of(request: Request) -> Code | None:
-    """None if the sweep has no code of the user's."""
+    """Collect the source files of the user's function or model. Return None if there is none."""
     if request.code or not (named := request.spec.function):
         return request.code
     key, written = named
@@ -23,21 +23,23 @@ def code_of(request: Request) -> Code | None:
         raise BadKey(key, f"{written!r}: there is no file at {path}. Correct the path.")
     if "." in path.stem:
         raise BadKey(key, f"Python cannot import {path.name}, with a dot in its name. Rename it.")
-    root = _root(key, path)
+    root = _import_root(key, path)
     parts = path.relative_to(root).with_suffix("").parts
-    files, due, size = dict[str, str](), list(_files_of(root, parts)), 0
-    while due:
-        if (relative := (found := due.pop()).relative_to(root).as_posix()) in files:
+    files, pending, size = dict[str, str](), list(_module_files(root, parts)), 0
+    while pending:
+        if (relative := (found := pending.pop()).relative_to(root).as_posix()) in files:
             continue
         files[relative], tree = _read(key, found, before=size)
         size += found.stat().st_size
         package = found.relative_to(root).parent.parts
-        due += [file for parts in imports_of(tree, package) for file in _files_of(root, parts)]
+        pending += [
+            file for parts in imports_of(tree, package) for file in _module_files(root, parts)
+        ]
     return Code(written=written, module=".".join(parts), name=name, files=files, folder=str(root))
 
 
-def _root(key: str, path: Path) -> Path:
-    """Its own folder, as for a script, unless it imports from the package that it lies in."""
+def _import_root(key: str, path: Path) -> Path:
+    """Return the folder to import from: the file's own, unless it imports from its package."""
     top = path.parent
     while (top / "__init__.py").is_file() and top != top.parent:
         top = top.parent
@@ -58,17 +60,17 @@ def _read(key: str, file: Path, before: int = 0) -> tuple[str, ast.Module]:
 
 
 def changed_files(before: Code, now: Code) -> list[str]:
-    """Comments and layout are no change."""
+    """List the files whose code differs, ignoring comments and layout."""
 
-    def meaning(code: Code, name: str) -> str | None:
+    def syntax_tree(code: Code, name: str) -> str | None:
         return ast.dump(ast.parse(code.files[name])) if name in code.files else None
 
     names = sorted({*before.files, *now.files})
-    return [name for name in names if meaning(before, name) != meaning(now, name)]
+    return [name for name in names if syntax_tree(before, name) != syntax_tree(now, name)]
 
 
-def _files_of(root: Path, parts: tuple[str, ...]) -> Iterator[Path]:
-    """Those that importing this dotted name runs."""
+def _module_files(root: Path, parts: tuple[str, ...]) -> Iterator[Path]:
+    """Yield the files under `root` that are run when this dotted name is imported."""
     for end in range(1, len(parts) + 1):
         stem = root.joinpath(*parts[:end])
         yield from filter(Path.is_file, (stem / "__init__.py", stem.with_name(f"{stem.name}.py")))

@@ -1,4 +1,4 @@
-"""What a user's code imports, read from its text."""
+"""This module finds what the user's code imports, without running it."""
 
 import ast
 import importlib.metadata
@@ -9,7 +9,7 @@ from sweeps.records import Code
 
 
 def imported_names(code: Code) -> set[str]:
-    """The top-level modules, wherever in its files they are imported."""
+    """Return the top-level modules that are imported anywhere in the code's files."""
     return {
         parts[0]
         for name, text in code.files.items()
@@ -18,7 +18,7 @@ def imported_names(code: Code) -> set[str]:
 
 
 def libraries(code: Code) -> set[str]:
-    """The installed distributions that it imports from."""
+    """Return the installed distributions that the code imports from."""
     installed = importlib.metadata.packages_distributions()
     return {each for name in imported_names(code) for each in installed.get(name, ())} - {
         "regsweep"
@@ -26,6 +26,7 @@ def libraries(code: Code) -> set[str]:
 
 
 def imports_of(tree: ast.Module, package: tuple[str, ...]) -> Iterator[tuple[str, ...]]:
+    """Yield the parts of each imported dotted name. Relative imports start from `package`."""
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (tuple(alias.name.split(".")) for alias in node.names)

@@ -1,4 +1,4 @@
-"""Importing the user's code as the sweep recorded it, and showing its errors as theirs."""
+"""This module imports the user's code as the sweep recorded it, and formats its errors."""
 
 import contextlib
 import importlib
@@ -16,11 +16,11 @@ from typing import Any
 from sweeps.errors import listing
 from sweeps.records import Code
 
-_MOST_CHARACTERS = 4000
+_MAX_CHARACTERS = 4000
 
 
 class Unusable(Exception):
-    """The user's code ran, and is not what the sweep needs. There is no line of theirs to show."""
+    """The user's code ran but is not what the sweep needs, so there is no traceback to show."""
 
 
 @dataclass(frozen=True)
@@ -41,40 +41,42 @@ class Imported:
         return found
 
     def explain(self, error: BaseException) -> str:
-        """A traceback of the user's own lines, with those of libraries left out."""
+        """Format the error with a traceback of the user's own lines, leaving out libraries."""
         if isinstance(error, Unusable):
             return f"{error}."
         link: traceback.TracebackException | None
         shown = link = traceback.TracebackException.from_exception(error)
         while link:
-            link.stack[:] = [frame for frame in link.stack if self._is_theirs(frame.filename)]
+            link.stack[:] = [frame for frame in link.stack if self._is_user_file(frame.filename)]
             link = link.__cause__ or link.__context__
         text = "".join(shown.format()).replace(f'File "{self.folder}/', 'File "').rstrip()
-        half = _MOST_CHARACTERS // 2
+        half = _MAX_CHARACTERS // 2
         return text if len(text) <= 2 * half else f"{text[:half]}\n…\n{text[-half:]}"
 
-    def _is_theirs(self, filename: str) -> bool:
+    def _is_user_file(self, filename: str) -> bool:
         return any(filename == str(self.folder / name) for name in self.code.files)
 
 
 @contextlib.contextmanager
 def imported(code: Code) -> Iterator[Imported]:
-    """Within the block its modules can be imported, and afterwards others of those names can."""
-    tops = {Path(name).parts[0].removesuffix(".py") for name in code.files}
+    """Make the code importable within the block, hiding any other modules of the same names."""
+    top_level = {Path(name).parts[0].removesuffix(".py") for name in code.files}
 
-    def take_out() -> dict[str, Any]:
-        return {n: sys.modules.pop(n) for n in list(sys.modules) if n.partition(".")[0] in tops}
+    def unload() -> dict[str, Any]:
+        return {
+            n: sys.modules.pop(n) for n in list(sys.modules) if n.partition(".")[0] in top_level
+        }
 
     # Standard output is for results.
     with _on_disk(code) as folder, contextlib.redirect_stdout(sys.stderr):
-        others, caching = take_out(), sys.dont_write_bytecode
+        others, caching = unload(), sys.dont_write_bytecode
         sys.path.insert(0, str(folder))
         sys.dont_write_bytecode = True
         importlib.invalidate_caches()
         try:
             yield Imported(code, folder)
         finally:
-            take_out()
+            unload()
             sys.modules.update(others)
             sys.path.remove(str(folder))
             sys.dont_write_bytecode = caching
@@ -82,7 +84,11 @@ def imported(code: Code) -> Iterator[Imported]:
 
 @contextlib.contextmanager
 def _on_disk(code: Code) -> Iterator[Path]:
-    """Its own folder while that has the same code; else a copy, linked to what else is there."""
+    """Yield a folder that holds the code.
+
+    That is the original folder if its code is unchanged. Otherwise it is a temporary copy, with
+    links to the original's other files.
+    """
     origin = Path(code.folder)
     if all(_text(origin / name) == text for name, text in code.files.items()):
         yield origin

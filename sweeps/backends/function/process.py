@@ -1,4 +1,4 @@
-"""A user's function in a process of its own, which may hang or crash and take nothing along."""
+"""A user's function runs in a child process, so that a hang or crash does not reach the worker."""
 
 import contextlib
 import math
@@ -12,7 +12,7 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from sweeps.backends.function.process_main import end_with_descendants
+from sweeps.backends.function.process_main import kill_process_tree
 from sweeps.errors import BadKey
 from sweeps.records import Code, Scores
 from sweeps.records.wording import duration_text
@@ -25,51 +25,48 @@ _SECONDS_TO_IMPORT = 300
 
 
 class CallFailed(Exception):
-    """With the user's traceback, or what became of the process."""
+    """The call failed. The message is the user's traceback, or says how the process ended."""
 
 
 class Caller:
-    """The process lasts from call to call, and is started again after one that ended it."""
+    """Calls the user's function in a child process, which is reused, and restarted if it dies."""
 
     def __init__(self, code: Code, timeout: float | None) -> None:
         self._code, self._timeout = code, timeout or math.inf
-        self._printed = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._output = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         self._process: subprocess.Popen[bytes] | None = None
 
     def close(self) -> None:
-        self._end()
-        self._printed.close()
+        self._stop()
+        self._output.close()
 
     def start(self) -> None:
-        """Import the function. Raises CallFailed."""
+        """Start the process and import the function, if not yet done. Raise CallFailed on error."""
         if self._process and self._process.poll() is None:
             return
-        self._line, theirs = multiprocessing.Pipe()
-        with theirs:
+        self._pipe, child_end = multiprocessing.Pipe()
+        with child_end:
             self._process = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-uP",
-                    "-m",
-                    "sweeps.backends.function.process_main",
-                    str(theirs.fileno()),
-                ],
+                [sys.executable, "-uP", "-m", _MAIN, str(child_end.fileno())],
                 stdin=subprocess.DEVNULL,
-                stdout=self._printed,
-                stderr=self._printed,
-                pass_fds=[theirs.fileno()],
+                stdout=self._output,
+                stderr=self._output,
+                pass_fds=[child_end.fileno()],
                 env={**os.environ, "PYTHONIOENCODING": "utf-8"},
             )
         try:
             self._ask(self._code, time.monotonic() + max(self._timeout, _SECONDS_TO_IMPORT))
         except CallFailed:
-            self._end()
+            self._stop()
             raise
 
     def call(
         self, params: dict[str, Any], seed: int, goes_on: Callable[[Scores], bool]
     ) -> Scores | None:
-        """What it returns, if anything. `goes_on` gets what it yields. Raises CallFailed."""
+        """Call the function and return its scores, if it returns any. Raise CallFailed on error.
+
+        `goes_on` gets each set of scores that the function yields, and returns False to stop it.
+        """
         self.start()
         deadline = time.monotonic() + self._timeout
         kind, scores = self._ask((params, seed), deadline)
@@ -78,26 +75,26 @@ class Caller:
         return scores
 
     def take_output(self) -> str:
-        """The end of what was printed since the last time."""
-        skipped = self._printed.seek(max(self._printed.seek(0, os.SEEK_END) - OUTPUT_BYTES, 0))
-        text = self._printed.read(OUTPUT_BYTES).decode(errors="replace")
+        """Return and clear the last `OUTPUT_BYTES` that the function has printed."""
+        skipped = self._output.seek(max(self._output.seek(0, os.SEEK_END) - OUTPUT_BYTES, 0))
+        text = self._output.read(OUTPUT_BYTES).decode(errors="replace")
         # The process writes at this same position.
-        self._printed.truncate(self._printed.seek(0))
+        self._output.truncate(self._output.seek(0))
         return f"[{skipped:,} earlier bytes are not kept]\n{text}" if skipped else text
 
     def _ask(self, message: object, deadline: float) -> tuple[str, Any]:
         assert self._process
         try:
-            self._line.send(message)
-            while time.monotonic() < deadline and not self._line.poll(_POLL_SECONDS):
-                # Processes that it forked may hold the line open.
+            self._pipe.send(message)
+            while time.monotonic() < deadline and not self._pipe.poll(_POLL_SECONDS):
+                # Processes that it forked may hold the pipe open.
                 if self._process.poll() is not None:
                     raise EOFError
-            answer = self._line.recv() if time.monotonic() < deadline else None
+            answer = self._pipe.recv() if time.monotonic() < deadline else None
         except (EOFError, OSError):
-            raise CallFailed(_crash(self._end(grace=_POLL_SECONDS))) from None
+            raise CallFailed(_exit_message(self._stop(grace=_POLL_SECONDS))) from None
         if answer is None:
-            self._end()
+            self._stop()
             raise CallFailed(
                 f"it was ended after {duration_text(self._timeout)} (search.trial_timeout)."
             )
@@ -105,20 +102,20 @@ class Caller:
             raise CallFailed(answer[1])
         return answer
 
-    def _end(self, grace: float = 0) -> int:
+    def _stop(self, grace: float = 0) -> int:
         process, self._process = self._process, None
         if process is None:
             return 0
         try:
             process.wait(grace)
         except subprocess.TimeoutExpired:
-            end_with_descendants(process.pid)
-        self._line.close()
+            kill_process_tree(process.pid)
+        self._pipe.close()
         return process.wait()
 
 
 def check_function(code: Code, timeout: float | None) -> None:
-    """Refuse one that cannot be imported, or does not take params and a seed."""
+    """Raise BadKey if the function cannot be imported, or does not take params and a seed."""
     with contextlib.closing(Caller(code, timeout)) as caller:
         try:
             caller.start()
@@ -126,8 +123,8 @@ def check_function(code: Code, timeout: float | None) -> None:
             raise BadKey("objective", f"{code.written} cannot be used:\n{error}") from None
 
 
-def _crash(status: int) -> str:
+def _exit_message(status: int) -> str:
     if status >= 0:
         return f"its process exited with status {status}."
-    memory = ", perhaps for want of memory" * (-status == signal.SIGKILL)
+    memory = ", perhaps for want of memory" if -status == signal.SIGKILL else ""
     return f"its process died: {signal.strsignal(-status)}{memory}."

@@ -1,4 +1,4 @@
-"""The main module of the child process in which a user's function runs.
+"""The child process that calls a user's function runs this module.
 
 It gets the code, and answers `ready` or `error`. Then, for each trial, it gets params and a seed,
 sends `yielded` any number of times, each answered by whether to go on, and ends with `returned` or
@@ -28,34 +28,35 @@ from sweeps.usercode.dependencies import imported_names
 from sweeps.usercode.loading import Unusable, imported
 
 
-def end_with_descendants(pid: int) -> None:
+def kill_process_tree(pid: int) -> None:
     with contextlib.suppress(psutil.NoSuchProcess):
         for process in [*(first := psutil.Process(pid)).children(recursive=True), first]:
             with contextlib.suppress(psutil.NoSuchProcess):
                 process.kill()
 
 
-def _serve(line: Connection) -> None:
-    code: Code = line.recv()
+def _serve(pipe: Connection) -> None:
+    code: Code = pipe.recv()
     sys.argv = [code.written]
-    with imported(code) as theirs:
+    with imported(code) as user_code:
         # What it writes should outlast a copy of its code.
         inner = Path(*code.module.split(".")).parent
-        os.chdir(own if os.access(own := code.folder / inner, os.X_OK) else theirs.folder / inner)
+        original = code.folder / inner
+        os.chdir(original if os.access(original, os.X_OK) else user_code.folder / inner)
         try:
             # An import inside the function would come too late for the first trial's seed.
             if "torch" in imported_names(code):
                 importlib.import_module("torch")
-            _check_signature(function := theirs.function())
+            _check_signature(function := user_code.function())
         except BaseException as error:
-            line.send(("error", theirs.explain(error)))
+            pipe.send(("error", user_code.explain(error)))
             return
-        line.send(("ready", None))
-        while trial := line.recv():
+        pipe.send(("ready", None))
+        while trial := pipe.recv():
             try:
-                line.send(("returned", _call(function, line, *trial)))
+                pipe.send(("returned", _call(function, pipe, *trial)))
             except BaseException as error:
-                line.send(("error", theirs.explain(error)))
+                pipe.send(("error", user_code.explain(error)))
 
 
 def _check_signature(function: Callable[..., Any]) -> None:
@@ -68,9 +69,9 @@ def _check_signature(function: Callable[..., Any]) -> None:
 
 
 def _call(
-    function: Callable[..., Any], line: Connection, params: dict[str, Any], seed: int
+    function: Callable[..., Any], pipe: Connection, params: dict[str, Any], seed: int
 ) -> Scores | None:
-    """None if it yielded and returned nothing more."""
+    """Call the function and return its scores, or None if it only yielded them."""
     # A function that draws from these must not depend on the trials that ran here before.
     random.seed(seed)
     np.random.seed(seed)
@@ -83,13 +84,14 @@ def _call(
             yielded = next(result)
         except StopIteration as end:
             return None if end.value is None else _scores(end.value)
-        line.send(("yielded", _scores(yielded)))
-        if not line.recv():
+        pipe.send(("yielded", _scores(yielded)))
+        if not pipe.recv():
             getattr(result, "close", lambda: None)()
             return None
 
 
 def _scores(result: object) -> Scores:
+    """Convert a number, or a dictionary of numbers, to scores."""
     given: Mapping[Any, Any] = result if isinstance(result, Mapping) else {VALUE: result}
     scores = {}
     for name, x in given.items():
@@ -104,14 +106,14 @@ def _scores(result: object) -> Scores:
     return scores
 
 
-def _follow_parent(parent: int) -> None:
+def _exit_with_parent(parent: int) -> None:
     while os.getppid() == parent:
         time.sleep(0.5)
-    end_with_descendants(os.getpid())
+    kill_process_tree(os.getpid())
 
 
 if __name__ == "__main__":
     faulthandler.enable()
-    threading.Thread(target=_follow_parent, args=[os.getppid()], daemon=True).start()
+    threading.Thread(target=_exit_with_parent, args=[os.getppid()], daemon=True).start()
     os.set_inheritable(descriptor := int(sys.argv[1]), False)
     _serve(Connection(descriptor))

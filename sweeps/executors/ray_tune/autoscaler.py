@@ -1,4 +1,7 @@
-"""What a cluster's autoscaler may start. Ray tells that to no driver, so this reads its file."""
+"""This module finds the nodes that a cluster's autoscaler may start.
+
+Ray does not tell a driver, so they are read from the autoscaler's configuration file.
+"""
 
 from pathlib import Path
 
@@ -11,14 +14,18 @@ _OPTION = "--autoscaling-config="
 
 
 def possible_nodes(gcs_address: str) -> list[Size] | None:
-    """Empty for a cluster of fixed size. None if its autoscaler runs elsewhere, as on KubeRay."""
+    """Return the size of every node that the cluster can have, including its head.
+
+    The list is empty for a cluster of fixed size. The result is None if the autoscaler runs on
+    another machine, as on KubeRay.
+    """
     port = gcs_address.rpartition(":")[2]
     for process in psutil.process_iter(["cmdline"]):
         words = process.info["cmdline"] or []
         is_monitor = any("autoscaler" in word and word.endswith("monitor.py") for word in words)
         if is_monitor and any(w.startswith("--gcs-address") and w.endswith(port) for w in words):
             files = [word.removeprefix(_OPTION) for word in words if word.startswith(_OPTION)]
-            return _nodes(Path(files[0]).expanduser()) if files else []
+            return _configured_nodes(Path(files[0]).expanduser()) if files else []
     return None
 
 
@@ -26,7 +33,7 @@ def size_of(resources: dict[str, float]) -> Size:
     return Size(int(resources.get("CPU", 0)), int(resources.get("GPU", 0)))
 
 
-def _nodes(file: Path) -> list[Size]:
+def _configured_nodes(file: Path) -> list[Size]:
     config = YAML(typ="safe").load(file)
     most = config.get("max_workers", 2)
     return [

@@ -1,4 +1,4 @@
-"""A Ray that exists already: the job's, the one at RAY_ADDRESS, or the calling program's."""
+"""This module joins a running Ray: the job's, the one at RAY_ADDRESS, or the calling program's."""
 
 import contextlib
 import os
@@ -9,13 +9,15 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sweeps.errors import BadInput
-from sweeps.executors.ray_tune.settings import WORKER_VARIABLES, keeping_sigterm, ray_settings
+from sweeps.executors.ray_tune.settings import WORKER_VARIABLES, ray_settings
 from sweeps.system.environment import own_packages
+from sweeps.system.ray_internals import keeping_signal_handlers
 
 _SECONDS_TO_CONNECT = 5
 
 
 def joins_a_ray() -> bool:
+    """Return whether a sweep would join a running Ray instead of starting its own."""
     return _is_connected() or os.environ.get("RAY_ADDRESS", "") not in ("", "local")
 
 
@@ -24,7 +26,7 @@ def _is_connected() -> bool:
 
 
 def check_address() -> None:
-    """Ray itself would go on trying a dead head for minutes."""
+    """Raise BadInput if nothing answers at RAY_ADDRESS, which Ray would retry for minutes."""
     if _is_connected() or (address := os.environ["RAY_ADDRESS"]) == "auto":
         return
     host, _, port = address.rpartition(":")
@@ -43,7 +45,7 @@ def check_address() -> None:
 
 @contextlib.contextmanager
 def joined_ray(verbose: bool) -> Iterator[Path]:
-    """Yields a scratch folder, which only the driver uses."""
+    """Connect to the running Ray, and yield a scratch folder that only the driver uses."""
     with ray_settings(verbose), contextlib.ExitStack() as joined:
         import ray
 
@@ -53,7 +55,7 @@ def joined_ray(verbose: bool) -> Iterator[Path]:
             in_job = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
             code = {} if in_job else {"py_modules": [*map(str, own_packages())]}
             try:
-                with keeping_sigterm():
+                with keeping_signal_handlers():
                     ray.init(
                         log_to_driver=verbose, runtime_env={"env_vars": WORKER_VARIABLES, **code}
                     )

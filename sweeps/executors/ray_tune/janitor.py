@@ -1,7 +1,7 @@
-"""Ends what is left of a local Ray once its driver is done with it, or has been killed.
+"""This script kills what is left of a local Ray once its driver has finished or been killed.
 
-Run as a script, `janitor.py DRIVER_PID SCRATCH`, until its standard input closes. Left alone,
-Ray's agents would outlive their driver by a minute, and its folder would stay for good.
+`janitor.py DRIVER_PID SCRATCH` watches the driver until its standard input closes. Without it,
+Ray's agents would outlive their driver by a minute, and Ray's folder would never be removed.
 """
 
 import contextlib
@@ -13,11 +13,11 @@ import psutil
 
 _POLL_SECONDS = 0.5
 # Set to the scratch folder for the processes that Ray starts.
-MARK = "REGSWEEP_RAY"
+SCRATCH_VARIABLE = "REGSWEEP_RAY"
 
 
 def ray_processes(driver: psutil.Process, scratch: str) -> set[psutil.Process]:
-    """The driver's children that were given this scratch folder, and their descendants."""
+    """Return the driver's children that were given this scratch folder, and their descendants."""
     found = set()
     with contextlib.suppress(psutil.Error):
         for child in driver.children():
@@ -42,7 +42,7 @@ def main(driver_pid: str, scratch: str) -> None:
             reader.join(_POLL_SECONDS)
     # These started too late to be seen. Workers overwrite their environment with their title.
     marked = psutil.process_iter(["environ"])
-    seen |= {p for p in marked if (p.info["environ"] or {}).get(MARK) == scratch}
+    seen |= {p for p in marked if (p.info["environ"] or {}).get(SCRATCH_VARIABLE) == scratch}
     for process in seen:
         with contextlib.suppress(psutil.NoSuchProcess):
             process.kill()

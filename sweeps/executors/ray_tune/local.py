@@ -1,4 +1,4 @@
-"""A private Ray for one run: on loopback, silent towards the outside, and gone afterwards."""
+"""This module starts a private Ray for one run, which stays on loopback and is removed after."""
 
 import contextlib
 import os
@@ -8,12 +8,12 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
-from unittest.mock import DEFAULT, patch
 
 from sweeps.executors.ray_tune import janitor
-from sweeps.executors.ray_tune.settings import WORKER_VARIABLES, keeping_sigterm, ray_settings
+from sweeps.executors.ray_tune.settings import WORKER_VARIABLES, ray_settings
 from sweeps.executors.resources import this_machine
 from sweeps.system.environment import variables
+from sweeps.system.ray_internals import keeping_signal_handlers, minimal_local_node
 
 _START_ATTEMPTS = 3
 
@@ -35,50 +35,34 @@ _TOKEN = secrets.token_hex(32)
 
 @contextlib.contextmanager
 def local_ray(verbose: bool) -> Iterator[Path]:
-    """Yields a scratch folder."""
+    """Start Ray on this machine for the length of the block, and yield a scratch folder."""
     # Ray's sockets live below this folder, and their paths must stay under 104 characters.
     parent = os.environ.get("RAY_TMPDIR", "/tmp" if os.name == "posix" else None)
     scratch = tempfile.mkdtemp(prefix="rs", dir=parent)
-    cleaning = [sys.executable, "-P", janitor.__file__, str(os.getpid()), scratch]
+    janitor_command = [sys.executable, "-P", janitor.__file__, str(os.getpid()), scratch]
     with (
-        subprocess.Popen(cleaning, stdin=subprocess.PIPE, start_new_session=True),
+        subprocess.Popen(janitor_command, stdin=subprocess.PIPE, start_new_session=True),
         variables(_SETTINGS),
         ray_settings(verbose),
     ):
         import ray
 
         try:
-            with keeping_sigterm(), _without_extras(verbose):
+            with keeping_signal_handlers(), minimal_local_node(keep_log_monitor=verbose):
                 _start(Path(scratch), verbose)
             yield Path(scratch)
         finally:
             ray.shutdown()
 
 
-@contextlib.contextmanager
-def _without_extras(verbose: bool) -> Iterator[None]:
-    """Ray has no switch for the processes that serve its dashboard and autoscaler.
-
-    They take two seconds of processor time to start, and the first asks the cloud metadata
-    addresses where it runs.
-    """
-    from ray._private.node import Node
-
-    idle = ["start_api_server", "start_monitor", *["start_log_monitor"] * (not verbose)]
-    with patch.multiple(Node, **dict.fromkeys(idle, DEFAULT)):
-        yield
-
-
 def _start(folder: Path, verbose: bool) -> None:
     import ray
-    from ray._private import ray_constants
 
-    # The variable is read on import, which the caller may have done already.
-    ray_constants.ENABLE_RAY_CLUSTER = False
     # Unless this file is in its home, Ray asks the cloud metadata addresses where it runs.
     (folder / "ray_bootstrap_config.yaml").write_text("{}")
     machine, real_home = this_machine(), str(Path.home())
-    with variables({"HOME": str(folder), "RAY_AUTH_TOKEN": _TOKEN, janitor.MARK: str(folder)}):
+    in_folder = dict.fromkeys(("HOME", "RAY_TMPDIR", janitor.SCRATCH_VARIABLE), str(folder))
+    with variables(in_folder | {"RAY_AUTH_TOKEN": _TOKEN}):
         for attempt in range(1, _START_ATTEMPTS + 1):
             try:
                 ray.init(
@@ -91,7 +75,6 @@ def _start(folder: Path, verbose: bool) -> None:
                         "env_vars": {"HOME": real_home, **WORKER_VARIABLES},
                         "worker_process_setup_hook": "sweeps.system.environment.collect_rarely",
                     },
-                    _temp_dir=str(folder),
                 )
                 return
             except Exception:

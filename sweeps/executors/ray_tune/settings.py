@@ -1,15 +1,14 @@
-"""How Ray is set up for a sweep, wherever it runs. Ray reads most of this when it is imported."""
+"""These settings apply to Ray wherever a sweep runs. Ray reads most of them on import."""
 
 import contextlib
 import logging
 import os
 from collections.abc import Iterator
 from pathlib import Path
-from unittest.mock import patch
 
 from sweeps.system.environment import variables
 
-_DRIVER = {
+_DRIVER_VARIABLES = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
     "RAY_CHDIR_TO_TRIAL_DIR": "0",
@@ -31,7 +30,8 @@ WORKER_VARIABLES = {
 
 @contextlib.contextmanager
 def ray_settings(verbose: bool) -> Iterator[None]:
-    with variables(_DRIVER), contextlib.ExitStack() as quiet:
+    """Import Ray with our settings and, unless `verbose`, hide its output within the block."""
+    with variables(_DRIVER_VARIABLES), contextlib.ExitStack() as quiet:
         import ray
 
         if not verbose:
@@ -40,16 +40,4 @@ def ray_settings(verbose: bool) -> Iterator[None]:
             logger.handlers = [logging.NullHandler()]
             nowhere = quiet.enter_context(Path(os.devnull).open("w"))
             quiet.enter_context(contextlib.redirect_stdout(nowhere))
-        yield
-
-
-@contextlib.contextmanager
-def keeping_sigterm() -> Iterator[None]:
-    """`ray.init` would put in handlers that skip all tidying up, and exit with another status."""
-    from ray._private import ray_constants, utils
-
-    with (
-        patch.object(utils, "set_sigterm_handler"),
-        patch.object(ray_constants, "RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True),
-    ):
         yield

@@ -79,10 +79,29 @@ def launch(path):
             provider.create_node(kind["node_config"], tags | {"ray-user-node-type": name}, 1)
 
 
-def test_the_shipped_file_launches_is_reached_and_warns_before_it_ends(project, aws, cluster):
-    ec2 = aws.resource("ec2")
-    image = next(iter(ec2.images.filter(Owners=["amazon"]))).id
+def shipped_file(project, aws):
+    image = next(iter(aws.resource("ec2").images.filter(Owners=["amazon"]))).id
     (file := project / "cluster.yaml").write_text(SHIPPED.read_text().replace("YOUR_AMI", image))
+    return file
+
+
+def test_the_head_is_found_where_rays_launcher_put_it(project, aws):
+    from sweeps.cluster.config import ClusterFile
+    from sweeps.cluster.launcher import head_address
+
+    file = ClusterFile.read(shipped_file(project, aws))
+    assert head_address(file) is None
+    launch(file.path)
+    (head,) = (i for i in aws.resource("ec2").instances.all() if not i.instance_lifecycle)
+    assert head_address(file) == head.public_ip_address
+    file.filled["provider"]["use_internal_ips"] = True
+    assert head_address(file) == head.private_ip_address
+    head.terminate()
+    assert head_address(file) is None
+
+
+def test_the_shipped_file_launches_is_reached_and_warns_before_it_ends(project, aws, cluster):
+    ec2, file = aws.resource("ec2"), shipped_file(project, aws)
     assert "is not up" in regsweep(project, "list", "--cluster", file, status=2).stderr
     declined = regsweep(project, "cluster", "up", status=1)
     assert "0 to 4 spot g5.xlarge" in declined.stderr and list(ec2.instances.all()) == []

@@ -1,0 +1,125 @@
+"""This module holds every use of Ray's private names, each with the reason for it.
+
+Ray's version is pinned, and `test_ray_internals.py` fails when one of these names changes. Ray is
+imported inside the functions, because it reads its settings on import and is slow to import.
+"""
+
+import contextlib
+import logging
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+
+def keep_workers(tune_controller: Any, trial: Any) -> None:
+    """Stop Tune from ending idle workers. Call this from a scheduler's `on_trial_add`.
+
+    Tune has no setting for this, and a worker takes seconds to start again. Without it,
+    `benchmarks/tpe.yaml` cut to 6 epochs started 6 workers, not 2, and took 51% more CPU time.
+    """
+    controller = tune_controller._tune_controller
+    if not isinstance(controller._maybe_reuse_cached_actor, _ReuseUnlessStarted):
+        controller._maybe_reuse_cached_actor = _ReuseUnlessStarted(controller)
+        # Tune would end all idle workers but one, whenever they wait for a wave.
+        controller._actor_cache.increase_max(trial.placement_group_factory, by=sys.maxsize)
+
+
+class _ReuseUnlessStarted:
+    """Gives a trial an idle worker only if no worker of its own has been started.
+
+    Tune would end the trial's own worker while that is still importing. With packs shorter than a
+    worker's start, a second worker would then never get to run.
+    """
+
+    def __init__(self, controller: Any) -> None:
+        self._controller, self._reuse = controller, controller._maybe_reuse_cached_actor
+
+    def __call__(self, trial: Any) -> bool:
+        own = self._controller._trial_to_actor.get(trial)
+        if own is not None and self._controller._actor_manager.is_actor_started(own):
+            return trial in self._controller._resetting_trials
+        return self._reuse(trial)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}
+
+
+@contextlib.contextmanager
+def minimal_local_node(keep_log_monitor: bool) -> Iterator[None]:
+    """Make `ray.init` stay on loopback, and start no dashboard, autoscaler or log monitor.
+
+    `ray.init` has no switch for these processes: even `include_dashboard=False` starts the
+    dashboard's, which asks the cloud metadata addresses where it runs. The three take
+    5 s of CPU time to start, against 3 s for the rest of Ray, and hold 180 MB.
+    """
+    from ray._private import ray_constants
+    from ray._private.node import Node
+
+    # Its environment variable is read on import, and the calling program may have imported Ray.
+    ray_constants.ENABLE_RAY_CLUSTER = False
+    with (
+        _replaced(Node, "start_api_server"),
+        _replaced(Node, "start_monitor"),
+        contextlib.nullcontext() if keep_log_monitor else _replaced(Node, "start_log_monitor"),
+    ):
+        yield
+
+
+@contextlib.contextmanager
+def keeping_signal_handlers() -> Iterator[None]:
+    """Stop `ray.init` from installing its signal handlers, which skip our cleanup and exit status.
+
+    There is no public route. Putting our SIGTERM handler back afterwards would leave Ray's in
+    charge while Ray starts, and the variable that switches off the native one is read on import.
+    """
+    from ray._private import ray_constants, utils
+
+    with (
+        _replaced(utils, "set_sigterm_handler"),
+        _replaced(ray_constants, "RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True),
+    ):
+        yield
+
+
+def connect_job_client(
+    address: str, timeout: Callable[[str], tuple[float, float]], **options: Any
+) -> tuple[Any, str]:
+    """Return a quiet `JobSubmissionClient` that uses `timeout(endpoint)`, and the cluster's Ray.
+
+    There is no public route. Ray's client has no time-out, so it waits for ever on a frozen
+    cluster, and its `get_version` gives the version of the Jobs API, not that of Ray.
+    """
+    from ray.job_submission import JobSubmissionClient
+
+    class Client(JobSubmissionClient):
+        def _do_request(self, method: str, endpoint: str, **request: Any) -> Any:
+            return super()._do_request(method, endpoint, timeout=timeout(endpoint), **request)
+
+    for name in ("ray.dashboard.modules.dashboard_sdk", "ray._private.runtime_env.packaging"):
+        logging.getLogger(name).setLevel(logging.ERROR)
+    client = Client(address, **options)
+    return client, client._server_ray_version
+
+
+def validated_cluster_config(config: dict[str, Any]) -> dict[str, Any]:
+    """Fill in Ray's defaults for a cluster's file, and check the result as `ray up` would.
+
+    There is no public route that works offline: `sdk.bootstrap_config` also creates AWS roles and
+    keys, and `sdk.fillout_defaults` checks nothing.
+    """
+    from ray.autoscaler._private.util import prepare_config, validate_config
+
+    logging.getLogger(prepare_config.__module__).setLevel(logging.ERROR)
+    validate_config(filled := prepare_config(config))
+    return filled
+
+
+@contextlib.contextmanager
+def _replaced(owner: object, name: str, value: object = lambda *_, **__: None) -> Iterator[None]:
+    """Replace an existing attribute within the block, by default with a no-op function."""
+    original = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, original)
