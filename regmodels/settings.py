@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from regmodels.tasks import Task, resolve_task
+
 Value = float | int | bool | str | None
 Params = Mapping[str, Value]
 
@@ -67,6 +69,11 @@ class Problem:
     classes: int
     input_shape: tuple[int, ...]
     auxiliary: bool
+    task: Task | None = None  # It defaults to that of `classes`.
+
+    @property
+    def outputs(self) -> int:
+        return resolve_task(self.classes, self.task).outputs
 
 
 @dataclass(frozen=True)

@@ -5,12 +5,16 @@ widest instructions. NumPy is quicker for small matrices, and oneDNN for large o
 follows from shapes alone, never from timing, so that a sweep repeats its rounding.
 """
 
+import contextlib
 import os
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor
+
+from regmodels.torch_internals import onednn_linear
 
 # Multiply-adds. Below the first two, for a whole stack, leaving torch costs more than it saves.
 _MIN_OUTSIDE_TORCH = 1 << 15
@@ -18,9 +22,20 @@ _MIN_WITH_AUTOGRAD = 1 << 19  # with autograd
 _MIN_FOR_ONEDNN = 1 << 22  # for one member
 _HAS_ONEDNN = torch.backends.cpu.get_cpu_capability() == "AVX512"
 # NumPy's threads ignore torch's limit, and those of several processes would fight for the cores.
-_NUMPY_HAS_ONE_THREAD = (
+_numpy_has_one_thread = (
     os.environ.get("OPENBLAS_NUM_THREADS", os.environ.get("OMP_NUM_THREADS")) == "1"
 )
+
+
+@contextlib.contextmanager
+def numpy_threads(count: int) -> Iterator[None]:
+    """Declare that the caller has limited NumPy to `count` threads within the block."""
+    global _numpy_has_one_thread
+    before, _numpy_has_one_thread = _numpy_has_one_thread, count == 1
+    try:
+        yield
+    finally:
+        _numpy_has_one_thread = before
 
 
 def multiply(a: Tensor, b: Tensor, out: Tensor | None = None) -> Tensor:
@@ -32,8 +47,8 @@ def multiply(a: Tensor, b: Tensor, out: Tensor | None = None) -> Tensor:
     out = a.new_empty(members, n, m) if out is None else out
     if each >= _MIN_FOR_ONEDNN and _HAS_ONEDNN and a.dtype is torch.float32:
         for left, right, into in zip(a, b.mT, out, strict=True):
-            into.copy_(torch.ops.mkldnn._linear_pointwise(left, right, None, "none", [], ""))
-    elif _NUMPY_HAS_ONE_THREAD:
+            into.copy_(onednn_linear(left, right))
+    elif _numpy_has_one_thread:
         with np.errstate(all="ignore"):
             np.matmul(a.numpy(), b.numpy(), out=out.numpy())
     else:

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor
 
 from regmodels.settings import Need, Params, Role, Span, read, setting
+from regmodels.torch_internals import adam_direction
 from regmodels.training.ensembles import Ensembling
 
 
@@ -98,24 +99,8 @@ class Adam(Optimizer):
         self._steps = [torch.zeros((), dtype=torch.float32, device=weights.device)]
 
     def apply(self, weights: Tensor, gradient: Tensor, lr: Tensor) -> None:
-        # PyTorch's fused kernel takes one rate. With a rate and a decay of 1 it forgets the tensor
-        # that it updates, and leaves the bare step there: in the gradient's place, to save memory.
         self._steps[0] += 1
-        torch._fused_adamw_(
-            [gradient],
-            [gradient],
-            [self._mean],
-            [self._square],
-            [],
-            self._steps,
-            lr=1.0,
-            beta1=self.BETAS[0],
-            beta2=self.BETAS[1],
-            weight_decay=1.0,
-            eps=self.EPSILON,
-            amsgrad=False,
-            maximize=False,
-        )
+        adam_direction(gradient, self._mean, self._square, self._steps, self.BETAS, self.EPSILON)
         weights.addcmul_(gradient, lr.unsqueeze(1))
 
     def step_sizes(self, lr: Tensor) -> Tensor:

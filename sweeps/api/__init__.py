@@ -10,6 +10,7 @@ from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import read_sweep
 from sweeps.report.progress import Progress
 from sweeps.spec.request import Source, read_request
+from sweeps.tracking.store import open_home
 
 if TYPE_CHECKING:
     from sweeps.data.reading.in_memory import InMemory
@@ -36,7 +37,7 @@ def run(
     `overrides` are "KEY=VALUE", as for --set. `verbose` lets Ray and MLflow speak.
     Raises BadInput before anything starts, and SweepFailed if there is no result.
     """
-    found = Home.find(home)
+    found = open_home(home)
     source, own_target = _on_disk(path_or_spec, found)
     request = read_request(source, target or own_target, name, overrides)
     folder = found.sweep(request.spec.name)
@@ -47,7 +48,7 @@ def run(
 
 def load(name: str, home: str | os.PathLike[str] | None = None) -> Result:
     """Read a stored sweep as it stands now, also while it runs."""
-    return Result(read_sweep(Home.find(home).existing(name)))
+    return Result(read_sweep(open_home(home).existing(name)))
 
 
 def _on_disk(given: Any, home: Home) -> tuple[Any, str | None]:

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import optuna
     import pandas as pd
 
-    from sweeps.model.kept import Rows
+    from sweeps.model.kept import NewRows
 
 
 class Best(Record):
@@ -79,7 +79,7 @@ class Result:
         names = ["arm", f"test_{self.metric}", "gain", "low", "high", "verdict", "state", "params"]
         return pd.DataFrame(rows, columns=names)
 
-    def predict(self, rows: "Rows", *, overrides: Sequence[str] = ()) -> "pd.DataFrame":
+    def predict(self, rows: "NewRows", *, overrides: Sequence[str] = ()) -> "pd.DataFrame":
         """Predict the rows of a data frame, an array or a file with the recommended model.
 
         The columns are `prediction`, and then each class's probability.

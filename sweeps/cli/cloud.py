@@ -9,7 +9,7 @@ import typer
 from sweeps.cli.connection import reached
 from sweeps.cli.options import HomePath, Yes, say
 from sweeps.errors import BadInput, SweepFailed, listing
-from sweeps.ledger.home import Home
+from sweeps.tracking.store import open_home
 
 app = typer.Typer(help="Check, start or end a cluster on AWS.", no_args_is_help=True)
 
@@ -61,7 +61,7 @@ def down(file: File = _DEFAULT, yes: Yes = False, home: HomePath = None) -> None
     cluster = ClusterFile.read(file)
     try:
         with reached(None, file) as remote:
-            if names := transfer.not_pulled(remote, Home.find(home)):
+            if names := transfer.not_pulled(remote, open_home(home)):
                 say(
                     f"warning: not pulled in their present state: {listing(names)}. They end with "
                     "the head, unless they have a `storage`."

@@ -12,11 +12,10 @@ from sweeps.cli.options import AsJson, HomePath, SweepName, Verbose, Yes, out, p
 from sweeps.cli.remote import show_submitted
 from sweeps.driver.start import synchronize
 from sweeps.errors import BadInput, SweepFailed
-from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import read_sweep, readable_sweeps
 from sweeps.report.summary import print_list, print_sweep, print_trial
 from sweeps.tracking.deletion import delete_sweep
-from sweeps.tracking.store import Store
+from sweeps.tracking.store import Store, open_home
 
 
 def list_sweeps(
@@ -27,7 +26,7 @@ def list_sweeps(
         with reached(address, cluster) as remote:
             sweeps, none = remote.listed(), f"on {remote.label}. Start one with `regsweep submit`"
     else:
-        found = Home.find(home)
+        found = open_home(home)
         sweeps = [sweep.listed for sweep in readable_sweeps(found, say)]
         none = f"in {found.path}. Start one with `regsweep run`"
     if as_json:
@@ -53,7 +52,7 @@ def show(
     if trial is not None:
         if address or cluster or as_json:
             raise BadInput("--trial prints text, for a sweep on this machine. See `regsweep pull`.")
-        print_trial(out(), read_sweep(Home.find(home).existing(name)), trial)
+        print_trial(out(), read_sweep(open_home(home).existing(name)), trial)
         return
     if address or cluster:
         with reached(address, cluster) as remote:
@@ -62,7 +61,7 @@ def show(
     if as_json:
         print_json(api.load(name, home).to_dict())
         return
-    sweep = read_sweep(Home.find(home).existing(name))
+    sweep = read_sweep(open_home(home).existing(name))
     print_sweep(out(), sweep)
     for warning in sweep.conclusion.warnings if sweep.conclusion else ():
         say(f"warning: {warning}")
@@ -70,7 +69,7 @@ def show(
 
 def sync(name: SweepName, home: HomePath = None, verbose: Verbose = False) -> None:
     """Bring MLflow up to date: the store in MLFLOW_TRACKING_URI, else the sweep's own."""
-    sweep = read_sweep(Home.find(home).existing(name))
+    sweep = read_sweep(open_home(home).existing(name))
     if sweep.state == "running":
         raise BadInput(f"the sweep {name!r} is running, and keeps MLflow up to date itself.")
     store = Store.chosen(sweep.folder.home, None, Path.cwd())
@@ -97,7 +96,7 @@ def delete(
             _confirm(what := f"{name} and its MLflow runs on {remote.label}", yes)
             remote.delete(name)
     else:
-        if (folder := Home.find(home).existing(name)).is_driven():
+        if (folder := open_home(home).existing(name)).is_driven():
             raise BadInput(f"the sweep {name!r} is running. Stop it first.")
         _confirm(what := f"{folder.path}{'' if keep_runs else ' and its MLflow runs'}", yes)
         delete_sweep(folder, keep_runs)

@@ -20,11 +20,11 @@ from sweeps.cli.options import (
     say,
 )
 from sweeps.errors import SweepFailed
-from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import read_sweep
 from sweeps.report.as_json import sweep_object, unstarted_object
 from sweeps.report.summary import print_sweep
 from sweeps.spec.request import read_request
+from sweeps.tracking.store import open_home
 
 if TYPE_CHECKING:
     from sweeps.cluster.remote import Remote
@@ -100,7 +100,7 @@ def pull(
     with reached(address, cluster) as remote:
         from sweeps.cluster import transfer
 
-        sweep = read_sweep(transfer.pull(name, remote, Home.find(home), say))
+        sweep = read_sweep(transfer.pull(name, remote, open_home(home), say))
     say(f"Pulled {name} into {sweep.folder.home.path}.")
     if sweep.status.state == "running":
         say("It had not finished, so the copy shows as interrupted. Pull it again later.")

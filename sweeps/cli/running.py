@@ -28,10 +28,10 @@ from sweeps.data.reading.sources import locate
 from sweeps.errors import BadInput, SweepFailed
 from sweeps.executors.ray_tune.existing import joins_a_ray
 from sweeps.ledger.buckets import with_downloads
-from sweeps.ledger.home import Home
 from sweeps.report.as_json import check_object
 from sweeps.spec.paths import is_uri
 from sweeps.spec.request import read_request
+from sweeps.tracking.store import open_home
 
 
 def run(
@@ -65,11 +65,11 @@ def check(
     as_json: AsJson = False,
 ) -> None:
     """Show how the data is read and what would run. Starts nothing."""
-    request = with_downloads(read_request(source, target, name, sets or ()), Home.find(home))
+    request = with_downloads(read_request(source, target, name, sets or ()), open_home(home))
     from sweeps.driver.plan import make_plan
     from sweeps.report.preview import print_plan
 
-    plan = make_plan(request, Home.find(home), on_cluster=joins_a_ray())
+    plan = make_plan(request, open_home(home), on_cluster=joins_a_ray())
     for warning in plan.header.subject.warnings:
         say(f"warning: {warning}")
     if as_json:
@@ -99,7 +99,7 @@ def init(
             f"--set {refused[0]}: init sets only data.*, model and search.trials. "
             "Edit the file for the rest."
         )
-    request = with_downloads(read_request(data, target, name, sets or ()), Home.find(home))
+    request = with_downloads(read_request(data, target, name, sets or ()), open_home(home))
     path = output or Path(f"{request.spec.name}.yaml")
     if path.suffix.lower() not in (".yaml", ".yml") or not path.parent.is_dir():
         raise BadInput(f"-o {path}: name a .yaml file in a folder that exists.")

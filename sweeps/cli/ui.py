@@ -9,10 +9,10 @@ import typer
 from sweeps.cli.connection import Cluster, reached
 from sweeps.cli.options import HomePath, say
 from sweeps.errors import BadInput
-from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import Snapshot, read_sweep, readable_sweeps
+from sweeps.ledger.tracked import Tracked
 from sweeps.tracking.server import free_port, serving
-from sweeps.tracking.store import Store, Tracked, runs_link
+from sweeps.tracking.store import Store, open_home, runs_link
 
 
 def ui(
@@ -30,7 +30,7 @@ def ui(
     if cluster:
         _through_tunnel(name, cluster, free_port(port))
         return
-    found, tracked = Home.find(home), None
+    found, tracked = open_home(home), None
     if not embedded:
         sweeps = [read_sweep(found.existing(name))] if name else readable_sweeps(found, say)
         if not sweeps:

@@ -15,9 +15,10 @@ from sweeps.errors import BadInput, SweepFailed
 from sweeps.ledger.archive import archive
 from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import Listed, read_sweep, readable_sweeps
+from sweeps.ledger.tracked import Tracked
 from sweeps.records import Confirmation, Header, Record, Status, SweepState, Trial
 from sweeps.tracking.deletion import delete_sweep
-from sweeps.tracking.store import Tracked
+from sweeps.tracking.store import open_home
 
 Question = Literal["list", "show", "pull", "delete"]
 MARK = "regsweep answers: "
@@ -45,7 +46,7 @@ class Answer(Record):
 
 def head_home() -> Home:
     """Return the head's home folder, which is outside the job's folder that Ray removes."""
-    return Home.find(Path.home() / os.environ.get("REGSWEEP_HOME", "regsweep-runs"))
+    return open_home(Path.home() / os.environ.get("REGSWEEP_HOME", "regsweep-runs"))
 
 
 def answer(question: Question, name: str | None) -> Answer:

@@ -11,7 +11,7 @@ from sweeps.cluster.jobs import Job, Jobs
 from sweeps.errors import BadInput, SweepFailed, listing, suggestion
 from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import Listed, Snapshot
-from sweeps.tracking.store import Tracked
+from sweeps.ledger.tracked import Tracked
 
 _POLL_SECONDS = 1
 

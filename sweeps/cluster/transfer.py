@@ -65,7 +65,7 @@ def _validate(request: Request, was_submitted: bool, say: Say) -> None:
 def _check_tracking(uri: str | None) -> None:
     if uri and uri.startswith("sqlite:///") and not uri.startswith("sqlite:////"):
         raise BadKey("tracking.uri", "a relative database is on this machine. Remove the key.")
-    if uri and not uri.startswith("sqlite:") and Store(Home(Path()), uri).stored != uri:
+    if uri and not uri.startswith("sqlite:") and Store(Home(Path()), uri).public_uri != uri:
         raise BadKey(
             "tracking.uri",
             "it holds credentials, which Ray would store with the job. Remove them, and set "
@@ -83,9 +83,9 @@ def pull(name: str, remote: Remote, home: Home, say: Say) -> SweepFolder:
                 "Pull into another --home."
             )
         with Ledger(folder.ledger) as ledger:
-            here = {"tracking_uri": store.stored}
+            here = {"tracking_uri": store.public_uri}
             ledger.set_status(ledger.status().model_copy(update=here))
-    if tracked and store.is_server and tracked.uri == store.stored:
+    if tracked and store.is_server and tracked.uri == store.public_uri:
         # The cluster keeps this server up to date itself.
         tracked.write(folder)
     else:

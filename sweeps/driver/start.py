@@ -6,16 +6,17 @@ from sweeps.backends.registry import backend_for
 from sweeps.driver.budget import is_enough
 from sweeps.driver.resuming import recorded_header, same_sweep
 from sweeps.executors.ray_tune.existing import check_address, joins_a_ray
-from sweeps.ledger.backup import Storage
+from sweeps.ledger.backup import Backup
 from sweeps.ledger.buckets import with_downloads
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import SweepFolder
+from sweeps.ledger.tracked import Tracked
 from sweeps.records import Status
 from sweeps.report.progress import Progress
 from sweeps.spec.request import Request
 from sweeps.spec.schema import SweepSpec
 from sweeps.tracking.mirror_process import MirrorProcess
-from sweeps.tracking.store import Store, Tracked
+from sweeps.tracking.store import Store
 
 
 def run_request(request: Request, folder: SweepFolder, progress: Progress, verbose: bool) -> None:
@@ -23,19 +24,19 @@ def run_request(request: Request, folder: SweepFolder, progress: Progress, verbo
     with request.origin.named_in_errors():
         backend_for(request.spec)
         store = Store.chosen(folder.home, request.spec.tracking.uri, request.paths.folder)
-        storage = Storage(request.spec.storage, folder, progress.warn)
+        backup = Backup(request.spec.storage, folder, progress.warn)
     try:
         request = with_downloads(request, folder.home)
         with request.origin.named_in_errors():
-            storage.restore()
+            backup.restore()
         stored = same_sweep(request, folder)
         if stored and is_enough(stored.status, request.spec):
             status = _update_tracking(folder, stored.status, request.spec, store)
-            storage.copy()
+            backup.copy()
             if not _is_mirrored(folder, status, store):
                 synchronize(folder, store, progress.warn, verbose)
         else:
-            _start(request, folder, store, storage, progress, verbose)
+            _start(request, folder, store, backup, progress, verbose)
     except Exception as error:
         folder.name_full_disk(error)
         raise
@@ -45,7 +46,7 @@ def _start(
     request: Request,
     folder: SweepFolder,
     store: Store,
-    storage: Storage,
+    backup: Backup,
     progress: Progress,
     verbose: bool,
 ) -> None:
@@ -60,8 +61,11 @@ def _start(
 
         plan = make_plan(request, folder.home, recorded_header(folder), on_cluster)
         mirror.check_store()
-        with opened(request, plan, folder, store.stored) as (plan, ledger), storage.following():
-            mirror.follow()
+        with (
+            opened(request, plan, folder, store.public_uri) as (plan, ledger),
+            backup.kept_current(),
+        ):
+            mirror.begin()
             workers = plan.workers.count if plan.workers else None
             progress.introduce(ledger.header, workers, resumed=ledger.header.id != plan.header.id)
             executor = RayTune(plan.workers, plan.spec.resources, progress.say, verbose)
@@ -70,10 +74,10 @@ def _start(
 
 def _update_tracking(folder: SweepFolder, status: Status, spec: SweepSpec, store: Store) -> Status:
     """Record another store or registered name, which a finished sweep may still be given."""
-    if (store.stored, spec.registered_name) != (status.tracking_uri, status.register_as):
+    if (store.public_uri, spec.registered_name) != (status.tracking_uri, status.register_as):
         with folder.driving(), Ledger(folder.ledger) as ledger:
             status = ledger.status().now(
-                tracking_uri=store.stored, register_as=spec.registered_name
+                tracking_uri=store.public_uri, register_as=spec.registered_name
             )
             ledger.set_status(status)
     return status
@@ -84,7 +88,7 @@ def synchronize(
 ) -> bool:
     """Bring MLflow up to date with a sweep that is not running here, and say if that worked."""
     with MirrorProcess(folder, store, warn, verbose) as mirror:
-        mirror.follow()
+        mirror.begin()
     return mirror.succeeded
 
 
@@ -92,4 +96,4 @@ def _is_mirrored(folder: SweepFolder, status: Status, store: Store) -> bool:
     tracked = Tracked.read(folder)
     if tracked is None or (store.file and not store.file.exists()):
         return False
-    return (tracked.uri, tracked.mirrored) == (store.stored, status.changed)
+    return (tracked.uri, tracked.mirrored) == (store.public_uri, status.changed)

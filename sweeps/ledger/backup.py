@@ -14,7 +14,7 @@ from sweeps.ledger.home import SweepFolder
 _SECONDS_BETWEEN_COPIES = 30
 
 
-class Storage:
+class Backup:
     """Copies a sweep to `uri` and restores it from there. Without a URI, it does nothing."""
 
     def __init__(self, uri: str | None, folder: SweepFolder, warn: Callable[[str], None]) -> None:
@@ -54,7 +54,7 @@ class Storage:
                     self._copied = self._progress()
 
     @contextlib.contextmanager
-    def following(self) -> Iterator[None]:
+    def kept_current(self) -> Iterator[None]:
         """Back up the sweep at intervals within the block, and once more when the block ends."""
         done = threading.Event()
 

@@ -8,15 +8,19 @@ import sqlite3
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import quote
 
 from filelock import FileLock, Timeout
 
 from sweeps.errors import BadInput, SweepFailed, listing, suggestion
-from sweeps.tracking.mlflow_internals import follow_move
 
 # `show` takes the lock for an instant to see whether anyone holds it.
 _LOCK_WAIT_SECONDS = 2
 _NO_ROOM_BYTES = 1 << 17
+
+
+def sqlite_uri(file: Path) -> str:
+    return "sqlite:///" + quote(str(file), safe="/: ")
 
 
 @dataclass(frozen=True)
@@ -26,11 +30,7 @@ class Home:
     @classmethod
     def find(cls, given: str | os.PathLike[str] | None) -> "Home":
         chosen = given or os.environ.get("REGSWEEP_HOME") or "regsweep-runs"
-        home = cls(Path(chosen).expanduser().absolute())
-        # There may be no store, or a read-only one. The mirror reports any other trouble with it.
-        with contextlib.suppress(sqlite3.Error):
-            follow_move(home.mlflow_database)
-        return home
+        return cls(Path(chosen).expanduser().absolute())
 
     @property
     def mlflow_database(self) -> Path:

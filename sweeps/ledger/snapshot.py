@@ -9,7 +9,8 @@ from sweeps.backends.base import Description
 from sweeps.backends.registry import describe
 from sweeps.errors import BadInput
 from sweeps.ledger.database import Ledger
-from sweeps.ledger.home import Home, SweepFolder
+from sweeps.ledger.home import Home, SweepFolder, sqlite_uri
+from sweeps.ledger.tracked import Tracked
 from sweeps.records import (
     Conclusion,
     Confirmation,
@@ -20,7 +21,6 @@ from sweeps.records import (
     SweepState,
     Trial,
 )
-from sweeps.tracking.store import Store, Tracked
 
 _FEW_METHODS = 5
 
@@ -109,7 +109,9 @@ class Snapshot:
 
     @property
     def tracking_uri(self) -> str | None:
-        return Store(self.folder.home, self.tracked.uri).shown if self.tracked else None
+        if self.tracked is None:
+            return None
+        return self.tracked.uri or sqlite_uri(self.folder.home.mlflow_database)
 
 
 def read_sweep(folder: SweepFolder, verify: bool = False, driving: bool = False) -> Snapshot:

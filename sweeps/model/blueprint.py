@@ -1,14 +1,19 @@
 """Names a model in a form that can be stored, or sent to a worker."""
 
 import contextlib
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from regmodels import UserModel
 from regmodels.architecture import Architecture
+from sweeps.errors import SweepFailed
 from sweeps.records import Code
 from sweeps.usercode.loading import imported
+
+# A server calls from several threads, and a pass swaps tensors in and out of the user's module.
+_ONE_AT_A_TIME = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -38,3 +43,15 @@ class Blueprint:
             yield Opened(
                 lambda: UserModel(theirs.function(), self.layers, self.arguments), theirs.explain
             )
+
+    @contextlib.contextmanager
+    def in_use(self) -> Iterator[Architecture]:
+        """Open the model to predict. An error in a user's module is raised as SweepFailed."""
+        if self.code is None:
+            yield self.model
+            return
+        with _ONE_AT_A_TIME, self.opened() as model:
+            try:
+                yield model.architecture()
+            except (Exception, SystemExit) as error:
+                raise SweepFailed(f"{self.code.written} failed:\n{model.explain(error)}") from None

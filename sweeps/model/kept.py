@@ -2,8 +2,7 @@
 
 import contextlib
 import os
-import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -14,8 +13,6 @@ import safetensors.torch
 import torch
 from numpy.typing import NDArray
 
-from regmodels import UserModel
-from regmodels.architecture import Architecture
 from regmodels.ensemble import Model, restore
 from sweeps.data.arrays import Inputs
 from sweeps.data.columns.encoders import require_columns
@@ -23,15 +20,12 @@ from sweeps.data.images.files import is_images, read_unlabelled
 from sweeps.data.reading.formats import read_table
 from sweeps.data.reading.parsing import normalize_types, parse_table
 from sweeps.data.reading.table import Table
-from sweeps.errors import BadInput, SweepFailed, naming
+from sweeps.errors import BadInput, naming
+from sweeps.model.blueprint import Blueprint
 from sweeps.model.card import CARD_FILE, WEIGHTS_FILE, Card, damaged
 from sweeps.spec.schema import Reading
-from sweeps.usercode.loading import imported
 
 NewRows: TypeAlias = pd.DataFrame | NDArray[Any] | str | os.PathLike[str]
-
-# A server calls from several threads, and a pass swaps tensors in and out of the user's module.
-_ONE_AT_A_TIME = threading.Lock()
 
 
 class KeptModel:
@@ -54,24 +48,14 @@ class KeptModel:
     @contextlib.contextmanager
     def restored(self) -> Iterator[Model]:
         """Yield the ensemble. A user's module runs only in the block, where it can be imported."""
-        if (code := self.card.code) is None:
-            yield self._restore(lambda: self.card.model)
-            return
         card = self.card
-        with _ONE_AT_A_TIME, imported(code) as theirs:
-            try:
-                yield self._restore(
-                    lambda: UserModel(theirs.function(), card.layers, card.arguments)
+        with Blueprint(card.model, card.code, card.layers, card.arguments).in_use() as architecture:
+            if self._restored is None:
+                task, tensors = card.target.task, safetensors.torch.load(self.weights)
+                self._restored = restore(
+                    architecture, card.params, card.input_shape, task.classes, tensors, task
                 )
-            except (Exception, SystemExit) as error:
-                raise SweepFailed(f"{code.written} failed:\n{theirs.explain(error)}") from None
-
-    def _restore(self, model: Callable[[], Architecture]) -> Model:
-        if self._restored is None:
-            card, tensors = self.card, safetensors.torch.load(self.weights)
-            classes = len(card.target.classes or ())
-            self._restored = restore(model(), card.params, card.input_shape, classes, tensors)
-        return self._restored
+            yield self._restored
 
     def predict(self, rows: NewRows, reading: Reading | None = None) -> pd.DataFrame:
         """Return the column `prediction`, and `probability_<class>` for each class, row for row.

@@ -96,9 +96,8 @@ def arm_objects(sweep: Snapshot) -> list[dict[str, Any]]:
     unmeasured = {"gain": None, "interval": None, "verdict": "unclear", "narrowed_by": None}
     arms = []
     for result in conclusion.arms:
-        fields = {"arm": result.arm.name} | result.model_dump(
-            mode="json", include=_ARM | _ARM_COSTS
-        )
+        fields: dict[str, Any] = {"arm": result.arm.name}
+        fields |= result.model_dump(mode="json", include=_ARM | _ARM_COSTS)
         effect = fields.pop("effect") or unmeasured
         fields |= {} if result.arm == BASELINE else effect
         arms.append(fields | {"note": doubt(conclusion, result)})

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from sweeps.errors import SweepFailed
 from sweeps.ledger.home import SweepFolder
+from sweeps.ledger.tracked import Tracked
 from sweeps.system.environment import PRIVATE_MLFLOW, variables
 from sweeps.tracking.mirror_process import SHORT_RETRIES
 from sweeps.tracking.mlflow_internals import artifact_folder
 from sweeps.tracking.runs import NOTE_TAG, PARENT_TAG, VIEW_TAG
-from sweeps.tracking.store import Store, Tracked
+from sweeps.tracking.store import Store
 
 
 def delete_sweep(folder: SweepFolder, keep_runs: bool) -> None:
@@ -18,7 +19,7 @@ def delete_sweep(folder: SweepFolder, keep_runs: bool) -> None:
     with folder.driving():
         if not keep_runs and (tracked := Tracked.read(folder)):
             given = Store.chosen(folder.home, None, Path.cwd())
-            store = given if given.stored == tracked.uri else Store(folder.home, tracked.uri)
+            store = given if given.public_uri == tracked.uri else Store(folder.home, tracked.uri)
             try:
                 with variables(PRIVATE_MLFLOW | SHORT_RETRIES | store.login):
                     _delete_runs(store, tracked)

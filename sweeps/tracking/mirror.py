@@ -12,8 +12,10 @@ from mlflow.entities import Metric, Param, RunTag, ViewType
 from mlflow.entities import Run as StoredRun
 from mlflow.exceptions import MlflowException
 
+from sweeps.backends.registry import describe
 from sweeps.ledger.database import Ledger, Table
 from sweeps.ledger.home import SweepFolder
+from sweeps.ledger.tracked import Tracked
 from sweeps.spec.changes import sweep_yaml
 from sweeps.tracking import mlflow_internals
 from sweeps.tracking.client import connect, deleted_experiment
@@ -32,7 +34,7 @@ from sweeps.tracking.runs import (
     sweep_run,
     trial_run,
 )
-from sweeps.tracking.store import Store, Tracked
+from sweeps.tracking.store import Store
 
 _SWEEP = "sweep"
 _RUNS_AT_ONCE = 200
@@ -55,7 +57,7 @@ class Mirror:
         status = ledger.status()
         self._parent = self._write(_SWEEP, self._own(_SWEEP, sweep_run(self._header, status, None)))
         self._tracked = Tracked(
-            uri=store.stored, experiment_id=self._experiment, run_id=self._parent
+            uri=store.public_uri, experiment_id=self._experiment, run_id=self._parent
         )
         self._tracked.write(folder)
         self._client.update_run(self._parent, status="RUNNING")
@@ -90,7 +92,7 @@ class Mirror:
             self._client.set_experiment_tag(self._experiment, NOTE_TAG, run.tags[NOTE_TAG])
             self._client.log_text(self._parent, sweep_yaml(self._header, status), "sweep.yaml")
             self._client.log_artifact(self._parent, str(self._folder.report))
-        if status.conclusion and self._header.data:
+        if status.conclusion and describe(self._header).keeps_model:
             publish_model(self._client, self._parent, self._folder.model, status.register_as)
         self._tracked.model_copy(update={"mirrored": status.changed}).write(self._folder)
 

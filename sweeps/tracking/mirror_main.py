@@ -3,7 +3,7 @@
 It imports MLflow while the driver starts, and reads commands as lines on standard input:
 
 1. the store's URI, as JSON. It answers whether the sweep may use that store;
-2. `follow`, once the ledger exists;
+2. `begin`, once the ledger exists;
 3. `finish`, to bring MLflow up to date and exit, with status 0 if that worked.
 
 When its input closes, as it does if the driver is killed, it only closes the sweep's run.
@@ -40,7 +40,7 @@ class MirrorLoop:
 
     def read_commands(self) -> None:
         for command in sys.stdin:
-            (self._begun if command.strip() == "follow" else self._ending).set()
+            (self._begun if command.strip() == "begin" else self._ending).set()
         if not self._begun.is_set():
             os._exit(NOT_MIRRORED)
         self._abandoned.set()

@@ -57,10 +57,10 @@ class MirrorProcess:
         if self._refusal:
             raise BadInput(f"{self._refusal}.")
 
-    def follow(self) -> None:
+    def begin(self) -> None:
         """Tell the process to start mirroring. The ledger must exist."""
         self._mirroring = True
-        self._send("follow")
+        self._send("begin")
 
     def __enter__(self) -> Self:
         return self

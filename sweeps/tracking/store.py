@@ -1,17 +1,17 @@
 """This module says which MLflow store a sweep is mirrored to. It does not import MLflow."""
 
+import contextlib
 import os
 import re
+import sqlite3
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote, unquote
-
-from pydantic import ValidationError
+from urllib.parse import unquote
 
 from sweeps.errors import BadKey
-from sweeps.ledger.home import Home, SweepFolder
-from sweeps.records import Record
-from sweeps.system.files import write_whole
+from sweeps.ledger.home import Home, sqlite_uri
+from sweeps.ledger.tracked import Tracked
+from sweeps.tracking.mlflow_internals import follow_move
 
 _SQLITE = "sqlite:///"
 # Not by `urlsplit`: people leave a / or # in a password unescaped.
@@ -32,7 +32,7 @@ class Store:
         uri = written or os.environ.get("MLFLOW_TRACKING_URI") or None
         if uri and uri.startswith(_SQLITE):
             file = (base if written else Path.cwd()) / unquote(uri.removeprefix(_SQLITE))
-            return cls(home, None if file == home.mlflow_database else _sqlite_uri(file))
+            return cls(home, None if file == home.mlflow_database else sqlite_uri(file))
         if uri and not re.match(r"databricks|(?!file:)[\w+]+:", uri):
             raise BadKey(
                 "tracking.uri" if written else "MLFLOW_TRACKING_URI",
@@ -54,18 +54,18 @@ class Store:
         return None if self.file else _PARTS.fullmatch(self.uri or "")
 
     @property
-    def stored(self) -> str | None:
+    def public_uri(self) -> str | None:
         """Return the URI without its credentials, as ledgers keep it."""
         return self._parts["scheme"] + self._parts["place"] if self._parts else self.uri
 
     @property
     def shown(self) -> str:
         """Return the URI without its credentials, spelling out that of the embedded store."""
-        return self.stored or _sqlite_uri(self.home.mlflow_database)
+        return self.public_uri or sqlite_uri(self.home.mlflow_database)
 
     @property
     def label(self) -> str:
-        return self.stored or "the embedded store"
+        return self.public_uri or "the embedded store"
 
     @property
     def is_server(self) -> bool:
@@ -95,27 +95,13 @@ class Store:
         return text
 
 
-def _sqlite_uri(file: Path) -> str:
-    return _SQLITE + quote(str(file), safe="/: ")
-
-
-class Tracked(Record):
-    """The mirror's note of a sweep's place in MLflow. It can always be rebuilt."""
-
-    uri: str | None  # as `Store.stored`
-    experiment_id: str
-    run_id: str
-    mirrored: float | None = None  # the time of the last status that was mirrored in full
-
-    @staticmethod
-    def read(folder: SweepFolder) -> "Tracked | None":
-        try:
-            return Tracked.model_validate_json((folder.path / "mlflow.json").read_bytes())
-        except (FileNotFoundError, ValidationError):
-            return None
-
-    def write(self, folder: SweepFolder) -> None:
-        write_whole(folder.path / "mlflow.json", self.model_dump_json().encode())
+def open_home(given: str | os.PathLike[str] | None) -> Home:
+    """Find the home folder and, if it has been moved, mend the paths in its embedded store."""
+    home = Home.find(given)
+    # There may be no store, or a read-only one. The mirror reports any other trouble with it.
+    with contextlib.suppress(sqlite3.Error):
+        follow_move(home.mlflow_database)
+    return home
 
 
 def runs_link(server: str, tracked: Tracked) -> str:

@@ -28,7 +28,7 @@ class CallFailed(Exception):
     """The call failed. The message is the user's traceback, or says how the process ended."""
 
 
-class Caller:
+class FunctionProcess:
     """Calls the user's function in a child process, which is reused, and restarted if it dies."""
 
     def __init__(self, code: Code, timeout: float | None) -> None:
@@ -116,9 +116,9 @@ class Caller:
 
 def check_function(code: Code, timeout: float | None) -> None:
     """Raise BadKey if the function cannot be imported, or does not take params and a seed."""
-    with contextlib.closing(Caller(code, timeout)) as caller:
+    with contextlib.closing(FunctionProcess(code, timeout)) as process:
         try:
-            caller.start()
+            process.start()
         except CallFailed as error:
             raise BadKey("objective", f"{code.written} cannot be used:\n{error}") from None
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 
 from regmodels import Recipe
 from regmodels.training.halving import Halving
-from sweeps.backends.function.process import Caller, CallFailed
+from sweeps.backends.function.process import CallFailed, FunctionProcess
 from sweeps.backends.packs import CURVE_POINTS, Pack, PackResult, with_rungs
 from sweeps.errors import listing
 from sweeps.records import Code, Goal, Outcome, Scores
@@ -26,16 +26,16 @@ class FunctionWorkload:
 
     @contextlib.contextmanager
     def worker(self, device: str, gpus: float = 1) -> Iterator[Callable[[Pack], PackResult]]:
-        with contextlib.closing(Caller(self.code, self.timeout)) as process:
+        with contextlib.closing(FunctionProcess(self.code, self.timeout)) as process:
             yield functools.partial(self._run, process)
 
-    def _run(self, process: Caller, pack: Pack) -> PackResult:
+    def _run(self, process: FunctionProcess, pack: Pack) -> PackResult:
         halving = pack.halving and replace(pack.halving)
         outcomes = [self._call(process, each, n, halving) for n, each in enumerate(pack.recipes)]
         return PackResult(outcomes, [None] * len(outcomes))
 
     def _call(
-        self, process: Caller, recipe: Recipe, number: int, halving: Halving | None
+        self, process: FunctionProcess, recipe: Recipe, number: int, halving: Halving | None
     ) -> Outcome:
         goal, yielded = self.goals[0], list[Scores]()
 

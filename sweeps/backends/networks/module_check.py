@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from regmodels import UserModel
-from regmodels.architecture import placeless
+from regmodels.architecture import inapplicable_method
 from regmodels.catalogue import MODULE, SETTINGS, keys_of
 from regmodels.models.anatomy import UnfitModule
 from regmodels.models.layout import Slot
@@ -92,13 +92,13 @@ def probe(code: Code, layers: Sequence[str], problem: Problem, axes: Mapping[str
                 failures.append(str(error).removeprefix("model: "))
         if not networks:
             raise BadKey("model", failures[0])
-        reasons = [network.why_alone for _, network in networks]
+        reasons = [network.stacking_error for _, network in networks]
     for key in own:
         if key not in read and not failures:
             raise BadKey(f"params.{key}", _never_read(code, key, read))
     _check_places([network for _, network in networks], axes, read)
 
-    shape = problem.input_shape, problem.classes or 1
+    shape = problem.input_shape, problem.outputs
     sizes = [member_bytes(n, recipe_of(params, axes, 0).params, *shape) for params, n in networks]
     notes = [*_notes(code, networks[0][1], reasons, axes)]
     notes += [f"Some trials will fail: {failure}" for failure in failures[:1]]
@@ -120,8 +120,8 @@ def _network(
         return theirs.function()(_Watched(arguments, plain(params), read), *shapes)
 
     model = UserModel(build, layers, recipe_of(params, axes, 0).arguments)
-    network = model.network(problem.input_shape, problem.classes or 1)
-    network.try_alone()
+    network = model.network(problem.input_shape, problem.outputs)
+    network.dry_run()
     return network
 
 
@@ -166,7 +166,10 @@ def _check_places(networks: list[UserNetwork], axes: Mapping[str, Axis], read: s
             continue
         for value in (*axis.values, *filter(None, [axis.high])):
             on = recipe_of({key: value}, axes, 0).params
-            if all(found := [placeless(network, on) for network in networks]) and found[0]:
+            if (
+                all(found := [inapplicable_method(network, on) for network in networks])
+                and found[0]
+            ):
                 raise BadKey(f"params.{key}", f"it finds nowhere to act: {found[0][1]}.")
 
 

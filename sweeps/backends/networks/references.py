@@ -6,7 +6,7 @@ from pathlib import Path
 import safetensors.torch
 
 from regmodels.models.layout import Layout, Slot
-from regmodels.regularizers.tasks import TOWERS
+from regmodels.regularizers.auxiliary import TOWERS
 from sweeps.errors import BadKey
 from sweeps.records import Axis
 from sweeps.spec.paths import Paths

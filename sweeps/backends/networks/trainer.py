@@ -48,9 +48,8 @@ class NetworksTrainer:
             spec.data, locate(spec.data, request.paths), spec.seed, spec.splits
         )
         main, summary = self.dataset.main, self.dataset.summary
-        problem = Problem(
-            model_kind(spec), main.task.classes, summary.input_shape, bool(main.auxiliary_classes)
-        )
+        task, auxiliary = main.task, bool(main.auxiliary_classes)
+        problem = Problem(model_kind(spec), task.classes, summary.input_shape, auxiliary, task)
         if lacking := unmet_by_model(problem):
             raise BadKey(
                 "model", f"{spec.model!r} needs {lacking}. If each row is an image, set data.shape."

@@ -91,9 +91,8 @@ class _Worker:
             outcome = with_rungs(outcome, halving, number) if halving else outcome
             model, predictions = fit.model if outcome.state == "complete" else None, None
             if model is not None and pack.purpose == "confirm":
-                predictions = predict(
-                    model, *map(self._tensor, (split.test.x, split.test.y)), attack
-                )
+                x, y = self._tensor(split.test.x), self._tensor(split.test.y)
+                predictions = predict(model, x, y, attack)
             trained.append(_Trained(outcome, model, predictions))
         return trained
 

@@ -25,7 +25,7 @@ class Target(records.Record):
     subclass imports those within its methods.
     """
 
-    task_name: ClassVar[records.Task]  # as in `data.task`
+    task_name: ClassVar[records.TaskName]  # as in `data.task`
 
     name: str
     classes: list[str] | None = None  # in the user's spelling

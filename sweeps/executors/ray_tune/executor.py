@@ -28,8 +28,9 @@ class RayTune:
     @contextlib.contextmanager
     def started(self) -> Iterator[Workers]:
         with (local_ray if self._local else joined_ray)(self._verbose) as self._scratch:
-            if workers := self._local:
-                self._count: Callable[[], int] = lambda: workers.count
+            if local := self._local:
+                workers = local
+                self._count: Callable[[], int] = lambda: local.count
             else:
                 from sweeps.executors.ray_tune.fleet import Fleet
 

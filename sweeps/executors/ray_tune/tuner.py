@@ -11,7 +11,7 @@ from ray.tune.search import Searcher
 
 from sweeps.backends.packs import Pack
 from sweeps.executors.base import Packs
-from sweeps.executors.ray_tune.ray_internals import KeepWorkers
+from sweeps.executors.ray_tune.scheduler import KeepWorkers
 from sweeps.executors.ray_tune.trainable import PackTrainable
 from sweeps.executors.resources import Size
 

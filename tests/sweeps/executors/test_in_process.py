@@ -13,7 +13,8 @@ from sweeps.api.in_process import run_in_process
 before = torch.get_num_threads()
 trials = run_in_process(sys.argv[1], sys.argv[2]).to_dict()["trials"]
 loaded = sorted({"ray", "mlflow"} & set(sys.modules))
-print(json.dumps([trials, loaded, torch.get_num_threads() == before, torch.tensor(1e-40).item() > 0]))
+has_denormals = torch.tensor(1e-40).item() > 0
+print(json.dumps([trials, loaded, torch.get_num_threads() == before, has_denormals]))
 """
 
 

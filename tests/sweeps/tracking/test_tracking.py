@@ -23,7 +23,7 @@ def test_the_store_is_the_files_then_the_environments_then_the_embedded(monkeypa
 @pytest.mark.parametrize("password", ["hush", "hu@sh", "hu/sh#", "hu%40sh"])
 def test_credentials_are_cut_from_whatever_is_shown_or_stored(tmp_path, scheme, password):
     store = Store(Home(tmp_path), f"{scheme}://me:{password}@localhost:5/x?token=tell")
-    assert store.stored == store.shown == store.label == f"{scheme}://localhost:5/x"
+    assert store.public_uri == store.shown == store.label == f"{scheme}://localhost:5/x"
     assert "hu" not in (said := store.censor(f"no answer from {store.uri}")) and "tell" not in said
 
 

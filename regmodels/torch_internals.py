@@ -1,0 +1,47 @@
+"""This module holds every use of torch's private names, each with the reason for it.
+
+`test_torch_internals.py` compares each with torch's public route, and so fails when one changes.
+"""
+
+import torch
+from torch import Tensor
+
+
+def adam_direction(
+    gradient: Tensor,
+    mean: Tensor,
+    square: Tensor,
+    steps: list[Tensor],
+    betas: tuple[float, float],
+    epsilon: float,
+) -> None:
+    """Update Adam's moments, and overwrite `gradient` with the step for a learning rate of 1.
+
+    The fused kernel takes one rate for all members. With a rate and a decay of 1 it forgets the
+    tensor that it updates, and leaves the bare step there.
+
+    MEASURE
+    """
+    torch._fused_adamw_(
+        [gradient],
+        [gradient],
+        [mean],
+        [square],
+        [],
+        steps,
+        lr=1.0,
+        beta1=betas[0],
+        beta2=betas[1],
+        weight_decay=1.0,
+        eps=epsilon,
+        amsgrad=False,
+        maximize=False,
+    )
+
+
+def onednn_linear(x: Tensor, weight: Tensor) -> Tensor:
+    """Multiply `x` [n, k] by the transpose of `weight` [m, k], with oneDNN.
+
+    MEASURE
+    """
+    return torch.ops.mkldnn._linear_pointwise(x, weight, None, "none", [], "")
