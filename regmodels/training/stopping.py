@@ -45,7 +45,7 @@ class EarlyStopping:
         needs=(is_on("patience"),),
         formula="start again for the best number of `steps` or `epochs`; or `continue` until the "
         "validation loss is below the training loss at the stop, for `max_epochs` at most",
-        advice="With few weights. A trial's value is its score before refitting. To refit without "
+        advice="With few rows. A trial's value is its score before refitting. To refit without "
         "stopping early, set `eval_every` above the number of steps.",
         cost=Cost.TRAININGS,
         source="Goodfellow et al., 2016, algorithms 7.2 and 7.3",

@@ -4,7 +4,7 @@ import contextlib
 
 import psutil
 import pytest
-from regmodels.trainer.halving import Halving
+from regmodels.training.halving import Halving
 
 from regmodels import Recipe
 from sweeps import BadInput

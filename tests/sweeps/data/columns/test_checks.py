@@ -35,7 +35,7 @@ BASE = customers()
         ),
         (BASE.assign(plan=["Pro", *BASE.plan[1:]]), "churn", ["'Pro', 'pro'", "spell them alike"]),
         (BASE.assign(day=44_000 + ROWS // 2), "churn", ["'day'", "serial dates"]),
-        (customers(2000).eval("twice = age * 2"), "age", ["'twice': alone predicts"]),
+        (customers(2000, seed=1).eval("twice = age * 2"), "age", ["'twice': alone predicts"]),
         (BASE.assign(age=BASE.age.mask(ROWS % 9 == 0, -200)), "age", ["'age'", "[-200]"]),
         (BASE.assign(churn=BASE.churn.mask(ROWS % 4 == 0, "no")), "churn", ["'No', 'no'"]),
     ],
