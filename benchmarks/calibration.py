@@ -1,117 +1,142 @@
-"""Do the 95% intervals hold 95 times in 100, and how often do they find a real effect?
+"""Do a whole sweep's intervals hold together, how wide are they, and what do they find?
 
-    python benchmarks/calibration.py DATA [--target COLUMN] [--set KEY=VALUE]...
+    python benchmarks/calibration.py TABLE.csv --target COLUMN --rows N [--group C | --time C]
 
-Each arm is trained on many seeds and scored on a large pool of held-out rows; the mean gain over
-all of them is the truth. A repeat then draws a sweep's worth of seeds and test rows from these,
-with replacement, and calls the product's analysis. Null arms are one setting on different seeds.
+Each repeat draws N rows and runs a small sweep on them: search, finals, twins and verdict. The
+truth of a gain comes from training the two winners on 24 further seeds, on the same training rows,
+and scoring them on the rest of the table. `input_noise` is a placebo, so its truth is zero.
+With --group, whole groups are drawn. With --time, the truth is the rest of the test period.
 """
 
 import argparse
+import json
+import tempfile
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import torch
 
 from regmodels import Data, Recipe, Rows, fit
-from sweeps.analysis.effects import gains
-from sweeps.analysis.scores import Truth
-from sweeps.data.arrays import Split
-from sweeps.driver.plan import make_plan
+from sweeps.api.in_process import run_in_process
+from sweeps.data.encoding import SplitEncoder
+from sweeps.data.loading import open_source
+from sweeps.data.reading.sources import locate
+from sweeps.data.splitting import choose_rotations, choose_split
 from sweeps.spec.request import read_request
 
-BASELINE = {"batch_size": 64, "max_epochs": 30, "lr": 0.003}
-ARMS = {
-    "baseline": {},
-    "weight_decay": {"weight_decay": 1.0},
-    "dropout": {"dropout": 0.3},
-    "patience": {"patience": 5},
-    "ensemble_size": {"ensemble_size": 4},
-    "all": {"weight_decay": 1.0, "dropout": 0.3, "patience": 5, "ensemble_size": 4},
+PLACEBO = "input_noise"
+PARAMS = {
+    "width": 32,
+    "batch_size": 128,
+    "max_epochs": 40,
+    "schedule": "cosine",
+    "lr": {"min": 0.003, "max": 0.1, "log": True},
+    "weight_decay": {"min": 0.01, "max": 3, "log": True},
+    "dropout": {"min": 0.05, "max": 0.5},
+    "patience": [5],
+    PLACEBO: {"min": 1e-10, "max": 1e-9, "log": True},
 }
-PAIRS = [(arm, "baseline") for arm in ARMS if arm != "baseline"]
-POOL_SEEDS = 60
-POOL_ROWS = 30_000
-POOL = ["data.split.test=0.85", "data.split.validation=0.03", "data.train_rows=1000"]
-CASES = [(10, 200), (10, 1000), (3, 200)]  # seeds and test rows
+TRIALS = 8
+TRUTH_SEEDS = 24
 
 
-def train_pool(dataset: Split) -> dict[str, np.ndarray]:
-    """Each arm's outputs [seeds, rows, outputs]."""
-    parts = [
-        Rows(torch.from_numpy(p.x), torch.from_numpy(p.y))
-        for p in (dataset.train, dataset.validation)
-    ]
-    data, pool = (
-        Data(*parts, dataset.task.classes),
-        torch.from_numpy(dataset.test.x[:POOL_ROWS]),
-    )
-    return {
-        arm: np.stack(
-            [
-                fitted.model.predict(pool).numpy()
-                for first in range(0, POOL_SEEDS, 10)
-                for fitted in fit(data, [Recipe(BASELINE | params, first + n) for n in range(10)])
-            ]
-        )
-        for arm, params in ARMS.items()
+def draw(table: pd.DataFrame, rows: int, group: str | None, seed: int) -> pd.Series:
+    """Mark the rows of one sample."""
+    units = table[group] if group else table.index.to_series()
+    sizes = units.value_counts().sort_index().sample(frac=1, random_state=seed)
+    return units.isin(sizes.index[sizes.cumsum() - sizes < rows])
+
+
+def encoder_of(sweep: dict, file: Path) -> tuple:
+    request = read_request(sweep | {"data": sweep["data"] | {"source": str(file)}})
+    spec = request.spec.data
+    return SplitEncoder(*open_source(spec, locate(spec, request.paths)), spec), spec
+
+
+def true_losses(sweep: dict, whole: Path, winners: dict[str, dict]) -> dict[str, float]:
+    """Score each winner on the rest. `whole` has the sample's rows first, and then the rest."""
+    sample, spec = encoder_of(sweep, Path(sweep["data"]["source"]))
+    split = choose_split(sample.keys, spec, sweep["seed"])
+    folds = [split, *choose_rotations(split, sample.keys, spec, sweep["seed"])]
+    encoder, _ = encoder_of(sweep, whole)
+    rest = np.arange(len(sample.keys.strata), len(encoder.keys.strata))
+    if (times := encoder.keys.times) is not None:
+        rest = rest[times[rest] >= times[split.test].min()]
+    losses = []
+    for number, indices in enumerate(folds):
+        fold = encoder.encode(replace(indices, test=rest))[0]
+        parts = [Rows(*map(torch.from_numpy, (p.x, p.y))) for p in (fold.train, fold.validation)]
+        seeds = range(number, TRUTH_SEEDS, len(folds))
+        recipes = [Recipe(params, seed) for seed in seeds for params in winners.values()]
+        x, even = torch.from_numpy(fold.test.x), np.full((1, len(rest)), 1 / len(rest))
+        for fitted in fit(Data(*parts, fold.task.classes), recipes):
+            outputs = fitted.model.predict(x).numpy().astype(float)
+            losses.append(fold.task.metrics["loss"].compute(outputs, fold.test.y, even)[0])
+    return dict(zip(winners, np.reshape(losses, (-1, len(winners))).mean(0), strict=True))
+
+
+def repeat(table: pd.DataFrame, options: argparse.Namespace, seed: int, folder: Path) -> list[dict]:
+    chosen = draw(table, options.rows, options.group, seed)
+    table[chosen].to_csv(sample := folder / "sample.csv", index=False)
+    pd.concat([table[chosen], table[~chosen]]).to_csv(whole := folder / "whole.csv", index=False)
+    split = {"group": options.group, "time": options.time}
+    sweep = {
+        "data": {"source": str(sample), "target": options.target, "split": split},
+        "params": PARAMS,
+        "search": {"trials": TRIALS},
+        "seed": seed,
     }
-
-
-def study(
-    pool: dict[str, np.ndarray], truth: Truth, name: str, seeds: int, rows: int, repeats: int
-) -> str:
-    metric, source = truth.task.metrics[name], np.random.default_rng(0)
-    even, sign = (
-        np.full((1, len(truth.y)), 1 / len(truth.y)),
-        1 if metric.direction == "max" else -1,
-    )
-    scores = {
-        arm: np.mean([metric.compute(each.astype(float), truth.y, even) for each in outputs])
-        for arm, outputs in pool.items()
-    }
-    true = np.array([sign * (scores[arm] - scores[other]) for arm, other in PAIRS])
-
-    held, announced, found = 0, 0, np.zeros(len(PAIRS))
-    for repeat in range(repeats):
-        test = source.integers(len(truth.y), size=rows)
-        sample = Truth(truth.task, truth.y[test])
-        shared, *own = source.integers(POOL_SEEDS, size=(1 + len(ARMS), seeds))
-        real = {arm: dict(enumerate(pool[arm][shared[:, None], test])) for arm in ARMS}
-        null = {
-            arm: dict(enumerate(pool["baseline"][drawn[:, None], test]))
-            for arm, drawn in zip(ARMS, own, strict=True)
+    result = run_in_process(sweep, folder / "home").to_dict()
+    arms = [result["baseline"], *result["effects"]]
+    losses = true_losses(sweep, whole, {e["arm"]: e["params"] for e in arms if e["arm"] != PLACEBO})
+    return [
+        {
+            "seed": seed,
+            "arm": effect["arm"],
+            "verdict": effect["verdict"],
+            "low": effect["interval"][0],
+            "high": effect["interval"][1],
+            "truth": losses["baseline"] - losses.get(effect["arm"], losses["baseline"]),
+            "loss": losses["baseline"],
         }
-        low, high = np.array([g.interval for g in gains(real, PAIRS, sample, metric, repeat)]).T
-        held += ((low <= true) & (true <= high)).all()
-        found += np.where(true > 0, low > 0, high < 0)
-        announced += any(g.verdict != "unclear" for g in gains(null, PAIRS, sample, metric, repeat))
-    power = ", ".join(
-        f"{arm} {gain:+.4f}: {share:.0%}"
-        for (arm, _), gain, share in zip(PAIRS, true, found / repeats, strict=True)
-    )
-    return (
-        f"{name}, {seeds} seeds, {rows} test rows: all intervals hold {held / repeats:.1%}; "
-        f"null arms announce {announced / repeats:.1%}; power {power}"
-    )
+        for effect in result["effects"]
+    ]
+
+
+def summarize(effects: pd.DataFrame) -> dict:
+    held = effects.truth.between(effects.low, effects.high)
+    right = np.where(effects.truth > 0, effects.verdict == "helps", effects.verdict == "hurts")
+    placebo, large = effects.arm == PLACEBO, effects.truth.abs() >= 0.05 * effects.loss
+    return {
+        "sweeps": effects.seed.nunique(),
+        "all intervals hold": held.groupby(effects.seed).all().mean(),
+        "the placebo raises an alarm": (effects.verdict[placebo] != "unclear").mean(),
+        "gains of 5% or more": int(large.sum()),
+        "of which found": right[large].mean(),
+        "median half-width, as a share of the loss": (
+            (effects.high - effects.low) / 2 / effects.loss
+        )[~placebo].median(),
+    }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data")
-    parser.add_argument("--target")
-    parser.add_argument("--set", action="append", default=[])
-    parser.add_argument("--metrics", nargs="+", default=["loss", "accuracy"])
-    parser.add_argument("--repeats", type=int, default=1000)
+    parser.add_argument("table")
+    parser.add_argument("--target", required=True)
+    parser.add_argument("--rows", type=int, required=True)
+    parser.add_argument("--group")
+    parser.add_argument("--time")
+    parser.add_argument("--repeats", type=int, default=100)
     options = parser.parse_args()
 
-    dataset = make_plan(
-        read_request(options.data, options.target, sets=POOL + options.set)
-    ).trainer.dataset.main
-    truth = Truth(dataset.task, dataset.test.y[:POOL_ROWS])
-    pool = train_pool(dataset)
-    for name in options.metrics:
-        for seeds, rows in CASES:
-            print(study(pool, truth, name, seeds, rows, options.repeats), flush=True)
+    table, effects = pd.read_csv(options.table), []
+    for seed in range(options.repeats):
+        with tempfile.TemporaryDirectory() as folder:
+            effects += (own := repeat(table, options, seed, Path(folder)))
+        print(json.dumps(own), flush=True)
+    print(json.dumps(summarize(pd.DataFrame(effects))))
 
 
 if __name__ == "__main__":

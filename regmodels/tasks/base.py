@@ -12,6 +12,9 @@ from torch import Tensor
 Floats = NDArray[np.float64]
 Targets = NDArray[Any]
 
+# The loss of predictions that were scaled by one temperature, fitted to the validation rows.
+CALIBRATED_LOSS = "calibrated_loss"
+
 
 @dataclass(frozen=True)
 class Metric:
@@ -49,6 +52,10 @@ class Task(Protocol):
     def metrics(self) -> Mapping[str, Metric]:
         """The scores by name. `loss` is always among them, and is the mean of `losses`."""
 
+    @property
+    def also_compared(self) -> tuple[str, ...]:
+        """The metrics that show what a gain is made of. They may include `CALIBRATED_LOSS`."""
+
     def targets(self, y: Tensor, dtype: torch.dtype) -> Tensor:
         """Turn `y` [...] into the targets [..., outputs] that the loss takes."""
 
@@ -78,6 +85,12 @@ class Task(Protocol):
 
     def constant_prediction(self, y: Targets) -> Floats:
         """Return the best prediction [outputs] for `y` that ignores the inputs."""
+
+    def temperature(self, predictions: NDArray[np.floating], y: Targets) -> float | None:
+        """Fit the temperature with the lowest loss, or return None if there is no confidence."""
+
+    def tempered(self, predictions: NDArray[np.floating], temperature: float) -> Floats:
+        """Scale the confidence of predictions [rows, outputs]. Above 1, they become less sure."""
 
     def strata(self, y: Targets) -> NDArray[np.int64]:
         """Number the rows so that a split keeps the share of each number in every part."""

@@ -8,9 +8,11 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from regmodels.tasks.base import Floats, Metric, Targets, mean_ratio
+from regmodels.tasks.base import CALIBRATED_LOSS, Floats, Metric, Targets, mean_ratio
 
 CALIBRATION_BINS = 15
+_TEMPERATURES = (0.05, 1000.0)
+_BISECTIONS = 14
 
 
 @dataclass(frozen=True)
@@ -19,6 +21,7 @@ class Classification:
 
     classes: int
     name = "classification"
+    also_compared = ("accuracy", CALIBRATED_LOSS)
 
     @property
     def outputs(self) -> int:
@@ -75,6 +78,28 @@ class Classification:
     def constant_prediction(self, y: Targets) -> Floats:
         counts = np.bincount(y.astype(int), minlength=self.classes) + 0.5
         return np.log(counts / counts.sum())
+
+    def temperature(self, predictions: NDArray[np.floating], y: Targets) -> float:
+        """Bisect on the loss's slope, which has one zero.
+
+        As in Platt's scaling, the targets are smoothed by about one row's worth. Otherwise, rows
+        that are all right would ask for infinite confidence.
+        """
+        logs, smoothing = predictions.astype(np.float64), 1 / (len(y) + 2)
+        of_truth = logs[np.arange(len(y)), y.astype(int)]
+        runner_up = np.where(y[:, None] == np.arange(self.classes), -np.inf, logs).max(1)
+        aimed_at = ((1 - smoothing) * of_truth + smoothing * runner_up).mean()
+        low, high = _TEMPERATURES
+        for _ in range(_BISECTIONS):
+            middle = math.sqrt(low * high)
+            too_sure = (np.exp(self.tempered(logs, middle)) * logs).sum(1).mean() > aimed_at
+            low, high = (middle, high) if too_sure else (low, middle)
+        return math.sqrt(low * high)
+
+    def tempered(self, predictions: NDArray[np.floating], temperature: float) -> Floats:
+        scaled = predictions.astype(np.float64) / temperature
+        scaled -= scaled.max(1, keepdims=True)
+        return scaled - np.log(np.exp(scaled).sum(1, keepdims=True))
 
     def strata(self, y: Targets) -> NDArray[np.int64]:
         return y.astype(np.int64)

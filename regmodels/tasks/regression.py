@@ -18,6 +18,7 @@ class Regression:
     name = "regression"
     outputs = 1
     classes = 0
+    also_compared = ("rmse",)
 
     @property
     def metrics(self) -> dict[str, Metric]:
@@ -56,6 +57,12 @@ class Regression:
 
     def constant_prediction(self, y: Targets) -> Floats:
         return y.mean(keepdims=True)
+
+    def temperature(self, predictions: NDArray[np.floating], y: Targets) -> None:
+        return None
+
+    def tempered(self, predictions: NDArray[np.floating], temperature: float) -> Floats:
+        return predictions.astype(np.float64)
 
     def strata(self, y: Targets) -> NDArray[np.int64]:
         return np.zeros(len(y), dtype=np.int64)

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regmodels.tasks import Metric, Task
+from regmodels.tasks.base import CALIBRATED_LOSS
 from sweeps.records import Scores
 
 
@@ -27,6 +28,13 @@ class Predictions:
 
     plain: NDArray[np.floating]
     attacked: NDArray[np.floating] | None = None
+    temperature: float | None = None  # Fitted to the validation rows, if the task has one.
+
+    def seen_by(self, metric: str, task: Task) -> NDArray[np.floating] | None:
+        """Return the predictions that a metric is computed on, if there are any."""
+        if metric != CALIBRATED_LOSS:
+            return self.for_metric(task.metrics[metric])
+        return task.tempered(self.plain, self.temperature) if self.temperature else None
 
     def for_metric(self, metric: Metric) -> NDArray[np.floating] | None:
         return self.attacked if metric.under_attack else self.plain

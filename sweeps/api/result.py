@@ -64,6 +64,8 @@ class Result:
         """A row for each arm but the baseline: its gain, from `low` to `high`, and its verdict."""
         import pandas as pd
 
+        effects = arm_objects(self._sweep)[1:]
+        also = list(dict.fromkeys(metric for e in effects for metric in e.get("also", {})))
         rows = [
             (
                 e["arm"],
@@ -73,11 +75,13 @@ class Result:
                 e["verdict"],
                 e["state"],
                 e["params"],
+                e.get("negligible"),
+                *(e["also"].get(metric, {}).get("gain") for metric in also),
             )
-            for e in arm_objects(self._sweep)[1:]
+            for e in effects
         ]
         names = ["arm", f"test_{self.metric}", "gain", "low", "high", "verdict", "state", "params"]
-        return pd.DataFrame(rows, columns=names)
+        return pd.DataFrame(rows, columns=[*names, "negligible", *(f"gain_{x}" for x in also)])
 
     def predict(self, rows: "NewRows", *, overrides: Sequence[str] = ()) -> "pd.DataFrame":
         """Predict the rows of a data frame, an array or a file with the recommended model.

@@ -12,9 +12,19 @@ if TYPE_CHECKING:
     from regmodels import Recipe
     from regmodels.settings import Problem
     from sweeps.analysis.advice import Findings
+    from sweeps.analysis.estimates import Estimate
     from sweeps.analysis.scores import Predictions
     from sweeps.backends.packs import Pack, PackResult
-    from sweeps.records import Axis, Conclusion, Confirmation, Gain, Goal, Header, Params, Subject
+    from sweeps.records import (
+        Axis,
+        Conclusion,
+        Confirmation,
+        Goal,
+        Header,
+        Params,
+        ScoredRows,
+        Subject,
+    )
     from sweeps.spec.request import Request
     from sweeps.spec.schema import SweepSpec
 
@@ -70,6 +80,7 @@ class Trainer(Protocol):
     notes: list[str]
     problem: Problem | None  # None if all keys are the user's own.
     divergence: str  # What it means when every trial diverges, and what to do.
+    scored_folds: int  # The fresh seeds take turns at scoring this many folds.
 
     def pack_capacity(self, recipe: Recipe, pack_bytes: int) -> int:
         """Return how many members like those of `recipe` fit into one pack."""
@@ -80,18 +91,25 @@ class Trainer(Protocol):
     def retrains_to_keep(self, params: Params) -> bool:
         """Say whether the model to keep must be trained again, since the search's will not do."""
 
-    def score(
-        self, run: Confirmation, predictions: Predictions | None, split: int
-    ) -> tuple[Confirmation, bytes | None]:
-        """Add the test scores to a run that has ended, and return what `gains` will need of it."""
+    def scored_rows(self, seeds: int) -> ScoredRows | None:
+        """Count the rows that so many fresh seeds score, or return None if they are not known."""
 
-    def gains(
+    def score(
+        self, run: Confirmation, predictions: Predictions | None, split: int, fold: int
+    ) -> tuple[Confirmation, bytes | None]:
+        """Add the test scores to a run that has ended, and return what `differences` will need."""
+
+    def differences(
         self,
-        runs: Sequence[Mapping[str, Sequence[Confirmation]]],
+        runs: Mapping[str, Sequence[Confirmation]],
         pairs: Sequence[tuple[str, str]],
+        split: int,
         payload: Callable[[int], bytes],
-    ) -> list[Gain | None]:
-        """Measure each pair's first arm against its second, from each split's complete runs."""
+    ) -> list[Estimate | None]:
+        """Measure each pair's first settings against its second, from their complete `runs`.
+
+        A pair with fewer than two seeds in common has no estimate.
+        """
 
     def keep(self, found: Findings, weights: Callable[[], bytes], folder: Path) -> Conclusion:
         """Write the best trial's model into `folder`, if there is one, and score it."""

@@ -12,19 +12,22 @@ from sweeps.records import Outcome
 # An outcome keeps at most this many points of each curve.
 CURVE_POINTS = 40
 
+Purpose = Literal["search", "final", "confirm", "keep"]
+
 
 @dataclass(frozen=True)
 class Pack:
     """The recipes that one worker trains together.
 
-    A pack to `confirm` returns predictions for the test rows. The others return the weights of
-    their best recipe, unless they cross-validate.
+    A pack to `confirm` returns predictions for the scored rows. One to `search` or `keep` returns
+    the weights of its best recipe, unless it cross-validates.
     """
 
     numbers: list[int]  # The numbers of its trials or confirmations.
     recipes: list[Recipe]
-    purpose: Literal["search", "confirm", "keep"] = "search"
+    purpose: Purpose = "search"
     split: int = 0
+    fold: int = 0  # Which of the split's scored folds is held out.
     deaths: int = 0  # How many workers have died while they had it.
     halving: Halving | None = None  # It has judged nothing yet, so a worker takes a copy.
 

@@ -36,3 +36,11 @@ class Split:
     unlabelled: Inputs | None
     auxiliary_classes: tuple[int, ...]
     folds: Sequence["Split"]  # for cross-validation; these have no test rows
+    rotations: Sequence[
+        "Split"
+    ] = ()  # Each scores a third of the training rows.
+
+    @property
+    def scored_folds(self) -> list["Split"]:
+        """The splits that the fresh seeds take turns on. Their test rows do not overlap."""
+        return [self, *self.rotations]

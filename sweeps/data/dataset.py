@@ -11,11 +11,15 @@ from sweeps.data.encoding import SplitEncoder
 from sweeps.data.loading import open_source
 from sweeps.data.preprocessing import Preprocessing
 from sweeps.data.reading.sources import Sources
-from sweeps.data.splitting import SplitIndices, SplitKeys, choose_split
+from sweeps.data.splitting import SplitIndices, SplitKeys, choose_rotations, choose_split
 from sweeps.data.targets import Target
 from sweeps.errors import BadKey, naming
 from sweeps.records import DataSummary
 from sweeps.spec.schema import DataSpec
+
+# Rotation holds four encoded copies of the data, so it stops at these sizes of the training set.
+_ROTATED_ROWS = 15_000
+_ROTATED_VALUES = 4_000_000
 
 
 @dataclass(frozen=True)
@@ -39,11 +43,14 @@ class Dataset:
 
 def _without_training_inputs(split: Split) -> Split:
     train, validation = (replace(p, x=p.x[:0].copy()) for p in (split.train, split.validation))
-    folds = [*map(_without_training_inputs, split.folds)]
-    return replace(split, train=train, validation=validation, folds=folds)
+    folds, rotations = ([*map(_without_training_inputs, x)] for x in (split.folds, split.rotations))
+    return replace(split, train=train, validation=validation, folds=folds, rotations=rotations)
 
 
-def load_dataset(spec: DataSpec, sources: Sources, seed: int, splits: int = 1) -> Dataset:
+def load_dataset(
+    spec: DataSpec, sources: Sources, seed: int, splits: int = 1, rotate: bool = False
+) -> Dataset:
+    """Load the data. `rotate` gives the only split of a small table further folds to score."""
     source, target_name = open_source(spec, sources)
     if splits > 1 and (source.table.given_test or spec.split.time):
         raise BadKey(
@@ -55,6 +62,10 @@ def load_dataset(spec: DataSpec, sources: Sources, seed: int, splits: int = 1) -
         chosen = [choose_split(encoder.keys, spec, each) for each in seeds]
         main, preprocessing, columns = encoder.encode(chosen[0])
         repeats = [encoder.encode(indices)[0] for indices in chosen[1:]]
+        is_small = len(main.train.y) <= _ROTATED_ROWS and main.train.x.size <= _ROTATED_VALUES
+        if rotate and is_small and not repeats:
+            rotations = choose_rotations(chosen[0], encoder.keys, spec, seed)
+            main = replace(main, rotations=[encoder.encode(each)[0] for each in rotations])
         features, target = preprocessing.features, preprocessing.target
         ys = {"train": main.train.y, "validation": main.validation.y, "test": main.test.y}
         rows = {name: len(y) for name, y in ys.items()}

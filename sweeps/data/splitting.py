@@ -10,9 +10,11 @@ from sklearn import model_selection
 
 from sweeps.data.arrays import Indices
 from sweeps.errors import BadKey
-from sweeps.spec.schema import DataSpec
+from sweeps.spec.schema import DataSpec, SplitSpec
 
 _FEWEST_TIME_BLOCKS = 8
+# The default split has three times as many training rows as test rows.
+_ROTATIONS = 3
 
 
 @dataclass(frozen=True)
@@ -173,6 +175,27 @@ def choose_folds(split: SplitIndices, keys: SplitKeys, count: int, seed: int) ->
     return [
         replace(split, train=train, validation=validation, test=indices[:0], folds=())
         for train, validation in pairs
+    ]
+
+
+def choose_rotations(
+    split: SplitIndices, keys: SplitKeys, spec: DataSpec, seed: int
+) -> list[SplitIndices]:
+    """Let each third of the training rows change places with the test rows.
+
+    The validation rows stay, since they have steered the search and may never be scored. So
+    there is no rotation under cross-validation, nor for a split that the user has laid down.
+    """
+    is_default = spec.split == SplitSpec(group=spec.split.group)
+    if not is_default or keys.given_test or spec.train_rows or spec.labelled or spec.folds:
+        return []
+    units = split.train if keys.groups is None else np.unique(keys.groups[split.train])
+    if len(units) < 2 * _ROTATIONS:
+        return []
+    thirds = choose_folds(replace(split, validation=split.validation[:0]), keys, _ROTATIONS, seed)
+    return [
+        replace(split, train=np.concatenate([third.train, split.test]), test=third.validation)
+        for third in thirds
     ]
 
 

@@ -5,16 +5,21 @@ from collections import Counter
 
 from sweeps.ledger.snapshot import Snapshot
 from sweeps.records import Status
-from sweeps.spec.schema import SweepSpec
+from sweeps.spec.schema import CompareSpec, SweepSpec
 
 
 def is_enough(status: Status, spec: SweepSpec) -> bool:
-    """Say whether the sweep has finished and no larger budget is asked for."""
+    """Say whether the sweep has finished and nothing more is asked of it."""
     asked, done = spec.search.budget or math.inf, status.budget or math.inf
-    more_seeds = spec.compare is not None and 0 < status.seeds < spec.compare.seeds
-    return (
-        status.state == "finished" and not more_seeds and (asked <= done or stays_cut(status, spec))
-    )
+    has_trials = asked <= done or stays_cut(status, spec)
+    return status.state == "finished" and has_trials and not _concludes_again(status, spec.compare)
+
+
+def _concludes_again(status: Status, compare: CompareSpec | None) -> bool:
+    if not (compare and status.seeds and status.conclusion):
+        return False
+    renews = compare.renew and status.conclusion.outdated
+    return renews or compare.seeds > status.seeds or compare.margin != status.margin
 
 
 def stays_cut(status: Status, spec: SweepSpec) -> bool:
@@ -28,7 +33,8 @@ def cover_asked(spec: SweepSpec, stored: Snapshot) -> SweepSpec:
     asked = stored.status.budget if stays_cut(stored.status, spec) else spec.search.budget
     trials = asked and max(asked, *counts.values(), 0)
     compare = spec.compare
-    if compare and (repeats := [run.repeat + 1 for run in stored.confirmations]):
+    repeats = [run.repeat + 1 for run in stored.confirmations if run.role != "final"]
+    if compare and repeats:
         compare = compare.model_copy(update={"seeds": max(compare.seeds, *repeats)})
     search = spec.search.model_copy(update={"trials": trials})
     return spec.model_copy(update={"search": search, "compare": compare})

@@ -12,7 +12,7 @@ from sweeps.driver.resuming import same_sweep
 from sweeps.errors import BadInput
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import SweepFolder
-from sweeps.records import Header, Status, Subject
+from sweeps.records import MARGIN, Header, Status, Subject
 from sweeps.spec.request import Request
 from sweeps.usercode.bundle import changed_files
 
@@ -52,6 +52,7 @@ def _running(plan: Plan, tracking_uri: str | None, command: str | None) -> Statu
         budget=spec.search.budget,
         time_limit=spec.search.time_limit,
         seeds=plan.seeds,
+        margin=spec.compare.margin if spec.compare else MARGIN,
         planned=int(planned) if math.isfinite(planned) else None,
         command=command or "regsweep run sweep.yaml",
         tracking_uri=tracking_uri,

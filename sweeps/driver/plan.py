@@ -92,6 +92,7 @@ def make_plan(
             fixed_methods=fixed_methods(axes),
             splits=spec.splits,
             earlier=earlier,
+            shared_draws=len(arms) > 1,
         ),
         subject=trainer.subject,
     )

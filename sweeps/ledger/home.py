@@ -33,6 +33,11 @@ class Home:
         return cls(Path(chosen).expanduser().absolute())
 
     @property
+    def flags(self) -> list[str]:
+        """What a command needs in order to find this home."""
+        return [] if self == Home.find(None) else ["--home", str(self.path)]
+
+    @property
     def mlflow_database(self) -> Path:
         """The embedded MLflow store, which all sweeps of this home share."""
         return self.path / "mlflow" / "mlflow.db"

@@ -1,6 +1,6 @@
 """Upgrades the header and the status of an older ledger to the present format.
 
-Trials, confirmations and weights are stored alike in every format.
+Trials, confirmations and weights need no upgrade, since each field added to them has a default.
 """
 
 from typing import Any
@@ -17,7 +17,7 @@ def upgrade(version: int, header: Tree, status: Tree) -> tuple[Tree, Tree]:
 
 
 def _from_format_1(header: Tree, status: Tree) -> tuple[Tree, Tree]:
-    """Format 1 had one flat header, and knew an arm only by its name."""
+    """Format 1 had one flat header, knew an arm only by its name, and had no finals or twins."""
 
     def take(*keys: str) -> Tree:
         return {key: header[key] for key in keys if key in header}
@@ -25,7 +25,7 @@ def _from_format_1(header: Tree, status: Tree) -> tuple[Tree, Tree]:
     arms = {name: _arm_named(name) for name in header["arms"]}
     if conclusion := status.get("conclusion"):
         results = [result | {"arm": arms[result["arm"]]} for result in conclusion["arms"]]
-        status = status | {"conclusion": conclusion | {"arms": results}}
+        status = status | {"conclusion": conclusion | {"arms": results, "outdated": bool(results)}}
     return take("id", "name", "created", "spec", "versions", "notes") | {
         "goals": [take("metric", "direction"), *header.get("further", [])],
         "design": take("axes", "methods", "fixed_methods", "splits", "earlier")

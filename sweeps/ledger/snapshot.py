@@ -1,5 +1,6 @@
 """Everything that is known of a sweep, read at one moment."""
 
+import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,6 +24,11 @@ from sweeps.records import (
 )
 
 _FEW_METHODS = 5
+_OUTDATED = (
+    "An older regsweep drew this verdict. Its intervals leave out the search's luck, so a method "
+    "that does nothing may be said to help or hurt. To conclude it again without repeating the "
+    "search, run: {} --set compare.renew=true"
+)
 
 
 class Listed(Record):
@@ -57,6 +63,11 @@ class Snapshot:
     def description(self) -> Description:
         return describe(self.header)
 
+    @property
+    def command(self) -> str:
+        """The command that runs this sweep again, in its own home."""
+        return " ".join([self.status.command, *map(shlex.quote, self.folder.home.flags)])
+
     def model(self) -> Path:
         """Return the folder of the kept model, or say why there is none."""
         if not self.description.keeps_model:
@@ -82,6 +93,9 @@ class Snapshot:
 
     @property
     def best(self) -> Trial | None:
+        """The recommended trial or, until there is one, the best so far."""
+        if self.conclusion:
+            return self.trials[self.conclusion.best]
         return best_trial(self.trials, self.header.goals)
 
     @property
@@ -91,7 +105,10 @@ class Snapshot:
 
     @property
     def warnings(self) -> list[str]:
-        return self.header.subject.warnings + (self.conclusion.warnings if self.conclusion else [])
+        warnings = self.header.subject.warnings
+        if self.conclusion and self.conclusion.outdated:
+            warnings = [*warnings, _OUTDATED.format(self.command)]
+        return warnings + (self.conclusion.warnings if self.conclusion else [])
 
     @property
     def listed(self) -> Listed:

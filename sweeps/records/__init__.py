@@ -1,8 +1,26 @@
 """The records that a ledger holds. They are the stored format: a change needs a migration."""
 
-from sweeps.records.conclusion import ArmResult, Conclusion, Diagnostics, Gain, Narrowing
-from sweeps.records.design import ALL, BASELINE, REFIT, Arm, Axis, Design, Earlier, Goal
-from sweeps.records.header import Header, Status, SweepState
+from sweeps.records.conclusion import (
+    ArmResult,
+    Conclusion,
+    Diagnostics,
+    Difference,
+    Gain,
+    Narrowing,
+    ScoredRows,
+)
+from sweeps.records.design import (
+    ALL,
+    BASELINE,
+    REFIT,
+    Arm,
+    Axis,
+    Design,
+    Earlier,
+    Goal,
+    without_refit,
+)
+from sweeps.records.header import MARGIN, Header, Status, SweepState
 from sweeps.records.subject import Code, ColumnSummary, DataSummary, Subject, TaskName
 from sweeps.records.trials import (
     ATTACKED,
@@ -14,10 +32,21 @@ from sweeps.records.trials import (
     Curves,
     Measures,
     Outcome,
+    Role,
     Trial,
     TrialState,
 )
-from sweeps.records.values import Direction, Params, Point, Record, Scalar, Scores, Value, plain
+from sweeps.records.values import (
+    Direction,
+    Params,
+    Point,
+    Record,
+    Scalar,
+    Scores,
+    Value,
+    identity,
+    plain,
+)
 
 __all__ = [
     "ALL",
@@ -25,6 +54,7 @@ __all__ = [
     "BASELINE",
     "COSTS",
     "KEPT",
+    "MARGIN",
     "REFIT",
     "SPARSE_UNITS",
     "VALUE",
@@ -39,6 +69,7 @@ __all__ = [
     "DataSummary",
     "Design",
     "Diagnostics",
+    "Difference",
     "Direction",
     "Earlier",
     "Gain",
@@ -50,7 +81,9 @@ __all__ = [
     "Params",
     "Point",
     "Record",
+    "Role",
     "Scalar",
+    "ScoredRows",
     "Scores",
     "Status",
     "Subject",
@@ -59,5 +92,7 @@ __all__ = [
     "Trial",
     "TrialState",
     "Value",
+    "identity",
     "plain",
+    "without_refit",
 ]

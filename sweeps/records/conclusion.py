@@ -9,13 +9,26 @@ from sweeps.records.values import Params, Record, Scores
 Narrowing = Literal["seeds", "test rows", "splits"]
 
 
-class Gain(Record):
-    """A paired difference in the sweep's metric, positive when better."""
+class Difference(Record):
+    """A paired difference in one metric, positive when better."""
 
     gain: float
     interval: tuple[float, float]
+
+
+class Gain(Difference):
+    """The difference in the sweep's metric, and what follows from it."""
+
     verdict: Literal["helps", "hurts", "unclear"]
     narrowed_by: Narrowing  # The source of the larger part of its variance.
+    negligible: bool = False  # The whole interval lies within the margin.
+    also: dict[str, Difference] = {}  # The same comparison in other metrics.
+    needs: dict[Literal["seeds", "rows"], int] = {}  # About how many would settle an unclear gain.
+
+    @property
+    def word(self) -> str:
+        """The verdict as tables show it, which tells "no effect" from "cannot tell"."""
+        return "negligible" if self.negligible and self.verdict == "unclear" else self.verdict
 
 
 class ArmResult(Record):
@@ -23,8 +36,8 @@ class ArmResult(Record):
 
     arm: Arm
     state: TrialState  # Complete, or why the arm has no score.
-    trial: int | None = None
-    params: Params = {}
+    trial: int | None = None  # The trial that its strengths come from.
+    params: Params = {}  # Its other settings may be those of another arm's trial.
     seeds: int = 0
     validation: Scores = {}
     test: Scores = {}
@@ -43,6 +56,13 @@ class Diagnostics(Record):
     residuals: list[tuple[float, float]] = []  # The predicted and true values of some rows.
 
 
+class ScoredRows(Record):
+    """The rows that a comparison scores. With several splits, these are the first one's."""
+
+    rows: int
+    folds: int  # With more than one, the fresh seeds take turns at scoring them.
+
+
 class Conclusion(Record):
     """What is known once the test rows have been scored."""
 
@@ -53,3 +73,9 @@ class Conclusion(Record):
     warnings: list[str] = []
     diagnostics: Diagnostics = Diagnostics()
     value: float | None = None  # The best trial's value, where there are no test rows.
+    scored: ScoredRows | None = None
+    outdated: bool = False  # It is of format 1, whose intervals leave out the search's luck.
+
+    @property
+    def effects(self) -> list[Gain]:
+        return [result.effect for result in self.arms if result.effect]

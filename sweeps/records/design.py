@@ -8,6 +8,10 @@ from sweeps.records.values import Direction, Params, Record, Scalar, Value
 REFIT = "refit"
 
 
+def without_refit(params: Params) -> Params:
+    return {key: x for key, x in params.items() if key != REFIT}
+
+
 class Axis(Record):
     """The values of one key: a range from `low` to `high` if there is one, and `values`."""
 
@@ -80,6 +84,7 @@ class Design(Record):
     fixed_methods: list[str]
     splits: int = 1
     earlier: list[Earlier] = []
+    shared_draws: bool = False  # The arms draw the same other settings. Format 1 did not.
 
     @property
     def searched_methods(self) -> list[str]:
@@ -88,4 +93,4 @@ class Design(Record):
 
     def kept_params(self, params: Params) -> Params:
         """Return the params of the model to keep. It is refitted only if `refit` is fixed."""
-        return {k: x for k, x in params.items() if k != REFIT or REFIT not in self.methods}
+        return without_refit(params) if REFIT in self.methods else params

@@ -12,6 +12,9 @@ from sweeps.records.values import Record
 
 SweepState = Literal["running", "finished", "interrupted", "failed"]
 
+# A gain is negligible within this share of the baseline's error, unless the user sets another.
+MARGIN = 0.01
+
 
 class Header(Record):
     """What is settled when a sweep first starts. Only its code may change, until it has a result.
@@ -44,6 +47,7 @@ class Status(Record):
     searched: float = 0.0  # In seconds, over all starts.
     cut: bool = False  # The time limit has set the budget.
     seeds: int  # `compare.seeds`, or 0 without a comparison.
+    margin: float = MARGIN  # `compare.margin`
     planned: int | None  # The most trials that all arms together will run.
     command: str  # The command that reproduces the sweep.
     pack_bytes: int | None = None  # The memory for a pack, settled before the first is cut.

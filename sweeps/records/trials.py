@@ -16,6 +16,7 @@ SPARSE_UNITS = ("activation_l1", "activation_student_t", "activation_kl", "k_spa
 COSTS = {"prediction_cost": "multiplications", "training_cost": "epochs"}
 
 TrialState = Literal["pending", "complete", "pruned", "diverged", "failed"]
+Role = Literal["final", "winner", "twin"]
 
 
 class Curves(Record):
@@ -77,10 +78,17 @@ class Trial(Record):
 
 
 class Confirmation(Record):
-    """An arm's winning trial, trained again on one of the fresh seeds that all arms share."""
+    """One training after the search, on a seed that the search has not used.
+
+    A `final` is scored on validation rows, and helps to choose an arm's winner. A `winner` and
+    its `twin` are scored on test rows. A `twin` has a winner's other settings, with the method
+    switched the other way.
+    """
 
     number: int
-    trial: int
+    trial: int  # The trial that gives it its arm, its split and its methods' strengths.
+    role: Role = "winner"
+    params: Params | None = None  # Format 1 stored none, and its runs enter no new verdict.
     repeat: int  # Which of the fresh seeds, or KEPT.
     pack: int
     asked: float

@@ -18,6 +18,11 @@ class Record(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True, ser_json_inf_nan="constants")
 
 
+def identity(params: Params) -> str:
+    """Return a key that is equal for equal params. 1, 1.0 and true stay apart."""
+    return repr(sorted(params.items()))
+
+
 def plain(params: Mapping[str, Value]) -> dict[str, Any]:
     """Turn the tuples in `params` back into the lists that the user wrote."""
 

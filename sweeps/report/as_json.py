@@ -5,10 +5,14 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sweeps.ledger.snapshot import Snapshot
-from sweeps.records import BASELINE, Goal, Header, Scores, Trial, plain
-from sweeps.report.verdict import doubt, sentence
+from sweeps.records import BASELINE, Gain, Goal, Header, Scores, Trial, plain
+from sweeps.report.explanations import doubt, explanation
+from sweeps.report.verdict import sentence
 
-_ARM = {"state", "trial", "params", "seeds", "validation", "test", "effect", "left_out"}
+_ARM = {"state", "trial", "params", "seeds", "validation", "test"}
+_GAIN = {"gain", "interval", "verdict", "narrowed_by"}
+# A verdict of format 1 has measured none of these.
+_GAIN_DETAILS = {"negligible", "also", "needs"}
 _ARM_COSTS = {"epochs", "passes", "multiplications"}
 _DATA = {"source", "checksum", "target", "task", "classes", "rows", "columns", "warnings"}
 _DATA_INPUTS = {"splitting", "unlabelled", "input_shape", "inputs"}
@@ -44,6 +48,7 @@ def sweep_object(sweep: Snapshot) -> dict[str, Any]:
         "verdict": sentence(sweep.header, conclusion) if conclusion else None,
         "baseline": arms[0] if arms else None,
         "effects": arms[1:],
+        "scored": conclusion.scored.model_dump() if conclusion and conclusion.scored else None,
         "reference": conclusion.reference if conclusion else None,
         "warnings": sweep.warnings,
         "notes": sweep.header.notes,
@@ -64,6 +69,7 @@ def unstarted_object(name: str, error: str | None) -> dict[str, Any]:
         "best",
         "verdict",
         "baseline",
+        "scored",
         "reference",
         "mlflow",
     )
@@ -93,15 +99,25 @@ def arm_objects(sweep: Snapshot) -> list[dict[str, Any]]:
     """Describe each arm, the baseline first."""
     if (conclusion := sweep.conclusion) is None:
         return []
-    unmeasured = {"gain": None, "interval": None, "verdict": "unclear", "narrowed_by": None}
+    keys = _GAIN if conclusion.outdated else _GAIN | _GAIN_DETAILS
     arms = []
     for result in conclusion.arms:
         fields: dict[str, Any] = {"arm": result.arm.name}
         fields |= result.model_dump(mode="json", include=_ARM | _ARM_COSTS)
-        effect = fields.pop("effect") or unmeasured
-        fields |= {} if result.arm == BASELINE else effect
-        arms.append(fields | {"note": doubt(conclusion, result)})
+        fields["left_out"] = result.left_out and _gain_object(result.left_out, keys)
+        fields |= {} if result.arm == BASELINE else _gain_object(result.effect, keys)
+        fields["note"] = doubt(conclusion, result)
+        if result.arm != BASELINE and not conclusion.outdated:
+            fields["explanation"] = explanation(sweep.header, conclusion, result)
+        arms.append(fields)
     return arms
+
+
+def _gain_object(gain: Gain | None, keys: set[str]) -> dict[str, Any]:
+    if gain:
+        return gain.model_dump(mode="json", include=keys)
+    unmeasured = {"verdict": "unclear", "negligible": False, "also": {}, "needs": {}}
+    return {key: unmeasured.get(key) for key in Gain.model_fields if key in keys}
 
 
 def check_object(header: Header, trials: Mapping[str, float]) -> dict[str, Any]:

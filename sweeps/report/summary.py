@@ -10,20 +10,14 @@ from rich.text import Text
 
 from sweeps.backends.registry import describe
 from sweeps.errors import BadInput
-from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import Listed, Snapshot
 from sweeps.records import Conclusion, Header, Scores, Trial
 from sweeps.records.wording import counted, goals_text, score_text, settings_text
+from sweeps.report import explanations
 from sweeps.report.terminal import table, whole_cells
-from sweeps.report.verdict import (
-    arm_rows,
-    bundled_method_notes,
-    choice,
-    doubt,
-    left_out,
-    sentence,
-)
+from sweeps.report.verdict import arm_rows, choice, sentence
 
+_MOST_DOUBTS = 3
 _COLOURS = {"helps": "green", "hurts": "red"}
 _MOST_OF_FRONT = 8
 
@@ -62,9 +56,7 @@ def print_list(console: Console, sweeps: Sequence[Listed]) -> None:
 
 def command(verb: str, sweep: Snapshot, *rest: str) -> str:
     """Write a command on this sweep that can be pasted into a shell."""
-    home = sweep.folder.home
-    elsewhere = [] if home == Home.find(None) else ["--home", str(home.path)]
-    return shlex.join(["regsweep", verb, sweep.folder.name, *rest, *elsewhere])
+    return shlex.join(["regsweep", verb, sweep.folder.name, *rest, *sweep.folder.home.flags])
 
 
 def _parts(sweep: Snapshot, width: int) -> Iterator[RenderableType]:
@@ -84,7 +76,7 @@ def _parts(sweep: Snapshot, width: int) -> Iterator[RenderableType]:
 
 def _next_commands(sweep: Snapshot, cluster: Sequence[str]) -> Iterator[str]:
     if sweep.state == "interrupted":
-        yield f"Resume   {sweep.status.command}"
+        yield f"Resume   {sweep.command}"
     if cluster:
         yield f"Pull     {shlex.join(['regsweep', 'pull', sweep.folder.name, *cluster])}"
         return
@@ -116,37 +108,21 @@ def _comparison(header: Header, conclusion: Conclusion, width: int) -> Iterator[
     shown = len(headings) if words.counts_costs else -2
     yield whole_cells(width, headings[:shown], [row[:shown] for row in rows])
     crowded = [row.footnote for row in arms if row.footnote]
-    yield from map(
-        Text,
-        [
-            *crowded,
-            *bundled_method_notes(header.design, conclusion),
-            *left_out(conclusion),
-            *_doubts(conclusion),
-        ],
-    )
-
-
-def _doubts(conclusion: Conclusion) -> Iterator[str]:
-    """Explain the unclear arms. Many share one line, so that the result fits one screen."""
-    unclear = [
-        arm.effect for arm in conclusion.arms if arm.effect and arm.effect.verdict == "unclear"
-    ]
-    for arm in conclusion.arms:
-        if (text := doubt(conclusion, arm)) and not (arm.effect and len(unclear) > 3):
-            yield f"{arm.arm.name}: {text}"
-    if len(unclear) > 3:
-        needs = Counter(effect.narrowed_by for effect in unclear).most_common()
-        yield (
-            "An unclear arm could hide any effect in its interval; "
-            + ", ".join(f"more {need} would narrow {count}" for need, count in needs)
-            + "."
-        )
+    notes = [*crowded, *explanations.bundled_method_notes(header.design, conclusion)]
+    notes += [*explanations.left_out(conclusion), *explanations.doubts(conclusion, _MOST_DOUBTS)]
+    yield from map(Text, filter(None, [*notes, explanations.scored_rows(conclusion)]))
+    if also := explanations.also_table(conclusion):
+        yield ""
+        yield whole_cells(width, (also[0][0], *(f">{x}" for x in also[0][1:])), also[1:])
+        made_of = (explanations.explanation(header, conclusion, arm) for arm in conclusion.arms)
+        yield from map(Text, filter(None, made_of))
 
 
 def _best(sweep: Snapshot, best: Trial, width: int) -> Iterator[RenderableType]:
     title = "Recommended" if sweep.conclusion else "Best so far"
-    yield Text(f"{title} (trial {best.number}, {choice(sweep.header)})", style="bold")
+    yield Text(
+        f"{title} (trial {best.number}, {choice(sweep.header, sweep.conclusion)})", style="bold"
+    )
     yield Text(settings_text(sweep.shown(best)))
     names = list(best.outcome.scores)
     rows = [
@@ -193,5 +169,8 @@ def state_line(sweep: Snapshot) -> str:
         splits, data = sweep.header.design.splits, sweep.header.subject.data
         repeated = f" on each of {splits} splits" if splits > 1 else ""
         parts += [f"{sweep.status.seeds} fresh seeds{repeated}"]
-        parts += [f"{data.rows['test']:,} test rows"] if data else []
+        if (scored := sweep.conclusion.scored) and scored.folds > 1:
+            parts += [f"{scored.rows:,} rows scored in {scored.folds} folds"]
+        elif data:
+            parts += [f"{data.rows['test']:,} test rows"]
     return ", ".join(parts)

@@ -2,11 +2,11 @@
 
 import math
 import statistics
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sweeps.backends.registry import describe
-from sweeps.records import ALL, BASELINE, ArmResult, Conclusion, Design, Gain, Header
+from sweeps.records import ALL, BASELINE, ArmResult, Conclusion, Design, Difference, Header
 from sweeps.records.wording import score_text, settings_text, value_text
 
 _MOST_SETTINGS = 5
@@ -42,8 +42,8 @@ def arm_rows(header: Header, conclusion: Conclusion) -> list[ArmRow]:
                 name,
                 "see below" if crowded else setting,
                 score_text(result.test[header.goal.metric]),
-                *_gain_cells(conclusion, effect),
-                "" if result.arm == BASELINE else effect.verdict if effect else "unclear",
+                *gain_cells(conclusion.effects, effect),
+                "" if result.arm == BASELINE else effect.word if effect else "unclear",
                 _times(result.passes, unit.passes),
                 _times(result.multiplications, unit.multiplications),
                 f"{name} is best at {setting}" if crowded else "",
@@ -66,18 +66,17 @@ def _setting(design: Design, result: ArmResult) -> str:
     return f"{len(on)} on" if arm.kind == "all_but" else settings_text(on) or "none on"
 
 
-def _gain_cells(conclusion: Conclusion, gain: Gain | None) -> tuple[str, str]:
+def gain_cells(column: Sequence[Difference], gain: Difference | None) -> tuple[str, str]:
+    """Write a gain and its interval, with as many decimals as the others in its `column`."""
     if gain is None:
         return "", ""
-    middle, low, high = (signed(conclusion, x) for x in (gain.gain, *gain.interval))
+    middle, low, high = (signed(column, x) for x in (gain.gain, *gain.interval))
     return middle, f"{low} to {high}"
 
 
-def signed(conclusion: Conclusion, gain: float) -> str:
+def signed(column: Sequence[Difference], gain: float) -> str:
     """Write a gain with its sign, to two digits of the typical interval's half-width."""
-    margins = [
-        (a.effect.interval[1] - a.effect.interval[0]) / 2 for a in conclusion.arms if a.effect
-    ]
+    margins = [(each.interval[1] - each.interval[0]) / 2 for each in column] or [0.0]
     decimals = min(max(1 - math.floor(math.log10(statistics.median_low(margins) or 1e-3)), 0), 6)
     return f"{gain:+,.{decimals}f}" if abs(gain) < 1e7 else f"{gain:+.1e}"
 
@@ -95,10 +94,10 @@ def sentence(header: Header, conclusion: Conclusion) -> str:
     baseline, *others = conclusion.arms
     if baseline.state != "complete":
         return f"The baseline {baseline.state}, so no gain over it could be measured."
-    groups: dict[str, list[str]] = {"helps": [], "hurts": [], "unclear": []}
+    groups: dict[str, list[str]] = {"helps": [], "hurts": [], "negligible": [], "unclear": []}
     for result in (result for result in others if result.arm.kind != "all_but"):
         unmeasured = "unclear" if result.state == "complete" else result.state
-        groups.setdefault(result.effect.verdict if result.effect else unmeasured, []).append(
+        groups.setdefault(result.effect.word if result.effect else unmeasured, []).append(
             "the best combination" if result.arm == ALL else result.arm.name
         )
     clauses = [_clause(word, names) for word, names in groups.items() if names]
@@ -108,53 +107,18 @@ def sentence(header: Header, conclusion: Conclusion) -> str:
 def _clause(word: str, names: list[str]) -> str:
     several = len(names) > 1
     subject = f"{', '.join(names[:-1])} and {names[-1]}" if several else names[0]
-    if word == "unclear":
+    if word in ("negligible", "unclear"):
         counted = f"{len(names)} arms" if len(names) > _MOST_SETTINGS else subject
-        return f"the effect of {counted} is unclear"
+        return f"the effect of {counted} is {word}"
     return f"{subject} {word.removesuffix('s') if several else word}"
 
 
-def choice(header: Header) -> str:
+def choice(header: Header, conclusion: Conclusion | None) -> str:
     """State the rule by which the best trial is chosen."""
     limits = " and ".join(
         f"{goal.metric} at {'most' if goal.direction == 'min' else 'least'} {goal.limit:g}"
         for goal in header.goals
         if goal.limit is not None
     )
-    return f"by {describe(header).searched}" + (f", with {limits}" if limits else "")
-
-
-def doubt(conclusion: Conclusion, result: ArmResult) -> str | None:
-    """Say what an arm without a clear verdict could hide, and what would settle it."""
-    if result.state != "complete":
-        return f"every {'fresh seed' if result.params else 'trial'} {result.state}"
-    if result.arm == BASELINE:
-        return None
-    if result.effect is None:
-        return "it shares fewer than two seeds with the baseline"
-    if result.effect.verdict != "unclear":
-        return None
-    low, high = (signed(conclusion, x).lstrip("+-") for x in result.effect.interval)
-    return (
-        f"could hide a gain of {high} or a loss of {low}; "
-        f"more {result.effect.narrowed_by} would narrow it"
-    )
-
-
-def left_out(conclusion: Conclusion) -> Iterator[str]:
-    """Say what each method adds to all the others."""
-    for result in conclusion.arms:
-        if added := result.left_out:
-            gain, interval = _gain_cells(conclusion, added)
-            yield f"{result.arm.method} added to the others: {gain} ({interval}), {added.verdict}"
-
-
-def bundled_method_notes(design: Design, conclusion: Conclusion) -> Iterator[str]:
-    """Name the arms whose gain includes that of another method, which the baseline lacks."""
-    lacking = [key for key in design.fixed_methods if key not in conclusion.arms[0].params]
-    for result in (result for result in conclusion.arms if result.effect):
-        arm, params = result.arm, result.params
-        swept = [key for key, off in design.methods.items() if params.get(key, off) != off]
-        keys = [*swept, *lacking] if arm.kind == "alone" else lacking
-        if on := [key for key in keys if key in params and key != arm.method]:
-            yield f"the gain of {arm.name} includes that of {' and '.join(on)}, which comes with it"
+    finals = " in the finals" if conclusion and conclusion.arms and not conclusion.outdated else ""
+    return f"by {describe(header).searched}{finals}" + (f", with {limits}" if limits else "")

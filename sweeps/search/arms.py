@@ -16,9 +16,13 @@ _AT_ONCE = 4
 
 
 def swept_methods(axes: Mapping[str, Axis]) -> Params:
-    """Return each swept key that has an off value, with that value."""
-    swept = (setting_of(key, axis) for key, axis in axes.items() if axis.swept)
-    return {setting.key: setting.default for setting in swept if setting.has_off}
+    """Return each swept key that has an off value and can be on, with its off value."""
+    swept = ((setting_of(key, axis), axis) for key, axis in axes.items() if axis.swept)
+    return {
+        setting.key: setting.default
+        for setting, axis in swept
+        if setting.has_off and (axis.low is not None or axis.values != (setting.default,))
+    }
 
 
 def fixed_methods(axes: Mapping[str, Axis]) -> list[str]:
@@ -44,13 +48,13 @@ def arm_spaces(axes: Mapping[str, Axis], compare: CompareSpec | None) -> dict[Ar
     arms = {BASELINE: Space({**axes, **off})}
     for key in methods:
         alone = {**axes, **off, **_switched_on(key, axes)}
-        arms[Arm(name=key, kind="alone", method=key)] = Space(alone)
+        arms[Arm(name=key, kind="alone", method=key)] = Space(alone, key)
         if key == REFIT:
             # No score can tell the ways of refitting apart, so each gets an arm, and `all` none.
             joint[key] = off[key]
             for place, way in enumerate(alone[key].values):
                 arm = Arm(name=f"{key}_{way}" if place else key, kind="alone", method=key)
-                arms[arm] = Space({**alone, key: _only(axes[key], way)})
+                arms[arm] = Space({**alone, key: _only(axes[key], way)}, key)
     arms[ALL] = Space(joint)
     for key in methods:
         if compare.leave_one_out and key != REFIT:

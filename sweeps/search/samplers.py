@@ -3,13 +3,12 @@
 import itertools
 import operator
 import random
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-
-from optuna.samplers import QMCSampler, RandomSampler
+from collections.abc import Iterable, Iterator, Sequence
 
 from regmodels.randomness import derive
-from sweeps.records import Earlier, Goal, Params, Point, Trial
-from sweeps.search.studies import Told, asks, guided_points, new_study, quietly
+from sweeps.records import Earlier, Goal, Params, Point, Trial, identity
+from sweeps.search.draws import Draws
+from sweeps.search.studies import Told, guided_points
 from sweeps.search.warm_start import in_space
 from sweeps.spec import limits
 from sweeps.spec.schema import LEARNING_SAMPLERS
@@ -34,52 +33,48 @@ class ArmSampler:
         sampler: str,
         goals: Sequence[Goal],
         seed: int,
+        draws: Draws,
         first: Sequence[Params] = (),
         earlier: Sequence[Earlier] = (),
     ) -> None:
         self._space, self._sampler, self._goals, self._seed = space, sampler, goals, seed
-        self._blind = _distinct(self._decoded(self._blind_points()), set())
-        source, known = random.Random(derive(seed, "first")), in_space(earlier, space)
+        self._blind = self._distinct(self._decoded(self._blind_points(draws)), set())
+        fillers, known = draws.fillers(space), in_space(earlier, space)
         self._first = [
-            self._complete(params, source) for params in (*first, *(e.params for e in known[:1]))
+            self._complete(params, fillers) for params in (*first, *(e.params for e in known[:1]))
         ]
         self._earlier = [
-            Told(self._complete(e.params, source)[0], self._signed(e.values)) for e in known
+            Told(self._complete(e.params, fillers)[0], self._signed(e.values)) for e in known
         ]
 
     def ask(self, wave: int, count: int, trials: Sequence[Trial]) -> list[Candidate]:
         """Propose up to `count` points for `wave`; fewer once a finite space is used up."""
         before = [trial for trial in trials if trial.wave < wave]
-        guided = _distinct(
+        guided = self._distinct(
             self._decoded(self._guided(wave, before)), _keys(before), _GUIDED_REPEATS
         )
         candidates = itertools.chain(self._first, guided, self._blind)
-        return list(itertools.islice(_distinct(candidates, _keys(trials)), count))
+        return list(itertools.islice(self._distinct(candidates, _keys(trials)), count))
 
-    def _complete(self, params: Params, source: random.Random) -> Candidate:
-        """Build a candidate from `params`, drawing any missing key at random."""
+    def _complete(self, params: Params, fillers: Iterator[Point]) -> Candidate:
+        """Build a candidate from `params`. Missing keys are drawn, and so is a method left off."""
+        if not self._space.admits(params):
+            params = {key: x for key, x in params.items() if key != self._space.method}
         located = self._space.locate(params)
-        point = self._space.draw(source) | located
+        point = next(fillers) | located
         exact = {key: params[key] for key in located if self._space.axes[key].is_continuous}
         return point, self._space.params(point, exact)
 
-    def _blind_points(self) -> Iterator[Point]:
+    def _blind_points(self, draws: Draws) -> Iterator[Point]:
         """Give a fixed sequence of points that ignores results. It also opens a guided search."""
         if self._sampler == "grid":
             yield from self._space.grid()
             return
-        seed = self._seed % 2**32
-        with quietly():
-            sampler = (
-                RandomSampler(seed)
-                if self._sampler == "random"
-                else QMCSampler(scramble=True, seed=seed, warn_independent_sampling=False)
-            )
-        drawn = self._decoded(asks(new_study(self._goals, sampler=sampler), self._space))
-        yield from (point for point, _ in _distinct(drawn, set(), _BLIND_REPEATS))
+        drawn = self._decoded(draws.points(self._space, self._sampler))
+        yield from (point for point, _ in self._distinct(drawn, set(), _BLIND_REPEATS))
         if self._space.size <= limits.GRID_POINTS:
             rest = list(self._space.grid())
-            random.Random(seed).shuffle(rest)
+            random.Random(self._seed % 2**32).shuffle(rest)
             yield from rest
 
     def _guided(self, wave: int, before: Sequence[Trial]) -> Iterator[Point]:
@@ -105,6 +100,19 @@ class ArmSampler:
     def _decoded(self, points: Iterable[Point]) -> Iterator[Candidate]:
         return ((point, self._space.params(point)) for point in points)
 
+    def _distinct(
+        self, candidates: Iterable[Candidate], seen: set[str], most_repeats: float = float("inf")
+    ) -> Iterator[Candidate]:
+        """Skip the candidates that have been seen, and those that have the arm's method off."""
+        repeats = 0
+        for point, params in candidates:
+            if (key := identity(params)) not in seen and self._space.admits(params):
+                seen.add(key)
+                repeats = 0
+                yield point, params
+            elif (repeats := repeats + 1) >= most_repeats:
+                return
+
 
 def _thinned_history(told: list[Told], source: random.Random) -> list[Told]:
     """Keep the best trials, those that no other beats in all goals, and a sample of the rest."""
@@ -118,22 +126,5 @@ def _thinned_history(told: list[Told], source: random.Random) -> list[Told]:
     return kept + source.sample(rest, _MOST_TOLD - len(kept))
 
 
-def _distinct(
-    candidates: Iterable[Candidate], seen: set[Hashable], most_repeats: float = float("inf")
-) -> Iterator[Candidate]:
-    repeats = 0
-    for point, params in candidates:
-        if (key := _key(params)) not in seen:
-            seen.add(key)
-            repeats = 0
-            yield point, params
-        elif (repeats := repeats + 1) >= most_repeats:
-            return
-
-
-def _key(params: Params) -> Hashable:
-    return repr(sorted(params.items()))
-
-
-def _keys(trials: Iterable[Trial]) -> set[Hashable]:
-    return {_key(trial.params) for trial in trials}
+def _keys(trials: Iterable[Trial]) -> set[str]:
+    return {identity(trial.params) for trial in trials}

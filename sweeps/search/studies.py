@@ -54,9 +54,8 @@ def distributions(space: Space) -> dict[str, BaseDistribution]:
     return {key: _distribution(axis) for key, axis in space.varied.items()}
 
 
-def asks(study: optuna.Study, space: Space) -> Iterator[Point]:
+def asks(study: optuna.Study, axes: dict[str, BaseDistribution]) -> Iterator[Point]:
     """Yield points from the study's sampler, without end."""
-    axes = distributions(space)
     while True:
         with quietly():
             point = study.ask(axes).params
@@ -83,7 +82,7 @@ def guided_points(
         create_trial(state=TrialState.RUNNING, params=point, distributions=axes)
         for point in running
     )
-    return asks(study, space)
+    return asks(study, axes)
 
 
 class _OneGenerationNSGAII(NSGAIISampler):

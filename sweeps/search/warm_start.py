@@ -43,5 +43,6 @@ def in_space(earlier: Iterable[Earlier], space: Space) -> list[Earlier]:
         each.model_copy(update={"params": params})
         for each in earlier
         if swept.keys() & (params := off | each.params).keys()
+        and space.admits(params)
         and all(encode(axis, params[k]) is not None for k, axis in swept.items() if k in params)
     ]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from regmodels.randomness import derive
 from sweeps.records import Earlier, Goal, Params, Point, Trial
+from sweeps.search.draws import Draws, OwnDraws
 from sweeps.search.pruning import last_wave_seen
 from sweeps.search.samplers import ArmSampler
 from sweeps.spec.schema import SearchSpec
@@ -43,15 +44,17 @@ class Waves:
         splits: int = 1,
         first: Sequence[Params] = (),
         earlier: Sequence[Earlier] = (),
+        shared: Draws | None = None,
     ) -> None:
         self._search, self.budget = search, search.budget
-        self._open = {
-            (split, arm): ArmSampler(
-                space, search.sampler, goals, derive(seed, "search", arm), first, earlier
+        self._open: dict[tuple[int, str], ArmSampler] = {}
+        for split, (arm, space) in itertools.product(range(splits), arms.items()):
+            own = derive(seed, "search", arm)
+            # The earlier sweep's validation rows are among the test rows of the other splits.
+            known = () if split else earlier
+            self._open[split, arm] = ArmSampler(
+                space, search.sampler, goals, own, shared or OwnDraws(own), first, known
             )
-            for split in range(splits)
-            for arm, space in arms.items()
-        }
 
     @property
     def exhausted(self) -> bool:

@@ -18,6 +18,7 @@ _FREE = {
     "search.time_limit",
     "search.trial_timeout",
     "compare.seeds",
+    "compare.margin",
     "data.source",
     "data.test_source",
     "resources.cpus",
@@ -42,7 +43,7 @@ def sweep_yaml(header: Header, status: Status) -> str:
     if status.budget:
         tree["search"]["trials"] = status.budget
     if status.seeds:
-        tree["compare"]["seeds"] = status.seeds
+        tree["compare"] |= {"seeds": status.seeds, "margin": status.margin}
     YAML().dump(
         {key: x for key, x in tree.items() if key == "params" or x != {}}, text := io.StringIO()
     )

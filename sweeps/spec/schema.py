@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from sweeps.errors import BadKey, listing, suggestion
-from sweeps.records import VALUE, Direction, TaskName
+from sweeps.records import MARGIN, VALUE, Direction, TaskName
 from sweeps.spec.paths import is_uri
 
 MAX_NAME_BYTES = 100
@@ -176,6 +176,10 @@ class CompareSpec(Section):
     seeds: Annotated[int, Field(ge=2, le=1000, strict=True)] = 10
     leave_one_out: bool = False
     splits: Annotated[int, Field(ge=1, le=100, strict=True)] = 1
+    margin: Annotated[float, Field(ge=0, lt=1)] = MARGIN
+    rotate: bool = True
+    # This asks for something to be done once, so it is not stored with the sweep.
+    renew: Annotated[bool, Field(exclude=True)] = False
 
 
 class ResourcesSpec(Section):

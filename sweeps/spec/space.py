@@ -17,10 +17,13 @@ from sweeps.spec.axis import coordinates, decode, encode, size, stepped
 
 
 class Space:
-    """A search space. `axes` has the keys that apply to some trial, and `unused` says why not."""
+    """A search space. `axes` has the keys that apply to some trial, and `unused` says why not.
 
-    def __init__(self, axes: Mapping[str, Axis]) -> None:
-        self.axes = dict(axes)
+    `method` is a key that must be on in every trial.
+    """
+
+    def __init__(self, axes: Mapping[str, Axis], method: str | None = None) -> None:
+        self.axes, self.method = dict(axes), method
         self.unused: dict[str, str] = {}
         self._needs = {key: needs_of(key, axes) for key in axes}
         self._absent = {key: setting_of(key, axis).default for key, axis in axes.items()}
@@ -64,6 +67,13 @@ class Space:
         ]:
             params = {key: value for key, value in params.items() if key not in idle}
         return params
+
+    def admits(self, params: Params) -> bool:
+        """Say whether `method` is on in `params`. A range may end at the off value."""
+        if self.method is None:
+            return True
+        off = self._absent[self.method]
+        return params.get(self.method, off) != off
 
     def locate(self, params: Params) -> Point:
         """Return the coordinates of those values that this space varies over."""

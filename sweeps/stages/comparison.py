@@ -1,57 +1,125 @@
-"""Turns the confirmations of each arm's winner into its scores and its gain."""
+"""Turns the confirmations of the winners and their twins into each arm's scores and gain."""
 
 import statistics
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from regmodels.recipe import passes_of
-from sweeps.analysis.ranking import winners
+from sweeps.analysis.effects import Evidence, Judge, error_of
+from sweeps.analysis.estimates import Estimate, over_splits
+from sweeps.analysis.finals import Standings
 from sweeps.analysis.scores import mean_scores
+from sweeps.analysis.twins import Entry, contrasts
 from sweeps.backends.base import Trainer
 from sweeps.ledger.database import Ledger
-from sweeps.records import ALL, BASELINE, Arm, ArmResult, Axis, Confirmation, Trial
+from sweeps.records import (
+    ALL,
+    BASELINE,
+    KEPT,
+    Arm,
+    ArmResult,
+    Axis,
+    Confirmation,
+    Header,
+    Trial,
+    identity,
+)
 from sweeps.spec.space import recipe_of
+
+Arms = tuple[Arm, Arm]
 
 
 def compare(
     ledger: Ledger, trainer: Trainer, trials: Sequence[Trial], runs: Sequence[Confirmation]
 ) -> list[ArmResult]:
     """Measure every arm. With several splits, scores are means and params are the first one's."""
-    goals, design, seeds = ledger.header.goals, ledger.header.design, ledger.status().seeds
-    if not seeds:
+    header, status = ledger.header, ledger.status()
+    if not status.seeds:
         return []
-    best = [winners(trials, goals, split) for split in range(design.splits)]
-    by_split = [
-        {
-            arm.name: [r for r in runs if 0 <= r.repeat < seeds and r.trial == own[arm.name].number]
-            if arm.name in own
-            else []
-            for arm in design.arms
-        }
-        for own in best
-    ]
-    pairs = [(arm.name, BASELINE.name) for arm in design.arms if arm != BASELINE]
-    pairs += [(ALL.name, arm.name) for arm in design.arms if arm.kind == "all_but"]
-    complete = [
-        {arm: [run for run in own if run.state == "complete"] for arm, own in by_arm.items()}
-        for by_arm in by_split
-    ]
-    gains = dict(zip(pairs, trainer.gains(complete, pairs, ledger.payload), strict=True))
-
-    results = []
+    design, goal = header.design, header.goal
+    splits = [_Split(header, trials, runs, number) for number in range(design.splits)]
+    results = {}
     for arm in design.arms:
-        tried: Sequence[Trial | Confirmation] = [run for own in by_split for run in own[arm.name]]
+        tried: Sequence[Trial | Confirmation] = [run for own in splits for run in own.runs_of(arm)]
         tried = tried or [trial for trial in trials if trial.arm == arm.name]
-        measured = {
-            "effect": gains.get((arm.name, BASELINE.name)),
-            "left_out": gains[ALL.name, arm.name] if arm.kind == "all_but" else None,
+        results[arm] = _arm_result(arm, design.axes, splits[0].winners.get(arm), tried)
+
+    evidence = _combined(header, [split.evidence(trainer, ledger) for split in splits])
+    scored = trainer.scored_rows(status.seeds)
+    judge = Judge(len(evidence), status.seeds, scored.rows if scored else None)
+    for (first, second), own in evidence.items():
+        # The margin is a share of the baseline's error. Without one, it is of the rival's.
+        scores = results[BASELINE].test or results[second].test
+        gain = judge.gain(own, status.margin * error_of(scores.get(goal.metric, 0), goal.direction))
+        arm, field = (
+            (second, "left_out") if first == ALL and second != BASELINE else (first, "effect")
+        )
+        results[arm] = results[arm].model_copy(update={field: gain})
+    return [*results.values()]
+
+
+class _Split:
+    """The winners of one split, and its runs on fresh seeds by their params."""
+
+    def __init__(
+        self, header: Header, trials: Sequence[Trial], runs: Sequence[Confirmation], number: int
+    ) -> None:
+        self._design, self._number = header.design, number
+        self.winners = Standings(header, trials, runs, number).winners()
+        self._runs: dict[str, list[Confirmation]] = defaultdict(list)
+        for run in runs:
+            fresh = run.role != "final" and run.repeat != KEPT
+            if fresh and run.params is not None and trials[run.trial].split == number:
+                self._runs[identity(run.params)].append(run)
+
+    def runs_of(self, arm: Arm) -> list[Confirmation]:
+        return self._runs[identity(self.winners[arm].params)] if arm in self.winners else []
+
+    def evidence(self, trainer: Trainer, ledger: Ledger) -> dict[Arms, Evidence]:
+        named = {
+            arms: [(identity(on.params), identity(off.params)) for on, off in contrast.pairs]
+            for arms, contrast in contrasts(self._design, self.winners).items()
         }
-        result = _arm_result(arm, design.axes, best[0].get(arm.name), tried)
-        results.append(result.model_copy(update=measured))
-    return results
+        pairs = list(dict.fromkeys(pair for own in named.values() for pair in own))
+        complete = {
+            key: [run for run in self._runs[key] if run.state == "complete"]
+            for pair in pairs
+            for key in pair
+        }
+        estimates = trainer.differences(complete, pairs, self._number, ledger.payload)
+        found = dict(zip(pairs, estimates, strict=True))
+        # A twin that diverges where its winner does not is no sign of luck, so it is left out.
+        return {
+            arms: Evidence(gain, found[credit] or gain, found[blame] or gain)
+            for arms, (winners, credit, blame) in named.items()
+            if (gain := found[winners])
+        }
+
+
+def _combined(header: Header, by_split: Sequence[Mapping[Arms, Evidence]]) -> dict[Arms, Evidence]:
+    if not by_split[1:] or not (data := header.subject.data):
+        return dict(by_split[0])
+    test_to_train = data.rows["test"] / (data.rows["train"] + data.rows["validation"])
+
+    def mean(estimates: Sequence[Estimate]) -> Estimate:
+        return over_splits(estimates, test_to_train)
+
+    measured = defaultdict(list)
+    for arms, evidence in (item for own in by_split for item in own.items()):
+        measured[arms].append(evidence)
+    return {
+        arms: Evidence(
+            mean([each.winners for each in own]),
+            mean([each.credit for each in own]),
+            mean([each.blame for each in own]),
+        )
+        for arms, own in measured.items()
+        if own[1:]
+    }
 
 
 def _arm_result(
-    arm: Arm, axes: Mapping[str, Axis], winner: Trial | None, tried: Sequence[Trial | Confirmation]
+    arm: Arm, axes: Mapping[str, Axis], winner: Entry | None, tried: Sequence[Trial | Confirmation]
 ) -> ArmResult:
     """Average `tried`, which is the winner's confirmations or, without any, the arm's trials."""
     done = [run for run in tried if isinstance(run, Confirmation) and run.state == "complete"]
@@ -60,14 +128,14 @@ def _arm_result(
         return ArmResult(
             arm=arm,
             state="diverged" if diverged else "failed",
-            trial=winner.number if winner else None,
+            trial=winner.trial.number if winner else None,
             params=winner.params if winner else {},
         )
     epochs = statistics.fmean(run.outcome.epochs for run in done)
     return ArmResult(
         arm=arm,
         state="complete",
-        trial=winner.number,
+        trial=winner.trial.number,
         params=winner.params,
         seeds=len(done),
         validation=mean_scores([run.outcome.scores for run in done]),

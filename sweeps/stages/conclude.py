@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from sweeps.analysis.advice import Findings
-from sweeps.analysis.ranking import best_trial
+from sweeps.analysis.finals import recommended
 from sweeps.backends.base import Trainer
 from sweeps.errors import SweepFailed
 from sweeps.ledger.database import Ledger
@@ -15,17 +15,18 @@ from sweeps.stages.search import no_result
 def conclude(ledger: Ledger, trainer: Trainer, model_folder: Path) -> Conclusion:
     """Compare the arms, and write the model to keep. Raises SweepFailed if there is no result."""
     trials, runs = ledger.trials(), ledger.confirmations()
-    if (best := best_trial(trials, ledger.header.goals)) is None:
+    if (best := recommended(ledger.header, trials, runs)) is None:
         raise no_result(trials, trainer.divergence)
     found = Findings(ledger.header, trials, runs, best, compare(ledger, trainer, trials, runs))
     conclusion = trainer.keep(found, lambda: _kept_weights(ledger, found), model_folder)
     notes = dict.fromkeys(note for run in runs for note in run.outcome.notes)
-    warnings = [*trainer.advise(found, conclusion), *notes]
-    return conclusion.model_copy(update={"arms": found.arms, "warnings": warnings})
+    scored = trainer.scored_rows(ledger.status().seeds) if found.arms else None
+    conclusion = conclusion.model_copy(update={"arms": found.arms, "scored": scored})
+    return conclusion.model_copy(update={"warnings": [*trainer.advise(found, conclusion), *notes]})
 
 
 def _kept_weights(ledger: Ledger, found: Findings) -> bytes:
-    """Return the very weights that got the best validation score, unless it was trained again."""
+    """Return the weights from the search, unless the trial was trained again to be kept."""
     for run in found.confirmations:
         if (run.trial, run.repeat) == (found.best.number, KEPT):
             if run.state != "complete":

@@ -1,85 +1,58 @@
-"""The confirmation: it trains each arm's winner again, on fresh seeds that all arms share."""
+"""The confirmation: it trains the winners and their twins on fresh seeds that all of them share."""
 
-import time
+from collections.abc import Iterator
 
-from regmodels import Recipe
-from regmodels.randomness import derive
-from sweeps.analysis.ranking import best_trial, winners
-from sweeps.analysis.scores import Predictions
+from sweeps.analysis.finals import Standings, recommended
+from sweeps.analysis.ranking import best_trial
+from sweeps.analysis.twins import Entry, contrasts
 from sweeps.backends.packs import Pack, PackResult
-from sweeps.records import KEPT, REFIT, Confirmation, Outcome
-from sweeps.spec.space import recipe_of
+from sweeps.backends.registry import describe
+from sweeps.records import KEPT, Role
 from sweeps.stages.base import Context
-from sweeps.stages.queue import PackQueue
+from sweeps.stages.reruns import Reruns, Wanted
 
 
 class Confirm:
     def __init__(self, context: Context) -> None:
-        self._context, self._ledger = context, context.ledger
-        self._trials, self._runs = self._ledger.trials(), self._ledger.confirmations()
-        self._queue = PackQueue(self._runs, context.capacity)
-        self._ask()
-        self._total = self._queue.pending
-        context.progress.begin("confirmations on fresh seeds", 0, self._total)
+        self._context, self._reruns = context, Reruns(context, finals=False)
+        self._header, self._seeds = context.ledger.header, context.ledger.status().seeds
+        self._reruns.ask([*self._compared(), *self._recommended()])
+        context.progress.begin("confirmations on fresh seeds", 0, self._reruns.pending)
 
     @property
     def finished(self) -> bool:
-        return not self._queue.pending
+        return not self._reruns.pending
 
     def next_pack(self) -> Pack | None:
-        if not self._queue.ready:
-            return None
-        runs = [self._runs[number] for number in self._queue.ready.popleft()]
-        return Pack(
-            [run.number for run in runs],
-            [self._recipe(run.trial, run.repeat) for run in runs],
-            "keep" if runs[0].repeat == KEPT else "confirm",
-            self._trials[runs[0].trial].split,
-        )
+        return self._reruns.next_pack()
 
     def record(self, pack: Pack, result: PackResult) -> None:
-        runs = [self._runs[number] for number in pack.numbers]
-        ended = list(map(self._ended, runs, result.outcomes, result.predictions))
-        self._ledger.write_confirmations((run, result.weights or payload) for run, payload in ended)
-        self._queue.pending -= len(runs)
-        self._context.progress.advance(self._total - self._queue.pending, None, None)
+        self._reruns.record(pack, result)
+        self._context.progress.advance(self._reruns.ended, None, None)
 
-    def _ask(self) -> None:
-        goals, design = self._ledger.header.goals, self._ledger.header.design
-        seeds = range(self._ledger.status().seeds)
-        for split in range(design.splits):
-            found = winners(self._trials, goals, split).values()
-            self._add([(winner.number, repeat) for winner in found for repeat in seeds])
-        best = best_trial(self._trials, goals)
-        if best and self._context.trainer.retrains_to_keep(design.kept_params(best.params)):
-            self._add([(best.number, KEPT)])
+    def _compared(self) -> Iterator[Wanted]:
+        design, trials, runs = self._header.design, self._reruns.trials, self._reruns.runs
+        for split in range(design.splits if self._seeds else 0):
+            winners = Standings(self._header, trials, runs, split).winners()
+            for winner in winners.values():
+                yield from self._on_fresh_seeds(winner, "winner")
+            for contrast in contrasts(design, winners).values():
+                for entry in (*contrast.credit, *contrast.blame):
+                    yield from self._on_fresh_seeds(entry, "twin")
 
-    def _add(self, needed: list[tuple[int, int]]) -> None:
-        """Ask for each trial and repeat that an earlier start has not asked for."""
-        had = {(run.trial, run.repeat) for run in self._runs}
-        wanted = [run for run in needed if run not in had]
-        first, now = len(self._runs), time.time()
-        packs = self._queue.add([self._recipe(*run) for run in wanted], first)
-        self._runs += [
-            Confirmation(
-                number=first + index, trial=trial, repeat=repeat, pack=packs[index], asked=now
-            )
-            for index, (trial, repeat) in enumerate(wanted)
-        ]
-        self._ledger.write_confirmations((run, None) for run in self._runs[first:])
+    def _recommended(self) -> Iterator[Wanted]:
+        """Train the model to keep if need be. Without a model, fresh seeds give the final score."""
+        header, trials = self._header, self._reruns.trials
+        if (best := recommended(header, trials, self._reruns.runs)) is None:
+            return
+        entry = Entry(best, header.design.kept_params(best.params))
+        if not describe(header).keeps_model:
+            yield from self._on_fresh_seeds(entry, "winner")
+        # The ledger holds the weights of the search's best trial only.
+        elif best != best_trial(trials, header.goals) or self._context.trainer.retrains_to_keep(
+            entry.params
+        ):
+            yield Wanted(entry, "winner", KEPT)
 
-    def _recipe(self, trial: int, repeat: int) -> Recipe:
-        design, params = self._ledger.header.design, self._trials[trial].params
-        if repeat == KEPT:
-            return recipe_of(design.kept_params(params), design.axes, self._context.seed)
-        return recipe_of(params, design.axes, derive(self._context.seed, "confirmation", repeat))
-
-    def _ended(
-        self, run: Confirmation, outcome: Outcome, predictions: Predictions | None
-    ) -> tuple[Confirmation, bytes | None]:
-        trial = self._trials[run.trial]
-        if run.repeat == KEPT or trial.params.get(REFIT):
-            # It may have trained on the validation rows.
-            outcome = outcome.model_copy(update={"scores": {}})
-        run = run.model_copy(update={"outcome": outcome, "ended": time.time()})
-        return self._context.trainer.score(run, predictions, trial.split)
+    def _on_fresh_seeds(self, entry: Entry, role: Role) -> list[Wanted]:
+        return [Wanted(entry, role, repeat) for repeat in range(self._seeds)]

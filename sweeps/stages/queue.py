@@ -9,12 +9,14 @@ from sweeps.records import Confirmation, Trial
 from sweeps.stages.packing import cut
 
 Capacity = Callable[[Recipe], int]
+Records = Sequence[Trial | Confirmation]
 
 
 class PackQueue:
     """Holds packs as lists of record numbers. A pack that was interrupted runs again whole."""
 
-    def __init__(self, records: Sequence[Trial | Confirmation], capacity: Capacity) -> None:
+    def __init__(self, records: Records, capacity: Capacity, after: Records = ()) -> None:
+        """New packs are numbered after those of `records`, and those of `after`."""
         self._capacity = capacity
         packs: dict[int, list[int]] = defaultdict(list)
         for record in records:
@@ -22,7 +24,7 @@ class PackQueue:
                 packs[record.pack].append(record.number)
         self.ready = deque(packs[number] for number in sorted(packs))
         self.pending = sum(map(len, self.ready))  # The records that are ready or running.
-        self._numbers = itertools.count(max((record.pack for record in records), default=-1) + 1)
+        self._numbers = itertools.count(max((r.pack for r in (*records, *after)), default=-1) + 1)
 
     def add(self, recipes: Sequence[Recipe], first: int) -> list[int]:
         """Queue the records numbered from `first`, and return the pack of each."""

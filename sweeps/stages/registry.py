@@ -4,9 +4,11 @@ from collections.abc import Callable
 
 from sweeps.stages.base import Context, Stage
 from sweeps.stages.confirm import Confirm
+from sweeps.stages.finals import Finals
 from sweeps.stages.search import Search
 
 STAGES: tuple[Callable[[Context], Stage], ...] = (
     Search,
+    Finals,
     Confirm,
 )

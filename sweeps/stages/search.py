@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from sweeps.analysis.ranking import best_trial
 from sweeps.backends.packs import Pack, PackResult
 from sweeps.errors import SweepFailed
-from sweeps.records import REFIT, Trial
+from sweeps.records import Trial, without_refit
+from sweeps.search.draws import SharedDraws
 from sweeps.search.pruning import halving_for
 from sweeps.search.waves import Waves
 from sweeps.spec.space import recipe_of
@@ -31,6 +32,7 @@ class Search:
             design.splits,
             context.first,
             design.earlier,
+            SharedDraws.of(design, context.seed) if design.shared_draws else None,
         )
         self._best = best_trial(self._trials, self._goals)
         self._queue = PackQueue(self._trials, context.capacity)
@@ -51,7 +53,7 @@ class Search:
             self._waiting = True
             return None
         trials = [self._trials[number] for number in self._queue.ready.popleft()]
-        searched = ({k: x for k, x in trial.params.items() if k != REFIT} for trial in trials)
+        searched = (without_refit(trial.params) for trial in trials)
         prune = self._context.search.prune
         return Pack(
             [trial.number for trial in trials],

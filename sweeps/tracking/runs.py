@@ -21,6 +21,12 @@ NOTE_TAG = "mlflow.note.content"
 VIEW_TAG = "mlflow.sharedViewState."
 
 _STATUS = {"complete": "FINISHED", "pruned": "FINISHED", "diverged": "FAILED", "failed": "FAILED"}
+# For each role of a run after the search: the tag that holds its trial, and how its name starts.
+_ROLES = {
+    "final": ("regsweep.final", "final of"),
+    "winner": ("regsweep.confirms", "confirm"),
+    "twin": ("regsweep.twin", "twin of"),
+}
 
 
 @dataclass(frozen=True)
@@ -60,11 +66,14 @@ def trial_run(header: Header, trial: Trial) -> Run:
 
 def confirmation_run(header: Header, run: Confirmation, trial: Trial) -> Run:
     """Describe a confirmation. Its scores get other names, so as not to rank among the trials."""
-    scores = _named(f"confirmed_{_validation(header)}", run.outcome.scores)
+    stage = "final" if run.role == "final" else "confirmed"
+    scores = _named(f"{stage}_{_validation(header)}", run.outcome.scores)
     scores |= _named("test_", run.test)
-    tags = {"regsweep.confirms": str(trial.number), "regsweep.seed": str(run.repeat)}
-    title = "model to keep" if run.repeat == KEPT else f"confirm {trial.arm}, seed {run.repeat}"
-    return _child_run(header, run, trial, title, tags, scores)
+    tag, verb = _ROLES[run.role]
+    tags = {tag: str(trial.number), "regsweep.seed": str(run.repeat)}
+    title = "model to keep" if run.repeat == KEPT else f"{verb} {trial.arm}, seed {run.repeat}"
+    trained = trial.model_copy(update={"params": run.params or trial.params})
+    return _child_run(header, run, trained, title, tags, scores)
 
 
 def _validation(header: Header) -> str:

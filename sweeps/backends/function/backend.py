@@ -32,7 +32,7 @@ class FunctionBackend:
             purpose=f"Trials of {source}.",
             searched=header.goal.metric,
             tested=header.goal.metric,
-            caveat=", with intervals that cover seeds only",
+            caveat=", with intervals that do not allow for the choice of rows",
             score_labels=("in the search", "on fresh seeds"),
             score_prefixes=("", "confirmed_"),
             reference="",

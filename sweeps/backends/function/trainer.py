@@ -1,5 +1,6 @@
 """The driver's side of a sweep of a function, which gives scores and nothing else."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
@@ -8,12 +9,21 @@ from regmodels.settings import Problem
 from regmodels.tasks import Classification, Regression
 from sweeps.analysis import advice
 from sweeps.analysis.advice import Findings
-from sweeps.analysis.effects import gains_over_seeds
+from sweeps.analysis.estimates import Estimate, over_seeds
 from sweeps.analysis.goals import goals_of
-from sweeps.analysis.scores import Predictions
+from sweeps.analysis.scores import Predictions, mean_scores
 from sweeps.backends.function.process import check_function
 from sweeps.backends.function.worker import FunctionWorkload
-from sweeps.records import Axis, Conclusion, Confirmation, Gain, Params, Subject
+from sweeps.records import (
+    Axis,
+    Conclusion,
+    Confirmation,
+    Params,
+    ScoredRows,
+    Scores,
+    Subject,
+    identity,
+)
 from sweeps.spec.request import Request
 from sweeps.usercode.bundle import code_of
 
@@ -23,6 +33,7 @@ _USUAL_METRICS = Classification(2).metrics | Regression().metrics
 
 class FunctionTrainer:
     problem: Problem | None = None
+    scored_folds = 1
     divergence = "the function gave no finite number."
 
     def __init__(self, backend: str, request: Request, axes: dict[str, Axis]) -> None:
@@ -42,28 +53,36 @@ class FunctionTrainer:
     def retrains_to_keep(self, params: Params) -> bool:
         return False
 
+    def scored_rows(self, seeds: int) -> ScoredRows | None:
+        return None
+
     def score(
-        self, run: Confirmation, predictions: Predictions | None, split: int
+        self, run: Confirmation, predictions: Predictions | None, split: int, fold: int
     ) -> tuple[Confirmation, bytes | None]:
         return run, None
 
-    def gains(
+    def differences(
         self,
-        runs: Sequence[Mapping[str, Sequence[Confirmation]]],
+        runs: Mapping[str, Sequence[Confirmation]],
         pairs: Sequence[tuple[str, str]],
+        split: int,
         payload: Callable[[int], bytes],
-    ) -> list[Gain | None]:
+    ) -> list[Estimate | None]:
         goal = self.goals[0]
-        scores = {
-            arm: {run.repeat: run.outcome.scores[goal.metric] for run in own}
-            for arm, own in runs[0].items()
+        errors = {
+            key: {run.repeat: goal.sign * run.outcome.scores[goal.metric] for run in own}
+            for key, own in runs.items()
         }
-        return gains_over_seeds(scores, pairs, goal.direction)
+        samples = [
+            [errors[off][seed] - error for seed, error in errors[on].items() if seed in errors[off]]
+            for on, off in pairs
+        ]
+        return [over_seeds(sample) if sample[1:] else None for sample in samples]
 
     def keep(self, found: Findings, weights: Callable[[], bytes], folder: Path) -> Conclusion:
         best = found.best
-        fresh = next((result.test for result in found.arms if result.trial == best.number), {})
-        return Conclusion(best=best.number, value=best.value, test=fresh)
+        fresh = _on_fresh_seeds(found).get(identity(best.params))
+        return Conclusion(best=best.number, value=best.value, test=mean_scores(fresh or [{}]))
 
     def advise(self, found: Findings, conclusion: Conclusion) -> Iterator[str]:
         yield from advice.many_diverged(found, "The function gave no finite number for them.")
@@ -75,10 +94,18 @@ class FunctionTrainer:
         yield from advice.at_edge(found)
 
 
+def _on_fresh_seeds(found: Findings) -> dict[str, list[Scores]]:
+    """Gather the scores of the complete runs on fresh seeds, by their params."""
+    scores = defaultdict(list)
+    for run in found.confirmations:
+        if run.role != "final" and run.params is not None and run.state == "complete":
+            scores[identity(run.params)].append(run.outcome.scores)
+    return scores
+
+
 def _ignores_seed(found: Findings) -> Iterator[str]:
-    done = [run for run in found.confirmations if run.state == "complete"]
-    scores = {(run.trial, run.outcome.scores.get(found.header.goal.metric)) for run in done}
-    if len(done) > len(scores) == len({run.trial for run in done}):
+    metric, repeated = found.header.goal.metric, _on_fresh_seeds(found).values()
+    if {len({each[metric] for each in own}) for own in repeated if own[1:]} == {1}:
         yield (
             "The function gives the same score for every seed, so the intervals have no width and "
             "say nothing of chance. Let the seed choose its split of the rows."

@@ -6,7 +6,8 @@ import numpy as np
 
 from sweeps.analysis import advice
 from sweeps.analysis.advice import Findings
-from sweeps.records import REFIT, Conclusion
+from sweeps.analysis.effects import error_of
+from sweeps.records import REFIT, Conclusion, ScoredRows
 from sweeps.records.wording import score_text
 
 _STILL_IMPROVING = 0.02  # The share by which the validation loss fell in the last quarter.
@@ -29,7 +30,8 @@ def advise(found: Findings, conclusion: Conclusion, rows: Mapping[str, int]) -> 
     yield from advice.nothing_pruned(found)
     if not overconfident:
         yield from (*advice.at_edge(found), *_cut_short(found), *_no_overfitting(found))
-    yield from _few_test_rows(found, rows["test"])
+    if conclusion.scored:
+        yield from _few_test_rows(found, conclusion.scored)
 
 
 def _overconfident(found: Findings, rows: int) -> Iterator[str]:
@@ -86,18 +88,22 @@ def _no_overfitting(found: Findings) -> Iterator[str]:
         )
 
 
-def _few_test_rows(found: Findings, rows: int) -> Iterator[str]:
+def _few_test_rows(found: Findings, scored: ScoredRows) -> Iterator[str]:
     effects, goal = [result.effect for result in found.arms if result.effect], found.header.goal
     margins = [
         (effect.interval[1] - effect.interval[0]) / 2
         for effect in effects
-        if effect.verdict == "unclear" and effect.narrowed_by == "test rows"
+        if effect.word == "unclear" and effect.narrowed_by == "test rows"
     ]
     if not margins or 2 * len(margins) < len(effects):
         return
     baseline, margin = found.arms[0].test[goal.metric], float(np.median(margins))
-    if margin > _TOO_WIDE * (1 - baseline if goal.direction == "max" else baseline):
+    if margin > _TOO_WIDE * error_of(baseline, goal.direction):
+        # Under rotation, a larger test share would score fewer rows than are scored now.
+        what, remedy = ("test set", "Raise data.split.test, or bring more rows.")
+        if scored.folds > 1:
+            what, remedy = ("table", "Bring more rows.")
         yield (
-            f"The test set is too small to tell: its {rows:,} rows leave gains uncertain by about "
-            f"±{score_text(margin, 2)}. Raise data.split.test, or bring more rows."
+            f"The {what} is too small to tell: its {scored.rows:,} scored rows leave gains "
+            f"uncertain by about ±{score_text(margin, 2)}. {remedy}"
         )

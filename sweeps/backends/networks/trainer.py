@@ -1,26 +1,26 @@
-"""The driver's side of a sweep of networks. Only it knows the targets of the test rows."""
+"""The driver's side of a sweep of networks. Only it scores the test rows."""
 
 import hashlib
-import io
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from regmodels import Recipe
 from regmodels.catalogue import unmet_by_model
 from regmodels.settings import Problem
 from sweeps.analysis.advice import Findings
-from sweeps.analysis.effects import gains, gains_over_splits
+from sweeps.analysis.estimates import Estimate
 from sweeps.analysis.goals import check_metrics, goals_of
+from sweeps.analysis.resampling import Resampler
 from sweeps.analysis.scores import Predictions, Truth, reference_scores
 from sweeps.backends.networks.advice import advise
 from sweeps.backends.networks.architectures import check_model
 from sweeps.backends.networks.outcomes import predict
 from sweeps.backends.networks.params import attack_radius, model_kind
 from sweeps.backends.networks.references import load_references
+from sweeps.backends.networks.scoring import differences, scored
 from sweeps.backends.networks.worker import NetworksWorkload
 from sweeps.data.arrays import Split
 from sweeps.data.dataset import load_dataset
@@ -28,7 +28,7 @@ from sweeps.data.reading.sources import locate
 from sweeps.errors import BadKey, SweepFailed
 from sweeps.model.card import Card
 from sweeps.model.kept import KeptModel
-from sweeps.records import REFIT, Axis, Conclusion, Confirmation, Gain, Outcome, Params, Subject
+from sweeps.records import REFIT, Axis, Conclusion, Confirmation, Params, ScoredRows, Subject
 from sweeps.spec.request import Request
 from sweeps.spec.space import recipe_of
 from sweeps.system.files import write_whole
@@ -44,9 +44,9 @@ class NetworksTrainer:
         assert spec.data
         self._seed, self._folds = spec.seed, spec.data.folds
         self._pack_size = spec.resources.pack_size
-        self.dataset = load_dataset(
-            spec.data, locate(spec.data, request.paths), spec.seed, spec.splits
-        )
+        sources = locate(spec.data, request.paths)
+        rotate = bool(spec.compare and spec.compare.rotate)
+        self.dataset = load_dataset(spec.data, sources, spec.seed, spec.splits, rotate)
         main, summary = self.dataset.main, self.dataset.summary
         task, auxiliary = main.task, bool(main.auxiliary_classes)
         problem = Problem(model_kind(spec), task.classes, summary.input_shape, auxiliary, task)
@@ -67,7 +67,15 @@ class NetworksTrainer:
         )
         self.goals = goals_of(spec.search, main.task.metrics)
         check_metrics(self.goals, main.task)
-        self._truths = [Truth(s.task, s.test.y, s.test_blocks) for s in self.dataset.splits]
+        # A model to tie to may have trained on any row, and a user's module may assume one width.
+        shapes = {fold.train.x.shape[1:] for fold in main.scored_folds}
+        if self._references or (self.subject.code and len(shapes) > 1):
+            self.dataset.splits[0] = replace(main, rotations=())
+        self._truths = [
+            [Truth(fold.task, fold.test.y, fold.test_blocks) for fold in split.scored_folds]
+            for split in self.dataset.splits
+        ]
+        self.scored_folds = len(self._truths[0])
 
     def pack_capacity(self, recipe: Recipe, pack_bytes: int) -> int:
         each = self._model.member_bytes(recipe)
@@ -83,36 +91,24 @@ class NetworksTrainer:
     def retrains_to_keep(self, params: Params) -> bool:
         return bool(self._folds or params.get(REFIT))
 
-    def score(
-        self, run: Confirmation, predictions: Predictions | None, split: int
-    ) -> tuple[Confirmation, bytes | None]:
-        """Also return the predictions that the sweep's metric is computed on, to resample later."""
-        if predictions is None:
-            return run, None
-        truth = self._truths[split]
-        if (test := predictions.scores(truth)) is None:
-            return run.model_copy(update={"outcome": Outcome(state="diverged")}), None
-        scored = predictions.for_metric(truth.task.metrics[self.goals[0].metric])
-        np.save(stored := io.BytesIO(), np.asarray(scored), allow_pickle=False)
-        return run.model_copy(update={"test": test}), stored.getvalue()
+    def scored_rows(self, seeds: int) -> ScoredRows:
+        folds = self._truths[0][:seeds]
+        return ScoredRows(rows=sum(len(truth.y) for truth in folds), folds=len(folds))
 
-    def gains(
+    def score(
+        self, run: Confirmation, predictions: Predictions | None, split: int, fold: int
+    ) -> tuple[Confirmation, bytes | None]:
+        return scored(run, predictions, self._truths[split][fold]) if predictions else (run, None)
+
+    def differences(
         self,
-        runs: Sequence[Mapping[str, Sequence[Confirmation]]],
+        runs: Mapping[str, Sequence[Confirmation]],
         pairs: Sequence[tuple[str, str]],
+        split: int,
         payload: Callable[[int], bytes],
-    ) -> list[Gain | None]:
-        by_split = []
-        for by_arm, truth in zip(runs, self._truths, strict=True):
-            predictions = {
-                arm: {run.repeat: np.load(io.BytesIO(payload(run.number))) for run in own}
-                for arm, own in by_arm.items()
-            }
-            metric = truth.task.metrics[self.goals[0].metric]
-            by_split.append(gains(predictions, pairs, truth, metric, self._seed))
-        rows = self.dataset.summary.rows
-        overlap = rows["test"] / (rows["train"] + rows["validation"])
-        return gains_over_splits(by_split, overlap) if by_split[1:] else by_split[0]
+    ) -> list[Estimate | None]:
+        resampler = Resampler(self._truths[split], self._seed)
+        return differences(runs, pairs, payload, resampler, self.goals[0].metric)
 
     def keep(self, found: Findings, weights: Callable[[], bytes], folder: Path) -> Conclusion:
         best, blueprint = found.best, self._model.blueprint
@@ -136,7 +132,7 @@ class NetworksTrainer:
         return advise(found, conclusion, self.dataset.summary.rows)
 
     def _test(self, model: KeptModel) -> Conclusion:
-        main, truth = self.dataset.main, self._truths[0]
+        main, truth = self.dataset.main, self._truths[0][0]
         x, y = torch.from_numpy(main.test.x), torch.from_numpy(main.test.y)
         with model.restored() as ensemble:
             predictions = predict(ensemble, x, y, self.subject.attack)
@@ -161,4 +157,5 @@ def members_that_fit(pack_bytes: int, member_bytes: int) -> int:
 
 
 def _without_test_targets(split: Split) -> Split:
-    return replace(split, test=replace(split.test, y=split.test.y[:0], auxiliary=None))
+    test = replace(split.test, y=split.test.y[:0], auxiliary=None)
+    return replace(split, test=test, rotations=[*map(_without_test_targets, split.rotations)])

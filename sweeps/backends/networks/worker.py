@@ -20,7 +20,7 @@ from sweeps.backends.networks.outcomes import mean_outcome, outcome_of, predict
 from sweeps.backends.packs import Pack, PackResult, with_rungs
 from sweeps.data.arrays import Part, Split
 from sweeps.model.blueprint import Blueprint, Opened
-from sweeps.records import Goal, Outcome
+from sweeps.records import REFIT, Goal, Outcome
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class _Worker:
 
     def __init__(self, workload: NetworksWorkload, model: Opened, device: str) -> None:
         self._workload, self._model, self._device = workload, model, device
-        self._data = [self._load(split) for split in workload.splits]
+        self._data = [[*map(self._load, split.scored_folds)] for split in workload.splits]
         self._folds = [
             Folds([*map(self._load, split.folds)]) if split.folds else None
             for split in workload.splits
@@ -62,7 +62,7 @@ class _Worker:
         ranked = [
             (rank(each.outcome, self._workload.goals), index, each.model)
             for index, each in enumerate(trained)
-            if each.model is not None and pack.purpose != "confirm"
+            if each.model is not None and pack.purpose in ("search", "keep")
         ]
         return PackResult(
             [each.outcome for each in trained],
@@ -73,7 +73,7 @@ class _Worker:
     def _train_or_halve(self, pack: Pack) -> list[_Trained]:
         """Train a pack. If that raises, halve it until the recipe at fault fails alone."""
         try:
-            if pack.purpose == "search" and (folds := self._folds[pack.split]):
+            if pack.purpose in ("search", "final") and (folds := self._folds[pack.split]):
                 return self._cross_validate(pack, folds)
             return self._train(pack)
         except (Exception, SystemExit) as error:
@@ -83,7 +83,8 @@ class _Worker:
         return [each for half in pack.halves() for each in self._train_or_halve(half)]
 
     def _train(self, pack: Pack) -> list[_Trained]:
-        split, data = self._workload.splits[pack.split], self._data[pack.split]
+        split = self._workload.splits[pack.split].scored_folds[pack.fold]
+        data = self._data[pack.split][pack.fold]
         halving, attack = pack.halving and replace(pack.halving), self._workload.attack
         jobs, trained = [(recipe, 0) for recipe in pack.recipes], []
         for number, fit in enumerate(fit_together(data, jobs, self._model.architecture(), halving)):
@@ -93,6 +94,11 @@ class _Worker:
             if model is not None and pack.purpose == "confirm":
                 x, y = self._tensor(split.test.x), self._tensor(split.test.y)
                 predictions = predict(model, x, y, attack)
+                # A refitted model has trained on the validation rows, so they cannot calibrate it.
+                if not pack.recipes[number].params.get(REFIT):
+                    seen = model.predict(data.validation.x).cpu().numpy()
+                    temperature = split.task.temperature(seen, split.validation.y)
+                    predictions = replace(predictions, temperature=temperature)
             trained.append(_Trained(outcome, model, predictions))
         return trained
 

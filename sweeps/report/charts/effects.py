@@ -21,7 +21,7 @@ def forest_plot(header: Header, conclusion: Conclusion) -> Chart | None:
     if not effects:
         return None
     names = [*map(label, effects)]
-    axes = new_axes(0.8 + 0.27 * len(effects), left=label_room(names), right=0.75)
+    axes = new_axes(0.8 + 0.27 * len(effects), left=label_room(names), right=0.9)
     reaches = sorted(max(map(abs, effect.interval)) for effect in effects.values())
     limit = _OUTLIER * reaches[(len(reaches) - 1) // 2] or 1.0
     ends = [0.0, *(min(max(x, -limit), limit) for e in effects.values() for x in e.interval)]
@@ -33,7 +33,7 @@ def forest_plot(header: Header, conclusion: Conclusion) -> Chart | None:
         axes.text(
             1.02,
             row,
-            effect.verdict,
+            effect.word,
             color=colour,
             va="center",
             transform=axes.get_yaxis_transform(),

@@ -4,9 +4,9 @@ import contextlib
 
 import psutil
 import pytest
-from regmodels.training.halving import Halving
 
 from regmodels import Recipe
+from regmodels.training.halving import Halving
 from sweeps import BadInput
 from sweeps.backends.packs import Pack
 from sweeps.driver.plan import make_plan

@@ -1,0 +1,95 @@
+"""Estimates a paired difference and its variance: from rows, from seeds, or from splits."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from regmodels.tasks.base import Floats
+from sweeps.records import Narrowing
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """A gain, with the parts of its variance by what would shrink them."""
+
+    gain: float
+    parts: Mapping[Narrowing, float]
+    freedom: float
+    skew: float = 0.0
+    also: Mapping[str, "Estimate"] = field(default_factory=dict)  # In other metrics.
+
+    @property
+    def variance(self) -> float:
+        return sum(self.parts.values())
+
+    def interval(self, tail: float) -> tuple[float, float]:
+        """Return Student's interval, which each end misses with the probability `tail`.
+
+        A few confident mistakes can make up much of a loss, and a sample that lacks them
+        understates both the gain and its variance. So the end on the side of the long tail is
+        stretched by the Cornish-Fisher term of the studentized mean.
+        """
+        quantile, error = stdtrit(self.freedom, 1 - tail), self.variance**0.5
+        stretch = self.skew * (2 * ndtri(1 - tail) ** 2 + 1) / 6
+        return (
+            self.gain - float(error * (quantile + max(-stretch, 0))),
+            self.gain + float(error * (quantile + max(stretch, 0))),
+        )
+
+
+def over_seeds(differences: Sequence[float]) -> Estimate:
+    """Estimate a gain from one difference for each seed, where the rows are not known."""
+    count = len(differences)
+    variance = float(np.var(differences, ddof=1)) / count
+    return Estimate(float(np.mean(differences)), {"seeds": variance}, count - 1)
+
+
+def over_seeds_and_rows(
+    differences: Floats, folds: Sequence[int], blocks: int, floor: float
+) -> Estimate:
+    """Estimate a gain from `differences` [1 + draws, seeds]: as measured, and on resampled rows.
+
+    `folds` has the fold that each seed was scored on, and `blocks` counts the independent units
+    in all of them. `floor` is a variance that the rows cannot show. Noise that belongs to one
+    seed on one row enters both parts of the variance, which errs on the wide side.
+    """
+    by_seed, by_draw = differences[0], differences[1:].mean(1)
+    fold_of = np.unique(folds, return_inverse=True)[1]
+    count, blocks = int(fold_of.max()) + 1, max(blocks, 2)
+    # Folds differ by their rows, which the resampling counts. Few seeds cannot tell the two apart.
+    groups = fold_of if len(by_seed) >= 2 * count else np.zeros_like(fold_of)
+    means = np.bincount(groups, by_seed) / np.bincount(groups)
+    seed_freedom = len(by_seed) - len(means)
+    from_seeds = float(((by_seed - means[groups]) ** 2).sum()) / seed_freedom / len(by_seed)
+    # Folds share training rows, so their gains are taken to correlate at 1/k (Nadeau and Bengio).
+    overlap = 1 + (count - 1) / count
+    row_freedom = max(blocks - count, 1)
+    from_rows = float(by_draw.var(ddof=1)) * blocks / row_freedom * overlap + floor
+    variance = from_seeds + from_rows or 1.0
+    shares = np.array([from_seeds, from_rows]) / variance
+    return Estimate(
+        float(by_seed.mean()),
+        {"seeds": from_seeds, "test rows": from_rows},
+        freedom=1 / (float((shares**2 / [seed_freedom, row_freedom]).sum()) or 1.0),
+        skew=float((((by_draw - by_draw.mean()) / variance**0.5) ** 3).mean()),
+    )
+
+
+def over_splits(estimates: Sequence[Estimate], test_to_train: float) -> Estimate:
+    """Average the gains of two or more splits.
+
+    Splits share rows, so the variance of their mean is not s²/k but
+    (1/k + test rows/training rows)·s² (Nadeau and Bengio, 2003). A few splits can agree by chance,
+    so s² is at least the variance that the seeds and rows of one split give.
+    """
+    gains, count = [each.gain for each in estimates], len(estimates)
+    spread = float(max(np.var(gains, ddof=1), np.mean([each.variance for each in estimates])))
+    also = {
+        name: over_splits([each.also[name] for each in estimates], test_to_train)
+        for name in estimates[0].also
+        if all(name in each.also for each in estimates)
+    }
+    parts: dict[Narrowing, float] = {"splits": spread / count, "test rows": spread * test_to_train}
+    return Estimate(float(np.mean(gains)), parts, count - 1, also=also)

@@ -1,0 +1,159 @@
+"""The finals of one split: which settings each arm trains again, and which of them wins.
+
+A trial's value comes from one seed, so the best trial is partly the luckiest. Each arm's best
+trials are therefore trained on further seeds. The baseline also tries the other settings of every
+arm's best trial, and every arm then tries those of the baseline's winner. So no arm wins or loses
+merely because its search happened on a better learning rate.
+"""
+
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Sequence
+
+from regmodels.recipe import members_of
+from sweeps.analysis.ranking import best_trial, excess, rank
+from sweeps.analysis.scores import mean_scores
+from sweeps.analysis.twins import Entry, transplant
+from sweeps.records import (
+    ALL,
+    BASELINE,
+    Arm,
+    Confirmation,
+    Header,
+    Outcome,
+    Trial,
+    identity,
+    without_refit,
+)
+from sweeps.spec.space import recipe_of
+
+ROUNDS = 3  # In the last, the arms that leave one method out try the settings of `all`.
+FINALISTS = 2  # The trials of each arm that are trained again.
+NETWORKS = 3  # The seeds for each entry. An ensemble's members count as seeds.
+
+
+class Standings:
+    """Reads the finals from the ledger's records. It is a pure function of them."""
+
+    def __init__(
+        self, header: Header, trials: Sequence[Trial], runs: Sequence[Confirmation], split: int = 0
+    ) -> None:
+        self._design, self._goals = header.design, header.goals
+        self._outcomes: dict[str, list[Outcome]] = defaultdict(list)
+        for run in runs:
+            if run.role == "final" and run.params is not None and trials[run.trial].split == split:
+                self._outcomes[identity(run.params)].append(run.outcome)
+        complete = sorted(
+            (trial for trial in trials if trial.state == "complete" and trial.split == split),
+            key=lambda trial: rank(trial.outcome, self._goals),
+        )
+        self._finalists: dict[Arm, list[Entry]] = {}
+        for arm in self._design.arms:
+            own = [t for t in complete if t.arm == arm.name and self._admits(arm, t)][:FINALISTS]
+            if own:
+                self._finalists[arm] = [Entry(trial, trial.params) for trial in own]
+        self._entries = {arm: self._first_round(arm) for arm in self._finalists}
+
+    def round(self, number: int) -> list[Entry]:
+        """List the entries of a round. They depend on the results of the rounds before it."""
+        if number == 0:
+            return [entry for own in self._entries.values() for entry in own]
+        followers = (arm for arm in self._finalists if _rival(arm) == (BASELINE, ALL)[number - 1])
+        return [entry for arm in followers if (entry := self._beside_rival(arm))]
+
+    def seeds(self, entry: Entry) -> int:
+        members = members_of(recipe_of(entry.params, self._design.axes, 0))
+        return math.ceil(NETWORKS / len(members))
+
+    def winners(self) -> dict[Arm, Entry]:
+        """Return the winner of each arm that has a complete trial."""
+        return {arm: self._winner(arm) for arm in self._finalists}
+
+    def recommended(self) -> Trial:
+        """Return the trial with the best mean in the finals, among those within the limits."""
+        entries = sorted(
+            (entry for own in self._finalists.values() for entry in own),
+            key=lambda entry: (rank(entry.trial.outcome, self._goals), entry.trial.number),
+        )
+        return min(
+            entries, key=lambda e: (excess(e.trial.outcome, self._goals), self._standing(e))
+        ).trial
+
+    def _winner(self, arm: Arm) -> Entry:
+        """Choose the best mean, or the rival's other settings if they are as good within noise.
+
+        Winners that share their other settings need no twins, and give a narrower interval.
+        """
+        best = self._own_best(arm)
+        if (beside := self._beside_rival(arm)) is None:
+            return best
+        (*flaws, score), (*best_flaws, best_score) = self._standing(beside), self._standing(best)
+        tolerance = self._noise(arm) * math.sqrt(2 / NETWORKS)
+        return beside if (flaws, score) <= (best_flaws, best_score + tolerance) else best
+
+    def _own_best(self, arm: Arm) -> Entry:
+        return min(self._entries[arm], key=self._standing)
+
+    def _first_round(self, arm: Arm) -> list[Entry]:
+        own, design = self._finalists[arm], self._design
+        if arm != BASELINE:
+            return own
+        borrowed = [
+            Entry(own[0].trial, transplant(design, other[0].params, {}, design.methods))
+            for other in self._finalists.values()
+        ]
+        return own + borrowed
+
+    def _beside_rival(self, arm: Arm) -> Entry | None:
+        """Give the arm's best strengths the other settings of the winner it is compared with."""
+        if arm == BASELINE or (rival := _rival(arm)) not in self._finalists:
+            return None
+        own, design = self._own_best(arm), self._design
+        keys = [arm.method] if arm.kind == "all_but" and arm.method else [*design.methods]
+        entry = Entry(own.trial, transplant(design, self._winner(rival).params, own.params, keys))
+        return entry if self._admits(arm, entry) else None
+
+    def _admits(self, arm: Arm, settings: Trial | Entry) -> bool:
+        off = self._design.methods.get(arm.method or "")
+        return arm.kind != "alone" or settings.params.get(arm.method or "", off) != off
+
+    def _complete(self, entry: Entry) -> list[Outcome]:
+        outcomes = self._outcomes[identity(without_refit(entry.params))]
+        return [outcome for outcome in outcomes if outcome.state == "complete"]
+
+    def _standing(self, entry: Entry) -> tuple[float, float, float]:
+        """Return a sort key: the share of seeds lost, the excess over limits, and the score."""
+        if not (done := self._complete(entry)):
+            return 1, math.inf, math.inf
+        mean = done[0].model_copy(
+            update={
+                "scores": mean_scores([outcome.scores for outcome in done]),
+                "epochs": statistics.fmean(outcome.epochs for outcome in done),
+            }
+        )
+        beyond_limits, score, *_ = rank(mean, self._goals)
+        return 1 - len(done) / self.seeds(entry), beyond_limits, score
+
+    def _noise(self, arm: Arm) -> float:
+        """Estimate the deviation between seeds. An ensemble has one score, so asks its rival."""
+        for entries in (self._finalists[arm], [self._winner(_rival(arm))]):
+            metric = self._goals[0].metric
+            samples = [[each.measured(metric) for each in self._complete(e)] for e in entries]
+            if variances := [statistics.variance(own) for own in samples if len(own) > 1]:
+                return math.sqrt(statistics.fmean(variances))
+        return 0.0
+
+
+def _rival(arm: Arm) -> Arm:
+    return ALL if arm.kind == "all_but" else BASELINE
+
+
+def recommended(
+    header: Header, trials: Sequence[Trial], runs: Sequence[Confirmation]
+) -> Trial | None:
+    """Return the trial to recommend. A sweep without a comparison has no finals."""
+    standings = Standings(header, trials, runs)
+    if header.design.arms[1:] and standings.winners():
+        return standings.recommended()
+    return best_trial(trials, header.goals)

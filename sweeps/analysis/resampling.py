@@ -1,0 +1,92 @@
+"""Scores predictions on resampled rows, and estimates the differences between them.
+
+Every model that is scored on a fold sees the same resamples of it, so the differences are paired.
+"""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from regmodels.tasks.base import Floats, Metric
+from sweeps.analysis.estimates import Estimate, over_seeds_and_rows
+from sweeps.analysis.scores import Truth
+
+DRAWS = 1000
+_WEIGHTS_AT_ONCE = 1 << 22
+# Networks compute in float32, so a difference below this share of a score may be rounding.
+_ROUNDING = 1e-6
+
+Key = TypeVar("Key", bound=Hashable)
+# For each seed that completed, the predictions [rows, outputs] for the fold that it scores.
+BySeed = Mapping[int, NDArray[np.floating]]
+
+
+@dataclass(frozen=True)
+class Resampler:
+    """Seed n scores the fold `folds[n % len(folds)]`. Folds share no rows."""
+
+    folds: Sequence[Truth]
+    seed: int
+    draws: int = DRAWS
+
+    def differences(
+        self, models: Mapping[Key, BySeed], pairs: Sequence[tuple[Key, Key]], metric: str
+    ) -> list[Estimate | None]:
+        """Measure each pair's first model against its second. That needs two shared seeds."""
+        scores: dict[tuple[Key, int], Floats] = {}
+        source = np.random.default_rng(self.seed)
+        for fold, truth in enumerate(self.folds):
+            own = {
+                (key, seed): predictions
+                for key, by_seed in models.items()
+                for seed, predictions in by_seed.items()
+                if seed % len(self.folds) == fold
+            }
+            scored = self._scores([*own.values()], truth, truth.task.metrics[metric], source)
+            scores |= zip(own, scored, strict=True)
+        found: list[Estimate | None] = []
+        for first, second in pairs:
+            seeds = sorted(models[first].keys() & models[second].keys())
+            both = [[scores[key, seed] for seed in seeds] for key in (first, second)]
+            found.append(self._difference(np.array(both), seeds, metric) if seeds[1:] else None)
+        return found
+
+    def _difference(self, scores: Floats, seeds: Sequence[int], name: str) -> Estimate:
+        """Estimate the gain from `scores` [2, seeds, 1 + draws]."""
+        folds = [seed % len(self.folds) for seed in seeds]
+        truths = [self.folds[fold] for fold in sorted(set(folds))]
+        metric, rows = truths[0].task.metrics[name], sum(len(truth.y) for truth in truths)
+        blocks = sum(int(_blocks(truth).max()) + 1 for truth in truths)
+        # Models that agree on every scored row may still differ on about one row in so many.
+        floor = metric.counts_rows / rows**2 + (_ROUNDING * scores[1, :, 0].mean()) ** 2
+        sign = 1 if metric.direction == "max" else -1
+        return over_seeds_and_rows(sign * (scores[0] - scores[1]).T, folds, blocks, float(floor))
+
+    def _scores(
+        self,
+        models: Sequence[NDArray[np.floating]],
+        truth: Truth,
+        metric: Metric,
+        source: np.random.Generator,
+    ) -> Floats:
+        """Return [models, 1 + draws]: the scores on the rows as they are, and on each resample."""
+        blocks, total = _blocks(truth), 1 + self.draws
+        count, scores = blocks.max() + 1, np.empty((len(models), total))
+        at_once = max(_WEIGHTS_AT_ONCE // len(blocks), 1)
+        for start in range(0, total, at_once):
+            picks = source.integers(count, size=(min(at_once, total - start), count))
+            if start == 0:
+                picks[0] = np.arange(count)
+            weights = np.stack([np.bincount(pick, minlength=count)[blocks] for pick in picks])
+            weights = weights / weights.sum(1, keepdims=True)
+            for predictions, into in zip(models, scores, strict=True):
+                exact = predictions.astype(np.float64)
+                into[start : start + len(picks)] = metric.compute(exact, truth.y, weights)
+        return scores
+
+
+def _blocks(truth: Truth) -> NDArray[np.intp]:
+    return np.arange(len(truth.y)) if truth.blocks is None else truth.blocks

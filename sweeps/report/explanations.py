@@ -1,0 +1,135 @@
+"""What stands below the table of arms: what each gain is made of, and what is still in doubt."""
+
+import math
+from collections.abc import Iterator
+
+from regmodels.tasks.base import CALIBRATED_LOSS
+from sweeps.records import ALL, BASELINE, ArmResult, Conclusion, Design, Difference, Gain, Header
+from sweeps.records.wording import score_text
+from sweeps.report.verdict import gain_cells, signed
+
+# How much of a gain temperature scaling takes away, and the words for at least that much.
+_CALIBRATION = (
+    (0.85, "nearly all"),
+    (0.6, "most"),
+    (0.4, "about half"),
+    (0.15, "some"),
+    (-math.inf, "next to none"),
+)
+
+
+def explanation(header: Header, conclusion: Conclusion, result: ArmResult) -> str | None:
+    """Say in one sentence what a clear gain is made of."""
+    gain, baseline = result.effect, conclusion.arms[0].test
+    if not gain or gain.verdict == "unclear" or not gain.also:
+        return None
+    name = "The best combination" if result.arm == ALL else result.arm.name
+    goal = header.goal
+    verb = "lowers" if gain.gain * goal.sign > 0 else "raises"
+    if goal.metric == "loss" and baseline["loss"]:
+        text = f"{name} {verb} the loss by {_percent(gain.gain / baseline['loss'])}"
+        if calibrated := gain.also.get(CALIBRATED_LOSS):
+            share = 1 - calibrated.gain / gain.gain
+            text += f", {next(x for least, x in _CALIBRATION if share >= least)} of it calibration"
+    else:
+        text = f"{name} {verb} {goal.metric} by {score_text(abs(gain.gain), 2)}"
+    others = (x for x in gain.also if x not in (goal.metric, CALIBRATED_LOSS))
+    return "; ".join([text, *(_change(metric, gain.also[metric]) for metric in others)]) + "."
+
+
+def _percent(share: float) -> str:
+    return f"{abs(share):.0%}" if abs(share) >= 0.095 else f"{100 * abs(share):.2g}%"
+
+
+def _change(metric: str, difference: Difference) -> str:
+    (low, high), size = difference.interval, abs(difference.gain)
+    if low <= 0 <= high:
+        return f"{metric} shows no clear change"
+    amount = f"{100 * size:.1f} points" if metric == "accuracy" else score_text(size, 2)
+    return f"{metric} is {'better' if low > 0 else 'worse'} by {amount}"
+
+
+def also_table(conclusion: Conclusion) -> list[list[str]]:
+    """Tabulate the gains in the other metrics, with the headings first. It may be empty."""
+    gains = {result.arm.name: result.effect.also for result in conclusion.arms if result.effect}
+    metrics = list(dict.fromkeys(metric for also in gains.values() for metric in also))
+    columns = [["arm", *gains]]
+    for metric in metrics:
+        known = [also[metric] for also in gains.values() if metric in also]
+        cells = (gain_cells(known, also.get(metric)) for also in gains.values())
+        texts = [gain and f"{gain} ({interval})" for gain, interval in cells]
+        columns.append([f"gain in {metric.replace('_', ' ')}", *texts])
+    return [list(row) for row in zip(*columns, strict=True)] if metrics else []
+
+
+def scored_rows(conclusion: Conclusion) -> str | None:
+    """Say which rows the verdict rests on, if they are not simply the test rows."""
+    if not conclusion.scored or conclusion.scored.folds == 1:
+        return None
+    return (
+        f"The verdict rests on {conclusion.scored.rows:,} rows. Each fresh seed is scored on the "
+        "test rows or on a third of the training rows, and trains on the rest of both."
+    )
+
+
+def doubt(conclusion: Conclusion, result: ArmResult) -> str | None:
+    """Say what an arm without a clear verdict could hide, and what would settle it."""
+    if result.state != "complete":
+        return f"every {'fresh seed' if result.params else 'trial'} {result.state}"
+    if result.arm == BASELINE:
+        return None
+    if (gain := result.effect) is None:
+        return "it shares fewer than two seeds with the baseline"
+    if gain.negligible:
+        return "its whole interval lies within compare.margin, so the effect is negligible"
+    if gain.verdict != "unclear":
+        return None
+    low, high = (signed(conclusion.effects, x).lstrip("+-") for x in gain.interval)
+    remedy = f"{_needs(gain)} would settle it"
+    if conclusion.outdated:
+        remedy = f"more {gain.narrowed_by} would narrow it"
+    return f"could hide a gain of {high} or a loss of {low}; {remedy}"
+
+
+def doubts(conclusion: Conclusion, most: float = math.inf) -> Iterator[str]:
+    """Explain the arms without a clear verdict. More than `most` unclear ones share one line."""
+    unclear = {
+        result.arm.name: gain
+        for result in conclusion.arms
+        if (gain := result.effect) and gain.verdict == "unclear" and not gain.negligible
+    }
+    shared = unclear if len(unclear) > most and not conclusion.outdated else {}
+    for result in conclusion.arms:
+        if (text := doubt(conclusion, result)) and result.arm.name not in shared:
+            yield f"{result.arm.name}: {text}"
+    if shared:
+        each = "; ".join(f"{name} needs {_needs(gain)}" for name, gain in shared.items())
+        yield f"To get a clear verdict, {each}"
+
+
+def _needs(gain: Gain) -> str:
+    if "seeds" in gain.needs:
+        return f"about {gain.needs['seeds']:,} seeds"
+    if "rows" in gain.needs:
+        return f"about {gain.needs['rows']:,} scored rows"
+    # The two winners differ by their other settings, and no narrowing would hide that.
+    return "more trials"
+
+
+def left_out(conclusion: Conclusion) -> Iterator[str]:
+    """Say what each method adds to all the others."""
+    for result in conclusion.arms:
+        if added := result.left_out:
+            gain, interval = gain_cells(conclusion.effects, added)
+            yield f"{result.arm.method} added to the others: {gain} ({interval}), {added.word}"
+
+
+def bundled_method_notes(design: Design, conclusion: Conclusion) -> Iterator[str]:
+    """Name the arms whose gain includes that of another method, which the baseline lacks."""
+    lacking = [key for key in design.fixed_methods if key not in conclusion.arms[0].params]
+    for result in (result for result in conclusion.arms if result.effect):
+        arm, params = result.arm, result.params
+        swept = [key for key, off in design.methods.items() if params.get(key, off) != off]
+        keys = [*swept, *lacking] if arm.kind == "alone" else lacking
+        if on := [key for key in keys if key in params and key != arm.method]:
+            yield f"the gain of {arm.name} includes that of {' and '.join(on)}, which comes with it"

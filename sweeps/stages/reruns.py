@@ -1,0 +1,116 @@
+"""What the stages after the search share: they train given settings on given seeds."""
+
+import itertools
+import time
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from regmodels import Recipe
+from regmodels.randomness import derive
+from sweeps.analysis.scores import Predictions
+from sweeps.analysis.twins import Entry
+from sweeps.backends.packs import Pack, PackResult, Purpose
+from sweeps.records import KEPT, REFIT, Confirmation, Outcome, Role, identity
+from sweeps.spec.space import recipe_of
+from sweeps.stages.base import Context
+from sweeps.stages.queue import PackQueue
+
+
+class Wanted(NamedTuple):
+    entry: Entry
+    role: Role
+    repeat: int
+
+
+class Reruns:
+    """The runs of either the finals or the confirmation. Equal settings and seeds run once."""
+
+    def __init__(self, context: Context, finals: bool) -> None:
+        self._context, self._ledger = context, context.ledger
+        self.trials, self.runs = self._ledger.trials(), self._ledger.confirmations()
+        own = [
+            run
+            for run in self.runs
+            if (run.role == "final") == finals and (run.params is not None or run.repeat == KEPT)
+        ]
+        self._asked = {self._key(run) for run in own}
+        self._queue = PackQueue(own, context.capacity, after=self.runs)
+        self.ended = 0  # In this start.
+
+    @property
+    def pending(self) -> int:
+        return self._queue.pending
+
+    def ask(self, wanted: Iterable[Wanted]) -> None:
+        """Queue the runs that no start has asked for yet."""
+        new, now = list[Confirmation](), time.time()
+        for entry, role, repeat in wanted:
+            run = Confirmation(
+                number=0,
+                trial=entry.trial.number,
+                role=role,
+                params=entry.params,
+                repeat=repeat,
+                pack=0,
+                asked=now,
+            )
+            if (key := self._key(run)) not in self._asked:
+                self._asked.add(key)
+                new.append(run)
+        first = len(self.runs)
+        for _, together in itertools.groupby(sorted(new, key=self._rows), self._rows):
+            runs, start = list(together), len(self.runs)
+            packs = self._queue.add([*map(self._recipe, runs)], start)
+            self.runs += [
+                run.model_copy(update={"number": start + index, "pack": packs[index]})
+                for index, run in enumerate(runs)
+            ]
+        if new:
+            self._ledger.write_confirmations((run, None) for run in self.runs[first:])
+
+    def next_pack(self) -> Pack | None:
+        if not self._queue.ready:
+            return None
+        runs = [self.runs[number] for number in self._queue.ready.popleft()]
+        purpose, split, fold = self._rows(runs[0])
+        recipes = [*map(self._recipe, runs)]
+        return Pack([run.number for run in runs], recipes, purpose, split, fold)
+
+    def record(self, pack: Pack, result: PackResult) -> None:
+        runs = [self.runs[number] for number in pack.numbers]
+        ended = list(map(self._ended, runs, result.outcomes, result.predictions))
+        self._ledger.write_confirmations((run, result.weights or payload) for run, payload in ended)
+        for run, _ in ended:
+            self.runs[run.number] = run
+        self._queue.pending -= len(runs)
+        self.ended += len(runs)
+
+    def _key(self, run: Confirmation) -> tuple[int, int, str]:
+        settings = str(run.trial) if run.repeat == KEPT else identity(run.params or {})
+        return self.trials[run.trial].split, run.repeat, settings
+
+    def _rows(self, run: Confirmation) -> tuple[Purpose, int, int]:
+        """Return what the runs of one pack have in common: a purpose, a split and a fold."""
+        split = self.trials[run.trial].split
+        if run.role == "final":
+            return "final", split, 0
+        if run.repeat == KEPT:
+            return "keep", split, 0
+        return "confirm", split, run.repeat % self._context.trainer.scored_folds
+
+    def _recipe(self, run: Confirmation) -> Recipe:
+        design, seed = self._ledger.header.design, self._context.seed
+        if run.repeat == KEPT:
+            return recipe_of(design.kept_params(self.trials[run.trial].params), design.axes, seed)
+        stream = "final" if run.role == "final" else "confirmation"
+        return recipe_of(run.params or {}, design.axes, derive(seed, stream, run.repeat))
+
+    def _ended(
+        self, run: Confirmation, outcome: Outcome, predictions: Predictions | None
+    ) -> tuple[Confirmation, bytes | None]:
+        if run.repeat == KEPT or (run.params or {}).get(REFIT):
+            # It may have trained on the validation rows.
+            outcome = outcome.model_copy(update={"scores": {}})
+        run = run.model_copy(update={"outcome": outcome, "ended": time.time()})
+        _, split, fold = self._rows(run)
+        return self._context.trainer.score(run, predictions, split, fold)
