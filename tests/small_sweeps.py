@@ -3,10 +3,12 @@
 import contextlib
 import json
 
+from sweeps.api.in_process import run_in_process
 from sweeps.driver.opening import opened
 from sweeps.driver.plan import make_plan
 from sweeps.driver.sweep import stage_context
 from sweeps.ledger.home import Home
+from sweeps.ledger.snapshot import read_sweep
 from sweeps.report.progress import Progress
 from sweeps.spec.request import read_request
 from sweeps.spec.space import recipe_of
@@ -32,10 +34,18 @@ SWEEPS = {
 }
 
 
-def write_sweep(folder, backend="networks", **changes):
-    (folder / "own.py").write_text(FUNCTION)
+def write_sweep(folder, backend="networks", code=FUNCTION, **changes):
+    (folder / "own.py").write_text(code)
     (file := folder / "sweep.yaml").write_text(json.dumps(SHARED | SWEEPS[backend] | changes))
     return file
+
+
+def run(folder, *overrides, **changes):
+    """Return the JSON of a small sweep, its effects by arm, and its ledger's records."""
+    file = write_sweep(folder, "function" if "code" in changes else "networks", **changes)
+    result = run_in_process(file, folder / "home", overrides=overrides).to_dict()
+    stored = read_sweep(Home(folder / "home").sweep(result["name"]))
+    return result, {effect["arm"]: effect for effect in result["effects"]}, stored
 
 
 @contextlib.contextmanager

@@ -9,9 +9,11 @@ import pandas as pd
 import pytest
 
 import sweeps
+from sweeps.api.in_process import run_in_process
 from tests.end_to_end.commands import as_json, assert_one_run_for_each_trial, ended, regsweep
 
 FORMATS = sorted((Path(__file__).parents[1] / "stored").iterdir())
+RENEW = "compare.renew=true"
 
 
 @pytest.fixture(params=FORMATS, ids=lambda folder: folder.name)
@@ -24,7 +26,9 @@ def stored(request, tmp_path):
 def test_a_finished_sweep_opens_whole_reports_and_predicts(stored):
     then = json.loads((stored / "finished.json").read_text())
     result = sweeps.load("finished", home=stored / "regsweep-runs")
-    assert {key: result.to_dict()[key] for key in then} == then
+    now = result.to_dict()
+    now["warnings"] = [text for text in now["warnings"] if RENEW not in text]
+    assert {key: now[key] for key in then} == then
 
     result.report(stored / "report.html")
     assert "weight_decay" in (stored / "report.html").read_text()
@@ -32,6 +36,16 @@ def test_a_finished_sweep_opens_whole_reports_and_predicts(stored):
     pd.testing.assert_frame_equal(
         pd.read_csv(io.StringIO(predicted)), pd.read_csv(stored / "predictions.csv"), atol=1e-5
     )
+
+
+def test_a_verdict_without_twins_is_marked_and_can_be_renewed_from_its_trials(tmp_path):
+    home = shutil.copytree(FORMATS[0], tmp_path / "copy") / "home"
+    before = sweeps.load("finished", home).to_dict()
+    assert sum(RENEW in text for text in before["warnings"]) == 1
+    after = run_in_process(home.parent / "sweep.yaml", home, name="finished", overrides=[RENEW])
+    assert after.to_dict()["trials"] == before["trials"]
+    assert not any(RENEW in text for text in after.warnings)
+    assert all(effect["also"] for effect in after.to_dict()["effects"])
 
 
 def test_a_killed_sweep_resumes_and_repeats_nothing(stored):

@@ -8,6 +8,7 @@ import torch
 
 from regmodels import Data, Recipe, fit, restore, tasks
 from regmodels.tasks import Classification, Regression
+from regmodels.tasks.base import CALIBRATED_LOSS
 from tests.regmodels.problems import SMALL, assert_same, problem
 
 TASKS = [Classification(2), Classification(5), Regression(), Regression(scale=30)]
@@ -109,6 +110,22 @@ def test_the_constant_prediction_is_the_best_constant(task):
     best, *rest = (scores(task, x.expand(len(y), -1), y)["loss"] for x in (constant, *others))
     assert best < min(rest)
     assert_same(task.link(constant[None, None])[0, 0], constant)
+
+
+def test_the_fitted_temperature_is_the_best_one(task):
+    """It may be smoothed, by an amount that vanishes with many rows."""
+    y = problem(task.classes, rows=2000).train.y
+    noise = torch.randn(1, len(y), task.outputs, generator=torch.Generator().manual_seed(1))
+    predictions = task.link(noise + 2 * targets_of(task, y)[:1])[0].numpy()
+    best = task.temperature(predictions, y.numpy())
+    if best is None:
+        assert CALIBRATED_LOSS not in task.also_compared
+        return
+    fitted, *others = (
+        scores(task, task.tempered(predictions, best * x), y)["loss"] for x in (1, 0.9, 1.1)
+    )
+    assert fitted < min(others)
+    assert np.allclose(task.tempered(predictions, 1), predictions)
 
 
 def test_strata_follow_the_rows_and_keep_classes_apart(task, y):

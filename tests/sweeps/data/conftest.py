@@ -10,11 +10,11 @@ from sweeps.spec.schema import DataSpec
 def load(tmp_path):
     """Saves a table, text or bytes, and loads that as a sweep would."""
 
-    def dataset(table, target="churn", name="t.csv", splits=1, **options):
+    def dataset(table, target="churn", name="t.csv", splits=1, rotate=False, **options):
         if table is not None:
             content = table if isinstance(table, str | bytes) else table.to_csv(index=False)
             (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
         spec = DataSpec(source=name, target=target, **options)
-        return load_dataset(spec, locate(spec, Paths(tmp_path)), 0, splits)
+        return load_dataset(spec, locate(spec, Paths(tmp_path)), 0, splits, rotate)
 
     return dataset

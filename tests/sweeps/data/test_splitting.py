@@ -7,7 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from sweeps import BadInput
-from sweeps.data.splitting import SplitKeys, bootstrap_blocks, choose_folds, choose_split
+from sweeps.data.splitting import (
+    SplitKeys,
+    bootstrap_blocks,
+    choose_folds,
+    choose_rotations,
+    choose_split,
+)
 from sweeps.spec.schema import DataSpec
 from tests.tables import accounts, customers
 
@@ -32,6 +38,43 @@ def test_a_split_is_a_stratified_partition(sizes, seed):
     assert sorted(np.concatenate([fold.validation for fold in folds])) == sorted(
         np.r_[split.train, split.validation]
     )
+
+
+@given(st.sampled_from([300, 40]), SEEDS)
+def test_rotation_scores_each_row_once_but_no_validation_row_and_splits_no_group(count, seed):
+    groups = np.arange(300) % count
+    keys = SplitKeys(groups % 2, groups=groups if count < 300 else None)
+    split = choose_split(keys, SPEC, seed)
+    folds = [split, *choose_rotations(split, keys, SPEC, seed)]
+    scored = np.concatenate([fold.test for fold in folds])
+    assert len(folds) == 4 and sorted([*scored, *split.validation]) == list(range(300))
+    for fold in folds:
+        assert sum(len(set(groups[part])) for part in parts(fold)) == count
+
+
+@pytest.mark.parametrize(
+    "options", [{"split": {"test": 0.3}}, {"split": {"time": "joined"}}, {"folds": 3}]
+)
+def test_a_split_that_the_user_laid_down_is_not_rotated(load, options):
+    assert len(load(accounts(), rotate=True).main.rotations) == 3
+    assert not load(None, rotate=True, **options).main.rotations
+
+
+def test_a_scored_rows_label_changes_nothing_that_its_fold_trains_or_stops_on(load):
+    """Groups keep the split from following the labels. A number's scaler would show a leak."""
+    table, options = accounts(), {"target": "age", "rotate": True, "split": {"group": "id"}}
+    before = load(table, **options).main
+    table.loc[7, "age"] += 100
+    after = load(table, **options).main
+    untouched = [
+        new
+        for old, new in zip(before.scored_folds, after.scored_folds, strict=True)
+        if np.array_equal(old.train.x, new.train.x)
+        and np.array_equal(
+            np.r_[old.train.y, old.validation.y], np.r_[new.train.y, new.validation.y]
+        )
+    ]
+    assert len(untouched) == 1 and untouched[0].test.y.max() > 5
 
 
 @given(st.integers(12, 60), SEEDS)
