@@ -52,7 +52,7 @@ def draw(table: pd.DataFrame, rows: int, group: str | None, seed: int) -> pd.Ser
 def encoder_of(sweep: dict, file: Path) -> tuple:
     request = read_request(sweep | {"data": sweep["data"] | {"source": str(file)}})
     spec = request.spec.data
-    return SplitEncoder(*open_source(spec, locate(spec, request.paths)), spec), spec
+    return SplitEncoder(*open_source(spec, locate(spec, request.paths))), spec
 
 
 def true_losses(sweep: dict, whole: Path, winners: dict[str, dict]) -> dict[str, float]:

@@ -92,6 +92,7 @@ PAST_LIMITS: dict[str, bytes | Callable[[Path], None]] = {
         b"".join(b"x%d," % n for n in range(999)) + b"y\n", (b"1," * 999 + b"0\n") * 5000, 500
     ),
     "line.csv.gz": packed(b"x,y\n", b"1" * 10**7, 500),
+    "rows.jsonl": b'{"x":1,"y":0}\n' * 5_000_002,
     "columns.csv": b"".join(b"x%d," % n for n in range(100_000))
     + b"y\n"
     + (b"1," * 100_000 + b"0\n") * 20,

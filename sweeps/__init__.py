@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 # Loading an exported model puts its own copy of both packages first on the path. If only one of
 # ours had been imported by then, the two would be of different releases.
 import regmodels  # noqa: F401
-from sweeps.errors import BadInput, SweepFailed
+from sweeps.errors import BadInput, DataWarning, SweepFailed
 
 if TYPE_CHECKING:
     from sweeps.api import Result, load, run
 
 __version__ = "0.1.0"
-__all__ = ["BadInput", "Result", "SweepFailed", "load", "run"]
+__all__ = ["BadInput", "DataWarning", "Result", "SweepFailed", "load", "run"]
 
 
 def __getattr__(name: str) -> object:

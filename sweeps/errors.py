@@ -26,6 +26,10 @@ class SweepFailed(RuntimeError):
     """The sweep started and gave no result. What it finished is in its ledger."""
 
 
+class DataWarning(UserWarning):
+    """Rows were predicted, and something about them may make the predictions wrong."""
+
+
 @contextlib.contextmanager
 def naming(source: object) -> Iterator[None]:
     """Prefix the message of any BadInput raised in the block with the data's `source`."""

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import optuna
     import pandas as pd
 
-    from sweeps.model.kept import NewRows
+    from sweeps.data.new_rows import NewRows
 
 
 class Best(Record):
@@ -88,11 +88,12 @@ class Result:
 
         The columns are `prediction`, and then each class's probability.
         `overrides` say how to read a file, such as "data.encoding=cp1252".
+        Rows that are unlike the training rows give a `sweeps.DataWarning`.
         """
         model = self._sweep.model()
         from sweeps.model.kept import KeptModel
 
-        return KeptModel.load(model).predict(rows, read_reading(overrides))
+        return KeptModel.load(model).predict(rows, read_reading(overrides), stacklevel=3)
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write the report: one HTML file that needs nothing else."""

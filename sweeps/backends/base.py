@@ -80,6 +80,7 @@ class Trainer(Protocol):
     notes: list[str]
     problem: Problem | None  # None if all keys are the user's own.
     divergence: str  # What it means when every trial diverges, and what to do.
+    least_memory: tuple[int, str]  # The bytes that its largest trial needs, and that trial's sizes.
     scored_folds: int  # The fresh seeds take turns at scoring this many folds.
 
     def pack_capacity(self, recipe: Recipe, pack_bytes: int) -> int:

@@ -31,6 +31,11 @@ class Pack:
     deaths: int = 0  # How many workers have died while they had it.
     halving: Halving | None = None  # It has judged nothing yet, so a worker takes a copy.
 
+    @property
+    def label(self) -> str:
+        others = f" and {len(self.numbers) - 1} more" if self.numbers[1:] else ""
+        return f"{'trial' if self.purpose == 'search' else 'run'} {self.numbers[0]}{others}"
+
     def halves(self) -> list["Pack"]:
         middle = len(self.numbers) // 2
         return [self._part(slice(middle)), self._part(slice(middle, None))]

@@ -1,6 +1,7 @@
 """Commands that take something out of a sweep: its report, trials, predictions and model."""
 
 import shlex
+import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 from urllib.parse import quote
@@ -9,7 +10,7 @@ import typer
 
 from sweeps import api
 from sweeps.cli.options import HomePath, SweepName, say
-from sweeps.errors import BadInput
+from sweeps.errors import BadInput, DataWarning
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,7 +45,11 @@ def predict(
     result = api.load(name, home)
     if output and _writable(output).resolve() == data.resolve():
         raise BadInput(f"-o {output} would overwrite the rows to predict. Choose another file.")
-    _write_csv(result.predict(data, overrides=sets or ()), output)
+    with warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught:
+        predictions = result.predict(data, overrides=sets or ())
+    for warning in caught:
+        say(f"warning: {warning.message}")
+    _write_csv(predictions, output)
 
 
 def trials(
@@ -79,7 +84,7 @@ def _write_csv(table: "pd.DataFrame", output: Path | None) -> None:
     from sweeps.model.spreadsheet import to_csv
 
     if output:
-        output.write_text(to_csv(table), encoding="utf-8")
+        output.write_text(to_csv(table), encoding="utf-8", newline="")
     else:
         print(to_csv(table), end="")
 

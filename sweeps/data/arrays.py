@@ -36,9 +36,7 @@ class Split:
     unlabelled: Inputs | None
     auxiliary_classes: tuple[int, ...]
     folds: Sequence["Split"]  # for cross-validation; these have no test rows
-    rotations: Sequence[
-        "Split"
-    ] = ()  # Each scores a third of the training rows.
+    rotations: Sequence["Split"] = ()  # Each scores a third of the training rows.
 
     @property
     def scored_folds(self) -> list["Split"]:

@@ -13,7 +13,7 @@ from sweeps.data.preprocessing import Preprocessing
 from sweeps.data.reading.sources import Sources
 from sweeps.data.splitting import SplitIndices, SplitKeys, choose_rotations, choose_split
 from sweeps.data.targets import Target
-from sweeps.errors import BadKey, naming
+from sweeps.errors import BadKey, listing, naming
 from sweeps.records import DataSummary
 from sweeps.spec.schema import DataSpec
 
@@ -27,6 +27,7 @@ class Dataset:
     splits: list[Split]  # The first gives the model, and the others repeat the comparison.
     preprocessing: Preprocessing  # of the first split
     summary: DataSummary
+    notes: list[str]
 
     @property
     def main(self) -> Split:
@@ -48,17 +49,25 @@ def _without_training_inputs(split: Split) -> Split:
 
 
 def load_dataset(
-    spec: DataSpec, sources: Sources, seed: int, splits: int = 1, rotate: bool = False
+    spec: DataSpec,
+    sources: Sources,
+    seed: int,
+    splits: int = 1,
+    rotate: bool = False,
+    exact_labels: bool = True,
 ) -> Dataset:
-    """Load the data. `rotate` gives the only split of a small table further folds to score."""
-    source, target_name = open_source(spec, sources)
+    """Load the data. `rotate` gives the only split of a small table further folds to score.
+
+    Without `exact_labels`, the table is read as in format 1.
+    """
+    source, spec = open_source(spec, sources, exact_labels)
     if splits > 1 and (source.table.given_test or spec.split.time):
         raise BadKey(
             "compare.splits", "the test rows are fixed, by a file or by time. Remove the key."
         )
     seeds = [seed, *(derive(seed, "split", number) % 2**32 for number in range(1, splits))]
     with naming(spec.source):
-        encoder = SplitEncoder(source, target_name, spec)
+        encoder = SplitEncoder(source, spec)
         chosen = [choose_split(encoder.keys, spec, each) for each in seeds]
         main, preprocessing, columns = encoder.encode(chosen[0])
         repeats = [encoder.encode(indices)[0] for indices in chosen[1:]]
@@ -90,8 +99,12 @@ def load_dataset(
         columns=columns,
         warnings=warnings,
         split_checksum=_split_checksum(chosen),
+        exact_labels=exact_labels,
+        log_target=spec.log_target,
     )
-    return Dataset([main, *repeats], preprocessing, summary)
+    units = [f"{name!r} in {unit}" for name, unit in source.table.units.items()]
+    notes = [f"Read as numbers without their unit: {listing(units, 10)}."] if units else []
+    return Dataset([main, *repeats], preprocessing, summary, notes)
 
 
 def _split_checksum(splits: list[SplitIndices]) -> str:

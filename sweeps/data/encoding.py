@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from sweeps.data.arrays import Indices, Part, Split
 from sweeps.data.columns.cells import Cells
@@ -21,8 +20,8 @@ class SplitEncoder:
     `keys` are what a split is chosen by. They, and a split's indices, count labelled rows only.
     """
 
-    def __init__(self, source: DataSource[Any], target: str, spec: DataSpec) -> None:
-        self._source, self._spec = source, spec
+    def __init__(self, source: DataSource[Any], spec: DataSpec) -> None:
+        self._source, self._spec, target = source, spec, str(spec.target)
         present = with_target(column := self._cells(target))
         first_test = len(present) - source.table.given_test
         self._labelled = labelled = np.flatnonzero(present)
@@ -31,14 +30,15 @@ class SplitEncoder:
         if not present[:first_test].any() or (source.table.given_test and not given_test):
             raise BadKey("data.target", f"the column {target!r} is empty. Choose another.")
         self.target_cells = column.take(labelled)
-        self._kind = target_kind(self.target_cells, spec.task)
+        task = "classification" if target in source.table.codes else spec.task
+        self._kind = target_kind(self.target_cells, task, spec.log_target)
         # This fit sees all rows, so it serves only to stratify them.
         overall, y = self._kind.fit(self.target_cells, np.arange(len(labelled)))
 
         # These cover all rows, since one without a target must keep to its side of the split too.
         self._groups = self._times = None
         if (name := spec.split.group) is not None:
-            self._groups = pd.factorize(self._split_column("group", name).row_keys(), sort=True)[0]
+            self._groups = self._split_column("group", name).label_numbers()
         if (name := spec.split.time) is not None:
             self._times = self._split_column("time", name).numbers(
                 "A time must be a date or a number"

@@ -41,6 +41,9 @@ class Encoder(Protocol):
 
     def encode_array(self, rows: NDArray[Any]) -> Inputs: ...
 
+    def warnings(self, table: pd.DataFrame, inputs: Inputs) -> Iterator[str]:
+        """Warn of new rows that are unlike the training rows. Images have an empty `table`."""
+
 
 E = TypeVar("E", bound=Encoder)
 

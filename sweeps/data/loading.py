@@ -12,36 +12,41 @@ from sweeps.data.images.files import Array, is_images, read_labelled
 from sweeps.data.images.pixels import pixel_values
 from sweeps.data.images.source import ImageSource
 from sweeps.data.interfaces import ColumnSummaries, DataSource
+from sweeps.data.joining import with_test_rows
+from sweeps.data.reading.dtypes import is_text
 from sweeps.data.reading.formats import read_bundled, read_table
 from sweeps.data.reading.parsing import ParseRules, parse_table
 from sweeps.data.reading.sources import Sources
 from sweeps.data.reading.table import Notation, Table
+from sweeps.data.spelling import alike, find_columns, value_key
 from sweeps.errors import BadKey, listing, naming, suggestion
 from sweeps.records import ColumnSummary
-from sweeps.spec.schema import DataSpec, Reading
+from sweeps.spec.schema import DataSpec
 
 _LABEL = "label"
 
 
-def open_source(spec: DataSpec, sources: Sources) -> tuple[DataSource[Any], str]:
-    """Return the data source, and the name of the target column in its table."""
+def open_source(
+    spec: DataSpec, sources: Sources, exact_labels: bool = True
+) -> tuple[DataSource[Any], DataSpec]:
+    """Return the data source, and the spec with its columns named as in the table."""
     main, pixels = sources.main, None
     if isinstance(main, Path) and is_images(main):
         table, pixels = _read_images(main, sources.test)
-        target = _check_columns(spec, table.cells, _LABEL)
+        spec = _with_found_columns(spec, table.cells, _LABEL)
     else:
         table = read_bundled(main) if isinstance(main, str) else read_table(main, spec)
-        target = _check_columns(spec, table.cells, "target" if isinstance(main, str) else None)
-        table = _parse_with_test_rows(table, sources.test, target, spec)
-    others = [name for name in table.cells.columns if name != target]
+        spec = _with_found_columns(spec, table.cells, "target" if isinstance(main, str) else None)
+        table = _parse(table, sources.test, spec, exact_labels)
+    others = [name for name in table.cells.columns if name != spec.target]
     excluded = _excluded_columns(others, spec)
     names = [name for name in others if name not in excluded]
     if pixels is None:
         if not spec.shape:
-            return TableSource(table, names, excluded, spec), target
+            return TableSource(table, names, excluded, spec), spec
         with naming(spec.source):
             pixels = pixel_values(table.cells, names)
-    return ImageSource(table, pixels, names, excluded, spec.shape), target
+    return ImageSource(table, pixels, names, excluded, spec.shape), spec
 
 
 def _excluded_columns(names: list[str], spec: DataSpec) -> ColumnSummaries:
@@ -53,34 +58,28 @@ def _excluded_columns(names: list[str], spec: DataSpec) -> ColumnSummaries:
     return {n: ColumnSummary(kind="dropped", why=reasons[n]) for n in names if n in reasons}
 
 
-def _parse_with_test_rows(
-    table: Table, test_file: Path | None, target: str, spec: DataSpec
-) -> Table:
+def _parse(table: Table, test_file: Path | None, spec: DataSpec, exact_labels: bool) -> Table:
     """Parse a table's numbers and dates, and append the rows of the test file if there is one."""
     dropped = [name for name in spec.drop if name != spec.split.time]
     unparsed = [*dropped, *spec.categorical, *table.categorical, *filter(None, [spec.split.group])]
-    rules = ParseRules(unparsed, [target, *spec.auxiliary], spec.missing)
+    targets = [str(spec.target), *spec.auxiliary]
+    task = "regression" if spec.log_target else spec.task
+    rules = ParseRules(unparsed, targets, spec.missing, task, finds_units_and_codes=exact_labels)
     with naming(spec.source):
         table = parse_table(table, spec, rules, Notation())
-    if test_file is None:
-        return table
+    if test_file:
+        table = with_test_rows(table, test_file, spec, rules)
+    return table if exact_labels else _with_equal_values_merged(table)
 
-    test = read_table(test_file, spec)
-    with naming(spec.test_source):
-        test = parse_table(test, spec, rules, table.notation)
-    optional = {*test.cells.columns, *spec.drop, *spec.auxiliary}
-    if absent := [repr(name) for name in table.cells.columns if name not in optional]:
-        raise BadKey(
-            "data.test_source",
-            f"{spec.test_source} lacks the column {listing(absent)}. "
-            "Add it there, or list it in data.drop.",
-        )
-    # A column that has a type in only one of the files becomes text, and is parsed anew.
-    both = Table(pd.concat([table.cells, test.cells.reindex(columns=table.cells.columns)]))
-    with naming(f"{spec.source} and {spec.test_source}"):
-        cells = parse_table(both, Reading(decimal="."), rules, table.notation).cells
-    warnings = [*table.warnings, *test.warnings]
-    return replace(table, cells=cells, warnings=warnings, given_test=len(test.cells))
+
+def _with_equal_values_merged(table: Table) -> Table:
+    """Spell labels of equal value alike, as format 1 did, so that its sweeps can be resumed."""
+    cells = table.cells.copy()
+    for name in (name for name in cells if is_text(cells[name])):
+        groups = alike(cells[name].unique(), value_key).values()
+        if merged := {text: own[0] for own in groups for text in own[1:]}:
+            cells[name] = cells[name].map(merged).fillna(cells[name]).astype("str")
+    return replace(table, cells=cells)
 
 
 def _read_images(main: Path, test: Path | None) -> tuple[Table, Array | None]:
@@ -100,28 +99,30 @@ def _read_images(main: Path, test: Path | None) -> tuple[Table, Array | None]:
     return Table(cells, given_test=len(x) - len(parts[0].x)), None if x.ndim == 2 else x
 
 
-def _check_columns(spec: DataSpec, table: pd.DataFrame, default: str | None) -> str:
-    """Check that every column that the spec names exists, and return the name of the target."""
-    name, columns = spec.target or default, f"The columns are {listing(table.columns, 100)}."
-    if name is None:
+def _with_found_columns(spec: DataSpec, table: pd.DataFrame, default: str | None) -> DataSpec:
+    """Find every column that the spec names, and return the spec with the table's spellings."""
+    present = [str(name).strip() for name in table.columns]
+    columns = f"The columns are {listing(present, 100)}."
+
+    def find(key: str, name: str) -> str:
+        with naming(f"data.{key}"):
+            if found := find_columns([name], present):
+                return found[name]
+        raise BadKey(
+            f"data.{key}",
+            f"{spec.source} has no column {name!r}.{suggestion(name, present)} {columns}",
+        )
+
+    if (given := spec.target or default) is None:
         raise BadKey("data.target", f"missing. Name the column to predict (--target). {columns}")
-    if name in spec.auxiliary:
-        raise BadKey("data.auxiliary", f"{name!r} is the target itself. Remove it from the list.")
-    named = {
-        "target": [name],
-        "drop": spec.drop,
-        "categorical": spec.categorical,
-        "auxiliary": spec.auxiliary,
-        "keep": spec.keep,
-        "split.group": list(filter(None, [spec.split.group])),
-        "split.time": list(filter(None, [spec.split.time])),
+    target = find("target", given)
+    lists = {
+        key: [find(key, name) for name in getattr(spec, key)]
+        for key in ("drop", "categorical", "auxiliary", "keep")
     }
-    for key, wanted in named.items():
-        for column in wanted:
-            if column not in table.columns:
-                raise BadKey(
-                    f"data.{key}",
-                    f"{spec.source} has no column {column!r}."
-                    f"{suggestion(column, table.columns)} {columns}",
-                )
-    return name
+    if target in lists["auxiliary"]:
+        raise BadKey("data.auxiliary", f"{target!r} is the target itself. Remove it from the list.")
+    by = {k: find(f"split.{k}", x) for k in ("group", "time") if (x := getattr(spec.split, k))}
+    return spec.model_copy(
+        update={"target": target, "split": spec.split.model_copy(update=by), **lists}
+    )

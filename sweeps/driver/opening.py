@@ -25,7 +25,7 @@ def opened(
     with folder.driving():
         # Another driver may have begun or changed the sweep while this one was planning.
         if stored := same_sweep(request, folder, verify=True):
-            _refuse_other_inputs(stored.header, plan.header.subject)
+            refuse_other_inputs(stored.header, plan.header.subject)
             plan = dataclasses.replace(plan, spec=cover_asked(plan.spec, stored))
         del stored
         status = _running(plan, tracking_uri, request.command)
@@ -60,13 +60,16 @@ def _running(plan: Plan, tracking_uri: str | None, command: str | None) -> Statu
     )
 
 
-def _refuse_other_inputs(header: Header, subject: Subject) -> None:
+def refuse_other_inputs(header: Header, subject: Subject) -> None:
     """Refuse data that other libraries now split or encode otherwise, and a changed `tie_to`."""
     then, now = header.subject.data, subject.data
     if (
         then
         and now
-        and (then.inputs != now.inputs or then.split_checksum not in (None, now.split_checksum))
+        and (
+            (then.inputs, then.classes) != (now.inputs, now.classes)
+            or then.split_checksum not in (None, now.split_checksum)
+        )
     ):
         versions = ", ".join(f"{name} {version}" for name, version in header.versions.items())
         raise BadInput(

@@ -8,6 +8,8 @@ import uuid
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import psutil
+
 from sweeps import __version__
 from sweeps.backends.base import Trainer
 from sweeps.backends.registry import backend_for
@@ -70,6 +72,8 @@ def make_plan(
                 "compare.splits", "no method is swept, so there is no comparison to repeat."
             )
         _check_grid(spec, axes)
+        if not recorded:
+            _check_memory(*trainer.least_memory, workers)
         first = first_points(trainer.problem, spec.search.first or [], axes)
         earlier = recorded.design.earlier if recorded else []
         if home and spec.search.warm_start and not recorded:
@@ -124,6 +128,19 @@ def _warm_start_notes(seed: int, subject: Subject, before: Header, trials: int) 
         yield (
             "That sweep had other data or another split, so it may have trained on rows that "
             "are test rows now."
+        )
+
+
+def _check_memory(needed: int, sizes: str, workers: Workers | None) -> None:
+    """Refuse a network that cannot fit. A cluster's machines are not known yet."""
+    room, whose = limits.NETWORK_BYTES, "the limit is"
+    if workers and (present := workers.gpu_bytes or psutil.virtual_memory().total) < room:
+        room, whose = present, "the GPU has" if workers.gpu_bytes else "this machine has"
+    if needed > room:
+        raise BadKey(
+            "params",
+            f"one network with {sizes} needs about {needed / 1e9:,.0f} GB of memory to train, and "
+            f"{whose} {room / 1e9:,.0f} GB. Make it smaller.",
         )
 
 

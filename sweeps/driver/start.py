@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from sweeps.backends.registry import backend_for
 from sweeps.driver.budget import is_enough
+from sweeps.driver.repair import restore_lost_files
 from sweeps.driver.resuming import recorded_header, same_sweep
 from sweeps.executors.ray_tune.existing import check_address, joins_a_ray
 from sweeps.ledger.backup import Backup
@@ -31,6 +32,7 @@ def run_request(request: Request, folder: SweepFolder, progress: Progress, verbo
             backup.restore()
         stored = same_sweep(request, folder)
         if stored and is_enough(stored.status, request.spec):
+            restore_lost_files(request, stored, progress.say)
             status = _update_tracking(folder, stored.status, request.spec, store)
             backup.copy()
             if not _is_mirrored(folder, status, store):

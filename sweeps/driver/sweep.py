@@ -40,7 +40,7 @@ def drive(
         with executor.started() as workers:
             context = stage_context(plan, ledger, workers, progress)
             executor.share(plan.trainer.hand_over())
-            executor.run(Schedule(stage(context) for stage in STAGES))
+            executor.run(Schedule((stage(context) for stage in STAGES), progress))
         conclusion, status = conclude(ledger, plan.trainer, folder.model), ledger.status()
         status = status.now(state="finished", conclusion=conclusion, looks=status.looks + 1)
         if report:

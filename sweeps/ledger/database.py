@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import sqlite3
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -30,6 +31,13 @@ R = TypeVar("R", bound=Record)
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
+def _access(path: Path) -> str:
+    """Choose how to open a ledger. To read one, SQLite would create a log beside it."""
+    if os.access(path, os.W_OK) and os.access(path.parent, os.W_OK):
+        return "mode=rw"
+    return "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
+
+
 class Ledger:
     """Reads and writes one ledger. Each method that writes is one transaction.
 
@@ -39,7 +47,7 @@ class Ledger:
 
     def __init__(self, path: Path, label: str | None = None) -> None:
         self._label = label or path
-        self._db = sqlite3.connect(f"{path.as_uri()}?mode=rw", uri=True, timeout=30)
+        self._db = sqlite3.connect(f"{path.as_uri()}?{_access(path)}", uri=True, timeout=30)
         try:
             if (version := self._one("PRAGMA user_version")) > FORMAT_VERSION:
                 raise BadInput(

@@ -115,6 +115,20 @@ class SweepFolder:
                 return False
         except Timeout:
             return True
+        except OSError:
+            return _is_locked_by_another(Path(self._lock().lock_file))
 
     def _lock(self) -> FileLock:
         return FileLock(self.path / "driver.lock")
+
+
+def _is_locked_by_another(file: Path) -> bool:
+    """Test a lock in a read-only folder, where FileLock could not open it."""
+    import fcntl
+
+    try:
+        with file.open("rb") as opened:
+            fcntl.flock(opened, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return isinstance(error, BlockingIOError)
+    return False

@@ -7,11 +7,10 @@ from pydantic import JsonValue
 
 from sweeps.data.preprocessing import Preprocessing
 from sweeps.errors import BadInput
+from sweeps.model.files import CARD_FILE
 from sweeps.records import Code, Record, Scalar
 
-FORMAT_VERSION = 1
-CARD_FILE = "model.json"
-WEIGHTS_FILE = "weights.safetensors"
+FORMAT_VERSION = 2
 
 
 class _Network(Record):
@@ -34,14 +33,15 @@ class Card(Preprocessing, _Network):
     def load(folder: Path) -> "Card":
         try:
             tree = json.loads((folder / CARD_FILE).read_bytes())
-        except (OSError, ValueError) as error:
+            if tree["format"] <= FORMAT_VERSION:
+                return Card.model_validate(tree)
+        except (OSError, ValueError, KeyError, TypeError) as error:
             raise damaged(folder / CARD_FILE, error) from None
-        if tree["format"] > FORMAT_VERSION:
-            raise BadInput(
-                f"{folder} has model format {tree['format']}. Upgrade regsweep to use it."
-            )
-        return Card.model_validate(tree)
+        raise BadInput(f"{folder} has model format {tree['format']}. Upgrade regsweep to use it.")
 
 
 def damaged(file: Path, cause: Exception) -> BadInput:
-    return BadInput(f"{file} is missing or damaged ({cause}). Restore it from a copy.")
+    return BadInput(
+        f"{file} is missing or damaged ({str(cause).splitlines()[0]}). The sweep's `regsweep run` "
+        "command writes the model again, without training."
+    )

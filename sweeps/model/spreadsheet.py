@@ -4,16 +4,17 @@ import re
 
 import pandas as pd
 
-_FORMULA = re.compile(r"[=+\-@\t\r].", re.DOTALL)
+_FORMULA = re.compile(r"\s*[=+\-@\t\r].", re.DOTALL)
 _NUMBER = re.compile(r"[+-][\d.]+")
 
 
 def to_csv(table: pd.DataFrame) -> str:
-    return (
-        table.map(_escape_formula)
-        .rename(columns=_escape_formula)
-        .to_csv(index=False, lineterminator="\n")
-    )
+    safe = table.apply(lambda x: x if x.dtype.kind in "iufb" else x.map(_escape_formula))
+    # The writer quotes only the line breaks that end its own rows, so it is given both.
+    text = safe.rename(columns=_escape_formula).to_csv(index=False, lineterminator="\r\n")
+    parts = text.split('"')
+    parts[::2] = [unquoted.replace("\r\n", "\n") for unquoted in parts[::2]]
+    return '"'.join(parts)
 
 
 def _escape_formula(cell: object) -> object:

@@ -21,6 +21,7 @@ class ColumnSummary(Record):
     kind: Literal["number", "category", "boolean", "date", "dropped"]
     missing: int | None = None
     mean: float | None = None
+    unit: str | None = None
     levels: int | None = None
     pooled: int | None = None  # The number of rare levels, which share one input.
     why: str | None = None
@@ -42,6 +43,8 @@ class DataSummary(Record):
     columns: dict[str, ColumnSummary]
     warnings: list[str]
     split_checksum: str | None = None  # The checksum of the row numbers in each part.
+    exact_labels: bool = False  # Format 1 took 01 for 1, and a number with a unit for text.
+    log_target: bool = False
 
 
 class Subject(Record):

@@ -34,7 +34,7 @@ def goals_text(goals: Sequence[Goal]) -> str:
 
 def column_text(column: ColumnSummary) -> str:
     if column.mean is not None:
-        return f"mean {column.mean:.4g}"
+        return f"mean {column.mean:.4g} {column.unit or ''}".rstrip()
     if column.levels:
         pooled = f", {column.pooled:,} rare ones pooled" if column.pooled else ""
         return counted(column.levels, "level") + pooled

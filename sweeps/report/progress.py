@@ -1,6 +1,7 @@
 """Progress and warnings on standard error: one bar on a terminal, plain lines elsewhere."""
 
 import sys
+import threading
 import time
 from typing import Self
 
@@ -8,11 +9,13 @@ from rich import progress
 from rich.console import Console
 
 from sweeps.backends.registry import describe
+from sweeps.errors import listing
 from sweeps.records import Header
 from sweeps.records.wording import counted, duration_text, score_text
 from sweeps.report.terminal import plain_console
 
 _SECONDS_BETWEEN_LINES = 5
+_SECONDS_TO_STALL = 10
 
 
 class Progress:
@@ -30,12 +33,17 @@ class Progress:
             redirect_stderr=False,
         )
         self._task = self._bar.add_task("", total=None)
+        self._running: dict[str, float] = {}  # What has been handed out, and when.
+        self._text, self._is_printed = "", True
+        self._lock, self._closed = threading.Lock(), threading.Event()
         self.begin("trials", 0, 0)
 
     def __enter__(self) -> Self:
+        threading.Thread(target=self._keep_ticking, daemon=True).start()
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self._closed.set()
         if self._bar.live.is_started:
             self._bar.stop()
 
@@ -59,7 +67,9 @@ class Progress:
     def begin(self, unit: str, done: int, total: int | None) -> None:
         """Start counting another kind of work. Under a time limit, there may be no `total`."""
         self._unit, self._done_before, self._total = unit, done, total
-        self._printed = time.monotonic()
+        self._printed = self._advanced = time.monotonic()
+        self._stall = _SECONDS_TO_STALL
+        self._text, self._is_printed = f"{done:,}{f'/{total:,}' if total else ''} {unit}", True
         self._first_result: tuple[float, int] | None = None
         if total != 0:
             self._bar.update(self._task, completed=done, total=total, description=unit)
@@ -77,7 +87,37 @@ class Progress:
             pace = (now - self._first_result[0]) / (done - self._first_result[1])
             text += f", about {duration_text(pace * (self._total - done))} left"
         self._bar.update(self._task, completed=done, total=self._total, description=text)
-        due = now - self._printed >= _SECONDS_BETWEEN_LINES or done == self._total
-        if due and not self._console.is_terminal:
-            self._printed = now
+        with self._lock:
+            self._text, self._is_printed = text, False
+            self._advanced, self._stall = now, _SECONDS_TO_STALL
+            if now - self._printed >= _SECONDS_BETWEEN_LINES or done == self._total:
+                self._print(text, now)
+
+    def started(self, work: str) -> None:
+        with self._lock:
+            self._running[work] = time.monotonic()
+
+    def ended(self, work: str) -> None:
+        with self._lock:
+            self._running.pop(work, None)
+
+    def tick(self, now: float) -> None:
+        """Print a count that was held back. In a long wait, also say what is running."""
+        with self._lock:
+            if self._running and now - self._advanced >= self._stall:
+                self._stall *= 2
+                ages = (f"{x} for {duration_text(now - t)}" for x, t in self._running.items())
+                text = f"{self._text.partition(', about ')[0]}; running: {listing(ages, 3)}"
+                self._bar.update(self._task, description=text)
+                self._print(text, now)
+            elif not self._is_printed and now - self._printed >= _SECONDS_BETWEEN_LINES:
+                self._print(self._text, now)
+
+    def _keep_ticking(self) -> None:
+        while not self._closed.wait(1):
+            self.tick(time.monotonic())
+
+    def _print(self, text: str, now: float) -> None:
+        self._printed, self._is_printed = now, True
+        if not self._console.is_terminal:
             self._console.print(text, soft_wrap=True)

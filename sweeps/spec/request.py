@@ -1,6 +1,7 @@
 """A sweep as the user asked for it: a file, a dictionary or a table, and the --set options."""
 
 import copy
+import itertools
 import os
 import re
 import shlex
@@ -50,6 +51,7 @@ def read_request(
 ) -> Request:
     """Read a sweep from a sweep file, from its content as a dictionary, or from the data itself."""
     if isinstance(source, Mapping):
+        _check_depth("the sweep", source)
         tree, folder, label = copy.deepcopy(dict(source)), Path.cwd(), "the sweep"
     elif (path := Path(source)).suffix.lower() in (".yaml", ".yml"):
         tree, folder, label = _read_file(path), path.absolute().parent, str(path)
@@ -67,6 +69,7 @@ def read_request(
     with origin.named_in_errors():
         for key, value in [*assignments, *((k, v) for k, v in flags.items() if v is not None)]:
             _assign(tree, key, value)
+            _check_depth(f"--set {key:.80}", tree)
         if isinstance(data := tree.get("data"), Mapping):
             tree["data"] = {k: os.fspath(v) if isinstance(v, Path) else v for k, v in data.items()}
             tree.setdefault(
@@ -78,6 +81,18 @@ def read_request(
         spec = validate(SweepSpec, tree)
     command = None if isinstance(source, Mapping) else _command(source, target, name, sets)
     return Request(spec, Paths(folder), origin, command)
+
+
+def _check_depth(label: str, tree: Mapping[str, Any]) -> None:
+    """Refuse deep nesting before anything follows it by recursion."""
+    level: list[Any] = [tree]
+    for depth in itertools.count(1):
+        limits.check(
+            label, depth, limits.SWEEP_FILE_DEPTH, "levels of nesting", "Flatten it", False
+        )
+        inner = (x for own in level for x in (own.values() if isinstance(own, Mapping) else own))
+        if not (level := [*{id(x): x for x in inner if isinstance(x, Mapping | list)}.values()]):
+            return
 
 
 def _command(source: object, target: str | None, name: str | None, sets: Sequence[str]) -> str:

@@ -118,6 +118,7 @@ class DataSpec(Reading):
     source: Place
     target: str | None = None
     task: TaskName | None = None
+    log_target: bool = False
     drop: Texts = []
     categorical: Texts = []
     missing: Texts = []

@@ -18,11 +18,15 @@ def conclude(ledger: Ledger, trainer: Trainer, model_folder: Path) -> Conclusion
     if (best := recommended(ledger.header, trials, runs)) is None:
         raise no_result(trials, trainer.divergence)
     found = Findings(ledger.header, trials, runs, best, compare(ledger, trainer, trials, runs))
-    conclusion = trainer.keep(found, lambda: _kept_weights(ledger, found), model_folder)
+    conclusion = keep_model(ledger, trainer, found, model_folder)
     notes = dict.fromkeys(note for run in runs for note in run.outcome.notes)
     scored = trainer.scored_rows(ledger.status().seeds) if found.arms else None
     conclusion = conclusion.model_copy(update={"arms": found.arms, "scored": scored})
     return conclusion.model_copy(update={"warnings": [*trainer.advise(found, conclusion), *notes]})
+
+
+def keep_model(ledger: Ledger, trainer: Trainer, found: Findings, folder: Path) -> Conclusion:
+    return trainer.keep(found, lambda: _kept_weights(ledger, found), folder)
 
 
 def _kept_weights(ledger: Ledger, found: Findings) -> bytes:

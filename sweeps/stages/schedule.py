@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from sweeps.backends.packs import Pack, PackResult
 from sweeps.records import Outcome
+from sweeps.report.progress import Progress
 from sweeps.stages.base import Stage
 
 # A machine that is lost says nothing about its pack, and only a whole pack repeats its rounding.
@@ -13,9 +14,9 @@ _TRIES_ALONE = 2
 
 
 class Schedule:
-    def __init__(self, stages: Iterable[Stage]) -> None:
+    def __init__(self, stages: Iterable[Stage], progress: Progress) -> None:
         """`stages` should be lazy, since each is made from the results of those before it."""
-        self._stages = iter(stages)
+        self._stages, self._progress = iter(stages), progress
         self._stage = next(self._stages, None)
         self._again: list[Pack] = []
 
@@ -24,6 +25,11 @@ class Schedule:
         return self._stage is None
 
     def next_pack(self) -> Pack | None:
+        if pack := self._next():
+            self._progress.started(pack.label)
+        return pack
+
+    def _next(self) -> Pack | None:
         if self._again:
             return self._again.pop()
         while self._stage:
@@ -34,10 +40,12 @@ class Schedule:
 
     def record(self, pack: Pack, result: PackResult) -> None:
         assert self._stage
+        self._progress.ended(pack.label)
         self._stage.record(pack, result)
 
     def lost(self, pack: Pack, cause: str) -> None:
         """Run a pack again. If it keeps killing workers, halve it until one trial is at fault."""
+        self._progress.ended(pack.label)
         if (deaths := pack.deaths + 1) < _TRIES_WHOLE:
             self._again.append(replace(pack, deaths=deaths))
         elif len(pack.numbers) > 1:

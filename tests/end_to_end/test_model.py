@@ -52,6 +52,13 @@ def test_predict_takes_any_column_order_without_the_target_and_writes_no_formula
     assert_reported_score(predictions.replace("'=1+1", "=1+1"), rows, compared)
 
 
+def test_predict_warns_on_standard_error_and_still_predicts(compared, rows, tmp_path):
+    rows.assign(spend=None).to_csv(tmp_path / "new.csv", index=False)
+    done = regsweep(compared.folder, "predict", NAME, tmp_path / "new.csv")
+    assert done.stderr.startswith("warning: Column 'spend' is empty in 150 of 150 rows")
+    assert len(done.stdout.splitlines()) == 151
+
+
 def test_a_missing_column_is_named(compared, rows, tmp_path):
     rows.drop(columns=COLUMN).to_csv(tmp_path / "new.csv", index=False)
     refusal = regsweep(compared.folder, "predict", NAME, tmp_path / "new.csv", status=2).stderr
@@ -61,9 +68,9 @@ def test_a_missing_column_is_named(compared, rows, tmp_path):
 def test_python_predicts_from_a_data_frame_and_keeps_its_index(compared, rows):
     result = sweeps.load(NAME, compared.folder / "regsweep-runs")
     assert_reported_score(result.predict(rows), rows, compared)
-    odd = rows.iloc[[7, 3]].assign(plan="never seen", spend=None)
-    assert result.predict(odd).index.tolist() == [7, 3]
-    assert result.predict(odd).notna().all(axis=None)
+    with pytest.warns(sweeps.DataWarning, match="'plan'.*'never seen'"):
+        odd = result.predict(rows.iloc[[7, 3]].assign(plan="never seen", spend=None))
+    assert odd.index.tolist() == [7, 3] and odd.notna().all(axis=None)
 
 
 def test_the_export_has_a_signature_and_no_pickle_and_overwrites_nothing(compared, exported):
@@ -93,26 +100,37 @@ def test_the_export_and_the_registered_model_load_in_a_new_process(compared, row
         assert_reported_score(pd.DataFrame(json.loads(answer)), rows, compared)
 
 
-def test_mlflow_serves_the_export(compared, rows, exported):
+def test_mlflow_serves_the_export(compared, rows, exported, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
     serve = f"mlflow models serve --env-manager local --host 127.0.0.1 --port {port} -m".split()
     env = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    server = subprocess.Popen(
-        [*serve, exported], env=env, cwd=exported.parent, start_new_session=True
-    )
+    with (log := tmp_path / "log").open("w") as output:
+        server = subprocess.Popen(
+            [*serve, exported], env=env, cwd=tmp_path, start_new_session=True, stderr=output
+        )
+    url = f"http://127.0.0.1:{port}/invocations"
 
-    def ask():
+    def as_json():
         assert server.poll() is None
         body = {"dataframe_split": json.loads(rows.to_json(orient="split", index=False))}
         try:
-            return requests.post(f"http://127.0.0.1:{port}/invocations", json=body).json()
+            return requests.post(url, json=body).json()
         except requests.ConnectionError:
             return None
 
+    def as_csv(table):
+        headers = {"Content-Type": "text/csv"}
+        return requests.post(url, table.to_csv(index=False).encode(), headers=headers)
+
     try:
-        answer = wait_for(ask)
+        answer = wait_for(as_json)
+        assert as_csv(rows).json() == answer
+        assert all(as_csv(rows.assign(plan="gold")).ok for _ in range(2))
+        refusal = as_csv(rows.assign(spend="much"))
     finally:
         os.killpg(server.pid, signal.SIGKILL)
         server.wait()
     assert_reported_score(pd.DataFrame(answer["predictions"]), rows, compared)
+    assert log.read_text().count("'gold' (150)") == 2
+    assert refusal.status_code == 400 and "'spend'" in refusal.text

@@ -7,17 +7,17 @@ import os
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable
+from multiprocessing.connection import wait
 from typing import Any
 
+from sweeps.backends.function.output import OutputTail
 from sweeps.backends.function.process_main import kill_process_tree
 from sweeps.errors import BadKey
 from sweeps.records import Code, Scores
 from sweeps.records.wording import duration_text
 
-OUTPUT_BYTES = 20_000
 _MAIN = "sweeps.backends.function.process_main"
 _POLL_SECONDS = 0.5
 # A short limit for trials must not count against importing large libraries.
@@ -33,7 +33,7 @@ class FunctionProcess:
 
     def __init__(self, code: Code, timeout: float | None) -> None:
         self._code, self._timeout = code, timeout or math.inf
-        self._output = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+        self._output = OutputTail()
         self._process: subprocess.Popen[bytes] | None = None
 
     def close(self) -> None:
@@ -49,8 +49,8 @@ class FunctionProcess:
             self._process = subprocess.Popen(
                 [sys.executable, "-uP", "-m", _MAIN, str(child_end.fileno())],
                 stdin=subprocess.DEVNULL,
-                stdout=self._output,
-                stderr=self._output,
+                stdout=self._output.sink,
+                stderr=self._output.sink,
                 pass_fds=[child_end.fileno()],
                 env={**os.environ, "PYTHONIOENCODING": "utf-8"},
             )
@@ -75,18 +75,13 @@ class FunctionProcess:
         return scores
 
     def take_output(self) -> str:
-        """Return and clear the last `OUTPUT_BYTES` that the function has printed."""
-        skipped = self._output.seek(max(self._output.seek(0, os.SEEK_END) - OUTPUT_BYTES, 0))
-        text = self._output.read(OUTPUT_BYTES).decode(errors="replace")
-        # The process writes at this same position.
-        self._output.truncate(self._output.seek(0))
-        return f"[{skipped:,} earlier bytes are not kept]\n{text}" if skipped else text
+        return self._output.take()
 
     def _ask(self, message: object, deadline: float) -> tuple[str, Any]:
         assert self._process
         try:
             self._pipe.send(message)
-            while time.monotonic() < deadline and not self._pipe.poll(_POLL_SECONDS):
+            while time.monotonic() < deadline and not self._has_answer():
                 # Processes that it forked may hold the pipe open.
                 if self._process.poll() is not None:
                     raise EOFError
@@ -101,6 +96,12 @@ class FunctionProcess:
         if answer[0] == "error":
             raise CallFailed(answer[1])
         return answer
+
+    def _has_answer(self) -> bool:
+        """Wait a moment for an answer, and collect the output meanwhile."""
+        ready = wait([self._pipe, self._output.fileno()], _POLL_SECONDS)
+        self._output.drain()
+        return self._pipe in ready
 
     def _stop(self, grace: float = 0) -> int:
         process, self._process = self._process, None

@@ -54,9 +54,29 @@ def _serve(pipe: Connection) -> None:
         pipe.send(("ready", None))
         while trial := pipe.recv():
             try:
-                pipe.send(("returned", _call(function, pipe, *trial)))
+                with _restored_afterwards():
+                    scores = _call(function, pipe, *trial)
+                pipe.send(("returned", scores))
             except BaseException as error:
                 pipe.send(("error", user_code.explain(error)))
+
+
+@contextlib.contextmanager
+def _restored_afterwards() -> Iterator[None]:
+    """Undo what a trial does to the process's folder, variables, arguments and streams."""
+    variables, argv = dict(os.environ), [*sys.argv]
+    with (
+        contextlib.chdir("."),
+        contextlib.redirect_stdout(sys.stdout),
+        contextlib.redirect_stderr(sys.stderr),
+    ):
+        try:
+            yield
+        finally:
+            sys.argv = argv
+            if os.environ != variables:
+                os.environ.clear()
+                os.environ.update(variables)
 
 
 def _check_signature(function: Callable[..., Any]) -> None:

@@ -34,6 +34,7 @@ _USUAL_METRICS = Classification(2).metrics | Regression().metrics
 class FunctionTrainer:
     problem: Problem | None = None
     scored_folds = 1
+    least_memory = 0, ""
     divergence = "the function gave no finite number."
 
     def __init__(self, backend: str, request: Request, axes: dict[str, Axis]) -> None:

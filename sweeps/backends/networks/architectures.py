@@ -15,10 +15,13 @@ from sweeps.backends.networks.params import axes_for
 from sweeps.errors import BadKey, listing
 from sweeps.model.blueprint import Blueprint
 from sweeps.records import Axis, Code, plain
+from sweeps.records.wording import settings_text
 from sweeps.spec.request import Request
 from sweeps.spec.schema import SweepSpec
-from sweeps.spec.space import Space
+from sweeps.spec.space import Space, recipe_of
 from sweeps.usercode.bundle import code_of
+
+_SIZES = ("width", "channels", "depth", "bottleneck", "batch_size")
 
 
 @dataclass(frozen=True)
@@ -68,6 +71,20 @@ def _module(
     return CheckedModel(
         blueprint, axes, found.notes, lambda _: found.member_bytes, lambda: found.slots
     )
+
+
+def largest_network(model: CheckedModel, train_rows: int) -> tuple[int, str]:
+    """Estimate the memory of one member with every size at its largest, and name those sizes."""
+    sizes = {
+        key: int(max(x for x in (0, axis.high, *axis.values) if isinstance(x, int | float)))
+        for key, axis in model.axes.items()
+        if key in _SIZES and not axis.own
+    }
+    if "batch_size" in sizes:
+        sizes["batch_size"] = min(sizes["batch_size"], train_rows)
+    params = Space(model.axes).params({}, {key: x for key, x in sizes.items() if x})
+    named = {key: params[key] for key in sizes if key in params}
+    return model.member_bytes(recipe_of(params, model.axes, 0)) or 0, settings_text(named)
 
 
 def _built_in_bytes(problem: Problem, recipe: Recipe) -> int | None:

@@ -23,6 +23,8 @@ class NetworksBackend:
             spec.search.trial_timeout,
             "needs `objective`. Use max_epochs.",
         )
+        of_classes = spec.data and spec.data.log_target and spec.data.task == "classification"
+        yield "data.log_target", of_classes, "needs a regression. Remove it, or data.task."
         no_epochs = spec.model == "tangent_knn"
         yield "search.prune", prune and no_epochs, "tangent_knn has no epochs. Remove it."
         yield "search.prune", prune and folds, "cannot rank folds. Remove one of them."
@@ -53,11 +55,13 @@ class NetworksBackend:
     def prepare(self, request: Request, recorded: Header | None) -> Trainer:
         from sweeps.backends.networks.trainer import NetworksTrainer
 
-        return NetworksTrainer(self.name, request, recorded.design.axes if recorded else None)
+        return NetworksTrainer(self.name, request, recorded)
 
 
 def _summary(data: DataSummary) -> str:
     task = f"{data.task} into {len(data.classes)} classes" if data.classes else data.task
+    if data.log_target:
+        task += " on its logarithm"
     if len(data.input_shape) == 3:
         task += f" from images of {' × '.join(map(str, data.input_shape))}"
     if data.unlabelled:

@@ -16,7 +16,7 @@ from sweeps.analysis.goals import check_metrics, goals_of
 from sweeps.analysis.resampling import Resampler
 from sweeps.analysis.scores import Predictions, Truth, reference_scores
 from sweeps.backends.networks.advice import advise
-from sweeps.backends.networks.architectures import check_model
+from sweeps.backends.networks.architectures import check_model, largest_network
 from sweeps.backends.networks.outcomes import predict
 from sweeps.backends.networks.params import attack_radius, model_kind
 from sweeps.backends.networks.references import load_references
@@ -28,7 +28,7 @@ from sweeps.data.reading.sources import locate
 from sweeps.errors import BadKey, SweepFailed
 from sweeps.model.card import Card
 from sweeps.model.kept import KeptModel
-from sweeps.records import REFIT, Axis, Conclusion, Confirmation, Params, ScoredRows, Subject
+from sweeps.records import REFIT, Conclusion, Confirmation, Header, Params, ScoredRows, Subject
 from sweeps.spec.request import Request
 from sweeps.spec.space import recipe_of
 from sweeps.system.files import write_whole
@@ -39,14 +39,15 @@ _MAX_PACK_SIZE = 4096
 class NetworksTrainer:
     divergence = "its loss stopped being a finite number. Lower params.lr."
 
-    def __init__(self, backend: str, request: Request, recorded: dict[str, Axis] | None) -> None:
+    def __init__(self, backend: str, request: Request, recorded: Header | None) -> None:
         spec = request.spec
         assert spec.data
         self._seed, self._folds = spec.seed, spec.data.folds
         self._pack_size = spec.resources.pack_size
         sources = locate(spec.data, request.paths)
         rotate = bool(spec.compare and spec.compare.rotate)
-        self.dataset = load_dataset(spec.data, sources, spec.seed, spec.splits, rotate)
+        exact = not (recorded and (then := recorded.subject.data)) or then.exact_labels
+        self.dataset = load_dataset(spec.data, sources, spec.seed, spec.splits, rotate, exact)
         main, summary = self.dataset.main, self.dataset.summary
         task, auxiliary = main.task, bool(main.auxiliary_classes)
         problem = Problem(model_kind(spec), task.classes, summary.input_shape, auxiliary, task)
@@ -54,9 +55,12 @@ class NetworksTrainer:
             raise BadKey(
                 "model", f"{spec.model!r} needs {lacking}. If each row is an image, set data.shape."
             )
-        self._model = check_model(request, problem, len(main.train.y), recorded)
+        self._model = check_model(
+            request, problem, len(main.train.y), recorded.design.axes if recorded else None
+        )
         self.problem: Problem | None = problem
-        self.axes, self.notes = self._model.axes, self._model.notes
+        self.axes, self.notes = self._model.axes, [*self.dataset.notes, *self._model.notes]
+        self.least_memory = largest_network(self._model, len(main.train.y))
         self._references = load_references(self.axes, request.paths, self._model.slots)
         self.subject = Subject(
             backend=backend,

@@ -1,7 +1,6 @@
 """Interprets the cells of one column as numbers, times, labels or missing values."""
 
 import functools
-import unicodedata
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -10,13 +9,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from sweeps.data.arrays import Indices
+from sweeps.data.reading.dtypes import is_text, texts_of
+from sweeps.data.spelling import MOSTLY, exact_key, is_missing, value_key
 from sweeps.errors import BadInput
 
-MISSING_MARKS = frozenset(
-    {"na", "n/a", "#n/a", "<na>", "nan", "nat", "null", "none", "\\n", "?", "-", "."}
-)
-# A column is of a kind if more than this share of its cells are. The rest are then faults.
-MOSTLY = 0.9
 _FEW_VALUES = 10
 _FEW_WORDS = 3
 
@@ -42,8 +38,7 @@ class Cells:
         self.name, self._column, self._missing = str(column.name), column, missing
         self.are_times = column.dtype.kind == "M"
         self._typed = column.dtype.kind in "iuf"
-        listed = pd.Series([cell.replace(",", ".") for cell in missing], dtype=object)
-        self._sentinels = pd.to_numeric(listed, errors="coerce").dropna().to_numpy(float)
+        self._sentinels = _numbers_among(tuple(missing))
 
     def __len__(self) -> int:
         return len(self._column)
@@ -53,14 +48,18 @@ class Cells:
 
     @functools.cached_property
     def distinct(self) -> Distinct:
-        codes, values = pd.factorize(self._column, use_na_sentinel=False)
-        texts = pd.Series(values).astype("str").fillna("")
-        numbers = pd.to_numeric(values if self._typed else texts, errors="coerce").to_numpy(
-            np.float64
-        )
-        empty = texts.isin({"", *self._missing}).to_numpy() | np.isin(numbers, self._sentinels)
-        missing = empty | texts.str.lower().isin(MISSING_MARKS).to_numpy()
-        return Distinct(codes, texts.to_numpy(dtype=object), numbers, empty, missing)
+        if is_text(self._column):
+            encoded = texts_of(self._column).dictionary_encode(null_encoding="encode")
+            codes = encoded.indices.to_numpy().astype(np.intp)
+            texts = [text or "" for text in encoded.dictionary.to_pylist()]
+        else:
+            codes, values = pd.factorize(self._column, use_na_sentinel=False)
+            texts = values.astype("str").fillna("").tolist()
+        numbers = values.to_numpy(np.float64) if self._typed else _to_numbers(texts)
+        empty = np.array([not text or text in self._missing for text in texts], bool)
+        empty |= np.isin(numbers, self._sentinels)
+        missing = empty | np.array([*map(is_missing, texts)], bool)
+        return Distinct(codes, np.array(texts, dtype=object), numbers, empty, missing)
 
     @property
     def empty(self) -> Mask:
@@ -122,18 +121,25 @@ class Cells:
             )
         return values
 
-    def keys(self) -> NDArray[np.object_]:
-        """Return the text to compare each distinct cell by: 1 equals 1.0, and true TRUE."""
-        return np.array(
-            list(map(_label_key, self.distinct.texts, self.distinct.numbers)), dtype=object
-        )
+    def labels(self) -> list[str]:
+        """Return each distinct cell as a label. Text stays as written, and a typed 1.0 is 1."""
+        return list(map(value_key if self._typed else exact_key, self.distinct.texts))
 
-    def row_keys(self) -> NDArray[np.object_]:
-        return self.keys()[self.distinct.codes]
+    def label_numbers(self, by_value: bool = False) -> NDArray[np.intp]:
+        """Number the rows by their labels, in the order of their text or else their values."""
+        labels = self.labels()
+        keys = self.distinct.numbers.tolist() if by_value else [*map(value_key, labels)]
+        places = {
+            label: n for n, (_, label) in enumerate(sorted({*zip(keys, labels, strict=True)}))
+        }
+        return np.array([places[label] for label in labels], np.intp)[self.distinct.codes]
 
 
-def _label_key(text: str, number: float) -> str:
-    if text.lower() in ("true", "false"):
-        return text.lower()
-    # Longer digit strings are identifiers, which a float would round together.
-    return f"{number + 0.0:.15g}" if abs(number) < 1e15 else unicodedata.normalize("NFKC", text)
+@functools.cache
+def _numbers_among(missing: tuple[str, ...]) -> Floats:
+    numbers = _to_numbers([cell.replace(",", ".") for cell in missing])
+    return numbers[~np.isnan(numbers)]
+
+
+def _to_numbers(texts: list[str]) -> Floats:
+    return pd.to_numeric(np.array(texts, dtype=object), errors="coerce").astype(np.float64)

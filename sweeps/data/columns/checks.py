@@ -10,12 +10,22 @@ from numpy.typing import NDArray
 
 from sweeps.data.arrays import Inputs, Part, Targets
 from sweeps.data.columns.cells import Cells
+from sweeps.data.spelling import alike, exact_key, loose_key
 from sweeps.errors import listing
 
 _SAMPLE = 2000
 _LEAK_SCORE = 0.99
 _MAX_LINEAR_INPUTS = 300
 _SERIAL_DAYS = (32_874, 51_136)  # 1990 to 2040
+_MANY_SUBJECTS = 20
+_SUBJECTS = (
+    "customer|cust|client|user|member|account|acct|patient|subject|participant|person|student|"
+    "employee|household|device|session|speaker|player|author|respondent|visitor|order|case"
+)
+_NAMES_A_SUBJECT = re.compile(
+    rf"(?:^|[\W_])(?:(?:id|uuid|guid|mrn)|(?:{_SUBJECTS})[\W_]*(?:id|key|code|no|nr|nbr|num|number|"
+    r"name)?)\W*$|^id[\W_]"
+)
 
 
 def leaks(
@@ -101,12 +111,27 @@ def serial_dates(columns: Sequence[Cells]) -> Iterator[str]:
         )
 
 
+def repeated_identifiers(columns: Iterable[Cells]) -> Iterator[str]:
+    """Warn of a column that seems to name people or things which have several rows each."""
+    for cells in columns:
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", cells.name).lower()
+        if cells.are_times or not _NAMES_A_SUBJECT.search(words):
+            continue
+        found = cells.distinct
+        counts = np.bincount(found.codes)[~found.missing]
+        fractions = (found.numbers[~found.missing] % 1 > 0).any()
+        if len(counts) >= _MANY_SUBJECTS and counts.mean() >= 1.25 and not fractions:
+            yield (
+                f"{cells.name!r} looks like an identifier, with {counts.mean():,.1f} rows for each "
+                "value. Rows of one value lie in both the training and the test rows, which "
+                "flatters the scores. To keep them together, name it in data.split.group."
+            )
+
+
 def similar_levels(name: str, levels: Iterable[str]) -> Iterator[str]:
-    """Warn of levels that differ only in case, or in a final full stop."""
-    alike = defaultdict(list)
-    for level in levels:
-        alike[level.casefold().rstrip(". \0")].append(level)
-    if similar := next((own for key, own in alike.items() if key and len(own) > 1), None):
+    """Warn of levels that differ only in their spelling, such as in case or by a leading zero."""
+    groups = alike({*map(exact_key, levels)} - {""}, loose_key).values()
+    if similar := min((sorted(own) for own in groups if own[1:]), default=None):
         yield (
             f"{name!r} has the values {listing(map(repr, similar))}, which count as different. "
             "If they mean the same, spell them alike."

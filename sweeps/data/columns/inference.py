@@ -6,8 +6,11 @@ import numpy as np
 import pandas as pd
 
 from sweeps.data.arrays import Indices
+from sweeps.data.columns.categories import CategoryEncoder, checksum, levels_of
 from sweeps.data.columns.cells import Cells, Floats
-from sweeps.data.columns.encoders import CategoryEncoder, ColumnEncoder, NumberEncoder, levels_of
+from sweeps.data.columns.encoders import ColumnEncoder
+from sweeps.data.columns.numbers import NumberEncoder, Spread
+from sweeps.data.spelling import value_key
 from sweeps.records import ColumnSummary
 from sweeps.spec.schema import DataSpec
 
@@ -16,8 +19,9 @@ _PERIODS = (1.0, 7.0, 365.2425)
 _NAMES_AN_ID = re.compile(r"(?i:^|[\W_])(?i:id|uuid|key|index)$|[a-z](Id|ID)$|^(?i:id)[\W_]")
 # Where the deviation is this many times what the middle values suggest, a few values dominate it.
 _HEAVY_TAILS = 5
+_MOST_RARE_LEVELS = 10_000
 _MEND = (
-    "Write numbers without units or signs, with the mark in data.decimal; or list the cell in "
+    "Write all numbers in one unit, with the mark in data.decimal; or list the cell in "
     "data.missing, or the column in data.categorical or data.drop"
 )
 
@@ -27,7 +31,7 @@ class _Useless(Exception):
 
 
 def fit_column(
-    cells: Cells, train: Indices, spec: DataSpec
+    cells: Cells, train: Indices, spec: DataSpec, unit: str = ""
 ) -> tuple[ColumnEncoder | None, ColumnSummary]:
     """Return a column's encoder, or None if it is dropped, and the summary that `check` shows."""
     categorical = cells.name in spec.categorical
@@ -42,13 +46,12 @@ def fit_column(
             mean = float(np.nanmean(cells.numbers(_MEND)))
             if not forced:
                 _drop_if_identifier(seen, train, len(cells))
-            return _fit_number(seen, forced), ColumnSummary(
-                kind="number", missing=missing, mean=mean
-            )
+            summary = ColumnSummary(kind="number", missing=missing, mean=mean, unit=unit or None)
+            return _fit_number(seen, forced).model_copy(update={"unit": unit}), summary
         column = _fit_category(seen, forced, spec.max_levels)
     except _Useless as reason:
         return None, ColumnSummary(kind="dropped", why=str(reason))
-    found = set(levels := levels_of(cells)) - {""}
+    found = set(levels := np.array(levels_of(cells), dtype=object)) - {""}
     missing = int((levels == "")[cells.distinct.codes].sum())
     if found <= {"true", "false"}:
         return column, ColumnSummary(kind="boolean", missing=missing)
@@ -78,7 +81,17 @@ def _fit_number(seen: Cells, forced: bool) -> NumberEncoder:
         centre, scale = known[0] if len(known) else 0.0, 1.0
     else:
         raise _Useless(_CONSTANT)
-    return NumberEncoder(name=seen.name, centre=centre, scale=scale, flags_gaps=gaps)
+    usual = np.quantile(known[:: len(known) // 50_000 + 1], [0.01, 0.99]) if len(known) else (0, 0)
+    return NumberEncoder(
+        name=seen.name,
+        centre=centre,
+        scale=scale,
+        flags_gaps=gaps,
+        spread=Spread(
+            low=known.min(initial=centre), high=known.max(initial=centre), usual=(*usual,)
+        ),
+        gap_share=1 - len(known) / len(values),
+    )
 
 
 def _centre_and_scale(values: Floats) -> tuple[float, float]:
@@ -96,11 +109,12 @@ def _fit_date(seen: Cells, forced: bool) -> NumberEncoder:
     periods = [
         p for p in _PERIODS if len(days) and np.ptp(days) > p / 2 and np.ptp(days % p) > 1e-6
     ]
-    return _fit_number(seen, forced).model_copy(update={"periods": periods})
+    return _fit_number(seen, forced).model_copy(update={"periods": periods, "is_date": True})
 
 
 def _fit_category(seen: Cells, forced: bool, max_levels: int) -> CategoryEncoder:
-    counts = pd.Series(np.bincount(seen.distinct.codes)).groupby(levels_of(seen)).sum()
+    labels = np.array(levels_of(seen), dtype=object)
+    counts = pd.Series(np.bincount(seen.distinct.codes)).groupby(labels).sum()
     named = counts.drop("", errors="ignore")
     if not forced:
         if len(counts) < 2:
@@ -115,6 +129,12 @@ def _fit_category(seen: Cells, forced: bool, max_levels: int) -> CategoryEncoder
         if len(named) > max(0.7 * named.sum(), max_levels):
             raise _Useless("an identifier: different in most rows")
     # A level that was seen once teaches nothing of its own, unless the user asks for the column.
-    common = counts[counts >= (1 if forced else 2)].sort_values(ascending=False, kind="stable")
-    levels = sorted(common.index[:max_levels])
-    return CategoryEncoder(name=seen.name, levels=levels, pools=len(levels) < len(counts))
+    ranked = counts.sort_values(ascending=False, kind="stable")
+    common = ranked.index[ranked >= (1 if forced else 2)][:max_levels]
+    return CategoryEncoder(
+        name=seen.name,
+        levels=sorted(common, key=lambda level: (value_key(level), level)),
+        pools=len(common) < len(counts),
+        rare=sorted(map(checksum, ranked.index[len(common) :][:_MOST_RARE_LEVELS])),
+        gap_share=counts.get("", 0) / len(seen),
+    )

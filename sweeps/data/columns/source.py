@@ -26,9 +26,11 @@ class TableSource:
     def fit(self, train: Indices) -> tuple[TableEncoder, ColumnSummaries]:
         table, columns, summaries = self.table.cells, [], dict(self.excluded)
         declared = [name for name in self.table.categorical if Cells(table[name]).are_numbers]
-        spec = self.spec.model_copy(update={"categorical": [*self.spec.categorical, *declared]})
+        categorical = [*self.spec.categorical, *declared, *self.table.codes]
+        spec = self.spec.model_copy(update={"categorical": categorical})
         for name in self.names:
-            column, summaries[name] = fit_column(self._cells(name), train, spec)
+            unit = self.table.units.get(name, "")
+            column, summaries[name] = fit_column(self._cells(name), train, spec, unit)
             columns += [column] if column else []
         if not columns:
             dropped = listing(f"{name} ({summary.why})" for name, summary in summaries.items())
@@ -59,6 +61,8 @@ class TableSource:
         numbers = [self._cells(name) for name, column in columns.items() if column.kind == "number"]
         yield from checks.sentinels([*target.sentinel_columns(cells), *numbers])
         yield from checks.serial_dates(numbers)
+        if not (self.spec.split.group or self.spec.split.time):
+            yield from checks.repeated_identifiers(self._cells(name) for name in columns)
         for name, column in columns.items():
             if column.kind == "category":
                 yield from checks.similar_levels(name, self._cells(name).distinct.texts[:1000])

@@ -1,6 +1,7 @@
 """Encodes images, or a table's rows of pixels, as [rows, channels, height, width] in [0, 1]."""
 
 import math
+from collections.abc import Iterator
 from typing import Any, ClassVar, Literal, Self
 
 import numpy as np
@@ -104,3 +105,12 @@ class PixelEncoder(Record):
         if not np.isfinite(scaled).all():
             raise BadInput("an image has a pixel that is empty or not finite. Fill it in.")
         return scaled
+
+    def warnings(self, table: pd.DataFrame, inputs: Inputs) -> Iterator[str]:
+        low, high = (inputs.min(), inputs.max()) if inputs.size else (0, 0)
+        if low < -0.5 or high > 1.5 or 0 < high - low < 0.01:
+            yield (
+                f"The pixels run from {low * self.span + self.low:.4g} to "
+                f"{high * self.span + self.low:.4g}, and those of the training rows from "
+                f"{self.low:.4g} to {self.low + self.span:.4g}. Scale them alike."
+            )

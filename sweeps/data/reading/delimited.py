@@ -15,7 +15,7 @@ import pyarrow.csv
 
 from sweeps.data.reading.header import Block, Grid, find_table
 from sweeps.data.reading.table import Table
-from sweeps.data.reading.text import open_text, read_lines
+from sweeps.data.reading.text import check_row_count, open_text, read_lines
 from sweeps.errors import BadInput
 from sweeps.spec import limits
 from sweeps.spec.schema import Reading
@@ -33,13 +33,27 @@ def read_delimited(path: Path, reading: Reading) -> Table:
         filled = [line.strip("\r\n") for line in sample if line.strip()]
         delimiter, head = reading.delimiter or _guess_delimiter(path, filled), "".join(sample)
         if len(sample) == _SAMPLE_LINES and filled:
-            # Half of what the first lines suggest, so that a huge file is refused unread.
-            rows = path.stat().st_size * _SAMPLE_LINES // len(head.encode()) // 2
-            width = len(_parse(path, filled[-1], delimiter, 1)[-1].columns)
-            limits.check_table(path, rows, width, exact=False)
+            # The first lines only say whether it is worth counting the rows before parsing them.
+            rows = path.stat().st_size * _SAMPLE_LINES // len(head.encode())
+            width = len(max(_parse(path, "\n".join(filled), delimiter, 1), key=len).columns)
+            if rows > min(limits.ROWS, limits.CELLS / width):
+                above = _SAMPLE_LINES + (reading.skip_rows or 0)
+                check_row_count(path, reading.encoding, limits.FILE_BYTES, width, above, delimiter)
         rest = read_lines(path, file, limits.FILE_BYTES, BLOCK_CHARACTERS)
-        blocks = _blocks(path, itertools.chain([head], rest), delimiter)
-        return find_table(path, blocks, reading, delimiter)
+        texts = _without_final_blank_lines(itertools.chain([head], rest))
+        return find_table(path, _blocks(path, texts, delimiter), reading, delimiter)
+
+
+def _without_final_blank_lines(texts: Iterable[str]) -> Iterator[str]:
+    """Editors leave these behind, and they are no rows. A last line of separators is one."""
+    held = ""
+    for text in texts:
+        if not (end := len(text.rstrip("\r\n"))):
+            held += text
+            continue
+        end += 2 if text.startswith("\r\n", end) else 1
+        yield held + text[:end]
+        held = text[end:]
 
 
 def _guess_delimiter(path: Path, lines: list[str]) -> str:

@@ -1,21 +1,20 @@
 """Reads a file of any format into a table. Cells are text, unless the format gives them a type."""
 
-import json
+import itertools
 import lzma
 import zipfile
 import zlib
 from collections.abc import Callable
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from sweeps.data.reading.delimited import read_delimited
-from sweeps.data.reading.header import Grid, find_table
+from sweeps.data.reading.json_rows import read_json, read_json_lines
+from sweeps.data.reading.sheets import read_sheet
 from sweeps.data.reading.table import Table
-from sweeps.data.reading.text import open_text, read_lines
-from sweeps.errors import BadInput, listing, suggestion
+from sweeps.data.reading.text import check_row_count, open_text, read_lines
+from sweeps.errors import BadInput
 from sweeps.spec import limits
 from sweeps.spec.schema import Reading
 
@@ -27,6 +26,8 @@ def read_table(path: Path, reading: Reading) -> Table:
     reader = _READERS.get(suffixes[-1] if suffixes else "", read_delimited)
     try:
         limits.check(path, path.stat().st_size, limits.FILE_BYTES, "bytes", "Bring a sample of it")
+        if not path.stat().st_size:
+            raise BadInput(f"{path}: the file is empty.")
         table = reader(path, reading)
     except UnicodeError:
         raise BadInput(
@@ -42,37 +43,6 @@ def read_table(path: Path, reading: Reading) -> Table:
     return table
 
 
-def _read_excel(path: Path, reading: Reading) -> Table:
-    from python_calamine import CalamineError
-
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            size = sum(entry.file_size for entry in archive.infolist())
-        limits.check(
-            path, size, limits.PARSED_WHOLE_BYTES, "bytes unpacked", "Save it as CSV or Parquet"
-        )
-    try:
-        sheets = pd.read_excel(
-            path, None, header=None, dtype=object, na_filter=False, engine="calamine"
-        )
-    except CalamineError as error:
-        raise ValueError(error) from None
-    filled = {name: sheet for name, sheet in sheets.items() if not sheet.empty}
-    if reading.sheet is not None and reading.sheet not in filled:
-        raise BadInput(
-            f"{path}: data.sheet: no sheet with data is named {reading.sheet!r}."
-            f"{suggestion(reading.sheet, filled)} The sheets are {listing(filled)}."
-        )
-    if not filled:
-        raise BadInput(f"{path}: the file is empty.")
-    tables = [name for name, sheet in filled.items() if min(sheet.shape) > 1] or list(filled)
-    if reading.sheet is None and len(tables) > 1:
-        raise BadInput(f"{path}: the sheets {listing(tables)} hold tables. Name one in data.sheet.")
-    cells = filled[reading.sheet or tables[0]].to_numpy()
-    columns = [pa.array(map(str, column), pa.large_string()) for column in cells.T]
-    return find_table(path, [[Grid(np.arange(len(cells)) + 1, columns)]], reading)
-
-
 def _read_parquet(path: Path, reading: Reading) -> Table:
     import pyarrow.parquet
 
@@ -85,31 +55,20 @@ def _read_arff(path: Path, reading: Reading) -> Table:
     import arff
 
     with open_text(path, reading.encoding) as file:
+        lines = read_lines(path, file, limits.PARSED_WHOLE_BYTES)
+        head = [*itertools.takewhile(lambda line: line.strip().lower() != "@data", lines)]
+        if all(line.strip()[:1] in ("", "%") for line in head):
+            raise BadInput(f"{path}: the file is empty.")
+        width = sum(line.lstrip().lower().startswith("@attribute") for line in head)
+        check_row_count(path, reading.encoding, limits.PARSED_WHOLE_BYTES, width, len(head) + 1)
         try:
-            content = arff.load(read_lines(path, file, limits.PARSED_WHOLE_BYTES))
+            content = arff.load(itertools.chain(head, ["@data"], lines))
         except arff.ArffException as error:
             raise ValueError(error) from None
     limits.check_table(path, len(content["data"]), len(content["attributes"]))
     frame = pd.DataFrame(content["data"], columns=[name for name, _ in content["attributes"]])
     nominal = [name for name, kind in content["attributes"] if isinstance(kind, list)]
     return Table(_number_rows(frame), categorical=nominal)
-
-
-def _read_json_lines(path: Path, reading: Reading) -> Table:
-    rows, names = {}, set[str]()
-    with open_text(path, reading.encoding) as file:
-        for number, line in enumerate(read_lines(path, file, limits.PARSED_WHOLE_BYTES), 1):
-            if not line.strip():
-                continue
-            try:
-                rows[number] = dict(json.loads(line).items())
-            except (ValueError, AttributeError, RecursionError):
-                raise BadInput(
-                    f"{path}, line {number}: each line must be one JSON object."
-                ) from None
-            names.update(rows[number])
-            limits.check_table(path, len(rows), len(names), exact=False)
-    return Table(pd.DataFrame(list(rows.values()), index=list(rows), dtype=object))
 
 
 def _number_rows(frame: pd.DataFrame) -> pd.DataFrame:
@@ -124,8 +83,9 @@ def read_bundled(name: str) -> Table:
 
 
 _READERS: dict[str, Callable[[Path, Reading], Table]] = {
-    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), _read_excel),
+    **dict.fromkeys((".xlsx", ".xlsm", ".xls", ".ods"), read_sheet),
     **dict.fromkeys((".parquet", ".pq"), _read_parquet),
-    **dict.fromkeys((".jsonl", ".ndjson", ".json"), _read_json_lines),
+    **dict.fromkeys((".jsonl", ".ndjson"), read_json_lines),
+    ".json": read_json,
     ".arff": _read_arff,
 }

@@ -58,7 +58,8 @@ def find_table(
     label: object, blocks: Iterable[Block], reading: Reading, delimiter: str | None = None
 ) -> Table:
     """Return the table as stripped text, indexed by line number. `label` names the file."""
-    cleaned = ([_clean(grid, reading.skip_rows or 0) for grid in block] for block in blocks)
+    empty_rows: list[int] = []
+    cleaned = ([_clean(x, reading.skip_rows or 0, empty_rows) for x in block] for block in blocks)
     head: Block = []
     for block in cleaned:
         if sum(map(len, head := [*head, *filter(len, block)])) >= _SAMPLE_ROWS:
@@ -88,13 +89,16 @@ def find_table(
         f"{label}: the table is taken to start at line {start}, and the lines above it "
         "to be a title. If they are not, set data.skip_rows."
     )
-    return Table(table, [warning] if title else [], delimiter)
+    empty_rows = sorted(line for line in empty_rows if line > start or not has_header)
+    return Table(table, [warning] if title else [], delimiter, empty_rows)
 
 
-def _clean(grid: Grid, skip_rows: int) -> Grid:
-    """Strip the cells, and leave out blank and skipped rows."""
+def _clean(grid: Grid, skip_rows: int, empty_rows: list[int]) -> Grid:
+    """Strip the cells, and leave out the rows to skip and the empty ones, which it notes."""
     grid = Grid(grid.lines, list(map(pc.utf8_trim_whitespace, grid.columns)))
-    return grid.where(grid.filled() & (grid.lines > skip_rows))
+    filled, wanted = grid.filled(), grid.lines > skip_rows
+    empty_rows += grid.lines[wanted & ~filled].tolist()
+    return grid.where(filled & wanted)
 
 
 def _count_title_rows(sample: list[list[str]], has_header: bool) -> int:
@@ -172,6 +176,6 @@ def _join(label: object, blocks: Iterable[Block], width: int) -> pd.DataFrame:
 
 
 def _check_for_totals(label: object, table: pd.DataFrame) -> None:
-    for place, cell in table.iloc[-1].items():
-        if cell.lower() in _TOTALS and len(table) > 2 and (table[place] == cell).sum() == 1:
+    for place, cell in table.iloc[-1].items() if len(table) > 2 else ():
+        if cell.lower() in _TOTALS and (table[place] == cell).sum() == 1:
             raise BadInput(f"{label}, line {table.index[-1]}: this is a row of totals. Remove it.")

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from sweeps.data.reading.parsing import normalize_types
+from sweeps.data.reading.dtypes import frame_of, typed_columns
 from sweeps.errors import BadInput
 from sweeps.system.files import write_whole
 
@@ -34,7 +34,7 @@ def keep(data: InMemory, folder: Path) -> tuple[Path, str | None]:
 
 
 def _keep_frame(frame: pd.DataFrame, folder: Path) -> Path:
-    table = normalize_types(frame).reset_index(drop=True)
+    table = frame_of(typed_columns(frame), pd.RangeIndex(len(frame)))
     key = (
         repr(list(table.columns)).encode() + pd.util.hash_pandas_object(table).to_numpy().tobytes()
     )

@@ -1,31 +1,21 @@
-"""Parses numbers and dates as people write them, so that a column has a type or is plain text."""
+"""Decides which columns of text hold numbers, dates or codes, and converts them."""
 
-import warnings
-from collections import Counter
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 
 import pandas as pd
 import pyarrow as pa
-from pandas.tseries.api import guess_datetime_format
 
-from sweeps.data.columns.cells import MISSING_MARKS, MOSTLY
+from sweeps.data.reading import dates, numbers, units
+from sweeps.data.reading.dtypes import frame_of, is_text, texts_of, typed_columns, with_texts
+from sweeps.data.reading.expected import Expected
 from sweeps.data.reading.table import Notation, Table
-from sweeps.errors import BadInput
+from sweeps.data.spelling import TRUTH, is_missing
 from sweeps.spec.schema import Reading
 
 _SAMPLE = 2000
-_SPACES = " \u00a0\u202f'’"
-_THOUSANDS = {".": f"[,{_SPACES}]", ",": f"[.{_SPACES}]"}  # by the decimal mark
-_NUMBERS = {
-    mark: rf"[-+−]?(?:(?:\d+|[1-9]\d{{0,2}}(?:{groups}\d{{3}})+)(?:[{mark}]\d*)?"
-    rf"|[{mark}]\d+)(?:[eE][-+]?\d+)?"
-    for mark, groups in _THOUSANDS.items()
-}
-_MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[A-Za-z]*\.?"
-_YEAR_FIRST = r"\d{4}[-/.]\d\d?[-/.]\d\d?(?:[ T].*)?"
-_NAMED_MONTH = rf"(?:\d\d?[ -]{_MONTH}[ -]|{_MONTH} \d\d?,? )\d{{2,4}}(?: .*)?"
-_YEAR_LAST = r"(?:\d\d?[-/]\d\d?[-/](?:\d\d)?\d\d|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d)(?: .*)?"
+_FEW_VALUES = 10
+_FEW_CLASSES = 20
 
 
 @dataclass(frozen=True)
@@ -35,183 +25,147 @@ class ParseRules:
     unparsed: Collection[str] = ()  # These stay as they are spelt.
     targets: Collection[str] = ()  # These stay text, but with their numbers made plain.
     missing: Collection[str] = ()
+    task: str | None = None  # That of the targets, if the user has named it.
+    expected: Mapping[str, Expected] = field(default_factory=dict)  # for new rows
+    finds_units_and_codes: bool = True  # Format 1 did not.
 
 
 def parse_table(table: Table, reading: Reading, rules: ParseRules, earlier: Notation) -> Table:
     """Convert columns of text to numbers and dates. `earlier` decides what is ambiguous here."""
-    columns = dict(normalize_types(table.cells).items())
-    samples = {
-        name: sample
-        for name, column in columns.items()
-        if column.dtype == "str" and name not in rules.unparsed
-        if len(sample := _drop_missing(column.iloc[:: len(column) // _SAMPLE + 1], rules.missing))
-    }
-    decimal = reading.decimal or _find_decimal_mark(samples, earlier.decimal, table.delimiter)
-    day_first = reading.day_first
-    for name, sample in samples.items():
-        if _mostly_match(sample, _NUMBERS[decimal or "."]):
-            columns[name] = _parse_numbers(
-                columns[name], decimal or ".", rules, name in rules.targets
-            )
-    dates = [
-        n
-        for n, s in samples.items()
-        if n not in rules.targets and _mostly_match(s, f"{_YEAR_FIRST}|{_NAMED_MONTH}|{_YEAR_LAST}")
-    ]
-    year_last = {
-        n: _drop_missing(columns[n], rules.missing)
-        for n in dates
-        if _mostly_match(samples[n], _YEAR_LAST)
-    }
-    if day_first is None:
-        day_first = _find_day_first(year_last, earlier.day_first)
-    for name in dates:
-        columns[name] = _parse_dates(
-            columns[name], bool(day_first) and name in year_last, rules.missing
-        )
-    arrays = {name: column.array for name, column in columns.items()}
-    cells = pd.DataFrame(arrays, index=table.cells.index, copy=False)
-    return replace(table, cells=cells, notation=Notation(decimal=decimal, day_first=day_first))
-
-
-def normalize_types(table: pd.DataFrame) -> pd.DataFrame:
-    """Make each column NumPy numbers, times without a zone, or text in which a gap is empty."""
-    table = table.rename(columns=lambda name: str(name).strip())
-    if repeated := [name for name, count in Counter(table.columns).items() if count > 1]:
-        raise BadInput(f"more than one column is named {repeated[0]!r}. Rename one.")
-    return pd.DataFrame(
-        {name: _normalize_type(column).array for name, column in table.items()},
-        index=table.index,
-        copy=False,
+    parser = _Parser(typed_columns(table.cells), rules)
+    if rules.finds_units_and_codes:
+        parser.find_codes()
+        parser.strip_units()
+    money = [name for name, unit in parser.units.items() if units.is_currency(unit)]
+    decimal = reading.decimal or numbers.find_decimal_mark(
+        parser.samples, earlier.decimal, table.delimiter, money
+    )
+    parser.parse_numbers(decimal or ".")
+    day_first = parser.parse_dates(reading.day_first, earlier.day_first)
+    warnings = parser.conform()
+    return replace(
+        table,
+        cells=frame_of(parser.columns, table.cells.index),
+        warnings=[*table.warnings, *warnings],
+        notation=Notation(decimal=decimal, day_first=day_first),
+        units=parser.units,
+        codes=parser.codes,
     )
 
 
-def _normalize_type(column: pd.Series) -> pd.Series:
-    if column.dtype.kind in "iuf":
-        nullable = isinstance(column.dtype, pd.api.extensions.ExtensionDtype)
-        return column.astype(float) if nullable else column
-    if column.dtype.kind == "M":
-        return pd.to_datetime(column, utc=True).dt.tz_localize(None)
-    if column.dtype == "str":
-        padded = (
-            column.hasnans or column.str.startswith(" ").any() or column.str.endswith(" ").any()
-        )
-        return column.fillna("").str.strip() if padded else column
-    return column.astype(object).where(column.notna(), "").map(str).astype("str").str.strip()
+class _Parser:
+    """Converts `columns` in place. `samples` holds some cells of each that is still undecided."""
 
+    def __init__(self, columns: dict[str, pd.Series], rules: ParseRules) -> None:
+        self.columns, self._rules = columns, rules
+        self.units: dict[str, str] = {}
+        self.codes: list[str] = []
+        self._as_written, unparsed = dict(columns), set(rules.unparsed)
+        self.samples = {
+            name: sample
+            for name, column in columns.items()
+            if is_text(column) and name not in unparsed and (sample := self._sample(column))
+        }
 
-def _is_missing(column: pd.Series, missing: Collection[str]) -> pd.Series:
-    return column.str.lower().isin(["", *MISSING_MARKS]) | column.isin(list(missing))
+    def find_codes(self) -> None:
+        for name in [name for name in self.samples if not self._must_be_numbers(name)]:
+            if numbers.are_codes(self.samples[name]):
+                self.codes.append(name)
+                del self.samples[name]
 
+    def strip_units(self) -> None:
+        for name in [name for name in self.samples if self._has_units(name)]:
+            encoded = texts_of(self.columns[name]).dictionary_encode()
+            texts, expected = encoded.dictionary.to_pylist(), self._rules.expected.get(name)
+            if expected and expected.takes_booleans:
+                texts = [TRUTH.get(text.lower(), text) for text in texts]
+            bare_fits = bool(expected and expected.unit and expected.unit != "%")
+            bare, unit = units.strip_unit(name, texts, self._rules.missing, bare_fits)
+            cells = pa.array(bare, pa.large_string()).take(encoded.indices)
+            self.columns[name] = with_texts(self.columns[name], cells)
+            self.samples[name] = self._sample(self.columns[name])
+            if unit:
+                self.units[name] = unit
 
-def _drop_missing(column: pd.Series, missing: Collection[str]) -> pd.Series:
-    return column[~_is_missing(column, missing)]
+    def parse_numbers(self, mark: str) -> None:
+        """A column with a cell that is no number stays text, and is reported when it is encoded."""
+        missing, pattern = self._rules.missing, numbers.NUMBERS[mark]
+        names = [name for name, own in self.samples.items() if numbers.mostly_match(own, pattern)]
+        rest = [
+            name
+            for name in names
+            if mark != "." or not self._convert(name, texts_of(self.columns[name]))
+        ]
+        plain = numbers.made_plain([texts_of(self.columns[name]) for name in rest], mark, missing)
+        for name, texts in zip(rest, plain, strict=True):
+            if self._convert(name, texts):
+                continue
+            # With so few values it is a category, which new rows will spell as the file does.
+            few = len(texts.unique()) <= _FEW_VALUES and self._rules.finds_units_and_codes
+            if few and name not in self._rules.targets and name not in self._rules.expected:
+                self.columns[name] = self._as_written[name]
+                self.units.pop(name, None)
+            else:
+                self.columns[name] = with_texts(self.columns[name], texts)
+        for name in names:
+            del self.samples[name]
 
+    def parse_dates(self, day_first: bool | None, earlier: bool | None) -> bool | None:
+        """Return whether the day comes first."""
+        names = [
+            name
+            for name, sample in self.samples.items()
+            if name not in self._rules.targets and numbers.mostly_match(sample, dates.DATE)
+        ]
+        year_last = [x for x in names if numbers.mostly_match(self.samples[x], dates.YEAR_LAST)]
+        if day_first is None:
+            day_first = dates.find_day_first({x: self.columns[x] for x in year_last}, earlier)
+        for name in names:
+            own_order = bool(day_first) and name in year_last
+            column = self.columns[name].rename(name)
+            self.columns[name] = dates.parse_dates(column, own_order, self._rules.missing)
+        return day_first
 
-def _mostly_match(sample: pd.Series, pattern: str) -> bool:
-    return bool(sample.str.fullmatch(f"(?:{pattern})").mean() > MOSTLY)
+    def conform(self) -> list[str]:
+        """Give the expected columns their kind and unit, and warn of each guess."""
+        warnings = []
+        for name, expected in self._rules.expected.items():
+            if (column := self.columns.get(name)) is not None:
+                unit = self.units.get(name, "")
+                self.columns[name], warning = expected.conform(name, column, unit)
+                warnings += [warning] if warning else []
+        return warnings
 
+    def _sample(self, column: pd.Series) -> list[str]:
+        texts, missing = texts_of(column), self._rules.missing
+        if (step := len(texts) // _SAMPLE + 1) > 1:
+            if sample := [x for x in texts[::step].to_pylist() if not is_missing(x, missing)]:
+                return sample
+            texts = texts.unique()[:_SAMPLE]
+        return [text for text in texts.to_pylist() if not is_missing(text, missing)]
 
-def _find_decimal_mark(
-    samples: dict[str, pd.Series], earlier: str | None, delimiter: str | None
-) -> str | None:
-    """Find the decimal mark from a cell such as 1,5 or 1.234,5. It is None if no cell has one."""
-    proofs, doubts = {}, []
-    for name, sample in samples.items():
-        if not sample.str.contains("[.,]").any():
-            continue
-        fits = {mark: sample.str.fullmatch(pattern) for mark, pattern in _NUMBERS.items()}
-        for mark, other in (".,", ",."):
-            if fits[mark].mean() > MOSTLY and (only := sample[fits[mark] & ~fits[other]]).size:
-                proofs[mark] = f"{only.iloc[0]!r} in the column {name!r}"
-        if (both := fits["."] & fits[","]).mean() > MOSTLY:
-            doubts += [(name, cell) for cell in sample[both & sample.str.contains("[.,]")][:1]]
-    if len(proofs) == 2:
-        raise BadInput(
-            f"{proofs['.']} has a decimal point, and {proofs[',']} a decimal comma. Write both "
-            "alike, or list one in data.categorical; data.decimal names the file's mark."
-        )
-    if proofs or not doubts:
-        return next(iter(proofs), None)
-    if delimiter == "," and not any("," in cell for _, cell in doubts):
-        return "."
-    for name, cell in doubts:
-        if earlier is None and ("," in cell or delimiter == ";"):
-            raise BadInput(
-                f"column {name!r}: {cell!r} could have a decimal mark or a thousands separator. "
-                'Set data.decimal to "." or ",".'
-            )
-    return earlier or "."
+    def _must_be_numbers(self, name: str) -> bool:
+        rules = self._rules
+        return name in rules.expected or (name in rules.targets and rules.task == "regression")
 
+    def _has_units(self, name: str) -> bool:
+        sample, rules = self.samples[name], self._rules
+        if any(all(map(pattern.fullmatch, sample)) for pattern in numbers.NUMBERS.values()):
+            return False
+        if expected := rules.expected.get(name):
+            return not expected.is_date
+        if name in rules.targets and rules.task != "regression":
+            # A few values that repeat, such as "36 months", are classes.
+            few = len(set(sample)) <= min(_FEW_CLASSES, len(sample) / 3)
+            if rules.task or few:
+                return False
+        return units.have_units(sample)
 
-def _parse_numbers(column: pd.Series, mark: str, rules: ParseRules, keep_text: bool) -> pd.Series:
-    """Convert a column to numbers. If a cell is no number it stays text, to be reported later."""
-    plainly = mark == "." and not keep_text
-    if (
-        plainly
-        and (numbers := _to_floats(column.mask(column.isin(["", *rules.missing])))) is not None
-    ):
-        return numbers
-    gaps = _is_missing(column, rules.missing)
-    if plainly and (numbers := _to_floats(column.mask(gaps))) is not None:
-        return numbers
-    plain = (
-        column.str.replace(_THOUSANDS[mark], "", regex=True)
-        .str.replace(mark, ".")
-        .str.replace("−", "-")
-    )
-    column = plain.where(column.str.fullmatch(_NUMBERS[mark]) & ~gaps, column)
-    return column if keep_text or (numbers := _to_floats(column.mask(gaps))) is None else numbers
-
-
-def _to_floats(column: pd.Series) -> pd.Series | None:
-    try:
-        values = pa.array(column).cast(pa.float64()).to_numpy(zero_copy_only=False)
-    except pa.ArrowInvalid:
-        return None
-    return pd.Series(values, column.index, name=column.name, copy=False)
-
-
-def _find_day_first(columns: dict[str, pd.Series], earlier: bool | None) -> bool | None:
-    """Tell whether the day comes first in dates, as dots or a first number above 12 show."""
-    doubt = None
-    for name, cells in columns.items():
-        parts = cells.drop_duplicates().str.extract(r"^(\d+)(\D)(\d+)").dropna()
-        first, second = parts[0].astype(int), parts[2].astype(int)
-        if (parts[1] == ".").any() or (first > 12).any() or (second > 12).any():
-            return bool((parts[1] == ".").any() or (first > 12).sum() > (second > 12).sum())
-        doubt = (name, cells.iloc[0]) if (first != second).any() else doubt
-    if doubt and earlier is None:
-        raise BadInput(
-            f"column {doubt[0]!r}: in dates such as {doubt[1]!r} either the day or the month could "
-            "come first. Set data.day_first to true or false."
-        )
-    return earlier
-
-
-def _parse_dates(column: pd.Series, day_first: bool, missing: Collection[str]) -> pd.Series:
-    codes, texts = pd.factorize(column.mask(_is_missing(column, missing)), use_na_sentinel=False)
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        usual = guess_datetime_format(texts.dropna()[0], dayfirst=day_first) or "mixed"
-        times = pd.Series(
-            pd.to_datetime(texts, format=usual, dayfirst=day_first, errors="coerce", utc=True)
-        )
-        # Those that are written another way, such as midnight without its time, one by one.
-        odd = (times.isna() & texts.notna()).to_numpy()
-        times[odd] = pd.to_datetime(
-            texts[odd], format="mixed", dayfirst=day_first, errors="coerce", utc=True
-        ).as_unit(times.dt.unit)
-    lost = (times.isna() & texts.notna()).to_numpy()
-    if texts.dropna().str.fullmatch(_YEAR_LAST).all():
-        # The parser swaps day and month in silence where only that gives a date.
-        written = pd.to_numeric(texts.str.extract(r"^(\d+)", expand=False))
-        lost = lost | (
-            texts.notna() & (written != (times.dt.day if day_first else times.dt.month).to_numpy())
-        )
-    if lost.any():
-        row = int(lost[codes].argmax())
-        raise BadInput(
-            f"column {column.name!r}, row {column.index[row]}: {column.iloc[row]!r:.60} is not "
-            "a date like the others. Correct it, list it in data.missing, or check data.day_first."
-        )
-    return pd.Series(times.dt.tz_localize(None).to_numpy()[codes], column.index, name=column.name)
+    def _convert(self, name: str, texts: pa.Array) -> bool:
+        """Make a column numbers, if all its cells are plain ones and it is no target."""
+        if name in self._rules.targets:
+            return False
+        if (values := numbers.to_floats(texts, self._rules.missing)) is None:
+            return False
+        self.columns[name] = pd.Series(values, self.columns[name].index, name=name, copy=False)
+        return True

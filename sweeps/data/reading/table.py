@@ -20,7 +20,11 @@ class Table:
 
     cells: pd.DataFrame  # indexed by line, or by row where the format has no lines
     warnings: list[str] = field(default_factory=list)
+    # A comma also stands for any format that writes its own numbers with a decimal point.
     delimiter: str | None = None
+    empty_rows: list[int] = field(default_factory=list)  # the lines that were left out
+    units: dict[str, str] = field(default_factory=dict)  # those that were taken off columns
+    codes: list[str] = field(default_factory=list)  # columns of labels that look like numbers
     categorical: list[str] = field(default_factory=list)  # columns that the file declares as such
     notation: Notation = field(default_factory=Notation)
     given_test: int = 0  # This many of the last rows came as test rows.

@@ -7,8 +7,12 @@ from pathlib import Path
 from typing import TextIO
 
 import fsspec
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from sweeps.spec import limits
+
+_COUNTED_AT_ONCE = 4 * 10**6
 
 
 @contextlib.contextmanager
@@ -30,3 +34,24 @@ def read_lines(path: Path, file: TextIO, limit: int, at_least: int = 0) -> Itera
             limits.check(path, line, longest, "characters in a line", "Check its format", False)
             limits.check(path, total, limit, "bytes", "Bring a sample of it, or Parquet", False)
         yield text
+
+
+def check_row_count(
+    path: Path, encoding: str | None, size: int, width: int, above: int = 0, delimiter: str = ""
+) -> None:
+    """Refuse a file with too many rows of `width` cells, far sooner than parsing it would.
+
+    It never counts more rows than there are: it leaves out empty lines, those that could be ARFF's
+    comments, and `above` others. With a `delimiter`, a line break within quotes ends no line.
+    """
+    rows, quoted = -above, False
+    with open_text(path, encoding) as file:
+        for text in read_lines(path, file, size, _COUNTED_AT_ONCE):
+            if delimiter and (quoted or '"' in text):
+                parts = text.split('"')
+                text, quoted = "".join(parts[quoted::2]), quoted == bool(len(parts) % 2)
+            lines = pc.split_pattern(pa.array([text]), "\n").flatten()
+            lengths = pc.binary_length(pc.utf8_trim(lines, f"{delimiter} \t\r")).to_numpy()
+            comments = pc.starts_with(lines, "%").true_count
+            rows += int((lengths > 0).sum()) - comments
+            limits.check_table(path, max(rows, 0), width, exact=False)

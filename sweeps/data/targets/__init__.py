@@ -10,18 +10,21 @@ from sweeps.data.arrays import Indices
 from sweeps.data.columns.cells import Cells
 from sweeps.data.targets.base import Target
 from sweeps.data.targets.classes import ClassTarget
+from sweeps.data.targets.log_number import LogNumberTarget
 from sweeps.data.targets.number import NumberTarget
 from sweeps.errors import BadInput
 
 # A column is of the first kind that suits it. A stored target is of the kind whose fields it has.
-AnyTarget = ClassTarget | NumberTarget
+AnyTarget = ClassTarget | NumberTarget | LogNumberTarget
 TARGETS: tuple[type[AnyTarget], ...] = get_args(AnyTarget)
 
 __all__ = ["TARGETS", "AnyTarget", "Target", "encode_auxiliary", "target_kind", "with_target"]
 
 
-def target_kind(cells: Cells, task: str | None = None) -> type[AnyTarget]:
-    """Return the kind of target that `data.task` names, or else infer it from the column."""
+def target_kind(cells: Cells, task: str | None = None, log: bool = False) -> type[AnyTarget]:
+    """Return the kind of target that the sweep file names, or else infer it from the column."""
+    if log:
+        return LogNumberTarget
     return next(kind for kind in TARGETS if (kind.task_name == task if task else kind.suits(cells)))
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from sweeps.data.arrays import Indices, Inputs, Targets
@@ -42,10 +41,13 @@ class ClassTarget(Target):
 
     @classmethod
     def fit(cls, cells: Cells, train: Indices) -> tuple[Self, Targets]:
-        keys = cells.numbers() if cells.are_numbers else cells.row_keys()
-        y, distinct = pd.factorize(keys, sort=True)
+        if cells.are_numbers:
+            cells.numbers()  # It refuses an infinite value.
+        y = cells.label_numbers(by_value=cells.are_numbers)
         mend = "Check the column, or set data.task to regression"
-        limits.check(f"the target {cells.name!r}", len(distinct), limits.CLASSES, "classes", mend)
+        limits.check(
+            f"the target {cells.name!r}", int(y.max()) + 1, limits.CLASSES, "classes", mend
+        )
         _, first = np.unique(y, return_index=True)
         classes = list(cells.distinct.texts[cells.distinct.codes[first]])
         if len(classes) < 2:

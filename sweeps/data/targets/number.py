@@ -15,7 +15,9 @@ from sweeps.records import Diagnostics
 if TYPE_CHECKING:
     from regmodels.tasks import Task
 
+MEND = "Correct the cell, list it in data.missing, or set data.task to classification"
 _RESIDUALS = 600
+_LONG_TAIL = 3  # The skewness. An exponential distribution has 2.
 
 
 class NumberTarget(Target):
@@ -31,9 +33,7 @@ class NumberTarget(Target):
 
     @classmethod
     def fit(cls, cells: Cells, train: Indices) -> tuple[Self, Targets]:
-        values = cells.numbers(
-            "Correct the cell, list it in data.missing, or set data.task to classification"
-        )
+        values = cells.numbers(MEND)
         if np.ptp(values[train]) == 0:
             raise constant_target(cells.name)
         target = cls(name=cells.name, mean=values[train].mean(), scale=values[train].std())
@@ -49,15 +49,30 @@ class NumberTarget(Target):
     def output_types(self) -> dict[str, type]:
         return {"prediction": float}
 
+    def original(self, y: Targets) -> Targets:
+        """Return values in the target's own units."""
+        return y * self.scale + self.mean
+
     def decode(self, predictions: Predictions) -> dict[str, NDArray[Any]]:
-        return {"prediction": predictions[:, 0] * self.scale + self.mean}
+        return {"prediction": self.original(predictions[:, 0])}
 
     def diagnose(self, predictions: Predictions, y: Targets) -> Diagnostics:
-        pairs = np.stack([predictions[:, 0], y], axis=1) * self.scale + self.mean
+        pairs = self.original(np.stack([predictions[:, 0], y], axis=1))
         return Diagnostics(residuals=pairs[:: -(-len(pairs) // _RESIDUALS)].tolist())
 
     def leak_warnings(self, x: Inputs, y: Targets, input_names: Sequence[str]) -> Iterator[str]:
         return checks.leaks(x, y, input_names, _tree_r2, linear=True)
+
+    def warnings(self, parts: Sequence[Targets]) -> Iterator[str]:
+        values = self.original(y := parts[0])
+        middle, positive = np.median(values), values.min() >= -1e-9 * self.scale
+        if positive and np.mean(y**3) > _LONG_TAIL and self.mean > 1.25 * middle:
+            yield (
+                f"{self.name!r} has a long tail: its median is {abs(middle):.4g} and its largest "
+                f"value {values.max():.4g}. A few rows will dominate the loss, and predictions may "
+                "be negative. Set data.log_target: true to learn its logarithm, which `predict` "
+                "undoes."
+            )
 
     def sentinel_columns(self, cells: Cells) -> list[Cells]:
         return [cells]

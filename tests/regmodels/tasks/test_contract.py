@@ -9,9 +9,10 @@ import torch
 from regmodels import Data, Recipe, fit, restore, tasks
 from regmodels.tasks import Classification, Regression
 from regmodels.tasks.base import CALIBRATED_LOSS
+from regmodels.tasks.log_regression import LogRegression
 from tests.regmodels.problems import SMALL, assert_same, problem
 
-TASKS = [Classification(2), Classification(5), Regression(), Regression(scale=30)]
+TASKS = [Classification(2), Classification(5), Regression(), Regression(scale=30), LogRegression()]
 MEMBERS, ROWS = 3, 25
 
 

@@ -68,7 +68,7 @@ def test_bundled_sets_need_no_target(name, tmp_path):
 @pytest.mark.parametrize(
     ("table", "options", "message"),
     [
-        (customers(), {"target": "Churn"}, "no column 'Churn'. Did you mean 'churn'.*id, age"),
+        (customers(), {"target": "Chrun"}, "no column 'Chrun'. Did you mean 'churn'.*id, age"),
         (customers(), {"target": None}, "--target.*id, age"),
         (customers(), {"drop": ["idd"]}, "data.drop.*'idd'"),
         (customers(), {"train_rows": 999}, "999 is more than the 144"),

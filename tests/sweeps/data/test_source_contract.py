@@ -52,7 +52,7 @@ def test_only_training_rows_shape_the_encoder(save):
 def test_a_stored_encoder_reads_new_rows_as_the_split_was_encoded(save):
     spec, source, rows = save()
     indices = SplitIndices(TRAIN, np.arange(30, 35), np.array([39, 36]), TRAIN[:0])
-    split, preprocessing, _ = SplitEncoder(source, "label", spec).encode(indices)
+    split, preprocessing, _ = SplitEncoder(source, spec).encode(indices)
     encoder = Preprocessing.model_validate_json(preprocessing.model_dump_json()).features
     if isinstance(rows, pd.DataFrame):
         assert (encoder.column_names, encoder.array_layout) == (list(rows), None)

@@ -70,9 +70,8 @@ def test_a_scored_rows_label_changes_nothing_that_its_fold_trains_or_stops_on(lo
         new
         for old, new in zip(before.scored_folds, after.scored_folds, strict=True)
         if np.array_equal(old.train.x, new.train.x)
-        and np.array_equal(
-            np.r_[old.train.y, old.validation.y], np.r_[new.train.y, new.validation.y]
-        )
+        and np.array_equal(old.train.y, new.train.y)
+        and np.array_equal(old.validation.y, new.validation.y)
     ]
     assert len(untouched) == 1 and untouched[0].test.y.max() > 5
 

@@ -1,13 +1,14 @@
 import json
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
-from sweeps import BadInput
-from sweeps.model.card import CARD_FILE
+from sweeps import BadInput, DataWarning
+from sweeps.model.files import CARD_FILE
 from sweeps.model.kept import KeptModel
 
 STORED = Path(__file__).parents[2] / "stored/format-1"
@@ -24,7 +25,18 @@ def test_a_stored_model_predicts_what_it_did_from_a_file_or_a_frame():
 def test_a_card_is_written_with_the_keys_and_values_that_were_stored():
     stored = json.loads((MODEL / CARD_FILE).read_bytes())
     written = json.loads(KeptModel.load(MODEL).files()[CARD_FILE])
+    for old, new in zip(*(x["features"].pop("columns") for x in (stored, written)), strict=True):
+        assert old.items() <= new.items()
     assert written == {"code": None, "layers": [], "arguments": {}, **stored}
+
+
+def test_a_stored_model_matches_spellings_and_warns_the_line_that_called_it():
+    model = KeptModel.load(MODEL)
+    with warnings.catch_warnings(action="error", category=DataWarning):
+        assert model.predict(ROWS.assign(plan=ROWS.plan.str.upper())).equals(model.predict(ROWS))
+    with pytest.warns(DataWarning, match="'age' is far out of range") as caught:
+        model.predict(ROWS.assign(age=ROWS.age * 12))
+    assert caught[0].filename == __file__
 
 
 @pytest.mark.parametrize(

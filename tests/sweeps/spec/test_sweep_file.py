@@ -151,6 +151,8 @@ def test_absurd_values_and_limits_never_reached_are_allowed(ask):
             ["998,001", "100,000"],
         ),
         ("seed:\u00a01\nmodel: mlp", ["line 3", "no-break spaces"]),
+        ("params: {width: 1000000}", ["width=1000000", "16,00", "GB of memory"]),
+        ("params: {depth: 3, width: {min: 8, max: 1000000}}", ["width=1000000", "depth=3"]),
         ("model: cnn", ["model", "'cnn' needs images"]),
         ("seed: 1\nseed: 2", ["line 3", "duplicate key"]),
         ("params:\n\tlr: 1", ["line 3", "not tabs"]),
@@ -161,6 +163,14 @@ def test_bad_input_names_the_file_the_key_the_value_and_the_mend(ask, text, part
     with pytest.raises(BadInput) as refusal:
         make_plan(ask(text))
     assert [part for part in ["s.yaml", *parts] if part not in str(refusal.value)] == []
+
+
+def test_deep_nesting_is_refused_in_a_key_of_set_and_in_a_dictionary(ask):
+    with pytest.raises(BadInput, match="levels of nesting, and the limit is 12"):
+        ask("", "params" + ".a" * 2000 + "=1")
+    (endless := {}).update(params=endless)
+    with pytest.raises(BadInput, match="levels of nesting"):
+        read_request(endless)
 
 
 def test_a_fault_in_an_override_says_so(ask):

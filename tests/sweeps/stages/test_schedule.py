@@ -1,5 +1,6 @@
 from regmodels import Recipe
 from sweeps.backends.packs import Pack
+from sweeps.report.progress import Progress
 from sweeps.stages.schedule import Schedule
 
 
@@ -17,7 +18,7 @@ class OnePack:
 
 
 def test_a_lost_pack_runs_again_whole_and_is_halved_only_if_it_keeps_killing_workers():
-    stages, ran, survived = Schedule([search := OnePack(8)]), [], []
+    stages, ran, survived = Schedule([search := OnePack(8)], Progress(quiet=True)), [], []
     while pack := stages.next_pack():
         ran.append(pack.numbers)
         if 5 in pack.numbers:

@@ -75,6 +75,18 @@ def test_each_trial_keeps_what_it_printed_and_draws_as_if_it_ran_first(run):
     assert len(long.output) < 21_000 and long.output.endswith("end\n")
 
 
+def test_a_trial_starts_in_the_same_folder_with_the_same_variables_and_output(run):
+    shows = "print(os.getcwd(), os.getenv('LEFT')) or 0"
+    spoils = "os.chdir('/'), os.environ.update(LEFT='1'), setattr(sys, 'stdout', None)"
+    before, _, after = run(shows, spoils, shows)
+    assert before.output == after.output and before.output.endswith(" None\n")
+
+
+def test_a_flood_of_output_is_never_stored(run):
+    (loud,) = run("[print('x' * 10**6) for _ in range(30)] and os.fstat(1).st_size")
+    assert loud.scores == {"value": 0} and loud.output.startswith("[29,980,030 earlier bytes")
+
+
 def test_whatever_goes_wrong_fails_one_trial_and_says_what(run):
     wrong = {
         "fails()": 'File "train.py", line 6, in fails',

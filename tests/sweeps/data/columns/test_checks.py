@@ -38,8 +38,11 @@ BASE = customers()
         (customers(2000, seed=1).eval("twice = age * 2"), "age", ["'twice': alone predicts"]),
         (BASE.assign(age=BASE.age.mask(ROWS % 9 == 0, -200)), "age", ["'age'", "[-200]"]),
         (BASE.assign(churn=BASE.churn.mask(ROWS % 4 == 0, "no")), "churn", ["'No', 'no'"]),
+        (BASE.assign(customer_id=ROWS // 4), "churn", ["'customer_id'", "4.0 rows", "split.group"]),
+        (BASE.assign(PatientNo=[f"p{n // 3}" for n in ROWS]), "churn", ["data.split.group"]),
+        (BASE.assign(code=["01", "1"] * 120), "churn", ["'01', '1'", "count as different"]),
     ],
-    ids=range(11),
+    ids=range(14),
 )
 def test_each_problem_gets_one_warning_and_a_sound_table_none(load, table, target, parts):
     (warning,) = load(table, target).summary.warnings

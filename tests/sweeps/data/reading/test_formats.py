@@ -89,6 +89,9 @@ SAME = {
     "nullable.parquet": binary(TABLE.convert_dtypes().astype({"plan": "category"}).to_parquet),
     "a.xlsx": binary(TABLE.to_excel, startrow=2, startcol=1),
     "a.jsonl": TABLE.to_json(orient="records", lines=True, date_format="iso"),
+    "lines.json": TABLE.to_json(orient="records", lines=True, date_format="iso"),
+    "records.json": TABLE.to_json(orient="records", date_format="iso", indent=1),
+    "columns.json": TABLE.to_json(date_format="iso"),
     "a.arff": arff(),
 }
 
@@ -153,6 +156,45 @@ def test_one_of_several_sheets_must_be_named(load, tmp_path):
     assert_same_data(load(None, name="two.xlsx", sheet="new"), load(CLEAN))
 
 
+@pytest.mark.parametrize("cell", ["C1048576", "XFD1048576"])
+def test_a_stray_cell_far_down_a_sheet_is_a_row_without_a_target_or_too_wide(load, tmp_path, cell):
+    with pd.ExcelWriter(tmp_path / "stray.xlsx", engine="openpyxl") as book:
+        TABLE.to_excel(book, index=False)
+        book.sheets["Sheet1"][cell] = 40
+    if cell[0] == "X":
+        with pytest.raises(BadInput, match="16,384 columns"):
+            load(None, name="stray.xlsx")
+    else:
+        found = load(None, name="stray.xlsx")
+        assert found.summary.unlabelled == 1
+        assert np.array_equal(found.main.train.x, load(CLEAN).main.train.x)
+
+
+@pytest.mark.parametrize("note", ["x" * 500, "a\n" * 250], ids=["long", "many lines"])
+def test_rows_are_counted_and_never_estimated_from_the_first_ones(load, monkeypatch, note):
+    table = accounts(400)[["churn", "age"]].assign(note=[""] * 200 + [note] * 200)
+    monkeypatch.setattr(limits, "ROWS", 400)
+    assert sum(load(csv(table) + ",,\n" * 900).summary.rows.values()) == 400
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.jsonl"])
+def test_too_many_rows_are_refused_before_any_but_the_first_is_parsed(load, monkeypatch, name):
+    monkeypatch.setattr(limits, "ROWS", 100)
+    with pytest.raises(BadInput, match="the limit is 100"):
+        load(
+            "a,b\n" + "1,2\n" * 300 + "3\n" if name == "t.csv" else '{"a":1}\n' + "x\n" * 300,
+            name=name,
+        )
+
+
+def test_a_column_is_found_in_another_case_if_only_one_fits(load):
+    table = TABLE.rename(columns=str.upper)
+    found = load(table, "churn", drop="age", split={"group": "id"}).summary
+    assert (found.target, found.columns["AGE"].kind) == ("CHURN", "dropped")
+    with pytest.raises(BadInput, match="'churn' could be any of the columns 'CHURN', 'Churn'"):
+        load(table.assign(Churn=1), "churn")
+
+
 def with_line(number, text):
     return "".join([*LINES[: number - 1], text + "\n", *LINES[number:]])
 
@@ -171,11 +213,9 @@ def with_line(number, text):
             "'age', row 2: 'years'",
         ),
         ("t.csv", CLEAN + "Total,,4800,9000,,,1,,\n", "line 122: this is a row of totals"),
-        (
-            "t.csv",
-            csv(TABLE.assign(income=TABLE.income.map("${}".format))),
-            r"'income', row 2: '\$",
-        ),
+        *((f"t.{x}", text, "is empty") for x in ("arff", "csv") for text in ("", " \n")),
+        ("t.parquet", "", "is empty"),
+        ("t.json", "[1, 2]", "neither a list of rows"),
         (
             "t.csv",
             csv(TABLE.assign(income=TABLE.income.astype(str).str.replace(".", ","))),
@@ -187,7 +227,7 @@ def with_line(number, text):
         ("t.arff", arff() + "1,2\n", "line 133"),
         ("t.jsonl", '{"churn": 1}\n[2]\n', "line 2: each line must be one JSON object"),
     ],
-    ids=range(14),
+    ids=range(19),
 )
 def test_a_fault_is_named_with_its_line_or_column(load, name, content, message):
     with pytest.raises(BadInput, match=message):

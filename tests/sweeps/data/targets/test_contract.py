@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from sweeps import BadInput
 from sweeps.data.columns.cells import Cells
 from sweeps.data.targets import TARGETS, AnyTarget, target_kind
+from sweeps.data.targets.log_number import LogNumberTarget
 from sweeps.records import Diagnostics
 
 COLUMNS = {"classification": ["b", "a", "c"] * 40, "regression": np.linspace(5, 9, 120)}
@@ -31,13 +32,14 @@ def perfect_predictions(task, y):
 
 
 def test_it_is_inferred_from_its_column_and_can_be_named_for_any(kind):
-    assert target_kind(cells(kind)) is kind
-    assert {target_kind(cells(other), kind.task_name) for other in TARGETS} == {kind}
+    log = kind is LogNumberTarget
+    assert target_kind(cells(kind), log=log) is kind
+    assert {target_kind(cells(other), kind.task_name, log) for other in TARGETS} == {kind}
 
 
 def test_it_comes_back_from_the_keys_of_a_model_card(kind):
     target, _ = kind.fit(cells(kind), TRAIN)
-    assert list(target.model_dump()) == ["name", "classes", "mean", "scale"]
+    assert list(target.model_dump())[:4] == ["name", "classes", "mean", "scale"]
     assert TypeAdapter(AnyTarget).validate_json(target.model_dump_json()) == target
 
 

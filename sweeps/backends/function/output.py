@@ -1,0 +1,36 @@
+"""Collects what a child process prints, and keeps only the end of it."""
+
+import os
+
+OUTPUT_BYTES = 20_000
+_READ_BYTES = 1 << 20  # No pipe holds more, so one read empties it.
+
+
+class OutputTail:
+    """A pipe that children write to at `sink`. Whoever waits for them must also `drain` it."""
+
+    def __init__(self) -> None:
+        self._source, self.sink = os.pipe()
+        os.set_blocking(self._source, False)
+        self._tail, self._total = b"", 0
+
+    def fileno(self) -> int:
+        return self._source
+
+    def drain(self) -> None:
+        try:
+            more = os.read(self._source, _READ_BYTES)
+        except BlockingIOError:
+            return
+        self._tail, self._total = (self._tail + more)[-OUTPUT_BYTES:], self._total + len(more)
+
+    def take(self) -> str:
+        """Return and clear the last `OUTPUT_BYTES` that were printed."""
+        self.drain()
+        text, skipped = self._tail.decode(errors="replace"), self._total - len(self._tail)
+        self._tail, self._total = b"", 0
+        return f"[{skipped:,} earlier bytes are not kept]\n{text}" if skipped else text
+
+    def close(self) -> None:
+        os.close(self._source)
+        os.close(self.sink)

@@ -1,0 +1,104 @@
+"""Encodes a column of labels, and notices values that the training rows did not have."""
+
+import zlib
+from collections import Counter
+from typing import Literal
+
+import numpy as np
+
+from sweeps.data.arrays import Inputs
+from sweeps.data.columns.cells import Cells
+from sweeps.data.columns.gaps import gap_warning
+from sweeps.data.spelling import alike, respell, value_key
+from sweeps.errors import listing
+from sweeps.records import Record
+
+_LEVELS_THAT_LOOK_MISSING = ("none", "None", "NONE", "-")
+_ENOUGH_GAPS = 10
+
+
+def levels_of(cells: Cells) -> list[str]:
+    """Return the level of each distinct cell. NA is a gap, but "none" is a level like any other."""
+    found = cells.distinct
+    return [
+        "" if empty or (missing and label not in _LEVELS_THAT_LOOK_MISSING) else label
+        for label, empty, missing in zip(cells.labels(), found.empty, found.missing, strict=True)
+    ]
+
+
+def checksum(level: str) -> int:
+    return zlib.crc32(level.encode())
+
+
+class CategoryEncoder(Record):
+    """One-hot encodes `levels`, where "" is a gap. With `pools`, all others share one input."""
+
+    kind: Literal["category"] = "category"
+    name: str
+    levels: list[str]
+    pools: bool
+    # Format 1 lacks these. Rare levels may be people's names, so only their checksums are kept.
+    rare: list[int] | None = None
+    gap_share: float | None = None
+
+    @property
+    def width(self) -> int:
+        return len(self.levels) + self.pools
+
+    def encode(self, cells: Cells, out: Inputs) -> None:
+        known = {level: place for place, level in enumerate(self.levels)}
+        places = np.array([known.get(x, -1) for x in self._meant(cells)], np.intp)
+        places = places[cells.distinct.codes]
+        placed = np.flatnonzero((places >= 0) | self.pools)
+        out[placed, places[placed]] = 1
+
+    def warning(self, cells: Cells) -> str | None:
+        """Warn of values that are unknown or may have lost their spelling, or of many gaps."""
+        counts: Counter[str] = Counter()
+        for level, rows in zip(self._meant(cells), np.bincount(cells.distinct.codes), strict=True):
+            counts[level] += int(rows)
+        usual_gaps = self.gap_share if "" in self.levels or self.pools else 0
+        return (
+            gap_warning(self.name, counts[""], len(cells), usual_gaps)
+            or self._unknown_warning(counts)
+            or self._spelling_warning(counts)
+        )
+
+    def _meant(self, cells: Cells) -> list[str]:
+        """Return each distinct cell's level, respelt where it can only mean one of `levels`."""
+        given, rare = levels_of(cells), set(self.rare or ())
+        meant = respell((x for x in given if checksum(x) not in rare), self.levels)
+        return [meant.get(level, level) for level in given]
+
+    def _unknown_warning(self, counts: Counter[str]) -> str | None:
+        known, rare = {"", *self.levels}, set(self.rare or ())
+        unknown = {
+            x: n for x, n in counts.most_common() if x not in known and checksum(x) not in rare
+        }
+        if not unknown:
+            return None
+        values = listing((f"{level!r:.60} ({rows:,})" for level, rows in unknown.items()), 5)
+        seldom = "rare or " if self.pools and self.rare is None else ""
+        return (
+            f"Column {self.name!r} has values that were {seldom}unknown in training, in "
+            f"{sum(unknown.values()):,} of {counts.total():,} rows: {values}. The model knows "
+            f"{listing(map(repr, filter(None, self.levels)), 8)}."
+        )
+
+    def _spelling_warning(self, counts: Counter[str]) -> str | None:
+        """Notice levels that pandas or a spreadsheet has merged, such as 01 with 1."""
+        if "None" in self.levels and not counts["None"] and counts[""] >= _ENOUGH_GAPS:
+            return (
+                f"Column {self.name!r} has gaps, but never the level 'None' of the training rows. "
+                "pandas reads that as a gap, unless it is given keep_default_na=False."
+            )
+        if any(value_key(level) != level for level in counts):
+            return None
+        for value, spellings in alike(self.levels, value_key).items():
+            if spellings[1:] and counts[value]:
+                return (
+                    f"Column {self.name!r} has {value!r} in {counts[value]:,} rows, and the "
+                    f"training rows told {listing(map(repr, spellings))} apart. If the column has "
+                    "been read as numbers, that difference is lost. Keep it as text."
+                )
+        return None

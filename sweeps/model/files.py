@@ -1,0 +1,17 @@
+"""Names the files of a kept model, and checks them without loading a large library."""
+
+import json
+from pathlib import Path
+
+import safetensors
+
+CARD_FILE = "model.json"
+WEIGHTS_FILE = "weights.safetensors"
+
+
+def is_whole(folder: Path) -> bool:
+    try:
+        safetensors.deserialize((folder / WEIGHTS_FILE).read_bytes())
+        return "features" in json.loads((folder / CARD_FILE).read_bytes())
+    except (OSError, ValueError, TypeError, safetensors.SafetensorError):
+        return False
