@@ -19,6 +19,8 @@ TRUTH = {
 }
 
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
+_ORDINARY_WIDTH = {0xA0: " ", 0x3000: " "} | {x + 0xFEE0: chr(x) for x in range(0x21, 0x7F)}
+_TYPEWRITER = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212", "''\"\"---")
 _BETWEEN_WORDS = re.compile(r"(?<=[^\W\d])[\s_-]+(?=\w)|\s+")
 
 
@@ -28,6 +30,7 @@ def is_missing(text: str, missing: Collection[str] = ()) -> bool:
 
 def exact_key(text: str) -> str:
     """Return a label as it is written. Only true and false are the same in any case."""
+    text = text if text.isascii() else text.translate(_ORDINARY_WIDTH)
     return text.lower() if text.lower() in ("true", "false") else unicodedata.normalize("NFC", text)
 
 
@@ -41,8 +44,9 @@ def value_key(text: str) -> str:
 
 
 def loose_key(text: str) -> str:
-    """Ignore also the case, what parts the words, a decimal comma and a final full stop."""
+    """Ignore also the case, curly quotes, what parts words, a decimal comma and a final stop."""
     key = value_key(re.sub(r"^(-?\d+),(\d\d?)$", r"\1.\2", text)).casefold()
+    key = key.translate(_TYPEWRITER)
     return _BETWEEN_WORDS.sub(" ", key).rstrip(". \0") or key
 
 

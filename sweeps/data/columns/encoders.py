@@ -64,9 +64,14 @@ class TableEncoder(Record):
         return inputs
 
     def warnings(self, table: pd.DataFrame, inputs: Inputs) -> Iterator[str]:
+        empty = np.full(len(table), len(self.columns) > 1)
         for column in self.columns:
-            if warning := column.warning(Cells(table[column.name], self.missing)):
+            if warning := column.warning(cells := Cells(table[column.name], self.missing)):
                 yield warning
+            empty &= cells.missing
+        if empty.any():
+            rows = listing(table.index[empty], 10)
+            yield f"These rows have no value that the model reads, and get a mere guess: {rows}."
 
 
 def require_columns(table: pd.DataFrame, names: list[str]) -> None:

@@ -52,6 +52,7 @@ SAME = [
     {"cover": TABLE.cover.str.replace(" ", "_")},
     {"cover": TABLE.cover.replace("None", None)},
     {"town": TABLE.town.str.normalize("NFD")},
+    {"town": TABLE.town.str.replace("'", "\u2019")},
     {"member": TABLE.member.astype(int)},
     {"member": TABLE.member.map({True: "Yes", False: "No"})},
     {"flag": TABLE.flag.astype(bool)},
@@ -133,6 +134,12 @@ def test_empty_lines_are_named_unless_they_only_end_the_file(encode):
     assert not encode(f"{header}\n{first}\n{second}\n\n\r\n").warnings
     found = encode(f"{header}\n{first}\n{commas}\n\n{second}\n{commas}\n")
     assert len(found.inputs) == 2 and found.warnings[0].endswith("move up: 3, 4, 6.")
+
+
+def test_a_row_of_nothing_but_gaps_is_predicted_and_named(encode):
+    header, rows = TABLE.to_csv(index=False).split("\n", 1)
+    found = encode(f"{header}\n,k1,-,-{',' * (header.count(',') - 3)}\n{rows}")
+    assert len(found.inputs) == 121 and found.warnings[-1].endswith("a mere guess: 2.")
 
 
 @pytest.mark.parametrize("name", ["frame", "new.jsonl"])
