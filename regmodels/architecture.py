@@ -1,10 +1,11 @@
 """The kinds of model. Only `family_of` asks whether one is built in or a user's module."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from regmodels.catalogue import MODULE, NETWORKS
+from regmodels.input_kinds import InputKinds
 from regmodels.models.layout import Layout
 from regmodels.models.network import Network, Site
 from regmodels.models.user import UserModel, UserNetwork
@@ -81,9 +82,13 @@ def family_of(model: Architecture) -> Family:
 
 
 def network_of(
-    model: Architecture, params: Params, input_shape: tuple[int, ...], outputs: int
+    model: Architecture,
+    params: Params,
+    input_shape: tuple[int, ...],
+    outputs: int,
+    kinds: Callable[[], InputKinds] = InputKinds,
 ) -> Network:
-    return family_of(model).network(params, input_shape, outputs)
+    return family_of(model).network(params, input_shape, outputs).for_inputs(input_shape, kinds)
 
 
 def inapplicable_method(network: UserNetwork, params: Params) -> tuple[str, str] | None:

@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import torch
 from torch import Tensor
 
+from regmodels.input_kinds import InputKinds
 from regmodels.tasks import Task, resolve_task
 
 T = TypeVar("T")
@@ -14,18 +15,20 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Rows:
-    """Holds inputs `x` and targets `y` [rows], which are class numbers or values to regress on.
+    """Holds inputs `x` and targets `y` [rows, ...], which are class numbers or values.
 
     `x` is [rows, inputs], or [rows, channels, height, width] for images. `auxiliary` [rows,
-    columns] holds further targets, NaN where one is not known.
+    columns] holds further targets, NaN where one is not known. `weight` [rows] says how much each
+    row counts.
     """
 
     x: Tensor
     y: Tensor
     auxiliary: Tensor | None = None
+    weight: Tensor | None = None
 
     def __post_init__(self) -> None:
-        if self.x.ndim < 2 or self.y.shape != self.x.shape[:1] or not len(self.y):
+        if self.x.ndim < 2 or self.y.shape[:1] != self.x.shape[:1] or not len(self.y):
             raise ValueError(
                 "expected x [rows, ...] and y [rows] with at least one row, "
                 f"got {list(self.x.shape)} and {list(self.y.shape)}"
@@ -35,11 +38,17 @@ class Rows:
         return len(self.y)
 
     def to(self, device: torch.device) -> "Rows":
-        return Rows(*(x.to(device) for x in vars(self).values() if x is not None))
+        return self._each(lambda x: x.to(device))
+
+    def take(self, indices: Tensor | slice) -> "Rows":
+        return self._each(lambda x: x[indices])
 
     def joined(self, *others: "Rows") -> "Rows":
-        fields = zip(*(vars(rows).values() for rows in (self, *others)), strict=True)
-        return Rows(*(torch.cat(parts) for parts in fields if parts[0] is not None))
+        names, every = (name for name, x in vars(self).items() if x is not None), (self, *others)
+        return Rows(**{name: torch.cat([vars(rows)[name] for rows in every]) for name in names})
+
+    def _each(self, change: Callable[[Tensor], Tensor]) -> "Rows":
+        return Rows(**{name: change(x) for name, x in vars(self).items() if x is not None})
 
 
 @dataclass(frozen=True)
@@ -73,11 +82,13 @@ class Data:
     references: Mapping[str, Mapping[str, Tensor]] = field(default_factory=dict)
     # The rest is internal. `Folds` sets the first.
     folds: tuple[FoldRanges, FoldRanges] | None = field(default=None, repr=False)
-    # When refitting: the data of the first training, on which encodings of the inputs stay fitted.
+    # The data on which encodings of the inputs stay fitted, when refitting or in rotating folds.
     origin: "Data | None" = field(default=None, repr=False)
     _derived: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     def __post_init__(self) -> None:
+        if self.task is None and self.train.y.ndim > 1:
+            raise ValueError(f"expected y [rows], got {list(self.train.y.shape)}")
         object.__setattr__(self, "task", resolve_task(self.classes, self.task))
 
     @property
@@ -94,6 +105,11 @@ class Data:
         if (unlabelled := self.unlabelled) is None:
             return self.train.x
         return self.derived("all inputs", lambda: torch.cat([self.train.x, unlabelled]))
+
+    def input_kinds(self) -> InputKinds:
+        if self.origin:
+            return self.origin.input_kinds()
+        return self.derived("input kinds", lambda: InputKinds.of(self.train.x))
 
     def derived(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Return `compute()`, cached under `key` for all stacks that train on this data."""

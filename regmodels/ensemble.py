@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from regmodels.architecture import Architecture, family_of, network_of
+from regmodels.input_kinds import InputKinds
 from regmodels.models.layout import Layout, Tensors
 from regmodels.models.neighbours import Neighbours
 from regmodels.models.network import Mode, Network
@@ -44,7 +45,8 @@ class Ensemble:
 
     @functools.cached_property
     def network(self) -> Network:
-        return network_of(self.model, self.params, self.input_shape, self.task.outputs)
+        kinds = functools.partial(InputKinds.restored, self.tensors)
+        return network_of(self.model, self.params, self.input_shape, self.task.outputs, kinds)
 
     @functools.cached_property
     def layout(self) -> Layout:
@@ -61,7 +63,7 @@ class Ensemble:
     @property
     def stacks(self) -> "list[Ensemble]":
         """The whole ensemble, or each member alone if they cannot run as one stack."""
-        return self._members if len(self) > 1 and self.network.stacking_error else [self]
+        return self._members if len(self) > 1 and not self.network.stacks else [self]
 
     @functools.cached_property
     def _members(self) -> "list[Ensemble]":
@@ -98,9 +100,9 @@ class Ensemble:
             raise ValueError(f"expected rows of shape {self.input_shape}, got {tuple(x.shape[1:])}")
         if len(self.stacks) > 1:
             return torch.cat([stack.stage_outputs(x, mode, draw) for stack in self.stacks], 1)
-        parts = [
-            part.to(self._like).expand(len(self), *part.shape) for part in x.split(_CHUNK_ROWS)
-        ]
+        # An exported graph takes any number of rows, so it cannot cut them into chunks.
+        chunks = [x] if torch.compiler.is_exporting() else x.split(_CHUNK_ROWS)
+        parts = [part.to(self._like).expand(len(self), *part.shape) for part in chunks]
         runs = (HookedPass(tensors, mode, self.hooks, draw) for tensors in self.stages)
         with Precision().on(self._like.device):
             return torch.stack(

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import torch
 
-from regmodels.architecture import Architecture, family_of
+from regmodels.architecture import Architecture, family_of, network_of
 from regmodels.catalogue import clean
 from regmodels.data import Data
 from regmodels.ensemble import Model
@@ -80,7 +80,7 @@ def _builder(data: Data, model: Architecture, params: Sequence[Params]) -> Model
     family, sizes = family_of(model), (data.input_shape, data.outputs)
     for each in params:
         family.check(each, *sizes)
-    return ModelBuilder(model, family.network(params[0], *sizes), data)
+    return ModelBuilder(model, network_of(model, params[0], *sizes, data.input_kinds), data)
 
 
 def _fit_one_shape(

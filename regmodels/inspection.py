@@ -3,8 +3,10 @@
 import torch
 from torch import Tensor
 
+from regmodels.blend import Blend
 from regmodels.data import Rows
 from regmodels.ensemble import Ensemble
+from regmodels.models.mlp import Mlp
 from regmodels.models.network import Mode
 from regmodels.regularizers.hooks import HookedPass
 
@@ -22,7 +24,11 @@ def zero_weights(model: Ensemble) -> float:
 def unused_inputs(model: Ensemble) -> list[int]:
     """List the inputs of an MLP whose weights are 0 in every member."""
     first = torch.cat([stage["layer0.weight"] for stage in model.stages])
-    return (first == 0).all(2).all(0).nonzero().flatten().tolist()
+    unused, network = (first == 0).all(2).all(0).tolist(), model.network
+    embedded = network.embedded if isinstance(network, Mlp) else None
+    sources = embedded.sources if embedded else range(len(unused))
+    used = {source for source, idle in zip(sources, unused, strict=False) if not idle}
+    return sorted(set(sources) - used)
 
 
 class _CountingPass(HookedPass):
@@ -57,7 +63,7 @@ def error_correlation(model: Ensemble, rows: Rows) -> float:
     return (shared / (products.trace() / count)).nan_to_num(1).item()
 
 
-def attacked_predictions(model: Ensemble, rows: Rows, radius: float) -> Tensor:
+def attacked_predictions(model: Ensemble | Blend, rows: Rows, radius: float) -> Tensor:
     """Predict classes after the fast gradient sign attack on the whole model."""
     parts = []
     for inputs, y in zip(rows.x.split(_CHUNK_ROWS), rows.y.split(_CHUNK_ROWS), strict=True):

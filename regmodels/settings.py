@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
+from regmodels.input_kinds import InputKinds
 from regmodels.tasks import Task, resolve_task
 
 Value = float | int | bool | str | None
@@ -70,6 +71,7 @@ class Problem:
     input_shape: tuple[int, ...]
     auxiliary: bool
     task: Task | None = None  # It defaults to that of `classes`.
+    kinds: InputKinds = dataclasses.field(default_factory=InputKinds)
 
     @property
     def outputs(self) -> int:
@@ -86,6 +88,7 @@ class Requirement:
 
 
 IMAGES = Requirement(lambda problem: len(problem.input_shape) == 3, "images")
+TABLE = Requirement(lambda problem: len(problem.input_shape) == 1, "a table")
 CLASSES = Requirement(lambda problem: problem.classes > 0, "a classification")
 MLP = Requirement(lambda problem: problem.model != "cnn", "model: mlp")
 
@@ -116,6 +119,7 @@ class Setting:
     passes: float = 0.0  # through the network, forward and back, that it adds to each step
     reads_rows: bool = False  # beyond those of its batch, so that folds cannot share a stack
     by_name_only: bool = False  # left out of a sweep of all methods
+    listed: bool = True  # among the params of a sweep that does not name it
 
     @property
     def domain(self) -> str:

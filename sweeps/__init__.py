@@ -6,8 +6,8 @@ The names in `__all__` are public; every submodule is internal.
 import importlib
 from typing import TYPE_CHECKING
 
-# Loading an exported model puts its own copy of both packages first on the path. If only one of
-# ours had been imported by then, the two would be of different releases.
+# A model that was exported in format 1 puts its own copy of both packages first on the path. If
+# only one of ours had been imported by then, the two would be of different releases.
 import regmodels  # noqa: F401
 from sweeps.errors import BadInput, DataWarning, SweepFailed
 

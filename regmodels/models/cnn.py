@@ -51,8 +51,8 @@ class Cnn(Layered):
             positions.append(height * width)
         return channels, positions
 
-    def units_last(self, x: Tensor) -> Tensor:
-        return x.permute(0, 1, 3, 4, 2).contiguous()
+    def first_features(self, x: Tensor, run: Pass) -> Tensor:
+        return run.features(x).permute(0, 1, 3, 4, 2).contiguous()
 
     def pool(self, name: str, h: Tensor, run: Pass) -> Tensor:
         if min(h.shape[2:4]) < _SMALLEST_POOLED:

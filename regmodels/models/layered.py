@@ -88,8 +88,8 @@ class Layered(Network):
         """Return the number of input units, and of the positions that each layer sees."""
 
     @abstractmethod
-    def units_last(self, x: Tensor) -> Tensor:
-        """Rearrange inputs so that their units are the last axis."""
+    def first_features(self, x: Tensor, run: Pass) -> Tensor:
+        """Turn inputs into what the first layer sees, with its units as the last axis."""
 
     def pool(self, name: str, h: Tensor, run: Pass) -> Tensor:
         return h
@@ -142,7 +142,7 @@ class Layered(Network):
         return math.prod(input_shape) + self.units * sum(self.extents(input_shape)[1][:-1])
 
     def trunk(self, x: Tensor, run: Pass) -> Tensor:
-        h = self.units_last(run.inputs(x))
+        h = self.first_features(run.inputs(x), run)
         for layer in range(self.depth):
             h = run.hidden(f"hidden{layer}", self._layer(layer, h, run))
         return h.flatten(2)

@@ -35,7 +35,11 @@ def _multiply(x: Tensor, w: Tensor, bias: Tensor | None) -> Tensor:
 
 def convolve(x: Tensor, w: Tensor, bias: Tensor | None) -> Tensor:
     """Convolve with padding that keeps the size. On a CPU, all but small members go in turn."""
-    if x.is_cuda or x.shape[1:-1].numel() * w.shape[-1] <= _MOST_OUTPUTS_GROUPED:
+    if (
+        x.is_cuda
+        or torch.compiler.is_exporting()
+        or x.shape[1:-1].numel() * w.shape[-1] <= _MOST_OUTPUTS_GROUPED
+    ):
         return convolve_grouped(x, w, bias)
     return convolve_in_turn(x, w, bias)
 

@@ -1,12 +1,21 @@
 """A stacked multilayer perceptron. It takes an image as one long row."""
 
+import functools
 import math
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 from torch import Tensor
 
+from regmodels.input_kinds import InputKinds
+from regmodels.models.embedding import Embedding
 from regmodels.models.layered import HIDDEN_UNITS, Layered
-from regmodels.settings import Role, setting
+from regmodels.models.layout import Slot, Tensors
+from regmodels.models.network import Pass
+from regmodels.settings import TABLE, Need, Role, setting
+
+_EMBEDS = Need("embedding", lambda kind: kind != "none", "embedding is periodic")
 
 
 @dataclass(frozen=True)
@@ -21,13 +30,68 @@ class Mlp(Layered):
         search=(32, 64, 128, 256),
         needs=(HIDDEN_UNITS,),
     )
+    embedding: str = setting(
+        "Learned features of a table: waves of each number, a vector for each rare level, and a "
+        "scale for each feature",
+        default="none",
+        role=Role.SHAPE,
+        choices=("none", "periodic"),
+        search=("none", "periodic"),
+        requires=(replace(TABLE, of="periodic"),),
+        listed=False,
+    )
+    embedding_size: int = setting(
+        "Waves for each number",
+        default=4,
+        role=Role.SHAPE,
+        at_least=0,
+        search=(2, 4, 8),
+        needs=(_EMBEDS,),
+    )
+    embedding_frequency: float = setting(
+        "How fast the waves are at first, in cycles for each deviation of a number",
+        default=0.3,
+        role=Role.SHAPE,
+        above=0.0,
+        search=(0.1, 0.3, 2.0),
+        needs=(_EMBEDS,),
+    )
+    # Only an embedding has these, and takes them from the data.
+    kinds: InputKinds = field(default_factory=InputKinds)
+    inputs: int = 0
 
     @property
     def units(self) -> int:
         return self.width
 
-    def extents(self, input_shape: tuple[int, ...]) -> tuple[int, list[int]]:
-        return math.prod(input_shape), [1] * (self.depth + 1)
+    @functools.cached_property
+    def embedded(self) -> Embedding | None:
+        if self.embedding == "none":
+            return None
+        return Embedding(self.inputs, self.kinds, self.embedding_size, self.embedding_frequency)
 
-    def units_last(self, x: Tensor) -> Tensor:
-        return x.flatten(2)
+    def for_inputs(self, input_shape: tuple[int, ...], kinds: Callable[[], InputKinds]) -> Self:
+        if self.embedding == "none":
+            return self
+        return replace(self, inputs=math.prod(input_shape), kinds=kinds())
+
+    def saved(self, members: int) -> dict[str, Tensor]:
+        return self.kinds.saved(members)
+
+    def start(self, tensors: Tensors, seeds: Sequence[int]) -> None:
+        if self.embedded:
+            self.embedded.start(tensors)
+
+    def slots(self, input_shape: tuple[int, ...], outputs: int) -> list[Slot]:
+        first = self.embedded.slots() if self.embedded else []
+        return first + super().slots(input_shape, outputs)
+
+    def extents(self, input_shape: tuple[int, ...]) -> tuple[int, list[int]]:
+        features = self.embedded.features if self.embedded else math.prod(input_shape)
+        return features, [1] * (self.depth + 1)
+
+    def activations(self, input_shape: tuple[int, ...]) -> int:
+        return super().activations(input_shape) + (self.embedded.features if self.embedded else 0)
+
+    def first_features(self, x: Tensor, run: Pass) -> Tensor:
+        return run.features(self.embedded.forward(x, run) if self.embedded else x).flatten(2)

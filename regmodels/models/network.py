@@ -3,10 +3,11 @@
 import enum
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from typing import ClassVar
+from typing import ClassVar, Self
 
 from torch import Tensor
 
+from regmodels.input_kinds import InputKinds
 from regmodels.models.layout import Slot, Tensors
 from regmodels.randomness import Rng
 from regmodels.settings import Requirement
@@ -50,6 +51,10 @@ class Pass:
     def inputs(self, x: Tensor) -> Tensor:
         return x
 
+    def features(self, x: Tensor) -> Tensor:
+        """Adjust what the first layer sees: the result of `inputs`, or its embedding."""
+        return x
+
     def weight(self, name: str) -> Tensor:
         return self.tensors[name]
 
@@ -91,6 +96,19 @@ class Network(ABC):
     def stacking_error(self) -> str | None:
         """The reason why members cannot share a stack, or None if they can."""
         return None
+
+    @property
+    def stacks(self) -> bool:
+        """Whether members can predict as one stack here."""
+        return not self.stacking_error
+
+    def for_inputs(self, input_shape: tuple[int, ...], kinds: Callable[[], InputKinds]) -> Self:
+        """Return the network for inputs of these `kinds`, if it treats them differently."""
+        return self
+
+    def saved(self, members: int) -> dict[str, Tensor]:
+        """Return what a trained model must hold for `InputKinds.restored` to give those again."""
+        return {}
 
     def start(self, tensors: Tensors, seeds: Sequence[int]) -> None:  # noqa: B027
         """Write the members' starting weights, if they are not those that the slots describe."""

@@ -58,7 +58,7 @@ def multiply(a: Tensor, b: Tensor, out: Tensor | None = None) -> Tensor:
 
 def product(x: Tensor, w: Tensor, bias: Tensor | None) -> Tensor:
     """Compute x·w + bias, which autograd can differentiate any number of times."""
-    if x.numel() * w.shape[2] < _MIN_WITH_AUTOGRAD or not _may_leave_torch(x):
+    if not _may_leave_torch(x) or x.numel() * w.shape[2] < _MIN_WITH_AUTOGRAD:
         return torch.bmm(x, w) if bias is None else torch.baddbmm(bias.unsqueeze(1), x, w)
     z = _Product.apply(x, w)
     return z if bias is None else z.add_(bias.unsqueeze(1))
@@ -66,7 +66,8 @@ def product(x: Tensor, w: Tensor, bias: Tensor | None) -> Tensor:
 
 def _may_leave_torch(a: Tensor) -> bool:
     """Tell whether another library may be faster. With several threads, torch is."""
-    return a.is_cpu and a.dtype is not torch.bfloat16 and torch.get_num_threads() == 1
+    one_core = a.is_cpu and torch.get_num_threads() == 1
+    return one_core and a.dtype is not torch.bfloat16 and not torch.compiler.is_exporting()
 
 
 class _Product(torch.autograd.Function):

@@ -119,6 +119,10 @@ class UserNetwork(Network):
     def trunk(self, x: Tensor, run: Pass) -> Tensor:
         return self._run(x, run, features=True)
 
+    @property
+    def stacks(self) -> bool:
+        return not (self.stacking_error or torch.compiler.is_exporting())
+
     def forward(self, x: Tensor, run: Pass) -> Tensor:
         return self._run(x, run, features=False)
 
@@ -135,14 +139,14 @@ class UserNetwork(Network):
         def member(tensors: dict[str, Tensor], rows: Tensor) -> list[Tensor]:
             tensors = tensors | shared
             result = torch.func.functional_call(self._module, tensors, (rows,))
-            outputs = anatomy.as_outputs(result, len(rows), self._outputs)
+            outputs = anatomy.as_outputs(result, rows.shape[0], self._outputs)
             return [seen[0] if features else outputs, *(tensors[entry.name] for entry in buffers)]
 
         hooks = forward_hooks_for(self.anatomy, run, len(x))
         if features:
             hooks.append((self.anatomy.head or "", lambda _, given, __: seen.append(given[0])))
         self._set_mode(run.mode not in (Mode.EVALUATE, Mode.SAMPLE))
-        x = run.inputs(x).clone()  # the module may write to its inputs
+        x = run.features(run.inputs(x)).clone()  # the module may write to its inputs
         # The module's own noise follows the step alone, so that no member's depends on its pack.
         with (
             anatomy.with_forward_hooks(self._module, hooks),

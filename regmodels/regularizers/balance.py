@@ -30,8 +30,9 @@ class ClassWeight(Regularizer):
     weights: Tensor = state()  # [members, 1, classes]
 
     def start(self, setup: Setup, rng: Rng) -> Self:
-        counts = setup.data.train.y.bincount(minlength=setup.data.classes).to(setup.weights)
-        weights = counts.sum() / ((counts > 0).sum() * counts.clamp_min(1))
+        train = setup.data.train
+        counts = train.y.bincount(train.weight, setup.data.classes).to(setup.weights)
+        weights = counts.sum() / ((counts > 0).sum() * counts.where(counts > 0, 1))
         return replace(self, weights=weights.expand(len(setup.weights), 1, -1))
 
     def batch(self, batch: Batch, rng: Rng) -> Batch:

@@ -93,7 +93,7 @@ class Regularizer:
 
     site: ClassVar[Site] = Site.NETWORK
     first_layer: ClassVar[int] = 0
-    # The passes in which `inputs`, `weight`, `preactivation` and `hidden` run. With EVALUATE, the
+    # The passes in which the hooks from `inputs` to `hidden` run. With EVALUATE, the
     # regularizer and its state are part of the trained model.
     modes: ClassVar[frozenset[Mode]] = frozenset({Mode.TRAIN, Mode.SEPARATE})
     # `hidden` multiplies by factors that do not depend on the units, so it needs no autograd.
@@ -115,7 +115,11 @@ class Regularizer:
         return batch
 
     def inputs(self, x: Tensor, rng: Rng) -> Tensor:
-        """Change the inputs of the network's first layer."""
+        """Change the network's inputs."""
+        return x
+
+    def features(self, x: Tensor, rng: Rng) -> Tensor:
+        """Scale what the first layer sees: the inputs, or their embedding if there is one."""
         return x
 
     def weight(self, w: Tensor, rng: Rng) -> Tensor:

@@ -52,13 +52,13 @@ class InputDropout(Regularizer):
         at_least=0.0,
         below=1.0,
         search=Span(0.0, 0.4),
-        formula="x·m/(1 − p)",
+        formula="x·m/(1 − p); with an embedding, on each of its features",
         advice="When inputs are redundant, as pixels are.",
         cost=Cost.SLIGHT,
         source="Srivastava et al., 2014",
     )
 
-    def inputs(self, x: Tensor, rng: Rng) -> Tensor:
+    def features(self, x: Tensor, rng: Rng) -> Tensor:
         return drop(x, self.input_dropout, rng)
 
 

@@ -170,6 +170,9 @@ class HookedPass(Pass):
     def inputs(self, x: Tensor) -> Tensor:
         return self._hooks.forward("inputs", "", self, x)
 
+    def features(self, x: Tensor) -> Tensor:
+        return self._hooks.forward("features", "", self, x)
+
     def weight(self, name: str) -> Tensor:
         return self._hooks.forward("weight", name, self, self.tensors[name])
 

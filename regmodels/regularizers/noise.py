@@ -83,7 +83,7 @@ class LabelCorruption(Regularizer):
         reads_rows=True,
         by_name_only=True,
     )
-    labels: Tensor = state()  # [members, training rows]
+    labels: Tensor = state()  # [members, training rows, ...]
     task: Task = state()
 
     def start(self, setup: Setup, rng: Rng) -> Self:
@@ -91,10 +91,13 @@ class LabelCorruption(Regularizer):
         pool = torch.arange(task.classes, device=y.device) if task.classes else y
         swapped = rng.once(lambda source: source.random(len(y))) < self.label_corruption[:, None]
         drawn = rng.once(lambda source: source.integers(len(pool), size=len(y)))
-        return replace(self, labels=torch.where(swapped, pool[drawn], y), task=task)
+        return replace(
+            self, labels=torch.where(per_member(swapped, pool[drawn]), pool[drawn], y), task=task
+        )
 
     def batch(self, batch: Batch, rng: Rng) -> Batch:
-        y = self.task.targets(self.labels.gather(1, batch.indices), batch.y.dtype)
+        own = self.labels.take_along_dim(per_member(batch.indices, self.labels), 1)
+        y = self.task.targets(own, batch.y.dtype)
         return replace(batch, y=y)
 
 

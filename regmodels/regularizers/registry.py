@@ -20,6 +20,7 @@ REGULARIZERS: tuple[type[Regularizer], ...] = (
     weights.L2,
     weights.L2Init,
     weights.L1,
+    weights.InputLasso,
     weights.MaxNorm,
     weights.Tie,
     averaging.WeightAveraging,

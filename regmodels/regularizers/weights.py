@@ -6,6 +6,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from regmodels.models.embedding import SCALE, scale_of
 from regmodels.models.network import Site
 from regmodels.randomness import Rng
 from regmodels.regularizers.auxiliary import AUXILIARY, TOWER, TOWERS
@@ -18,7 +19,7 @@ from regmodels.regularizers.base import (
     per_member,
     state,
 )
-from regmodels.settings import Cost, Role, Span, is_on, setting
+from regmodels.settings import Cost, Requirement, Role, Span, is_on, setting
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +96,27 @@ class L1(Regularizer):
     def project(self, w: Tensor, update: Update) -> Tensor:
         threshold = per_member(self.l1, w) * update.step_sizes()
         return w.sub_(w.clamp(-threshold, threshold))
+
+
+@dataclass(frozen=True, eq=False)
+class InputLasso(Regularizer):
+    input_lasso: Tensor = setting(
+        "Penalty on each input as a whole, which fades out the useless ones",
+        off=0.0,
+        at_least=0.0,
+        search=Span(1e-5, 1e-2, log=True),
+        requires=(Requirement(lambda problem: problem.model == "mlp", "model: mlp"),),
+        formula="J + α·Σ(‖w‖ + abs(g)) over the inputs, with each one's weights w in the first "
+        "layer, and its scale g if there is an embedding",
+        advice="With `embedding: periodic`, when few of the columns matter.",
+        source="Yuan and Lin, 2006",
+    )
+
+    def penalty(self, step: Step, rng: Rng) -> Tensor:
+        total = step.tensors["layer0.weight"].norm(dim=2).sum(1)
+        if SCALE in step.tensors:
+            total = total + scale_of(step.tensors).abs().sum(1)
+        return self.input_lasso * total
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """The interface between a task and the code that trains, combines and scores networks."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
 
@@ -27,13 +27,14 @@ class Metric:
     direction: Literal["min", "max"]
     compute: Callable[[Floats, Targets, Floats], Floats]
     counts_rows: bool = False  # It moves in steps of about one over the number of rows.
+    decides: bool = False  # It scores decisions, so thresholds apply to the predictions first.
     under_attack: bool = False  # It scores the predictions on adversarial inputs.
 
 
 class Task(Protocol):
     """Defines a network's outputs, its loss, and how its predictions are combined and scored.
 
-    `y` [rows] is what the data holds for each row. *Outputs* are what a network computes, and
+    `y` [rows, ...] is what the data holds for each row. *Outputs* are what a network computes, and
     *predictions* are outputs after the link function.
     """
 
@@ -57,7 +58,7 @@ class Task(Protocol):
         """The metrics that show what a gain is made of. They may include `CALIBRATED_LOSS`."""
 
     def targets(self, y: Tensor, dtype: torch.dtype) -> Tensor:
-        """Turn `y` [...] into the targets [..., outputs] that the loss takes."""
+        """Turn the `y` of some rows into the targets [..., outputs] that the loss takes."""
 
     def losses(self, outputs: Tensor, targets: Tensor) -> Tensor:
         """Return the loss [members, rows] of outputs [members, rows, outputs]."""
@@ -92,8 +93,23 @@ class Task(Protocol):
     def tempered(self, predictions: NDArray[np.floating], temperature: float) -> Floats:
         """Scale the confidence of predictions [rows, outputs]. Above 1, they become less sure."""
 
+    def calibrated(self, predictions: Tensor, temperature: float, rows: int) -> Tensor:
+        """Apply a temperature, and allow no more confidence than so many `rows` can vouch for."""
+
+    def thresholds(self, predictions: Floats, y: Targets, weights: Floats) -> list[float]:
+        """Choose the probabilities from which a positive is predicted, if the task has any."""
+
+    def decided(self, predictions: Floats, thresholds: Sequence[float]) -> Floats:
+        """Shift predictions so that the usual decision is that of these thresholds."""
+
     def strata(self, y: Targets) -> NDArray[np.int64]:
         """Number the rows so that a split keeps the share of each number in every part."""
+
+
+def mean_of_ratios(ratios: Iterable[tuple[Floats, Floats]], otherwise: float) -> Floats:
+    """Average several ratios of a part and a whole [draws], such as one for each class."""
+    parts, wholes = (np.stack(own, 1) for own in zip(*ratios, strict=True))
+    return np.round(mean_ratio(parts, wholes, otherwise), 12)
 
 
 def mean_ratio(parts: Floats, wholes: Floats, otherwise: float) -> Floats:

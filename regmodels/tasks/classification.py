@@ -1,6 +1,7 @@
 """Predicting one of several classes."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +9,15 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from regmodels.tasks.base import CALIBRATED_LOSS, Floats, Metric, Targets, mean_ratio
+from regmodels.tasks import ranking
+from regmodels.tasks.base import (
+    CALIBRATED_LOSS,
+    Floats,
+    Metric,
+    Targets,
+    mean_of_ratios,
+    mean_ratio,
+)
 
 CALIBRATION_BINS = 15
 _TEMPERATURES = (0.05, 1000.0)
@@ -17,9 +26,14 @@ _BISECTIONS = 14
 
 @dataclass(frozen=True)
 class Classification:
-    """`y` holds class numbers. Outputs are logits, and predictions are log-probabilities."""
+    """`y` holds class numbers. Outputs are logits, and predictions are log-probabilities.
+
+    Average precision and F1 are means over the `positives`, if there are any. A single positive
+    class is predicted from a threshold on.
+    """
 
     classes: int
+    positives: tuple[int, ...] = ()
     name = "classification"
     also_compared = ("accuracy", CALIBRATED_LOSS)
 
@@ -29,13 +43,18 @@ class Classification:
 
     @property
     def metrics(self) -> dict[str, Metric]:
+        of_positives = {
+            "average_precision": Metric("max", self._average_precision, counts_rows=True),
+            "f1": Metric("max", self._f1, counts_rows=True, decides=True),
+        }
         return {
             "loss": Metric("min", _log_loss),
-            "accuracy": Metric("max", _accuracy, counts_rows=True),
-            "balanced_accuracy": Metric("max", _balanced_accuracy, counts_rows=True),
+            "accuracy": Metric("max", _accuracy, counts_rows=True, decides=True),
+            "balanced_accuracy": Metric("max", _balanced_accuracy, counts_rows=True, decides=True),
             "auc": Metric("max", _auc, counts_rows=True),
             "ece": Metric("min", _calibration_error),
             "attacked_accuracy": Metric("max", _accuracy, counts_rows=True, under_attack=True),
+            **(of_positives if self.positives else {}),
         }
 
     def targets(self, y: Tensor, dtype: torch.dtype) -> Tensor:
@@ -101,8 +120,37 @@ class Classification:
         scaled -= scaled.max(1, keepdims=True)
         return scaled - np.log(np.exp(scaled).sum(1, keepdims=True))
 
+    def calibrated(self, predictions: Tensor, temperature: float, rows: int) -> Tensor:
+        """Apply the temperature, and then p → (N·p + 1/K) / (N + 1)."""
+        p = (predictions / temperature).softmax(-1)
+        return ((rows * p + 1 / self.classes) / (rows + 1)).log()
+
+    def thresholds(self, predictions: Floats, y: Targets, weights: Floats) -> list[float]:
+        if len(self.positives) != 1:
+            return []
+        (label,) = self.positives
+        return [ranking.best_threshold(np.exp(predictions[:, label]), y == label, weights)]
+
+    def decided(self, predictions: Floats, thresholds: Sequence[float]) -> Floats:
+        shifted = predictions.copy()
+        for label, threshold in zip(self.positives, thresholds, strict=False):
+            shifted[:, label] = np.where(np.exp(shifted[:, label]) >= threshold, np.inf, -np.inf)
+        return shifted
+
     def strata(self, y: Targets) -> NDArray[np.int64]:
         return y.astype(np.int64)
+
+    def _average_precision(self, predictions: Floats, y: Targets, weights: Floats) -> Floats:
+        each = (
+            ranking.average_precision(predictions[:, n], y == n, weights) for n in self.positives
+        )
+        return mean_of_ratios(each, 0.0)
+
+    def _f1(self, predictions: Floats, y: Targets, weights: Floats) -> Floats:
+        predicted = predictions.argmax(1)
+        return mean_of_ratios(
+            (ranking.f1(predicted == n, y == n, weights) for n in self.positives), 0.0
+        )
 
 
 def confidence_bins(predictions: NDArray[np.floating]) -> tuple[Floats, NDArray[np.intp]]:
@@ -127,16 +175,8 @@ def _balanced_accuracy(predictions: Floats, y: Targets, weights: Floats) -> Floa
 
 def _auc(predictions: Floats, y: Targets, weights: Floats) -> Floats:
     """Average the AUC of each class against the rest. Ties count half."""
-    ordered, pairs = [], []
-    for label in [1] if predictions.shape[1] == 2 else np.unique(y).astype(int):
-        positives, negatives = np.flatnonzero(y == label), np.flatnonzero(y != label)
-        negatives = negatives[np.argsort(predictions[negatives, label])]
-        below = np.pad(weights[:, negatives].cumsum(1), ((0, 0), (1, 0)))
-        ranked, placed = predictions[negatives, label], predictions[positives, label]
-        left, right = ranked.searchsorted(placed, "left"), ranked.searchsorted(placed, "right")
-        ordered.append((weights[:, positives] * (below[:, left] + below[:, right])).sum(1) / 2)
-        pairs.append(weights[:, positives].sum(1) * below[:, -1])
-    return np.round(mean_ratio(np.stack(ordered, 1), np.stack(pairs, 1), otherwise=0.5), 12)
+    labels = [1] if predictions.shape[1] == 2 else np.unique(y).astype(int)
+    return mean_of_ratios((ranking.auc(predictions[:, n], y == n, weights) for n in labels), 0.5)
 
 
 def _calibration_error(predictions: Floats, y: Targets, weights: Floats) -> Floats:

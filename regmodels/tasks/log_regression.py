@@ -7,8 +7,6 @@ import numpy as np
 from regmodels.tasks.base import Floats, Metric, Targets
 from regmodels.tasks.regression import Regression
 
-_MOST_DEVIATIONS = 10
-
 
 @dataclass(frozen=True)
 class LogRegression(Regression):
@@ -16,6 +14,7 @@ class LogRegression(Regression):
 
     mean: float = 0.0
     offset: float = 0.0
+    most_deviations = 10
 
     @property
     def metrics(self) -> dict[str, Metric]:
@@ -24,7 +23,7 @@ class LogRegression(Regression):
 
     def original(self, y: Floats) -> Floats:
         """Undo the logarithm. A wild prediction is capped, so that it stays finite."""
-        logs = np.minimum(y.astype(np.float64), _MOST_DEVIATIONS) * self.scale + self.mean
+        logs = np.minimum(y.astype(np.float64), self.most_deviations) * self.scale + self.mean
         return np.maximum(np.exp(logs) - self.offset, 0)
 
     def _of_values(self, metric: Metric) -> Metric:

@@ -1,5 +1,6 @@
 """Predicting one number."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,9 +17,12 @@ class Regression:
 
     scale: float = 1.0
     name = "regression"
-    outputs = 1
     classes = 0
     also_compared = ("rmse",)
+
+    @property
+    def outputs(self) -> int:
+        return 1
 
     @property
     def metrics(self) -> dict[str, Metric]:
@@ -63,6 +67,15 @@ class Regression:
 
     def tempered(self, predictions: NDArray[np.floating], temperature: float) -> Floats:
         return predictions.astype(np.float64)
+
+    def calibrated(self, predictions: Tensor, temperature: float, rows: int) -> Tensor:
+        return predictions
+
+    def thresholds(self, predictions: Floats, y: Targets, weights: Floats) -> list[float]:
+        return []
+
+    def decided(self, predictions: Floats, thresholds: Sequence[float]) -> Floats:
+        return predictions
 
     def strata(self, y: Targets) -> NDArray[np.int64]:
         return np.zeros(len(y), dtype=np.int64)

@@ -100,4 +100,5 @@ class ModelBuilder:
         own = tuple(f"{method.__name__}/" for method in enabled_regularizers([params]))
         names = [name for name in members[0].state if name.startswith(own)]
         tensors |= {name: torch.stack([member.state[name] for member in members]) for name in names}
+        tensors |= self.network.saved(len(members))
         return Ensemble(self.model, params, self.data.input_shape, self.data.task, tensors)

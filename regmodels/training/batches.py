@@ -40,6 +40,7 @@ class BatchOrder:
         rows: int,
         device: torch.device,
         folds: FoldRanges | None = None,
+        weight: Tensor | None = None,
     ) -> None:
         batching = read(Batching, members[0].params)
         rows = int(folds.counts.max()) if folds else rows
@@ -56,7 +57,7 @@ class BatchOrder:
             whole = torch.arange(rows, device=device)
             samples = torch.where(torch.tensor(bagged, device=device)[:, None], drawn, whole)
             self._samples = folds.indices(fold_of, samples) if folds else samples
-        self._rows = rows
+        self._rows, self._weight = rows, weight
         self._epochs = batching.max_epochs
         self._spans = batching.spans(rows)
         self.steps_per_epoch = len(self._spans)
@@ -65,11 +66,24 @@ class BatchOrder:
     def keep(self, members: list[int]) -> None:
         self._shuffle_of = self._shuffle_of[members]
 
+    def _by_weight(self, shuffles: Tensor, weight: Tensor) -> Tensor:
+        """Repeat each row in proportion to its weight, by systematic sampling.
+
+        The expected loss is then the weighted one, and no regularizer need know of weights.
+        """
+        ends = weight[shuffles].double().cumsum(1)
+        starts = self._rng.once(lambda source: source.random(1))
+        marks = self._rng.once(lambda source: source.permutation(self._rows)) + starts
+        places = torch.searchsorted(ends, marks * ends[:, -1:] / self._rows, right=True)
+        return shuffles.gather(1, places.clamp_(max=self._rows - 1))
+
     def __iter__(self) -> Iterator[Tensor]:
         """Yield the row indices [members, batch] of each step."""
         for epoch in range(self._epochs):
             shuffles = self._rng.at(epoch).once(lambda source: source.permutation(self._rows))
             if self._samples is not None:
                 shuffles = self._samples.gather(1, shuffles)
+            if self._weight is not None:
+                shuffles = self._by_weight(shuffles, self._weight)
             for span in self._spans:
                 yield shuffles[:, span].index_select(0, self._shuffle_of)

@@ -25,9 +25,8 @@ def train_stack(
     """Train members that agree in every shape setting."""
     if len(members) > 1 and network.stacking_error:
         return [train_stack(network, data, [member], halving)[0] for member in members]
-    order = BatchOrder(
-        members, len(data.train), data.train.x.device, data.folds[0] if data.folds else None
-    )
+    folds = data.folds[0] if data.folds else None
+    order = BatchOrder(members, len(data.train), data.train.x.device, folds, data.train.weight)
     eval_every = read(EarlyStopping, members[0].params).eval_every or order.steps_per_epoch
     horizon = members[0].horizon or order.steps
     stack = Stack(network, data, members, horizon)

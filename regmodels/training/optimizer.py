@@ -31,6 +31,16 @@ class OptimizerSettings:
         search=Span(0.5, 0.99),
         needs=(Need("optimizer", lambda name: name == "sgd", "optimizer is sgd"),),
     )
+    adam_beta2: float = setting(
+        "Decay of Adam's mean of the squared gradients",
+        default=0.999,
+        role=Role.SHAPE,
+        above=0.0,
+        below=1.0,
+        search=(0.95, 0.999),
+        needs=(Need("optimizer", lambda name: name == "adamw", "optimizer is adamw"),),
+        listed=False,
+    )
     schedule: str = setting(
         "Learning rate over time; cosine falls to 0 at max_epochs",
         default="constant",
@@ -89,22 +99,22 @@ class Sgd(Optimizer):
 class Adam(Optimizer):
     """Takes Adam's step. The decay that makes it AdamW is the `weight_decay` regularizer."""
 
-    BETAS = (0.9, 0.999)
     EPSILON = 1e-8
 
     def __init__(self, params: Sequence[Params], weights: Tensor) -> None:
         super().__init__(params, weights)
+        self._betas = 0.9, read(OptimizerSettings, params[0]).adam_beta2
         self._mean = torch.zeros_like(weights)
         self._square = torch.zeros_like(weights)
         self._steps = [torch.zeros((), dtype=torch.float32, device=weights.device)]
 
     def apply(self, weights: Tensor, gradient: Tensor, lr: Tensor) -> None:
         self._steps[0] += 1
-        adam_direction(gradient, self._mean, self._square, self._steps, self.BETAS, self.EPSILON)
+        adam_direction(gradient, self._mean, self._square, self._steps, self._betas, self.EPSILON)
         weights.addcmul_(gradient, lr.unsqueeze(1))
 
     def step_sizes(self, lr: Tensor) -> Tensor:
-        correction = 1 - self.BETAS[1] ** self._steps[0].to(lr)
+        correction = 1 - self._betas[1] ** self._steps[0].to(lr)
         return lr.unsqueeze(1) / (self._square / correction).sqrt_().add_(self.EPSILON)
 
 

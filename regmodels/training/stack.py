@@ -77,7 +77,7 @@ class Stack:
         """Gather the training rows at `indices` [members, batch], and run the `batch` hooks."""
         train, flat = self.data.train, indices.flatten()
         x = train.x.index_select(0, flat).unflatten(0, indices.shape)
-        y = self.data.targets(train.y.index_select(0, flat).view(indices.shape))
+        y = self.data.targets(train.y.index_select(0, flat).unflatten(0, indices.shape))
         return self.hooks.batch(Batch(x, y, indices), self.steps_done)
 
     def training_pass(self, tensors: Tensors, mode: Mode = Mode.TRAIN) -> HookedPass:
@@ -130,10 +130,13 @@ class Stack:
         folds = data.folds[1] if data.folds else None
         counts = folds.counts[self._folds] if folds else rows.y.new_full((1,), len(rows))
         longest = int(folds.counts.max()) if folds else len(rows)
-        total = weights.new_zeros(len(weights))
+        total, counted = weights.new_zeros(len(weights)), weights.new_zeros(len(counts))
         for positions in torch.arange(longest, device=total.device).split(_CHUNK_ROWS):
             indices = folds.indices(self._folds, positions) if folds else positions.unsqueeze(0)
             x = rows.x[indices].expand(len(weights), -1, *data.input_shape)
             losses = data.task.losses(self.forward(x, run), data.targets(rows.y[indices]))
-            total += (losses * (positions < counts[:, None])).sum(1)
-        return total / counts
+            shares = positions < counts[:, None]
+            shares = shares if rows.weight is None else shares * rows.weight[indices].to(total)
+            total += (losses * shares).sum(1)
+            counted += shares.sum(1)
+        return total / counted

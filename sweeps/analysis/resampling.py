@@ -80,7 +80,11 @@ class Resampler:
             picks = source.integers(count, size=(min(at_once, total - start), count))
             if start == 0:
                 picks[0] = np.arange(count)
-            weights = np.stack([np.bincount(pick, minlength=count)[blocks] for pick in picks])
+            counts = [np.bincount(pick, minlength=count)[blocks] for pick in picks]
+            weights = np.array(counts, np.float64)
+            if truth.weights is not None:
+                # A resample of nothing but weightless rows counts them as they are.
+                weights = weights * truth.weights + truth.shares * 1e-12
             weights = weights / weights.sum(1, keepdims=True)
             for predictions, into in zip(models, scores, strict=True):
                 exact = predictions.astype(np.float64)

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from regmodels.tasks import Metric, Task
-from regmodels.tasks.base import CALIBRATED_LOSS
+from regmodels.tasks import Task
+from regmodels.tasks.base import CALIBRATED_LOSS, Floats
 from sweeps.records import Scores
 
 
@@ -20,6 +20,31 @@ class Truth:
     task: Task
     y: NDArray[Any]
     blocks: NDArray[np.intp] | None = None  # Rows of one block are not independent.
+    weights: NDArray[np.floating] | None = None
+
+    @property
+    def shares(self) -> Floats:
+        """How much each row counts. The shares sum to 1."""
+        weights = np.ones(len(self.y)) if self.weights is None else self.weights.astype(np.float64)
+        return weights / weights.sum()
+
+    @property
+    def by_weight(self) -> NDArray[np.intp] | slice:
+        """Select rows in proportion to their weights, for code that takes none."""
+        if self.weights is None:
+            return np.s_[:]
+        marks = (np.arange(len(self.y)) + 0.5) / len(self.y)
+        return self.shares.cumsum().searchsorted(marks)
+
+    def temperature(self, predictions: NDArray[np.floating]) -> float | None:
+        return self.task.temperature(predictions[self.by_weight], self.y[self.by_weight])
+
+    def thresholds(self, predictions: NDArray[np.floating]) -> list[float]:
+        return self.task.thresholds(predictions.astype(np.float64), self.y, self.shares)
+
+    def loss(self, predictions: NDArray[np.floating]) -> float:
+        compute = self.task.metrics["loss"].compute
+        return float(compute(predictions.astype(np.float64), self.y, self.shares[None])[0])
 
 
 @dataclass(frozen=True)
@@ -28,33 +53,33 @@ class Predictions:
 
     plain: NDArray[np.floating]
     attacked: NDArray[np.floating] | None = None
-    temperature: float | None = None  # Fitted to the validation rows, if the task has one.
+    # These were fitted to the validation rows, if the task has them.
+    temperature: float | None = None
+    thresholds: Sequence[float] = ()
 
-    def seen_by(self, metric: str, task: Task) -> NDArray[np.floating] | None:
+    def seen_by(self, name: str, task: Task) -> NDArray[np.floating] | None:
         """Return the predictions that a metric is computed on, if there are any."""
-        if metric != CALIBRATED_LOSS:
-            return self.for_metric(task.metrics[metric])
-        return task.tempered(self.plain, self.temperature) if self.temperature else None
-
-    def for_metric(self, metric: Metric) -> NDArray[np.floating] | None:
+        if name == CALIBRATED_LOSS:
+            return task.tempered(self.plain, self.temperature) if self.temperature else None
+        if (metric := task.metrics[name]).decides and len(self.thresholds):
+            return task.decided(self.plain.astype(np.float64), [*self.thresholds])
         return self.attacked if metric.under_attack else self.plain
 
     def scores(self, truth: Truth) -> Scores | None:
         """Compute every metric that there are predictions for, or None if any is not finite."""
         if not np.isfinite(self.plain).all():
             return None
-        even = np.full((1, len(truth.y)), 1 / len(truth.y))
         scores = {
-            name: float(metric.compute(own.astype(np.float64), truth.y, even)[0])
+            name: float(metric.compute(own.astype(np.float64), truth.y, truth.shares[None])[0])
             for name, metric in truth.task.metrics.items()
-            if (own := self.for_metric(metric)) is not None
+            if (own := self.seen_by(name, truth.task)) is not None
         }
         return scores if all(map(math.isfinite, scores.values())) else None
 
 
-def reference_scores(train_y: NDArray[Any], test: Truth) -> Scores:
+def reference_scores(train: Truth, test: Truth) -> Scores:
     """Score the best prediction that the training targets allow without any input."""
-    constant = np.tile(test.task.constant_prediction(train_y), (len(test.y), 1))
+    constant = np.tile(test.task.constant_prediction(train.y[train.by_weight]), (len(test.y), 1))
     return Predictions(constant, constant).scores(test) or {}
 
 

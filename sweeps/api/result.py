@@ -10,6 +10,7 @@ from sweeps.ledger.snapshot import Snapshot
 from sweeps.records import COSTS, Record, Scores, SweepState, Trial, plain
 from sweeps.report.as_json import arm_objects, best_object, sweep_object
 from sweeps.report.verdict import sentence
+from sweeps.spec.changes import fixed_yaml
 from sweeps.spec.request import read_reading
 from sweeps.system.environment import PRIVATE_MLFLOW, variables
 
@@ -83,17 +84,43 @@ class Result:
         names = ["arm", f"test_{self.metric}", "gain", "low", "high", "verdict", "state", "params"]
         return pd.DataFrame(rows, columns=[*names, "negligible", *(f"gain_{x}" for x in also)])
 
-    def predict(self, rows: "NewRows", *, overrides: Sequence[str] = ()) -> "pd.DataFrame":
-        """Predict the rows of a data frame, an array or a file with the recommended model.
+    def predict(
+        self,
+        rows: "NewRows",
+        *,
+        overrides: Sequence[str] = (),
+        keep: str | Sequence[str] = (),
+        threshold: float | None = None,
+    ) -> "pd.DataFrame":
+        """Predict the rows of a data frame, an array or a file with the kept model.
 
-        The columns are `prediction`, and then each class's probability.
-        `overrides` say how to read a file, such as "data.encoding=cp1252".
+        The columns are those to `keep`, `prediction`, and then each class's probability.
+        `overrides` say how to read a file, such as "data.encoding=cp1252". The positive class is
+        predicted from the probability `threshold` on.
         Rows that are unlike the training rows give a `sweeps.DataWarning`.
         """
-        model = self._sweep.model()
+        model, keep = self._sweep.model(), [keep] if isinstance(keep, str) else keep
         from sweeps.model.kept import KeptModel
 
-        return KeptModel.load(model).predict(rows, read_reading(overrides), stacklevel=3)
+        reading = read_reading(overrides)
+        return KeptModel.load(model).predict(rows, reading, keep, threshold, stacklevel=3)
+
+    @property
+    def rows(self) -> "pd.DataFrame":
+        """A row for each of the table's: its `part` of the split, and its held-out prediction."""
+        import pandas as pd
+
+        return pd.read_parquet(self._sweep.rows_file())
+
+    def settings(self) -> str:
+        """Return a sweep file that trains only the recommended settings."""
+        sweep = self._sweep
+        if (best := sweep.best) is None:
+            raise BadInput(f"the sweep {self.name!r} has no complete trial yet.")
+        text = fixed_yaml(sweep.header, sweep.header.design.kept_params(best.params))
+        return (
+            f"# The settings of trial {best.number}. Paths are as the sweep was given them.\n{text}"
+        )
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write the report: one HTML file that needs nothing else."""
@@ -101,11 +128,23 @@ class Result:
 
         Path(path).write_text(render_report(self._sweep), encoding="utf-8")
 
-    def export(self, folder: str | os.PathLike[str]) -> None:
-        """Write the recommended model for `mlflow.pyfunc.load_model`, into a new folder."""
-        model = self._sweep.model()
-        if (path := Path(folder)).exists() and (path.is_file() or any(path.iterdir())):
-            raise BadInput(f"{folder} exists and is left as it is. Export to a new folder.")
+    def export(self, folder: str | os.PathLike[str], *, format: str = "mlflow") -> None:
+        """Write the kept model into a new folder: for `mlflow.pyfunc.load_model`, or as "onnx".
+
+        For ONNX, a path that ends in .onnx names the file itself.
+        """
+        if format not in ("mlflow", "onnx"):
+            raise BadInput(f"--format {format}: give mlflow or onnx.")
+        model, path = self._sweep.model(), Path(folder)
+        is_file = format == "onnx" and path.suffix == ".onnx"
+        for taken in (path, path.with_suffix(".json")) if is_file else (path,):
+            if taken.exists() and (is_file or taken.is_file() or any(taken.iterdir())):
+                raise BadInput(f"{taken} exists and is left as it is. Export to a new folder.")
+        if format == "onnx":
+            from sweeps.model.onnx.export import export_onnx
+
+            export_onnx(model, path if is_file else path / "model.onnx")
+            return
         with variables(PRIVATE_MLFLOW):
             from sweeps.tracking.export import export_model
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from sweeps.backends.packs import Pack, PackResult
     from sweeps.records import (
         Axis,
+        BlendPlan,
         Conclusion,
         Confirmation,
         Goal,
@@ -80,6 +81,7 @@ class Trainer(Protocol):
     notes: list[str]
     problem: Problem | None  # None if all keys are the user's own.
     divergence: str  # What it means when every trial diverges, and what to do.
+    blender: Blender | None  # None if the recommended trial is kept.
     least_memory: tuple[int, str]  # The bytes that its largest trial needs, and that trial's sizes.
     scored_folds: int  # The fresh seeds take turns at scoring this many folds.
 
@@ -112,11 +114,27 @@ class Trainer(Protocol):
         A pair with fewer than two seeds in common has no estimate.
         """
 
-    def keep(self, found: Findings, weights: Callable[[], bytes], folder: Path) -> Conclusion:
-        """Write the best trial's model into `folder`, if there is one, and score it."""
+    def keep(
+        self,
+        found: Findings,
+        weights: Callable[[], bytes],
+        payload: Callable[[int], bytes],
+        folder: Path,
+    ) -> Conclusion:
+        """Write the model into `folder`, if there is one, and score it.
+
+        `weights` gives those of the recommended trial.
+        """
 
     def advise(self, found: Findings, conclusion: Conclusion) -> Iterator[str]:
         """Give the warnings that apply to the finished sweep."""
+
+
+class Blender(Protocol):
+    plan: BlendPlan
+
+    def picks(self, runs: Sequence[Confirmation], payload: Callable[[int], bytes]) -> list[int]:
+        """Choose among complete candidates, and return how often each is picked."""
 
 
 class Workload(Protocol):

@@ -12,7 +12,7 @@ from sweeps.records import Outcome
 # An outcome keeps at most this many points of each curve.
 CURVE_POINTS = 40
 
-Purpose = Literal["search", "final", "confirm", "keep"]
+Purpose = Literal["search", "final", "confirm", "keep", "blend", "retrain"]
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,8 @@ class Pack:
     """The recipes that one worker trains together.
 
     A pack to `confirm` returns predictions for the scored rows. One to `search` or `keep` returns
-    the weights of its best recipe, unless it cross-validates.
+    the weights of its best recipe, unless it cross-validates. One to `blend` or `retrain` has one
+    recipe, and returns its networks from all folds with their out-of-fold predictions.
     """
 
     numbers: list[int]  # The numbers of its trials or confirmations.

@@ -24,6 +24,8 @@ for _other in (
     outputs.report,
     outputs.predict,
     outputs.export,
+    outputs.rows,
+    outputs.settings,
     outputs.trials,
     ui.ui,
     managing.sync,

@@ -39,14 +39,23 @@ def predict(
         list[str] | None,
         typer.Option("--set", metavar="KEY=VALUE", help="How to read DATA, such as data.decimal=,"),
     ] = None,
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Copy a column through, such as an id. Repeatable."),
+    ] = None,
+    threshold: Annotated[
+        float | None, typer.Option(help="Predict the positive class from this probability on.")
+    ] = None,
     home: HomePath = None,
 ) -> None:
-    """Predict with the recommended model, as CSV."""
+    """Predict with the kept model, as CSV."""
     result = api.load(name, home)
     if output and _writable(output).resolve() == data.resolve():
         raise BadInput(f"-o {output} would overwrite the rows to predict. Choose another file.")
     with warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught:
-        predictions = result.predict(data, overrides=sets or ())
+        predictions = result.predict(
+            data, overrides=sets or (), keep=keep or (), threshold=threshold
+        )
     for warning in caught:
         say(f"warning: {warning.message}")
     _write_csv(predictions, output)
@@ -73,11 +82,28 @@ def trials(
 def export(
     name: SweepName,
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
+    kind: Annotated[str, typer.Option("--format", help="mlflow or onnx.")] = "mlflow",
     home: HomePath = None,
 ) -> None:
-    """Write the recommended model for mlflow.pyfunc.load_model."""
-    api.load(name, home).export(folder)
+    """Write the kept model for mlflow.pyfunc.load_model, or as ONNX."""
+    api.load(name, home).export(folder, format=kind)
     print(folder.absolute())
+
+
+def rows(name: SweepName, output: Output = None, home: HomePath = None) -> None:
+    """Write each row's part of the split and its held-out prediction, as CSV."""
+    _write_csv(api.load(name, home).rows, output and _writable(output))
+
+
+def settings(name: SweepName, output: Output = None, home: HomePath = None) -> None:
+    """Write the recommended settings as a sweep file."""
+    text = api.load(name, home).settings()
+    if output is None:
+        print(text, end="")
+    elif _writable(output).exists():
+        raise BadInput(f"{output} exists and is left as it is. Choose another file with -o.")
+    else:
+        output.write_text(text, encoding="utf-8")
 
 
 def _write_csv(table: "pd.DataFrame", output: Path | None) -> None:

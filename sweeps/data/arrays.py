@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from regmodels.tasks import Task
 
 Inputs = NDArray[np.float32]  # [rows, ...]
-Targets = NDArray[Any]  # [rows]
+Targets = NDArray[Any]  # [rows], or [rows, targets]
 Indices = NDArray[np.intp]  # row numbers
 
 
@@ -22,6 +22,7 @@ class Part:
     x: Inputs
     y: Targets
     auxiliary: NDArray[np.float32] | None = None  # [rows, tasks], with NaN for unknown values
+    weight: NDArray[np.float32] | None = None
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,8 @@ class Split:
     auxiliary_classes: tuple[int, ...]
     folds: Sequence["Split"]  # for cross-validation; these have no test rows
     rotations: Sequence["Split"] = ()  # Each scores a third of the training rows.
+    # For a blend: the fold of each training and validation row; then again with the test rows.
+    blend_folds: Sequence[Indices] = ()
 
     @property
     def scored_folds(self) -> list["Split"]:

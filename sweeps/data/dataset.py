@@ -5,13 +5,21 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from regmodels.randomness import derive
-from sweeps.data.arrays import Split
+from sweeps.data.arrays import Indices, Split
 from sweeps.data.encoding import SplitEncoder
 from sweeps.data.loading import open_source
 from sweeps.data.preprocessing import Preprocessing
 from sweeps.data.reading.sources import Sources
-from sweeps.data.splitting import SplitIndices, SplitKeys, choose_rotations, choose_split
+from sweeps.data.splitting import (
+    SplitIndices,
+    SplitKeys,
+    choose_rotations,
+    choose_split,
+    fold_numbers,
+)
 from sweeps.data.targets import Target
 from sweeps.errors import BadKey, listing, naming
 from sweeps.records import DataSummary
@@ -28,6 +36,8 @@ class Dataset:
     preprocessing: Preprocessing  # of the first split
     summary: DataSummary
     notes: list[str]
+    places: dict[str, Indices]  # Where the rows of each part of the first split lie in the table.
+    table_rows: int
 
     @property
     def main(self) -> Split:
@@ -48,37 +58,42 @@ def _without_training_inputs(split: Split) -> Split:
     return replace(split, train=train, validation=validation, folds=folds, rotations=rotations)
 
 
-def load_dataset(
-    spec: DataSpec,
-    sources: Sources,
-    seed: int,
-    splits: int = 1,
-    rotate: bool = False,
-    exact_labels: bool = True,
-) -> Dataset:
-    """Load the data. `rotate` gives the only split of a small table further folds to score.
+@dataclass(frozen=True)
+class Uses:
+    """What the rest of the sweep will do with the data."""
 
-    Without `exact_labels`, the table is read as in format 1.
-    """
-    source, spec = open_source(spec, sources, exact_labels)
+    splits: int = 1
+    rotate: bool = False  # The only split of a small table gets further folds to score.
+    blends: bool = False
+    by_positives: bool = False  # A metric asks how well the positive rows are found.
+    many_levels: bool = False  # The network embeds rare levels.
+    exact_labels: bool = True  # Without, the table is read as in format 1.
+
+
+def load_dataset(spec: DataSpec, sources: Sources, seed: int, uses: Uses | None = None) -> Dataset:
+    uses = uses or Uses()
+    source, spec = open_source(spec, sources, uses.exact_labels, uses.many_levels)
+    splits = uses.splits
     if splits > 1 and (source.table.given_test or spec.split.time):
         raise BadKey(
             "compare.splits", "the test rows are fixed, by a file or by time. Remove the key."
         )
     seeds = [seed, *(derive(seed, "split", number) % 2**32 for number in range(1, splits))]
     with naming(spec.source):
-        encoder = SplitEncoder(source, spec)
+        encoder = SplitEncoder(source, spec, uses.by_positives)
         chosen = [choose_split(encoder.keys, spec, each) for each in seeds]
         main, preprocessing, columns = encoder.encode(chosen[0])
         repeats = [encoder.encode(indices)[0] for indices in chosen[1:]]
         is_small = len(main.train.y) <= _ROTATED_ROWS and main.train.x.size <= _ROTATED_VALUES
-        if rotate and is_small and not repeats:
+        if uses.rotate and is_small and not repeats:
             rotations = choose_rotations(chosen[0], encoder.keys, spec, seed)
             main = replace(main, rotations=[encoder.encode(each)[0] for each in rotations])
+        if uses.blends:
+            main = replace(main, blend_folds=_blend_folds(chosen[0], encoder.keys, spec, seed))
         features, target = preprocessing.features, preprocessing.target
         ys = {"train": main.train.y, "validation": main.validation.y, "test": main.test.y}
         rows = {name: len(y) for name, y in ys.items()}
-        total, labelled = len(source.table.cells), len(encoder.target_cells)
+        total, labelled = len(source.table.cells), len(encoder.labelled)
         warnings = [
             *source.table.warnings,
             *_unused_row_warnings(spec, total, labelled, sum(rows.values())),
@@ -99,12 +114,23 @@ def load_dataset(
         columns=columns,
         warnings=warnings,
         split_checksum=_split_checksum(chosen),
-        exact_labels=exact_labels,
+        exact_labels=uses.exact_labels,
+        targets=len(target.column_names),
+        weight=spec.weight,
         log_target=spec.log_target,
     )
     units = [f"{name!r} in {unit}" for name, unit in source.table.units.items()]
     notes = [f"Read as numbers without their unit: {listing(units, 10)}."] if units else []
-    return Dataset([main, *repeats], preprocessing, summary, notes)
+    places = {name: encoder.labelled[getattr(chosen[0], name)] for name in ys}
+    return Dataset([main, *repeats], preprocessing, summary, notes, places, total)
+
+
+def _blend_folds(split: SplitIndices, keys: SplitKeys, spec: DataSpec, seed: int) -> list[Indices]:
+    """A test file stays unseen, as do the test rows if the user has limited the training rows."""
+    pools = [np.r_[split.train, split.validation]]
+    if not (keys.given_test or spec.train_rows or spec.labelled):
+        pools.append(np.r_[pools[0], split.test])
+    return [fold_numbers(pool, keys, seed) for pool in pools]
 
 
 def _split_checksum(splits: list[SplitIndices]) -> str:

@@ -3,14 +3,15 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from sweeps.data.arrays import Indices, Part, Split
+from sweeps.data.arrays import Indices, Part, Split, Targets
 from sweeps.data.columns.cells import Cells
 from sweeps.data.interfaces import ColumnSummaries, DataSource
 from sweeps.data.preprocessing import Preprocessing
 from sweeps.data.splitting import SplitIndices, SplitKeys, bootstrap_blocks
-from sweeps.data.targets import encode_auxiliary, target_kind, with_target
-from sweeps.errors import BadKey
+from sweeps.data.targets import AnyTarget, encode_auxiliary, fit_target, with_target
+from sweeps.errors import BadKey, listing
 from sweeps.spec.schema import DataSpec
 
 
@@ -20,20 +21,23 @@ class SplitEncoder:
     `keys` are what a split is chosen by. They, and a split's indices, count labelled rows only.
     """
 
-    def __init__(self, source: DataSource[Any], spec: DataSpec) -> None:
-        self._source, self._spec, target = source, spec, str(spec.target)
-        present = with_target(column := self._cells(target))
+    def __init__(self, source: DataSource[Any], spec: DataSpec, by_positives: bool = False) -> None:
+        self._source, self._spec, self._by_positives = source, spec, by_positives
+        columns = [*map(self._cells, names := spec.target or [])]
+        present = np.all([*map(with_target, columns)], axis=0)
         first_test = len(present) - source.table.given_test
-        self._labelled = labelled = np.flatnonzero(present)
+        self.labelled = labelled = np.flatnonzero(present)
         self._unlabelled = np.flatnonzero(~present[:first_test])
         given_test = int(present[first_test:].sum())
         if not present[:first_test].any() or (source.table.given_test and not given_test):
-            raise BadKey("data.target", f"the column {target!r} is empty. Choose another.")
-        self.target_cells = column.take(labelled)
-        task = "classification" if target in source.table.codes else spec.task
-        self._kind = target_kind(self.target_cells, task, spec.log_target)
+            raise BadKey(
+                "data.target", f"the column {listing(map(repr, names))} is empty. Choose another."
+            )
+        self.target_cells = [column.take(labelled) for column in columns]
+        self._task = "classification" if names[0] in source.table.codes else spec.task
+        self._weights = None if spec.weight is None else self._row_weights(spec.weight)
         # This fit sees all rows, so it serves only to stratify them.
-        overall, y = self._kind.fit(self.target_cells, np.arange(len(labelled)))
+        overall, y = self._fit_target(np.arange(len(labelled)))
 
         # These cover all rows, since one without a target must keep to its side of the split too.
         self._groups = self._times = None
@@ -51,15 +55,21 @@ class SplitEncoder:
         """Fit to the training rows, and encode every part. Each fold is fitted anew."""
         source, spec = self._source, self._spec
         folds = [self.encode(fold)[0] for fold in indices.folds]
-        target, y = self._kind.fit(self.target_cells, indices.train)
-        train, hidden = self._labelled[indices.train], self._labelled[indices.hidden]
+        target, y = self._fit_target(indices.train)
+        train, hidden = self.labelled[indices.train], self.labelled[indices.hidden]
         encoder, columns = source.fit(np.r_[train, hidden])
         auxiliary, auxiliary_classes = encode_auxiliary([*map(self._cells, spec.auxiliary)], train)
 
         def part(chosen: Indices) -> Part:
-            in_source = self._labelled[chosen]
+            in_source = self.labelled[chosen]
             x = source.encode(encoder, in_source)
-            return Part(x, y[chosen], auxiliary[in_source] if spec.auxiliary else None)
+            weight = None if self._weights is None else self._weights[chosen]
+            if weight is not None and len(weight) and not weight.any():
+                raise BadKey(
+                    "data.weight",
+                    f"{spec.weight!r} is 0 in a whole part of the split. Remove the rows with 0.",
+                )
+            return Part(x, y[chosen], auxiliary[in_source] if spec.auxiliary else None, weight)
 
         unlabelled = np.r_[hidden, self._usable_unlabelled(train)]
         split = Split(
@@ -81,12 +91,23 @@ class SplitEncoder:
         )
         return split, preprocessing, columns
 
+    def _fit_target(self, train: Indices) -> tuple[AnyTarget, Targets]:
+        target, y = fit_target(self.target_cells, train, self._task, self._spec.log_target)
+        return target.judged(self._spec.positive, self._by_positives), y
+
+    def _row_weights(self, name: str) -> NDArray[np.float32]:
+        weights = self._cells(name).take(self.labelled).numbers("A weight must be a number")
+        if (bad := ~(weights >= 0)).any():
+            row = self._source.table.cells.index[self.labelled[bad.argmax()]]
+            raise BadKey("data.weight", f"{name!r} is empty or negative in row {row}. Correct it.")
+        return (weights / (weights.max() or 1)).astype(np.float32)
+
     def _cells(self, name: str) -> Cells:
         return Cells(self._source.table.cells[name], self._spec.missing)
 
     def _split_column(self, key: str, name: str) -> Cells:
-        if (gaps := (cells := self._cells(name)).empty[self._labelled]).any():
-            row = self._source.table.cells.index[self._labelled[gaps.argmax()]]
+        if (gaps := (cells := self._cells(name)).empty[self.labelled]).any():
+            row = self._source.table.cells.index[self.labelled[gaps.argmax()]]
             raise BadKey(
                 f"data.split.{key}",
                 f"{name!r} is empty in row {row}. Fill it in, or remove the row.",
@@ -97,6 +118,6 @@ class SplitEncoder:
         """Select the unlabelled rows that are of no held-out group, and no later than `train`."""
         usable, groups, times = self._unlabelled, self._groups, self._times
         if groups is not None:
-            held_out = np.setdiff1d(groups[self._labelled], groups[train])
+            held_out = np.setdiff1d(groups[self.labelled], groups[train])
             usable = usable[~np.isin(groups[usable], held_out)]
         return usable if times is None else usable[times[usable] <= times[train].max()]

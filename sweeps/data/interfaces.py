@@ -1,6 +1,6 @@
 """The interfaces that hide whether a sweep's inputs are a table's columns or images."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Protocol, TypeVar
 
 import pandas as pd
@@ -61,6 +61,11 @@ class DataSource(Protocol[E]):
     def encode(self, encoder: E, indices: Indices) -> Inputs: ...
 
     def warnings(
-        self, split: Split, encoder: E, columns: ColumnSummaries, target: Target, cells: Cells
+        self,
+        split: Split,
+        encoder: E,
+        columns: ColumnSummaries,
+        target: Target,
+        cells: Sequence[Cells],
     ) -> Iterator[str]:
-        """Warn of inputs that could mislead. `cells` are those of the target column."""
+        """Warn of inputs that could mislead. `cells` are those of the target columns."""

@@ -27,7 +27,7 @@ _LABEL = "label"
 
 
 def open_source(
-    spec: DataSpec, sources: Sources, exact_labels: bool = True
+    spec: DataSpec, sources: Sources, exact_labels: bool = True, many_levels: bool = False
 ) -> tuple[DataSource[Any], DataSpec]:
     """Return the data source, and the spec with its columns named as in the table."""
     main, pixels = sources.main, None
@@ -38,12 +38,12 @@ def open_source(
         table = read_bundled(main) if isinstance(main, str) else read_table(main, spec)
         spec = _with_found_columns(spec, table.cells, "target" if isinstance(main, str) else None)
         table = _parse(table, sources.test, spec, exact_labels)
-    others = [name for name in table.cells.columns if name != spec.target]
+    others = [name for name in table.cells.columns if name not in (spec.target or ())]
     excluded = _excluded_columns(others, spec)
     names = [name for name in others if name not in excluded]
     if pixels is None:
         if not spec.shape:
-            return TableSource(table, names, excluded, spec), spec
+            return TableSource(table, names, excluded, spec, many_levels), spec
         with naming(spec.source):
             pixels = pixel_values(table.cells, names)
     return ImageSource(table, pixels, names, excluded, spec.shape), spec
@@ -53,6 +53,7 @@ def _excluded_columns(names: list[str], spec: DataSpec) -> ColumnSummaries:
     """Find the columns that the sweep file keeps from being inputs, each with its reason."""
     group = spec.split.group
     reasons = {} if group in spec.keep else {group: "the groups of the split"}
+    reasons |= {} if spec.weight in spec.keep else {spec.weight: "the weights of the rows"}
     reasons |= dict.fromkeys(spec.drop, "listed in data.drop")
     reasons |= dict.fromkeys(spec.auxiliary, "an auxiliary target, never an input")
     return {n: ColumnSummary(kind="dropped", why=reasons[n]) for n in names if n in reasons}
@@ -60,9 +61,9 @@ def _excluded_columns(names: list[str], spec: DataSpec) -> ColumnSummaries:
 
 def _parse(table: Table, test_file: Path | None, spec: DataSpec, exact_labels: bool) -> Table:
     """Parse a table's numbers and dates, and append the rows of the test file if there is one."""
-    dropped = [name for name in spec.drop if name != spec.split.time]
+    dropped = [name for name in spec.drop if name not in (spec.split.time, spec.weight)]
     unparsed = [*dropped, *spec.categorical, *table.categorical, *filter(None, [spec.split.group])]
-    targets = [str(spec.target), *spec.auxiliary]
+    targets = [*(spec.target or ()), *spec.auxiliary]
     task = "regression" if spec.log_target else spec.task
     rules = ParseRules(unparsed, targets, spec.missing, task, finds_units_and_codes=exact_labels)
     with naming(spec.source):
@@ -113,16 +114,28 @@ def _with_found_columns(spec: DataSpec, table: pd.DataFrame, default: str | None
             f"{spec.source} has no column {name!r}.{suggestion(name, present)} {columns}",
         )
 
-    if (given := spec.target or default) is None:
+    if not (given := spec.target or [*filter(None, [default])]):
         raise BadKey("data.target", f"missing. Name the column to predict (--target). {columns}")
-    target = find("target", given)
+    if len(given) == 1 and not find_columns(given, present):  # --target a,b,c
+        parts = [part.strip() for part in given[0].split(",")]
+        given = parts if len(find_columns(parts, present)) == len(parts) else given
+    target = list(dict.fromkeys(find("target", name) for name in given))
+    weight = spec.weight and find("weight", spec.weight)
     lists = {
         key: [find(key, name) for name in getattr(spec, key)]
         for key in ("drop", "categorical", "auxiliary", "keep")
     }
-    if target in lists["auxiliary"]:
-        raise BadKey("data.auxiliary", f"{target!r} is the target itself. Remove it from the list.")
+    for key, names in (("auxiliary", lists["auxiliary"]), ("weight", [weight])):
+        for name in set(names) & set(target):
+            raise BadKey(f"data.{key}", f"{name!r} is the target itself. Remove it there.")
+    if spec.log_target and target[1:]:
+        raise BadKey("data.log_target", "needs a target of one column. Remove it.")
     by = {k: find(f"split.{k}", x) for k in ("group", "time") if (x := getattr(spec.split, k))}
     return spec.model_copy(
-        update={"target": target, "split": spec.split.model_copy(update=by), **lists}
+        update={
+            "target": target,
+            "weight": weight,
+            "split": spec.split.model_copy(update=by),
+            **lists,
+        }
     )

@@ -1,6 +1,7 @@
 """Turns new rows into a network's inputs as the training rows were, and says what is in doubt."""
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -30,6 +31,18 @@ class Encoded:
     inputs: Inputs
     warnings: list[str]
     files: list[str] = field(default_factory=list)  # for pictures
+    cells: pd.DataFrame = field(default_factory=pd.DataFrame)  # all columns, as they were given
+
+    def given_columns(self, names: Sequence[str]) -> dict[str, Any]:
+        """Return these columns of the new rows, unchanged."""
+        cells = self.cells.rename(columns=lambda name: str(name).strip())
+        found = find_columns(names, [*cells.columns])
+        if absent := [repr(name) for name in names if name not in found]:
+            raise BadInput(
+                f"--keep: there is no column {listing(absent)}. The columns are "
+                f"{listing(cells.columns) or 'none'}."
+            )
+        return {found[name]: cells[[found[name]]].iloc[:, 0].array for name in names}
 
 
 def encode_new_rows(
@@ -59,8 +72,9 @@ def read_as_trained(path: Path, trained: Preprocessing, reading: Reading) -> Tab
     as_trained = {"header": names is None, "encoding": trained.encoding}
     reading = reading.model_copy(update=as_trained | reading.model_dump(exclude_none=True))
     table = read_table(path, reading)
-    if names and not reading.header and len(table.cells.columns) == len(names) - 1:
-        table.cells.columns = [name for name in names if name != trained.target.name]
+    inputs = [name for name in names or () if name not in trained.target.column_names]
+    if inputs and not reading.header and len(table.cells.columns) == len(inputs):
+        table.cells.columns = inputs
     if not table.empty_rows:
         return table
     skipped = (
@@ -92,4 +106,6 @@ def _encode_table(table: Table, trained: Preprocessing, reading: Reading) -> Enc
             cells[name] = pd.to_numeric(cells[name])
     parsed = parse_table(replace(table, cells=cells), reading, rules, trained.habits)
     inputs = encoder.encode_table(parsed.cells)
-    return Encoded(inputs, [*parsed.warnings, *encoder.warnings(parsed.cells, inputs)])
+    return Encoded(
+        inputs, [*parsed.warnings, *encoder.warnings(parsed.cells, inputs)], [], table.cells
+    )

@@ -15,6 +15,7 @@ from sweeps.spec.schema import DataSpec, SplitSpec
 _FEWEST_TIME_BLOCKS = 8
 # The default split has three times as many training rows as test rows.
 _ROTATIONS = 3
+_BLEND_FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -197,6 +198,21 @@ def choose_rotations(
         replace(split, train=np.concatenate([third.train, split.test]), test=third.validation)
         for third in thirds
     ]
+
+
+def fold_numbers(indices: Indices, keys: SplitKeys, seed: int) -> Indices:
+    """Deal these rows into folds for a blend: whole groups, stretches of time, or by strata."""
+    source = np.random.default_rng(seed)
+    if keys.groups is not None:
+        groups = np.unique(keys.groups[indices], return_inverse=True)[1]
+        return source.permutation(groups.max() + 1)[groups] % _BLEND_FOLDS
+    count, numbers = min(_BLEND_FOLDS, len(indices)), np.empty_like(indices)
+    places = np.arange(len(indices))
+    if keys.times is not None:
+        numbers[np.argsort(keys.times[indices], kind="stable")] = places * count // len(indices)
+    else:
+        numbers[np.lexsort((source.random(len(indices)), keys.strata[indices]))] = places % count
+    return numbers
 
 
 def bootstrap_blocks(test: Indices, keys: SplitKeys) -> Indices | None:

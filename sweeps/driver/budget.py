@@ -33,7 +33,7 @@ def cover_asked(spec: SweepSpec, stored: Snapshot) -> SweepSpec:
     asked = stored.status.budget if stays_cut(stored.status, spec) else spec.search.budget
     trials = asked and max(asked, *counts.values(), 0)
     compare = spec.compare
-    repeats = [run.repeat + 1 for run in stored.confirmations if run.role != "final"]
+    repeats = [run.repeat + 1 for run in stored.confirmations if run.is_on_fresh_seed]
     if compare and repeats:
         compare = compare.model_copy(update={"seeds": max(compare.seeds, *repeats)})
     search = spec.search.model_copy(update={"trials": trials})

@@ -97,6 +97,7 @@ def make_plan(
             splits=spec.splits,
             earlier=earlier,
             shared_draws=len(arms) > 1,
+            blend=trainer.blender.plan if trainer.blender else None,
         ),
         subject=trainer.subject,
     )

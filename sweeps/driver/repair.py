@@ -12,9 +12,12 @@ from sweeps.system.files import write_whole
 def restore_lost_files(request: Request, sweep: Snapshot, say: Callable[[str], None]) -> None:
     """Nothing is trained, and the ledger does not change."""
     folder = sweep.folder
-    if sweep.description.keeps_model and not is_whole(folder.model):
+    lacks_rows = sweep.conclusion and sweep.conclusion.has_rows and not folder.rows.exists()
+    if sweep.description.keeps_model and (lacks_rows or not is_whole(folder.model)):
         _rebuild_model(request, sweep)
-        say(f"{folder.model} was missing or damaged, and has been rebuilt from the ledger.")
+        say(
+            f"Files of the model in {folder.path} were lost, and have been rebuilt from the ledger."
+        )
     if not folder.report.exists():
         from sweeps.report.page import render_report
 

@@ -7,15 +7,15 @@ import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 
-from sweeps.backends.registry import describe
 from sweeps.errors import BadInput
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import SweepFolder
+from sweeps.model.files import ROWS_FILE
 from sweeps.records import Confirmation, Trial
 from sweeps.system.files import write_whole
 
 _LEDGER = "ledger.sqlite"
-_RESULTS = ("model/model.json", "model/weights.safetensors", "report.html")
+_RESULTS = ("model/model.json", "model/weights.safetensors", "report.html", ROWS_FILE)
 
 
 def archive(folder: SweepFolder) -> bytes:
@@ -27,7 +27,7 @@ def archive(folder: SweepFolder) -> bytes:
             with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as files:
                 files.write(copy, _LEDGER)
                 for name in _RESULTS if status.conclusion else ():
-                    if describe(ledger.header).keeps_model or not name.startswith("model/"):
+                    if (folder.path / name).exists():
                         files.write(folder.path / name, name)
             # Otherwise the sweep finished or was extended meanwhile, and the model is another's.
             if ledger.status().conclusion == status.conclusion:

@@ -13,6 +13,7 @@ from urllib.parse import quote
 from filelock import FileLock, Timeout
 
 from sweeps.errors import BadInput, SweepFailed, listing, suggestion
+from sweeps.model.files import ROWS_FILE
 
 # `show` takes the lock for an instant to see whether anyone holds it.
 _LOCK_WAIT_SECONDS = 2
@@ -71,6 +72,10 @@ class SweepFolder:
     @property
     def model(self) -> Path:
         return self.path / "model"
+
+    @property
+    def rows(self) -> Path:
+        return self.path / ROWS_FILE
 
     @property
     def report(self) -> Path:

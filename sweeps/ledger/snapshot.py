@@ -82,6 +82,15 @@ class Snapshot:
             )
         return self.folder.model
 
+    def rows_file(self) -> Path:
+        """Return the file of the rows' parts and held-out predictions, or say why there is none."""
+        self.model()
+        if not (self.conclusion and self.conclusion.has_rows):
+            raise BadInput(f"the sweep {self.folder.name!r} is older than the record of its rows.")
+        if not self.folder.rows.exists():
+            raise BadInput(f"{self.folder.rows} is missing. To write it again, run: {self.command}")
+        return self.folder.rows
+
     def shown(self, trial: Trial) -> Params:
         """Choose the params to show: the swept ones and, among many methods, only those on."""
         design = self.header.design

@@ -2,12 +2,11 @@
 
 import contextlib
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 
-from regmodels import UserModel
 from regmodels.architecture import Architecture
+from regmodels.models.user import UserModel
 from sweeps.errors import SweepFailed
 from sweeps.records import Code
 from sweeps.usercode.loading import imported
@@ -31,7 +30,6 @@ class Blueprint:
     model: str
     code: Code | None = None
     layers: Sequence[str] = ()
-    arguments: Mapping[str, Any] = field(default_factory=dict)
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[Opened]:
@@ -40,9 +38,7 @@ class Blueprint:
             yield Opened(lambda: self.model, lambda error: f"{type(error).__name__}: {error}")
             return
         with imported(self.code) as theirs:
-            yield Opened(
-                lambda: UserModel(theirs.function(), self.layers, self.arguments), theirs.explain
-            )
+            yield Opened(lambda: UserModel(theirs.function(), self.layers), theirs.explain)
 
     @contextlib.contextmanager
     def in_use(self) -> Iterator[Architecture]:

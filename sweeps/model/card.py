@@ -13,7 +13,23 @@ from sweeps.records import Code, Record, Scalar
 FORMAT_VERSION = 2
 
 
+class BlendedNetwork(Record):
+    params: dict[str, Scalar]
+    arguments: dict[str, JsonValue]
+    picks: int
+
+
+class BlendCard(Record):
+    """The tensors of network n have names that start with `blendN.`."""
+
+    networks: list[BlendedNetwork]
+    temperature: float
+    rows: int
+
+
 class _Network(Record):
+    """The recommended trial. A blend predicts in its place, and `tie_to` still finds it here."""
+
     format: int = FORMAT_VERSION
     trial: int
     model: str
@@ -24,6 +40,8 @@ class _Network(Record):
     arguments: dict[str, JsonValue] = {}
 
     input_shape: tuple[int, ...]
+    blend: BlendCard | None = None
+    thresholds: list[float] = []
 
 
 class Card(Preprocessing, _Network):

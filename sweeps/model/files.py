@@ -7,6 +7,8 @@ import safetensors
 
 CARD_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
+# It lies beside the model's folder, since an export must hold no rows.
+ROWS_FILE = "rows.parquet"
 
 
 def is_whole(folder: Path) -> bool:

@@ -56,6 +56,35 @@ class Diagnostics(Record):
     residuals: list[tuple[float, float]] = []  # The predicted and true values of some rows.
 
 
+class Decision(Record):
+    """When the kept model predicts one label, and how well that does on the test rows."""
+
+    label: str
+    threshold: float
+    precision: float
+    recall: float
+    curve: list[tuple[float, float]]  # The recall and the precision at other thresholds.
+
+
+class BlendMember(Record):
+    name: str  # A trial, or a preset.
+    params: Params
+    share: float
+
+
+class BlendResult(Record):
+    """The blend that is kept, beside the recommended trial alone."""
+
+    members: list[BlendMember]
+    candidates: int
+    folds: int
+    retrained: bool  # After it was scored, on all rows.
+    single: Scores  # The test scores of the recommended trial.
+    gain: Difference  # Over that trial, with an interval for the test rows only.
+    multiplications: int
+    single_multiplications: int
+
+
 class ScoredRows(Record):
     """The rows that a comparison scores. With several splits, these are the first one's."""
 
@@ -67,13 +96,18 @@ class Conclusion(Record):
     """What is known once the test rows have been scored."""
 
     best: int  # The number of the recommended trial.
-    test: Scores  # For a user's function, these are means over the fresh seeds, if any.
+    test: Scores  # The kept model's. For a user's function, means over the fresh seeds, if any.
     reference: Scores = {}  # The test scores of a prediction that ignores the inputs.
     arms: list[ArmResult] = []  # The baseline comes first. Without a comparison there are none.
     warnings: list[str] = []
     diagnostics: Diagnostics = Diagnostics()
     value: float | None = None  # The best trial's value, where there are no test rows.
     scored: ScoredRows | None = None
+    blend: BlendResult | None = None
+    decisions: list[Decision] = []
+    peers: dict[str, Scores] = {}  # The test scores of other learners, by their names.
+    importances: dict[str, float] = {}  # How much the test loss rises when a column is shuffled.
+    has_rows: bool = False  # The sweep's folder has each row's part and held-out prediction.
     outdated: bool = False  # It is of format 1, whose intervals leave out the search's luck.
 
     @property

@@ -75,6 +75,15 @@ class Earlier(Record):
     values: list[float]
 
 
+class BlendPlan(Record):
+    """What a blend is made from, besides the search's best trials."""
+
+    trials: int
+    presets: dict[str, Params]
+    given: list[str]  # The keys that the user set, in which presets follow the recommended trial.
+    retrains: bool  # The chosen candidates are trained again with the test rows.
+
+
 class Design(Record):
     """The search space and its arms."""
 
@@ -85,6 +94,7 @@ class Design(Record):
     splits: int = 1
     earlier: list[Earlier] = []
     shared_draws: bool = False  # The arms draw the same other settings. Format 1 did not.
+    blend: BlendPlan | None = None  # Without one, the recommended trial is kept.
 
     @property
     def searched_methods(self) -> list[str]:

@@ -45,6 +45,8 @@ class DataSummary(Record):
     split_checksum: str | None = None  # The checksum of the row numbers in each part.
     exact_labels: bool = False  # Format 1 took 01 for 1, and a number with a unit for text.
     log_target: bool = False
+    targets: int = 1  # With several, `target` lists them.
+    weight: str | None = None  # The column of row weights.
 
 
 class Subject(Record):

@@ -16,7 +16,7 @@ SPARSE_UNITS = ("activation_l1", "activation_student_t", "activation_kl", "k_spa
 COSTS = {"prediction_cost": "multiplications", "training_cost": "epochs"}
 
 TrialState = Literal["pending", "complete", "pruned", "diverged", "failed"]
-Role = Literal["final", "winner", "twin"]
+Role = Literal["final", "winner", "twin", "candidate", "retrained"]
 
 
 class Curves(Record):
@@ -82,19 +82,25 @@ class Confirmation(Record):
 
     A `final` is scored on validation rows, and helps to choose an arm's winner. A `winner` and
     its `twin` are scored on test rows. A `twin` has a winner's other settings, with the method
-    switched the other way.
+    switched the other way. A `candidate` for the blend trains over folds of the training and
+    validation rows, and one that is chosen is `retrained` over folds of all rows.
     """
 
     number: int
     trial: int  # The trial that gives it its arm, its split and its methods' strengths.
     role: Role = "winner"
     params: Params | None = None  # Format 1 stored none, and its runs enter no new verdict.
+    preset: str | None = None  # The name of a candidate that is no trial.
     repeat: int  # Which of the fresh seeds, or KEPT.
     pack: int
     asked: float
     ended: float | None = None
     outcome: Outcome = Outcome(state="pending")
     test: Scores = {}
+
+    @property
+    def is_on_fresh_seed(self) -> bool:
+        return self.role in ("winner", "twin") and self.repeat != KEPT
 
     @property
     def state(self) -> TrialState:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sweeps.ledger.snapshot import Snapshot
-from sweeps.records import BASELINE, Gain, Goal, Header, Scores, Trial, plain
+from sweeps.records import BASELINE, Conclusion, Gain, Goal, Header, Scores, Trial, plain
 from sweeps.report.explanations import doubt, explanation
 from sweeps.report.verdict import sentence
 
@@ -50,6 +50,7 @@ def sweep_object(sweep: Snapshot) -> dict[str, Any]:
         "effects": arms[1:],
         "scored": conclusion.scored.model_dump() if conclusion and conclusion.scored else None,
         "reference": conclusion.reference if conclusion else None,
+        **_kept_model(conclusion),
         "warnings": sweep.warnings,
         "notes": sweep.header.notes,
         "mlflow": {
@@ -57,6 +58,17 @@ def sweep_object(sweep: Snapshot) -> dict[str, Any]:
             "experiment_id": tracked.experiment_id if tracked else None,
             "run_id": tracked.run_id if tracked else None,
         },
+    }
+
+
+def _kept_model(conclusion: Conclusion | None) -> dict[str, Any]:
+    if conclusion is None:
+        return {"blend": None, "thresholds": [], "peers": {}, "importances": {}}
+    return {
+        "blend": conclusion.blend and conclusion.blend.model_dump(mode="json"),
+        "thresholds": [own.model_dump(exclude={"curve"}) for own in conclusion.decisions],
+        "peers": conclusion.peers,
+        "importances": conclusion.importances,
     }
 
 
@@ -79,6 +91,7 @@ def unstarted_object(name: str, error: str | None) -> dict[str, Any]:
         "error": error,
         "test_scorings": 0,
         **dict.fromkeys(unknown),
+        **_kept_model(None),
         **{key: [] for key in ("trials", "effects", "warnings", "notes")},
     }
 
@@ -128,6 +141,7 @@ def check_object(header: Header, trials: Mapping[str, float]) -> dict[str, Any]:
         **({"classes": None} | read if read else {}),
         "params": {k: x.model_dump(include=_AXIS, exclude_defaults=True) for k, x in axes.items()},
         "trials": {arm: count if math.isfinite(count) else None for arm, count in trials.items()},
+        "keep": "blend" if header.design.blend else "best",
         "notes": header.notes,
     }
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from sweeps.analysis.ranking import winners
 from sweeps.ledger.snapshot import Snapshot
 from sweeps.records import ALL, BASELINE, Header, Trial
-from sweeps.report.charts import canvas, effects, errors, pareto, purposes, search, strengths
+from sweeps.report.charts import canvas, effects, errors, pareto, purposes, search, strengths, trust
 from sweeps.report.charts.canvas import Chart
 from sweeps.report.html import render
 from sweeps.search.importance import importances
@@ -62,6 +62,12 @@ def _charts(sweep: Snapshot, best: Mapping[str, Trial]) -> dict[str, Iterable[Ch
         ],
         "search": [search.progress_chart(header, complete), search.importance_chart(shares)]
         if complete
+        else [],
+        "trust": [
+            trust.importance_chart(conclusion.importances),
+            *trust.threshold_charts(conclusion.decisions),
+        ]
+        if conclusion
         else [],
         "errors": errors.error_charts(data, conclusion.diagnostics) if conclusion and data else [],
     }

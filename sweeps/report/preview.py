@@ -47,3 +47,6 @@ def print_plan(
     if len(trials) > 1:
         arms = (f"{arm} ({n})" if math.isfinite(n) else arm for arm, n in trials.items())
         console.print(f"Arms: {', '.join(arms)}")
+    if blend := header.design.blend:
+        presets = f" and {counted(len(blend.presets), 'preset')}" if blend.presets else ""
+        console.print(f"Would keep a blend, chosen from the best {blend.trials} trials{presets}.")

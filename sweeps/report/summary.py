@@ -13,7 +13,7 @@ from sweeps.errors import BadInput
 from sweeps.ledger.snapshot import Listed, Snapshot
 from sweeps.records import Conclusion, Header, Scores, Trial
 from sweeps.records.wording import counted, goals_text, score_text, settings_text
-from sweeps.report import explanations
+from sweeps.report import explanations, kept_model
 from sweeps.report.terminal import table, whole_cells
 from sweeps.report.verdict import arm_rows, choice, sentence
 
@@ -64,6 +64,8 @@ def _parts(sweep: Snapshot, width: int) -> Iterator[RenderableType]:
     yield Text(state_line(sweep), style="bold")
     if sweep.status.error:
         yield sweep.status.error
+    if conclusion and (beaten := kept_model.beaten(sweep.header, conclusion)):
+        yield Text(beaten, style="yellow")
     if conclusion and conclusion.arms:
         yield from _comparison(sweep.header, conclusion, width)
     if best := sweep.best:
@@ -130,6 +132,8 @@ def _best(sweep: Snapshot, best: Trial, width: int) -> Iterator[RenderableType]:
         for label, row in score_rows(sweep, best)
     ]
     yield whole_cells(width, ("", *(f">{name}" for name in names)), rows)
+    if sweep.conclusion:
+        yield from map(Text, kept_model.sentences(sweep.header, sweep.conclusion))
 
 
 def _front(sweep: Snapshot, front: list[Trial]) -> Iterator[RenderableType]:
@@ -149,7 +153,12 @@ def score_rows(sweep: Snapshot, best: Trial) -> list[tuple[str, Scores]]:
     rows = [(first, best.outcome.scores)]
     if conclusion:
         reference = sweep.description.reference.removeprefix("the ")
-        rows += [(final, conclusion.test), (f"{final}, {reference}", conclusion.reference)]
+        if blend := conclusion.blend:
+            rows += [(f"{final}, this trial", blend.single), (f"{final}, the kept blend", conclusion.test)]
+        else:
+            rows.append((final, conclusion.test))
+        others = conclusion.peers | {reference: conclusion.reference}
+        rows += [(f"{final}, {name}", scores) for name, scores in others.items()]
     return [(label, scores) for label, scores in rows if scores]
 
 

@@ -88,7 +88,8 @@ def sentence(header: Header, conclusion: Conclusion) -> str:
         return f"The best trial has a {metric} of {score_text(conclusion.value)}."
     if not conclusion.arms:
         return (
-            f"The best trial has a {words.tested} of {score_text(conclusion.test[metric])}, "
+            f"The {'blend' if conclusion.blend else 'best trial'} has a {words.tested} of "
+            f"{score_text(conclusion.test[metric])}, "
             f"against {score_text(conclusion.reference[metric])} for {words.reference}."
         )
     baseline, *others = conclusion.arms

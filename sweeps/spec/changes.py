@@ -9,8 +9,8 @@ from typing import Any
 from pydantic import JsonValue
 from ruamel.yaml import YAML
 
-from sweeps.records import Header, Status
-from sweeps.spec.schema import SweepSpec
+from sweeps.records import Header, Params, Status, plain
+from sweeps.spec.schema import MAX_LEVELS, SweepSpec
 
 # Budgets may grow, the data is compared by checksum, and the rest does not touch a result.
 _FREE = {
@@ -44,6 +44,24 @@ def sweep_yaml(header: Header, status: Status) -> str:
         tree["search"]["trials"] = status.budget
     if status.seeds:
         tree["compare"] |= {"seeds": status.seeds, "margin": status.margin}
+    return _as_yaml(tree)
+
+
+def fixed_yaml(header: Header, params: Params) -> str:
+    """Write a sweep file that trains just these `params`, on the stored sweep's data or code."""
+    tree: dict[str, Any] = SweepSpec.model_validate(header.spec).model_dump(
+        mode="json", exclude_defaults=True, include={"data", "model", "layers", "objective", "seed"}
+    )
+    search: Any = header.spec["search"]
+    judged = {"metric": header.goal.metric, "direction": header.goal.direction}
+    judged |= {key: search[key] for key in ("attack", "trial_timeout") if key in search}
+    # A list would be read as a choice, so one that is a value goes into a choice of one.
+    fixed = {key: [x] if isinstance(x, list) else x for key, x in plain(params).items()}
+    name = f"{header.name.encode()[:80].decode(errors='ignore')}-recommended"
+    return _as_yaml({"name": name, **tree, "params": fixed, "search": judged, "compare": False})
+
+
+def _as_yaml(tree: dict[str, Any]) -> str:
     YAML().dump(
         {key: x for key, x in tree.items() if key == "params" or x != {}}, text := io.StringIO()
     )
@@ -61,6 +79,9 @@ def _compare(key: str, before: Any, now: Any) -> Iterator[str]:
         for name in {**before, **now}:
             inner = f"{key}.{name}" if key else name.replace("overrides", "params")
             yield from _compare(inner, before.get(name, _ABSENT), now.get(name, _ABSENT))
+    # Format 1 stored the default of `max_levels`, which now depends on the network.
+    elif (key, before, now) == ("data.max_levels", MAX_LEVELS, _ABSENT):
+        return
     elif before != now and key not in _FREE:
         was, is_now = ("not given" if x is _ABSENT else json.dumps(x) for x in (before, now))
         yield f"{key}: was {was}, is now {is_now}"

@@ -3,16 +3,20 @@
 from pydantic import JsonValue
 
 from regmodels.catalogue import SETTINGS, keys_of, unmet
-from regmodels.settings import IMAGES, Problem
+from regmodels.settings import IMAGES, TABLE, Problem
 from sweeps.spec.params import default_range
 
 HEADLINE = ("lr", "weight_decay", "dropout", "patience", "ensemble_size")
 
 
+def batch_size_and_epochs(train_rows: int) -> tuple[int, int]:
+    tiers = [(500, 32, 100), (2_000, 64, 100), (8_000, 128, 60), (50_000, 256, 30)]
+    return next((tier[1:] for tier in tiers if train_rows <= tier[0]), (512, 15))
+
+
 def implied(problem: Problem, train_rows: int) -> dict[str, JsonValue]:
     """Choose the defaults that follow the data: more rows get larger batches and fewer epochs."""
-    tiers = [(500, 32, 100), (2_000, 64, 100), (8_000, 128, 60), (50_000, 256, 30)]
-    batch_size, max_epochs = next((tier[1:] for tier in tiers if train_rows <= tier[0]), (512, 15))
+    batch_size, max_epochs = batch_size_and_epochs(train_rows)
     if problem.model == "cnn":
         batch_size, max_epochs = min(batch_size, 64), max_epochs // 3
     tangents = "transforms" if IMAGES.holds(problem) else "learned"
@@ -28,7 +32,17 @@ def headline(problem: Problem, train_rows: int) -> dict[str, JsonValue]:
     if problem.model == "mlp":
         params["width"] = 128 if train_rows <= 2_000 else 64
         params["lr"] = {"min": 1e-3, "max": 0.1, "log": True}
+    if problem.model == "mlp" and TABLE.holds(problem):
+        waves = waves_for(problem, most=4, features=64)
+        params |= {"embedding": "periodic", "embedding_size": waves, "adam_beta2": 0.95}
+        # The embedding learns quickly, and a higher rate leaves a network that predicts a constant.
+        params["lr"] = {"min": 2e-4, "max": 0.03, "log": True}
     return _applicable(problem, params)
+
+
+def waves_for(problem: Problem, most: int, features: int) -> int:
+    """Choose `embedding_size` so that the waves add about so many `features`, or fewer."""
+    return min(round(features / max(len(problem.kinds.numbers), 1)), most)
 
 
 def written_out(problem: Problem, train_rows: int, every_method: bool) -> dict[str, JsonValue]:

@@ -102,7 +102,9 @@ def _with_catalogue(
 ) -> dict[str, Axis]:
     order = {key: n for n, key in enumerate(SETTINGS) if key in keys_of(problem.model)}
     axes = {
-        k: Axis(values=(SETTINGS[k].default,)) for k in order if not SETTINGS[k].has_off
+        k: Axis(values=(SETTINGS[k].default,))
+        for k in order
+        if not SETTINGS[k].has_off and SETTINGS[k].listed
     } | given
     tie_to = given.get("tie_to", Axis()).scalars
 

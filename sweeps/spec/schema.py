@@ -23,6 +23,7 @@ from sweeps.spec.paths import is_uri
 
 MAX_NAME_BYTES = 100
 DEFAULT_TRIALS = 32
+MAX_LEVELS = 50
 # A function's trials are not stacked, so larger waves would only make the sampler learn later.
 FUNCTION_WAVE = 4
 
@@ -116,14 +117,18 @@ class Reading(Section):
 
 class DataSpec(Reading):
     source: Place
-    target: str | None = None
+    target: Annotated[list[str], Field(min_length=1), _one_or_more(str | float), _LONE] | None = (
+        None
+    )
     task: TaskName | None = None
     log_target: bool = False
+    positive: str | None = None
+    weight: str | None = None
     drop: Texts = []
     categorical: Texts = []
     missing: Texts = []
     keep: Texts = []
-    max_levels: Count = 50
+    max_levels: Count | None = None
     folds: Annotated[int, Field(ge=2, le=100, strict=True)] | None = None
     split: SplitSpec = SplitSpec()
     test_source: Place | None = None
@@ -131,6 +136,11 @@ class DataSpec(Reading):
     labelled: Count | None = None
     auxiliary: Texts = []
     shape: Annotated[list[Count], Field(min_length=2, max_length=3)] | None = None
+
+    @field_validator("positive", mode="before", json_schema_input_type=str | float | bool | None)
+    @classmethod
+    def _truth_is_text(cls, label: object) -> object:
+        return str(label) if isinstance(label, bool) else label
 
 
 def _switched(section: object) -> object:
@@ -220,6 +230,7 @@ class SweepSpec(Section):
     compare: Annotated[
         CompareSpec | None, BeforeValidator(_switched, json_schema_input_type=CompareSpec | bool)
     ] = CompareSpec()
+    keep: Literal["best", "blend"] | None = None
     resources: ResourcesSpec = ResourcesSpec()
     tracking: TrackingSpec = TrackingSpec()
     storage: Place | None = None

@@ -109,8 +109,9 @@ def setting_of(key: str, axis: Axis) -> Setting:
 
 def recipe_of(params: Params, axes: Mapping[str, Axis], seed: int) -> Recipe:
     """Build a recipe, parting the keys that regsweep applies from those for the user's code."""
-    ours = {key: x for key, x in params.items() if not axes[key].own}
-    theirs = {key: x for key, x in params.items() if axes[key].own or axes[key].passed}
+    known = {key: axes.get(key) or Axis() for key in params}  # A preset has keys of its own.
+    ours = {key: x for key, x in params.items() if not known[key].own}
+    theirs = {key: x for key, x in params.items() if known[key].own or known[key].passed}
     return Recipe(plain(ours), seed, plain(theirs))
 
 

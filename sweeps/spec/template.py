@@ -27,13 +27,15 @@ def sweep_file(
     entries = {f"  {key}: {flow(value)}": SETTINGS[key].meaning for key, value in params.items()}
     width = max(map(len, entries))
     lines = "\n".join(f"{entry:{width}}  # {meaning}" for entry, meaning in entries.items())
+    named = given.target if data.targets > 1 else data.target
     name, source, target = (
-        json.dumps(x, ensure_ascii=False) for x in (spec.name, given.source, data.target)
+        json.dumps(x, ensure_ascii=False) for x in (spec.name, given.source, named)
     )
     written = given.model_dump(exclude_defaults=True, exclude={"source", "target", "task", "split"})
     more = "".join(f"\n  {key}: {json.dumps(x, ensure_ascii=False)}" for key, x in written.items())
     shares = given.split.model_dump(exclude_none=True)
     split = flow({key: json.dumps(x, ensure_ascii=False) for key, x in shares.items()})
+    keep = "best" if spec.model == "tangent_knn" else "blend"
     return f"""\
 # `regsweep check` shows what this file would do, and `regsweep run` does it.
 name: {name}
@@ -62,6 +64,8 @@ search:
 # Each swept regularizer gets a search of its own, and a verdict against a baseline without any.
 compare:  # false: one plain search
   seeds: 10
+
+keep: {keep}  # the model to predict with: a blend of several trials, or the best one
 
 seed: 0
 """

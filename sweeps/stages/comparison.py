@@ -15,7 +15,6 @@ from sweeps.ledger.database import Ledger
 from sweeps.records import (
     ALL,
     BASELINE,
-    KEPT,
     Arm,
     ArmResult,
     Axis,
@@ -68,8 +67,11 @@ class _Split:
         self.winners = Standings(header, trials, runs, number).winners()
         self._runs: dict[str, list[Confirmation]] = defaultdict(list)
         for run in runs:
-            fresh = run.role != "final" and run.repeat != KEPT
-            if fresh and run.params is not None and trials[run.trial].split == number:
+            if (
+                run.is_on_fresh_seed
+                and run.params is not None
+                and trials[run.trial].split == number
+            ):
                 self._runs[identity(run.params)].append(run)
 
     def runs_of(self, arm: Arm) -> list[Confirmation]:

@@ -26,7 +26,7 @@ def conclude(ledger: Ledger, trainer: Trainer, model_folder: Path) -> Conclusion
 
 
 def keep_model(ledger: Ledger, trainer: Trainer, found: Findings, folder: Path) -> Conclusion:
-    return trainer.keep(found, lambda: _kept_weights(ledger, found), folder)
+    return trainer.keep(found, lambda: _kept_weights(ledger, found), ledger.payload, folder)
 
 
 def _kept_weights(ledger: Ledger, found: Findings) -> bytes:

@@ -14,7 +14,7 @@ from sweeps.stages.reruns import Reruns, Wanted
 
 class Confirm:
     def __init__(self, context: Context) -> None:
-        self._context, self._reruns = context, Reruns(context, finals=False)
+        self._context, self._reruns = context, Reruns(context, "winner", "twin")
         self._header, self._seeds = context.ledger.header, context.ledger.status().seeds
         self._reruns.ask([*self._compared(), *self._recommended()])
         context.progress.begin("confirmations on fresh seeds", 0, self._reruns.pending)

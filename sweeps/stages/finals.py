@@ -10,7 +10,7 @@ from sweeps.stages.reruns import Reruns, Wanted
 
 class Finals:
     def __init__(self, context: Context) -> None:
-        self._context, self._reruns = context, Reruns(context, finals=True)
+        self._context, self._reruns = context, Reruns(context, "final")
         self._rounds = iter(range(ROUNDS if context.ledger.status().seeds else 0))
         self._ask()
         context.progress.begin("runs in the finals", 0, self._reruns.pending)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from sweeps.stages.base import Context, Stage
+from sweeps.stages.blend import Blend
 from sweeps.stages.confirm import Confirm
 from sweeps.stages.finals import Finals
 from sweeps.stages.search import Search
@@ -11,4 +12,5 @@ STAGES: tuple[Callable[[Context], Stage], ...] = (
     Search,
     Finals,
     Confirm,
+    Blend,
 )

@@ -15,26 +15,30 @@ from sweeps.spec.space import recipe_of
 from sweeps.stages.base import Context
 from sweeps.stages.queue import PackQueue
 
+_PURPOSES: dict[Role, Purpose] = {"final": "final", "candidate": "blend", "retrained": "retrain"}
+
 
 class Wanted(NamedTuple):
     entry: Entry
     role: Role
     repeat: int
+    preset: str | None = None
 
 
 class Reruns:
-    """The runs of either the finals or the confirmation. Equal settings and seeds run once."""
+    """The runs of one stage, which have these `roles`. Equal settings and seeds run once."""
 
-    def __init__(self, context: Context, finals: bool) -> None:
+    def __init__(self, context: Context, *roles: Role, alone: bool = False) -> None:
+        """With `alone`, each run is a pack of its own."""
         self._context, self._ledger = context, context.ledger
         self.trials, self.runs = self._ledger.trials(), self._ledger.confirmations()
         own = [
             run
             for run in self.runs
-            if (run.role == "final") == finals and (run.params is not None or run.repeat == KEPT)
+            if run.role in roles and (run.params is not None or run.repeat == KEPT)
         ]
         self._asked = {self._key(run) for run in own}
-        self._queue = PackQueue(own, context.capacity, after=self.runs)
+        self._queue = PackQueue(own, (lambda _: 1) if alone else context.capacity, after=self.runs)
         self.ended = 0  # In this start.
 
     @property
@@ -44,12 +48,13 @@ class Reruns:
     def ask(self, wanted: Iterable[Wanted]) -> None:
         """Queue the runs that no start has asked for yet."""
         new, now = list[Confirmation](), time.time()
-        for entry, role, repeat in wanted:
+        for entry, role, repeat, preset in wanted:
             run = Confirmation(
                 number=0,
                 trial=entry.trial.number,
                 role=role,
                 params=entry.params,
+                preset=preset,
                 repeat=repeat,
                 pack=0,
                 asked=now,
@@ -85,15 +90,15 @@ class Reruns:
         self._queue.pending -= len(runs)
         self.ended += len(runs)
 
-    def _key(self, run: Confirmation) -> tuple[int, int, str]:
+    def _key(self, run: Confirmation) -> tuple[Purpose, int, int, str]:
         settings = str(run.trial) if run.repeat == KEPT else identity(run.params or {})
-        return self.trials[run.trial].split, run.repeat, settings
+        return *self._rows(run)[:2], run.repeat, settings
 
     def _rows(self, run: Confirmation) -> tuple[Purpose, int, int]:
         """Return what the runs of one pack have in common: a purpose, a split and a fold."""
         split = self.trials[run.trial].split
-        if run.role == "final":
-            return "final", split, 0
+        if run.role in _PURPOSES:
+            return _PURPOSES[run.role], split, 0
         if run.repeat == KEPT:
             return "keep", split, 0
         return "confirm", split, run.repeat % self._context.trainer.scored_folds
@@ -102,14 +107,14 @@ class Reruns:
         design, seed = self._ledger.header.design, self._context.seed
         if run.repeat == KEPT:
             return recipe_of(design.kept_params(self.trials[run.trial].params), design.axes, seed)
-        stream = "final" if run.role == "final" else "confirmation"
+        stream = _PURPOSES.get(run.role, "confirmation")
         return recipe_of(run.params or {}, design.axes, derive(seed, stream, run.repeat))
 
     def _ended(
         self, run: Confirmation, outcome: Outcome, predictions: Predictions | None
     ) -> tuple[Confirmation, bytes | None]:
-        if run.repeat == KEPT or (run.params or {}).get(REFIT):
-            # It may have trained on the validation rows.
+        if run.repeat == KEPT or run.role == "retrained" or (run.params or {}).get(REFIT):
+            # It may have trained on the validation rows, or been scored on the test rows.
             outcome = outcome.model_copy(update={"scores": {}})
         run = run.model_copy(update={"outcome": outcome, "ended": time.time()})
         _, split, fold = self._rows(run)

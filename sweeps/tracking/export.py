@@ -4,6 +4,7 @@ import importlib.metadata
 import logging
 import tempfile
 import warnings
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,8 @@ from mlflow.types.schema import AnyType, ColSpec, Schema, TensorSpec
 
 from sweeps.data.interfaces import Encoder
 from sweeps.model.card import Card
-from sweeps.system.environment import own_packages
+from sweeps.model.files import WEIGHTS_FILE
+from sweeps.tracking.vendoring import vendor
 from sweeps.usercode.dependencies import libraries
 
 _REQUIREMENTS = (
@@ -35,12 +37,13 @@ def export_model(model: Path, destination: Path) -> None:
     """Export a sweep's `model` folder to `destination`, which must be absent or empty."""
     card = Card.load(model)
     logging.getLogger("mlflow").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as scratch:
+        script, package = vendor(Path(__file__).with_name("pyfunc.py"), Path(scratch))
         pyfunc.save_model(
             str(destination),
-            python_model=str(Path(__file__).with_name("pyfunc.py")),
+            python_model=str(script),
             artifacts={"model": str(model)},
-            code_paths=[*map(str, own_packages())],
+            code_paths=[str(package)],
             signature=_signature(card),
             # A build tag such as +cpu would not install elsewhere.
             pip_requirements=[
@@ -51,14 +54,16 @@ def export_model(model: Path, destination: Path) -> None:
 
 
 def publish_model(client: MlflowClient, run_id: str, model: Path, register_as: str | None) -> None:
-    """Log the model on the sweep's run, and register it once for each trial that it has been."""
+    """Log the model on the sweep's run, and register it once for each model that it has been."""
     with tempfile.TemporaryDirectory() as exported:
         export_model(model, Path(exported))
         client.log_artifacts(run_id, exported, "model")
         if register_as is None:
             return
         # An extended sweep replaces `model`, and a registered version must not change.
-        path = f"registered/trial-{Card.load(model).trial}"
+        path = f"registered/trial-{(card := Card.load(model)).trial}"
+        if card.blend:
+            path += f"-blend-{zlib.crc32((model / WEIGHTS_FILE).read_bytes()):08x}"
         source = f"{client.get_run(run_id).info.artifact_uri}/{path}"
         versions = client.search_model_versions(f"run_id = '{run_id}'")
         if (register_as, source) not in {(version.name, version.source) for version in versions}:

@@ -26,6 +26,8 @@ _ROLES = {
     "final": ("regsweep.final", "final of"),
     "winner": ("regsweep.confirms", "confirm"),
     "twin": ("regsweep.twin", "twin of"),
+    "candidate": ("regsweep.candidate", "blend candidate"),
+    "retrained": ("regsweep.retrained", "blend member"),
 }
 
 
@@ -66,12 +68,16 @@ def trial_run(header: Header, trial: Trial) -> Run:
 
 def confirmation_run(header: Header, run: Confirmation, trial: Trial) -> Run:
     """Describe a confirmation. Its scores get other names, so as not to rank among the trials."""
-    stage = "final" if run.role == "final" else "confirmed"
+    stage = run.role if run.role in ("final", "candidate") else "confirmed"
     scores = _named(f"{stage}_{_validation(header)}", run.outcome.scores)
     scores |= _named("test_", run.test)
     tag, verb = _ROLES[run.role]
     tags = {tag: str(trial.number), "regsweep.seed": str(run.repeat)}
-    title = "model to keep" if run.repeat == KEPT else f"{verb} {trial.arm}, seed {run.repeat}"
+    title = (
+        "model to keep"
+        if run.repeat == KEPT
+        else f"{verb} {run.preset or trial.arm}, seed {run.repeat}"
+    )
     trained = trial.model_copy(update={"params": run.params or trial.params})
     return _child_run(header, run, trained, title, tags, scores)
 
@@ -97,8 +103,8 @@ def _child_run(
     tags: dict[str, str],
     scores: Scores,
 ) -> Run:
-    outcome = record.outcome
-    swept = {key: x for key, x in trial.params.items() if header.design.axes[key].swept}
+    outcome, axes = record.outcome, header.design.axes
+    swept = {key: x for key, x in trial.params.items() if key in axes and axes[key].swept}
     shown = {key: x for key, x in swept.items() if (key, x) not in header.design.methods.items()}
     tags = {**tags, "regsweep.arm": trial.arm, "regsweep.state": outcome.state}
     tags |= {"regsweep.split": str(trial.split)} if header.design.splits > 1 else {}

@@ -76,6 +76,8 @@ def test_python_predicts_from_a_data_frame_and_keeps_its_index(compared, rows):
 def test_the_export_has_a_signature_and_no_pickle_and_overwrites_nothing(compared, exported):
     assert "signature:" in (exported / "MLmodel").read_text()
     assert not {path.suffix for path in exported.rglob("*")} & {".pkl", ".pickle", ".pt", ".pth"}
+    carried = {path.name for path in exported.glob("code/*/sweeps/*") if path.is_dir()}
+    assert carried - {"__pycache__"} == {"data", "model", "records", "spec", "usercode"}
     assert "exists" in regsweep(compared.folder, "export", NAME, exported, status=2).stderr
 
 
@@ -88,14 +90,14 @@ def test_the_export_and_the_registered_model_load_in_a_new_process(compared, row
         "for uri in sys.argv[1:]:\n"
         "    model = mlflow.pyfunc.load_model(uri)\n"
         "    print(model.predict(rows).to_json(double_precision=15))\n"
-        "print(sys.modules['sweeps'].__file__)"
+        "print(*{name.partition('.')[0] for name in sys.modules} & {'sweeps', 'regmodels'})"
     )
     uris = [exported, f"runs:/{parent.info.run_id}/model", f"models:/{version.name}/1"]
     env = {**os.environ, "MLFLOW_TRACKING_URI": compared.result["mlflow"]["tracking_uri"]}
     *answers, code = subprocess.check_output(
         [sys.executable, "-c", script, *uris], cwd=compared.folder, env=env, text=True
     ).splitlines()
-    assert len(answers) == 3 and code.startswith(str(exported))
+    assert len(answers) == 3 and not code
     for answer in answers:
         assert_reported_score(pd.DataFrame(json.loads(answer)), rows, compared)
 

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from regmodels.models.embedding import WrittenOutEmbedding
 from regmodels.models.mlp import Mlp
 from regmodels.models.products import multiply
 from regmodels.regularizers.base import Batch
@@ -15,9 +16,11 @@ class ManualStepper(EagerStepper):
 
     def __init__(self, stack: Stack) -> None:
         super().__init__(stack)
-        # The tensors alternate: a weight and a bias for each layer.
-        tensors = list(stack.tensors.values())
-        gradients = list(stack.layout.views(self.gradient).values())
+        assert isinstance(stack.network, Mlp)
+        self._embedding, self._gradients = stack.network.embedded, stack.layout.views(self.gradient)
+        # The layers' tensors alternate: a weight and a bias for each.
+        names = [name for name in stack.tensors if name.startswith("layer")]
+        tensors, gradients = ([own[x] for x in names] for own in (stack.tensors, self._gradients))
         self._weights, self._biases = tensors[::2], [bias.unsqueeze(1) for bias in tensors[1::2]]
         self._weight_gradients, self._bias_gradients = gradients[::2], gradients[1::2]
 
@@ -25,7 +28,9 @@ class ManualStepper(EagerStepper):
     def supports(stack: Stack) -> bool:
         return (
             isinstance(network := stack.network, Mlp)
-            and network == Mlp(depth=network.depth, width=network.width)
+            and not (network.batch_norm or network.output_batch_norm or network.bottleneck)
+            and network.skip == "none"
+            and not network.kinds.rare_levels
             and not stack.earlier_stages
             and stack.hooks.only_scale_units()
         )
@@ -34,7 +39,9 @@ class ManualStepper(EagerStepper):
         run, dtype = self.stack.training_pass(self.stack.tensors), batch.x.dtype
         cast = torch.Tensor.bfloat16 if run.uses_bfloat16 else _identity
         weights = [cast(w) for w in self._weights]
-        inputs, gates = [cast(run.inputs(batch.x).flatten(2))], []
+        x = run.inputs(batch.x)
+        embedded = self._embedding and WrittenOutEmbedding(self._embedding, x, run.tensors)
+        inputs, gates = [cast(run.features(embedded.features if embedded else x).flatten(2))], []
         for layer, (w, bias) in enumerate(zip(weights[:-1], self._biases, strict=False)):
             z = multiply(inputs[-1], w).to(dtype).add_(bias)
             # The factor by which ReLU and the regularizers scale each unit, and its gradient.
@@ -49,6 +56,10 @@ class ManualStepper(EagerStepper):
             multiply(inputs[layer].mT, gradient, out=self._weight_gradients[layer])
             if layer:
                 gradient = multiply(gradient, weights[layer].mT).to(dtype).mul_(gates[layer - 1])
+        if embedded:
+            # The regularizers scale the gradient as they scaled the features.
+            gradient = run.features(multiply(gradient, weights[0].mT).to(dtype))
+            embedded.backward(gradient, self._gradients)
         return loss
 
 

@@ -14,6 +14,7 @@ class FunctionBackend:
     key = "objective"
 
     def conflicts(self, spec: SweepSpec) -> Iterator[Conflict]:
+        yield "keep", spec.keep == "blend", "a function keeps no model. Remove it."
         own_training = "`objective` does its own training. Remove one of the two."
         yield "data", spec.data, own_training
         yield "model", spec.model != "mlp", own_training

@@ -12,6 +12,7 @@ from sweeps.analysis.advice import Findings
 from sweeps.analysis.estimates import Estimate, over_seeds
 from sweeps.analysis.goals import goals_of
 from sweeps.analysis.scores import Predictions, mean_scores
+from sweeps.backends.base import Blender
 from sweeps.backends.function.process import check_function
 from sweeps.backends.function.worker import FunctionWorkload
 from sweeps.records import (
@@ -34,6 +35,7 @@ _USUAL_METRICS = Classification(2).metrics | Regression().metrics
 class FunctionTrainer:
     problem: Problem | None = None
     scored_folds = 1
+    blender: Blender | None = None
     least_memory = 0, ""
     divergence = "the function gave no finite number."
 
@@ -80,7 +82,13 @@ class FunctionTrainer:
         ]
         return [over_seeds(sample) if sample[1:] else None for sample in samples]
 
-    def keep(self, found: Findings, weights: Callable[[], bytes], folder: Path) -> Conclusion:
+    def keep(
+        self,
+        found: Findings,
+        weights: Callable[[], bytes],
+        payload: Callable[[int], bytes],
+        folder: Path,
+    ) -> Conclusion:
         best = found.best
         fresh = _on_fresh_seeds(found).get(identity(best.params))
         return Conclusion(best=best.number, value=best.value, test=mean_scores(fresh or [{}]))
@@ -99,7 +107,7 @@ def _on_fresh_seeds(found: Findings) -> dict[str, list[Scores]]:
     """Gather the scores of the complete runs on fresh seeds, by their params."""
     scores = defaultdict(list)
     for run in found.confirmations:
-        if run.role != "final" and run.params is not None and run.state == "complete":
+        if run.is_on_fresh_seed and run.params is not None and run.state == "complete":
             scores[identity(run.params)].append(run.outcome.scores)
     return scores
 

@@ -21,6 +21,8 @@ def advise(found: Findings, conclusion: Conclusion, rows: Mapping[str, int]) -> 
     overconfident = [*_overconfident(found, rows["validation"])]
     yield from overconfident or _learned_nothing(conclusion)
     yield from _not_refitted(found)
+    if found.header.design.blend and not conclusion.blend:
+        yield "No candidate for the blend completed, so the recommended trial is kept alone."
     yield from advice.many_diverged(
         found, "Lower the top of params.lr, or of the strengths in the arms that diverged."
     )

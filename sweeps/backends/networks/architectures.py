@@ -91,9 +91,14 @@ def _built_in_bytes(problem: Problem, recipe: Recipe) -> int | None:
     if problem.model not in NETWORKS:
         return None
     shape = problem.input_shape, problem.outputs
-    return member_bytes(network_of(problem.model, recipe.params, *shape), recipe.params, *shape)
+    return member_bytes(
+        network_of(problem.model, recipe.params, *shape, lambda: problem.kinds),
+        recipe.params,
+        *shape,
+    )
 
 
 def _built_in_slots(problem: Problem, axes: dict[str, Axis]) -> list[Slot]:
     shape = problem.input_shape, problem.outputs
-    return network_of(problem.model, plain(Space(axes).params({})), *shape).slots(*shape)
+    params = plain(Space(axes).params({}))
+    return network_of(problem.model, params, *shape, lambda: problem.kinds).slots(*shape)

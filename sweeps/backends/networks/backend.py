@@ -27,6 +27,9 @@ class NetworksBackend:
         yield "data.log_target", of_classes, "needs a regression. Remove it, or data.task."
         no_epochs = spec.model == "tangent_knn"
         yield "search.prune", prune and no_epochs, "tangent_knn has no epochs. Remove it."
+        blends = spec.keep == "blend"
+        yield "keep", blends and no_epochs, "tangent_knn has no networks to blend. Remove it."
+        yield "keep", blends and spec.search.within, "a blend ignores search.within. Remove one."
         yield "search.prune", prune and folds, "cannot rank folds. Remove one of them."
 
     def describe(self, header: Header) -> Description:
@@ -60,6 +63,10 @@ class NetworksBackend:
 
 def _summary(data: DataSummary) -> str:
     task = f"{data.task} into {len(data.classes)} classes" if data.classes else data.task
+    if data.targets > 1:
+        task += f" of {data.targets} targets"
+    if data.weight:
+        task += f", weighted by {data.weight}"
     if data.log_target:
         task += " on its logarithm"
     if len(data.input_shape) == 3:

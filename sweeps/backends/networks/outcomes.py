@@ -1,21 +1,27 @@
 """Turns a trained model into its outcome: scores, thinned curves, and what its methods did."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import torch
 
 from regmodels import Fit, History, Rows, inspection
+from regmodels.blend import Blend
 from regmodels.ensemble import Ensemble, Model
+from regmodels.tasks import Task
 from sweeps.analysis.scores import Predictions, Truth, mean_scores
 from sweeps.backends.packs import CURVE_POINTS
-from sweeps.records import SPARSE_UNITS, Curves, Measures, Outcome
+from sweeps.data.arrays import Part
+from sweeps.records import SPARSE_UNITS, Curves, Measures, Outcome, Scores
 
 
-def predict(model: Model, x: torch.Tensor, y: torch.Tensor, attack: float | None) -> Predictions:
+def predict(
+    model: Model | Blend, x: torch.Tensor, y: torch.Tensor, attack: float | None
+) -> Predictions:
     """Predict the rows `x`, and again under attack if there is one. Only that needs `y`."""
     attacked = None
-    if attack is not None and isinstance(model, Ensemble):
+    if attack is not None and isinstance(model, Ensemble | Blend):
         attacked = inspection.attacked_predictions(model, Rows(x, y), attack).cpu().numpy()
     return Predictions(model.predict(x).cpu().numpy(), attacked)
 
@@ -23,9 +29,8 @@ def predict(model: Model, x: torch.Tensor, y: torch.Tensor, attack: float | None
 def outcome_of(fitted: Fit, validation: Rows, truth: Truth, attack: float | None) -> Outcome:
     curves = _thin(fitted.histories[0]) if fitted.histories else None
     epochs, model = sum(history.epochs[-1] for history in fitted.histories), fitted.model
-    if model is None or not (
-        scores := predict(model, validation.x, validation.y, attack).scores(truth)
-    ):
+    seen = None if model is None else predict(model, validation.x, validation.y, attack)
+    if model is None or not (scores := seen and scores_at_best(seen, truth)):
         return Outcome(state="diverged", curves=curves, epochs=epochs)
     return Outcome(
         state="complete",
@@ -36,6 +41,18 @@ def outcome_of(fitted: Fit, validation: Rows, truth: Truth, attack: float | None
         measures=_measure(model, validation) if isinstance(model, Ensemble) else Measures(),
         notes=fitted.notes,
     )
+
+
+def scores_at_best(predictions: Predictions, truth: Truth) -> Scores | None:
+    """Score validation rows at the thresholds that suit them best."""
+    return replace(predictions, thresholds=truth.thresholds(predictions.plain)).scores(truth)
+
+
+def truth_of(task: Task, *parts: Part) -> Truth:
+    """Gather the targets and the weights of these parts of a split."""
+    weights = [part.weight for part in parts if part.weight is not None]
+    y = np.concatenate([part.y for part in parts])
+    return Truth(task, y, weights=np.concatenate(weights) if weights else None)
 
 
 def mean_outcome(folds: Sequence[Outcome]) -> Outcome:

@@ -9,24 +9,31 @@ import torch
 
 from regmodels import Recipe
 from regmodels.catalogue import unmet_by_model
+from regmodels.input_kinds import InputKinds
 from regmodels.settings import Problem
 from sweeps.analysis.advice import Findings
 from sweeps.analysis.estimates import Estimate
 from sweeps.analysis.goals import check_metrics, goals_of
 from sweeps.analysis.resampling import Resampler
-from sweeps.analysis.scores import Predictions, Truth, reference_scores
+from sweeps.analysis.scores import Predictions
+from sweeps.backends.base import Blender
 from sweeps.backends.networks.advice import advise
 from sweeps.backends.networks.architectures import check_model, largest_network
-from sweeps.backends.networks.outcomes import predict
+from sweeps.backends.networks.assembling import blended, single
+from sweeps.backends.networks.blending import NetworksBlender
+from sweeps.backends.networks.outcomes import truth_of
 from sweeps.backends.networks.params import attack_radius, model_kind
 from sweeps.backends.networks.references import load_references
 from sweeps.backends.networks.scoring import differences, scored
+from sweeps.backends.networks.testing import Tester
+from sweeps.backends.networks.uses import blend_plan, uses_of
 from sweeps.backends.networks.worker import NetworksWorkload
 from sweeps.data.arrays import Split
 from sweeps.data.dataset import load_dataset
 from sweeps.data.reading.sources import locate
-from sweeps.errors import BadKey, SweepFailed
+from sweeps.errors import BadKey
 from sweeps.model.card import Card
+from sweeps.model.files import ROWS_FILE
 from sweeps.model.kept import KeptModel
 from sweeps.records import REFIT, Conclusion, Confirmation, Header, Params, ScoredRows, Subject
 from sweeps.spec.request import Request
@@ -45,12 +52,13 @@ class NetworksTrainer:
         self._seed, self._folds = spec.seed, spec.data.folds
         self._pack_size = spec.resources.pack_size
         sources = locate(spec.data, request.paths)
-        rotate = bool(spec.compare and spec.compare.rotate)
-        exact = not (recorded and (then := recorded.subject.data)) or then.exact_labels
-        self.dataset = load_dataset(spec.data, sources, spec.seed, spec.splits, rotate, exact)
+        self.dataset = load_dataset(spec.data, sources, spec.seed, uses_of(spec, recorded))
         main, summary = self.dataset.main, self.dataset.summary
         task, auxiliary = main.task, bool(main.auxiliary_classes)
-        problem = Problem(model_kind(spec), task.classes, summary.input_shape, auxiliary, task)
+        kinds = InputKinds.of(torch.from_numpy(main.train.x))
+        problem = Problem(
+            model_kind(spec), task.classes, summary.input_shape, auxiliary, task, kinds
+        )
         if lacking := unmet_by_model(problem):
             raise BadKey(
                 "model", f"{spec.model!r} needs {lacking}. If each row is an image, set data.shape."
@@ -76,10 +84,15 @@ class NetworksTrainer:
         if self._references or (self.subject.code and len(shapes) > 1):
             self.dataset.splits[0] = replace(main, rotations=())
         self._truths = [
-            [Truth(fold.task, fold.test.y, fold.test_blocks) for fold in split.scored_folds]
+            [replace(truth_of(x.task, x.test), blocks=x.test_blocks) for x in split.scored_folds]
             for split in self.dataset.splits
         ]
         self.scored_folds = len(self._truths[0])
+        self._tester = Tester.of(self.dataset, self._truths[0][0], self.subject.attack)
+        plan = recorded.design.blend if recorded else blend_plan(spec, problem, main)
+        seen = truth_of(task, main.train, main.validation)
+        self._blender = NetworksBlender(plan, seen) if plan else None
+        self.blender: Blender | None = self._blender
 
     def pack_capacity(self, recipe: Recipe, pack_bytes: int) -> int:
         each = self._model.member_bytes(recipe)
@@ -88,7 +101,7 @@ class NetworksTrainer:
 
     def hand_over(self) -> NetworksWorkload:
         attack, splits = self.subject.attack, self.dataset.splits
-        splits = [split if attack else _without_test_targets(split) for split in splits]
+        splits = [x if attack or x.blend_folds[1:] else _without_test_targets(x) for x in splits]
         self.dataset.forget_training_inputs()
         return NetworksWorkload(self._model.blueprint, splits, self.goals, attack, self._references)
 
@@ -114,7 +127,13 @@ class NetworksTrainer:
         resampler = Resampler(self._truths[split], self._seed)
         return differences(runs, pairs, payload, resampler, self.goals[0].metric)
 
-    def keep(self, found: Findings, weights: Callable[[], bytes], folder: Path) -> Conclusion:
+    def keep(
+        self,
+        found: Findings,
+        weights: Callable[[], bytes],
+        payload: Callable[[int], bytes],
+        folder: Path,
+    ) -> Conclusion:
         best, blueprint = found.best, self._model.blueprint
         recipe = recipe_of(found.header.design.kept_params(best.params), self.axes, 0)
         card = Card(
@@ -127,31 +146,24 @@ class NetworksTrainer:
             input_shape=self.dataset.summary.input_shape,
             **dict(self.dataset.preprocessing),
         )
-        model = KeptModel(card, weights())
-        for name, content in model.files().items():
+        tester, validation = self._tester, self._tester.validation
+        alone = single(KeptModel(card, weights()), validation.x, validation.truth)
+        main = self.dataset.main
+        all_rows = truth_of(main.task, main.train, main.validation, main.test)
+        blend = self._blender and blended(alone.scored, found, self._blender, all_rows, payload)
+        kept = blend or alone
+        for name, content in kept.shipped.files().items():
             write_whole(folder / name, content)
-        return self._test(model)
+        predictions = tester.predictions(kept.scored)
+        # A refitted trial has trained on the validation rows.
+        held_out = kept.held_out[: 0 if not blend and card.params.get(REFIT) else None]
+        write_whole(folder.parent / ROWS_FILE, tester.rows(held_out, predictions).to_parquet())
+        metric = self.goals[0].metric
+        result = blend and tester.blend_result(blend, predictions, alone.scored, metric)
+        return tester.conclusion(kept, predictions).model_copy(update={"blend": result})
 
     def advise(self, found: Findings, conclusion: Conclusion) -> Iterator[str]:
         return advise(found, conclusion, self.dataset.summary.rows)
-
-    def _test(self, model: KeptModel) -> Conclusion:
-        main, truth = self.dataset.main, self._truths[0][0]
-        x, y = torch.from_numpy(main.test.x), torch.from_numpy(main.test.y)
-        with model.restored() as ensemble:
-            predictions = predict(ensemble, x, y, self.subject.attack)
-        if (test := predictions.scores(truth)) is None:
-            raise SweepFailed(
-                "the best model's outputs on the test rows are not finite. "
-                "Check those rows for huge values."
-            )
-        constant = reference_scores(main.train.y, truth)
-        return Conclusion(
-            best=model.card.trial,
-            test=test,
-            reference={name: constant[name] for name in test},
-            diagnostics=self.dataset.target.diagnose(predictions.plain, truth.y),
-        )
 
 
 def members_that_fit(pack_bytes: int, member_bytes: int) -> int:
@@ -161,5 +173,5 @@ def members_that_fit(pack_bytes: int, member_bytes: int) -> int:
 
 
 def _without_test_targets(split: Split) -> Split:
-    test = replace(split.test, y=split.test.y[:0], auxiliary=None)
+    test = replace(split.test, y=split.test.y[:0], auxiliary=None, weight=None)
     return replace(split, test=test, rotations=[*map(_without_test_targets, split.rotations)])

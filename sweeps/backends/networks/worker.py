@@ -16,17 +16,20 @@ from regmodels.fitting import fit_together
 from regmodels.folds import Folds
 from sweeps.analysis.ranking import rank
 from sweeps.analysis.scores import Predictions, Truth
-from sweeps.backends.networks.outcomes import mean_outcome, outcome_of, predict
+from sweeps.backends.networks.blending import train_over_folds
+from sweeps.backends.networks.outcomes import mean_outcome, outcome_of, predict, truth_of
 from sweeps.backends.packs import Pack, PackResult, with_rungs
 from sweeps.data.arrays import Part, Split
 from sweeps.model.blueprint import Blueprint, Opened
 from sweeps.records import REFIT, Goal, Outcome
 
+_POOLS = ("blend", "retrain")  # The purposes that train over each of `Split.blend_folds`.
+
 
 @dataclass(frozen=True)
 class NetworksWorkload:
     blueprint: Blueprint
-    splits: Sequence[Split]  # Their test rows have targets only if an attack needs them.
+    splits: Sequence[Split]  # Their test rows have targets only for an attack or a blend.
     goals: Sequence[Goal]
     attack: float | None
     references: Mapping[str, bytes]  # The models that `tie_to` names, as safetensors.
@@ -53,7 +56,7 @@ class _Worker:
         self._workload, self._model, self._device = workload, model, device
         self._data = [[*map(self._load, split.scored_folds)] for split in workload.splits]
         self._folds = [
-            Folds([*map(self._load, split.folds)]) if split.folds else None
+            Folds.of([*map(self._load, split.folds)]) if split.folds else None
             for split in workload.splits
         ]
 
@@ -62,7 +65,7 @@ class _Worker:
         ranked = [
             (rank(each.outcome, self._workload.goals), index, each.model)
             for index, each in enumerate(trained)
-            if each.model is not None and pack.purpose in ("search", "keep")
+            if each.model is not None and pack.purpose in ("search", "keep", *_POOLS)
         ]
         return PackResult(
             [each.outcome for each in trained],
@@ -73,6 +76,8 @@ class _Worker:
     def _train_or_halve(self, pack: Pack) -> list[_Trained]:
         """Train a pack. If that raises, halve it until the recipe at fault fails alone."""
         try:
+            if pack.purpose in _POOLS:
+                return [self._train_over_folds(pack)]
             if pack.purpose in ("search", "final") and (folds := self._folds[pack.split]):
                 return self._cross_validate(pack, folds)
             return self._train(pack)
@@ -94,11 +99,14 @@ class _Worker:
             if model is not None and pack.purpose == "confirm":
                 x, y = self._tensor(split.test.x), self._tensor(split.test.y)
                 predictions = predict(model, x, y, attack)
+                seen, truth = (
+                    model.predict(data.validation.x).cpu().numpy(),
+                    _validation_truth(split),
+                )
+                predictions = replace(predictions, thresholds=truth.thresholds(seen))
                 # A refitted model has trained on the validation rows, so they cannot calibrate it.
                 if not pack.recipes[number].params.get(REFIT):
-                    seen = model.predict(data.validation.x).cpu().numpy()
-                    temperature = split.task.temperature(seen, split.validation.y)
-                    predictions = replace(predictions, temperature=temperature)
+                    predictions = replace(predictions, temperature=truth.temperature(seen))
             trained.append(_Trained(outcome, model, predictions))
         return trained
 
@@ -113,6 +121,16 @@ class _Worker:
         ]
         return [_Trained(mean_outcome(outcomes)) for outcomes in by_recipe]
 
+    def _train_over_folds(self, pack: Pack) -> _Trained:
+        split, pool = self._workload.splits[0], _POOLS.index(pack.purpose)
+        parts = (split.train, split.validation, split.test)[: 2 + pool]
+        first, *others = map(self._rows, parts)
+        data = replace(self._data[0][0], train=first.joined(*others))
+        fold_of, truth = self._tensor(split.blend_folds[pool]), truth_of(split.task, *parts)
+        return _Trained(
+            *train_over_folds(data, fold_of, truth, pack.recipes[0], self._model.architecture())
+        )
+
     def _load(self, split: Split) -> Data:
         references = self._workload.references.items()
         return Data(
@@ -126,7 +144,7 @@ class _Worker:
         )
 
     def _rows(self, part: Part) -> Rows:
-        return Rows(*(self._tensor(x) for x in (part.x, part.y, part.auxiliary) if x is not None))
+        return Rows(**{name: self._tensor(x) for name, x in vars(part).items() if x is not None})
 
     def _tensor(self, array: NDArray[Any]) -> torch.Tensor:
         # The object store's arrays are read-only, and training never writes to them.
@@ -135,7 +153,7 @@ class _Worker:
 
 
 def _validation_truth(split: Split) -> Truth:
-    return Truth(split.task, split.validation.y)
+    return truth_of(split.task, split.validation)
 
 
 def _serialize(model: Model) -> bytes:

@@ -38,7 +38,7 @@ class Cells:
         self.name, self._column, self._missing = str(column.name), column, missing
         self.are_times = column.dtype.kind == "M"
         self._typed = column.dtype.kind in "iuf"
-        self._sentinels = _numbers_among(tuple(missing))
+        self._sentinels = numbers_among(tuple(missing))
 
     def __len__(self) -> int:
         return len(self._column)
@@ -136,7 +136,7 @@ class Cells:
 
 
 @functools.cache
-def _numbers_among(missing: tuple[str, ...]) -> Floats:
+def numbers_among(missing: tuple[str, ...]) -> Floats:
     numbers = _to_numbers([cell.replace(",", ".") for cell in missing])
     return numbers[~np.isnan(numbers)]
 

@@ -65,7 +65,7 @@ def duplicates(train: Part, test: Part) -> Iterator[str]:
         rows, width = part.x.shape
         factors = np.random.default_rng(0).integers(2**63, size=width, dtype=np.uint64) * 2 + 1
         sums = [x.view(np.uint32) @ factors for x in np.array_split(part.x, rows // 10_000 + 1)]
-        return np.concatenate(sums) + part.y.view(np.uint64)
+        return np.concatenate(sums) + part.y.view(np.uint64).reshape(rows, -1).sum(1)
 
     if repeated := int(np.isin(hashes(test), hashes(train)).sum()):
         yield (

@@ -12,13 +12,14 @@ from sweeps.data.columns.encoders import ColumnEncoder
 from sweeps.data.columns.numbers import NumberEncoder, Spread
 from sweeps.data.spelling import value_key
 from sweeps.records import ColumnSummary
-from sweeps.spec.schema import DataSpec
+from sweeps.spec.schema import MAX_LEVELS, DataSpec
 
 _CONSTANT = "the same in every training row"
 _PERIODS = (1.0, 7.0, 365.2425)
 _NAMES_AN_ID = re.compile(r"(?i:^|[\W_])(?i:id|uuid|key|index)$|[a-z](Id|ID)$|^(?i:id)[\W_]")
 # Where the deviation is this many times what the middle values suggest, a few values dominate it.
 _HEAVY_TAILS = 5
+_ROWS_TO_EMBED = 3
 _MOST_RARE_LEVELS = 10_000
 _MEND = (
     "Write all numbers in one unit, with the mark in data.decimal; or list the cell in "
@@ -31,7 +32,7 @@ class _Useless(Exception):
 
 
 def fit_column(
-    cells: Cells, train: Indices, spec: DataSpec, unit: str = ""
+    cells: Cells, train: Indices, spec: DataSpec, unit: str = "", further_levels: int = 0
 ) -> tuple[ColumnEncoder | None, ColumnSummary]:
     """Return a column's encoder, or None if it is dropped, and the summary that `check` shows."""
     categorical = cells.name in spec.categorical
@@ -48,7 +49,7 @@ def fit_column(
                 _drop_if_identifier(seen, train, len(cells))
             summary = ColumnSummary(kind="number", missing=missing, mean=mean, unit=unit or None)
             return _fit_number(seen, forced).model_copy(update={"unit": unit}), summary
-        column = _fit_category(seen, forced, spec.max_levels)
+        column = _fit_category(seen, forced, spec.max_levels or MAX_LEVELS, further_levels)
     except _Useless as reason:
         return None, ColumnSummary(kind="dropped", why=str(reason))
     found = set(levels := np.array(levels_of(cells), dtype=object)) - {""}
@@ -112,7 +113,7 @@ def _fit_date(seen: Cells, forced: bool) -> NumberEncoder:
     return _fit_number(seen, forced).model_copy(update={"periods": periods, "is_date": True})
 
 
-def _fit_category(seen: Cells, forced: bool, max_levels: int) -> CategoryEncoder:
+def _fit_category(seen: Cells, forced: bool, max_levels: int, further: int) -> CategoryEncoder:
     labels = np.array(levels_of(seen), dtype=object)
     counts = pd.Series(np.bincount(seen.distinct.codes)).groupby(labels).sum()
     named = counts.drop("", errors="ignore")
@@ -130,7 +131,8 @@ def _fit_category(seen: Cells, forced: bool, max_levels: int) -> CategoryEncoder
             raise _Useless("an identifier: different in most rows")
     # A level that was seen once teaches nothing of its own, unless the user asks for the column.
     ranked = counts.sort_values(ascending=False, kind="stable")
-    common = ranked.index[ranked >= (1 if forced else 2)][:max_levels]
+    usual = min((ranked >= (1 if forced else 2)).sum(), max_levels)
+    common = ranked.index[: max(usual, min((ranked >= _ROWS_TO_EMBED).sum(), max_levels + further))]
     return CategoryEncoder(
         name=seen.name,
         levels=sorted(common, key=lambda level: (value_key(level), level)),

@@ -1,6 +1,6 @@
 """The data source whose inputs are the columns of a table."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from sweeps.data.arrays import Indices, Inputs, Split
@@ -9,11 +9,16 @@ from sweeps.data.columns.cells import Cells
 from sweeps.data.columns.encoders import TableEncoder
 from sweeps.data.columns.inference import fit_column
 from sweeps.data.interfaces import ColumnSummaries
+from sweeps.data.reading.dtypes import is_text
 from sweeps.data.reading.table import Table
 from sweeps.data.targets import Target
 from sweeps.errors import BadInput, listing
 from sweeps.spec import limits
 from sweeps.spec.schema import DataSpec
+
+# Beyond `MAX_LEVELS`: the levels that one column may add, and the values that all of them may.
+_FURTHER_LEVELS = 1000
+_FURTHER_VALUES = 10**8
 
 
 @dataclass(frozen=True)
@@ -22,15 +27,20 @@ class TableSource:
     names: list[str]  # of the columns that may be inputs
     excluded: ColumnSummaries  # the others, apart from the target
     spec: DataSpec
+    many_levels: bool = False  # The network embeds rare levels, so it can take more of them.
 
     def fit(self, train: Indices) -> tuple[TableEncoder, ColumnSummaries]:
         table, columns, summaries = self.table.cells, [], dict(self.excluded)
         declared = [name for name in self.table.categorical if Cells(table[name]).are_numbers]
         categorical = [*self.spec.categorical, *declared, *self.table.codes]
         spec = self.spec.model_copy(update={"categorical": categorical})
+        further = 0
+        if self.many_levels and spec.max_levels is None:
+            texts = sum(is_text(table[x]) or x in categorical for x in self.names)
+            further = min(_FURTHER_LEVELS, _FURTHER_VALUES // (len(table) * max(texts, 1)))
         for name in self.names:
             unit = self.table.units.get(name, "")
-            column, summaries[name] = fit_column(self._cells(name), train, spec, unit)
+            column, summaries[name] = fit_column(self._cells(name), train, spec, unit, further)
             columns += [column] if column else []
         if not columns:
             dropped = listing(f"{name} ({summary.why})" for name, summary in summaries.items())
@@ -54,12 +64,12 @@ class TableSource:
         encoder: TableEncoder,
         columns: ColumnSummaries,
         target: Target,
-        cells: Cells,
+        cells: Sequence[Cells],
     ) -> Iterator[str]:
         yield from checks.duplicates(split.train, split.test)
         yield from target.leak_warnings(split.train.x, split.train.y, encoder.input_names)
         numbers = [self._cells(name) for name, column in columns.items() if column.kind == "number"]
-        yield from checks.sentinels([*target.sentinel_columns(cells), *numbers])
+        yield from checks.sentinels([*target.sentinel_columns(cells[0]), *numbers])
         yield from checks.serial_dates(numbers)
         if not (self.spec.split.group or self.spec.split.time):
             yield from checks.repeated_identifiers(self._cells(name) for name in columns)

@@ -6,22 +6,33 @@ from typing import get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from sweeps.data.arrays import Indices
+from sweeps.data.arrays import Indices, Targets
 from sweeps.data.columns.cells import Cells
 from sweeps.data.targets.base import Target
 from sweeps.data.targets.classes import ClassTarget
 from sweeps.data.targets.log_number import LogNumberTarget
 from sweeps.data.targets.number import NumberTarget
+from sweeps.data.targets.several import LabelsTarget, NumbersTarget, fit_several
 from sweeps.errors import BadInput
 
 # A column is of the first kind that suits it. A stored target is of the kind whose fields it has.
-AnyTarget = ClassTarget | NumberTarget | LogNumberTarget
-TARGETS: tuple[type[AnyTarget], ...] = get_args(AnyTarget)
+OneColumn = ClassTarget | NumberTarget | LogNumberTarget
+TARGETS: tuple[type[OneColumn], ...] = get_args(OneColumn)
+AnyTarget = OneColumn | LabelsTarget | NumbersTarget
 
-__all__ = ["TARGETS", "AnyTarget", "Target", "encode_auxiliary", "target_kind", "with_target"]
+__all__ = ["TARGETS", "AnyTarget", "Target", "encode_auxiliary", "fit_target", "with_target"]
 
 
-def target_kind(cells: Cells, task: str | None = None, log: bool = False) -> type[AnyTarget]:
+def fit_target(
+    columns: Sequence[Cells], train: Indices, task: str | None, log: bool
+) -> tuple[AnyTarget, Targets]:
+    """Fit to the training rows of columns without gaps, and return `y` for all their rows."""
+    if columns[1:]:
+        return fit_several(columns, train, task)
+    return target_kind(columns[0], task, log).fit(columns[0], train)
+
+
+def target_kind(cells: Cells, task: str | None = None, log: bool = False) -> type[OneColumn]:
     """Return the kind of target that the sweep file names, or else infer it from the column."""
     if log:
         return LogNumberTarget

@@ -10,12 +10,16 @@ from numpy.typing import NDArray
 from sweeps import records
 from sweeps.data.arrays import Indices, Inputs, Targets
 from sweeps.data.columns.cells import Cells
-from sweeps.errors import BadInput
+from sweeps.errors import BadInput, BadKey
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from regmodels.tasks import Task
 
 Predictions = NDArray[np.floating]  # [rows, outputs], after the task's link function
+Columns = dict[str, NDArray[Any]]
+Positives = tuple[Predictions, NDArray[np.bool_]]  # A label's probability, and its truth.
 
 
 class Target(records.Record):
@@ -32,15 +36,19 @@ class Target(records.Record):
     mean: float = 0.0
     scale: float = 1.0
 
-    @staticmethod
-    @abstractmethod
-    def suits(cells: Cells) -> bool:
-        """Tell whether a column without gaps looks like a target of this kind."""
+    @property
+    def column_names(self) -> list[str]:
+        return [self.name]
 
-    @classmethod
-    @abstractmethod
-    def fit(cls, cells: Cells, train: Indices) -> tuple[Self, Targets]:
-        """Fit to the training rows of a column without gaps, and return `y` for all its rows."""
+    def judged(self, positive: str | None, by_positives: bool) -> Self:
+        """Apply `data.positive`. With `by_positives`, a metric asks how well they are found."""
+        if positive is not None:
+            raise BadKey("data.positive", "needs a target of one column of classes. Remove it.")
+        return self
+
+    def given_thresholds(self, threshold: float) -> tuple[Self, list[float]]:
+        """Return the target and the thresholds that `predict --threshold` stands for."""
+        raise BadInput(f"--threshold: the model predicts {self.name!r} without one. Leave it out.")
 
     @property
     @abstractmethod
@@ -52,11 +60,34 @@ class Target(records.Record):
         """The name and the Python type of each column that `decode` returns."""
 
     @abstractmethod
-    def decode(self, predictions: Predictions) -> dict[str, NDArray[Any]]:
+    def decode(self, predictions: Predictions, thresholds: Sequence[float] = ()) -> Columns:
         """Turn predictions into the columns that a user gets."""
 
     @abstractmethod
-    def diagnose(self, predictions: Predictions, y: Targets) -> records.Diagnostics:
+    def in_own_terms(self, predictions: "Tensor") -> "Tensor":
+        """Compute the probabilities or values of `decode` with torch, so that it can be traced."""
+
+    @property
+    def numeric_output(self) -> tuple[str, list[str]]:
+        """What `in_own_terms` gives, and the name that `decode` has for each of its columns."""
+        probabilities = [name for name in self.output_types if name.startswith("probability_")]
+        return (
+            ("probabilities", probabilities) if probabilities else ("values", [*self.output_types])
+        )
+
+    @property
+    def positive_names(self) -> list[str]:
+        """The label that each of the task's thresholds is for."""
+        return []
+
+    def positives(self, predictions: Predictions, y: Targets) -> Iterator[Positives]:
+        """List what each of the task's thresholds is applied to."""
+        yield from ()
+
+    @abstractmethod
+    def diagnose(
+        self, predictions: Predictions, y: Targets, thresholds: Sequence[float] = ()
+    ) -> records.Diagnostics:
         """Summarize the errors of predictions, for the report's charts."""
 
     @abstractmethod
@@ -70,6 +101,20 @@ class Target(records.Record):
     def sentinel_columns(self, cells: Cells) -> list[Cells]:
         """Return the target's cells, if a number there could be a code for a missing value."""
         return []
+
+
+class ColumnTarget(Target):
+    """A target of one column."""
+
+    @staticmethod
+    @abstractmethod
+    def suits(cells: Cells) -> bool:
+        """Tell whether a column without gaps looks like a target of this kind."""
+
+    @classmethod
+    @abstractmethod
+    def fit(cls, cells: Cells, train: Indices) -> tuple[Self, Targets]:
+        """Fit to the training rows of a column without gaps, and return `y` for all its rows."""
 
 
 def constant_target(name: str) -> BadInput:

@@ -2,20 +2,22 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sweeps.data.arrays import Indices, Inputs, Targets
 from sweeps.data.columns import checks
 from sweeps.data.columns.cells import Cells
-from sweeps.data.targets.base import Predictions, Target, constant_target
-from sweeps.errors import listing
+from sweeps.data.spelling import respell
+from sweeps.data.targets.base import Columns, ColumnTarget, Positives, Predictions, constant_target
+from sweeps.errors import BadInput, BadKey, listing
 from sweeps.records import Diagnostics
 from sweeps.spec import limits
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from regmodels.tasks import Task
 
 _MAX_INFERRED_CLASSES = 20
@@ -23,12 +25,14 @@ _IMBALANCE = 5
 _FEWEST_IN_CLASS = 5
 
 
-class ClassTarget(Target):
+class ClassTarget(ColumnTarget):
     """Numbers the classes in sorted order. Those of all rows count, not only of training rows."""
 
     task_name = "classification"
 
     classes: list[str]
+    rarest: int | None = None  # Format 1 did not record it.
+    judged_classes: tuple[int, ...] = ()  # Those that average precision and F1 are of.
 
     @staticmethod
     def suits(cells: Cells) -> bool:
@@ -52,13 +56,47 @@ class ClassTarget(Target):
         classes = list(cells.distinct.texts[cells.distinct.codes[first]])
         if len(classes) < 2:
             raise constant_target(cells.name)
-        return cls(name=cells.name, classes=classes), y.astype(np.int64)
+        rarest = len(classes) - 1 - int(np.bincount(y)[::-1].argmin())  # Of equals, the last.
+        return cls(name=cells.name, classes=classes, rarest=rarest), y.astype(np.int64)
+
+    def judged(self, positive: str | None, by_positives: bool) -> Self:
+        chosen: Sequence[int | None] = ()
+        if positive is not None:
+            label = respell([positive], self.classes).get(positive, positive)
+            if label not in self.classes:
+                known = listing(map(repr, self.classes))
+                raise BadKey("data.positive", f"{positive!r} is no class. The classes are {known}.")
+            chosen = [self.classes.index(label)]
+        elif by_positives:
+            chosen = range(len(self.classes)) if self.classes[2:] else [self.rarest]
+        return self.model_copy(update={"judged_classes": tuple(chosen)})
+
+    def given_thresholds(self, threshold: float) -> tuple[Self, list[float]]:
+        if len(self.judged_classes) == 1:
+            return self, [threshold]
+        if self.classes[2:] or self.rarest is None:
+            raise BadInput(
+                "--threshold: the model has no positive class. Name one in data.positive, in a "
+                "new sweep, or apply the threshold to a column of probabilities yourself."
+            )
+        return self.judged(None, by_positives=True), [threshold]
+
+    def in_own_terms(self, predictions: "Tensor") -> "Tensor":
+        return predictions.exp()
+
+    @property
+    def positive_names(self) -> list[str]:
+        return [self.classes[number] for number in self.judged_classes]
+
+    def positives(self, predictions: Predictions, y: Targets) -> Iterator[Positives]:
+        for number in self.judged_classes:
+            yield np.exp(predictions[:, number]), y == number
 
     @property
     def task(self) -> "Task":
         from regmodels.tasks import Classification
 
-        return Classification(len(self.classes))
+        return Classification(len(self.classes), self.judged_classes)
 
     @property
     def labels(self) -> list[str] | list[int] | list[float] | list[bool]:
@@ -76,16 +114,20 @@ class ClassTarget(Target):
         probabilities = {f"probability_{label}": float for label in self.classes}
         return {"prediction": type(self.labels[0]), **probabilities}
 
-    def decode(self, predictions: Predictions) -> dict[str, NDArray[Any]]:
-        labels = np.array(self.labels)[predictions.argmax(1)]
+    def decode(self, predictions: Predictions, thresholds: Sequence[float] = ()) -> Columns:
+        decided = self.task.decided(predictions.astype(np.float64), thresholds)
+        labels = np.array(self.labels)[decided.argmax(1)]
         return dict(zip(self.output_types, [labels, *np.exp(predictions).T], strict=True))
 
-    def diagnose(self, predictions: Predictions, y: Targets) -> Diagnostics:
+    def diagnose(
+        self, predictions: Predictions, y: Targets, thresholds: Sequence[float] = ()
+    ) -> Diagnostics:
         from regmodels.tasks.classification import confidence_bins
 
         predicted = predictions.argmax(1)
+        decided = self.task.decided(predictions.astype(np.float64), thresholds).argmax(1)
         confidence, bins = confidence_bins(predictions)
-        pairs, counts = np.unique(np.stack([y, predicted], axis=1), axis=0, return_counts=True)
+        pairs, counts = np.unique(np.stack([y, decided], axis=1), axis=0, return_counts=True)
         return Diagnostics(
             calibration=[
                 (confidence[inside].mean(), (predicted == y)[inside].mean(), inside.sum())

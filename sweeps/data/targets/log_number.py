@@ -12,6 +12,8 @@ from sweeps.data.targets.number import MEND, NumberTarget
 from sweeps.errors import BadKey
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from regmodels.tasks.log_regression import LogRegression
 
 
@@ -46,6 +48,10 @@ class LogNumberTarget(NumberTarget):
 
     def original(self, y: Targets) -> Targets:
         return self.task.original(y)
+
+    def in_own_terms(self, predictions: "Tensor") -> "Tensor":
+        logs = super().in_own_terms(predictions.clamp(max=self.task.most_deviations))
+        return (logs.exp() - predictions.new_tensor(self.offset)).clamp(min=0)
 
     def warnings(self, parts: Sequence[Targets]) -> Iterator[str]:
         yield from ()

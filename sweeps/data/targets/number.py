@@ -1,18 +1,19 @@
 """A target that is one number."""
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from sweeps.data.arrays import Indices, Inputs, Targets
 from sweeps.data.columns import checks
 from sweeps.data.columns.cells import Cells
-from sweeps.data.targets.base import Predictions, Target, constant_target
+from sweeps.data.targets.base import Columns, ColumnTarget, Predictions, constant_target
 from sweeps.records import Diagnostics
 
 if TYPE_CHECKING:
+    from torch import Tensor
+
     from regmodels.tasks import Task
 
 MEND = "Correct the cell, list it in data.missing, or set data.task to classification"
@@ -20,7 +21,7 @@ _RESIDUALS = 600
 _LONG_TAIL = 3  # The skewness. An exponential distribution has 2.
 
 
-class NumberTarget(Target):
+class NumberTarget(ColumnTarget):
     """Standardizes the values by the mean and the deviation of the training rows."""
 
     task_name = "regression"
@@ -53,10 +54,15 @@ class NumberTarget(Target):
         """Return values in the target's own units."""
         return y * self.scale + self.mean
 
-    def decode(self, predictions: Predictions) -> dict[str, NDArray[Any]]:
+    def in_own_terms(self, predictions: "Tensor") -> "Tensor":
+        return predictions * predictions.new_tensor(self.scale) + predictions.new_tensor(self.mean)
+
+    def decode(self, predictions: Predictions, thresholds: Sequence[float] = ()) -> Columns:
         return {"prediction": self.original(predictions[:, 0])}
 
-    def diagnose(self, predictions: Predictions, y: Targets) -> Diagnostics:
+    def diagnose(
+        self, predictions: Predictions, y: Targets, thresholds: Sequence[float] = ()
+    ) -> Diagnostics:
         pairs = self.original(np.stack([predictions[:, 0], y], axis=1))
         return Diagnostics(residuals=pairs[:: -(-len(pairs) // _RESIDUALS)].tolist())
 

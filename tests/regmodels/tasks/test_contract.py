@@ -6,14 +6,36 @@ import numpy as np
 import pytest
 import torch
 
-from regmodels import Data, Recipe, fit, restore, tasks
+from regmodels import Data, Recipe, Rows, fit, restore, tasks
 from regmodels.tasks import Classification, Regression
 from regmodels.tasks.base import CALIBRATED_LOSS
 from regmodels.tasks.log_regression import LogRegression
+from regmodels.tasks.several_labels import SeveralLabels
+from regmodels.tasks.several_numbers import SeveralNumbers
 from tests.regmodels.problems import SMALL, assert_same, problem
 
-TASKS = [Classification(2), Classification(5), Regression(), Regression(scale=30), LogRegression()]
+TASKS = [
+    Classification(2),
+    Classification(2, positives=(0,)),
+    Classification(5, positives=(1, 2)),
+    Regression(),
+    Regression(scale=30),
+    LogRegression(),
+    SeveralLabels(3, tunes_thresholds=True),
+    SeveralNumbers(scales=(1, 5)),
+]
+HELPERS = ("base", "ranking")
 MEMBERS, ROWS = 3, 25
+
+
+def problem_for(task, **options):
+    if task.classes or task.outputs == 1:
+        data = problem(task.classes, **options)
+        return Data(data.train, data.validation, task.classes, task=task)
+    data = problem(0, **options)
+    ys = [part.x[:, : task.outputs] for part in (data.train, data.validation)]
+    ys = [(y > 0).long() if isinstance(task, SeveralLabels) else y for y in ys]
+    return Data(Rows(data.train.x, ys[0]), Rows(data.validation.x, ys[1]), 0, task=task)
 
 
 @pytest.fixture(params=TASKS, ids=repr)
@@ -23,7 +45,7 @@ def task(request):
 
 @pytest.fixture
 def y(task):
-    return problem(task.classes, rows=ROWS).train.y
+    return problem_for(task, rows=ROWS).train.y
 
 
 @pytest.fixture
@@ -33,7 +55,7 @@ def outputs(task):
 
 
 def targets_of(task, y):
-    return task.targets(y.expand(MEMBERS, -1), torch.float64)
+    return task.targets(y.expand(MEMBERS, *y.shape), torch.float64)
 
 
 def scores(task, predictions, y, weights=None):
@@ -43,13 +65,13 @@ def scores(task, predictions, y, weights=None):
 
 
 def test_every_task_has_an_example():
-    names = [each.name for each in pkgutil.iter_modules(tasks.__path__) if each.name != "base"]
+    names = [each.name for each in pkgutil.iter_modules(tasks.__path__) if each.name not in HELPERS]
     modules = {f"{tasks.__name__}.{name}" for name in names}
     assert modules == {type(task).__module__ for task in TASKS}
 
 
 def test_targets_have_the_shape_of_the_outputs_and_the_type_that_was_asked(task, y):
-    targets = task.targets(y.expand(MEMBERS, -1), torch.float32)
+    targets = task.targets(y.expand(MEMBERS, *y.shape), torch.float32)
     assert (targets.shape, targets.dtype) == ((MEMBERS, ROWS, task.outputs), torch.float32)
 
 
@@ -99,12 +121,14 @@ def test_an_average_of_equals_changes_nothing_and_one_of_others_beats_their_mean
 
 def test_the_larger_of_two_errors_has_the_larger_loss(task, outputs, y):
     errors, losses = task.errors(task.link(outputs), y), task.losses(outputs, targets_of(task, y))
-    assert torch.equal(errors.abs().argsort(0), losses.argsort(0))
+    # Over several labels, the two are means, which need not be in the very same order.
+    agreeing = (errors.abs().argsort(0) == losses.argsort(0)).double().mean()
+    assert agreeing > (0.8 if isinstance(task, SeveralLabels) else 0.999)
 
 
 def test_the_constant_prediction_is_the_best_constant(task):
     """It may be smoothed, by an amount that vanishes with many rows."""
-    y = problem(task.classes, rows=5000).train.y
+    y = problem_for(task, rows=5000).train.y
     constant = torch.from_numpy(task.constant_prediction(y.numpy()))
     moves = 0.05 * torch.eye(task.outputs)
     others = task.link((constant + torch.cat([moves, -moves]))[None])[0]
@@ -115,7 +139,7 @@ def test_the_constant_prediction_is_the_best_constant(task):
 
 def test_the_fitted_temperature_is_the_best_one(task):
     """It may be smoothed, by an amount that vanishes with many rows."""
-    y = problem(task.classes, rows=2000).train.y
+    y = problem_for(task, rows=2000).train.y
     noise = torch.randn(1, len(y), task.outputs, generator=torch.Generator().manual_seed(1))
     predictions = task.link(noise + 2 * targets_of(task, y)[:1])[0].numpy()
     best = task.temperature(predictions, y.numpy())
@@ -127,6 +151,29 @@ def test_the_fitted_temperature_is_the_best_one(task):
     )
     assert fitted < min(others)
     assert np.allclose(task.tempered(predictions, 1), predictions)
+
+
+def test_thresholds_never_lower_the_f1_of_the_rows_that_chose_them(task, outputs, y):
+    predictions = task.link(outputs)[0].numpy()
+    thresholds = task.thresholds(predictions, y.numpy(), np.full(ROWS, 1 / ROWS))
+    with np.errstate(all="ignore"):
+        before, after = (
+            scores(task, x, y) for x in (predictions, task.decided(predictions, thresholds))
+        )
+    assert after["f1"] > before["f1"] if thresholds else after == before
+
+
+def test_calibration_at_a_temperature_of_one_with_many_rows_changes_nothing(task, outputs):
+    predictions = task.link(outputs)[0]
+    assert_same(task.calibrated(predictions, 1.0, 10**12), predictions, 1e-8)
+
+
+def test_labels_may_be_corrupted_and_mixed_for_any_task(task):
+    data = problem_for(task)
+    plain, noisy = fit(
+        data, [Recipe(SMALL), Recipe(SMALL | {"label_corruption": 0.5, "mixup": 0.3})]
+    )
+    assert not torch.equal(plain.model.predict(data.train.x), noisy.model.predict(data.train.x))
 
 
 def test_strata_follow_the_rows_and_keep_classes_apart(task, y):
@@ -142,8 +189,7 @@ def test_strata_follow_the_rows_and_keep_classes_apart(task, y):
     [("mlp", {**SMALL, "max_epochs": 30}), ("tangent_knn", {"tangent_count": 1})],
 )
 def test_a_model_beats_the_constant_and_is_restored_with_its_task(task, model, params):
-    rows = problem(task.classes, rows=200, noise=0.1)
-    data = Data(rows.train, rows.validation, task.classes, task=task)
+    data = problem_for(task, rows=200, noise=0.1)
     x, y = data.validation.x, data.validation.y
     trained = fit(data, [Recipe(params)], model)[0].model
     constant = np.tile(task.constant_prediction(data.train.y.numpy()), (len(y), 1))

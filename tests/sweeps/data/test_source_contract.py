@@ -29,7 +29,8 @@ def save(request, tmp_path):
             rows.assign(label=Y).to_csv(path := tmp_path / "a.csv", index=False)
         shape = [2, 3] if request.param == "table of pixels" else None
         spec = DataSpec(source=path.name, target="label", shape=shape)
-        return spec, open_source(spec, Sources(path, None))[0], rows
+        source, spec = open_source(spec, Sources(path, None))
+        return spec, source, rows
 
     return opened
 

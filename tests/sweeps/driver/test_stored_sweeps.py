@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import sweeps
-from sweeps.data.dataset import load_dataset
+from sweeps.data.dataset import Uses, load_dataset
 from sweeps.data.reading.sources import Sources
 from sweeps.driver.repair import restore_lost_files
 from sweeps.ledger.home import Home
@@ -66,5 +66,5 @@ def test_a_sweep_of_format_1_reads_its_units_and_codes_as_it_did(tmp_path):
     )
     table.to_csv(file := tmp_path / "t.csv", index=False)
     spec = DataSpec(source="t.csv", target="y")
-    found = load_dataset(spec, Sources(file, None), 0, exact_labels=False).summary
+    found = load_dataset(spec, Sources(file, None), 0, Uses(exact_labels=False)).summary
     assert found.inputs == ["age", "size", "size", "month"] and found.classes == ["1.1", "2"]

@@ -27,7 +27,8 @@ def test_a_card_is_written_with_the_keys_and_values_that_were_stored():
     written = json.loads(KeptModel.load(MODEL).files()[CARD_FILE])
     for old, new in zip(*(x["features"].pop("columns") for x in (stored, written)), strict=True):
         assert old.items() <= new.items()
-    assert written == {"code": None, "layers": [], "arguments": {}, **stored}
+    assert stored.pop("target").items() <= written.pop("target").items()
+    assert stored.items() <= written.items()
 
 
 def test_a_stored_model_matches_spellings_and_warns_the_line_that_called_it():

@@ -2,6 +2,7 @@
 
 import pytest
 
+from sweeps.stages.blend import Blend
 from sweeps.stages.registry import STAGES
 from tests.small_sweeps import SWEEPS, driving, write_sweep
 
@@ -14,7 +15,8 @@ def run(stage, train):
 
 @pytest.fixture(params=SWEEPS)
 def file(request, tmp_path):
-    return write_sweep(tmp_path, request.param)
+    blends = {"keep": "blend"} if request.param == "networks" else {}
+    return write_sweep(tmp_path, request.param, **blends)
 
 
 @pytest.mark.parametrize("make", STAGES)
@@ -24,6 +26,9 @@ def test_a_new_start_hands_out_exactly_the_packs_that_did_not_return(make, file)
             run(earlier(context), train)
         stage = make(context)
         packs = [*iter(stage.next_pack, None)]
+        if make is Blend and not context.trainer.blender:
+            assert not packs and stage.finished
+            return
         assert len(packs) > 2 and not stage.finished
         stage.record(returned := packs.pop(1), train(returned))
 

@@ -1,0 +1,114 @@
+"""Fits a linear model and gradient boosting to the same inputs, to compare the kept model with."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.linear_model import LogisticRegression, Ridge
+
+from regmodels.tasks.base import Floats
+from sweeps.analysis.scores import Predictions, Truth
+from sweeps.records import Scores
+
+# Inputs times outputs. Boosting grows a tree for each output, and would take minutes beyond this.
+_MOST_WORK = 5_000
+_PENALTIES = (100.0, 10.0, 1.0, 0.1)
+_MOST_TREES = 500
+_LEAST_PROBABILITY = 1e-7
+
+
+@dataclass(frozen=True)
+class Sample:
+    x: NDArray[np.floating]
+    truth: Truth
+
+
+@dataclass(frozen=True)
+class _Column:
+    """Inputs with one column of targets. Whole numbers are classes."""
+
+    x: NDArray[np.floating]
+    y: NDArray[Any]
+    weights: Floats
+
+    @property
+    def has_classes(self) -> bool:
+        return self.y.dtype.kind == "i"
+
+    def fit(self, learner: Any, **more: Any) -> Any:
+        return learner.fit(self.x, self.y, sample_weight=self.weights, **more)
+
+
+# It tunes a learner on validation rows, and returns it fitted to the training rows.
+Tuner = Callable[[_Column, _Column], Any]
+
+
+def peer_scores(train: Sample, validation: Sample, test: Sample, refit: bool) -> dict[str, Scores]:
+    """Score both learners. Validation rows tune them and, with `refit`, also train them."""
+    if train.x.ndim != 2 or train.x.shape[1] * train.truth.task.outputs > _MOST_WORK:
+        return {}
+    found = {}
+    with warnings.catch_warnings(action="ignore"):
+        for name, tune in (("linear model", _linear), ("gradient boosting", _boosted)):
+            pairs = zip(_columns(train), _columns(validation), strict=True)
+            each = [_predictions(tune, *own, test, refit) for own in pairs]
+            seen, unseen = (np.column_stack(own) for own in zip(*each, strict=True))
+            predictions = Predictions(unseen, thresholds=validation.truth.thresholds(seen))
+            if scores := predictions.scores(test.truth):
+                found[name] = scores
+    return found
+
+
+def _columns(sample: Sample) -> list[_Column]:
+    y, weights = sample.truth.y, sample.truth.shares * len(sample.x)
+    return [_Column(sample.x, own, weights) for own in y.reshape(len(y), -1).T]
+
+
+def _predictions(
+    tune: Tuner, train: _Column, validation: _Column, test: Sample, refit: bool
+) -> tuple[Floats, Floats]:
+    """Predict one column of targets for the validation rows and the test rows."""
+    known = np.isin(validation.y, train.y) if train.has_classes else np.s_[:]
+    validation_known = _Column(*(x[known] for x in vars(validation).values()))
+    is_constant = train.has_classes and np.ptp(train.y) == 0
+    learner = train.fit(DummyClassifier()) if is_constant else tune(train, validation_known)
+    seen = _predict(learner, validation.x, test.truth)
+    if refit and not is_constant:
+        both = zip(vars(train).values(), vars(validation).values(), strict=True)
+        _Column(*map(np.concatenate, both)).fit(learner)
+    return seen, _predict(learner, test.x, test.truth)
+
+
+def _predict(learner: Any, x: NDArray[np.floating], truth: Truth) -> Floats:
+    """Predict as the task's networks do: values, log-probabilities, or one label's log-odds."""
+    if not hasattr(learner, "classes_"):
+        return learner.predict(x)
+    p = np.zeros((len(x), truth.task.classes or 2))
+    p[:, learner.classes_] = learner.predict_proba(x)
+    logs = np.log(np.maximum(p, _LEAST_PROBABILITY))
+    return logs if truth.task.classes else logs[:, 1] - logs[:, 0]
+
+
+def _linear(train: _Column, validation: _Column) -> Any:
+    def error(learner: Any) -> float:
+        if not train.has_classes:
+            return validation.weights @ (learner.predict(validation.x) - validation.y) ** 2
+        places = np.arange(len(validation.y)), learner.classes_.searchsorted(validation.y)
+        return -validation.weights @ learner.predict_log_proba(validation.x)[places]
+
+    learners = (LogisticRegression(C=1 / x) if train.has_classes else Ridge(x) for x in _PENALTIES)
+    return min(map(train.fit, learners), key=error)
+
+
+def _boosted(train: _Column, validation: _Column) -> Any:
+    kind = HistGradientBoostingClassifier if train.has_classes else HistGradientBoostingRegressor
+    learner = kind(max_iter=_MOST_TREES, early_stopping=True, random_state=0)
+    train.fit(learner, X_val=validation.x, y_val=validation.y, sample_weight_val=validation.weights)
+    # Stopping keeps the trees after the best, so it is grown again without them.
+    best = max(int(np.argmax(learner.validation_score_)), 1)
+    return train.fit(learner.set_params(max_iter=best, early_stopping=False))

@@ -1,0 +1,51 @@
+"""Trains a blend's candidates over folds, and chooses by their out-of-fold predictions."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+import safetensors.torch
+import torch
+from torch import Tensor
+
+from regmodels import Data, Recipe
+from regmodels.architecture import Architecture
+from regmodels.blend import greedy_picks, joined
+from regmodels.ensemble import Ensemble
+from regmodels.folds import Folds
+from sweeps.analysis.scores import Predictions, Truth
+from sweeps.backends.networks.outcomes import scores_at_best
+from sweeps.records import BlendPlan, Confirmation, Outcome
+
+# A candidate's payload has these predictions [rows, outputs] among its tensors.
+OUT_OF_FOLD = "out_of_fold"
+
+
+def train_over_folds(
+    data: Data, fold_of: Tensor, truth: Truth, recipe: Recipe, model: Architecture
+) -> tuple[Outcome, Ensemble | None]:
+    """Train one network without each fold of the training rows, and let it predict that fold."""
+    folds = Folds.rotating(data, fold_of)
+    (fits,) = folds.fit([recipe], model, own_seeds=True)
+    epochs = sum(history.epochs[-1] for fit in fits for history in fit.histories)
+    models = [fit.model for fit in fits if isinstance(fit.model, Ensemble)]
+    if len(models) < len(fits):
+        return Outcome(state="diverged", epochs=epochs), None
+    by_fold = [m.predict(fold.validation.x) for m, fold in zip(models, folds.each, strict=True)]
+    predictions = torch.cat(by_fold)[fold_of.argsort(stable=True).argsort()]
+    if not (scores := scores_at_best(Predictions(predictions.cpu().numpy()), truth)):
+        return Outcome(state="diverged", epochs=epochs), None
+    whole = joined(models)
+    outcome = Outcome(
+        state="complete", scores=scores, epochs=epochs, multiplications=whole.multiplications
+    )
+    return outcome, replace(whole, tensors={**whole.tensors, OUT_OF_FOLD: predictions})
+
+
+@dataclass(frozen=True)
+class NetworksBlender:
+    plan: BlendPlan
+    truth: Truth  # of the training and validation rows
+
+    def picks(self, runs: Sequence[Confirmation], payload: Callable[[int], bytes]) -> list[int]:
+        each = [safetensors.torch.load(payload(run.number))[OUT_OF_FOLD].double() for run in runs]
+        return greedy_picks(self.truth.task, each, lambda mean: self.truth.loss(mean.numpy()))

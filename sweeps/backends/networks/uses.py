@@ -1,0 +1,45 @@
+"""Reads from a sweep file what will be done with the data, and what the blend is made from."""
+
+from regmodels.settings import Problem
+from sweeps.data.arrays import Split
+from sweeps.data.dataset import Uses
+from sweeps.records import BlendPlan, Header
+from sweeps.spec.presets import presets
+from sweeps.spec.schema import SweepSpec
+
+_OF_POSITIVES = {"average_precision", "f1"}
+_TRIALS_ALONE = 6
+_TRIALS_BESIDE_PRESETS = 2
+
+
+def uses_of(spec: SweepSpec, recorded: Header | None) -> Uses:
+    """A sweep that resumes goes on as it began, whatever the defaults have become."""
+    then = recorded.subject.data if recorded else None
+    exact_labels = then.exact_labels if then else True
+    embedding = spec.written_params.get("embedding", "periodic" if spec.params is None else "none")
+    return Uses(
+        splits=spec.splits,
+        rotate=bool(spec.compare and spec.compare.rotate),
+        blends=bool(recorded.design.blend) if recorded else _blends(spec),
+        by_positives=not _OF_POSITIVES.isdisjoint(spec.search.metric),
+        many_levels=exact_labels and spec.model == "mlp" and embedding == "periodic",
+        exact_labels=exact_labels,
+    )
+
+
+def blend_plan(spec: SweepSpec, problem: Problem, split: Split) -> BlendPlan | None:
+    if not _blends(spec):
+        return None
+    offered = presets(problem, len(split.train.y)) if spec.params is None else {}
+    return BlendPlan(
+        trials=_TRIALS_BESIDE_PRESETS if offered else _TRIALS_ALONE,
+        presets=offered,
+        given=[*spec.overrides],
+        retrains=len(split.blend_folds) > 1,
+    )
+
+
+def _blends(spec: SweepSpec) -> bool:
+    """A blend would break a limit on further goals, and neighbours have no networks to blend."""
+    by_default = spec.params is None and spec.model != "tangent_knn" and not spec.search.metric[1:]
+    return spec.keep == "blend" if spec.keep else by_default

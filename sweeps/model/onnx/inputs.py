@@ -1,0 +1,78 @@
+"""Writes a model's preprocessing as ONNX nodes. Tests compare each with the encoder it mirrors."""
+
+from typing import Any
+
+import numpy as np
+from onnx import TensorProto, ValueInfoProto, helper
+
+from sweeps.data.columns.categories import CategoryEncoder
+from sweeps.data.columns.cells import numbers_among
+from sweeps.data.columns.encoders import TableEncoder
+from sweeps.data.columns.numbers import TAIL, NumberEncoder
+from sweeps.data.images.pixels import PixelEncoder
+from sweeps.data.spelling import respell
+from sweeps.model.onnx.graph import Graph
+
+Inputs = dict[str, tuple[ValueInfoProto, dict[str, Any]]]  # Each with its description.
+
+
+def encoded(graph: Graph, encoder: TableEncoder | PixelEncoder) -> tuple[str, Inputs]:
+    """Add the nodes that give the networks' inputs. Return their name, and the graph's inputs."""
+    if isinstance(encoder, PixelEncoder):
+        info = helper.make_tensor_value_info("pixels", TensorProto.FLOAT, ["rows", *encoder.shape])
+        shifted = graph.op("Sub", "pixels", np.float32(encoder.low))
+        about = {"type": "float32", "shape": ["rows", *encoder.shape], "meaning": "unscaled pixels"}
+        return graph.op("Div", shifted, np.float32(encoder.span)), {"pixels": (info, about)}
+    parts, inputs = [], {}
+    for column in encoder.columns:
+        if isinstance(column, NumberEncoder):
+            parts += _number(graph, column, encoder.missing)
+            meaning = "days since 1970 in UTC" if column.expected.is_date else "a number"
+            unit = f" in {column.unit}" if column.unit else ""
+            kind = TensorProto.DOUBLE
+            about = {"type": "float64", "meaning": f"{meaning}{unit}; NaN is a gap"}
+        else:
+            parts.append(_category(graph, column))
+            kind, meaning = TensorProto.STRING, 'spelt exactly as one of the levels; "" is a gap'
+            about = {"type": "string", "meaning": meaning, "levels": column.levels}
+        inputs[column.name] = helper.make_tensor_value_info(column.name, kind, ["rows"]), about
+    floats = [graph.op("Cast", part, to=TensorProto.FLOAT) for part in parts]
+    return graph.op("Concat", *floats, axis=1), inputs
+
+
+def _number(graph: Graph, column: NumberEncoder, missing: list[str]) -> list[str]:
+    op = graph.op
+    x = op("Unsqueeze", column.name, [1])
+    gaps = op("IsNaN", x)
+    for sentinel in numbers_among(tuple(missing)):
+        gaps = op("Or", gaps, op("Equal", x, sentinel))
+    z = op("Div", op("Sub", x, float(column.centre)), float(column.scale))
+    size = op("Abs", z)
+    far = op("Mul", op("Sign", z), op("Add", op("Log", op("Sub", size, TAIL - 1)), TAIL))
+    compressed = op("Where", op("Greater", size, TAIL), far, z)
+    # The whole turns are taken off first, since runtimes have a cosine only in single precision.
+    turns = [op("Div", x, period) for period in column.periods]
+    angles = [op("Mul", op("Sub", own, op("Floor", own)), 2 * np.pi) for own in turns]
+    angles = [op("Cast", angle, to=TensorProto.FLOAT) for angle in angles]
+    parts = [op("Cast", compressed, to=TensorProto.FLOAT)]
+    parts += [op(wave, angle) for wave in ("Sin", "Cos") for angle in angles]
+    parts = [op("Where", gaps, np.float32(0), part) for part in parts]
+    return [*parts, gaps] if column.flags_gaps else parts
+
+
+def _category(graph: Graph, column: CategoryEncoder) -> str:
+    places = {level: place for place, level in enumerate(column.levels)}
+    # The spellings that pandas and JSON give to truth values, whole numbers and gaps.
+    usual = ["True", "False", "TRUE", "FALSE", "", *(f"{level}.0" for level in places)]
+    places |= {text: places[level] for text, level in respell(usual, column.levels).items()}
+    if "" in places:
+        places |= {text: places[""] for text in ("nan", "NaN", "NA") if text not in places}
+    place = graph.op(
+        "LabelEncoder",
+        column.name,
+        domain="ai.onnx.ml",
+        keys_strings=[*places] or [""],
+        values_int64s=[*places.values()] or [0],
+        default_int64=len(column.levels),
+    )
+    return graph.op("Equal", graph.op("Unsqueeze", place, [1]), np.arange(column.width))

@@ -1,0 +1,59 @@
+"""Puts the kept model into words: its blend, its thresholds, and the learners that beat it."""
+
+from collections.abc import Iterator
+
+from sweeps.errors import listing
+from sweeps.records import BlendResult, Conclusion, Header
+from sweeps.records.wording import counted, score_text
+from sweeps.report.verdict import gain_cells
+
+
+def beaten(header: Header, conclusion: Conclusion) -> str | None:
+    """Say so if another learner has the better test score."""
+    goal = header.goal
+    scores = {
+        name: own[goal.metric] for name, own in conclusion.peers.items() if goal.metric in own
+    }
+    name = min(scores, key=lambda name: goal.sign * scores[name], default=None)
+    if name is None or goal.sign * (scores[name] - conclusion.test[goal.metric]) >= 0:
+        return None
+    theirs, ours = score_text(scores[name]), score_text(conclusion.test[goal.metric])
+    if theirs == ours:
+        return None
+    return (
+        f"On the same test rows, scikit-learn's {name} beats the kept model: its {goal.metric} is "
+        f"{theirs}, against {ours}."
+    )
+
+
+def sentences(header: Header, conclusion: Conclusion) -> Iterator[str]:
+    if conclusion.blend:
+        yield from _blend(conclusion.blend, header.goal.metric)
+    for own in conclusion.decisions:
+        yield (
+            f"It predicts {own.label!r} from a probability of {own.threshold:.3g} on, which had "
+            "the best F1 on held-out rows. On the test rows, its precision is then "
+            f"{own.precision:.1%} and its recall {own.recall:.1%}."
+        )
+
+
+def _blend(blend: BlendResult, metric: str) -> Iterator[str]:
+    members = listing(f"{member.name} ({member.share:.0%})" for member in blend.members)
+    yield (
+        f"The kept model is a blend, chosen from {counted(blend.candidates, 'candidate')} that "
+        f"each trained over {blend.folds} folds: {members}."
+    )
+    gain, interval = gain_cells([blend.gain], blend.gain)
+    cost = blend.multiplications / max(blend.single_multiplications, 1)
+    yield (
+        f"Its gain in test {metric} over the recommended trial is {gain} ({interval}), and a "
+        f"prediction costs {cost:,.{0 if cost >= 10 else 1}f} times as much."
+    )
+    unseen = "Neither the blend nor its choice had seen the test rows when they were scored."
+    if not blend.retrained:
+        yield f"{unseen} It is kept as it was scored."
+    else:
+        yield (
+            f"{unseen} Its members were then trained and calibrated again on all rows, so do not "
+            "judge `predict` on this table."
+        )

@@ -1,0 +1,96 @@
+"""Whole sweeps that keep a blend."""
+
+import numpy as np
+import pytest
+import safetensors.numpy
+
+from sweeps import BadInput, Result
+from sweeps.api.in_process import run_in_process
+from sweeps.ledger.database import Ledger
+from tests.small_sweeps import run
+from tests.tables import customers
+
+TABLE = customers(200)
+QUICK = {"params": None, "overrides": {"max_epochs": 4, "width": 8, "ensemble_size": 1}}
+DATA = {"source": "t.csv", "target": "churn"}
+
+
+def sweep(folder, *sets, table=TABLE, data=DATA, **changes):
+    table.to_csv(folder / "t.csv", index=False)
+    result, _, stored = run(folder, *sets, data=data, **(QUICK | {"compare": False} | changes))
+    return result, stored
+
+
+def log_loss(predicted, table):
+    return -np.log(
+        np.where(table.churn == "Yes", predicted.probability_Yes, predicted.probability_No)
+    ).mean()
+
+
+def test_a_default_sweep_blends_presets_that_follow_the_users_keys_and_ships_all_rows(tmp_path):
+    result, stored = sweep(tmp_path)
+    blend, rows = result["blend"], Result(stored).rows
+    assert blend["retrained"] and sum(x["share"] for x in blend["members"]) == pytest.approx(1)
+    assert {(x["params"]["width"], x["params"]["max_epochs"]) for x in blend["members"]} == {(8, 4)}
+    assert blend["gain"]["gain"] == pytest.approx(
+        blend["single"]["loss"] - result["best"]["test"]["loss"]
+    )
+    test = rows.part == "test"
+    assert rows.prediction.notna().all() and test.sum() == 40
+    assert log_loss(rows[test], TABLE[test]) == pytest.approx(
+        result["best"]["test"]["loss"], rel=1e-5
+    )
+    assert not np.allclose(
+        Result(stored).predict(TABLE).probability_Yes[test], rows.probability_Yes[test]
+    )
+    assert set(result["peers"]) == {"linear model", "gradient boosting"}
+    assert list(result["importances"])[2] == "spend"
+
+
+def test_test_labels_change_no_candidate_and_no_choice_but_only_the_retraining(tmp_path):
+    data = DATA | {"split": {"group": "id"}}
+    result, first = sweep(tmp_path, data=data)
+    test = Result(first).rows.part == "test"
+    flipped = TABLE.assign(
+        churn=TABLE.churn.mask(test, TABLE.churn.map({"Yes": "No", "No": "Yes"}))
+    )
+    other, second = sweep(tmp_path, table=flipped, data=data, name="flipped")
+    assert other["blend"]["members"] == result["blend"]["members"]
+    assert Result(first).rows.equals(Result(second).rows)
+    with Ledger(first.folder.ledger) as ours, Ledger(second.folder.ledger) as theirs:
+        for each in first.confirmations:
+            a, b = (safetensors.numpy.load(x.payload(each.number)) for x in (ours, theirs))
+            assert np.array_equal(a["layer0.weight"], b["layer0.weight"]) == (
+                each.role == "candidate"
+            )
+
+
+def test_a_test_file_stays_unseen_so_that_predict_gives_the_reported_score(tmp_path):
+    (test := customers(60, seed=1)).to_csv(tmp_path / "test.csv", index=False)
+    result, stored = sweep(tmp_path, data=DATA | {"test_source": "test.csv"})
+    assert not result["blend"]["retrained"]
+    loss = log_loss(Result(stored).predict(test), test)
+    assert loss == pytest.approx(result["best"]["test"]["loss"], rel=1e-5)
+
+
+def test_with_params_it_blends_only_trials_and_only_if_asked_and_more_seeds_repeat_none(tmp_path):
+    assert run(tmp_path, name="plain")[0]["blend"] is None
+    result, _, before = run(tmp_path, keep="blend")
+    assert all(member["name"].startswith("trial ") for member in result["blend"]["members"])
+    more, _, after = run(tmp_path, "compare.seeds=4", keep="blend")
+    assert more["blend"] == result["blend"]
+    assert all(x.is_on_fresh_seed for x in after.confirmations[len(before.confirmations) :])
+
+
+def test_the_recommended_settings_run_as_a_sweep_file_and_give_that_trial(tmp_path):
+    result, stored = sweep(tmp_path)
+    (file := tmp_path / "again.yaml").write_text(Result(stored).settings())
+    (trial,) = run_in_process(file, tmp_path / "home").to_dict()["trials"]
+    assert trial["params"] == result["best"]["params"]
+    assert trial["value"] == pytest.approx(result["best"]["value"], rel=1e-3)
+
+
+@pytest.mark.parametrize("changes", [{"model": "tangent_knn", "params": None}, {"code": ""}])
+def test_what_has_no_networks_cannot_be_blended(tmp_path, changes):
+    with pytest.raises(BadInput, match="keep: "):
+        run(tmp_path, keep="blend", **changes)
