@@ -29,6 +29,7 @@ data: {source: digits, train_rows: 200}
 params: {width: 16, max_epochs: 25, lr: auto, dropout: auto, patience: [2, 5]}
 search: {trials: 24}
 compare: {seeds: 8}
+keep: blend
 resources: {pack_size: 8}
 """
 RUN = [REGSWEEP, "run", "sweep.yaml", "--json"]

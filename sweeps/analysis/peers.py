@@ -75,6 +75,8 @@ def _predictions(
     """Predict one column of targets for the validation rows and the test rows."""
     known = np.isin(validation.y, train.y) if train.has_classes else np.s_[:]
     validation_known = _Column(*(x[known] for x in vars(validation).values()))
+    if not validation_known.weights.any():
+        validation_known = train
     is_constant = train.has_classes and np.ptp(train.y) == 0
     learner = train.fit(DummyClassifier()) if is_constant else tune(train, validation_known)
     seen = _predict(learner, validation.x, test.truth)

@@ -1,5 +1,6 @@
 """The Python interface."""
 
+import json
 import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -24,7 +25,7 @@ def run(
     path_or_spec: "Source | InMemory",
     home: str | os.PathLike[str] | None = None,
     *,
-    target: str | None = None,
+    target: str | Sequence[str] | None = None,
     name: str | None = None,
     overrides: Sequence[str] = (),
     verbose: bool = False,
@@ -39,6 +40,8 @@ def run(
     """
     found = open_home(home)
     source, own_target = _on_disk(path_or_spec, found)
+    if target is not None and not isinstance(target, str):
+        target, overrides = None, [*overrides, f"data.target={json.dumps([*target])}"]
     request = read_request(source, target or own_target, name, overrides)
     folder = found.sweep(request.spec.name)
     with Progress() as progress:

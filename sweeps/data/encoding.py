@@ -34,7 +34,8 @@ class SplitEncoder:
                 "data.target", f"the column {listing(map(repr, names))} is empty. Choose another."
             )
         self.target_cells = [column.take(labelled) for column in columns]
-        self._task = "classification" if names[0] in source.table.codes else spec.task
+        labels = [*source.table.codes, *spec.categorical]
+        self._task = "classification" if names[0] in labels and not spec.task else spec.task
         self._weights = None if spec.weight is None else self._row_weights(spec.weight)
         # This fit sees all rows, so it serves only to stratify them.
         overall, y = self._fit_target(np.arange(len(labelled)))

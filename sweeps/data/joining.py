@@ -49,7 +49,8 @@ def _rules_from(table: Table, rules: ParseRules) -> ParseRules:
     for name, column in table.cells.items():
         cells, unit = Cells(column, rules.missing), table.units.get(name, "")
         if name in rules.unparsed or (is_text(column) and not unit):
-            texts += [name] if name not in rules.targets or name in table.codes else []
+            is_label = name not in rules.targets or name in table.codes or not cells.are_numbers
+            texts += [name] if is_label else []
         elif not cells.missing.all():
             low, middle, high = np.nanquantile(cells.numbers(), [0, 0.5, 1])
             expected[name] = Expected(low, middle, high, unit, cells.are_times)

@@ -14,7 +14,9 @@ from sweeps.data.arrays import Inputs
 from sweeps.data.columns.encoders import require_columns
 from sweeps.data.images.files import is_images, read_unlabelled
 from sweeps.data.preprocessing import Preprocessing
+from sweeps.data.reading.dtypes import texts_of
 from sweeps.data.reading.formats import read_table
+from sweeps.data.reading.numbers import to_floats
 from sweeps.data.reading.parsing import parse_table
 from sweeps.data.reading.table import Table
 from sweeps.data.spelling import find_columns
@@ -82,6 +84,17 @@ def read_as_trained(path: Path, trained: Preprocessing, reading: Reading) -> Tab
         f"{listing(table.empty_rows, 10)}."
     )
     return replace(table, warnings=[*table.warnings, skipped])
+
+
+def as_frame(table: Table, trained: Preprocessing) -> pd.DataFrame:
+    """Return a file's cells as a frame that encodes alike, although it has no delimiter."""
+    cells, rules = table.cells.reset_index(drop=True), trained.features.parse_rules
+    # Between commas, a point is a decimal point, whichever mark the training file had.
+    if table.delimiter == "," and trained.habits.decimal == ",":
+        for name in rules.expected.keys() & set(cells.columns):
+            if (values := to_floats(texts_of(cells[name]), rules.missing)) is not None:
+                cells[name] = values
+    return cells
 
 
 def _encode_array(rows: NDArray[Any], trained: Preprocessing, reading: Reading) -> Encoded:

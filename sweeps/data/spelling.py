@@ -28,6 +28,10 @@ def is_missing(text: str, missing: Collection[str] = ()) -> bool:
     return not text or text.lower() in MISSING_MARKS or text in missing
 
 
+def is_number(text: str) -> bool:
+    return bool(_NUMBER.fullmatch(text))
+
+
 def exact_key(text: str) -> str:
     """Return a label as it is written. Only true and false are the same in any case."""
     text = text if text.isascii() else text.translate(_ORDINARY_WIDTH)
@@ -62,6 +66,9 @@ def respell(given: Iterable[str], known: Collection[str]) -> dict[str, str]:
     """Map each given text that is not known to the one known text that it can mean, if any."""
     if not (unknown := set(given).difference(known)):
         return {}
+    if len({*map(value_key, known)}) < len(known):
+        # The known texts tell numbers of equal value apart, so another spelling is another code.
+        unknown = {text for text in unknown if not is_number(text)}
     found: dict[str, list[str]] = {}
     for key in _keys_for(known):
         groups = alike(known, key)

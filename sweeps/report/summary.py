@@ -154,7 +154,10 @@ def score_rows(sweep: Snapshot, best: Trial) -> list[tuple[str, Scores]]:
     if conclusion:
         reference = sweep.description.reference.removeprefix("the ")
         if blend := conclusion.blend:
-            rows += [(f"{final}, this trial", blend.single), (f"{final}, the kept blend", conclusion.test)]
+            rows += [
+                (f"{final}, this trial", blend.single),
+                (f"{final}, the kept blend", conclusion.test),
+            ]
         else:
             rows.append((final, conclusion.test))
         others = conclusion.peers | {reference: conclusion.reference}

@@ -32,7 +32,7 @@ class RegsweepModel(PythonModel):
 
     def _parse_csv(self, csv_input: TextIO, schema: Any = None) -> pd.DataFrame:
         """Read a request's CSV as `regsweep predict` reads a file."""
-        from sweeps.data.new_rows import read_as_trained
+        from sweeps.data.new_rows import as_frame, read_as_trained
         from sweeps.errors import BadInput, DataWarning
         from sweeps.spec.schema import Reading
 
@@ -45,7 +45,7 @@ class RegsweepModel(PythonModel):
                 raise MlflowException.invalid_parameter_value(message) from None
         for text in table.warnings:
             warnings.warn(text.replace(str(file), "the request"), DataWarning, stacklevel=1)
-        return table.cells.reset_index(drop=True)
+        return as_frame(table, self._model.card)
 
 
 set_model(RegsweepModel())

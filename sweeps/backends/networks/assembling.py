@@ -15,7 +15,7 @@ from sweeps.analysis.scores import Truth
 from sweeps.backends.networks.blending import OUT_OF_FOLD, NetworksBlender
 from sweeps.model.card import BlendCard, BlendedNetwork
 from sweeps.model.kept import KeptModel, blend_prefix
-from sweeps.records import BlendMember, Confirmation, identity
+from sweeps.records import REFIT, BlendMember, Confirmation, identity
 from sweeps.spec.space import recipe_of
 
 
@@ -30,6 +30,8 @@ class Assembled:
 
 def single(model: KeptModel, x: NDArray[np.floating], truth: Truth) -> Assembled:
     """Give the recommended trial the thresholds that suit the validation rows `x`."""
+    if model.card.params.get(REFIT):  # It has trained on them.
+        return Assembled(model, model, np.empty((0, truth.task.outputs)))
     with model.restored() as ensemble:
         seen = ensemble.predict(torch.from_numpy(x)).double().numpy()
     card = model.card.model_copy(update={"thresholds": truth.thresholds(seen)})

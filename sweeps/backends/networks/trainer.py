@@ -155,9 +155,7 @@ class NetworksTrainer:
         for name, content in kept.shipped.files().items():
             write_whole(folder / name, content)
         predictions = tester.predictions(kept.scored)
-        # A refitted trial has trained on the validation rows.
-        held_out = kept.held_out[: 0 if not blend and card.params.get(REFIT) else None]
-        write_whole(folder.parent / ROWS_FILE, tester.rows(held_out, predictions).to_parquet())
+        write_whole(folder.parent / ROWS_FILE, tester.rows(kept.held_out, predictions).to_parquet())
         metric = self.goals[0].metric
         result = blend and tester.blend_result(blend, predictions, alone.scored, metric)
         return tester.conclusion(kept, predictions).model_copy(update={"blend": result})

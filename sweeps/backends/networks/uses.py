@@ -40,6 +40,9 @@ def blend_plan(spec: SweepSpec, problem: Problem, split: Split) -> BlendPlan | N
 
 
 def _blends(spec: SweepSpec) -> bool:
-    """A blend would break a limit on further goals, and neighbours have no networks to blend."""
-    by_default = spec.params is None and spec.model != "tangent_knn" and not spec.search.metric[1:]
+    """By default, nothing blends that has no networks, or has limits that a blend would break."""
+    is_limited = spec.search.metric[1:] or (
+        spec.data and (spec.data.train_rows or spec.data.labelled)
+    )
+    by_default = spec.params is None and spec.model != "tangent_knn" and not is_limited
     return spec.keep == "blend" if spec.keep else by_default

@@ -62,10 +62,13 @@ class _Worker:
 
     def run(self, pack: Pack) -> PackResult:
         trained = self._train_or_halve(pack)
+        if pack.purpose in _POOLS:
+            ((outcome, model, _),) = trained
+            return PackResult([outcome], [None], None if model is None else _serialize(model))
         ranked = [
             (rank(each.outcome, self._workload.goals), index, each.model)
             for index, each in enumerate(trained)
-            if each.model is not None and pack.purpose in ("search", "keep", *_POOLS)
+            if each.model is not None and pack.purpose in ("search", "keep")
         ]
         return PackResult(
             [each.outcome for each in trained],
@@ -103,10 +106,13 @@ class _Worker:
                     model.predict(data.validation.x).cpu().numpy(),
                     _validation_truth(split),
                 )
-                predictions = replace(predictions, thresholds=truth.thresholds(seen))
                 # A refitted model has trained on the validation rows, so they cannot calibrate it.
                 if not pack.recipes[number].params.get(REFIT):
-                    predictions = replace(predictions, temperature=truth.temperature(seen))
+                    predictions = replace(
+                        predictions,
+                        temperature=truth.temperature(seen),
+                        thresholds=truth.thresholds(seen),
+                    )
             trained.append(_Trained(outcome, model, predictions))
         return trained
 

@@ -6,10 +6,10 @@ from typing import Literal
 
 import numpy as np
 
-from sweeps.data.arrays import Inputs
+from sweeps.data.arrays import Indices, Inputs
 from sweeps.data.columns.cells import Cells
-from sweeps.data.columns.gaps import gap_warning
-from sweeps.data.spelling import alike, respell, value_key
+from sweeps.data.columns.gaps import are_too_many, gap_warning
+from sweeps.data.spelling import alike, is_number, respell, value_key
 from sweeps.errors import listing
 from sweeps.records import Record
 
@@ -40,15 +40,20 @@ class CategoryEncoder(Record):
     # Format 1 lacks these. Rare levels may be people's names, so only their checksums are kept.
     rare: list[int] | None = None
     gap_share: float | None = None
+    pooled_share: float = 1.0
 
     @property
     def width(self) -> int:
         return len(self.levels) + self.pools
 
-    def encode(self, cells: Cells, out: Inputs) -> None:
+    def places(self, cells: Cells) -> Indices:
+        """Return each row's place among the levels, or -1."""
         known = {level: place for place, level in enumerate(self.levels)}
         places = np.array([known.get(x, -1) for x in self._meant(cells)], np.intp)
-        places = places[cells.distinct.codes]
+        return places[cells.distinct.codes]
+
+    def encode(self, cells: Cells, out: Inputs) -> None:
+        places = self.places(cells)
         placed = np.flatnonzero((places >= 0) | self.pools)
         out[placed, places[placed]] = 1
 
@@ -58,16 +63,20 @@ class CategoryEncoder(Record):
         for level, rows in zip(self._meant(cells), np.bincount(cells.distinct.codes), strict=True):
             counts[level] += int(rows)
         usual_gaps = self.gap_share if "" in self.levels or self.pools else 0
+        gaps = np.array([not level for level in levels_of(cells)], bool)[cells.distinct.codes]
         return (
-            gap_warning(self.name, counts[""], len(cells), usual_gaps)
+            gap_warning(self.name, int(gaps.sum()), len(cells), usual_gaps)
             or self._unknown_warning(counts)
+            or self._rare_warning(counts)
             or self._spelling_warning(counts)
         )
 
     def _meant(self, cells: Cells) -> list[str]:
         """Return each distinct cell's level, respelt where it can only mean one of `levels`."""
         given, rare = levels_of(cells), set(self.rare or ())
-        meant = respell((x for x in given if checksum(x) not in rare), self.levels)
+        # A rare word may be a slip of the hand, but a rare code, such as 01 beside 1, is its own.
+        doubtful = (x for x in given if checksum(x) not in rare or (x and not is_number(x)))
+        meant = respell(doubtful, self.levels)
         return [meant.get(level, level) for level in given]
 
     def _unknown_warning(self, counts: Counter[str]) -> str | None:
@@ -83,6 +92,16 @@ class CategoryEncoder(Record):
             f"Column {self.name!r} has values that were {seldom}unknown in training, in "
             f"{sum(unknown.values()):,} of {counts.total():,} rows: {values}. The model knows "
             f"{listing(map(repr, filter(None, self.levels)), 8)}."
+        )
+
+    def _rare_warning(self, counts: Counter[str]) -> str | None:
+        rare = {x: n for x, n in counts.most_common() if x and x not in self.levels}
+        if not are_too_many(sum(rare.values()), counts.total(), max(self.pooled_share, 0.05)):
+            return None
+        return (
+            f"Column {self.name!r} has values that were rare in training, in "
+            f"{sum(rare.values()):,} of {counts.total():,} rows: {listing(map(repr, rare), 5)}. "
+            "The model cannot tell them apart."
         )
 
     def _spelling_warning(self, counts: Counter[str]) -> str | None:

@@ -130,13 +130,21 @@ def _fit_category(seen: Cells, forced: bool, max_levels: int, further: int) -> C
         if len(named) > max(0.7 * named.sum(), max_levels):
             raise _Useless("an identifier: different in most rows")
     # A level that was seen once teaches nothing of its own, unless the user asks for the column.
-    ranked = counts.sort_values(ascending=False, kind="stable")
+    ranked = counts.loc[sorted(counts.index, key=_order)].sort_values(
+        ascending=False, kind="stable"
+    )
     usual = min((ranked >= (1 if forced else 2)).sum(), max_levels)
     common = ranked.index[: max(usual, min((ranked >= _ROWS_TO_EMBED).sum(), max_levels + further))]
     return CategoryEncoder(
         name=seen.name,
-        levels=sorted(common, key=lambda level: (value_key(level), level)),
+        levels=sorted(common, key=_order),
         pools=len(common) < len(counts),
         rare=sorted(map(checksum, ranked.index[len(common) :][:_MOST_RARE_LEVELS])),
         gap_share=counts.get("", 0) / len(seen),
+        pooled_share=ranked.iloc[len(common) :].sum() / len(seen),
     )
+
+
+def _order(level: str) -> tuple[str, str]:
+    """Stored weights depend on this order, which is that of format 1."""
+    return value_key(level), level

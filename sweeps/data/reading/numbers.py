@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from sweeps.data.spelling import MISSING_MARKS, MOSTLY, alike, value_key
+from sweeps.data.spelling import MISSING_MARKS, MOSTLY, alike, is_number, value_key
 from sweeps.errors import BadInput
 
 _SPACES = " \u00a0\u202f'’"
@@ -25,6 +25,7 @@ NUMBERS = {
 _CELLS_AT_ONCE = 100_000
 _FEW_PADDED_CODES = 50
 _FEW_DOTTED_CODES = 20
+_MOST_DOTTED_CODES = 200
 
 
 def mostly_match(sample: Sequence[str], pattern: re.Pattern[str]) -> bool:
@@ -38,9 +39,15 @@ def are_codes(sample: Sequence[str]) -> bool:
         padded = any(text[0] == "0" and len(text) > 1 for text in texts)
         merged = padded and len({text.lstrip("0") for text in texts}) < len(texts)
         return merged or (padded and len(texts) <= _FEW_PADDED_CODES)
-    return len(texts) <= _FEW_DOTTED_CODES and any(
-        "." in value and len(spellings) > 1 for value, spellings in alike(texts, value_key).items()
-    )
+    return len(texts) <= _FEW_DOTTED_CODES and bool(merged_decimals(sample))
+
+
+def merged_decimals(sample: Sequence[str]) -> list[str]:
+    """Find two spellings of one decimal, such as 1.1 and 1.10, if the cells could be labels."""
+    if len(texts := set(sample)) > _MOST_DOTTED_CODES:
+        return []
+    groups = alike(sorted(filter(is_number, texts)), value_key).items()
+    return next((own for value, own in groups if "." in value and own[1:]), [])
 
 
 def find_decimal_mark(
@@ -67,11 +74,11 @@ def find_decimal_mark(
         )
     if proofs or not doubts:
         return next(iter(proofs), None)
-    if delimiter == "," and not any("," in cell for _, cell in doubts):
+    if delimiter == "," and not any("," in cell or name in money for name, cell in doubts):
         return "."
     for name, cell in doubts:
-        # An amount of money, such as $1,200, seldom has three decimals.
-        if earlier is None and (delimiter == ";" or ("," in cell and name not in money)):
+        # Money seldom has three decimals, so $1,200 is plain, and €1.200 is the doubtful one.
+        if earlier is None and (delimiter == ";" or ("," in cell) != (name in money)):
             raise BadInput(
                 f"column {name!r}: {cell!r} could have a decimal mark or a thousands separator. "
                 'Set data.decimal to "." or ",".'

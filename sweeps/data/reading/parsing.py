@@ -42,11 +42,11 @@ def parse_table(table: Table, reading: Reading, rules: ParseRules, earlier: Nota
     )
     parser.parse_numbers(decimal or ".")
     day_first = parser.parse_dates(reading.day_first, earlier.day_first)
-    warnings = parser.conform()
+    parser.conform()
     return replace(
         table,
         cells=frame_of(parser.columns, table.cells.index),
-        warnings=[*table.warnings, *warnings],
+        warnings=[*table.warnings, *parser.warnings],
         notation=Notation(decimal=decimal, day_first=day_first),
         units=parser.units,
         codes=parser.codes,
@@ -60,6 +60,7 @@ class _Parser:
         self.columns, self._rules = columns, rules
         self.units: dict[str, str] = {}
         self.codes: list[str] = []
+        self.warnings: list[str] = []
         self._as_written, unparsed = dict(columns), set(rules.unparsed)
         self.samples = {
             name: sample
@@ -72,6 +73,11 @@ class _Parser:
             if numbers.are_codes(self.samples[name]):
                 self.codes.append(name)
                 del self.samples[name]
+            elif merged := numbers.merged_decimals(self.samples[name]):
+                self.warnings.append(
+                    f"{name!r} is read as numbers, so {merged[0]!r} and {merged[1]!r} are the same. "
+                    "If they are labels, list the column in data.categorical."
+                )
 
     def strip_units(self) -> None:
         for name in [name for name in self.samples if self._has_units(name)]:
@@ -107,6 +113,10 @@ class _Parser:
                 self.units.pop(name, None)
             else:
                 self.columns[name] = with_texts(self.columns[name], texts)
+        # What had a unit and is no number, such as 5'10", is a label.
+        for name in self.units.keys() - names - self._rules.expected.keys():
+            self.columns[name] = self._as_written[name]
+            del self.units[name], self.samples[name]
         for name in names:
             del self.samples[name]
 
@@ -126,15 +136,13 @@ class _Parser:
             self.columns[name] = dates.parse_dates(column, own_order, self._rules.missing)
         return day_first
 
-    def conform(self) -> list[str]:
+    def conform(self) -> None:
         """Give the expected columns their kind and unit, and warn of each guess."""
-        warnings = []
         for name, expected in self._rules.expected.items():
             if (column := self.columns.get(name)) is not None:
                 unit = self.units.get(name, "")
                 self.columns[name], warning = expected.conform(name, column, unit)
-                warnings += [warning] if warning else []
-        return warnings
+                self.warnings += [warning] if warning else []
 
     def _sample(self, column: pd.Series) -> list[str]:
         texts, missing = texts_of(column), self._rules.missing

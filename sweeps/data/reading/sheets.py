@@ -89,7 +89,7 @@ def _sparse_sheets(path: Path) -> Iterator[tuple[str, Iterable[Sequence[object]]
 def _filled_rows(cells: Iterable[Sequence[object]]) -> Rows:
     rows = {}
     for number, row in enumerate(cells, 1):
-        if any(texts := [*map(_text, row)]):
+        if any(texts := [_text(cell).strip() for cell in row]):
             while not texts[-1]:
                 texts.pop()
             rows[number] = texts

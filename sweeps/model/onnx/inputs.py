@@ -3,14 +3,15 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from onnx import TensorProto, ValueInfoProto, helper
 
 from sweeps.data.columns.categories import CategoryEncoder
-from sweeps.data.columns.cells import numbers_among
+from sweeps.data.columns.cells import Cells, numbers_among
 from sweeps.data.columns.encoders import TableEncoder
 from sweeps.data.columns.numbers import TAIL, NumberEncoder
 from sweeps.data.images.pixels import PixelEncoder
-from sweeps.data.spelling import respell
+from sweeps.data.spelling import MISSING_MARKS, value_key
 from sweeps.model.onnx.graph import Graph
 
 Inputs = dict[str, tuple[ValueInfoProto, dict[str, Any]]]  # Each with its description.
@@ -32,7 +33,7 @@ def encoded(graph: Graph, encoder: TableEncoder | PixelEncoder) -> tuple[str, In
             kind = TensorProto.DOUBLE
             about = {"type": "float64", "meaning": f"{meaning}{unit}; NaN is a gap"}
         else:
-            parts.append(_category(graph, column))
+            parts.append(_category(graph, column, encoder.missing))
             kind, meaning = TensorProto.STRING, 'spelt exactly as one of the levels; "" is a gap'
             about = {"type": "string", "meaning": meaning, "levels": column.levels}
         inputs[column.name] = helper.make_tensor_value_info(column.name, kind, ["rows"]), about
@@ -60,13 +61,14 @@ def _number(graph: Graph, column: NumberEncoder, missing: list[str]) -> list[str
     return [*parts, gaps] if column.flags_gaps else parts
 
 
-def _category(graph: Graph, column: CategoryEncoder) -> str:
-    places = {level: place for place, level in enumerate(column.levels)}
-    # The spellings that pandas and JSON give to truth values, whole numbers and gaps.
-    usual = ["True", "False", "TRUE", "FALSE", "", *(f"{level}.0" for level in places)]
-    places |= {text: places[level] for text, level in respell(usual, column.levels).items()}
-    if "" in places:
-        places |= {text: places[""] for text in ("nan", "NaN", "NA") if text not in places}
+def _category(graph: Graph, column: CategoryEncoder, missing: list[str]) -> str:
+    # Besides the levels, it knows how pandas writes gaps, truth values and what look like numbers.
+    values = [*map(value_key, column.levels)]
+    marks = [x for mark in MISSING_MARKS for x in (mark, mark.upper())] + ["NaN", "", *missing]
+    texts = [*column.levels, *values, *(f"{x}.0" for x in values), *marks, "True", "False"]
+    cells = Cells(pd.Series(texts := sorted(set(texts)), dtype="str"), missing)
+    found = zip(texts, column.places(cells).tolist(), strict=True)
+    places = {text: place for text, place in found if place >= 0}
     place = graph.op(
         "LabelEncoder",
         column.name,

@@ -25,6 +25,12 @@ def test_other_types_and_spellings_give_the_same_test_rows(load, tmp_path):
     np.testing.assert_allclose(found.main.test.x, clean.main.test.x, atol=1e-6)
 
 
+def test_classes_with_a_unit_are_the_same_in_a_small_test_file(load, tmp_path):
+    table = TABLE.assign(term=[f"{n % 12 + 1} months" for n in range(120)])
+    table[100:].to_csv(tmp_path / "test.csv", index=False)
+    assert len(load(table[:100], "term", test_source="test.csv").summary.classes) == 12
+
+
 def test_another_unit_is_refused(load, tmp_path):
     TEST.assign(weight=TEST.weight.str.replace("kg", "lb")).to_csv(tmp_path / "lb.csv")
     with pytest.raises(BadInput, match=r"lb\.csv: column 'weight' is in lb"):

@@ -9,7 +9,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from sweeps import BadInput
-from sweeps.data.new_rows import encode_new_rows
+from sweeps.data.new_rows import as_frame, encode_new_rows, read_as_trained
 from sweeps.spec.schema import Reading
 from tests.tables import accounts
 
@@ -85,6 +85,8 @@ def test_a_value_with_one_reading_is_matched_without_a_word(encode, change):
         ({"version": TABLE.version.astype(float)}, ["'1.1', '1.10' apart"]),
         ({"age": None}, ["empty in 120 of 120 rows, against 0%"]),
         ({"spend": TABLE.spend.mask(ROWS < 90)}, ["empty in 91 of 120 rows"]),
+        ({"cover": ""}, ["empty in 120 of 120 rows"]),
+        ({"version": "2.100"}, ["'2.100' (120)"]),
         ({"town": ""}, ["empty in 120 of 120 rows"]),
         ({"age": TABLE.age * 12}, ["far out of range in 120 of 120 rows"]),
         ({"income": TABLE.income / 1000}, ["far out of range"]),
@@ -120,11 +122,15 @@ def test_single_rows_and_later_dates_are_no_cause_for_a_warning(encode):
     assert encode(TABLE.assign(joined=TABLE.joined.max() + pd.Timedelta(days=40))).warnings == []
 
 
-def test_a_rare_level_stays_rare_even_if_a_common_one_is_spelt_alike(load):
-    table = TABLE[["churn", "plan"]].assign(plan=["Basic", "Pro"] * 40 + ["basic", "Max"] * 20)
-    trained = load(table, max_levels=2).preprocessing
-    found = encode_new_rows(pd.DataFrame({"plan": ["basic", "BASIC"]}), trained, Reading(), ())
-    assert found.inputs.tolist() == [[0, 0, 1], [1, 0, 0]] and not found.warnings
+def test_a_rare_slip_is_matched_a_rare_code_is_not_and_many_rare_values_get_a_warning(load):
+    plans = ["Basic", "1"] * 51 + ["basic", "01", "Max"] * 6
+    trained = load(TABLE[["churn"]].assign(plan=plans), max_levels=2).preprocessing
+    few, many = (
+        encode_new_rows(pd.DataFrame({"plan": own}), trained, Reading(), ())
+        for own in (["basic", "01"], ["Max"] * 9)
+    )
+    assert few.inputs.tolist() == [[0, 1, 0], [0, 0, 1]] and not few.warnings
+    assert "rare in training, in 9 of 9 rows: 'Max'" in many.warnings[0]
     assert "Max" not in trained.model_dump_json()
 
 
@@ -134,6 +140,13 @@ def test_empty_lines_are_named_unless_they_only_end_the_file(encode):
     assert not encode(f"{header}\n{first}\n{second}\n\n\r\n").warnings
     found = encode(f"{header}\n{first}\n{commas}\n\n{second}\n{commas}\n")
     assert len(found.inputs) == 2 and found.warnings[0].endswith("move up: 3, 4, 6.")
+
+
+def test_a_row_of_spaces_in_a_sheet_is_named(encode, tmp_path):
+    rows = TABLE[:3].astype(object)
+    rows.iloc[1] = " "
+    rows.to_excel(file := tmp_path / "new.xlsx", index=False)
+    assert encode(file).warnings[0].endswith("move up: 3.")
 
 
 def test_a_row_of_nothing_but_gaps_is_predicted_and_named(encode):
@@ -152,6 +165,13 @@ def test_numbers_of_python_and_json_have_a_point_though_the_training_file_had_co
     rows.to_json(file := tmp_path / name, orient="records", lines=True)
     found = encode_new_rows(rows if name == "frame" else file, trained, Reading(), ())
     assert abs(found.inputs.item()) < 0.5
+
+
+def test_a_served_csv_keeps_its_decimal_point_though_the_training_file_had_commas(load, tmp_path):
+    trained = load(TABLE[["churn", "age"]].to_csv(index=False, sep=";", decimal=",")).preprocessing
+    (file := tmp_path / "request.csv").write_text("id,age\nk1,40.125\n")
+    rows = as_frame(read_as_trained(file, trained, Reading()), trained)
+    assert abs(encode_new_rows(rows, trained, Reading(), ()).inputs.item()) < 0.5
 
 
 def test_images_on_another_scale_get_a_warning(load, tmp_path):

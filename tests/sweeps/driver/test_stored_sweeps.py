@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 
 import sweeps
@@ -68,3 +70,16 @@ def test_a_sweep_of_format_1_reads_its_units_and_codes_as_it_did(tmp_path):
     spec = DataSpec(source="t.csv", target="y")
     found = load_dataset(spec, Sources(file, None), 0, Uses(exact_labels=False)).summary
     assert found.inputs == ["age", "size", "size", "month"] and found.classes == ["1.1", "2"]
+
+
+def test_levels_that_tie_at_the_cut_are_chosen_in_the_order_of_format_1(tmp_path):
+    table = pd.DataFrame(
+        {"zip": ["02134", "10001"] * 50, "t": np.arange(100) // 2, "y": np.arange(100) % 3}
+    )
+    table.to_csv(file := tmp_path / "t.csv", index=False)
+    spec = DataSpec(
+        source="t.csv", target="y", categorical="zip", max_levels=1, split={"time": "t"}
+    )
+    assert load_dataset(spec, Sources(file, None), 0).preprocessing.features.columns[0].levels == [
+        "10001"
+    ]

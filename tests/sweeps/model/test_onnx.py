@@ -58,7 +58,7 @@ def test_a_table_model_agrees_with_predict_on_any_number_of_rows(tmp_path, data,
     result, session, about = exported(
         tmp_path, {"source": "t.csv", "missing": -9, **data}, **changes
     )
-    unusual = TABLE[:1].assign(plan="new", spend=1e5)
+    unusual = TABLE[:3].assign(plan=["new", "?", "-9"], spend=1e5)
     for rows in (TABLE, pd.concat([TABLE] * 3), unusual):
         feed = {name: as_input(rows[name], own) for name, own in about["inputs"].items()}
         with warnings.catch_warnings(action="ignore"):

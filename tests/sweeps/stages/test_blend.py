@@ -90,6 +90,25 @@ def test_the_recommended_settings_run_as_a_sweep_file_and_give_that_trial(tmp_pa
     assert trial["value"] == pytest.approx(result["best"]["value"], rel=1e-3)
 
 
+@pytest.mark.parametrize(
+    "sets",
+    [
+        ["search.metric=attacked_accuracy"],
+        ["data.split.time=age"],
+        ["data.folds=2", "data.target=age"],
+        ["compare.splits=2", "compare.seeds=2", "search.trials=1"],
+    ],
+    ids=lambda sets: sets[0],
+)
+def test_it_goes_with_other_metrics_and_splits(tmp_path, sets):
+    result, _ = sweep(tmp_path, *sets)
+    assert result["blend"]["candidates"] == 8 and result["metric"] in result["best"]["test"]
+
+
+def test_a_limit_on_the_labels_is_not_broken_by_default(tmp_path):
+    assert sweep(tmp_path, "data.labelled=30")[0]["blend"] is None
+
+
 @pytest.mark.parametrize("changes", [{"model": "tangent_knn", "params": None}, {"code": ""}])
 def test_what_has_no_networks_cannot_be_blended(tmp_path, changes):
     with pytest.raises(BadInput, match="keep: "):

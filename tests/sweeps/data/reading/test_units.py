@@ -53,6 +53,8 @@ def test_mixed_units_are_refused_with_two_cells(load, other):
         [f"INV {n}" for n in range(30)],
         [f"{n}th" for n in range(4, 19)],
         ["2", "3", "5more"],
+        [f"5'{n}\"" for n in range(12)],
+        ["1.2.3b", "1.2.4b"],
         ["01", "001", "1"],
         ["1.1", "1.10", "2.1", "2.10"],
         ["007", "012", "100"],
@@ -63,6 +65,19 @@ def test_labels_that_look_like_amounts_stay_as_written(load, labels):
     table = BASE.assign(code=labels * (240 // len(labels)))
     assert sorted(load(table).preprocessing.features.columns[-1].levels) == sorted(labels)
     assert sorted(load(table, "code").summary.classes) == sorted(labels)
+
+
+def test_money_with_a_point_before_three_digits_is_not_guessed(load):
+    table = BASE.assign(price=[f"€{x:,}".replace(",", ".") for x in AMOUNTS])
+    with pytest.raises(BadInput, match=r"'price'.*data\.decimal"):
+        load(table)
+    assert load(table, decimal=",").summary.columns["price"].mean == AMOUNTS.mean()
+
+
+def test_many_dotted_labels_get_a_warning_whose_advice_keeps_them_apart(load):
+    table = BASE.assign(y=[f"{a}.{b}" for a in (1, 2) for b in range(1, 13)] * 10)
+    assert "'1.1' and '1.10' are the same" in load(table, "y").summary.warnings[0]
+    assert len(load(table, "y", categorical="y").summary.classes) == 24
 
 
 def test_a_few_amounts_as_a_target_are_classes_unless_the_task_says_otherwise(load):
