@@ -75,8 +75,8 @@ class _Parser:
                 del self.samples[name]
             elif merged := numbers.merged_decimals(self.samples[name]):
                 self.warnings.append(
-                    f"{name!r} is read as numbers, so {merged[0]!r} and {merged[1]!r} are the same. "
-                    "If they are labels, list the column in data.categorical."
+                    f"{name!r} is read as numbers, so {merged[0]!r} and {merged[1]!r} are the "
+                    "same. If they are labels, list the column in data.categorical."
                 )
 
     def strip_units(self) -> None:
