@@ -13,6 +13,7 @@ from regmodels.models.precision import Precision
 from regmodels.regularizers.auxiliary import TOWERS
 from regmodels.regularizers.dropout import DropoutInference
 from regmodels.regularizers.registry import REGULARIZERS
+from regmodels.regularizers.weights import InputLasso
 from regmodels.settings import Need, Params, Problem, Role, Setting, Value, settings_of
 from regmodels.training.batches import Batching
 from regmodels.training.ensembles import Ensembling
@@ -35,7 +36,11 @@ _TRAINING = (
 _OWNERS: dict[str, tuple[type, ...]] = {
     **{name: (network, *_TRAINING) for name, network in NETWORKS.items()},
     Neighbours.model: (Voting, TangentSource),
-    MODULE: tuple(owner for owner in _TRAINING if getattr(owner, "site", None) != Site.BRANCHES),
+    MODULE: tuple(
+        owner
+        for owner in _TRAINING
+        if getattr(owner, "site", None) != Site.BRANCHES and owner is not InputLasso
+    ),
 }
 MODELS = tuple(_OWNERS)
 

@@ -28,6 +28,7 @@ from sweeps.records.header import MARGIN, Header, Status, SweepState
 from sweeps.records.subject import Code, ColumnSummary, DataSummary, Subject, TaskName
 from sweeps.records.trials import (
     ATTACKED,
+    CALIBRATED_LOSS,
     COSTS,
     KEPT,
     SPARSE_UNITS,
@@ -56,6 +57,7 @@ __all__ = [
     "ALL",
     "ATTACKED",
     "BASELINE",
+    "CALIBRATED_LOSS",
     "COSTS",
     "KEPT",
     "MARGIN",

@@ -10,6 +10,8 @@ KEPT = -1
 VALUE = "value"
 # The metric that is computed on adversarial inputs.
 ATTACKED = "attacked_accuracy"
+# The loss after temperature scaling, as the tasks name it. Importing those would load torch.
+CALIBRATED_LOSS = "calibrated_loss"
 # The methods whose purpose is that few units are active.
 SPARSE_UNITS = ("activation_l1", "activation_student_t", "activation_kl", "k_sparse")
 # The goals that are not scores, each with the field of an outcome that holds it.

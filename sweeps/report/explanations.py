@@ -3,8 +3,17 @@
 import math
 from collections.abc import Iterator
 
-from regmodels.tasks.base import CALIBRATED_LOSS
-from sweeps.records import ALL, BASELINE, ArmResult, Conclusion, Design, Difference, Gain, Header
+from sweeps.records import (
+    ALL,
+    BASELINE,
+    CALIBRATED_LOSS,
+    ArmResult,
+    Conclusion,
+    Design,
+    Difference,
+    Gain,
+    Header,
+)
 from sweeps.records.wording import score_text
 from sweeps.report.verdict import gain_cells, signed
 

@@ -17,7 +17,7 @@ RECIPES = [
 @pytest.mark.parametrize("recipes", [RECIPES, [Recipe({**SMALL, "pca": 2, "vat": 1})]])
 def test_each_fold_equals_that_fold_alone(device, recipes):
     folds = [problem(seed=seed).to(torch.device(device)) for seed in range(3)]
-    for recipe, fits in zip(recipes, Folds(folds).fit(recipes, "mlp"), strict=True):
+    for recipe, fits in zip(recipes, Folds.of(folds).fit(recipes, "mlp"), strict=True):
         for fold, fitted in zip(folds, fits, strict=True):
             assert_same(flat(fitted.model), flat(fit(fold, [recipe], device=device)[0].model), 1e-8)
 
@@ -25,7 +25,7 @@ def test_each_fold_equals_that_fold_alone(device, recipes):
 def test_unequal_folds_share_a_stack_and_see_only_their_own_rows(steps):
     long, other = problem(), problem(rows=47, inputs=4, seed=1)
     short = Data(other.train, Rows(other.validation.x[:33], other.validation.y[:33]), 3)
-    folds = Folds([long, short])
+    folds = Folds.of([long, short])
     (fits,) = folds.fit([Recipe(SMALL)], "mlp")
     seen = torch.cat([step.batch.x for step in steps], 1)
     for fold, fitted, rows in zip(folds.each, fits, seen, strict=True):

@@ -11,7 +11,7 @@ from sweeps.driver.plan import make_plan
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import Home
 from sweeps.ledger.migrations import FORMAT_VERSION
-from sweeps.model.card import WEIGHTS_FILE
+from sweeps.model.files import WEIGHTS_FILE
 from sweeps.report.as_json import unstarted_object
 from sweeps.spec.request import read_request
 from tests.tables import a_trial

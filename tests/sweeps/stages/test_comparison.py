@@ -3,7 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_wine
 
+from sweeps import Result
 from tests.small_sweeps import run
 from tests.tables import customers
 
@@ -54,7 +56,11 @@ def test_the_kept_model_is_the_recommended_trial_where_the_finals_overturn_the_s
         each for each in sweeps if each[0]["best"]["value"] > min(t.value for t in each[2].trials)
     )
     (kept,) = (run for run in stored.confirmations if run.repeat < 0)
-    assert kept.params == result["best"]["params"] and kept.test == result["best"]["test"]
+    assert kept.params == result["best"]["params"]
+    rows = Result(stored).rows.query("part == 'validation'")
+    truth = load_wine().target[rows.index]
+    loss = -np.log(rows.filter(like="probability").to_numpy()[np.arange(len(rows)), truth]).mean()
+    assert loss == pytest.approx(result["best"]["value"], rel=1e-4)
 
 
 def test_more_seeds_train_only_those_and_another_margin_trains_nothing(tmp_path):

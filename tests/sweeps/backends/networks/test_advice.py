@@ -15,6 +15,7 @@ from sweeps.records import (
     Goal,
     Header,
     Outcome,
+    ScoredRows,
     Trial,
 )
 from tests.tables import axes_of
@@ -46,7 +47,12 @@ def findings(losses=OVERFITS, interval=(0.01, 0.03), narrowed_by="test rows", **
 
 
 def advise(found, test_loss=0.5):
-    conclusion = Conclusion(best=0, test={"loss": test_loss}, reference={"loss": 0.7})
+    conclusion = Conclusion(
+        best=0,
+        test={"loss": test_loss},
+        reference={"loss": 0.7},
+        scored=ScoredRows(rows=60, folds=1),
+    )
     return [*advice.advise(found, conclusion, {"validation": 50, "test": 60})]
 
 
@@ -75,7 +81,7 @@ def test_a_sound_sweep_gets_no_warning(found):
             findings({**OVERFITS, "train_loss": [1, 0.6, 0.6, 0.58]}),
             ["does not overfit", "params.width"],
         ),
-        (findings(interval=(-0.1, 0.1)), ["60 rows", "±0.10", "data.split.test"]),
+        (findings(interval=(-0.1, 0.1)), ["60 scored rows", "±0.10", "data.split.test"]),
         (with_trial("diverged"), ["1 of 2 trials diverged", "params.lr"]),
         (with_trial("failed", error="MemoryError: x"), ["1 of 2 trials failed", "MemoryError"]),
     ],
