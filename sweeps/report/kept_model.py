@@ -55,5 +55,5 @@ def _blend(blend: BlendResult, metric: str) -> Iterator[str]:
     else:
         yield (
             f"{unseen} Its members were then trained and calibrated again on all rows, so do not "
-            "judge `predict` on this table."
+            "judge its predictions on this table."
         )

@@ -60,6 +60,8 @@ def blended(
     shipped = scored
     if len(second) == len(first):
         shipped, _ = _blend(best, found, second, picks, all_rows, payload)
+        # It keeps the thresholds whose precision and recall are reported.
+        shipped.card = shipped.card.model_copy(update={"thresholds": scored.card.thresholds})
     members = [
         BlendMember(
             name=run.preset or f"trial {run.trial}", params=run.params or {}, share=n / sum(picks)

@@ -7,6 +7,7 @@ import safetensors.numpy
 from sweeps import BadInput, Result
 from sweeps.api.in_process import run_in_process
 from sweeps.ledger.database import Ledger
+from sweeps.model.card import Card
 from tests.small_sweeps import run
 from tests.tables import customers
 
@@ -103,6 +104,11 @@ def test_the_recommended_settings_run_as_a_sweep_file_and_give_that_trial(tmp_pa
 def test_it_goes_with_other_metrics_and_splits(tmp_path, sets):
     result, _ = sweep(tmp_path, *sets)
     assert result["blend"]["candidates"] == 8 and result["metric"] in result["best"]["test"]
+
+
+def test_a_retrained_blend_predicts_with_the_threshold_that_is_reported(tmp_path):
+    result, stored = sweep(tmp_path, "search.metric=f1")
+    assert Card.load(stored.model()).thresholds == [result["thresholds"][0]["threshold"]]
 
 
 def test_a_limit_on_the_labels_is_not_broken_by_default(tmp_path):
