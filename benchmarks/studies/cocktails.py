@@ -1,4 +1,4 @@
-"""Balanced accuracy of the default blend, with class weights, on four tables, beside boosting.
+"""Balanced accuracy of a cocktail of regularizers on four tables, beside gradient boosting.
 
     python benchmarks/studies/cocktails.py DATA [credit-g vehicle car phoneme]
 
@@ -21,9 +21,26 @@ import sweeps
 
 SPLITS = 5
 SWEEP = {
-    "overrides": {"class_weight": "balanced", "ensemble_size": 1},
-    "search": {"trials": 8, "metric": "balanced_accuracy"},
+    "params": {
+        "depth": 3,
+        "width": 64,
+        "batch_size": 128,
+        "max_epochs": 105,
+        "schedule": "cosine",
+        "class_weight": "balanced",
+        "lr": {"min": 0.004, "max": 0.03, "log": True},
+        "weight_decay": {"min": 0.01, "max": 3, "log": True},
+        "dropout": {"min": 0.02, "max": 0.3, "or": 0},
+        "input_noise": {"min": 0.01, "max": 0.6, "log": True, "or": 0},
+        "ensemble_size": 4,
+        # One evaluation, at the end: the refit then runs all epochs too.
+        "patience": 1,
+        "eval_every": 1_000_000,
+        "refit": "epochs",
+    },
+    "search": {"trials": 32, "metric": "balanced_accuracy"},
     "compare": False,
+    "resources": {"pack_size": 16},
 }
 
 

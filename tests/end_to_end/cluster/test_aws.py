@@ -66,11 +66,15 @@ def test_data_comes_from_s3_and_a_sweep_outlives_its_home(project, plain, aws):
 def launch(path):
     """Ray's bootstrap and a node of each type: all that `up` does short of ssh."""
     from ray.autoscaler import sdk
+    from ray.autoscaler._private.aws.utils import client_cache, resource_cache
     from ray.autoscaler._private.providers import _get_node_provider
 
     from sweeps.cluster.config import ClusterFile
     from sweeps.cluster.launcher import launch_config
 
+    # Ray remembers its connections, and each test has its own server.
+    resource_cache.cache_clear()
+    client_cache.cache_clear()
     with launch_config(ClusterFile.read(path)) as config, contextlib.redirect_stdout(io.StringIO()):
         config = sdk.bootstrap_config(config, no_config_cache=True)
         provider = _get_node_provider(config["provider"], config["cluster_name"], use_cache=False)
