@@ -1,5 +1,6 @@
 """Fits a linear model and gradient boosting to the same inputs, to compare the kept model with."""
 
+import itertools
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -89,11 +90,18 @@ def _predictions(
 def _predict(learner: Any, x: NDArray[np.floating], truth: Truth) -> Floats:
     """Predict as the task's networks do: values, log-probabilities, or one label's log-odds."""
     if not hasattr(learner, "classes_"):
-        return learner.predict(x)
+        return _call(learner, "predict", x)
     p = np.zeros((len(x), truth.task.classes or 2))
-    p[:, learner.classes_] = learner.predict_proba(x)
+    p[:, learner.classes_] = _call(learner, "predict_proba", x)
     logs = np.log(np.maximum(p, _LEAST_PROBABILITY))
     return logs if truth.task.classes else logs[:, 1] - logs[:, 0]
+
+
+def _call(learner: Any, method: str, x: NDArray[np.floating]) -> Floats:
+    """Call a method that predicts. Boosting uses its first `max_iter` trees only."""
+    if staged := getattr(learner, f"staged_{method}", None):
+        return next(itertools.islice(staged(x), learner.max_iter - 1, None))
+    return getattr(learner, method)(x)
 
 
 def _linear(train: _Column, validation: _Column) -> Any:
@@ -111,6 +119,6 @@ def _boosted(train: _Column, validation: _Column) -> Any:
     kind = HistGradientBoostingClassifier if train.has_classes else HistGradientBoostingRegressor
     learner = kind(max_iter=_MOST_TREES, early_stopping=True, random_state=0)
     train.fit(learner, X_val=validation.x, y_val=validation.y, sample_weight_val=validation.weights)
-    # Stopping keeps the trees after the best, so it is grown again without them.
+    # Stopping keeps the trees after the best. Predictions and a refit leave them out.
     best = max(int(np.argmax(learner.validation_score_)), 1)
-    return train.fit(learner.set_params(max_iter=best, early_stopping=False))
+    return learner.set_params(max_iter=best, early_stopping=False)

@@ -92,7 +92,7 @@ class NumberEncoder(Record):
             return values[(values < low - margin) | (values > high + margin)]
 
         # New rows usually have later dates than any before them.
-        margin = max(span, 366) if expected.is_date else self.scale
+        margin = max(span, 366) if expected.is_date else 2 * self.scale
         far = beyond(expected.low, expected.high, margin)
         if self.spread and not expected.is_date and len(values) >= _ENOUGH_ROWS:
             far = beyond(*self.spread.usual, 0)
