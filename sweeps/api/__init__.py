@@ -41,7 +41,8 @@ def run(
     found = open_home(home)
     source, own_target = _on_disk(path_or_spec, found)
     if target is not None and not isinstance(target, str):
-        target, overrides = None, [*overrides, f"data.target={json.dumps([*target])}"]
+        overrides = [*overrides, f"data.target={json.dumps([*target])}"]
+        target = None
     request = read_request(source, target or own_target, name, overrides)
     folder = found.sweep(request.spec.name)
     with Progress() as progress:

@@ -131,7 +131,8 @@ class Trainer(Protocol):
 
 
 class Blender(Protocol):
-    plan: BlendPlan
+    @property
+    def plan(self) -> BlendPlan: ...
 
     def picks(self, runs: Sequence[Confirmation], payload: Callable[[int], bytes]) -> list[int]:
         """Choose among complete candidates, and return how often each is picked."""
