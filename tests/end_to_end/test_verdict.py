@@ -48,7 +48,8 @@ def test_a_left_out_gain_is_that_of_all_over_the_arm_without_the_method(compared
         expected = without["test"]["loss"] - found["all"]["test"]["loss"]
         assert added["gain"] == pytest.approx(expected) and low < expected < high
         assert f"{method} added to the others" in compared.stdout
-    assert found["all_but_ensemble_size"]["left_out"]["gain"] != 0
+    # A method that the winner of `all` has off adds exactly nothing.
+    assert any(found[f"all_but_{method}"]["left_out"]["gain"] for method in METHODS)
     assert {found[arm]["left_out"] for arm in (*METHODS, "all")} == {None}
 
 
