@@ -5,10 +5,10 @@ from sweeps.analysis.finals import recommended
 from sweeps.analysis.twins import Entry
 from sweeps.backends.packs import Pack, PackResult
 from sweeps.stages.base import Context
-from sweeps.stages.reruns import Reruns, Wanted
+from sweeps.stages.reruns import Reruns, RerunStage, Wanted
 
 
-class Blend:
+class Blend(RerunStage):
     def __init__(self, context: Context) -> None:
         self._context, self._blender = context, context.trainer.blender
         self._reruns = reruns = Reruns(context, "candidate", "retrained", alone=True)
@@ -18,13 +18,6 @@ class Blend:
         reruns.ask(Wanted(own.entry, "candidate", 0, own.preset) for own in self._offered)
         self._ask_for_retraining()
         context.progress.begin("trainings for the blend", 0, reruns.pending)
-
-    @property
-    def finished(self) -> bool:
-        return not self._reruns.pending
-
-    def next_pack(self) -> Pack | None:
-        return self._reruns.next_pack()
 
     def record(self, pack: Pack, result: PackResult) -> None:
         self._reruns.record(pack, result)

@@ -9,22 +9,15 @@ from sweeps.backends.packs import Pack, PackResult
 from sweeps.backends.registry import describe
 from sweeps.records import KEPT, Role
 from sweeps.stages.base import Context
-from sweeps.stages.reruns import Reruns, Wanted
+from sweeps.stages.reruns import Reruns, RerunStage, Wanted
 
 
-class Confirm:
+class Confirm(RerunStage):
     def __init__(self, context: Context) -> None:
         self._context, self._reruns = context, Reruns(context, "winner", "twin")
         self._header, self._seeds = context.ledger.header, context.ledger.status().seeds
         self._reruns.ask([*self._compared(), *self._recommended()])
         context.progress.begin("confirmations on fresh seeds", 0, self._reruns.pending)
-
-    @property
-    def finished(self) -> bool:
-        return not self._reruns.pending
-
-    def next_pack(self) -> Pack | None:
-        return self._reruns.next_pack()
 
     def record(self, pack: Pack, result: PackResult) -> None:
         self._reruns.record(pack, result)

@@ -5,22 +5,15 @@ from sweeps.analysis.twins import Entry
 from sweeps.backends.packs import Pack, PackResult
 from sweeps.records import without_refit
 from sweeps.stages.base import Context
-from sweeps.stages.reruns import Reruns, Wanted
+from sweeps.stages.reruns import Reruns, RerunStage, Wanted
 
 
-class Finals:
+class Finals(RerunStage):
     def __init__(self, context: Context) -> None:
         self._context, self._reruns = context, Reruns(context, "final")
         self._rounds = iter(range(ROUNDS if context.ledger.status().seeds else 0))
         self._ask()
         context.progress.begin("runs in the finals", 0, self._reruns.pending)
-
-    @property
-    def finished(self) -> bool:
-        return not self._reruns.pending
-
-    def next_pack(self) -> Pack | None:
-        return self._reruns.next_pack()
 
     def record(self, pack: Pack, result: PackResult) -> None:
         self._reruns.record(pack, result)

@@ -119,3 +119,16 @@ class Reruns:
         run = run.model_copy(update={"outcome": outcome, "ended": time.time()})
         _, split, fold = self._rows(run)
         return self._context.trainer.score(run, predictions, split, fold)
+
+
+class RerunStage:
+    """A stage that hands out the packs of its `Reruns`, and ends when none is pending."""
+
+    _reruns: Reruns
+
+    @property
+    def finished(self) -> bool:
+        return not self._reruns.pending
+
+    def next_pack(self) -> Pack | None:
+        return self._reruns.next_pack()
