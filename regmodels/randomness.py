@@ -19,6 +19,8 @@ from torch import Tensor
 
 _QUANTILES = 1 << 20
 _STEPS_AHEAD = 256
+# A draw of more numbers than this needs a larger table.
+MOST_FROM_ONE_TABLE = _QUANTILES // 4
 
 
 def derive(*key: int | str) -> int:
@@ -68,6 +70,11 @@ def _table(size: int, normal: bool, dtype: torch.dtype, device: torch.device) ->
     return (torch.special.ndtri(quantiles) if normal else quantiles).to(device, dtype)
 
 
+def uniform_table(dtype: torch.dtype) -> Tensor:
+    """Return the table into which `Rng.offsets` point."""
+    return _table(_QUANTILES, False, dtype, torch.device("cpu"))
+
+
 class Rng:
     """Draws numbers for one purpose, for all members of a stack. Equal seeds get equal draws."""
 
@@ -104,10 +111,16 @@ class Rng:
 
     def once(self, draw: Callable[[np.random.Generator], NDArray[np.generic]]) -> Tensor:
         """Stack `draw` from each member's own generator. It is too slow for every step."""
-        keys, members = np.unique(self._keys, return_inverse=True)
-        draws = [draw(np.random.default_rng([int(key), self._step, self._draws])) for key in keys]
+        keys, place = self._keys.tolist(), (self._step, self._draws)
+        draws = {key: draw(np.random.default_rng([key, *place])) for key in set(keys)}
         self._draws += 1
-        return torch.from_numpy(np.stack(draws)).to(self._device)[torch.from_numpy(members)]
+        return torch.from_numpy(np.stack([draws[key] for key in keys])).to(self._device)
+
+    def offsets(self, steps: range, draw: int = 0, size: int = _QUANTILES) -> NDArray[np.int64]:
+        """Return where in a table of this size each step's `draw` starts, as [steps, members]."""
+        numbers = np.arange(steps.start, steps.stop, dtype=np.uint64)
+        hashes = _scramble(_scramble(self._keys + np.uint64(draw)) + numbers[:, None])
+        return (hashes % np.uint64(size - size // 4)).astype(np.int64)
 
     def _window(self, like: Tensor, normal: bool) -> Tensor:
         count = math.prod(like.shape[1:])
@@ -124,9 +137,7 @@ class Rng:
         slot = (self._draws, size)
         self._draws += 1
         if slot not in self._offsets or self._offsets[slot][0] != block:
-            steps = np.arange(block * _STEPS_AHEAD, (block + 1) * _STEPS_AHEAD, dtype=np.uint64)
-            hashes = _scramble(_scramble(self._keys + np.uint64(slot[0])) + steps[:, None])
-            offsets = (hashes % np.uint64(size - size // 4)).astype(np.int64)
+            offsets = self.offsets(range(block * _STEPS_AHEAD, (block + 1) * _STEPS_AHEAD), *slot)
             self._offsets[slot] = block, torch.from_numpy(offsets).to(self._device)
         return self._offsets[slot][1][index]
 

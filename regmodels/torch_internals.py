@@ -4,7 +4,7 @@
 """
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 
 def adam_direction(
@@ -38,6 +38,12 @@ def adam_direction(
         amsgrad=False,
         maximize=False,
     )
+
+
+def has_hooks(module: nn.Module) -> bool:
+    """Tell whether the user has registered a hook on this module. There is no public route."""
+    forward = module._forward_hooks or module._forward_pre_hooks
+    return bool(forward or module._backward_hooks or module._backward_pre_hooks)
 
 
 def onednn_linear(x: Tensor, weight: Tensor) -> Tensor:

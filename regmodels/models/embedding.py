@@ -18,10 +18,10 @@ from regmodels.models.network import Pass
 from regmodels.models.products import product
 
 SCALE = "embedding.scale"
-_FREQUENCY, _PHASE, _LEVELS = "embedding.frequency", "embedding.phase", "embedding.levels"
+FREQUENCY, PHASE, LEVELS = "embedding.frequency", "embedding.phase", "embedding.levels"
 
 # The scale is stored divided by this, so that it learns this much faster than the weights.
-_SCALE_PACE = 6.0
+SCALE_PACE = 6.0
 _FIRST_SCALE_OF_WAVES = 0.3
 _LEVEL_FEATURES = 16
 
@@ -33,7 +33,7 @@ def _positions(indices: tuple[int, ...], device: torch.device) -> Tensor:
 
 def scale_of(tensors: Tensors) -> Tensor:
     """Return g [members, features]."""
-    return tensors[SCALE] * _SCALE_PACE
+    return tensors[SCALE] * SCALE_PACE
 
 
 @dataclass(frozen=True)
@@ -52,6 +52,11 @@ class Embedding:
         return self.kinds.numbers * self.waves
 
     @property
+    def inputs_by_use(self) -> tuple[tuple[int, ...], ...]:
+        """The inputs that are features as they are, those of each wave, and the rare levels."""
+        return self._direct, self._waved, self.kinds.rare_levels
+
+    @property
     def sources(self) -> tuple[int, ...]:
         """The input that each feature comes from, but for those of the rare levels at the end."""
         return self._direct + self._waved
@@ -61,14 +66,14 @@ class Embedding:
         return len(self.sources) + (_LEVEL_FEATURES if self.kinds.rare_levels else 0)
 
     def slots(self) -> list[Slot]:
-        slots = [Slot(SCALE, (self.features,), Kind.PLAIN, 0, centre=1 / _SCALE_PACE)]
+        slots = [Slot(SCALE, (self.features,), Kind.PLAIN, 0, centre=1 / SCALE_PACE)]
         if waves := len(self._waved):
             spread = 2 * math.pi * self.frequency * math.sqrt(3)
-            slots.append(Slot(_FREQUENCY, (waves,), Kind.PLAIN, 0, spread))
-            slots.append(Slot(_PHASE, (waves,), Kind.PLAIN, 0, math.pi))
+            slots.append(Slot(FREQUENCY, (waves,), Kind.PLAIN, 0, spread))
+            slots.append(Slot(PHASE, (waves,), Kind.PLAIN, 0, math.pi))
         if levels := len(self.kinds.rare_levels):
             shape = levels, _LEVEL_FEATURES
-            slots.append(Slot(_LEVELS, shape, Kind.WEIGHT, 0, _LEVEL_FEATURES**-0.5))
+            slots.append(Slot(LEVELS, shape, Kind.WEIGHT, 0, _LEVEL_FEATURES**-0.5))
         return slots
 
     def start(self, tensors: Tensors) -> None:
@@ -81,7 +86,7 @@ class Embedding:
         if self._waved:
             parts.append(_angles(_take(x, self._waved), run.tensors).cos())
         if rare:
-            parts.append(product(_take(x, rare), run.weight(_LEVELS), None))
+            parts.append(product(_take(x, rare), run.weight(LEVELS), None))
         return torch.cat(parts, -1) * scale_of(run.tensors).unsqueeze(1)
 
 
@@ -99,12 +104,12 @@ class WrittenOutEmbedding:
 
     def backward(self, gradient: Tensor, into: Tensors) -> None:
         """Write the gradients of the embedding's tensors, given that of the features."""
-        torch.sum(gradient * self._unscaled, 1, out=into[SCALE]).mul_(_SCALE_PACE)
+        torch.sum(gradient * self._unscaled, 1, out=into[SCALE]).mul_(SCALE_PACE)
         if waves := len(self._waved):
             of_angles = self._angles.sin_().mul_(gradient[..., -waves:])
             factor = -self._scale[:, 0, -waves:]
-            torch.mul(of_angles.sum(1), factor, out=into[_PHASE])
-            torch.mul(of_angles.mul_(self._numbers).sum(1), factor, out=into[_FREQUENCY])
+            torch.mul(of_angles.sum(1), factor, out=into[PHASE])
+            torch.mul(of_angles.mul_(self._numbers).sum(1), factor, out=into[FREQUENCY])
 
 
 def _take(x: Tensor, indices: tuple[int, ...]) -> Tensor:
@@ -112,4 +117,4 @@ def _take(x: Tensor, indices: tuple[int, ...]) -> Tensor:
 
 
 def _angles(numbers: Tensor, tensors: Tensors) -> Tensor:
-    return torch.addcmul(tensors[_PHASE].unsqueeze(1), numbers, tensors[_FREQUENCY].unsqueeze(1))
+    return torch.addcmul(tensors[PHASE].unsqueeze(1), numbers, tensors[FREQUENCY].unsqueeze(1))

@@ -62,6 +62,7 @@ class Layout:
         self.slots = tuple(slots)
         self.weights = tuple(slot for slot in slots if slot.kind is Kind.WEIGHT)
         self._ends = list(itertools.accumulate(slot.size for slot in slots))
+        self.offsets = {s.name: end - s.size for s, end in zip(slots, self._ends, strict=True)}
         self.used = self._ends[-1]
         self.size = -(-self.used // _ALIGNMENT) * _ALIGNMENT
 

@@ -9,6 +9,7 @@ from typing import Self
 from torch import Tensor
 
 from regmodels.input_kinds import InputKinds
+from regmodels.models.chain import Chain
 from regmodels.models.embedding import Embedding
 from regmodels.models.layered import HIDDEN_UNITS, Layered
 from regmodels.models.layout import Slot, Tensors
@@ -69,6 +70,13 @@ class Mlp(Layered):
         if self.embedding == "none":
             return None
         return Embedding(self.inputs, self.kinds, self.embedding_size, self.embedding_frequency)
+
+    @property
+    def chain(self) -> Chain | None:
+        if self.batch_norm or self.output_batch_norm or self.bottleneck or self.skip != "none":
+            return None
+        layers = [f"layer{layer}" for layer in range(self.depth + 1)]
+        return Chain(layers, [f"hidden{layer}" for layer in range(self.depth)], self.embedded)
 
     def for_inputs(self, input_shape: tuple[int, ...], kinds: Callable[[], InputKinds]) -> Self:
         if self.embedding == "none":

@@ -8,6 +8,7 @@ from typing import ClassVar, Self
 from torch import Tensor
 
 from regmodels.input_kinds import InputKinds
+from regmodels.models.chain import Chain
 from regmodels.models.layout import Slot, Tensors
 from regmodels.randomness import Rng
 from regmodels.settings import Requirement
@@ -101,6 +102,11 @@ class Network(ABC):
     def stacks(self) -> bool:
         """Whether members can predict as one stack here."""
         return not self.stacking_error
+
+    @property
+    def chain(self) -> Chain | None:
+        """The network as a plain chain of layers, or None if it is anything else."""
+        return None
 
     def for_inputs(self, input_shape: tuple[int, ...], kinds: Callable[[], InputKinds]) -> Self:
         """Return the network for inputs of these `kinds`, if it treats them differently."""

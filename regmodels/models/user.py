@@ -14,7 +14,9 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from regmodels.models import anatomy
 from regmodels.models.anatomy import Anatomy, ModuleTensor, UnfitModule
+from regmodels.models.chain import Chain, chain_of
 from regmodels.models.forward_hooks import forward_hooks_for
+from regmodels.models.layers import affine
 from regmodels.models.layout import Kind, Layout, Slot, Tensors
 from regmodels.models.network import Mode, Network, Pass
 from regmodels.randomness import derive, globally_seeded, torch_seeded
@@ -76,7 +78,14 @@ class UserNetwork(Network):
         return f"{anatomy.PREFIX}{self.anatomy.head}".rstrip(".")
 
     @functools.cached_property
+    def chain(self) -> Chain | None:
+        with globally_seeded(0):
+            return chain_of(self._module, self.anatomy, len(self._input_shape) == 1)
+
+    @functools.cached_property
     def stacking_error(self) -> str | None:
+        if self.chain:
+            return None
         try:
             self._dry_run(members=2)
         except Exception as error:
@@ -127,6 +136,8 @@ class UserNetwork(Network):
         return self._run(x, run, features=False)
 
     def _run(self, x: Tensor, run: Pass, features: bool) -> Tensor:
+        if self.chain:
+            return self._run_chain(self.chain, x, run, features)
         given = [entry for entry in self.anatomy.tensors if entry.slot.name in run.tensors]
         stacked = {entry.name: self._module_tensor(entry, run) for entry in given}
         shared = {
@@ -161,6 +172,15 @@ class UserNetwork(Network):
                 result, *updated = torch.func.vmap(member, randomness="same")(stacked, x)
         run.statistics |= {h.slot.name: t.detach() for h, t in zip(buffers, updated, strict=True)}
         return result.to(x.dtype)
+
+    @staticmethod
+    def _run_chain(chain: Chain, x: Tensor, run: Pass, features: bool) -> Tensor:
+        """Compute what the module does with the stacked layers, which spares `vmap`."""
+        h = run.features(run.inputs(x)).flatten(2)
+        for name, place in zip(chain.layers, chain.places, strict=False):
+            h = affine(name, h, run).relu()
+            h = run.hidden(place, h) if place else h
+        return h if features else affine(chain.layers[-1], h, run)
 
     def _module_tensor(self, entry: ModuleTensor, run: Pass) -> Tensor:
         name, own = entry.slot.name, self._own[entry.name]

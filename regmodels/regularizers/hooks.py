@@ -67,7 +67,7 @@ class Hooks:
         return self._rng(self._seeds, purpose, self._device)
 
     def _index(self, bound: list[BoundRegularizer]) -> None:
-        self._bound = bound
+        self.bound = bound
         self._by_hook: dict[str, list[BoundRegularizer]] = {hook: [] for hook in _HOOKS}
         for each in bound:
             for hook, overriding in self._by_hook.items():
@@ -79,7 +79,7 @@ class Hooks:
     ) -> None:
         """Fill in the regularizers' state, for training."""
         started = []
-        for bound in self._bound:
+        for bound in self.bound:
             setup = Setup(data, params, steps, bound.place, tensors.get(bound.place, weights))
             if regularizer := bound.regularizer.start(setup, bound.rng.at(0)):
                 started.append(dataclasses.replace(bound, regularizer=regularizer))
@@ -87,12 +87,12 @@ class Hooks:
 
     def saved(self) -> dict[str, Tensor]:
         """Return the state that is part of the trained model."""
-        lasting = (bound for bound in self._bound if Mode.EVALUATE in bound.regularizer.modes)
+        lasting = (bound for bound in self.bound if Mode.EVALUATE in bound.regularizer.modes)
         return {b.saved_as(name): x for b in lasting for name, x in b.state.items()}
 
     def restore(self, tensors: Tensors) -> None:
         """Take the regularizers' state from a trained model, for prediction."""
-        for bound in self._bound:
+        for bound in self.bound:
             names = {name: bound.saved_as(name) for name in vars(bound.regularizer)}
             found = {name: tensors[saved] for name, saved in names.items() if saved in tensors}
             bound.regularizer = dataclasses.replace(bound.regularizer, **found)
@@ -100,7 +100,7 @@ class Hooks:
     def keep(self, members: list[int]) -> None:
         self._seeds = [self._seeds[member] for member in members]
         self._network_rngs.clear()
-        for bound in self._bound:
+        for bound in self.bound:
             fields = vars(bound.regularizer).items()
             kept = {name: x[members] for name, x in fields if isinstance(x, Tensor)}
             bound.regularizer = dataclasses.replace(bound.regularizer, **kept)

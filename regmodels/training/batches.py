@@ -31,6 +31,23 @@ class Batching:
         return [slice(start, end) for start, end in itertools.pairwise([*starts, rows])]
 
 
+@dataclass(frozen=True)
+class Batches:
+    """Holds the rows of consecutive steps within one epoch."""
+
+    shuffles: Tensor  # [shuffles, rows]
+    shuffle_of: Tensor  # [members]
+    bounds: Sequence[int]  # Where in a shuffle each batch starts, and where the last one ends.
+
+    def __len__(self) -> int:
+        return len(self.bounds) - 1
+
+    def __iter__(self) -> Iterator[Tensor]:
+        """Yield the row indices [members, batch] of each step."""
+        for start, end in itertools.pairwise(self.bounds):
+            yield self.shuffles[:, start:end].index_select(0, self.shuffle_of)
+
+
 class BatchOrder:
     """Shuffles the rows anew in each epoch, in the same way for members with the same seed."""
 
@@ -58,10 +75,10 @@ class BatchOrder:
             samples = torch.where(torch.tensor(bagged, device=device)[:, None], drawn, whole)
             self._samples = folds.indices(fold_of, samples) if folds else samples
         self._rows, self._weight = rows, weight
-        self._epochs = batching.max_epochs
-        self._spans = batching.spans(rows)
-        self.steps_per_epoch = len(self._spans)
-        self.steps = self._epochs * self.steps_per_epoch
+        self._bounds = [0, *(span.stop for span in batching.spans(rows))]
+        self._latest: tuple[int, Tensor] | None = None
+        self.steps_per_epoch = len(self._bounds) - 1
+        self.steps = batching.max_epochs * self.steps_per_epoch
 
     def keep(self, members: list[int]) -> None:
         self._shuffle_of = self._shuffle_of[members]
@@ -77,13 +94,20 @@ class BatchOrder:
         places = torch.searchsorted(ends, marks * ends[:, -1:] / self._rows, right=True)
         return shuffles.gather(1, places.clamp_(max=self._rows - 1))
 
-    def __iter__(self) -> Iterator[Tensor]:
-        """Yield the row indices [members, batch] of each step."""
-        for epoch in range(self._epochs):
+    def _shuffles(self, epoch: int) -> Tensor:
+        if not self._latest or self._latest[0] != epoch:
             shuffles = self._rng.at(epoch).once(lambda source: source.permutation(self._rows))
             if self._samples is not None:
                 shuffles = self._samples.gather(1, shuffles)
             if self._weight is not None:
                 shuffles = self._by_weight(shuffles, self._weight)
-            for span in self._spans:
-                yield shuffles[:, span].index_select(0, self._shuffle_of)
+            self._latest = epoch, shuffles
+        return self._latest[1]
+
+    def between(self, start: int, stop: int) -> Iterator[Batches]:
+        """Yield the batches of the steps from `start` up to `stop`, epoch by epoch."""
+        while start < stop:
+            epoch, first = divmod(start, self.steps_per_epoch)
+            bounds = self._bounds[first : first + stop - start + 1]
+            yield Batches(self._shuffles(epoch), self._shuffle_of, bounds)
+            start += len(bounds) - 1

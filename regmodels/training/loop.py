@@ -8,7 +8,6 @@ import numpy as np
 
 from regmodels.data import Data
 from regmodels.models.network import Network
-from regmodels.models.precision import Precision
 from regmodels.settings import read
 from regmodels.training.batches import BatchOrder
 from regmodels.training.ensembles import Snapshots
@@ -35,20 +34,19 @@ def train_stack(
     snapshots = Snapshots(members, horizon)
 
     training = list(range(len(members)))
-    stepper, batches, evaluated_at, curves = stepper_for(stack), iter(order), [], []
+    stepper, evaluated_at, curves = stepper_for(stack), [], []
     # The stepper runs undisturbed up to the next evaluation or snapshot.
     pauses = heapq.merge(
         range(eval_every, order.steps, eval_every), sorted({*stopper.last_steps, *snapshots.due})
     )
     for done, _ in itertools.groupby(pauses):
-        stepper.advance(itertools.islice(batches, done - stack.steps_done))
+        for batches in order.between(stack.steps_done, done):
+            stepper.advance(batches)
         snapshots.take(done, training, stack.evaluated)
         if done % eval_every and done not in stopper.last_steps:
             continue
 
-        weights = stack.evaluated()
-        with Precision().on(weights.device):
-            validation_loss = stack.validation_loss(weights).cpu().numpy()
+        weights, validation_loss = stack.evaluated(), stepper.validation_loss()
         evaluated_at.append(done)
         curves.append(np.full((2, len(members)), np.nan))
         curves[-1][:, training] = stack.pop_train_loss(), validation_loss

@@ -59,13 +59,18 @@ class Optimizer(ABC):
         cycles = [read(Ensembling, each).snapshots for each in params]
         self._cycles = torch.tensor(cycles, device=weights.device) if max(cycles) > 1 else None
 
-    def rates(self, step: int, steps: int) -> Tensor:
-        """Return the learning rates [members] at `step` of `steps`."""
-        lr = self._lr * ((1 + math.cos(math.pi * step / steps)) / 2) if self._cosine else self._lr
+    def rates_over(self, steps: range, horizon: int) -> Tensor:
+        """Return the learning rates [steps, members], for schedules that span `horizon` steps."""
+        shares = [(1 + math.cos(math.pi * n / horizon)) / 2 if self._cosine else 1 for n in steps]
+        lr = self._lr.new_tensor(shares)[:, None] * self._lr
         if self._cycles is None:
             return lr
-        progress = (step * self._cycles % steps).to(lr) / steps
+        numbers = torch.arange(steps.start, steps.stop, device=lr.device)[:, None]
+        progress = (numbers * self._cycles % horizon).to(lr) / horizon
         return torch.where(self._cycles > 1, self._lr * (1 + (math.pi * progress).cos()) / 2, lr)
+
+    def count(self, steps: int) -> None:  # noqa: B027
+        """Note that the weights have been updated so many more times."""
 
     def keep(self, members: list[int]) -> None:
         state = {name: x[members] for name, x in vars(self).items() if torch.is_tensor(x)}
@@ -83,17 +88,17 @@ class Optimizer(ABC):
 class Sgd(Optimizer):
     def __init__(self, params: Sequence[Params], weights: Tensor) -> None:
         super().__init__(params, weights)
-        self._momentum = weights.new_tensor(
+        self.momentum = weights.new_tensor(
             [[read(OptimizerSettings, each).momentum] for each in params]
         )
-        self._velocity = torch.zeros_like(weights)
+        self.velocity = torch.zeros_like(weights)
 
     def apply(self, weights: Tensor, gradient: Tensor, lr: Tensor) -> None:
-        torch.addcmul(gradient, self._velocity, self._momentum, out=self._velocity)
-        weights.addcmul_(self._velocity, lr.unsqueeze(1), value=-1)
+        torch.addcmul(gradient, self.velocity, self.momentum, out=self.velocity)
+        weights.addcmul_(self.velocity, lr.unsqueeze(1), value=-1)
 
     def step_sizes(self, lr: Tensor) -> Tensor:
-        return (lr.unsqueeze(1) / (1 - self._momentum)).expand_as(self._velocity)
+        return (lr.unsqueeze(1) / (1 - self.momentum)).expand_as(self.velocity)
 
 
 class Adam(Optimizer):
@@ -103,19 +108,22 @@ class Adam(Optimizer):
 
     def __init__(self, params: Sequence[Params], weights: Tensor) -> None:
         super().__init__(params, weights)
-        self._betas = 0.9, read(OptimizerSettings, params[0]).adam_beta2
-        self._mean = torch.zeros_like(weights)
-        self._square = torch.zeros_like(weights)
+        self.betas = 0.9, read(OptimizerSettings, params[0]).adam_beta2
+        self.mean = torch.zeros_like(weights)
+        self.square = torch.zeros_like(weights)
         self._steps = [torch.zeros((), dtype=torch.float32, device=weights.device)]
 
+    def count(self, steps: int) -> None:
+        self._steps[0] += steps
+
     def apply(self, weights: Tensor, gradient: Tensor, lr: Tensor) -> None:
-        self._steps[0] += 1
-        adam_direction(gradient, self._mean, self._square, self._steps, self._betas, self.EPSILON)
+        self.count(1)
+        adam_direction(gradient, self.mean, self.square, self._steps, self.betas, self.EPSILON)
         weights.addcmul_(gradient, lr.unsqueeze(1))
 
     def step_sizes(self, lr: Tensor) -> Tensor:
-        correction = 1 - self._betas[1] ** self._steps[0].to(lr)
-        return lr.unsqueeze(1) / (self._square / correction).sqrt_().add_(self.EPSILON)
+        correction = 1 - self.betas[1] ** self._steps[0].to(lr)
+        return lr.unsqueeze(1) / (self.square / correction).sqrt_().add_(self.EPSILON)
 
 
 def make_optimizer(params: Sequence[Params], weights: Tensor) -> Optimizer:

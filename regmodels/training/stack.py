@@ -16,6 +16,7 @@ from regmodels.randomness import derive
 from regmodels.regularizers.base import Batch, Update
 from regmodels.regularizers.hooks import HookedPass, Hooks, extra_slots
 from regmodels.settings import read
+from regmodels.training.batches import Batching
 from regmodels.training.member import Member
 from regmodels.training.optimizer import make_optimizer
 
@@ -36,6 +37,7 @@ class Stack:
         params, seeds = [member.params for member in members], [member.seed for member in members]
         self.uses_bfloat16 = read(Precision, params[0]).uses_bfloat16
         self._folds = [member.fold for member in members]
+        self.largest_batch = min(read(Batching, params[0]).batch_size + 1, len(data.train))
         slots = network.slots(data.input_shape, data.outputs)
         self._network_layout = Layout(slots)
         self.layout = Layout(slots + extra_slots(data, slots, params))
@@ -94,9 +96,8 @@ class Stack:
             outputs = outputs + self.network.forward(x, frozen)
         return outputs
 
-    def update(self, gradient: Tensor) -> None:
+    def update(self, gradient: Tensor, lr: Tensor) -> None:
         """Apply the `decay` hooks, the optimizer and the `project` hooks. Overwrites `gradient`."""
-        lr = self.optimizer.rates(self.steps_done, self.horizon)
         step_sizes = functools.cache(lambda: self.layout.views(self.optimizer.step_sizes(lr)))
 
         def update_at(place: str) -> Update:
@@ -123,9 +124,16 @@ class Stack:
         weights = self.hooks.evaluated(self.weights, self.steps_done - 1)
         return weights[:, : self._network_layout.used]
 
-    def validation_loss(self, weights: Tensor) -> Tensor:
-        """Return the mean loss [members] of `weights`, each on its own fold if there are folds."""
-        data, rows = self.data, self.data.validation
+    def validation_ranges(self) -> list[tuple[int, int]]:
+        """Return the first validation row of each member, and how many it has."""
+        if not self.data.folds:
+            return [(0, len(self.data.validation))] * len(self._folds)
+        starts, counts = self.data.folds[1].starts.tolist(), self.data.folds[1].counts.tolist()
+        return [(starts[fold], counts[fold]) for fold in self._folds]
+
+    def validation_loss(self) -> Tensor:
+        """Return the mean loss [members] of the evaluated weights, each on its own fold."""
+        data, rows, weights = self.data, self.data.validation, self.evaluated()
         run = HookedPass(self._network_layout.views(weights), Mode.EVALUATE, self.hooks)
         folds = data.folds[1] if data.folds else None
         counts = folds.counts[self._folds] if folds else rows.y.new_full((1,), len(rows))

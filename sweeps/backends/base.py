@@ -62,6 +62,9 @@ class Backend(Protocol):
 
     def describe(self, header: Header) -> Description: ...
 
+    def warming_up(self, spec: SweepSpec) -> AbstractContextManager[object]:
+        """Begin slow work for this machine's workers. It may go on until the block ends."""
+
     def check_params(self, spec: SweepSpec) -> dict[str, Axis]:
         """Resolve the params as far as is possible without the data and the user's code."""
 
@@ -84,6 +87,7 @@ class Trainer(Protocol):
     blender: Blender | None  # None if the recommended trial is kept.
     least_memory: tuple[int, str]  # The bytes that its largest trial needs, and that trial's sizes.
     scored_folds: int  # The fresh seeds take turns at scoring this many folds.
+    worker_modules: Sequence[str]  # What its workers will import.
 
     def pack_capacity(self, recipe: Recipe, pack_bytes: int) -> int:
         """Return how many members like those of `recipe` fit into one pack."""

@@ -1,6 +1,7 @@
 """What `run` does with a request: start, resume or extend the sweep, or find it finished."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
 
 from sweeps.backends.registry import backend_for
 from sweeps.driver.budget import is_enough
@@ -55,7 +56,8 @@ def _start(
     if on_cluster := joins_a_ray():
         check_address()
     # The mirror starts first, to import MLflow while this process imports the rest.
-    with MirrorProcess(folder, store, progress.warn, verbose) as mirror:
+    warming_up = nullcontext() if on_cluster else backend_for(request.spec).warming_up(request.spec)
+    with warming_up, MirrorProcess(folder, store, progress.warn, verbose) as mirror:
         from sweeps.driver.opening import opened
         from sweeps.driver.plan import make_plan
         from sweeps.driver.sweep import drive

@@ -3,9 +3,7 @@
 import contextlib
 import dataclasses
 import functools
-import importlib
 import sqlite3
-import threading
 
 from sweeps.driver.plan import Plan
 from sweeps.errors import SweepFailed
@@ -32,12 +30,8 @@ def drive(
     report: bool = True,
 ) -> None:
     """Run to the end, and leave in the ledger how it ended."""
-    if report:
-        # An executor's start is mostly waiting, so Matplotlib is imported meanwhile.
-        charts = "sweeps.report.charts.canvas"
-        threading.Thread(target=importlib.import_module, args=[charts]).start()
     try:
-        with executor.started() as workers:
+        with executor.started(plan.trainer.worker_modules) as workers:
             context = stage_context(plan, ledger, workers, progress)
             executor.share(plan.trainer.hand_over())
             executor.run(Schedule((stage(context) for stage in STAGES), progress))

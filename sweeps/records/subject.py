@@ -57,6 +57,7 @@ class Subject(Record):
     code: Code | None = None
     attack: float | None = None  # The radius of the attack that is scored.
     references: dict[str, str] = {}  # The checksum of each model that `tie_to` names.
+    compiled: bool = False  # The compiled stepper may train it. Each stepper has its own rounding.
 
     @property
     def warnings(self) -> list[str]:

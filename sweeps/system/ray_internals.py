@@ -6,6 +6,8 @@ imported inside the functions, because it reads its settings on import and is sl
 
 import contextlib
 import logging
+import re
+import subprocess
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -45,22 +47,72 @@ class _ReuseUnlessStarted:
 
 
 @contextlib.contextmanager
-def minimal_local_node(keep_log_monitor: bool) -> Iterator[None]:
-    """Make `ray.init` stay on loopback, and start no dashboard, autoscaler or log monitor.
+def minimal_local_node(keep_log_monitor: bool, first_workers: int) -> Iterator[None]:
+    """Make `ray.init` stay on loopback, and start only its two servers and so many workers.
 
-    `ray.init` has no switch for these processes: even `include_dashboard=False` starts the
-    dashboard's, which asks the cloud metadata addresses where it runs. The three take
-    5 s of CPU time to start, against 3 s for the rest of Ray, and hold 180 MB.
+    `ray.init` has no switch for the dashboard, the autoscaler, the log monitor or a node's two
+    agents: even `include_dashboard=False` starts the dashboard's process, which asks the cloud
+    metadata addresses where it runs. The five take 6 s of CPU time to start, and hold 300 MB.
+    Without its agents, a node can set up no runtime environment.
     """
-    from ray._private import ray_constants
+    from ray._private import ray_constants, services, utils
     from ray._private.node import Node
 
+    def start(command: list[str], *more: Any, **options: Any) -> Any:
+        is_raylet = command[0] == services.RAYLET_EXECUTABLE
+        own = _without_agents(command, first_workers) if is_raylet else command
+        return start_process(own, *more, **options)
+
+    start_process = services.start_ray_process
     # Its environment variable is read on import, and the calling program may have imported Ray.
     ray_constants.ENABLE_RAY_CLUSTER = False
     with (
+        _replaced(services, "start_ray_process", start),
+        # This imports the dashboard's libraries, to choose a flag for the agent that is left out.
+        _replaced(utils, "get_dashboard_dependency_error"),
         _replaced(Node, "start_api_server"),
         _replaced(Node, "start_monitor"),
         contextlib.nullcontext() if keep_log_monitor else _replaced(Node, "start_log_monitor"),
+    ):
+        yield
+
+
+def _without_agents(command: list[str], first_workers: int) -> list[str]:
+    """The raylet insists on two living agents, so it gets two that only wait for its end."""
+    idle = subprocess.list2cmdline([sys.executable, "-IS", "-c", "open(0).read()"])
+    flags = {
+        "dashboard_agent_command": idle,
+        "runtime_env_agent_command": idle,
+        # With -1 for a port, it does not wait for an agent to report one.
+        "dashboard_agent_listen_port": -1,
+        "runtime_env_agent_port": -1,
+        "metrics_export_port": -1,
+        "metrics-agent-port": -1,
+        "num_prestart_python_workers": first_workers,
+    }
+    kept = [word for word in command if re.sub("^--|=.*", "", word) not in flags]
+    return [*kept, *(f"--{flag}={value}" for flag, value in flags.items())]
+
+
+@contextlib.contextmanager
+def lean_tune(is_local: bool) -> Iterator[None]:
+    """Keep Tune from importing MLflow for its usage statistics, which takes 0.6 s.
+
+    On a local node, also let it use the workers that have started already. It would ask for a
+    runtime environment that only copies variables which those workers inherit.
+    """
+    import ray
+    from ray.air._internal import usage
+    from ray.tune.execution.class_cache import _ActorClassCache
+
+    def plain_actor(cache: Any, trainable: type) -> Any:
+        if trainable not in cache._cache:
+            cache._cache[trainable] = ray.remote(trainable)
+        return cache._cache[trainable]
+
+    with (
+        _replaced(usage, "tag_callbacks"),
+        _replaced(_ActorClassCache, "get", plain_actor) if is_local else contextlib.nullcontext(),
     ):
         yield
 

@@ -1,7 +1,9 @@
 """This module opens an MLflow client for a tracking store."""
 
 import contextlib
+import functools
 import sqlite3
+import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,8 @@ from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.db import commands as mlflow_db
 
+from sweeps.ledger.home import sqlite_uri
+from sweeps.system.files import write_whole
 from sweeps.tracking.mlflow_internals import follow_move
 from sweeps.tracking.store import Store
 
@@ -22,28 +26,29 @@ def connect(store: Store) -> MlflowClient:
     # Two processes that set up one store collide.
     with FileLock(store.file.with_name(f".{store.file.name}.lock")):
         if not store.file.exists() or not store.file.stat().st_size:
-            _create(store.file, store.address)
+            write_whole(store.file, empty_store())
         client = MlflowClient(store.address, registry_uri=store.address)
         follow_move(store.file)
     return client
 
 
-def _create(file: Path, uri: str) -> None:
-    """Run `mlflow db upgrade` on a new file, and rename it: a half-made store cannot be opened."""
+@functools.cache
+def empty_store() -> bytes:
+    """Return the content of a new SQLite store. `mlflow db upgrade` takes a second to make it."""
 
     def skip_syncing(db: Any, _: object) -> None:
         db.executescript("PRAGMA journal_mode = memory; PRAGMA synchronous = off")
 
-    partial = file.with_name(f"{file.name}.new")
-    partial.unlink(missing_ok=True)
-    sqlalchemy.event.listen(sqlalchemy.Engine, "connect", skip_syncing)
-    try:
-        mlflow_db(["upgrade", f"{uri}.new"], standalone_mode=False)
-    finally:
-        sqlalchemy.event.remove(sqlalchemy.Engine, "connect", skip_syncing)
-    with contextlib.closing(sqlite3.connect(partial)) as db:
-        db.execute("PRAGMA journal_mode = wal")
-    partial.replace(file)
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "mlflow.db")
+        sqlalchemy.event.listen(sqlalchemy.Engine, "connect", skip_syncing)
+        try:
+            mlflow_db(["upgrade", sqlite_uri(file)], standalone_mode=False)
+        finally:
+            sqlalchemy.event.remove(sqlalchemy.Engine, "connect", skip_syncing)
+        with contextlib.closing(sqlite3.connect(file)) as db:
+            db.execute("PRAGMA journal_mode = wal")
+        return file.read_bytes()
 
 
 def deleted_experiment(store: Store, name: str) -> str | None:

@@ -28,6 +28,8 @@ from sweeps.tracking.store import Store
 
 _POLL_SECONDS = 0.3
 _RETRY_SECONDS = 15
+# Training comes first. Beside a busy worker, this leaves the mirror a quarter of the core.
+_NICENESS = 5
 _ONE_SHORT_TRY = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "3"}
 
 
@@ -50,6 +52,7 @@ class MirrorLoop:
         """Mirror the ledger until the end, and return whether MLflow is then up to date."""
         importlib.import_module("sweeps.tracking.mirror")
         _send_to_driver(refusal=self._refusal())
+        self._prepare()
         self._begun.wait()
         lock = FileLock(self._folder.path / "mirror.lock")
         while not self._abandoned.is_set():
@@ -65,6 +68,14 @@ class MirrorLoop:
                 break
             self._ending.wait(_RETRY_SECONDS)
         return False
+
+    def _prepare(self) -> None:
+        """Do what needs no ledger, while the driver is planning and a core is free."""
+        from sweeps.tracking.client import empty_store
+
+        if self._store.file and not self._store.file.exists():
+            with contextlib.suppress(Exception):  # It is tried again, and reported then.
+                empty_store()
 
     def _refusal(self) -> str | None:
         """Return why the store can never take this sweep, or None if it may."""
@@ -108,6 +119,7 @@ def main(home: str, name: str) -> bool:
     # A job that is stopped signals all its processes, and there are still runs to close.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     collect_rarely()
+    os.nice(_NICENESS)
     store = Store(Home(Path(home)), json.loads(sys.stdin.readline() or "null"))
     os.environ.update(store.login)
     loop = MirrorLoop(store.home.sweep(name), store)

@@ -68,7 +68,8 @@ def plain_network(data, recipe):
 
 def plain_batches(data, recipe):
     order = BatchOrder([Member(recipe.params, member_seed(recipe))], len(data.train), CPU)
-    return [(data.train.x[rows[0]], data.train.y[rows[0]]) for rows in order]
+    each = (rows[0] for batches in order.between(0, order.steps) for rows in batches)
+    return [(data.train.x[rows], data.train.y[rows]) for rows in each]
 
 
 def plain_loss(outputs, y):

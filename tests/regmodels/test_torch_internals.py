@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from regmodels.torch_internals import adam_direction, onednn_linear
+from regmodels.torch_internals import adam_direction, has_hooks, onednn_linear
 
 
 def test_the_adam_direction_is_the_step_of_torchs_adam_at_a_rate_of_one():
@@ -23,3 +23,11 @@ def test_the_adam_direction_is_the_step_of_torchs_adam_at_a_rate_of_one():
 def test_onednn_multiplies_by_the_transpose():
     x, weight = torch.randn(2, 8, 16, generator=torch.Generator().manual_seed(0))
     torch.testing.assert_close(onednn_linear(x, weight), x @ weight.T)
+
+
+def test_each_kind_of_hook_is_seen():
+    for kind in ("forward", "forward_pre", "full_backward", "full_backward_pre"):
+        layer = torch.nn.ReLU()
+        assert not has_hooks(layer)
+        getattr(layer, f"register_{kind}_hook")(print)
+        assert has_hooks(layer)

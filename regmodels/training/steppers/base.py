@@ -1,13 +1,16 @@
 """The interface between the training loop and the code that takes its steps."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
 from typing import Protocol
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
+from regmodels.models.precision import Precision
 from regmodels.regularizers.base import Batch
+from regmodels.training.batches import Batches
 from regmodels.training.stack import Stack
 
 
@@ -24,12 +27,15 @@ class Stepper(Protocol):
     def supports(stack: Stack) -> bool:
         """Tell whether this stepper can train the stack's network with its regularizers."""
 
-    def advance(self, batches: Iterable[Tensor]) -> None:
-        """Take one step for each of `batches`, which are row indices [members, batch].
+    def advance(self, batches: Batches) -> None:
+        """Take one step for each of `batches`.
 
         It updates the stack's weights and optimizer in place, and reports to `Stack.record`.
         Nothing reads the stack until it returns, so members may take their steps one after another.
         """
+
+    def validation_loss(self) -> NDArray[np.floating]:
+        """Return each member's mean loss on its validation rows."""
 
 
 class EagerStepper(ABC):
@@ -38,14 +44,22 @@ class EagerStepper(ABC):
     def __init__(self, stack: Stack) -> None:
         self.stack, self.gradient = stack, torch.zeros_like(stack.weights)
 
-    def advance(self, batches: Iterable[Tensor]) -> None:
-        for indices in batches:
-            self.step(indices)
+    def advance(self, batches: Batches) -> None:
+        first = self.stack.steps_done
+        rates = self.stack.optimizer.rates_over(
+            range(first, first + len(batches)), self.stack.horizon
+        )
+        for indices, lr in zip(batches, rates, strict=True):
+            self.step(indices, lr)
 
-    def step(self, indices: Tensor) -> None:
+    def validation_loss(self) -> NDArray[np.floating]:
+        with Precision().on(self.gradient.device):
+            return self.stack.validation_loss().cpu().numpy()
+
+    def step(self, indices: Tensor, lr: Tensor) -> None:
         loss = self.backward(self.stack.batch(indices))
-        self.stack.update(self.gradient)
-        self.stack.record(loss, rows=indices.shape[1])
+        self.stack.update(self.gradient, lr)
+        self.stack.record(loss, indices.shape[1])
 
     @abstractmethod
     def backward(self, batch: Batch) -> Tensor:

@@ -1,10 +1,9 @@
-"""The stepper for a plain MLP, with backpropagation written out by hand."""
+"""The stepper for a plain chain of layers, with backpropagation written out by hand."""
 
 import torch
 from torch import Tensor
 
 from regmodels.models.embedding import WrittenOutEmbedding
-from regmodels.models.mlp import Mlp
 from regmodels.models.products import multiply
 from regmodels.regularizers.base import Batch
 from regmodels.training.stack import Stack
@@ -16,10 +15,11 @@ class ManualStepper(EagerStepper):
 
     def __init__(self, stack: Stack) -> None:
         super().__init__(stack)
-        assert isinstance(stack.network, Mlp)
-        self._embedding, self._gradients = stack.network.embedded, stack.layout.views(self.gradient)
-        # The layers' tensors alternate: a weight and a bias for each.
-        names = [name for name in stack.tensors if name.startswith("layer")]
+        chain = stack.network.chain
+        assert chain
+        self._embedding, self._places = chain.embedding, chain.places
+        self._gradients = stack.layout.views(self.gradient)
+        names = [f"{layer}.{part}" for layer in chain.layers for part in ("weight", "bias")]
         tensors, gradients = ([own[x] for x in names] for own in (stack.tensors, self._gradients))
         self._weights, self._biases = tensors[::2], [bias.unsqueeze(1) for bias in tensors[1::2]]
         self._weight_gradients, self._bias_gradients = gradients[::2], gradients[1::2]
@@ -27,10 +27,8 @@ class ManualStepper(EagerStepper):
     @staticmethod
     def supports(stack: Stack) -> bool:
         return (
-            isinstance(network := stack.network, Mlp)
-            and not (network.batch_norm or network.output_batch_norm or network.bottleneck)
-            and network.skip == "none"
-            and not network.kinds.rare_levels
+            (chain := stack.network.chain) is not None
+            and not (chain.embedding and chain.embedding.kinds.rare_levels)
             and not stack.earlier_stages
             and stack.hooks.only_scale_units()
         )
@@ -42,10 +40,10 @@ class ManualStepper(EagerStepper):
         x = run.inputs(batch.x)
         embedded = self._embedding and WrittenOutEmbedding(self._embedding, x, run.tensors)
         inputs, gates = [cast(run.features(embedded.features if embedded else x).flatten(2))], []
-        for layer, (w, bias) in enumerate(zip(weights[:-1], self._biases, strict=False)):
+        for place, w, bias in zip(self._places, weights, self._biases, strict=False):
             z = multiply(inputs[-1], w).to(dtype).add_(bias)
             # The factor by which ReLU and the regularizers scale each unit, and its gradient.
-            gates.append(run.hidden(f"hidden{layer}", torch.gt(z, 0, out=torch.empty_like(z))))
+            gates.append(run.hidden(place, torch.gt(z, 0, out=torch.empty_like(z))))
             inputs.append(cast(z.mul_(gates[-1])))
         outputs = multiply(inputs[-1], weights[-1]).to(dtype).add_(self._biases[-1])
 

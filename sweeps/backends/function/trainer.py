@@ -35,6 +35,7 @@ _USUAL_METRICS = Classification(2).metrics | Regression().metrics
 class FunctionTrainer:
     problem: Problem | None = None
     scored_folds = 1
+    worker_modules: Sequence[str] = (FunctionWorkload.__module__,)
     blender: Blender | None = None
     least_memory = 0, ""
     divergence = "the function gave no finite number."

@@ -31,6 +31,7 @@ class CheckedModel:
     notes: list[str]
     member_bytes: Callable[[Recipe], int | None]  # It gives None if members are not stacked.
     slots: Callable[[], list[Slot]]  # The tensors of the network at the sweep's first point.
+    may_be_chain: bool  # It is a plain chain of layers at some points.
 
 
 def check_model(
@@ -45,6 +46,7 @@ def check_model(
         [],
         functools.partial(_built_in_bytes, problem),
         functools.partial(_built_in_slots, problem, axes),
+        problem.model == "mlp",
     )
 
 
@@ -69,7 +71,12 @@ def _module(
         found = probe(code, layers, problem, axes)
     blueprint = Blueprint(problem.model, code, layers)
     return CheckedModel(
-        blueprint, axes, found.notes, lambda _: found.member_bytes, lambda: found.slots
+        blueprint,
+        axes,
+        found.notes,
+        lambda _: found.member_bytes,
+        lambda: found.slots,
+        found.has_chain,
     )
 
 

@@ -1,8 +1,10 @@
 """The backend of a sweep with `data`: regsweep trains built-in networks or the user's module."""
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager, nullcontext
 
 from sweeps.backends.base import Conflict, Description, Trainer
+from sweeps.backends.networks import kernels
 from sweeps.records import Axis, DataSummary, Header
 from sweeps.spec.request import Request
 from sweeps.spec.schema import SweepSpec
@@ -49,6 +51,9 @@ class NetworksBackend:
             counts_costs=True,
             method_template="networks/method.html",
         )
+
+    def warming_up(self, spec: SweepSpec) -> AbstractContextManager[object]:
+        return kernels.compiling() if spec.model == "mlp" else nullcontext()
 
     def check_params(self, spec: SweepSpec) -> dict[str, Axis]:
         from sweeps.backends.networks.params import axes_without_data

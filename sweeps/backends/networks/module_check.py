@@ -30,6 +30,7 @@ class Probed:
     member_bytes: int | None  # The most that was seen, or None if members train one at a time.
     notes: list[str]
     slots: list[Slot]  # The module's tensors at the first point.
+    has_chain: bool  # It is a plain chain of layers at some point.
 
 
 class _Watched(dict[str, Any]):
@@ -93,6 +94,7 @@ def probe(code: Code, layers: Sequence[str], problem: Problem, axes: Mapping[str
         if not networks:
             raise BadKey("model", failures[0])
         reasons = [network.stacking_error for _, network in networks]
+        has_chain = any(network.chain for _, network in networks)
     for key in own:
         if key not in read and not failures:
             raise BadKey(f"params.{key}", _never_read(code, key, read))
@@ -104,7 +106,11 @@ def probe(code: Code, layers: Sequence[str], problem: Problem, axes: Mapping[str
     notes += [f"Some trials will fail: {failure}" for failure in failures[:1]]
     unforeseen = {k for k, axis in axes.items() if k in read and not (axis.own or axis.passed)}
     return Probed(
-        unforeseen, None if all(reasons) else max(sizes), notes, networks[0][1].slots(*shape)
+        unforeseen,
+        None if all(reasons) else max(sizes),
+        notes,
+        networks[0][1].slots(*shape),
+        has_chain,
     )
 
 
@@ -187,7 +193,8 @@ def _notes(
             f"it: {reason.rstrip('.')}."
         )
     else:
-        yield f"{code.written} trains stacked, through torch.func" + (
+        way = "as the built-in MLP does" if network.chain else "through torch.func"
+        yield f"{code.written} trains stacked, {way}" + (
             f", but trials that differ in {listing(apart)} share no stack." if apart else "."
         )
     if network.anatomy.places:

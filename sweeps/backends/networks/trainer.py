@@ -17,6 +17,7 @@ from sweeps.analysis.goals import check_metrics, goals_of
 from sweeps.analysis.resampling import Resampler
 from sweeps.analysis.scores import Predictions
 from sweeps.backends.base import Blender
+from sweeps.backends.networks import kernels
 from sweeps.backends.networks.advice import advise
 from sweeps.backends.networks.architectures import check_model, largest_network
 from sweeps.backends.networks.assembling import blended, single
@@ -76,7 +77,10 @@ class NetworksTrainer:
             code=self._model.blueprint.code,
             attack=attack_radius(spec.search, problem, self.axes),
             references={k: hashlib.sha256(x).hexdigest() for k, x in self._references.items()},
+            compiled=recorded.subject.compiled if recorded else self._model.may_be_chain,
         )
+        early = [kernels.MODULE] * self.subject.compiled
+        self.worker_modules: Sequence[str] = [NetworksWorkload.__module__, *early]
         self.goals = goals_of(spec.search, main.task.metrics)
         check_metrics(self.goals, main.task)
         # A model to tie to may have trained on any row, and a user's module may assume one width.
@@ -103,7 +107,14 @@ class NetworksTrainer:
         attack, splits = self.subject.attack, self.dataset.splits
         splits = [x if attack or x.blend_folds[1:] else _without_test_targets(x) for x in splits]
         self.dataset.forget_training_inputs()
-        return NetworksWorkload(self._model.blueprint, splits, self.goals, attack, self._references)
+        return NetworksWorkload(
+            self._model.blueprint,
+            splits,
+            self.goals,
+            attack,
+            self._references,
+            self.subject.compiled,
+        )
 
     def retrains_to_keep(self, params: Params) -> bool:
         return bool(self._folds or params.get(REFIT))

@@ -14,8 +14,10 @@ from regmodels import Data, Rows
 from regmodels.ensemble import Model
 from regmodels.fitting import fit_together
 from regmodels.folds import Folds
+from regmodels.training.steppers.compiled import compiled_steps
 from sweeps.analysis.ranking import rank
 from sweeps.analysis.scores import Predictions, Truth
+from sweeps.backends.networks import kernels
 from sweeps.backends.networks.blending import train_over_folds
 from sweeps.backends.networks.outcomes import mean_outcome, outcome_of, predict, truth_of
 from sweeps.backends.packs import Pack, PackResult, with_rungs
@@ -33,12 +35,15 @@ class NetworksWorkload:
     goals: Sequence[Goal]
     attack: float | None
     references: Mapping[str, bytes]  # The models that `tie_to` names, as safetensors.
+    compiled: bool = False
 
     @contextlib.contextmanager
     def worker(self, device: str, gpus: float = 1) -> Iterator[Callable[[Pack], PackResult]]:
         if device == "cuda" and gpus < 1:
             # Running out of memory must not reach the workers that share the device.
             torch.cuda.set_per_process_memory_fraction(gpus)
+        if self.compiled and device == "cpu":
+            kernels.wait_until_compiled()
         with self.blueprint.opened() as model:
             yield _Worker(self, model, device).run
 
@@ -61,7 +66,8 @@ class _Worker:
         ]
 
     def run(self, pack: Pack) -> PackResult:
-        trained = self._train_or_halve(pack)
+        with compiled_steps(self._workload.compiled):
+            trained = self._train_or_halve(pack)
         if pack.purpose in _POOLS:
             ((outcome, model, _),) = trained
             return PackResult([outcome], [None], None if model is None else _serialize(model))

@@ -1,7 +1,7 @@
 """The executor of `regsweep run`: Ray Tune, on a private Ray or on a cluster."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from sweeps.backends.base import Workload
 from sweeps.executors.base import Packs
@@ -10,6 +10,7 @@ from sweeps.executors.ray_tune.local import local_ray
 from sweeps.executors.resources import Workers
 from sweeps.records.wording import counted
 from sweeps.spec.schema import ResourcesSpec
+from sweeps.system.ray_internals import lean_tune
 
 
 class RayTune:
@@ -26,9 +27,10 @@ class RayTune:
         self._local, self._resources, self._say, self._verbose = local, resources, say, verbose
 
     @contextlib.contextmanager
-    def started(self) -> Iterator[Workers]:
-        with (local_ray if self._local else joined_ray)(self._verbose) as self._scratch:
-            if local := self._local:
+    def started(self, modules: Sequence[str] = ()) -> Iterator[Workers]:
+        local, verbose = self._local, self._verbose
+        with local_ray(verbose, local, modules) if local else joined_ray(verbose) as self._scratch:
+            if local:
                 workers = local
                 self._count: Callable[[], int] = lambda: local.count
             else:
@@ -49,4 +51,5 @@ class RayTune:
     def run(self, packs: Packs) -> None:
         from sweeps.executors.ray_tune.tuner import run_packs
 
-        run_packs(packs, self._shared, self._each, self._count, self._scratch)
+        with lean_tune(is_local=bool(self._local)):
+            run_packs(packs, self._shared, self._each, self._count, self._scratch)

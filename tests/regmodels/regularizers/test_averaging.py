@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from regmodels.training.steppers.base import EagerStepper
+from regmodels.training.steppers.compiled import compiled_steps
 from tests.regmodels.problems import FROZEN, assert_same, flat, problem, train
 
 
@@ -12,12 +13,13 @@ def path(monkeypatch):
     """The first member's weights after each step."""
     weights, step = [], EagerStepper.step
 
-    def recording(self, indices):
-        step(self, indices)
+    def recording(self, *given):
+        step(self, *given)
         weights.append(self.stack.weights[0, : self.stack.layout.used].clone())
 
     monkeypatch.setattr(EagerStepper, "step", recording)
-    return weights
+    with compiled_steps(False):
+        yield weights
 
 
 def test_weight_averaging_keeps_the_mean_of_the_last_steps_and_does_not_steer(path):

@@ -11,7 +11,7 @@ from regmodels.catalogue import LAYER_KEYS, SETTINGS, keys_of, unmet
 from regmodels.models.network import Site
 from regmodels.randomness import Rng
 from regmodels.settings import Problem, Span
-from regmodels.training.steppers.base import EagerStepper
+from regmodels.training.stack import Stack
 from tests.regmodels.problems import DEVICES, assert_same, pictures, train
 
 BASE = {"batch_size": 8, "max_epochs": 4, "lr": 0.05}
@@ -109,16 +109,16 @@ def test_off_equals_absent_on_differs_and_a_member_equals_itself_alone(case):
 
 
 def test_a_nan_stays_in_its_member_and_a_restored_model_predicts_the_same(case, monkeypatch):
-    strong, step = on_values(SETTINGS[case.key])[0], EagerStepper.step
+    strong, record = on_values(SETTINGS[case.key])[0], Stack.record
     (alone,) = case.predictions(case.recipe(strong))
 
-    def poisoning(self, indices):
-        if self.stack.steps_done == 1 and not poisoned:
-            poisoned.append(self.stack.weights[0].fill_(torch.nan))
-        return step(self, indices)
+    def poisoning(self, *given):
+        if not poisoned:
+            poisoned.append(self.weights[0].fill_(torch.nan))
+        return record(self, *given)
 
     poisoned = []
-    monkeypatch.setattr(EagerStepper, "step", poisoning)
+    monkeypatch.setattr(Stack, "record", poisoning)
     lost, model = case.models(case.recipe(strong, seed=1), case.recipe(strong))
     x = data_for(case.model, case.classes).validation.x
     assert lost is None

@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from regmodels import Recipe, fit
-from regmodels.training.steppers.base import EagerStepper
+from regmodels.training.stack import Stack
 from tests.regmodels.problems import DEVICES, SMALL, assert_same, flat, problem, train
 
 OVERFITS = {**SMALL, "width": 32, "lr": 0.02, "max_epochs": 40}
@@ -16,13 +16,13 @@ def nll(log_probabilities, y):
 
 @pytest.fixture
 def stack_sizes(monkeypatch):
-    sizes, step = [], EagerStepper.step
+    sizes, record = [], Stack.record
 
-    def counting(self, indices):
-        sizes.append(len(indices))
-        return step(self, indices)
+    def counting(self, loss, rows, steps=1):
+        sizes.extend([len(loss)] * steps)
+        return record(self, loss, rows, steps)
 
-    monkeypatch.setattr(EagerStepper, "step", counting)
+    monkeypatch.setattr(Stack, "record", counting)
     return sizes
 
 

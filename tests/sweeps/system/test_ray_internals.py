@@ -44,13 +44,35 @@ def test_a_minimal_node_skips_its_extra_processes_and_stays_on_loopback(
     monkeypatch.setattr(ray_constants, "ENABLE_RAY_CLUSTER", True)
     monkeypatch.setattr(services, "node_ip_address_from_perspective", lambda _: "not loopback")
     before = dict(vars(Node))
-    with ray_internals.minimal_local_node(keep_log_monitor):
+    with ray_internals.minimal_local_node(keep_log_monitor, 1):
         replaced = {name for name in before if vars(Node)[name] is not before[name]}
         assert services.get_node_ip_address() == "127.0.0.1"
     assert dict(vars(Node)) == before
     assert replaced - {"start_log_monitor"} == {"start_api_server", "start_monitor"}
     assert ("start_log_monitor" in replaced) != keep_log_monitor
     assert all(f"self.{name}(" in inspect.getsource(Node) for name in replaced)
+
+
+def test_the_raylet_has_the_flags_that_replace_its_agents():
+    program, source = Path(services.RAYLET_EXECUTABLE).read_bytes(), inspect.getsource(services)
+    command = ray_internals._without_agents(["raylet", "--metrics-agent-port=0", "--other=1"], 3)
+    flags = dict(word.removeprefix("--").split("=", 1) for word in command[1:])
+    assert len(flags) == len(command) - 1 and flags.pop("other") == "1"
+    for flag in flags:
+        assert flag.replace("-", "_").encode() in program
+    assert "--num_prestart_python_workers=" in source and "start_ray_process(" in source
+
+
+def test_lean_tune_counts_no_callbacks_and_asks_for_no_runtime_environment():
+    from ray.air._internal import usage
+    from ray.tune.execution.class_cache import _ActorClassCache
+
+    assert "air_usage.tag_callbacks(" in inspect.getsource(sys.modules["ray.tune.tune"])
+    trainable = type("Trainable", (), {})
+    with ray_internals.lean_tune(is_local=True):
+        assert usage.tag_callbacks([]) is None
+        assert not _ActorClassCache().get(trainable)._default_options.get("runtime_env")
+    assert _ActorClassCache().get(trainable)._default_options["runtime_env"]
 
 
 def test_ray_init_installs_no_signal_handler():
