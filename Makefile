@@ -26,7 +26,7 @@ test-cluster: setup
 	$(SANDBOX) $(BIN)/pytest -m cluster
 
 # About 40 minutes on two cores, most of it the baseline's. BENCH takes other files and options.
-BENCH ?= benchmarks/*.yaml
+BENCH ?= benchmarks/grid.yaml benchmarks/tpe.yaml benchmarks/wide.yaml
 bench: setup
 	$(SANDBOX) $(BIN)/python benchmarks/sweep.py $(BENCH)
 

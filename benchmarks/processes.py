@@ -1,6 +1,7 @@
 """Time a command from outside, and follow the memory of all its processes."""
 
 import contextlib
+import sqlite3
 import subprocess
 import sys
 import tempfile
@@ -23,6 +24,7 @@ class Measured:
     gigabytes: float  # the peak of the summed proportional set sizes
     own_gigabytes: float  # the peak resident size of the command's own process
     output: str
+    first_result: float | None  # the seconds until a sweep's first trial ended
 
 
 def measure(command: Sequence[str]) -> Measured:
@@ -32,7 +34,7 @@ def measure(command: Sequence[str]) -> Measured:
         tempfile.TemporaryFile("w+") as output,
         tempfile.TemporaryFile("w+") as chatter,
     ):
-        start, peak, own = time.perf_counter(), 0, 0
+        start, peak, own = time.time(), 0, 0
         process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=chatter)
         while process.returncode is None:
             try:
@@ -40,13 +42,19 @@ def measure(command: Sequence[str]) -> Measured:
             except subprocess.TimeoutExpired:
                 peak = max(peak, _memory(psutil.Process(process.pid)))
                 own = max(own, psutil.Process(process.pid).memory_info().rss)
-        seconds = time.perf_counter() - start
+        seconds = time.time() - start
         if process.returncode:
             chatter.seek(0)
             print(chatter.read(), file=sys.stderr)
             raise subprocess.CalledProcessError(process.returncode, command)
         output.seek(0)
-        return Measured(seconds, peak / 1e9, own / 1e9, output.read())
+        first = None
+        for ledger in Path(folder).glob("regsweep-runs/sweeps/*/ledger.sqlite"):
+            with contextlib.closing(sqlite3.connect(ledger)) as db:
+                first = (
+                    db.execute("SELECT min(record ->> 'ended') FROM trials").fetchone()[0] - start
+                )
+        return Measured(seconds, peak / 1e9, own / 1e9, output.read(), first)
 
 
 def _memory(root: psutil.Process) -> int:

@@ -8,7 +8,7 @@ The first line is the grid's 128 networks.
 
 import argparse
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import torch
 
@@ -18,9 +18,10 @@ from regmodels.models.products import multiply
 
 ROWS, HELD_OUT, INPUTS, CLASSES, BATCH = 1077, 360, 64, 10, 32
 SHAPES = {  # width and members
-    "cpu": [(64, 128), (64, 32), (64, 1), (32, 128), (128, 16), (256, 8), (1024, 1)],
+    "cpu": [(64, 128), (64, 8), (64, 1), (32, 128), (128, 16), (256, 8), (1024, 1)],
     "cuda": [(64, 128), (64, 1024), (64, 4096), (256, 512), (1024, 32)],
 }
+SIDES = {"cpu": 2048, "cuda": 8192}  # of the product that gives the peak
 
 
 def seconds(work: Callable[[], object], device: str) -> float:
@@ -35,8 +36,9 @@ def seconds(work: Callable[[], object], device: str) -> float:
     return min(times)
 
 
-def one_shape(width: int, members: int, options: argparse.Namespace, peak: float) -> None:
-    device, epochs = options.device, options.epochs
+def one_shape(
+    width: int, members: int, device: str, precision: str, epochs: int, peak: float
+) -> str:
     x = torch.randn(ROWS + HELD_OUT, INPUTS, device=device)
     rows, held_out = zip(x.split(ROWS), x[:, :CLASSES].argmax(1).split(ROWS), strict=True)
     fixed = {"width": width, "depth": 2, "batch_size": BATCH, "lr": 1e-3}
@@ -45,9 +47,7 @@ def one_shape(width: int, members: int, options: argparse.Namespace, peak: float
         for decay in (0, 0.01, 0.1, 1)
         for rate in (0.1, 0.3, 0.5, 0)
     ]
-    recipes = [
-        Recipe(params[n % 16] | {"precision": options.precision}, n // 16) for n in range(members)
-    ]
+    recipes = [Recipe(params[n % 16] | {"precision": precision}, n // 16) for n in range(members)]
     data, steps = Data(Rows(*rows), Rows(*held_out), CLASSES), epochs * -(-ROWS // BATCH)
     stacked = seconds(lambda: fit(data, recipes, device=device), device) / members / steps
     alone = seconds(lambda: [plain.train(p, rows, held_out, CLASSES) for p in params[:4]], device)
@@ -55,12 +55,19 @@ def one_shape(width: int, members: int, options: argparse.Namespace, peak: float
     # Each weight is used forward and twice backward, but the inputs need no gradient.
     weights = width * (INPUTS + width + CLASSES)
     operations = 2 * epochs * (ROWS * (3 * weights - width * INPUTS) + HELD_OUT * weights) / steps
-    print(
+    return (
         f"width {width:4}, {members:4} members: {stacked * 1e6:7.1f} µs a step against "
         f"{alone * 1e6:6.0f} alone, {alone / stacked:5.1f} times as fast, "
-        f"{operations / stacked / peak:4.0%} of the peak",
-        flush=True,
+        f"{operations / stacked / peak:4.0%} of the peak"
     )
+
+
+def lines(device: str, precision: str, epochs: int) -> Iterator[str]:
+    square = torch.randn(1, side := SIDES[device], side, device=device)
+    peak = 2 * side**3 / seconds(lambda: multiply(square, square), device)
+    yield f"The peak, in one large product of float32: {peak / 1e9:,.0f} GFLOP/s"
+    for width, members in SHAPES[device]:
+        yield one_shape(width, members, device, precision, epochs, peak)
 
 
 def main() -> None:
@@ -73,12 +80,8 @@ def main() -> None:
     options = parser.parse_args()
     torch.set_num_threads(1)
     torch.set_flush_denormal(True)
-    side = 8192 if options.device == "cuda" else 2048
-    square = torch.randn(1, side, side, device=options.device)
-    peak = 2 * side**3 / seconds(lambda: multiply(square, square), options.device)
-    print(f"The peak, in one large product of float32: {peak / 1e9:,.0f} GFLOP/s")
-    for width, members in SHAPES[options.device]:
-        one_shape(width, members, options, peak)
+    for line in lines(options.device, options.precision, options.epochs):
+        print(line, flush=True)
 
 
 if __name__ == "__main__":

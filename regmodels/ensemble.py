@@ -18,8 +18,6 @@ from regmodels.regularizers.hooks import HookedPass, Hooks
 from regmodels.settings import Params, read
 from regmodels.tasks import Task, resolve_task
 
-_CHUNK_ROWS = 256
-
 
 def stage_prefix(stage: int) -> str:
     """Return the prefix of the tensor names of a boosting stage."""
@@ -101,7 +99,8 @@ class Ensemble:
         if len(self.stacks) > 1:
             return torch.cat([stack.stage_outputs(x, mode, draw) for stack in self.stacks], 1)
         # An exported graph takes any number of rows, so it cannot cut them into chunks.
-        chunks = [x] if torch.compiler.is_exporting() else x.split(_CHUNK_ROWS)
+        at_once = self.network.rows_at_once(self.input_shape)
+        chunks = [x] if torch.compiler.is_exporting() else x.split(at_once)
         parts = [part.to(self._like).expand(len(self), *part.shape) for part in chunks]
         runs = (HookedPass(tensors, mode, self.hooks, draw) for tensors in self.stages)
         with Precision().on(self._like.device):

@@ -5,10 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from regmodels.catalogue import SETTINGS, signature
-from regmodels.models.layout import Layout
-from regmodels.models.network import Network
 from regmodels.settings import Cost, Params, Role, read
-from regmodels.training.batches import Batching
 from regmodels.training.ensembles import Ensembling
 
 
@@ -49,13 +46,3 @@ def passes_of(params: Params) -> float:
     """Estimate the number of passes through the network in each step."""
     on = {key.partition(".")[0] for key, value in params.items() if value != SETTINGS[key].default}
     return 1 + sum(SETTINGS[key].passes for key in on)
-
-
-def member_bytes(
-    network: Network, params: Params, input_shape: tuple[int, ...], outputs: int
-) -> int:
-    """Estimate the memory that one step of one member touches."""
-    weights = Layout(network.slots(input_shape, outputs)).size
-    activations = network.activations(input_shape) * read(Batching, params).batch_size
-    # In float32. Weights come with a gradient and the optimizer's state, activations with theirs.
-    return 4 * (4 * weights + 2 * activations)

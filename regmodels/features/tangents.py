@@ -47,8 +47,8 @@ def transform_tangents(x: Tensor) -> Tensor:
     across = (padded[..., 1:-1, 2:] - padded[..., 1:-1, :-2]) / 2
     down = (padded[..., 2:, 1:-1] - padded[..., :-2, 1:-1]) / 2
     radius = max(height, width) / 2
-    u = (torch.arange(width).to(x) - (width - 1) / 2) / radius
-    v = (torch.arange(height).to(x)[:, None] - (height - 1) / 2) / radius
+    u = (torch.arange(width, dtype=x.dtype, device=x.device) - (width - 1) / 2) / radius
+    v = (torch.arange(height, dtype=x.dtype, device=x.device)[:, None] - (height - 1) / 2) / radius
     return torch.stack([across, down, u * down - v * across, u * across + v * down], -4).flatten(-3)
 
 

@@ -13,6 +13,8 @@ from regmodels.models.layout import Slot, Tensors
 from regmodels.randomness import Rng
 from regmodels.settings import Requirement
 
+_VALUES_AT_ONCE = 1 << 19
+
 
 class Site(enum.Enum):
     """Says where a regularizer acts. Each such place gets an instance with its own draws."""
@@ -107,6 +109,10 @@ class Network(ABC):
     def chain(self) -> Chain | None:
         """The network as a plain chain of layers, or None if it is anything else."""
         return None
+
+    def rows_at_once(self, input_shape: tuple[int, ...]) -> int:
+        """Choose how many rows to evaluate together, so that it takes little more than a step."""
+        return min(max(_VALUES_AT_ONCE // self.activations(input_shape), 32), 256)
 
     def for_inputs(self, input_shape: tuple[int, ...], kinds: Callable[[], InputKinds]) -> Self:
         """Return the network for inputs of these `kinds`, if it treats them differently."""

@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 
@@ -33,10 +34,16 @@ class Precision:
             yield
             return
         products, cudnn = torch.backends.cuda.matmul, torch.backends.cudnn
-        before = products.allow_tf32, cudnn.allow_tf32, cudnn.deterministic
+        # Torch raises if its older flags are read after the newer ones were set. Setting the older
+        # ones keeps both in step, so this reads the newer and writes the older.
+        kinds: list[Any] = [products, cudnn.conv, cudnn.rnn]  # type: ignore[attr-defined]
+        before, was_deterministic = [kind.fp32_precision for kind in kinds], cudnn.deterministic
         products.allow_tf32 = cudnn.allow_tf32 = self.precision == "tf32"
         cudnn.deterministic = True
         try:
             yield
         finally:
-            products.allow_tf32, cudnn.allow_tf32, cudnn.deterministic = before
+            products.allow_tf32, cudnn.allow_tf32 = (x == "tf32" for x in before[:2])
+            cudnn.deterministic = was_deterministic
+            for kind, precision in zip(kinds, before, strict=True):
+                kind.fp32_precision = precision

@@ -55,6 +55,7 @@ class UserNetwork(Network):
         with _plain_kernels(self._recurrent), globally_seeded(0):
             self.anatomy = Anatomy(self._module.eval(), model.layers, input_shape, outputs)
         self._own, self._training = anatomy.tensors_of(self._module), False
+        self._copies: dict[object, Tensor] = {}
 
     def _build(self, seed: int) -> nn.Module:
         with globally_seeded(seed):
@@ -140,11 +141,7 @@ class UserNetwork(Network):
             return self._run_chain(self.chain, x, run, features)
         given = [entry for entry in self.anatomy.tensors if entry.slot.name in run.tensors]
         stacked = {entry.name: self._module_tensor(entry, run) for entry in given}
-        shared = {
-            name: own.detach().to(x if own.is_floating_point() else x.device)
-            for name, own in self._own.items()
-            if name not in stacked
-        }
+        shared = {name: self._shared(name, x) for name in self._own if name not in stacked}
         buffers, seen = [entry for entry in given if entry.is_buffer], list[Tensor]()
 
         def member(tensors: dict[str, Tensor], rows: Tensor) -> list[Tensor]:
@@ -181,6 +178,15 @@ class UserNetwork(Network):
             h = affine(name, h, run).relu()
             h = run.hidden(place, h) if place else h
         return h if features else affine(chain.layers[-1], h, run)
+
+    def _shared(self, name: str, like: Tensor) -> Tensor:
+        """Return a tensor that is no part of the weights, copied to the inputs' device once."""
+        own, key = self._own[name].detach(), (name, like.device, like.dtype)
+        if torch.compiler.is_exporting():
+            return own.to(like if own.is_floating_point() else like.device)
+        if key not in self._copies:
+            self._copies[key] = own.to(like if own.is_floating_point() else like.device)
+        return self._copies[key]
 
     def _module_tensor(self, entry: ModuleTensor, run: Pass) -> Tensor:
         name, own = entry.slot.name, self._own[entry.name]

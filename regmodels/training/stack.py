@@ -20,8 +20,6 @@ from regmodels.training.batches import Batching
 from regmodels.training.member import Member
 from regmodels.training.optimizer import make_optimizer
 
-_CHUNK_ROWS = 256
-
 
 class Stack:
     """Holds the weights, the optimizer and the regularizers of members that train together.
@@ -116,7 +114,7 @@ class Stack:
     def pop_train_loss(self) -> NDArray[np.floating]:
         """Return each member's mean training loss since the last call, without penalties."""
         mean = self._loss_sum.cpu().numpy() / self._rows_seen
-        self._loss_sum, self._rows_seen = torch.zeros_like(self._loss_sum), 0
+        self._loss_sum, self._rows_seen = self._loss_sum.zero_(), 0
         return mean
 
     def evaluated(self) -> Tensor:
@@ -139,7 +137,8 @@ class Stack:
         counts = folds.counts[self._folds] if folds else rows.y.new_full((1,), len(rows))
         longest = int(folds.counts.max()) if folds else len(rows)
         total, counted = weights.new_zeros(len(weights)), weights.new_zeros(len(counts))
-        for positions in torch.arange(longest, device=total.device).split(_CHUNK_ROWS):
+        at_once = self.network.rows_at_once(data.input_shape)
+        for positions in torch.arange(longest, device=total.device).split(at_once):
             indices = folds.indices(self._folds, positions) if folds else positions.unsqueeze(0)
             x = rows.x[indices].expand(len(weights), -1, *data.input_shape)
             losses = data.task.losses(self.forward(x, run), data.targets(rows.y[indices]))

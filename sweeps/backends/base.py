@@ -88,9 +88,16 @@ class Trainer(Protocol):
     least_memory: tuple[int, str]  # The bytes that its largest trial needs, and that trial's sizes.
     scored_folds: int  # The fresh seeds take turns at scoring this many folds.
     worker_modules: Sequence[str]  # What its workers will import.
+    workers_per_gpu: int  # The most that suit one under `gpus: auto`, or 0 if it would stay unused.
 
-    def pack_capacity(self, recipe: Recipe, pack_bytes: int) -> int:
-        """Return how many members like those of `recipe` fit into one pack."""
+    def pack_capacity(self, recipe: Recipe, pack_bytes: int, on_gpu: bool) -> int:
+        """Return how many members like those of `recipe` to put into one pack."""
+
+    def is_compiled(self, recipe: Recipe) -> bool:
+        """Say whether a CPU trains one such member as quickly alone as in a large pack."""
+
+    def member_seconds(self, recipe: Recipe) -> float | None:
+        """Estimate one member's training on a nominal core, or return None if nothing is known."""
 
     def hand_over(self) -> Workload:
         """Return what the workers need, and let go of what only they need. Call it once."""

@@ -66,16 +66,18 @@ def check(
 ) -> None:
     """Show how the data is read and what would run. Starts nothing."""
     request = with_downloads(read_request(source, target, name, sets or ()), open_home(home))
+    from sweeps.driver.forecast import forecast
     from sweeps.driver.plan import make_plan
     from sweeps.report.preview import print_plan
 
     plan = make_plan(request, open_home(home), on_cluster=joins_a_ray())
     for warning in plan.header.subject.warnings:
         say(f"warning: {warning}")
+    seconds = forecast(plan)
     if as_json:
-        print_json(check_object(plan.header, plan.trials))
+        print_json(check_object(plan.header, plan.trials) | {"estimated_seconds": seconds})
     else:
-        print_plan(out(), plan.header, plan.trials, plan.spec.search)
+        print_plan(out(), plan.header, plan.trials, plan.spec.search, seconds)
 
 
 def init(

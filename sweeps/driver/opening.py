@@ -16,6 +16,8 @@ from sweeps.records import MARGIN, Header, Status, Subject
 from sweeps.spec.request import Request
 from sweeps.usercode.bundle import changed_files
 
+_LASTING = ("looks", "searched", "pack_bytes", "on_gpu", "small_waves")
+
 
 @contextlib.contextmanager
 def opened(
@@ -39,7 +41,7 @@ def opened(
             if mended or before.state == "failed":
                 # The cause may have been outside the sweep, and mended since.
                 ledger.reopen_failed()
-            lasting = {key: getattr(before, key) for key in ("looks", "searched", "pack_bytes")}
+            lasting = {key: getattr(before, key) for key in _LASTING}
             ledger.set_status(status.now(cut=stays_cut(before, plan.spec), **lasting))
             yield plan, ledger
 

@@ -3,6 +3,7 @@
 import importlib.metadata
 import math
 import platform
+import random
 import time
 import uuid
 from collections.abc import Iterator
@@ -10,11 +11,12 @@ from dataclasses import dataclass
 
 import psutil
 
+from regmodels import Recipe
 from sweeps import __version__
 from sweeps.backends.base import Trainer
 from sweeps.backends.registry import backend_for
 from sweeps.errors import BadInput, BadKey
-from sweeps.executors.resources import Workers, local_workers
+from sweeps.executors.resources import Workers, gpu_fault, local_workers
 from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import Snapshot, read_sweep
 from sweeps.records import Axis, Design, Header, Params, Subject
@@ -26,7 +28,7 @@ from sweeps.spec.changes import storable
 from sweeps.spec.params import first_points
 from sweeps.spec.request import Request
 from sweeps.spec.schema import SweepSpec
-from sweeps.spec.space import Space
+from sweeps.spec.space import Space, recipe_of
 
 _LIBRARIES = ("torch", "numpy", "ray", "optuna", "mlflow", "scikit-learn", "pandas")
 
@@ -44,6 +46,12 @@ class Plan:
     def seeds(self) -> int:
         """The fresh seeds for each arm's winner, or 0 if there is nothing to compare."""
         return self.spec.compare.seeds if self.spec.compare and len(self.spaces) > 1 else 0
+
+    def recipes(self, arm: str, count: int) -> list[Recipe]:
+        """Draw up to `count` different recipes that are typical of an arm."""
+        space, source = self.spaces[arm], random.Random(0)
+        points = space.grid() if space.size <= count else (space.draw(source) for _ in range(count))
+        return [recipe_of(space.params(point), self.trainer.axes, 0) for point in points]
 
     @property
     def trials(self) -> dict[str, float]:
@@ -65,6 +73,14 @@ def make_plan(
         workers = None if on_cluster else local_workers(spec.resources)
         trainer = backend.prepare(request, recorded)
         axes, notes = trainer.axes, [*trainer.notes]
+        workers = workers and local_workers(spec.resources, trainer.workers_per_gpu)
+        if (
+            workers
+            and trainer.workers_per_gpu
+            and spec.resources.gpus is None
+            and (fault := gpu_fault())
+        ):
+            notes.append(f"It trains on the CPU, since torch cannot use the GPU: {fault}.")
         arms = arm_spaces(axes, spec.compare)
         spaces = {arm.name: space for arm, space in arms.items()}
         if spec.splits > 1 and len(arms) == 1:

@@ -14,6 +14,7 @@ from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import SweepFolder
 from sweeps.ledger.tracked import Tracked
 from sweeps.records import Status
+from sweeps.records.wording import forecast_text
 from sweeps.report.progress import Progress
 from sweeps.spec.request import Request
 from sweeps.spec.schema import SweepSpec
@@ -58,6 +59,7 @@ def _start(
     # The mirror starts first, to import MLflow while this process imports the rest.
     warming_up = nullcontext() if on_cluster else backend_for(request.spec).warming_up(request.spec)
     with warming_up, MirrorProcess(folder, store, progress.warn, verbose) as mirror:
+        from sweeps.driver.forecast import forecast
         from sweeps.driver.opening import opened
         from sweeps.driver.plan import make_plan
         from sweeps.driver.sweep import drive
@@ -72,7 +74,15 @@ def _start(
             mirror.begin()
             workers = plan.workers.count if plan.workers else None
             progress.introduce(ledger.header, workers, resumed=ledger.header.id != plan.header.id)
-            executor = RayTune(plan.workers, plan.spec.resources, progress.say, verbose)
+            if not ledger.ended("trials") and (seconds := forecast(plan)):
+                progress.say(forecast_text(seconds))
+            executor = RayTune(
+                plan.workers,
+                plan.spec.resources,
+                progress.say,
+                verbose,
+                plan.trainer.workers_per_gpu,
+            )
             drive(plan, folder, ledger, executor, progress)
 
 

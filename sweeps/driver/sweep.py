@@ -55,9 +55,16 @@ def stage_context(plan: Plan, ledger: Ledger, workers: Workers, progress: Progre
     most = 2 * spec.search.wave * len(plan.spaces) * spec.splits
     if spec.search.waits and workers.count > most:
         progress.say(f"At most {most} trials run at once. A larger search.wave allows more.")
-    if (pack_bytes := ledger.status().pack_bytes) is None:
-        ledger.set_status(ledger.status().now(pack_bytes=(pack_bytes := workers.pack_bytes())))
-    capacity = functools.partial(plan.trainer.pack_capacity, pack_bytes=pack_bytes)
+    if (status := ledger.status()).pack_bytes is None:
+        on_gpu, recipes = bool(workers.gpu_bytes), plan.recipes([*plan.spaces][-1], 16)
+        # Small waves learn sooner, and cost nothing where a large pack would be no faster.
+        small = not on_gpu and all(map(plan.trainer.is_compiled, recipes))
+        status = status.now(pack_bytes=workers.pack_bytes(), on_gpu=on_gpu, small_waves=small)
+        ledger.set_status(status)
+    assert status.pack_bytes
+    capacity = functools.partial(
+        plan.trainer.pack_capacity, pack_bytes=status.pack_bytes, on_gpu=status.on_gpu
+    )
     return Context(
         ledger, plan.trainer, spec.search, plan.spaces, plan.first, spec.seed, capacity, progress
     )

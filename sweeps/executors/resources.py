@@ -1,8 +1,11 @@
 """How many workers some machines hold, what each gets, and how large a pack suits it."""
 
+import re
+import warnings
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import joblib
 import torch
@@ -13,8 +16,8 @@ from sweeps.spec.schema import ResourcesSpec
 
 # A stack that outgrows a core's share of the cache gets slower again.
 _CPU_PACK_BYTES = 16 << 20
-# The estimate of a member's memory is rough, and evaluation and results need room too.
-_GPU_MEMORY_SHARE = 1 / 8
+# The estimate of a member's memory holds within a factor of two, and the data needs room too.
+_GPU_MEMORY_SHARE = 1 / 4
 
 
 @dataclass(frozen=True)
@@ -47,10 +50,16 @@ class Workers:
         return int(self.gpu_bytes * min(self.each.gpus, 1) * _GPU_MEMORY_SHARE)
 
 
-def worker_size(asked: ResourcesSpec, machines: Sequence[Size]) -> Size:
-    """Resolve the size of a worker. `gpus: auto` is one GPU if any machine has one."""
-    any_gpu = any(machine.gpus and machine.cpus for machine in machines)
-    return Size(asked.cpus, int(any_gpu) if asked.gpus is None else asked.gpus)
+def worker_size(asked: ResourcesSpec, machines: Sequence[Size], per_gpu: int = 1) -> Size:
+    """Resolve the size of a worker. Under `gpus: auto`, up to `per_gpu` of them share each GPU."""
+    if asked.gpus is not None:
+        return Size(asked.cpus, asked.gpus)
+    # Ray fills one GPU before the next, so more shares than CPUs would leave some GPUs idle.
+    room = [
+        int(each.cpus // asked.cpus // each.gpus) for each in machines if each.gpus and each.cpus
+    ]
+    sharing = min(per_gpu, max(min(room), 1)) if room else 0
+    return Size(asked.cpus, sharing and 1 / (2 if sharing == 3 else sharing))
 
 
 def machines_text(machines: Sequence[Size]) -> str:
@@ -58,18 +67,39 @@ def machines_text(machines: Sequence[Size]) -> str:
     return "; ".join(f"{counted(count, 'node')} of {size}" for size, count in kinds)
 
 
+def gpu_fault() -> str | None:
+    """Return why torch cannot use this machine's GPUs, or None if it can or there are none."""
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            devices = [*map(torch.cuda.get_device_properties, range(torch.cuda.device_count()))]
+        except (RuntimeError, AssertionError) as error:
+            return " ".join(str(error).split())[:300].rstrip(".")
+        built_for = [int(x) for x in re.findall(r"sm_(\d+)", " ".join(torch.cuda.get_arch_list()))]
+    for device in devices:
+        if 10 * device.major + device.minor < min(built_for, default=0):
+            return f"torch {torch.__version__} is built for newer GPUs than the {device.name}"
+    if not (devices or torch.version.cuda) and Path("/dev/nvidia0").exists():
+        return f"torch {torch.__version__} is built without CUDA"
+    return None
+
+
 def this_machine() -> Size:
-    return Size(joblib.cpu_count(), torch.cuda.device_count())
+    return Size(joblib.cpu_count(), 0 if gpu_fault() else torch.cuda.device_count())
 
 
 def gpu_bytes() -> int | None:
     """Return the memory of the smallest GPU that this process can use."""
-    devices = map(torch.cuda.get_device_properties, range(torch.cuda.device_count()))
+    devices = map(torch.cuda.get_device_properties, range(int(this_machine().gpus)))
     return min((device.total_memory for device in devices), default=None)
 
 
-def local_workers(asked: ResourcesSpec) -> Workers:
-    each = worker_size(asked, [machine := this_machine()])
+def local_workers(asked: ResourcesSpec, per_gpu: int = 1) -> Workers:
+    each = worker_size(asked, [machine := this_machine()], per_gpu)
+    if each.gpus and (fault := gpu_fault()):
+        raise BadKey(
+            "resources.gpus",
+            f"torch cannot use this machine's GPU: {fault}. Remove the key to train on the CPU.",
+        )
     for key in ("cpus", "gpus"):
         if (wanted := getattr(each, key)) > (present := getattr(machine, key)):
             raise BadKey(

@@ -50,7 +50,10 @@ class Status(Record):
     margin: float = MARGIN  # `compare.margin`
     planned: int | None  # The most trials that all arms together will run.
     command: str  # The command that reproduces the sweep.
-    pack_bytes: int | None = None  # The memory for a pack, settled before the first is cut.
+    # These three are settled before the first pack is cut.
+    pack_bytes: int | None = None  # The memory for a pack.
+    on_gpu: bool = False  # Packs are cut for a GPU.
+    small_waves: bool = False  # A sampler that learns starts with small waves.
     looks: int = 0  # How often a conclusion has been drawn from the test rows.
     tracking_uri: str | None = None  # Without credentials. None is the embedded store.
     register_as: str | None = None

@@ -53,3 +53,7 @@ def duration_text(seconds: float) -> str:
     if seconds < 90:
         return f"{max(seconds, 1):.0f} s"
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def forecast_text(seconds: float) -> str:
+    return f"It should take about {duration_text(float(f'{seconds:.2g}'))} on this machine."

@@ -8,7 +8,7 @@ from rich.console import Console
 from sweeps.backends.registry import describe
 from sweeps.errors import listing
 from sweeps.records import DataSummary, Header
-from sweeps.records.wording import axis_text, column_text, counted, duration_text
+from sweeps.records.wording import axis_text, column_text, counted, duration_text, forecast_text
 from sweeps.report.terminal import table
 from sweeps.spec.schema import SearchSpec
 
@@ -27,7 +27,11 @@ def _print_columns(console: Console, data: DataSummary) -> None:
 
 
 def print_plan(
-    console: Console, header: Header, trials: Mapping[str, float], search: SearchSpec
+    console: Console,
+    header: Header,
+    trials: Mapping[str, float],
+    search: SearchSpec,
+    seconds: float | None,
 ) -> None:
     words = describe(header)
     console.print(words.summary, style="bold", soft_wrap=True)
@@ -50,3 +54,5 @@ def print_plan(
     if blend := header.design.blend:
         presets = f" and {counted(len(blend.presets), 'preset')}" if blend.presets else ""
         console.print(f"Would keep a blend, chosen from the best {blend.trials} trials{presets}.")
+    if seconds:
+        console.print(forecast_text(seconds))

@@ -3,6 +3,7 @@
 import itertools
 import operator
 import random
+import statistics
 from collections.abc import Iterable, Iterator, Sequence
 
 from regmodels.randomness import derive
@@ -20,6 +21,8 @@ _BLIND_REPEATS = 200
 # A sampler's cost grows with its history. TPE takes the best 25 as good; the rest are sampled.
 _BEST_TOLD = 25
 _MOST_TOLD = 250
+# A sampler takes milliseconds for each point. A wave's further points are drawn near its first.
+_MOST_ASKED = 128
 
 Candidate = tuple[Point, Params]
 
@@ -38,6 +41,7 @@ class ArmSampler:
         earlier: Sequence[Earlier] = (),
     ) -> None:
         self._space, self._sampler, self._goals, self._seed = space, sampler, goals, seed
+        self._identities: dict[int, str] = {}  # By the trial's number.
         self._blind = self._distinct(self._decoded(self._blind_points(draws)), set())
         fillers, known = draws.fillers(space), in_space(earlier, space)
         self._first = [
@@ -51,10 +55,16 @@ class ArmSampler:
         """Propose up to `count` points for `wave`; fewer once a finite space is used up."""
         before = [trial for trial in trials if trial.wave < wave]
         guided = self._distinct(
-            self._decoded(self._guided(wave, before)), _keys(before), _GUIDED_REPEATS
+            self._decoded(self._guided(wave, before)), self._keys(before), _GUIDED_REPEATS
         )
         candidates = itertools.chain(self._first, guided, self._blind)
-        return list(itertools.islice(self._distinct(candidates, _keys(trials)), count))
+        return list(itertools.islice(self._distinct(candidates, self._keys(trials)), count))
+
+    def _keys(self, trials: Iterable[Trial]) -> set[str]:
+        known = self._identities
+        return {
+            known.get(t.number) or known.setdefault(t.number, identity(t.params)) for t in trials
+        }
 
     def _complete(self, params: Params, fillers: Iterator[Point]) -> Candidate:
         """Build a candidate from `params`. Missing keys are drawn, and so is a method left off."""
@@ -86,7 +96,13 @@ class ArmSampler:
         running = [trial.point for trial in before if trial.wave > wave - 2]
         told = _thinned_history(told, random.Random(derive(self._seed, "history", wave)))
         seed = derive(self._seed, wave) % 2**32
-        yield from guided_points(self._sampler, self._space, told, running, seed)
+        if len(running) > _MOST_ASKED:
+            running = random.Random(seed).sample(running, _MOST_ASKED)
+        guided, asked = guided_points(self._sampler, self._space, told, running, seed), []
+        for point in itertools.islice(guided, _MOST_ASKED):
+            asked.append(point)
+            yield point
+        yield from _near(asked, self._space, random.Random(seed))
 
     def _told(self, trial: Trial) -> Told:
         if trial.value is None:
@@ -114,6 +130,19 @@ class ArmSampler:
                 return
 
 
+def _near(points: Sequence[Point], space: Space, source: random.Random) -> Iterator[Point]:
+    """Draw from a kernel density over `points`, with Scott's bandwidth in each range."""
+    ranges = [key for key, axis in space.varied.items() if axis.low is not None]
+    factor = len(points) ** (-1 / (len(ranges) + 4)) if points else 0
+    widths = {key: factor * statistics.pstdev(p[key] for p in points) for key in ranges if points}
+    while widths:
+        centre = source.choice(points)
+        moved = {key: source.gauss(centre[key], width) for key, width in widths.items()}
+        yield centre | {
+            key: abs((x + 1) % 2 - 1) for key, x in moved.items()
+        }  # It reflects at 0 and 1.
+
+
 def _thinned_history(told: list[Told], source: random.Random) -> list[Told]:
     """Keep the best trials, those that no other beats in all goals, and a sample of the rest."""
     if len(told) <= _MOST_TOLD:
@@ -124,7 +153,3 @@ def _thinned_history(told: list[Told], source: random.Random) -> list[Told]:
         beaten = any(all(map(operator.le, other.values, each.values)) for other in kept)
         (rest if beaten or len(kept) >= _MOST_TOLD else kept).append(each)
     return kept + source.sample(rest, _MOST_TOLD - len(kept))
-
-
-def _keys(trials: Iterable[Trial]) -> set[str]:
-    return {identity(trial.params) for trial in trials}

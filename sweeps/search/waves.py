@@ -9,11 +9,13 @@ from sweeps.records import Earlier, Goal, Params, Point, Trial
 from sweeps.search.draws import Draws, OwnDraws
 from sweeps.search.pruning import last_wave_seen
 from sweeps.search.samplers import ArmSampler
-from sweeps.spec.schema import SearchSpec
+from sweeps.spec.schema import LEARNING_SAMPLERS, SearchSpec
 from sweeps.spec.space import Space
 
 # Trials share trainings only within a wave, and a grid has nothing to learn between waves.
 _GRID_WAVES = (256, 4096)
+_SMALLEST = 4
+_TRIALS_TO_FULL_WAVES = 1024
 
 
 @dataclass(frozen=True)
@@ -25,11 +27,21 @@ class Proposal:
     params: Params
 
 
-def wave_sizes(search: SearchSpec) -> Iterator[int]:
-    """Give each arm's wave sizes: 8, 8, 16, 16, 32, … up to `search.wave`."""
+def wave_sizes(search: SearchSpec, small: bool = False) -> Iterator[int]:
+    """Give each arm's wave sizes: 8, 8, 16, 16, 32, … up to `search.wave`.
+
+    `small` waves start at a sixteenth of `search.wave`, and grow with the trials asked so far.
+    """
+    if small and search.sampler in LEARNING_SAMPLERS and not search.prune:
+        asked, most = 0, search.wave
+        while True:
+            grown = min(asked * most // _TRIALS_TO_FULL_WAVES, asked)
+            size = min(max(_SMALLEST, most // 16, grown), most)
+            asked += size
+            yield size
     blind_grid = search.sampler == "grid" and not search.prune
     first, most = _GRID_WAVES if blind_grid else (8, search.wave)
-    return (min(first << min(wave // 2, 32), most) for wave in itertools.count())
+    yield from (min(first << min(wave // 2, 32), most) for wave in itertools.count())
 
 
 class Waves:
@@ -45,8 +57,9 @@ class Waves:
         first: Sequence[Params] = (),
         earlier: Sequence[Earlier] = (),
         shared: Draws | None = None,
+        small: bool = False,
     ) -> None:
-        self._search, self.budget = search, search.budget
+        self._search, self.budget, self._small = search, search.budget, small
         self._open: dict[tuple[int, str], ArmSampler] = {}
         for split, (arm, space) in itertools.product(range(splits), arms.items()):
             own = derive(seed, "search", arm)
@@ -75,7 +88,7 @@ class Waves:
         self._open = {lane: s for lane, s in self._open.items() if len(own[lane]) < budget}
 
         proposals: list[Proposal] = []
-        for wave, end in enumerate(itertools.accumulate(wave_sizes(self._search))):
+        for wave, end in enumerate(itertools.accumulate(wave_sizes(self._search, self._small))):
             room = {lane: max(int(min(end, budget)) - len(own[lane]), 0) for lane in self._open}
             if room and not any(room.values()):
                 continue

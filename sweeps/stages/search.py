@@ -2,6 +2,7 @@
 
 import itertools
 import time
+from collections import Counter
 from collections.abc import Sequence
 
 from sweeps.analysis.ranking import best_trial
@@ -33,11 +34,13 @@ class Search:
             context.first,
             design.earlier,
             SharedDraws.of(design, context.seed) if design.shared_draws else None,
+            status.small_waves,
         )
         self._best = best_trial(self._trials, self._goals)
         self._queue = PackQueue(self._trials, context.capacity)
         self._clock = Clock(None if status.cut else status.time_limit, status.searched)
         self._waiting = False
+        self._pending = Counter(trial.wave for trial in self._trials if trial.state == "pending")
         context.progress.begin("trials", len(self._trials) - self._queue.pending, status.planned)
         self._show()
 
@@ -49,7 +52,7 @@ class Search:
         if not self._queue.ready and not self._waiting:
             self._ask_wave()
         if not self._queue.ready:
-            # Tune asks ten times a second, and only a result can change the answer.
+            # Tune asks ten times a second, and only the end of a wave can change the answer.
             self._waiting = True
             return None
         trials = [self._trials[number] for number in self._queue.ready.popleft()]
@@ -83,7 +86,8 @@ class Search:
             self._trials[trial.number] = trial
         self._queue.pending -= len(ended)
         self._clock.note(len(ended))
-        self._best, self._waiting = best, False
+        self._pending[wave := ended[0].wave] -= len(ended)
+        self._best, self._waiting = best, self._waiting and self._pending[wave] > 0
         self._show()
         states = [] if best else [trial.state for trial in self._trials if trial.ended]
         if len(states) >= _FAILURES_TO_GIVE_UP and set(states) == {"failed"}:
@@ -107,6 +111,7 @@ class Search:
         ]
         self._ledger.write_trials(asked)
         self._trials += asked
+        self._pending.update(trial.wave for trial in asked)
 
     def _show(self) -> None:
         done = len(self._trials) - self._queue.pending

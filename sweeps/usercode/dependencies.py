@@ -2,10 +2,16 @@
 
 import ast
 import importlib.metadata
+import re
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from sweeps.records import Code
+
+_CPU_LIBRARIES = {"joblib", "matplotlib", "numpy", "pandas", "scipy", "sklearn", "statsmodels"}
+# With these, code can run what its imports do not show.
+_INDIRECT = {"ctypes", "importlib", "runpy", "subprocess"}
 
 
 def imported_names(code: Code) -> set[str]:
@@ -15,6 +21,14 @@ def imported_names(code: Code) -> set[str]:
         for name, text in code.files.items()
         for parts in imports_of(ast.parse(text), Path(name).parent.parts)
     }
+
+
+def may_use_gpu(code: Code) -> bool:
+    """Return False only if the code imports nothing but libraries that never use a GPU."""
+    own = {Path(name).parts[0].removesuffix(".py") for name in code.files}
+    harmless = own | _CPU_LIBRARIES | (sys.stdlib_module_names - _INDIRECT)
+    runs_more = any(re.search(r"\b(system|popen|exec\w*)\(", x) for x in code.files.values())
+    return runs_more or not imported_names(code) <= harmless
 
 
 def libraries(code: Code) -> set[str]:

@@ -1,6 +1,5 @@
 """Small float64 problems, and short plain PyTorch to compare the stack with."""
 
-import pytest
 import torch
 from torch import nn
 
@@ -13,10 +12,7 @@ from regmodels.training.batches import BatchOrder
 from regmodels.training.member import Member
 
 CPU = torch.device("cpu")
-DEVICES = [
-    "cpu",
-    pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")),
-]
+DEVICES = ["cpu", "cuda"]  # Without a GPU, conftest.py simulates one.
 SMALL = {"width": 8, "depth": 2, "batch_size": 16, "max_epochs": 3, "lr": 0.01}
 PLAIN_SGD = {"optimizer": "sgd", "momentum": 0}
 # The weights stay where they started, so that every step samples the same network.

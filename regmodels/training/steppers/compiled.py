@@ -20,11 +20,14 @@ from regmodels.data import Data, Rows
 from regmodels.kernels import arguments as kernel
 from regmodels.models.chain import Chain
 from regmodels.models.embedding import FREQUENCY, LEVELS, PHASE, SCALE, SCALE_PACE
+from regmodels.models.network import Network
+from regmodels.models.precision import Precision
 from regmodels.randomness import MOST_FROM_ONE_TABLE, Rng, uniform_table
 from regmodels.regularizers.dropout import Dropout, InputDropout
-from regmodels.regularizers.hooks import BoundRegularizer
+from regmodels.regularizers.hooks import BoundRegularizer, enabled_regularizers
 from regmodels.regularizers.noise import LabelSmoothing
 from regmodels.regularizers.weights import InputLasso, WeightDecay
+from regmodels.settings import Params, read
 from regmodels.tasks import Classification, Regression
 from regmodels.tasks.several_labels import SeveralLabels
 from regmodels.tasks.several_numbers import SeveralNumbers
@@ -59,6 +62,17 @@ def compiled_steps(allowed: bool) -> Iterator[None]:
         yield
     finally:
         _allowed.reset(before)
+
+
+def compiles(network: Network, params: Params, input_shape: tuple[int, ...], outputs: int) -> bool:
+    """Foresee whether this stepper will train these params on a CPU, to plan a sweep by it."""
+    sizes = (slot.size for slot in network.slots(input_shape, outputs))
+    return (
+        network.chain is not None
+        and max(sizes) <= _MOST_WEIGHTS_IN_A_LAYER
+        and all(method in _METHODS for method in enabled_regularizers([params]))
+        and not read(Precision, params).uses_bfloat16
+    )
 
 
 class CompiledStepper:

@@ -27,6 +27,7 @@ from sweeps.records import (
 )
 from sweeps.spec.request import Request
 from sweeps.usercode.bundle import code_of
+from sweeps.usercode.dependencies import may_use_gpu
 
 # A function's metric with one of these names is taken to have the usual direction.
 _USUAL_METRICS = Classification(2).metrics | Regression().metrics
@@ -46,10 +47,17 @@ class FunctionTrainer:
         self.subject, self.axes, self.notes = Subject(backend=backend, code=code), axes, list[str]()
         self.goals = goals_of(search, _USUAL_METRICS)
         self._workload = FunctionWorkload(code, self.goals, search.trial_timeout)
+        self.workers_per_gpu = int(may_use_gpu(code))
         check_function(code, search.trial_timeout)
 
-    def pack_capacity(self, recipe: Recipe, pack_bytes: int) -> int:
+    def pack_capacity(self, recipe: Recipe, pack_bytes: int, on_gpu: bool) -> int:
         return 1
+
+    def is_compiled(self, recipe: Recipe) -> bool:
+        return False
+
+    def member_seconds(self, recipe: Recipe) -> float | None:
+        return None
 
     def hand_over(self) -> FunctionWorkload:
         return self._workload

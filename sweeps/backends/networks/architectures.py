@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from regmodels import Recipe
 from regmodels.architecture import network_of
 from regmodels.catalogue import NETWORKS
+from regmodels.costs import Sizes
 from regmodels.models.layout import Slot
-from regmodels.recipe import member_bytes
 from regmodels.settings import Problem
 from sweeps.backends.networks.module_check import probe
 from sweeps.backends.networks.params import axes_for
@@ -29,9 +29,10 @@ class CheckedModel:
     blueprint: Blueprint
     axes: dict[str, Axis]
     notes: list[str]
-    member_bytes: Callable[[Recipe], int | None]  # It gives None if members are not stacked.
+    sizes: Callable[[Recipe], Sizes | None]  # It gives None if no network is trained.
     slots: Callable[[], list[Slot]]  # The tensors of the network at the sweep's first point.
     may_be_chain: bool  # It is a plain chain of layers at some points.
+    stacks: bool = True
 
 
 def check_model(
@@ -44,7 +45,7 @@ def check_model(
         Blueprint(problem.model),
         axes,
         [],
-        functools.partial(_built_in_bytes, problem),
+        functools.partial(_built_in_sizes, problem),
         functools.partial(_built_in_slots, problem, axes),
         problem.model == "mlp",
     )
@@ -74,9 +75,10 @@ def _module(
         blueprint,
         axes,
         found.notes,
-        lambda _: found.member_bytes,
+        lambda recipe: found.sizes(recipe.params),
         lambda: found.slots,
-        found.has_chain,
+        bool(found.largest.chain),
+        found.stacks,
     )
 
 
@@ -91,14 +93,15 @@ def largest_network(model: CheckedModel, train_rows: int) -> tuple[int, str]:
         sizes["batch_size"] = min(sizes["batch_size"], train_rows)
     params = Space(model.axes).params({}, {key: x for key, x in sizes.items() if x})
     named = {key: params[key] for key in sizes if key in params}
-    return model.member_bytes(recipe_of(params, model.axes, 0)) or 0, settings_text(named)
+    found = model.sizes(recipe := recipe_of(params, model.axes, 0))
+    return found.touched_bytes(recipe.params) if found else 0, settings_text(named)
 
 
-def _built_in_bytes(problem: Problem, recipe: Recipe) -> int | None:
+def _built_in_sizes(problem: Problem, recipe: Recipe) -> Sizes | None:
     if problem.model not in NETWORKS:
         return None
     shape = problem.input_shape, problem.outputs
-    return member_bytes(
+    return Sizes.of(
         network_of(problem.model, recipe.params, *shape, lambda: problem.kinds),
         recipe.params,
         *shape,

@@ -9,10 +9,10 @@ from typing import Any
 from regmodels import UserModel
 from regmodels.architecture import inapplicable_method
 from regmodels.catalogue import MODULE, SETTINGS, keys_of
+from regmodels.costs import Sizes
 from regmodels.models.anatomy import UnfitModule
 from regmodels.models.layout import Slot
 from regmodels.models.user import UserNetwork
-from regmodels.recipe import member_bytes
 from regmodels.settings import Problem
 from sweeps.errors import BadKey, listing, suggestion
 from sweeps.records import Axis, Code, Params, plain
@@ -27,10 +27,14 @@ _ENOUGH_BUILDS = 12
 @dataclass(frozen=True)
 class Probed:
     unforeseen: set[str]  # The keys that `build` looked up, and that a worker would not give it.
-    member_bytes: int | None  # The most that was seen, or None if members train one at a time.
+    largest: UserNetwork  # of those that were built
+    shape: tuple[tuple[int, ...], int]  # of its inputs and outputs
+    stacks: bool
     notes: list[str]
     slots: list[Slot]  # The module's tensors at the first point.
-    has_chain: bool  # It is a plain chain of layers at some point.
+
+    def sizes(self, params: Mapping[str, Any]) -> Sizes:
+        return Sizes.of(self.largest, params, *self.shape)
 
 
 class _Watched(dict[str, Any]):
@@ -94,24 +98,17 @@ def probe(code: Code, layers: Sequence[str], problem: Problem, axes: Mapping[str
         if not networks:
             raise BadKey("model", failures[0])
         reasons = [network.stacking_error for _, network in networks]
-        has_chain = any(network.chain for _, network in networks)
     for key in own:
         if key not in read and not failures:
             raise BadKey(f"params.{key}", _never_read(code, key, read))
     _check_places([network for _, network in networks], axes, read)
 
     shape = problem.input_shape, problem.outputs
-    sizes = [member_bytes(n, recipe_of(params, axes, 0).params, *shape) for params, n in networks]
+    largest = max((n for _, n in networks), key=lambda n: Sizes.of(n, {}, *shape).touched_bytes({}))
     notes = [*_notes(code, networks[0][1], reasons, axes)]
     notes += [f"Some trials will fail: {failure}" for failure in failures[:1]]
     unforeseen = {k for k, axis in axes.items() if k in read and not (axis.own or axis.passed)}
-    return Probed(
-        unforeseen,
-        None if all(reasons) else max(sizes),
-        notes,
-        networks[0][1].slots(*shape),
-        has_chain,
-    )
+    return Probed(unforeseen, largest, shape, not all(reasons), notes, networks[0][1].slots(*shape))
 
 
 def _network(

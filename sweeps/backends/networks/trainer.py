@@ -1,6 +1,7 @@
 """The driver's side of a sweep of networks. Only it scores the test rows."""
 
 import hashlib
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -42,6 +43,10 @@ from sweeps.spec.space import recipe_of
 from sweeps.system.files import write_whole
 
 _MAX_PACK_SIZE = 4096
+_SECONDS_FOR_A_PACK = 2.0
+_MOST_COMPILED = 64
+# Several workers share a GPU if one network and the data each take less than this.
+_SMALL_BYTES = 64 << 20
 
 
 class NetworksTrainer:
@@ -51,7 +56,7 @@ class NetworksTrainer:
         spec = request.spec
         assert spec.data
         self._seed, self._folds = spec.seed, spec.data.folds
-        self._pack_size = spec.resources.pack_size
+        self._pack_size, self._prunes = spec.resources.pack_size, bool(spec.search.prune)
         sources = locate(spec.data, request.paths)
         self.dataset = load_dataset(spec.data, sources, spec.seed, uses_of(spec, recorded))
         main, summary = self.dataset.main, self.dataset.summary
@@ -70,6 +75,9 @@ class NetworksTrainer:
         self.problem: Problem | None = problem
         self.axes, self.notes = self._model.axes, [*self.dataset.notes, *self._model.notes]
         self.least_memory = largest_network(self._model, len(main.train.y))
+        self._rows = len(main.train.y)
+        is_small = max(self.least_memory[0], main.train.x.nbytes) < _SMALL_BYTES
+        self.workers_per_gpu = 4 if is_small else 1
         self._references = load_references(self.axes, request.paths, self._model.slots)
         self.subject = Subject(
             backend=backend,
@@ -98,10 +106,24 @@ class NetworksTrainer:
         self._blender = NetworksBlender(plan, seen) if plan else None
         self.blender: Blender | None = self._blender
 
-    def pack_capacity(self, recipe: Recipe, pack_bytes: int) -> int:
-        each = self._model.member_bytes(recipe)
-        members = self._pack_size or (members_that_fit(pack_bytes, each) if each else 1)
-        return max(members // (self._folds or 1), 1)
+    def pack_capacity(self, recipe: Recipe, pack_bytes: int, on_gpu: bool) -> int:
+        sizes, members = self._model.sizes(recipe), 1
+        if sizes and self._model.stacks:
+            each = sizes.peak_bytes if on_gpu else sizes.touched_bytes
+            members = members_that_fit(pack_bytes, each(recipe.params))
+            # Compiled members gain nothing from company, and short packs keep all workers busy.
+            if self.is_compiled(recipe) and not (on_gpu or self._prunes):
+                seconds = sizes.seconds(recipe.params, self._rows)
+                members = min(math.ceil(_SECONDS_FOR_A_PACK / seconds), _MOST_COMPILED)
+        return max((self._pack_size or members) // (self._folds or 1), 1)
+
+    def is_compiled(self, recipe: Recipe) -> bool:
+        sizes = self._model.sizes(recipe)
+        return bool(self.subject.compiled and sizes and sizes.is_compiled)
+
+    def member_seconds(self, recipe: Recipe) -> float | None:
+        sizes = self._model.sizes(recipe)
+        return sizes.seconds(recipe.params, self._rows) if sizes else None
 
     def hand_over(self) -> NetworksWorkload:
         attack, splits = self.subject.attack, self.dataset.splits

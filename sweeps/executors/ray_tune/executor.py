@@ -22,9 +22,11 @@ class RayTune:
         resources: ResourcesSpec,
         say: Callable[[str], None],
         verbose: bool = False,
+        workers_per_gpu: int = 1,
     ) -> None:
         """Without `local` workers, it joins a Ray that exists."""
         self._local, self._resources, self._say, self._verbose = local, resources, say, verbose
+        self._per_gpu = workers_per_gpu
 
     @contextlib.contextmanager
     def started(self, modules: Sequence[str] = ()) -> Iterator[Workers]:
@@ -36,7 +38,7 @@ class RayTune:
             else:
                 from sweeps.executors.ray_tune.fleet import Fleet
 
-                fleet = Fleet(self._resources, self._say)
+                fleet = Fleet(self._resources, self._per_gpu, self._say)
                 workers, self._count = fleet.workers(), fleet.count
                 self._say(f"Up to {counted(workers.count, 'worker')}, each with {workers.each}.")
             self._each = workers.each

@@ -19,11 +19,11 @@ _SPARE_PACKS = 16
 
 
 class Fleet:
-    def __init__(self, asked: ResourcesSpec, say: Callable[[str], None]) -> None:
+    def __init__(self, asked: ResourcesSpec, per_gpu: int, say: Callable[[str], None]) -> None:
         self._say, self._wait = say, asked.wait or _DEFAULT_WAIT_SECONDS
         possible, present = possible_nodes(ray.get_runtime_context().gcs_address), _present_nodes()
         self._possible, self._spare = possible or [], _SPARE_PACKS if possible is None else 0
-        self._each = worker_size(asked, [*present, *self._possible])
+        self._each = worker_size(asked, [*present, *self._possible], per_gpu)
         self._lacking_since: float | None = None
         self._looked, self._count = -math.inf, 0
         if possible == [] and not self._room(present) and not asked.wait:

@@ -13,7 +13,7 @@ from ray import tune
 
 from sweeps.backends.base import Workload
 from sweeps.backends.packs import Pack, PackResult
-from sweeps.executors.resources import Size
+from sweeps.executors.resources import Size, this_machine
 
 
 class PackTrainable(tune.Trainable):
@@ -28,9 +28,9 @@ class PackTrainable(tune.Trainable):
         """The worker is made in the first `step`, where Tune reports an error with its cause."""
         return self._lasting.enter_context(self._workload.worker(self._device, self._size.gpus))
 
-    @property
+    @functools.cached_property
     def _device(self) -> str:
-        return "cuda" if self._size.gpus and torch.cuda.is_available() else "cpu"
+        return "cuda" if self._size.gpus and this_machine().gpus else "cpu"
 
     def _place(self) -> str:
         node = f"{socket.gethostname()}, node {ray.get_runtime_context().get_node_id()[:8]}"

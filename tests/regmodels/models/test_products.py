@@ -5,7 +5,7 @@ import torch
 
 from regmodels import Recipe, UserModel, fit
 from regmodels.models import products
-from tests.regmodels.models.test_user import convolutional
+from tests.regmodels.modules import convolutional
 from tests.regmodels.problems import DEVICES, assert_same, log_loss, pictures
 
 

@@ -1,0 +1,68 @@
+"""Estimates how long a new sweep will take on this machine's CPUs, before anything is trained."""
+
+import math
+import statistics
+import timeit
+from collections.abc import Iterable
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from regmodels import Recipe
+from regmodels.costs import NOMINAL_SPEED
+from regmodels.recipe import members_of
+from sweeps.analysis.finals import FINALISTS, NETWORKS
+from sweeps.driver.plan import Plan
+from sweeps.spec.space import recipe_of
+
+_SAMPLE = 24  # recipes from each arm
+_MOST_LISTED = 256
+_START_AND_END = 9.0  # in seconds on the nominal core
+# The five folds' networks each see a few more rows than a trial. About half are trained again.
+_TRAININGS_IN_A_BLEND = 5 * 1.07 * (1 + 0.5 * 1.25)
+
+
+def forecast(plan: Plan) -> float | None:
+    """Return the seconds, or None for a function, a GPU or a cluster, of which little is known."""
+    workers, spec = plan.workers, plan.spec
+    if workers is None or workers.gpu_bytes or not math.isfinite(sum(plan.trials.values())):
+        return None
+    search = later = 0.0
+    folds = (spec.data and spec.data.folds) or 1
+    for arm, trials in plan.trials.items():
+        recipes = plan.recipes(arm, _MOST_LISTED if trials >= plan.spaces[arm].size else _SAMPLE)
+        if plan.trainer.member_seconds(recipes[0]) is None:
+            return None
+        search += _seconds(plan, recipes) * trials / len(recipes)
+        one = statistics.fmean(plan.trainer.member_seconds(each) or 0 for each in recipes[:_SAMPLE])
+        members = statistics.fmean(len(members_of(each)) for each in recipes)
+        if plan.seeds:
+            # Each arm has its finalists, one entry beside its rival, and often one twin.
+            finals = (FINALISTS + 2) * max(NETWORKS, members) * folds
+            later += one * (finals + 1.5 * plan.seeds * members)
+    search *= folds * (0.35 if spec.search.prune else 1)
+    if blend := plan.header.design.blend:
+        presets = [recipe_of(own, plan.trainer.axes, 0) for own in blend.presets.values()]
+        later += (
+            (_seconds(plan, presets) + blend.trials * one) * _TRAININGS_IN_A_BLEND / spec.splits
+        )
+    slowness = NOMINAL_SPEED / _speed_of_a_core()
+    pace = slowness * spec.splits / (workers.count * workers.each.cpus)
+    searching = min(search * pace, spec.search.time_limit or math.inf)
+    return _START_AND_END * math.sqrt(slowness) + searching + later * pace
+
+
+def _seconds(plan: Plan, recipes: Iterable[Recipe]) -> float:
+    """Add up the members' trainings. One that several recipes share lasts as the longest does."""
+    longest: dict[object, float] = {}
+    for recipe in recipes:
+        seconds = plan.trainer.member_seconds(recipe) or 0
+        longest |= {key: max(seconds, longest.get(key, 0)) for key in members_of(recipe)}
+    return sum(longest.values())
+
+
+def _speed_of_a_core() -> float:
+    """Time a small product a few times, and return the operations a second of the quickest."""
+    square = np.ones((256, 256), np.float32)
+    with threadpool_limits(1, "blas"):
+        return 2 * 256**3 / min(timeit.repeat(lambda: square @ square, number=1, repeat=12))
