@@ -1,4 +1,6 @@
-"""A sweep of the MLP as a user's module: stacked, one at a time, and beside the built-in one.
+"""A sweep of the MLP as a user's module: beside the built-in one, and with tanh for ReLU.
+
+The first is a plain chain of layers, so its step is compiled. The second goes through `vmap`.
 
     python benchmarks/own_module.py SWEEP.yaml [--trials 192] [--repeats 3]
 
@@ -12,12 +14,16 @@ from pathlib import Path
 from torch import nn
 
 
-def build(params, input_shape, outputs):
+def build(params, input_shape, outputs, activation=nn.ReLU):
     layers, inputs = [], input_shape[0]
     for _ in range(params["depth"]):
-        layers += [nn.Linear(inputs, params["width"]), nn.ReLU()]
+        layers += [nn.Linear(inputs, params["width"]), activation()]
         inputs = params["width"]
     return nn.Sequential(*layers, nn.Linear(inputs, outputs))
+
+
+def build_tanh(params, input_shape, outputs):
+    return build(params, input_shape, outputs, nn.Tanh)
 
 
 def main() -> None:
@@ -29,7 +35,7 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     own = f"model={Path(__file__).resolve()}:build"
-    ways = {"built in": [], "stacked": [own], "one at a time": [own, "resources.pack_size=1"]}
+    ways = {"built in": [], "as a module": [own], "with tanh": [f"{own}_tanh"]}
     for name, sets in ways.items():
         flags = [f"--set={text}" for text in (f"search.trials={options.trials}", *sets)]
         runs = [measure([REGSWEEP, "run", options.sweep, *flags]) for _ in range(options.repeats)]

@@ -52,7 +52,8 @@ def main() -> None:
         for name, own in zip(("this", "other"), runs.values(), strict=True):
             times, first, memory, best, median = zip(*own, strict=True)
             print(
-                f"  {name:5} {statistics.median(times):.1f} s ({min(times):.1f} to {max(times):.1f}), "
+                f"  {name:5} {statistics.median(times):.1f} s",
+                f"({min(times):.1f} to {max(times):.1f}), "
                 f"first result {statistics.median(first):.1f} s, {max(memory):.2f} GB, "
                 f"best loss {best[0]:.4f}, median {median[0]:.4f}",
                 flush=True,

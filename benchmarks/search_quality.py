@@ -2,7 +2,7 @@
 
     OMP_NUM_THREADS=1 python benchmarks/search_quality.py [--trials 100] [--seeds 20]
 
-Waves have their default sizes: those for a function, and on the real sweep those for stacks.
+Waves have their default sizes: those for a function, and on the real sweep those for its step.
 Each search has one core, and no start-up. Equal time is the time that the waves took. On the real
 sweep, sequential TPE trains one network at a time, while waves and random search train stacks.
 """

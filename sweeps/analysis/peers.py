@@ -1,6 +1,8 @@
 """Fits a linear model and gradient boosting to the same inputs, to compare the kept model with."""
 
+import contextlib
 import itertools
+import threading
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,6 +13,7 @@ from numpy.typing import NDArray
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
+from threadpoolctl import ThreadpoolController
 
 from regmodels.tasks.base import Floats
 from sweeps.analysis.scores import Predictions, Truth
@@ -49,20 +52,48 @@ class _Column:
 Tuner = Callable[[_Column, _Column], Any]
 
 
-def peer_scores(train: Sample, validation: Sample, test: Sample, refit: bool) -> dict[str, Scores]:
-    """Score both learners. Validation rows tune them and, with `refit`, also train them."""
-    if train.x.ndim != 2 or train.x.shape[1] * train.truth.task.outputs > _MOST_WORK:
-        return {}
-    found = {}
-    with warnings.catch_warnings(action="ignore"):
-        for name, tune in (("linear model", _linear), ("gradient boosting", _boosted)):
-            pairs = zip(_columns(train), _columns(validation), strict=True)
-            each = [_predictions(tune, *own, test, refit) for own in pairs]
-            seen, unseen = (np.column_stack(own) for own in zip(*each, strict=True))
-            predictions = Predictions(unseen, thresholds=validation.truth.thresholds(seen))
-            if scores := predictions.scores(test.truth):
-                found[name] = scores
-    return found
+class Peers:
+    """Scores both learners. Validation rows tune them and, with `refit`, also train them."""
+
+    def __init__(self, train: Sample, validation: Sample, test: Sample) -> None:
+        self._samples = train, validation, test
+        self._suits = (
+            train.x.ndim == 2 and train.x.shape[1] * train.truth.task.outputs <= _MOST_WORK
+        )
+        self._boosted: dict[bool, Scores | None] = {}
+        self._thread: threading.Thread | None = None
+
+    def begin(self, refit: bool) -> None:
+        """Start on boosting, which is the slow one, on one core and beside the sweep."""
+        pools = ThreadpoolController().select(user_api="openmp")
+
+        def fit() -> None:
+            # An error comes up again in `scores`.
+            with pools.limit(limits=1), contextlib.suppress(Exception):
+                self._boosted[refit] = self._score(_boosted, refit)
+
+        if self._suits:
+            self._thread = threading.Thread(target=fit, daemon=True)
+            self._thread.start()
+
+    def scores(self, refit: bool) -> dict[str, Scores]:
+        if not self._suits:
+            return {}
+        if self._thread:
+            self._thread.join()
+        with warnings.catch_warnings(action="ignore"):
+            found = {
+                "linear model": self._score(_linear, refit),
+                "gradient boosting": self._boosted.get(refit) or self._score(_boosted, refit),
+            }
+        return {name: scores for name, scores in found.items() if scores}
+
+    def _score(self, tune: Tuner, refit: bool) -> Scores | None:
+        train, validation, test = self._samples
+        pairs = zip(_columns(train), _columns(validation), strict=True)
+        each = [_predictions(tune, *own, test, refit) for own in pairs]
+        seen, unseen = (np.column_stack(own) for own in zip(*each, strict=True))
+        return Predictions(unseen, thresholds=validation.truth.thresholds(seen)).scores(test.truth)
 
 
 def _columns(sample: Sample) -> list[_Column]:

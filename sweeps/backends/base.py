@@ -56,6 +56,7 @@ class Backend(Protocol):
 
     name: str  # As ledgers store it.
     key: str  # The key of the sweep file that chooses this backend.
+    worker_modules: Sequence[str]  # What its workers will import.
 
     def conflicts(self, spec: SweepSpec) -> Iterator[Conflict]:
         """List the keys that do not go with this backend."""
@@ -87,7 +88,6 @@ class Trainer(Protocol):
     blender: Blender | None  # None if the recommended trial is kept.
     least_memory: tuple[int, str]  # The bytes that its largest trial needs, and that trial's sizes.
     scored_folds: int  # The fresh seeds take turns at scoring this many folds.
-    worker_modules: Sequence[str]  # What its workers will import.
     workers_per_gpu: int  # The most that suit one under `gpus: auto`, or 0 if it would stay unused.
 
     def pack_capacity(self, recipe: Recipe, pack_bytes: int, on_gpu: bool) -> int:
@@ -101,6 +101,9 @@ class Trainer(Protocol):
 
     def hand_over(self) -> Workload:
         """Return what the workers need, and let go of what only they need. Call it once."""
+
+    def work_ahead(self) -> None:
+        """Begin in the background those parts of the conclusion that need no results."""
 
     def retrains_to_keep(self, params: Params) -> bool:
         """Say whether the model to keep must be trained again, since the search's will not do."""

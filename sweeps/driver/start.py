@@ -1,13 +1,14 @@
 """What `run` does with a request: start, resume or extend the sweep, or find it finished."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import ExitStack
 
 from sweeps.backends.registry import backend_for
 from sweeps.driver.budget import is_enough
 from sweeps.driver.repair import restore_lost_files
 from sweeps.driver.resuming import recorded_header, same_sweep
 from sweeps.executors.ray_tune.existing import check_address, joins_a_ray
+from sweeps.executors.ray_tune.local import LocalRay
 from sweeps.ledger.backup import Backup
 from sweeps.ledger.buckets import with_downloads
 from sweeps.ledger.database import Ledger
@@ -56,9 +57,16 @@ def _start(
 ) -> None:
     if on_cluster := joins_a_ray():
         check_address()
-    # The mirror starts first, to import MLflow while this process imports the rest.
-    warming_up = nullcontext() if on_cluster else backend_for(request.spec).warming_up(request.spec)
-    with warming_up, MirrorProcess(folder, store, progress.warn, verbose) as mirror:
+    # These start first, to do their imports while this process does its own.
+    with ExitStack() as helpers:
+        mirror, ray = (
+            helpers.enter_context(MirrorProcess(folder, store, progress.warn, verbose)),
+            None,
+        )
+        if not on_cluster:
+            backend, cpus = backend_for(request.spec), request.spec.resources.cpus
+            helpers.enter_context(backend.warming_up(request.spec))
+            ray = helpers.enter_context(LocalRay(cpus, backend.worker_modules, verbose))
         from sweeps.driver.forecast import forecast
         from sweeps.driver.opening import opened
         from sweeps.driver.plan import make_plan
@@ -76,13 +84,8 @@ def _start(
             progress.introduce(ledger.header, workers, resumed=ledger.header.id != plan.header.id)
             if not ledger.ended("trials") and (seconds := forecast(plan)):
                 progress.say(forecast_text(seconds))
-            executor = RayTune(
-                plan.workers,
-                plan.spec.resources,
-                progress.say,
-                verbose,
-                plan.trainer.workers_per_gpu,
-            )
+            per_gpu, resources = plan.trainer.workers_per_gpu, plan.spec.resources
+            executor = RayTune(plan.workers, resources, progress.say, verbose, per_gpu, ray)
             drive(plan, folder, ledger, executor, progress)
 
 

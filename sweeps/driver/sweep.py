@@ -3,7 +3,9 @@
 import contextlib
 import dataclasses
 import functools
+import importlib
 import sqlite3
+import threading
 
 from sweeps.driver.plan import Plan
 from sweeps.errors import SweepFailed
@@ -30,11 +32,18 @@ def drive(
     report: bool = True,
 ) -> None:
     """Run to the end, and leave in the ledger how it ended."""
+
+    def work_ahead() -> None:
+        plan.trainer.work_ahead()
+        if report:
+            threading.Thread(target=importlib.import_module, args=["matplotlib.figure"]).start()
+
     try:
-        with executor.started(plan.trainer.worker_modules) as workers:
+        with executor.started() as workers:
             context = stage_context(plan, ledger, workers, progress)
             executor.share(plan.trainer.hand_over())
-            executor.run(Schedule((stage(context) for stage in STAGES), progress))
+            stages = (stage(context) for stage in STAGES)
+            executor.run(Schedule(stages, progress, once_training=work_ahead))
         conclusion, status = conclude(ledger, plan.trainer, folder.model), ledger.status()
         status = status.now(state="finished", conclusion=conclusion, looks=status.looks + 1)
         if report:

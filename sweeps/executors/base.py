@@ -1,6 +1,5 @@
 """The interface between the driver and the place where packs run."""
 
-from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Protocol
 
@@ -28,11 +27,8 @@ class Packs(Protocol):
 class Executor(Protocol):
     """Runs packs. A pack's result must not depend on the executor."""
 
-    def started(self, modules: Sequence[str] = ()) -> AbstractContextManager[Workers]:
-        """Get the workers ready. The other methods are called within the block, in order.
-
-        The workers will need these `modules`, and may import them early.
-        """
+    def started(self) -> AbstractContextManager[Workers]:
+        """Get the workers ready. The other methods are called within the block, in order."""
 
     def share(self, workload: Workload) -> None:
         """Give all workers what every pack needs."""

@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 
 import torch
@@ -20,7 +20,7 @@ class InProcess:
         self._workers, self._pools = replace(workers, count=1), ThreadpoolController()
 
     @contextlib.contextmanager
-    def started(self, modules: Sequence[str] = ()) -> Iterator[Workers]:
+    def started(self) -> Iterator[Workers]:
         yield self._workers
 
     def share(self, workload: Workload) -> None:

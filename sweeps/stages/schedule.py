@@ -1,6 +1,6 @@
 """Joins the stages into one stream of packs, so that all of them run on the same workers."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from sweeps.backends.packs import Pack, PackResult
@@ -14,8 +14,17 @@ _TRIES_ALONE = 2
 
 
 class Schedule:
-    def __init__(self, stages: Iterable[Stage], progress: Progress) -> None:
-        """`stages` should be lazy, since each is made from the results of those before it."""
+    def __init__(
+        self,
+        stages: Iterable[Stage],
+        progress: Progress,
+        once_training: Callable[[], None] | None = None,
+    ) -> None:
+        """`stages` should be lazy, since each is made from the results of those before it.
+
+        `once_training` is called at the first result, when the start needs the driver no more.
+        """
+        self._once_training = once_training
         self._stages, self._progress = iter(stages), progress
         self._stage = next(self._stages, None)
         self._again: list[Pack] = []
@@ -40,6 +49,9 @@ class Schedule:
 
     def record(self, pack: Pack, result: PackResult) -> None:
         assert self._stage
+        if call := self._once_training:
+            self._once_training = None
+            call()
         self._progress.ended(pack.label)
         self._stage.record(pack, result)
 

@@ -1,4 +1,4 @@
-"""A local Ray worker imports this module first, and so makes its other imports cheaper."""
+"""The process that local workers are forked from imports this module, for their sake."""
 
 from sweeps.system.environment import collect_rarely
 

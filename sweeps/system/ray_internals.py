@@ -9,7 +9,7 @@ import logging
 import re
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 
@@ -47,13 +47,16 @@ class _ReuseUnlessStarted:
 
 
 @contextlib.contextmanager
-def minimal_local_node(keep_log_monitor: bool, first_workers: int) -> Iterator[None]:
+def minimal_local_node(
+    keep_log_monitor: bool, first_workers: int, launcher: Sequence[str] = ()
+) -> Iterator[None]:
     """Make `ray.init` stay on loopback, and start only its two servers and so many workers.
 
     `ray.init` has no switch for the dashboard, the autoscaler, the log monitor or a node's two
     agents: even `include_dashboard=False` starts the dashboard's process, which asks the cloud
     metadata addresses where it runs. The five take 6 s of CPU time to start, and hold 300 MB.
-    Without its agents, a node can set up no runtime environment.
+    Without its agents, a node can set up no runtime environment. A `launcher` runs the
+    workers' script in place of Python.
     """
     from ray._private import ray_constants, services, utils
     from ray._private.node import Node
@@ -61,6 +64,12 @@ def minimal_local_node(keep_log_monitor: bool, first_workers: int) -> Iterator[N
     def start(command: list[str], *more: Any, **options: Any) -> Any:
         is_raylet = command[0] == services.RAYLET_EXECUTABLE
         own = _without_agents(command, first_workers) if is_raylet else command
+        if is_raylet and launcher:
+            start = "--python_worker_command=" + subprocess.list2cmdline(launcher)
+            own = [
+                re.sub(r"^--python_worker_command=.*setup_worker\.py\"?", lambda _: start, x)
+                for x in own
+            ]
         return start_process(own, *more, **options)
 
     start_process = services.start_ray_process

@@ -30,6 +30,7 @@ _REQUIREMENTS = (
     "safetensors",
     "torch",
 )
+SCRIPT = Path(__file__).with_name("pyfunc.py")
 _TYPES = {str: "string", int: "long", float: "double", bool: "boolean"}
 
 
@@ -38,7 +39,7 @@ def export_model(model: Path, destination: Path) -> None:
     card = Card.load(model)
     logging.getLogger("mlflow").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as scratch:
-        script, package = vendor(Path(__file__).with_name("pyfunc.py"), Path(scratch))
+        script, package = vendor(SCRIPT, Path(scratch))
         pyfunc.save_model(
             str(destination),
             python_model=str(script),

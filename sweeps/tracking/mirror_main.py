@@ -28,8 +28,8 @@ from sweeps.tracking.store import Store
 
 _POLL_SECONDS = 0.3
 _RETRY_SECONDS = 15
-# Training comes first. Beside a busy worker, this leaves the mirror a quarter of the core.
-_NICENESS = 5
+# Training comes first. Beside a busy worker, this leaves the mirror a tenth of the core.
+_NICENESS = 10
 _ONE_SHORT_TRY = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "3"}
 
 
@@ -50,8 +50,10 @@ class MirrorLoop:
 
     def run(self) -> bool:
         """Mirror the ledger until the end, and return whether MLflow is then up to date."""
-        importlib.import_module("sweeps.tracking.mirror")
-        _send_to_driver(refusal=self._refusal())
+        # The driver waits for this answer, unless the store is yet to be made.
+        is_new = self._store.file and not self._store.file.exists()
+        _send_to_driver(refusal=None if is_new else self._refusal())
+        os.nice(_NICENESS)
         self._prepare()
         self._begun.wait()
         lock = FileLock(self._folder.path / "mirror.lock")
@@ -70,9 +72,13 @@ class MirrorLoop:
         return False
 
     def _prepare(self) -> None:
-        """Do what needs no ledger, while the driver is planning and a core is free."""
+        """Do what needs no ledger, as soon as a core is free."""
         from sweeps.tracking.client import empty_store
+        from sweeps.tracking.export import SCRIPT
+        from sweeps.tracking.vendoring import sources_for
 
+        importlib.import_module("sweeps.tracking.mirror")
+        sources_for(SCRIPT)
         if self._store.file and not self._store.file.exists():
             with contextlib.suppress(Exception):  # It is tried again, and reported then.
                 empty_store()
@@ -119,7 +125,6 @@ def main(home: str, name: str) -> bool:
     # A job that is stopped signals all its processes, and there are still runs to close.
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     collect_rarely()
-    os.nice(_NICENESS)
     store = Store(Home(Path(home)), json.loads(sys.stdin.readline() or "null"))
     os.environ.update(store.login)
     loop = MirrorLoop(store.home.sweep(name), store)

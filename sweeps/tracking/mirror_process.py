@@ -37,7 +37,8 @@ class MirrorProcess:
             text=True,
             env={**SHORT_RETRIES, **os.environ, **PRIVATE_MLFLOW},
             # Ctrl-C must reach the driver alone: the mirror process still has runs to close.
-            start_new_session=True,
+            # In a session of its own, Linux would ignore its niceness.
+            process_group=0,
         )
         self._store, self._warn, self._mirroring = store, warn, False
         self._answered, self._refusal = threading.Event(), None

@@ -5,6 +5,7 @@ one, and models of different releases load side by side.
 """
 
 import ast
+import functools
 import hashlib
 import re
 from collections.abc import Iterator
@@ -15,8 +16,9 @@ from sweeps.system.environment import own_packages
 _OUR_IMPORT = re.compile(r"^(\s*from )(?=(?:sweeps|regmodels)\b)", re.MULTILINE)
 
 
-def vendor(script: Path, folder: Path) -> tuple[Path, Path]:
-    """Write `script` and all that it imports into `folder`. Return the script and the package."""
+@functools.cache
+def sources_for(script: Path) -> dict[Path, str]:
+    """Read all of our modules that `script` imports, directly or not."""
     roots = {package.name: package for package in own_packages()}
     # The two packages' own `__init__` would import the rest of the product.
     sources = {Path(name, "__init__.py"): "" for name in roots}
@@ -30,6 +32,12 @@ def vendor(script: Path, folder: Path) -> tuple[Path, Path]:
             if first / inner not in sources and (file := roots[first] / inner).is_file():
                 sources[first / inner] = text = file.read_text(encoding="utf-8")
                 waiting += _imports(ast.parse(text))
+    return sources
+
+
+def vendor(script: Path, folder: Path) -> tuple[Path, Path]:
+    """Write `script` and all that it imports into `folder`. Return the script and the package."""
+    sources = sources_for(script)
     digest = hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()
     package = folder / f"regsweep_model_{digest[:10]}"
     files = {package / path: text for path, text in {Path("__init__.py"): "", **sources}.items()}

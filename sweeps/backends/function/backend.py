@@ -1,6 +1,6 @@
 """The backend of a sweep with an `objective`: the user's function does the training."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 from sweeps.backends.base import Conflict, Description, Trainer
@@ -13,6 +13,7 @@ from sweeps.spec.schema import SweepSpec
 class FunctionBackend:
     name = "function"
     key = "objective"
+    worker_modules: Sequence[str] = ("sweeps.backends.function.worker",)
 
     def conflicts(self, spec: SweepSpec) -> Iterator[Conflict]:
         yield "keep", spec.keep == "blend", "a function keeps no model. Remove it."

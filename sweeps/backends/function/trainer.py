@@ -36,7 +36,6 @@ _USUAL_METRICS = Classification(2).metrics | Regression().metrics
 class FunctionTrainer:
     problem: Problem | None = None
     scored_folds = 1
-    worker_modules: Sequence[str] = (FunctionWorkload.__module__,)
     blender: Blender | None = None
     least_memory = 0, ""
     divergence = "the function gave no finite number."
@@ -61,6 +60,9 @@ class FunctionTrainer:
 
     def hand_over(self) -> FunctionWorkload:
         return self._workload
+
+    def work_ahead(self) -> None:
+        """Do nothing, since all of a function's conclusion rests on its results."""
 
     def retrains_to_keep(self, params: Params) -> bool:
         return False

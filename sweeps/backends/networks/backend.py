@@ -1,6 +1,6 @@
 """The backend of a sweep with `data`: regsweep trains built-in networks or the user's module."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
 
 from sweeps.backends.base import Conflict, Description, Trainer
@@ -15,6 +15,7 @@ _REFERENCES = {"classification": "the majority class", "regression": "the mean"}
 class NetworksBackend:
     name = "networks"
     key = "data"
+    worker_modules: Sequence[str] = ("sweeps.backends.networks.worker", kernels.MODULE)
 
     def conflicts(self, spec: SweepSpec) -> Iterator[Conflict]:
         prune, folds = spec.search.prune, spec.data and spec.data.folds

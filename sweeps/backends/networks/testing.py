@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from regmodels.tasks import ranking
 from sweeps.analysis.effects import CONFIDENCE
-from sweeps.analysis.peers import Sample, peer_scores
+from sweeps.analysis.peers import Peers, Sample
 from sweeps.analysis.permutation import importances
 from sweeps.analysis.resampling import Resampler
 from sweeps.analysis.scores import Predictions, Truth, reference_scores
@@ -30,7 +30,7 @@ class Tester:
     dataset: Dataset
     test: Truth
     attack: float | None
-    train: Sample | None  # None if there are too many rows to fit other learners to.
+    peers: Peers | None  # None if there are too many rows to fit other learners to.
     validation: Sample
 
     @classmethod
@@ -41,7 +41,8 @@ class Tester:
             Sample(p.x, truth_of(main.task, p)) for p in (main.train, main.validation)
         )
         is_small = train.x.ndim == 2 and train.x.size <= _MOST_PEER_VALUES
-        return cls(dataset, test, attack, train if is_small else None, validation)
+        peers = Peers(train, validation, Sample(main.test.x, test)) if is_small else None
+        return cls(dataset, test, attack, peers, validation)
 
     def predictions(self, model: KeptModel) -> Predictions:
         x, y = torch.from_numpy(self.dataset.main.test.x), torch.from_numpy(self.test.y)
@@ -51,7 +52,6 @@ class Tester:
     def conclusion(self, kept: Assembled, predictions: Predictions) -> Conclusion:
         main, scores = self.dataset.main, self._scores(predictions)
         constant = reference_scores(truth_of(main.task, main.train), self.test)
-        test, blends = Sample(main.test.x, self.test), bool(kept.members)
         return Conclusion(
             best=kept.scored.card.trial,
             test=scores,
@@ -60,7 +60,7 @@ class Tester:
                 predictions.plain, self.test.y, predictions.thresholds
             ),
             decisions=[*self._decisions(predictions)],
-            peers=peer_scores(self.train, self.validation, test, blends) if self.train else {},
+            peers=self.peers.scores(refit=bool(kept.members)) if self.peers else {},
             importances=self._importances(kept.scored),
             has_rows=True,
         )

@@ -18,7 +18,6 @@ from sweeps.analysis.goals import check_metrics, goals_of
 from sweeps.analysis.resampling import Resampler
 from sweeps.analysis.scores import Predictions
 from sweeps.backends.base import Blender
-from sweeps.backends.networks import kernels
 from sweeps.backends.networks.advice import advise
 from sweeps.backends.networks.architectures import check_model, largest_network
 from sweeps.backends.networks.assembling import blended, single
@@ -43,8 +42,8 @@ from sweeps.spec.space import recipe_of
 from sweeps.system.files import write_whole
 
 _MAX_PACK_SIZE = 4096
-_SECONDS_FOR_A_PACK = 2.0
-_MOST_COMPILED = 64
+_SECONDS_FOR_A_PACK = 1.5
+_MOST_COMPILED = 32
 # Several workers share a GPU if one network and the data each take less than this.
 _SMALL_BYTES = 64 << 20
 
@@ -87,8 +86,6 @@ class NetworksTrainer:
             references={k: hashlib.sha256(x).hexdigest() for k, x in self._references.items()},
             compiled=recorded.subject.compiled if recorded else self._model.may_be_chain,
         )
-        early = [kernels.MODULE] * self.subject.compiled
-        self.worker_modules: Sequence[str] = [NetworksWorkload.__module__, *early]
         self.goals = goals_of(spec.search, main.task.metrics)
         check_metrics(self.goals, main.task)
         # A model to tie to may have trained on any row, and a user's module may assume one width.
@@ -137,6 +134,10 @@ class NetworksTrainer:
             self._references,
             self.subject.compiled,
         )
+
+    def work_ahead(self) -> None:
+        if self._tester.peers:
+            self._tester.peers.begin(refit=bool(self.blender))
 
     def retrains_to_keep(self, params: Params) -> bool:
         return bool(self._folds or params.get(REFIT))

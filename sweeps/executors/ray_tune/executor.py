@@ -1,12 +1,13 @@
 """The executor of `regsweep run`: Ray Tune, on a private Ray or on a cluster."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from sweeps.backends.base import Workload
 from sweeps.executors.base import Packs
 from sweeps.executors.ray_tune.existing import joined_ray
-from sweeps.executors.ray_tune.local import local_ray
+from sweeps.executors.ray_tune.local import LocalRay
 from sweeps.executors.resources import Workers
 from sweeps.records.wording import counted
 from sweeps.spec.schema import ResourcesSpec
@@ -23,16 +24,26 @@ class RayTune:
         say: Callable[[str], None],
         verbose: bool = False,
         workers_per_gpu: int = 1,
+        prepared: LocalRay | None = None,
     ) -> None:
         """Without `local` workers, it joins a Ray that exists."""
         self._local, self._resources, self._say, self._verbose = local, resources, say, verbose
-        self._per_gpu = workers_per_gpu
+        self._per_gpu, self._prepared = workers_per_gpu, prepared
 
     @contextlib.contextmanager
-    def started(self, modules: Sequence[str] = ()) -> Iterator[Workers]:
-        local, verbose = self._local, self._verbose
-        with local_ray(verbose, local, modules) if local else joined_ray(verbose) as self._scratch:
-            if local:
+    def _ray(self) -> Iterator[Path]:
+        with contextlib.ExitStack() as lasting:
+            if local := self._local:
+                unprepared = LocalRay(local.each.cpus, (), self._verbose)
+                ray = self._prepared or lasting.enter_context(unprepared)
+                yield lasting.enter_context(ray.started(local.count))
+            else:
+                yield lasting.enter_context(joined_ray(self._verbose))
+
+    @contextlib.contextmanager
+    def started(self) -> Iterator[Workers]:
+        with self._ray() as self._scratch:
+            if local := self._local:
                 workers = local
                 self._count: Callable[[], int] = lambda: local.count
             else:

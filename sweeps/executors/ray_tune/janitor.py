@@ -23,10 +23,11 @@ def ray_processes(driver: psutil.Process, scratch: str) -> set[psutil.Process]:
         for child in driver.children():
             with contextlib.suppress(psutil.Error):
                 if child != psutil.Process() and scratch in " ".join(child.cmdline()):
-                    # Looking for descendants is slow, and only the raylet has any.
+                    # Looking for descendants is slow, and only two of these have any.
+                    has_more = child.name() == "raylet" or "serve" in child.cmdline()
                     found |= {
                         child,
-                        *(child.children(recursive=True) if child.name() == "raylet" else ()),
+                        *(child.children(recursive=True) if has_more else ()),
                     }
     return found
 

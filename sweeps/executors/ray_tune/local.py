@@ -8,11 +8,11 @@ import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Self
 
 from sweeps.errors import SweepFailed
-from sweeps.executors.ray_tune import janitor
-from sweeps.executors.ray_tune.settings import WORKER_VARIABLES, ray_settings
-from sweeps.executors.resources import Workers, this_machine
+from sweeps.executors.ray_tune import fork_server, janitor
+from sweeps.executors.ray_tune.settings import WORKER_VARIABLES, ray_settings, ray_variables
 from sweeps.system.environment import variables
 from sweeps.system.ray_internals import keeping_signal_handlers, minimal_local_node
 
@@ -40,46 +40,81 @@ _SETTINGS = {
 _TOKEN = secrets.token_hex(32)
 
 
-@contextlib.contextmanager
-def local_ray(verbose: bool, workers: Workers, modules: Sequence[str]) -> Iterator[Path]:
-    """Start Ray on this machine for the length of the block, and yield a scratch folder.
+class LocalRay:
+    """Entering it starts only the imports for its workers, so it may come before the plan."""
 
-    The first workers import these `modules` while the driver is still importing Tune.
-    """
-    # Ray's sockets live below this folder, and their paths must stay under 104 characters.
-    parent = os.environ.get("RAY_TMPDIR", "/tmp" if os.name == "posix" else None)
-    scratch = tempfile.mkdtemp(prefix="rs", dir=parent)
-    janitor_command = [sys.executable, "-P", janitor.__file__, str(os.getpid()), scratch]
-    with (
-        subprocess.Popen(janitor_command, stdin=subprocess.PIPE, start_new_session=True),
-        variables(_SETTINGS),
-        ray_settings(verbose),
-    ):
-        import ray
+    def __init__(self, cpus: int, modules: Sequence[str], verbose: bool) -> None:
+        """Each worker has so many `cpus`, and will need these `modules`."""
+        self._modules, self._verbose = [*_WORKER_MODULES, *modules], verbose
+        self._inherited = {
+            **_SETTINGS,
+            **WORKER_VARIABLES,
+            "RAY_AUTH_TOKEN": _TOKEN,
+            # Ray would set this only after the workers have imported NumPy.
+            "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", str(cpus)),
+        }
 
-        try:
-            first = min(workers.count, _MOST_FIRST_WORKERS)
-            inherited = {
-                **WORKER_VARIABLES,
-                **dict.fromkeys(("RAY_TMPDIR", janitor.SCRATCH_VARIABLE), scratch),
-                "RAY_AUTH_TOKEN": _TOKEN,
-                "RAY_preload_python_modules": ",".join([*_WORKER_MODULES, *modules]),
-                # Ray would set this only after the workers have imported NumPy.
-                "OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS", str(workers.each.cpus)),
-            }
-            with (
-                keeping_signal_handlers(),
-                minimal_local_node(verbose, first),
-                variables(inherited),
-            ):
-                _start(verbose)
-            yield Path(scratch)
-        finally:
-            ray.shutdown()
+    def __enter__(self) -> Self:
+        # Ray's sockets live below this folder, and their paths must stay under 104 characters.
+        self._scratch = tempfile.mkdtemp(prefix="rs", dir=os.environ.get("RAY_TMPDIR", "/tmp"))
+        self._inherited |= dict.fromkeys(("RAY_TMPDIR", janitor.SCRATCH_VARIABLE), self._scratch)
+        self._janitor = subprocess.Popen(
+            [sys.executable, "-P", janitor.__file__, str(os.getpid()), self._scratch],
+            stdin=subprocess.PIPE,
+            start_new_session=True,
+        )
+        self._socket, self._forks = str(Path(self._scratch, "forks")), None
+        # Elsewhere, system libraries do not survive a fork.
+        if sys.platform == "linux":
+            with ray_variables():
+                self._forks = subprocess.Popen(
+                    [
+                        sys.executable,
+                        "-P",
+                        fork_server.__file__,
+                        "serve",
+                        self._socket,
+                        *self._modules,
+                    ],
+                    stdin=subprocess.PIPE,
+                    stdout=subprocess.PIPE,
+                    stderr=None if self._verbose else subprocess.DEVNULL,
+                    env=os.environ | self._inherited,
+                    process_group=0,
+                )
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        with self._janitor, self._forks or contextlib.nullcontext():
+            if self._forks:
+                self._forks.kill()
+
+    @contextlib.contextmanager
+    def started(self, workers: int) -> Iterator[Path]:
+        """Start Ray for the length of the block, and yield a scratch folder."""
+        launcher = []
+        if self._forks and self._forks.stdout and self._forks.stdout.readline():
+            launcher = [sys.executable, "-IS", fork_server.__file__, self._socket]
+        first = min(workers, _MOST_FIRST_WORKERS)
+        with variables(_SETTINGS), ray_settings(self._verbose):
+            import ray
+
+            try:
+                with (
+                    keeping_signal_handlers(),
+                    minimal_local_node(self._verbose, first, launcher),
+                    variables(self._inherited),
+                ):
+                    _start(self._verbose)
+                yield Path(self._scratch)
+            finally:
+                ray.shutdown()
 
 
 def _start(verbose: bool) -> None:
     import ray
+
+    from sweeps.executors.resources import this_machine
 
     machine = this_machine()
     for _ in range(_START_ATTEMPTS):

@@ -28,10 +28,14 @@ WORKER_VARIABLES = {
 }
 
 
+def ray_variables() -> contextlib.AbstractContextManager[None]:
+    return variables(_DRIVER_VARIABLES)
+
+
 @contextlib.contextmanager
 def ray_settings(verbose: bool) -> Iterator[None]:
     """Import Ray with our settings and, unless `verbose`, hide its output within the block."""
-    with variables(_DRIVER_VARIABLES), contextlib.ExitStack() as quiet:
+    with ray_variables(), contextlib.ExitStack() as quiet:
         import ray
 
         if not verbose:
