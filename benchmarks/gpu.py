@@ -25,7 +25,7 @@ SECONDS_FOR_CHECKS, SECONDS_IN_ALL = 240, 360
 
 
 @contextlib.contextmanager
-def never_waiting(stepper: object) -> Iterator[None]:
+def never_waiting(*step: object) -> Iterator[None]:
     """Make it an error for the host to wait for the GPU."""
     torch.cuda.set_sync_debug_mode("error")
     try:

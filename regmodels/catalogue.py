@@ -17,7 +17,7 @@ from regmodels.regularizers.weights import InputLasso
 from regmodels.settings import Need, Params, Problem, Role, Setting, Value, settings_of
 from regmodels.training.batches import Batching
 from regmodels.training.ensembles import Ensembling
-from regmodels.training.optimizer import OptimizerSettings
+from regmodels.training.optimizer import OptimizerSettings, Warmup
 from regmodels.training.stopping import EarlyStopping
 
 NETWORKS: dict[str, type[Network]] = {"mlp": Mlp, "cnn": Cnn}
@@ -28,6 +28,7 @@ _TRAINING = (
     OptimizerSettings,
     Precision,
     *REGULARIZERS,
+    Warmup,
     DropoutInference,
     TangentSource,
     EarlyStopping,

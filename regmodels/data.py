@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import torch
 from torch import Tensor
@@ -26,6 +26,7 @@ class Rows:
     y: Tensor
     auxiliary: Tensor | None = None
     weight: Tensor | None = None
+    is_streamed: ClassVar[bool] = False  # See `regmodels.streams`.
 
     def __post_init__(self) -> None:
         if self.x.ndim < 2 or self.y.shape[:1] != self.x.shape[:1] or not len(self.y):
@@ -109,6 +110,8 @@ class Data:
     def input_kinds(self) -> InputKinds:
         if self.origin:
             return self.origin.input_kinds()
+        if self.train.is_streamed:
+            return InputKinds()
         return self.derived("input kinds", lambda: InputKinds.of(self.train.x))
 
     def derived(self, key: Hashable, compute: Callable[[], T]) -> T:

@@ -8,6 +8,8 @@ from torch import Tensor
 
 from regmodels.architecture import Architecture, family_of, network_of
 from regmodels.input_kinds import InputKinds
+from regmodels.inputs import for_members
+from regmodels.models.anatomy import PREFIX
 from regmodels.models.layout import Layout, Tensors
 from regmodels.models.neighbours import Neighbours
 from regmodels.models.network import Mode, Network
@@ -44,7 +46,9 @@ class Ensemble:
     @functools.cached_property
     def network(self) -> Network:
         kinds = functools.partial(InputKinds.restored, self.tensors)
-        return network_of(self.model, self.params, self.input_shape, self.task.outputs, kinds)
+        network = network_of(self.model, self.params, self.input_shape, self.task.outputs, kinds)
+        network.check_saved(self.tensors)
+        return network
 
     @functools.cached_property
     def layout(self) -> Layout:
@@ -54,6 +58,8 @@ class Ensemble:
     def stages(self) -> list[Tensors]:
         """The tensors of each boosting stage. Without boosting there is one stage."""
         names, stages = [slot.name for slot in self.layout.slots], list[Tensors]()
+        # A model of format 1 also holds its frozen weights.
+        names += [name for name in self.tensors if name.startswith(PREFIX) and name not in names]
         while (prefix := stage_prefix(len(stages))) + names[0] in self.tensors:
             stages.append({name: self.tensors[prefix + name] for name in names})
         return stages
@@ -101,12 +107,11 @@ class Ensemble:
         # An exported graph takes any number of rows, so it cannot cut them into chunks.
         at_once = self.network.rows_at_once(self.input_shape)
         chunks = [x] if torch.compiler.is_exporting() else x.split(at_once)
-        parts = [part.to(self._like).expand(len(self), *part.shape) for part in chunks]
-        runs = (HookedPass(tensors, mode, self.hooks, draw) for tensors in self.stages)
+        runs = [HookedPass(tensors, mode, self.hooks, draw) for tensors in self.stages]
         with Precision().on(self._like.device):
-            return torch.stack(
-                [torch.cat([self.network.forward(p, run) for p in parts], 1) for run in runs]
-            )
+            parts = (for_members(chunk, self._like) for chunk in chunks)
+            each = [torch.stack([self.network.forward(p, run) for run in runs]) for p in parts]
+        return torch.cat(each, 2)
 
     def member_predictions(self, x: Tensor) -> Tensor:
         """Return each member's predictions [members, rows, outputs]."""

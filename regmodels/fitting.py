@@ -15,6 +15,7 @@ from regmodels.models.precision import Precision
 from regmodels.recipe import Recipe, members_of, shape_of
 from regmodels.regularizers.auxiliary import TOWERS
 from regmodels.settings import Params, Problem, read
+from regmodels.streams import StreamedRows
 from regmodels.training.assembly import FitState, History, ModelBuilder
 from regmodels.training.boosting import boost
 from regmodels.training.halving import Halving
@@ -50,12 +51,24 @@ def fit(
     return fit_together(data.to(torch.device(device)), [(recipe, 0) for recipe in recipes], model)
 
 
+def problem_of(model: str, data: Data) -> Problem:
+    problem = Problem(
+        model, data.classes, data.input_shape, bool(data.auxiliary_classes), data.task
+    )
+    if not isinstance(rows := data.train, StreamedRows):
+        return problem
+    has_floats = data.derived("has floats", lambda: torch.is_tensor(rows.first(2)[0]))
+    return replace(
+        problem, has_floats=has_floats, access="in order" if rows.is_iterable else "by index"
+    )
+
+
 def fit_together(
     data: Data, jobs: Sequence[Job], model: Architecture, halving: Halving | None = None
 ) -> list[Fit]:
     """Train each recipe on its fold of `data`. A job that `halving` prunes gets no model."""
     family = family_of(model)
-    problem = Problem(family.name, data.classes, data.input_shape, bool(data.auxiliary_classes))
+    problem = problem_of(family.name, data)
     jobs = [(replace(recipe, params=clean(problem, recipe.params)), fold) for recipe, fold in jobs]
     models = [family.with_arguments(recipe.arguments) for recipe, _ in jobs]
     for recipe, _ in jobs:

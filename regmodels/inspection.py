@@ -6,6 +6,7 @@ from torch import Tensor
 from regmodels.blend import Blend
 from regmodels.data import Rows
 from regmodels.ensemble import Ensemble
+from regmodels.inputs import for_members
 from regmodels.models.mlp import Mlp
 from regmodels.models.network import Mode
 from regmodels.regularizers.hooks import HookedPass
@@ -47,8 +48,11 @@ class _CountingPass(HookedPass):
 def active_units(model: Ensemble, x: Tensor) -> float:
     """Return the share of the hidden activations that are not 0, on the first rows of `x`."""
     model = model.stacks[0]
-    run, x = _CountingPass(model.stages[0], Mode.EVALUATE, model.hooks), x[:_CHUNK_ROWS]
-    model.network.forward(x.expand(len(model), *x.shape), run)
+    run, x = (
+        _CountingPass(model.stages[0], Mode.EVALUATE, model.hooks),
+        next(iter(x.split(_CHUNK_ROWS))),
+    )
+    model.network.forward(for_members(x, next(iter(run.tensors.values()))), run)
     return run.active / max(run.total, 1)
 
 

@@ -5,7 +5,7 @@ import enum
 import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from regmodels.input_kinds import InputKinds
 from regmodels.tasks import Task, resolve_task
@@ -72,6 +72,8 @@ class Problem:
     auxiliary: bool
     task: Task | None = None  # It defaults to that of `classes`.
     kinds: InputKinds = dataclasses.field(default_factory=InputKinds)
+    has_floats: bool = True  # A batch's inputs are one tensor of floats.
+    access: Literal["memory", "by index", "in order"] = "memory"  # How the rows can be read.
 
     @property
     def outputs(self) -> int:
@@ -87,8 +89,16 @@ class Requirement:
     of: Value = None
 
 
-IMAGES = Requirement(lambda problem: len(problem.input_shape) == 3, "images")
-TABLE = Requirement(lambda problem: len(problem.input_shape) == 1, "a table")
+IMAGES = Requirement(lambda problem: problem.has_floats and len(problem.input_shape) == 3, "images")
+TABLE = Requirement(lambda problem: problem.has_floats and len(problem.input_shape) == 1, "a table")
+FLOATS = Requirement(
+    lambda problem: problem.has_floats,
+    "inputs that are one tensor of floats, not tokens or several",
+)
+IN_MEMORY = Requirement(lambda problem: problem.access == "memory", "a file of rows, not a Dataset")
+INDEXED = Requirement(
+    lambda problem: problem.access != "in order", "a Dataset with indices, not an IterableDataset"
+)
 CLASSES = Requirement(lambda problem: problem.classes > 0, "a classification")
 MLP = Requirement(lambda problem: problem.model != "cnn", "model: mlp")
 

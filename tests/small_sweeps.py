@@ -18,6 +18,11 @@ import random
 
 def train(params, seed):
     return abs(params["lr"] - 0.01) - params["noise"] + random.gauss(0, 0.01)
+
+if __name__ == "__main__":
+    import sys
+    random.seed(sys.argv[3])
+    print("value =", train({"lr": float(sys.argv[1]), "noise": float(sys.argv[2])}, 0))
 """
 SHARED = {"name": "small", "search": {"trials": 3}, "compare": {"seeds": 3}}
 LR = {"min": 0.003, "max": 0.03, "log": True}
@@ -29,6 +34,10 @@ SWEEPS = {
     },
     "function": {
         "objective": "own.py:train",
+        "params": {"lr": LR, "noise": {"min": 0.1, "max": 0.5, "off": 0}},
+    },
+    "command": {
+        "command": "python own.py {lr} {noise} {seed}",
         "params": {"lr": LR, "noise": {"min": 0.1, "max": 0.5, "off": 0}},
     },
 }

@@ -4,7 +4,7 @@ import contextlib
 import fnmatch
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils import parametrize
 
+from regmodels.inputs import call as call_module
 from regmodels.models.layout import Kind, Slot
 
 # Keeps a module's names apart from those of the heads and places that regularizers add.
@@ -37,6 +38,8 @@ ForwardHook = Callable[[Any, tuple[Any, ...], Any], Any]
 
 class UnfitModule(ValueError):
     """The user's module cannot be trained."""
+
+    function: object = None  # Its `forward`, if that is at fault.
 
 
 @dataclass(frozen=True)
@@ -68,22 +71,35 @@ class _Call:
 class Anatomy:
     """Finds a module's tensors, hidden layers and output layer.
 
-    `layers` are patterns for the submodules whose results are hidden units.
+    `layers` are patterns for the submodules whose results are hidden units. With `drives_dropout`,
+    they are those of its own dropout layers, which are switched off. `example(n)` gives the inputs
+    of n rows. The parameters named in `frozen` stay in the module, and are no part of the weights.
     """
 
     def __init__(
-        self, module: nn.Module, layers: Sequence[str], input_shape: tuple[int, ...], outputs: int
+        self,
+        module: nn.Module,
+        layers: Sequence[str],
+        example: Callable[[int], Any],
+        outputs: int,
+        frozen: Collection[str] = (),
+        drives_dropout: bool = False,
     ) -> None:
-        self._module = module
-        calls, result = _trace(module, _PROBE_ROWS[0], input_shape, outputs)
-        more_rows, _ = _trace(module, _PROBE_ROWS[1], input_shape, outputs)
+        self._module, self.frozen = module, frozen
+        (calls, given), (more_rows, _) = (_trace(module, example(n)) for n in _PROBE_ROWS)
+        try:
+            result = as_outputs(given, _PROBE_ROWS[0], outputs)
+        except UnfitModule as error:
+            error.function = type(module).forward
+            raise
+        self.output_shape = tuple(logits_of(given).shape[1:])  # of one row, as the module gives it
         self.head = self._head(calls, result)
         self.tensors = self._tensors()
         self.places: dict[str, list[Place]] = {}
-        self.hidden_layers = self._find_places(self._hidden(layers), calls, more_rows, result)
-        self.drops_units = any(
-            getattr(part, "p", 0) for part in module.modules() if isinstance(part, _DROPOUTS)
-        )
+        self.driven = self._take_over_dropout(calls) if drives_dropout else []
+        hidden = self.driven or self._hidden(layers)
+        self.hidden_layers = self._find_places(hidden, calls, more_rows, result)
+        self.dropouts = [x for x in module.modules() if isinstance(x, _DROPOUTS) and x.p]
         sizes = (call.result.numel() for call in calls if call.result is not None)
         self.activations = sum(sizes) // _PROBE_ROWS[0]
         self.multiplications = max(sum(map(_multiplications, calls)) // _PROBE_ROWS[0], 1)
@@ -112,10 +128,12 @@ class Anatomy:
     def _tensors(self) -> list[ModuleTensor]:
         """List the module's tensors, with the output layer last as in the built-in networks."""
         parameters = sorted(
-            self._module.named_parameters(), key=lambda item: _owner(item[0]) == self.head
+            (item for item in self._module.named_parameters() if item[0] not in self.frozen),
+            key=lambda item: _owner(item[0]) == self.head,
         )
         buffers = [(name, x) for name, x in self._module.named_buffers() if _fits_flat_weights(x)]
         layers: dict[str, int] = {}
+        blocks: dict[str, int] = {}
         tensors = [
             ModuleTensor(name, Slot(PREFIX + name, tuple(x.shape), Kind.STATISTIC, 0), False, True)
             for name, x in buffers
@@ -130,12 +148,37 @@ class Anatomy:
             transposed = kind is Kind.WEIGHT and isinstance(owner, _UNITS_FIRST)
             layer = layers.setdefault(_owner(name), len(layers)) if kind is Kind.WEIGHT else 0
             shape = tuple((x.movedim(0, -1) if transposed else x).shape)
-            tensors.append(
-                ModuleTensor(name, Slot(PREFIX + name, shape, kind, layer), transposed, False)
-            )
+            if kind is Kind.WEIGHT:
+                blocks.setdefault(_block(name), len(blocks))
+            block = blocks.get(_block(name), max(len(blocks) - 1, 0))
+            slot = Slot(PREFIX + name, shape, kind, layer, block=block)
+            tensors.append(ModuleTensor(name, slot, transposed, False))
         if all(each.slot.kind is Kind.STATISTIC for each in tensors):
             raise UnfitModule("it has no parameter to train")
         return tensors
+
+    def _take_over_dropout(self, calls: list[_Call]) -> list[str]:
+        """Switch off and name the `nn.Dropout` layers that come after all frozen weights.
+
+        Those before stay as they are, so that all members share the frozen part's result.
+        """
+        is_frozen = [_weights(c.module) and not _is_trained(c.module) for c in calls]
+        start = max((n + 1 for n, frozen in enumerate(is_frozen) if frozen), default=0)
+        before = {c.name for c in calls[:start]}
+        names = [
+            c.name for c in calls[start:] if type(c.module) is nn.Dropout and c.name not in before
+        ]
+        for name, part in self._module.named_modules():
+            # Attention often reads a dropout layer's rate without calling it.
+            beside = _is_trained(self._module.get_submodule(name.rpartition(".")[0]))
+            if (
+                names
+                and type(part) is nn.Dropout
+                and name not in before
+                and (name in names or beside)
+            ):
+                part.p = 0.0
+        return list(dict.fromkeys(names))
 
     def _hidden(self, layers: Sequence[str]) -> list[str]:
         modules = {name: module for name, module in self._module.named_modules() if name}
@@ -162,8 +205,12 @@ class Anatomy:
             is_inner = call.result is not None and call.result.data_ptr() != outputs.data_ptr()
             if call.name in hidden and call.result is not None and is_inner and number < last:
                 other = more_rows[number].result if len(more_rows) == len(calls) else None
-                sizes = zip(call.result.shape, () if other is None else other.shape, strict=False)
-                rows = next((axis for axis, (a, b) in enumerate(sizes) if a != b), 0)
+                sizes = [
+                    *zip(call.result.shape, () if other is None else other.shape, strict=False)
+                ]
+                # Where lengths vary, the rows' axis is not the only one that differs.
+                differing = [axis for axis, (a, b) in enumerate(sizes) if a != b] or [0]
+                rows = sizes.index(_PROBE_ROWS) if _PROBE_ROWS in sizes else differing[0]
                 units = 1 if channels_first and not rows else -1
                 place = Place(f"hidden{count}", (rows, units))
                 self.places.setdefault(call.name, []).append(place)
@@ -198,8 +245,16 @@ def tensors_of(module: nn.Module) -> Mapping[str, Tensor]:
     return dict(module.named_parameters()) | dict(module.named_buffers())
 
 
+def logits_of(result: Any) -> Any:
+    """Take the outputs from an object such as a Hugging Face model returns."""
+    if isinstance(result, Mapping) and "logits" in result:
+        return result["logits"]
+    return getattr(result, "logits", result)
+
+
 def as_outputs(result: object, rows: int, outputs: int) -> Tensor:
     """Reshape a module's result to [rows, outputs]. It may have squeezed out axes of size 1."""
+    result = logits_of(result)
     squeezed = tuple(size for size in (rows, outputs) if size != 1)
     if isinstance(result, Tensor) and result.squeeze().shape == squeezed:
         return result.reshape(rows, outputs)
@@ -210,9 +265,7 @@ def as_outputs(result: object, rows: int, outputs: int) -> Tensor:
     )
 
 
-def _trace(
-    module: nn.Module, rows: int, input_shape: tuple[int, ...], outputs: int
-) -> tuple[list[_Call], Tensor]:
+def _trace(module: nn.Module, x: Any) -> tuple[list[_Call], Any]:
     calls = []
 
     def hook(name: str) -> ForwardHook:
@@ -221,7 +274,17 @@ def _trace(
         )
 
     with with_forward_hooks(module, [(name, hook(name)) for name, _ in module.named_modules()]):
-        return calls, as_outputs(module(blank_rows(module, rows, *input_shape)), rows, outputs)
+        return calls, call_module(module, x)
+
+
+def _is_trained(module: nn.Module) -> bool:
+    return any(x.requires_grad for x in module.parameters())
+
+
+def _block(name: str) -> str:
+    """Name a parameter's numbered block, such as encoder.layer.3, or else its layer."""
+    numbered = re.match(r"(.*?\.)??\d+(?=\.)", name)
+    return numbered[0] if numbered else _owner(name)
 
 
 def _weights(module: nn.Module) -> int:

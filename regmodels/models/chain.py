@@ -47,12 +47,16 @@ def chain_of(module: nn.Module, anatomy: Anatomy, is_flat: bool) -> Chain | None
     except Exception:  # The module's code depends on its inputs' values, or is no chain.
         return None
     steps = list(itertools.dropwhile(lambda step: step[0] == "flatten", first))
+    # A dropout layer that regsweep drives is the place of the ReLU before it.
+    for n in reversed(range(1, len(steps))):
+        if (steps[n - 1][0], steps[n][0]) == ("relu", "dropout"):
+            steps[n - 1 : n + 1] = [("relu", steps[n][1])]
     kinds, names = [kind for kind, _ in steps], [name for _, name in steps]
     trained = {t.name for t in anatomy.tensors if t.slot.kind is not Kind.STATISTIC}
     tensors = [f"{name}.{part}" for name in names[::2] for part in ("weight", "bias")]
     is_chain = (
         first == second
-        and (is_flat or len(steps) < len(first))
+        and (is_flat or ("flatten", "") in first)
         and kinds == ["linear", "relu"] * (len(steps) // 2) + ["linear"]
         and sorted(tensors) == sorted(trained) == sorted(t.name for t in anatomy.tensors)
         and {p.name for own in anatomy.places.values() for p in own} <= set(names[1::2])
@@ -76,6 +80,8 @@ def _operations(module: nn.Module, anatomy: Anatomy) -> Iterator[tuple[str, str]
         elif type(part) is nn.ReLU or (part is None and node.target in _RELUS):
             place = next(places.get(node.target, iter(())), None) if part else None
             yield "relu", place.name if place else ""
+        elif node.target in anatomy.driven:
+            yield "dropout", next(places[node.target]).name
         elif _flattens(node, part):
             yield "flatten", ""
         elif node.op != "output" and not _does_nothing(part):

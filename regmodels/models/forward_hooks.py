@@ -19,9 +19,20 @@ from regmodels.models.network import Pass
 ApplyStacked = Callable[..., Tensor]
 
 
-def forward_hooks_for(anatomy: Anatomy, run: Pass, members: int) -> list[tuple[str, ForwardHook]]:
-    """Return a hook for each submodule at which a regularizer acts in this pass."""
-    apply_stacked = _apply_unmapped if members == 1 else _ApplyOutsideVmap.apply
+def forward_hooks_for(
+    anatomy: Anatomy, run: Pass, marker: Callable[[], Tensor] | None
+) -> list[tuple[str, ForwardHook]]:
+    """Return a hook for each submodule at which a regularizer acts in this pass.
+
+    Under `vmap`, `marker` gives any mapped tensor. With it, each member also gets its own masks for
+    units that all share, such as those of a frozen encoder.
+    """
+
+    def apply_mapped(function: Callable[..., Tensor], *tensors: Tensor) -> Tensor:
+        assert marker
+        return _ApplyOutsideVmap.apply(function, marker(), *tensors)
+
+    apply_stacked = apply_mapped if marker else _apply_unmapped
     products = [
         (name, _preactivation_hook(slot.name, run, apply_stacked))
         for name, slot in anatomy.products.items()
@@ -100,8 +111,7 @@ class _ApplyOutsideVmap(torch.autograd.Function):
 
     @staticmethod
     def forward(function: Callable[..., Tensor], *tensors: Tensor) -> Tensor:
-        """Return the tensor unchanged. Only constants get here, and they are no hidden units."""
-        return tensors[0].clone()
+        raise NotImplementedError("It is only called under vmap.")
 
     @staticmethod
     def setup_context(ctx: Any, inputs: Any, output: Any) -> None:
@@ -109,5 +119,9 @@ class _ApplyOutsideVmap(torch.autograd.Function):
 
     @staticmethod
     def vmap(info: Any, in_dims: Any, *args: Any) -> tuple[Tensor, int]:
-        function, *tensors = args
-        return function(*(x.movedim(d, 0) for x, d in zip(tensors, in_dims[1:], strict=True))), 0
+        function, _, *tensors = args
+        stacked = (
+            x.expand(info.batch_size, *x.shape) if axis is None else x.movedim(axis, 0)
+            for x, axis in zip(tensors, in_dims[2:], strict=True)
+        )
+        return function(*stacked), 0

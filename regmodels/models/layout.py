@@ -40,6 +40,11 @@ class Slot:
     layer: int
     spread: float = 0.0
     centre: float = 0.0
+    block: int | None = None  # In a user's module, several layers may form one block.
+
+    @property
+    def depth(self) -> int:
+        return self.layer if self.block is None else self.block
 
     @property
     def size(self) -> int:

@@ -41,6 +41,7 @@ class Pass:
     """
 
     uses_bfloat16 = False  # for the matrix products
+    seed: int | None = None  # that of all members, if they are known to have the same
 
     def __init__(self, tensors: Tensors, mode: Mode = Mode.EVALUATE, step: int = 0) -> None:
         self.tensors, self.mode, self.step = tensors, mode, step
@@ -121,6 +122,9 @@ class Network(ABC):
     def saved(self, members: int) -> dict[str, Tensor]:
         """Return what a trained model must hold for `InputKinds.restored` to give those again."""
         return {}
+
+    def check_saved(self, tensors: Tensors) -> None:  # noqa: B027
+        """Raise ValueError if a trained model's tensors do not belong to this network."""
 
     def start(self, tensors: Tensors, seeds: Sequence[int]) -> None:  # noqa: B027
         """Write the members' starting weights, if they are not those that the slots describe."""

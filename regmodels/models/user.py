@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
+from regmodels.inputs import SharedInputs, call, for_members
 from regmodels.models import anatomy
 from regmodels.models.anatomy import Anatomy, ModuleTensor, UnfitModule
 from regmodels.models.chain import Chain, chain_of
@@ -21,7 +22,10 @@ from regmodels.models.layout import Kind, Layout, Slot, Tensors
 from regmodels.models.network import Mode, Network, Pass
 from regmodels.randomness import derive, globally_seeded, torch_seeded
 
-Build = Callable[[Any, tuple[int, ...], int], nn.Module]
+Build = Callable[[Any, Any, int], nn.Module]
+
+# A trained model holds the sum and the norm of each frozen tensor, in place of the tensor.
+_FROZEN = "frozen.fingerprint"
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,12 +34,16 @@ class UserModel:
 
     `build(arguments, input_shape, outputs)` returns a module from rows to logits, or to values.
     Methods on hidden units act after the submodules that `layers` names, which may be patterns such
-    as `blocks.*.norm`; without any, after its activation modules.
+    as `blocks.*.norm`; without any, after its activation modules. With `drives_dropout`, they act
+    in place of its own `nn.Dropout` layers, if it has any. `example(n)` gives the inputs of n rows,
+    for a module that cannot be tried on zeros.
     """
 
     build: Build
     layers: Sequence[str] = ()
     arguments: Mapping[str, Any] = field(default_factory=dict)
+    drives_dropout: bool = False
+    example: Callable[[int], Any] | None = None
     _networks: dict[object, "UserNetwork"] = field(default_factory=dict, init=False, repr=False)
 
     def network(self, input_shape: tuple[int, ...], outputs: int) -> "UserNetwork":
@@ -48,27 +56,64 @@ class UserNetwork(Network):
     def __init__(self, model: UserModel, input_shape: tuple[int, ...], outputs: int) -> None:
         self._model, self._input_shape, self._outputs = model, input_shape, outputs
         self._module = self._build(0)
+        frozen = self._frozen_alike()
         # Parts that were built in evaluation mode, such as a frozen encoder, stay in it.
         parts = self._module.modules() if self._module.training else ()
         self._always_in_eval = [part for part in parts if not part.training]
         self._recurrent = any(isinstance(part, nn.RNNBase) for part in self._module.modules())
         with _plain_kernels(self._recurrent), globally_seeded(0):
-            self.anatomy = Anatomy(self._module.eval(), model.layers, input_shape, outputs)
+            self.anatomy = Anatomy(
+                self._module.eval(),
+                model.layers,
+                functools.partial(self._example, self._module),
+                outputs,
+                frozen,
+                model.drives_dropout,
+            )
         self._own, self._training = anatomy.tensors_of(self._module), False
         self._copies: dict[object, Tensor] = {}
 
     def _build(self, seed: int) -> nn.Module:
         with globally_seeded(seed):
             arguments = copy.deepcopy(self._model.arguments)
-            module = self._model.build(arguments, self._input_shape, self._outputs)
+            module = self._model.build(arguments, self._input_shape or None, self._outputs)
             if not isinstance(module, nn.Module):
                 raise UnfitModule(f"it is a {type(module).__name__}, and must be an nn.Module")
             if any(map(nn.parameter.is_lazy, anatomy.tensors_of(module.cpu()).values())):
                 modes = [(part, part.training) for part in module.modules()]
-                module.eval()(anatomy.blank_rows(module, 2, *self._input_shape))
+                call(module.eval(), self._example(module, 2))
                 for part, training in modes:
                     part.training = training
         return module
+
+    def _example(self, module: nn.Module, rows: int) -> Any:
+        given = self._model.example
+        return given(rows) if given else anatomy.blank_rows(module, rows, *self._input_shape)
+
+    def _frozen_alike(self) -> set[str]:
+        """Name the frozen parameters that every seed builds alike, as pretrained ones are."""
+        frozen = {name: x for name, x in self._module.named_parameters() if not x.requires_grad}
+        other = dict(self._build(1).named_parameters()) if frozen else {}
+        return {name for name, x in frozen.items() if name in other and torch.equal(x, other[name])}
+
+    @functools.cached_property
+    def _fingerprint(self) -> Tensor:
+        each = (self._own[name].detach().float() for name in sorted(self.anatomy.frozen))
+        return torch.tensor([[x.sum().item(), x.norm().item()] for x in each])
+
+    def saved(self, members: int) -> dict[str, Tensor]:
+        return {_FROZEN: self._fingerprint.repeat(members, 1, 1)} if self.anatomy.frozen else {}
+
+    def check_saved(self, tensors: Tensors) -> None:
+        if _FROZEN in tensors:
+            then, now = tensors[_FROZEN][0].cpu().float(), self._fingerprint
+            if then.shape != now.shape or ((then - now).abs() > 1e-3 * now[:, 1:] + 1e-6).any():
+                raise UnfitModule("its frozen weights differ from those that it was trained with")
+
+    @property
+    def drops_units(self) -> bool:
+        """Whether the module has dropout of its own that acts in training."""
+        return any(part not in self._always_in_eval for part in self.anatomy.dropouts)
 
     @property
     def hidden_layers(self) -> int:
@@ -80,6 +125,8 @@ class UserNetwork(Network):
 
     @functools.cached_property
     def chain(self) -> Chain | None:
+        if self.anatomy.frozen or not isinstance(self._example(self._module, 2), Tensor):
+            return None
         with globally_seeded(0):
             return chain_of(self._module, self.anatomy, len(self._input_shape) == 1)
 
@@ -99,9 +146,10 @@ class UserNetwork(Network):
 
     def _dry_run(self, members: int) -> None:
         layout = Layout(self.slots(self._input_shape, self._outputs))
-        x = anatomy.blank_rows(self._module, members, 3, *self._input_shape)
-        flat = x.new_zeros(len(x), layout.size)
-        self.start(layout.views(flat), [0] * members)
+        flat = anatomy.blank_rows(self._module, members, layout.size)
+        x = for_members(self._example(self._module, 3), flat)
+        x = x if self._model.example else x.clone()  # In memory, each member has its own rows.
+        self._copy(self._module, layout.views(flat), list(range(members)))
         tensors = {name: view.clone() for name, view in layout.views(flat).items()}
         for slot in layout.slots:
             tensors[slot.name].requires_grad_(slot.kind is not Kind.STATISTIC)
@@ -114,11 +162,14 @@ class UserNetwork(Network):
 
     def start(self, tensors: Tensors, seeds: Sequence[int]) -> None:
         for seed in set(seeds):
-            own = anatomy.tensors_of(self._build(seed))
             members = [member for member, theirs in enumerate(seeds) if theirs == seed]
-            for entry in self.anatomy.tensors:
-                x, into = own[entry.name].detach(), tensors[entry.slot.name]
-                into[members] = (x.movedim(0, -1) if entry.transposed else x).to(into)
+            self._copy(self._build(seed), tensors, members)
+
+    def _copy(self, module: nn.Module, tensors: Tensors, members: list[int]) -> None:
+        own = anatomy.tensors_of(module)
+        for entry in self.anatomy.tensors:
+            x, into = own[entry.name].detach(), tensors[entry.slot.name]
+            into[members] = (x.movedim(0, -1) if entry.transposed else x).to(into)
 
     def multiplications(self, input_shape: tuple[int, ...], outputs: int) -> int:
         return self.anatomy.multiplications
@@ -141,34 +192,54 @@ class UserNetwork(Network):
             return self._run_chain(self.chain, x, run, features)
         given = [entry for entry in self.anatomy.tensors if entry.slot.name in run.tensors]
         stacked = {entry.name: self._module_tensor(entry, run) for entry in given}
+        # A model of format 1 holds its frozen weights itself.
+        stored = (name for name in self.anatomy.frozen if anatomy.PREFIX + name in run.tensors)
+        stacked |= {name: run.tensors[anatomy.PREFIX + name] for name in stored}
         shared = {name: self._shared(name, x) for name in self._own if name not in stacked}
         buffers, seen = [entry for entry in given if entry.is_buffer], list[Tensor]()
+        mapped: list[Tensor] = []
+        members, (inputs, rows, axis) = len(x), self._inputs(x, run)
 
-        def member(tensors: dict[str, Tensor], rows: Tensor) -> list[Tensor]:
-            tensors = tensors | shared
-            result = torch.func.functional_call(self._module, tensors, (rows,))
-            outputs = anatomy.as_outputs(result, rows.shape[0], self._outputs)
+        def member(tensors: dict[str, Tensor], own: Any) -> list[Tensor]:
+            mapped.append(next(iter(tensors.values())))
+            result = call(self._module, inputs if own is None else own, tensors := tensors | shared)
+            outputs = anatomy.as_outputs(result, rows, self._outputs)
             return [seen[0] if features else outputs, *(tensors[entry.name] for entry in buffers)]
 
-        hooks = forward_hooks_for(self.anatomy, run, len(x))
+        hooks = forward_hooks_for(self.anatomy, run, (lambda: mapped[0]) if members > 1 else None)
         if features:
             hooks.append((self.anatomy.head or "", lambda _, given, __: seen.append(given[0])))
         self._set_mode(run.mode not in (Mode.EVALUATE, Mode.SAMPLE))
-        x = run.features(run.inputs(x)).clone()  # the module may write to its inputs
-        # The module's own noise follows the step alone, so that no member's depends on its pack.
+        # All members share the module's own noise. It follows the step, and any seed that they
+        # share, so that no member's depends on its pack.
+        noise = derive("module", run.step, *filter(None, [run.seed]))
         with (
             anatomy.with_forward_hooks(self._module, hooks),
             _plain_kernels(self._recurrent),
             torch.autocast(x.device.type, torch.bfloat16, run.uses_bfloat16),
-            torch_seeded(derive("module", run.step), x.device),
+            torch_seeded(noise, x.device),
         ):
-            if len(x) == 1:
-                alone = member({name: t[0] for name, t in stacked.items()}, x[0])
+            if members == 1:
+                first = {name: t[0] for name, t in stacked.items()}
+                alone = member(first, None if axis is None else inputs[0])
                 result, *updated = (t.unsqueeze(0) for t in alone)
             else:
-                result, *updated = torch.func.vmap(member, randomness="same")(stacked, x)
+                each = torch.func.vmap(member, (0, axis), randomness="same")
+                result, *updated = each(stacked, None if axis is None else inputs)
         run.statistics |= {h.slot.name: t.detach() for h, t in zip(buffers, updated, strict=True)}
         return result.to(x.dtype)
+
+    def _inputs(self, x: Any, run: Pass) -> tuple[Any, int, int | None]:
+        """Return the inputs, their rows, and their member axis, or None if all share them.
+
+        `vmap` then runs a frozen part once. A tensor is copied, since the module may write to it.
+        """
+        if isinstance(x, SharedInputs):
+            return x, x.rows, None
+        x = run.features(run.inputs(x))
+        if self.anatomy.frozen and not x.requires_grad and not x.stride(0):
+            return x[0].clone(), x.shape[1], None
+        return x.clone(), x.shape[1], 0
 
     @staticmethod
     def _run_chain(chain: Chain, x: Tensor, run: Pass, features: bool) -> Tensor:
@@ -182,10 +253,11 @@ class UserNetwork(Network):
     def _shared(self, name: str, like: Tensor) -> Tensor:
         """Return a tensor that is no part of the weights, copied to the inputs' device once."""
         own, key = self._own[name].detach(), (name, like.device, like.dtype)
+        dtype = like.dtype if own.is_floating_point() else own.dtype
         if torch.compiler.is_exporting():
-            return own.to(like if own.is_floating_point() else like.device)
+            return own.to(like.device, dtype)
         if key not in self._copies:
-            self._copies[key] = own.to(like if own.is_floating_point() else like.device)
+            self._copies[key] = own.to(like.device, dtype)
         return self._copies[key]
 
     def _module_tensor(self, entry: ModuleTensor, run: Pass) -> Tensor:

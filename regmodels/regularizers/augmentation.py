@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from regmodels.randomness import Rng, derive
 from regmodels.regularizers.base import Batch, Regularizer, Setup, per_member, state
-from regmodels.settings import IMAGES, Cost, Span, setting
+from regmodels.settings import FLOATS, IMAGES, Cost, Span, setting
 
 _BETA_QUANTILES = 4096
 
@@ -157,6 +157,7 @@ class Mixup(Regularizer):
         formula="λ·(x, y) + (1 − λ)·(x₂, y₂), λ from Beta(α, α) for each row",
         advice="When the model is overconfident between classes.",
         source="Zhang et al., 2018",
+        requires=(FLOATS,),
     )
     quantiles: Tensor = state()
 

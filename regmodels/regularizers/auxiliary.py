@@ -13,7 +13,7 @@ from regmodels.models.layout import Kind, Slot, affine_slots
 from regmodels.models.network import Pass
 from regmodels.randomness import Rng
 from regmodels.regularizers.base import Regularizer, Step
-from regmodels.settings import Cost, Params, Requirement, Span, setting
+from regmodels.settings import IN_MEMORY, Cost, Params, Requirement, Span, setting
 from regmodels.tasks import task_of
 
 AUXILIARY = Requirement(lambda problem: problem.auxiliary, "data.auxiliary")
@@ -23,7 +23,9 @@ TOWER = "tower."
 
 
 def sample_inputs(step: Step, rng: Rng) -> Tensor:
-    """Draw a batch from all training inputs, labelled or not."""
+    """Draw a batch from all training inputs, labelled or not. A stream has only its batch."""
+    if step.data.train.is_streamed:
+        return step.batch.x
     x = step.data.all_inputs
     return x[rng.integers(len(x), step.batch.indices)]
 
@@ -47,6 +49,7 @@ class Reconstruction(Regularizer):
         source="Goodfellow et al., 2016, 7.6",
         reads_rows=True,
         passes=1,
+        requires=(IN_MEMORY,),
     )
 
     @classmethod

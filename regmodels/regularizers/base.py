@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Protocol, Self
 from torch import Tensor
 
 from regmodels.data import Data
-from regmodels.models.layout import Slot, Tensors
+from regmodels.models.layout import Layout, Slot, Tensors
 from regmodels.models.network import Mode, Site
 from regmodels.randomness import Rng
 from regmodels.settings import Params
@@ -23,6 +23,7 @@ class Setup:
     steps: int
     place: str
     weights: Tensor  # The weight tensor at this place, or else all weights [members, size].
+    layout: Layout
 
 
 @dataclass(frozen=True)
@@ -137,6 +138,10 @@ class Regularizer:
     def penalty(self, step: Step, rng: Rng) -> Tensor:
         """Return a term [members] to add to each member's loss."""
         return step.losses.new_zeros(len(step.losses))
+
+    def gradient(self, gradient: Tensor) -> Tensor:
+        """Change the gradient [members, size] before the update. It may work in place."""
+        return gradient
 
     def decay(self, w: Tensor, update: Update) -> Tensor:
         """Change the stored weights before the gradient is applied. It may work in place."""

@@ -9,7 +9,7 @@ from regmodels.models.layered import HIDDEN_UNITS
 from regmodels.models.network import Mode, Site
 from regmodels.randomness import Rng
 from regmodels.regularizers.base import Regularizer, Step, per_member
-from regmodels.settings import Cost, Need, Role, Span, is_on, setting
+from regmodels.settings import FLOATS, Cost, Need, Role, Span, is_on, setting
 
 
 def drop(x: Tensor, rate: Tensor, rng: Rng, like: Tensor | None = None) -> Tensor:
@@ -56,6 +56,7 @@ class InputDropout(Regularizer):
         advice="When inputs are redundant, as pixels are.",
         cost=Cost.SLIGHT,
         source="Srivastava et al., 2014",
+        requires=(FLOATS,),
     )
 
     def features(self, x: Tensor, rng: Rng) -> Tensor:

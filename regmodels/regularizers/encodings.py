@@ -9,7 +9,7 @@ from torch import Tensor
 from regmodels.features.pursuit import learn_dictionary, pursue
 from regmodels.randomness import Rng
 from regmodels.regularizers.base import ALWAYS, Regularizer, Setup, per_member, state
-from regmodels.settings import MLP, Cost, Span, setting
+from regmodels.settings import IN_MEMORY, MLP, Cost, Span, setting
 
 
 def _expand(members: Tensor, shared: Tensor) -> Tensor:
@@ -32,6 +32,7 @@ class FeatureFraction(Regularizer):
         formula="the other inputs are 0; each member of an ensemble draws its own",
         advice="With a fixed `ensemble_size` of 4 or more, and many redundant columns.",
         source="Ho, 1998",
+        requires=(IN_MEMORY,),
     )
     seen: Tensor = state()
 
@@ -58,6 +59,7 @@ class Pca(Regularizer):
         advice="With many correlated inputs and few labels.",
         source="Goodfellow et al., 2016, 7.6",
         reads_rows=True,
+        requires=(IN_MEMORY,),
     )
     mean: Tensor = state()  # [members, 1, inputs]
     basis: Tensor = state()  # [members, inputs, components], zero beyond a member's own
@@ -89,7 +91,7 @@ class Omp(Regularizer):
         kind=int,
         at_least=1,
         search=Span(2, 12, log=True),
-        requires=(MLP,),
+        requires=(MLP, IN_MEMORY),
         formula="argmin ‖x − h·D‖² with at most k of h not 0, by orthogonal matching pursuit; "
         "D has an atom for each input",
         advice="On signals that are sums of a few patterns, with many unlabelled rows.",

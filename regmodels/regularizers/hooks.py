@@ -48,7 +48,7 @@ class Hooks:
         like: Tensor,
         rng: type[Rng] = Rng,
     ) -> None:
-        self._rng, self._device, self._seeds = rng, like.device, list(seeds)
+        self._rng, self._device, self._seeds, self._layout = rng, like.device, list(seeds), layout
         self._network_rngs: dict[str, Rng] = {}
         places = places_of(network.hidden_layers, layout)
         self._index(
@@ -80,7 +80,8 @@ class Hooks:
         """Fill in the regularizers' state, for training."""
         started = []
         for bound in self.bound:
-            setup = Setup(data, params, steps, bound.place, tensors.get(bound.place, weights))
+            here = tensors.get(bound.place, weights)
+            setup = Setup(data, params, steps, bound.place, here, self._layout)
             if regularizer := bound.regularizer.start(setup, bound.rng.at(0)):
                 started.append(dataclasses.replace(bound, regularizer=regularizer))
         self._index(started)
@@ -139,6 +140,11 @@ class Hooks:
             yield bound.regularizer.penalty(
                 dataclasses.replace(step, here=here), bound.rng.at(run.step)
             )
+
+    def gradient(self, gradient: Tensor) -> Tensor:
+        for bound in self._by_hook["gradient"]:
+            gradient = bound.regularizer.gradient(gradient)
+        return gradient
 
     def adjust(
         self, hook: str, weights: Tensor, tensors: Tensors, update: Callable[[str], Update]

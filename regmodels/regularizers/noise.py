@@ -10,7 +10,7 @@ from regmodels.models.layered import HIDDEN_UNITS
 from regmodels.models.network import Site
 from regmodels.randomness import Rng
 from regmodels.regularizers.base import Batch, Regularizer, Setup, per_member, state
-from regmodels.settings import CLASSES, Span, setting
+from regmodels.settings import CLASSES, FLOATS, INDEXED, Span, setting
 from regmodels.tasks import Task
 
 
@@ -28,6 +28,7 @@ class InputNoise(Regularizer):
         formula="x + N(0, σ²)",
         advice="When inputs are measurements. On a linear model it is ridge with α = σ².",
         source="Bishop, 1995",
+        requires=(FLOATS,),
     )
 
     def batch(self, batch: Batch, rng: Rng) -> Batch:
@@ -82,6 +83,7 @@ class LabelCorruption(Regularizer):
         source="Zhang et al., 2017",
         reads_rows=True,
         by_name_only=True,
+        requires=(INDEXED,),
     )
     labels: Tensor = state()  # [members, training rows, ...]
     task: Task = state()

@@ -7,6 +7,7 @@ from regmodels.regularizers import (
     balance,
     dropout,
     encodings,
+    fine_tuning,
     noise,
     smoothness,
     sparsity,
@@ -15,6 +16,8 @@ from regmodels.regularizers import (
 from regmodels.regularizers.base import Regularizer
 
 REGULARIZERS: tuple[type[Regularizer], ...] = (
+    fine_tuning.LayerwiseDecay,
+    fine_tuning.GradientClipping,
     averaging.Lookahead,
     weights.WeightDecay,
     weights.L2,
@@ -45,6 +48,7 @@ REGULARIZERS: tuple[type[Regularizer], ...] = (
     dropout.GaussianDropout,
     dropout.FastDropout,
     dropout.DropConnect,
+    fine_tuning.Mixout,
     dropout.DropoutBoosting,
     dropout.DropoutBoostingLoss,
     dropout.StochasticDepth,

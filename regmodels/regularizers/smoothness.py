@@ -11,7 +11,7 @@ from regmodels.models.network import Mode
 from regmodels.randomness import Rng
 from regmodels.regularizers.auxiliary import sample_inputs
 from regmodels.regularizers.base import Regularizer, Setup, Step, per_member, row_means, state
-from regmodels.settings import Cost, Role, Span, is_on, read, setting
+from regmodels.settings import FLOATS, IN_MEMORY, Cost, Role, Span, is_on, read, setting
 
 
 def _input_gradient(step: Step, differentiable: bool) -> Tensor:
@@ -33,6 +33,7 @@ class Adversarial(Regularizer):
         cost=Cost.HIGH,
         source="Goodfellow, Shlens and Szegedy, 2015",
         passes=2,
+        requires=(FLOATS,),
     )
 
     def penalty(self, step: Step, rng: Rng) -> Tensor:
@@ -58,6 +59,7 @@ class Vat(Regularizer):
         source="Miyato et al., 2018",
         reads_rows=True,
         passes=2.5,
+        requires=(FLOATS,),
     )
     vat_radius: Tensor = setting(
         "Euclidean length of the virtual adversarial change",
@@ -109,6 +111,7 @@ class DoubleBackprop(Regularizer):
         cost=Cost.HIGH,
         source="Drucker and LeCun, 1992",
         passes=2,
+        requires=(FLOATS,),
     )
 
     def penalty(self, step: Step, rng: Rng) -> Tensor:
@@ -135,6 +138,7 @@ class TangentProp(Regularizer):
         source="Simard et al., 1992; Rifai et al., 2011",
         reads_rows=True,
         passes=5,
+        requires=(IN_MEMORY,),
     )
     learned: _LearnedTangents | None = state()
 

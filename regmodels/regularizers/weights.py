@@ -19,7 +19,7 @@ from regmodels.regularizers.base import (
     per_member,
     state,
 )
-from regmodels.settings import Cost, Requirement, Role, Span, is_on, setting
+from regmodels.settings import IN_MEMORY, Cost, Requirement, Role, Span, is_on, setting
 
 
 @dataclass(frozen=True, eq=False)
@@ -151,6 +151,7 @@ class Tie(Regularizer):
         advice="With few rows, and a model of a related task with the same columns.",
         source="Lasserre et al., 2006",
         by_name_only=True,
+        requires=(IN_MEMORY,),
     )
     tie_to: str | None = setting(
         f"A saved model's folder, or `{TOWERS}` for a second tower on the auxiliary targets",

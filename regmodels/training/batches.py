@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from regmodels.data import FoldRanges
-from regmodels.randomness import Rng
+from regmodels.randomness import Rng, derive
 from regmodels.settings import Role, read, setting
 from regmodels.training.ensembles import Ensembling
 from regmodels.training.member import Member
@@ -38,6 +38,7 @@ class Batches:
     shuffles: Tensor  # [shuffles, rows]
     shuffle_of: Tensor  # [members]
     bounds: Sequence[int]  # Where in a shuffle each batch starts, and where the last one ends.
+    seed: int = 0  # The first member's for this epoch, for a dataset's own random draws.
 
     def __len__(self) -> int:
         return len(self.bounds) - 1
@@ -64,7 +65,7 @@ class BatchOrder:
         own = [(m.seed, read(Ensembling, m.params).bagging, m.fold) for m in members]
         distinct = {key: place for place, key in enumerate(sorted(set(own)))}
         seeds, bagged, fold_of = (list(column) for column in zip(*distinct, strict=True))
-        self._rng = Rng(seeds, "batch order", device)
+        self._rng, self._seed = Rng(seeds, "batch order", device), seeds[0]
         self._shuffle_of = torch.tensor([distinct[key] for key in own], device=device)
         self._samples = None
         if any(bagged) or folds:
@@ -109,5 +110,7 @@ class BatchOrder:
         while start < stop:
             epoch, first = divmod(start, self.steps_per_epoch)
             bounds = self._bounds[first : first + stop - start + 1]
-            yield Batches(self._shuffles(epoch), self._shuffle_of, bounds)
+            yield Batches(
+                self._shuffles(epoch), self._shuffle_of, bounds, derive(self._seed, epoch)
+            )
             start += len(bounds) - 1

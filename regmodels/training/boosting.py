@@ -30,7 +30,8 @@ def boost(builder: ModelBuilder, states: Sequence[FitState]) -> None:
         for state in pending:
             seeds = [member.seed for member in state.members]
             kept = state.collect(seeds, [next(results) for _ in seeds], state.patience)
-            new = [member.stages for member in kept if not member.is_snapshot]
+            # These are copied, since they are scaled in place below.
+            new = [(member.stages[0].clone(),) for member in kept if not member.is_snapshot]
             chains = [
                 replace(m, stages=m.stages + last)
                 for m, last in zip(state.members, new, strict=False)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from regmodels.randomness import derive
-from regmodels.settings import Cost, Role, read, setting
+from regmodels.settings import INDEXED, Cost, Role, read, setting
 from regmodels.training.member import Member
 
 
@@ -32,6 +32,7 @@ class Ensembling:
         advice="With a fixed `ensemble_size` of 8 or more, when the members err alike.",
         cost=Cost.SLIGHT,
         source="Breiman, 1996",
+        requires=(INDEXED,),
     )
     snapshots: int = setting(
         "Cycles of the learning rate, each of which adds its last weights to the ensemble",

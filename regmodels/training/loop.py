@@ -2,76 +2,146 @@
 
 import heapq
 import itertools
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from regmodels.data import Data
 from regmodels.models.network import Network
 from regmodels.settings import read
+from regmodels.training.assembly import History
 from regmodels.training.batches import BatchOrder
-from regmodels.training.ensembles import Snapshots
+from regmodels.training.ensembles import Ensembling, Snapshots
 from regmodels.training.halving import Halving
 from regmodels.training.member import Member, TrainingResult
 from regmodels.training.stack import Stack
 from regmodels.training.steppers import stepper_for
 from regmodels.training.stopping import EarlyStopping, Stopper
+from regmodels.training.watch import CURRENT
 
 
 def train_stack(
     network: Network, data: Data, members: Sequence[Member], halving: Halving | None = None
 ) -> list[TrainingResult]:
-    """Train members that agree in every shape setting."""
-    if len(members) > 1 and network.stacking_error:
-        return [train_stack(network, data, [member], halving)[0] for member in members]
-    folds = data.folds[0] if data.folds else None
-    order = BatchOrder(members, len(data.train), data.train.x.device, folds, data.train.weight)
-    eval_every = read(EarlyStopping, members[0].params).eval_every or order.steps_per_epoch
-    horizon = members[0].horizon or order.steps
-    stack = Stack(network, data, members, horizon)
-    state = stack.hooks.saved()
-    stopper = Stopper(members, stack.evaluated(), order.steps)
-    snapshots = Snapshots(members, horizon)
+    """Train members that agree in every shape setting, in as few stacks as they allow."""
+    stacks: dict[object, list[int]] = defaultdict(list)
+    for number, member in enumerate(members):
+        # A stream's batches differ in shape, so only members that see the same rows share a stack.
+        rows = (member.seed, read(Ensembling, member.params).bagging)
+        is_alone = len(members) > 1 and network.stacking_error
+        stacks[number if is_alone else rows if data.train.is_streamed else None].append(number)
+    results: dict[int, TrainingResult] = {}
+    for numbers in stacks.values():
+        trained = _train_watched(network, data, [members[n] for n in numbers], halving)
+        results |= zip(numbers, trained, strict=True)
+    return [results[number] for number in range(len(members))]
 
-    training = list(range(len(members)))
-    stepper, evaluated_at, curves = stepper_for(stack), [], []
-    # The stepper runs undisturbed up to the next evaluation or snapshot.
-    pauses = heapq.merge(
-        range(eval_every, order.steps, eval_every), sorted({*stopper.last_steps, *snapshots.due})
-    )
-    for done, _ in itertools.groupby(pauses):
-        for batches in order.between(stack.steps_done, done):
-            stepper.advance(batches)
-        snapshots.take(done, training, stack.evaluated)
-        if done % eval_every and done not in stopper.last_steps:
-            continue
 
-        weights, validation_loss = stack.evaluated(), stepper.validation_loss()
-        evaluated_at.append(done)
-        curves.append(np.full((2, len(members)), np.nan))
-        curves[-1][:, training] = stack.pop_train_loss(), validation_loss
-
-        stopper.observe(training, validation_loss, weights, done)
-        if halving:
-            stopper.prune(training, halving, done / order.steps_per_epoch)
-        if not (remaining := stopper.still_training(training)):
-            break
-        if len(remaining) < len(training):
-            del stepper  # This frees its gradient before the stack copies its tensors.
-            training = [training[position] for position in remaining]
-            stack.keep(remaining)
-            order.keep(remaining)
-            stepper = stepper_for(stack)
-
-    steps = np.array(evaluated_at)
-    return [
-        TrainingResult(
-            stopper.checkpoints[member],
-            snapshots.taken[member],
-            {name: x[member] for name, x in state.items()},
-            steps,
-            steps / order.steps_per_epoch,
-            *losses,
+def _train_watched(
+    network: Network, data: Data, members: Sequence[Member], halving: Halving | None
+) -> list[TrainingResult]:
+    if (watch := CURRENT.get()) is None:
+        return _Training(network, data, members, halving).run()
+    results, state = watch.begin()
+    if results is None:
+        training = _Training(network, data, members, halving)
+        if state:
+            training.restore(state)
+        watch.finish(
+            results := training.run(lambda: watch.note(training.histories, training.state))
         )
-        for member, losses in enumerate(np.stack(curves).T)
-    ]
+    return results
+
+
+class _Training:
+    def __init__(
+        self, network: Network, data: Data, members: Sequence[Member], halving: Halving | None
+    ) -> None:
+        folds, train = data.folds[0] if data.folds else None, data.train
+        self._members, self._halving = members, halving
+        self._order = order = BatchOrder(members, len(train), train.x.device, folds, train.weight)
+        horizon = members[0].horizon or order.steps
+        self._stack = Stack(network, data, members, horizon)
+        self._lasting = self._stack.hooks.saved()
+        self._stopper = Stopper(members, self._stack.evaluated(), order.steps)
+        self._snapshots = Snapshots(members, horizon)
+        self._training = list(range(len(members)))
+        self._evaluated_at: list[int] = []
+        self._curves: list[NDArray[np.float64]] = []  # For each evaluation, [2, members].
+
+    def run(self, after_steps: Callable[[], None] = lambda: None) -> list[TrainingResult]:
+        stack, order, stopper = self._stack, self._order, self._stopper
+        every = read(EarlyStopping, self._members[0].params).eval_every or order.steps_per_epoch
+        # The stepper runs undisturbed up to the next evaluation or snapshot.
+        pauses = heapq.merge(
+            range(every, order.steps, every), sorted({*stopper.last_steps, *self._snapshots.due})
+        )
+        stepper, stack.after_steps = stepper_for(stack), after_steps
+        # A state is saved right after a step, so an evaluation at that step is still to come.
+        for done in (done for done, _ in itertools.groupby(pauses) if done >= stack.steps_done):
+            for batches in order.between(stack.steps_done, done):
+                stepper.advance(batches)
+            self._snapshots.take(done, self._training, stack.evaluated)
+            if done % every and done not in stopper.last_steps:
+                continue
+            self._observe(stepper.validation_loss(), done)
+            if not (remaining := stopper.still_training(self._training)):
+                break
+            if len(remaining) < len(self._training):
+                del stepper  # This frees its gradient before the stack copies its tensors.
+                self._keep(remaining)
+                stepper = stepper_for(stack)
+        stack.after_steps = lambda: None  # It refers to this object, which would then live on.
+        return self._results()
+
+    def _observe(self, validation_loss: NDArray[np.floating], done: int) -> None:
+        self._evaluated_at.append(done)
+        self._curves.append(np.full((2, len(self._members)), np.nan))
+        self._curves[-1][:, self._training] = self._stack.pop_train_loss(), validation_loss
+        self._stopper.observe(self._training, validation_loss, self._stack.evaluated(), done)
+        if self._halving:
+            self._stopper.prune(self._training, self._halving, done / self._order.steps_per_epoch)
+
+    def _keep(self, positions: list[int]) -> None:
+        self._training = [self._training[position] for position in positions]
+        self._stack.keep(positions)
+        self._order.keep(positions)
+
+    def _results(self) -> list[TrainingResult]:
+        steps = np.array(self._evaluated_at)
+        return [
+            TrainingResult(
+                self._stopper.checkpoints[member],
+                self._snapshots.taken[member],
+                {name: x[member] for name, x in self._lasting.items()},
+                steps,
+                steps / self._order.steps_per_epoch,
+                *losses,
+            )
+            for member, losses in enumerate(np.stack(self._curves).T)
+        ]
+
+    def histories(self) -> dict[int, History]:
+        """Return the curves so far of each recipe whose first member is in this stack."""
+        epochs = np.array(self._evaluated_at) / self._order.steps_per_epoch
+        each = np.stack(self._curves).T if self._curves else ()
+        return {
+            recipe: History(epochs, train, validation, kept=len(epochs) - 1)
+            for member, (train, validation) in zip(self._members, each, strict=False)
+            for recipe in member.judged_for
+        }
+
+    def state(self) -> list[Any]:
+        stopping = {name: x for name, x in vars(self._stopper).items() if name != "_members"}
+        records = self._evaluated_at, self._curves, self._snapshots.taken
+        return [self._training, self._stack.state(), stopping, records]
+
+    def restore(self, state: list[Any]) -> None:
+        training, stack, stopping, records = state
+        self._keep(training)
+        self._stack.restore(stack)
+        vars(self._stopper).update(stopping)
+        self._evaluated_at, self._curves, self._snapshots.taken = records

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from regmodels.settings import Need, Params, Role, Span, read, setting
+from regmodels.settings import Cost, Need, Params, Role, Span, read, setting
 from regmodels.torch_internals import adam_direction
 from regmodels.training.ensembles import Ensembling
 
@@ -50,6 +50,22 @@ class OptimizerSettings:
     )
 
 
+@dataclass(frozen=True)
+class Warmup:
+    warmup: float = setting(
+        "Share of `max_epochs` over which the learning rate rises from 0",
+        off=0.0,
+        at_least=0.0,
+        at_most=1.0,
+        search=Span(0.0, 0.5),
+        formula="the scheduled rate times min(1, t/T), in step t of T that warm up",
+        advice="In transformers, and in fine-tuning with a new output layer.",
+        cost=Cost.SLIGHT,
+        source="Goyal et al., 2017",
+        by_name_only=True,
+    )
+
+
 class Optimizer(ABC):
     """Updates `weights` [members, size]. Every tensor attribute leads with the member axis."""
 
@@ -58,16 +74,20 @@ class Optimizer(ABC):
         self._cosine = read(OptimizerSettings, params[0]).schedule == "cosine"
         cycles = [read(Ensembling, each).snapshots for each in params]
         self._cycles = torch.tensor(cycles, device=weights.device) if max(cycles) > 1 else None
+        warmups = [read(Warmup, each).warmup for each in params]
+        self._warmup = weights.new_tensor(warmups) if any(warmups) else None
 
     def rates_over(self, steps: range, horizon: int) -> Tensor:
         """Return the learning rates [steps, members], for schedules that span `horizon` steps."""
         shares = [(1 + math.cos(math.pi * n / horizon)) / 2 if self._cosine else 1 for n in steps]
         lr = self._lr.new_tensor(shares)[:, None] * self._lr
-        if self._cycles is None:
-            return lr
         numbers = torch.arange(steps.start, steps.stop, device=lr.device)[:, None]
-        progress = (numbers * self._cycles % horizon).to(lr) / horizon
-        return torch.where(self._cycles > 1, self._lr * (1 + (math.pi * progress).cos()) / 2, lr)
+        if self._cycles is not None:
+            progress = (numbers * self._cycles % horizon).to(lr) / horizon
+            lr = torch.where(self._cycles > 1, self._lr * (1 + (math.pi * progress).cos()) / 2, lr)
+        if self._warmup is not None:
+            lr = lr * ((numbers + 1) / (self._warmup * horizon)).clamp_(max=1)
+        return lr
 
     def count(self, steps: int) -> None:  # noqa: B027
         """Note that the weights have been updated so many more times."""

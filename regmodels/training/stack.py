@@ -1,7 +1,9 @@
 """The state of the members that are still training. A stepper advances it."""
 
+import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from regmodels.data import Data
+from regmodels.inputs import for_members
 from regmodels.models.layout import Layout, Tensors
 from regmodels.models.network import Mode, Network
 from regmodels.models.precision import Precision
@@ -16,7 +19,8 @@ from regmodels.randomness import derive
 from regmodels.regularizers.base import Batch, Update
 from regmodels.regularizers.hooks import HookedPass, Hooks, extra_slots
 from regmodels.settings import read
-from regmodels.training.batches import Batching
+from regmodels.streams import StreamedRows
+from regmodels.training.batches import Batches, Batching
 from regmodels.training.member import Member
 from regmodels.training.optimizer import make_optimizer
 
@@ -34,6 +38,8 @@ class Stack:
         self.network, self.data, self.horizon, self.steps_done = network, data, horizon, 0
         params, seeds = [member.params for member in members], [member.seed for member in members]
         self.uses_bfloat16 = read(Precision, params[0]).uses_bfloat16
+        self._shared_seed = seeds[0] if data.train.is_streamed else None
+        self.after_steps: Callable[[], None] = lambda: None
         self._folds = [member.fold for member in members]
         self.largest_batch = min(read(Batching, params[0]).batch_size + 1, len(data.train))
         slots = network.slots(data.input_shape, data.outputs)
@@ -73,17 +79,26 @@ class Stack:
         self.optimizer.keep(members)
         self.hooks.keep(members)
 
-    def batch(self, indices: Tensor) -> Batch:
-        """Gather the training rows at `indices` [members, batch], and run the `batch` hooks."""
-        train, flat = self.data.train, indices.flatten()
-        x = train.x.index_select(0, flat).unflatten(0, indices.shape)
-        y = self.data.targets(train.y.index_select(0, flat).unflatten(0, indices.shape))
-        return self.hooks.batch(Batch(x, y, indices), self.steps_done)
+    def load(self, batches: Batches) -> Iterator[Batch]:
+        """Yield the training rows of each step. Members on a stream all see the same ones."""
+        train, targets = self.data.train, self.data.targets
+        if isinstance(train, StreamedRows):
+            loaded = train.load(batches.seed, batches.shuffles[0].cpu(), batches.bounds)
+            for indices, (x, y) in zip(batches, loaded, strict=True):
+                yield Batch(
+                    for_members(x, self.weights), targets(y.expand(len(indices), *y.shape)), indices
+                )
+            return
+        for indices in batches:
+            x, y = (own.index_select(0, indices.flatten()) for own in (train.x, train.y))
+            yield Batch(
+                x.unflatten(0, indices.shape), targets(y.unflatten(0, indices.shape)), indices
+            )
 
     def training_pass(self, tensors: Tensors, mode: Mode = Mode.TRAIN) -> HookedPass:
         """Start a forward pass with the current step's random draws, in training's precision."""
         run = HookedPass(tensors, mode, self.hooks, self.steps_done)
-        run.uses_bfloat16 = self.uses_bfloat16
+        run.uses_bfloat16, run.seed = self.uses_bfloat16, self._shared_seed
         return run
 
     def forward(self, x: Tensor, run: HookedPass) -> Tensor:
@@ -102,7 +117,7 @@ class Stack:
             return Update(self.steps_done, lr, lambda: step_sizes()[place])
 
         self.hooks.adjust("decay", self.weights, self.tensors, update_at)
-        self.optimizer.apply(self.weights, gradient, lr)
+        self.optimizer.apply(self.weights, self.hooks.gradient(gradient), lr)
         self.hooks.adjust("project", self.weights, self.tensors, update_at)
 
     def record(self, loss: Tensor, rows: int, steps: int = 1) -> None:
@@ -110,6 +125,19 @@ class Stack:
         self._loss_sum.add_(loss, alpha=rows)
         self._rows_seen += rows
         self.steps_done += steps
+        self.after_steps()
+
+    def state(self) -> list[Any]:
+        """Return all that training has changed."""
+        counts = self.steps_done, self._loss_sum, self._rows_seen
+        return [self.weights, vars(self.optimizer), [b.state for b in self.hooks.bound], counts]
+
+    def restore(self, state: list[Any]) -> None:
+        weights, optimizer, regularizers, (self.steps_done, self._loss_sum, self._rows_seen) = state
+        self.weights.copy_(weights)
+        vars(self.optimizer).update(optimizer)
+        for bound, own in zip(self.hooks.bound, regularizers, strict=True):
+            bound.regularizer = dataclasses.replace(bound.regularizer, **own)
 
     def pop_train_loss(self) -> NDArray[np.floating]:
         """Return each member's mean training loss since the last call, without penalties."""
@@ -133,11 +161,17 @@ class Stack:
         """Return the mean loss [members] of the evaluated weights, each on its own fold."""
         data, rows, weights = self.data, self.data.validation, self.evaluated()
         run = HookedPass(self._network_layout.views(weights), Mode.EVALUATE, self.hooks)
+        at_once = self.network.rows_at_once(data.input_shape)
+        if isinstance(rows, StreamedRows):
+            each = (
+                (for_members(x, weights), data.targets(y[None])) for x, y in rows.parts(at_once)
+            )
+            sums = [data.task.losses(self.forward(x, run), y).sum(1) for x, y in each]
+            return torch.stack(sums).sum(0) / len(rows)
         folds = data.folds[1] if data.folds else None
         counts = folds.counts[self._folds] if folds else rows.y.new_full((1,), len(rows))
         longest = int(folds.counts.max()) if folds else len(rows)
         total, counted = weights.new_zeros(len(weights)), weights.new_zeros(len(counts))
-        at_once = self.network.rows_at_once(data.input_shape)
         for positions in torch.arange(longest, device=total.device).split(at_once):
             indices = folds.indices(self._folds, positions) if folds else positions.unsqueeze(0)
             x = rows.x[indices].expand(len(weights), -1, *data.input_shape)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from regmodels.settings import Cost, Role, is_on, setting
+from regmodels.settings import INDEXED, Cost, Role, is_on, setting
 from regmodels.training.halving import Halving
 from regmodels.training.member import Checkpoint, Member
 
@@ -50,6 +50,7 @@ class EarlyStopping:
         cost=Cost.TRAININGS,
         source="Goodfellow et al., 2016, algorithms 7.2 and 7.3",
         reads_rows=True,
+        requires=(INDEXED,),
     )
 
 

@@ -1,12 +1,27 @@
 """What a sweep optimizes: its metrics, their directions and their limits."""
 
 import itertools
+import re
 from collections.abc import Mapping, Sequence
 
 from regmodels.tasks import Metric, Task
 from sweeps.errors import BadKey, listing
-from sweeps.records import COSTS, Goal
-from sweeps.spec.schema import SearchSpec
+from sweeps.records import COSTS, Direction, Goal
+from sweeps.spec.schema import CompareSpec, SearchSpec
+
+_BETTER_LOW = {"loss", "error", "err", "mse", "rmse", "mae", "nll", "perplexity", "ppl", "wer"}
+_BETTER_HIGH = {
+    "acc",
+    "accuracy",
+    "auc",
+    "f1",
+    "r2",
+    "precision",
+    "recall",
+    "bleu",
+    "iou",
+    "reward",
+}
 
 
 def goals_of(search: SearchSpec, known: Mapping[str, Metric]) -> list[Goal]:
@@ -28,6 +43,24 @@ def goals_of(search: SearchSpec, known: Mapping[str, Metric]) -> list[Goal]:
         )
         for name, asked in itertools.zip_longest(names, search.direction or ())
     ]
+
+
+def judged_goal(compare: CompareSpec | None, goals: Sequence[Goal]) -> Goal | None:
+    """Read `compare.metric`. Its direction follows from a usual name, or else from the search's."""
+    if compare is None or compare.metric is None:
+        if compare and compare.direction:
+            raise BadKey("compare.direction", "needs compare.metric. Remove it.")
+        return None
+    if compare.metric in (goal.metric for goal in goals):
+        raise BadKey("compare.metric", "it steers the search already. Name a score of other rows.")
+    usual = usual_direction(compare.metric)
+    return Goal(metric=compare.metric, direction=compare.direction or usual or goals[0].direction)
+
+
+def usual_direction(metric: str) -> Direction | None:
+    """Tell from a word in a metric's name whether it is better high or low."""
+    words = set(re.split(r"[\W_]+", metric.lower()))
+    return "min" if words & _BETTER_LOW else "max" if words & _BETTER_HIGH else None
 
 
 def check_metrics(goals: Sequence[Goal], task: Task) -> None:

@@ -65,12 +65,12 @@ class Result:
         """A row for each arm but the baseline: its gain, from `low` to `high`, and its verdict."""
         import pandas as pd
 
-        effects = arm_objects(self._sweep)[1:]
+        effects, judged = arm_objects(self._sweep)[1:], self._sweep.header.judged.metric
         also = list(dict.fromkeys(metric for e in effects for metric in e.get("also", {})))
         rows = [
             (
                 e["arm"],
-                e["test"].get(self.metric),
+                e["test"].get(judged),
                 e["gain"],
                 *(e["interval"] or (None, None)),
                 e["verdict"],
@@ -81,7 +81,16 @@ class Result:
             )
             for e in effects
         ]
-        names = ["arm", f"test_{self.metric}", "gain", "low", "high", "verdict", "state", "params"]
+        names = [
+            "arm",
+            f"test_{self.metric}" if judged == self.metric else judged,
+            "gain",
+            "low",
+            "high",
+            "verdict",
+            "state",
+            "params",
+        ]
         return pd.DataFrame(rows, columns=[*names, "negligible", *(f"gain_{x}" for x in also)])
 
     def predict(
@@ -97,6 +106,7 @@ class Result:
         The columns are those to `keep`, `prediction`, and then each class's probability.
         `overrides` say how to read a file, such as "data.encoding=cp1252". The positive class is
         predicted from the probability `threshold` on.
+        After a sweep of a `Dataset`, `rows` is a dataset, a list of items, or one batch's inputs.
         Rows that are unlike the training rows give a `sweeps.DataWarning`.
         """
         model, keep = self._sweep.model(), [keep] if isinstance(keep, str) else keep
@@ -111,6 +121,12 @@ class Result:
         import pandas as pd
 
         return pd.read_parquet(self._sweep.rows_file())
+
+    @property
+    def files(self) -> Path | None:
+        """The folder with what a script's or a function's recommended trial wrote, if anything."""
+        conclusion = self._sweep.conclusion
+        return self._sweep.folder.files if conclusion and conclusion.files else None
 
     def settings(self) -> str:
         """Return a sweep file that trains only the recommended settings."""

@@ -1,7 +1,8 @@
 """What the driver sends to a worker, and what comes back."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from regmodels import Recipe
@@ -13,6 +14,18 @@ from sweeps.records import Outcome
 CURVE_POINTS = 40
 
 Purpose = Literal["search", "final", "confirm", "keep", "blend", "retrain"]
+
+
+@dataclass(frozen=True)
+class Interim:
+    """What a long pack sends while it runs."""
+
+    outcomes: Mapping[int, Outcome]  # Pending ones with their curves so far, by place in the pack.
+    saved: bytes | None = None  # A checkpoint, from which the pack can go on.
+
+
+def _unheard(interim: Interim) -> None:
+    """Nobody follows this pack."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +44,9 @@ class Pack:
     fold: int = 0  # Which of the split's scored folds is held out.
     deaths: int = 0  # How many workers have died while they had it.
     halving: Halving | None = None  # It has judged nothing yet, so a worker takes a copy.
+    saved: bytes | None = field(default=None, repr=False)  # Its latest checkpoint.
+    save_every: float = math.inf  # In seconds.
+    tell: Callable[[Interim], None] = _unheard  # The executor sets it where the pack runs.
 
     @property
     def label(self) -> str:
@@ -44,7 +60,11 @@ class Pack:
     def _part(self, part: slice) -> "Pack":
         halving = self.halving and replace(self.halving, groups=self.halving.groups[part])
         return replace(
-            self, numbers=self.numbers[part], recipes=self.recipes[part], halving=halving
+            self,
+            numbers=self.numbers[part],
+            recipes=self.recipes[part],
+            halving=halving,
+            saved=None,
         )
 
 
@@ -54,6 +74,7 @@ class PackResult:
     predictions: Sequence[Predictions | None]  # For the test rows, one for each outcome.
     weights: bytes | None = None  # The best recipe's, as safetensors.
     worker: str | None = None  # Where it ran.
+    is_hopeless: bool = False  # It failed in a way in which every trial would.
 
 
 def with_rungs(outcome: Outcome, halving: Halving, recipe: int) -> Outcome:

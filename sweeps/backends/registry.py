@@ -2,6 +2,7 @@
 
 from sweeps.backends.base import Backend, Description
 from sweeps.backends.function.backend import FunctionBackend
+from sweeps.backends.function.command import CommandBackend
 from sweeps.backends.networks.backend import NetworksBackend
 from sweeps.errors import BadKey
 from sweeps.records import Header
@@ -9,6 +10,7 @@ from sweeps.spec.schema import SweepSpec
 
 # The first whose key is in the sweep file is chosen. The last is the default.
 BACKENDS: tuple[Backend, ...] = (
+    CommandBackend(),
     FunctionBackend(),
     NetworksBackend(),
 )

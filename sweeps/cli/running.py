@@ -112,6 +112,10 @@ def init(
     from sweeps.spec.template import sweep_file
 
     trainer, given = make_plan(request).trainer, request.spec.data
+    if given and given.is_function:
+        raise BadInput(
+            f"{data}: init takes a table or images. For a project, see docs/own-code.md."
+        )
     if not (given and trainer.problem and (summary := trainer.subject.data)):
         raise BadInput(f"{data} has no `data` to write a sweep file for.")
     sources = locate(given, request.paths)

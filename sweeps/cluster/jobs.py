@@ -55,10 +55,15 @@ class Jobs:
             )
 
     def start(
-        self, words: Sequence[str], name: str | None = None, files: Path | None = None
+        self,
+        words: Sequence[str],
+        name: str | None = None,
+        files: Path | None = None,
+        pip: Sequence[str] = (),
     ) -> str:
         """Run `regsweep head WORDS` on the head, with this machine's copy of the code."""
         shipped = {"py_modules": [*map(str, own_packages())], "env_vars": _JOB_VARIABLES}
+        shipped |= {"pip": [*pip]} if pip else {}
         with self._explaining_errors():
             return self._client.submit_job(
                 entrypoint=f"exec python -P -m sweeps head {shlex.join(words)}",

@@ -15,10 +15,11 @@ from sweeps.records import Code, Record
 from sweeps.spec.paths import Paths, is_uri
 from sweeps.spec.request import Origin, Request
 from sweeps.spec.schema import SweepSpec
+from sweeps.usercode import archive
 
 # Ray's limit is 100 MiB, with the request and the zip file's own entries.
 UPLOAD_BYTES = 99 << 20
-_REQUEST, _FILES = "request.json", "files.zip"
+_REQUEST, _FILES, _PROJECT = "request.json", "files.zip", "project.zip"
 
 
 class _Manifest(Record):
@@ -31,7 +32,7 @@ class _Manifest(Record):
 
 def files_of(request: Request) -> dict[str, tuple[str, Path]]:
     """Map each local path, as the sweep file writes it, to its key and its resolved path."""
-    if (spec := request.spec).data is None:
+    if (spec := request.spec).data is None or spec.data.is_function:
         return {}
     tied = {**(spec.params or {}), **spec.overrides}.get("tie_to")
     written: list[tuple[str, object]] = [("data.source", spec.data.source)]
@@ -46,8 +47,8 @@ def files_of(request: Request) -> dict[str, tuple[str, Path]]:
     }
 
 
-def check_size(files: Mapping[str, tuple[str, Path]]) -> None:
-    total = 0
+def check_size(files: Mapping[str, tuple[str, Path]], total: int = 0) -> None:
+    """Refuse files that are too large to upload beside `total` other bytes."""
     for written, (key, path) in files.items():
         if (
             total := total + sum(file.stat().st_size for file in _files_under(path))
@@ -68,6 +69,8 @@ def pack(request: Request, folder: Path) -> None:
             names[written] = f"{hashlib.sha256(written.encode()).hexdigest()[:12]}/{path.name}"
             for file in _files_under(path):
                 files.write(file, Path(names[written], file.relative_to(path)))
+    if request.code and request.code.project:
+        (folder / _PROJECT).write_bytes(request.code.project)
     spec = request.spec.model_dump(mode="json", by_alias=True)
     manifest = _Manifest(
         spec=spec,
@@ -98,12 +101,20 @@ def unpack(folder: Path, scratch: Path, home: Home) -> Request:
             raise BadInput(
                 f"{manifest.label}: {written!r} is neither on your machine nor on the head."
             )
+    if (code := manifest.code) and (folder / _PROJECT).exists():
+        project = sweep.path / "inputs" / "project"
+        # A sweep that is running reads this copy, and will refuse the second driver.
+        if not (project.exists() and sweep.is_driven()):
+            shutil.rmtree(project, ignore_errors=True)
+            project.mkdir(parents=True)
+            archive.unpack((folder / _PROJECT).read_bytes(), project)
+        code = code.model_copy(update={"folder": str(project)})
     return Request(
         spec,
         Paths(Path.home(), copies),
         Origin(manifest.label, ()),
         manifest.command,
-        manifest.code,
+        code,
     )
 
 

@@ -19,6 +19,7 @@ from sweeps.spec.paths import is_uri
 from sweeps.spec.request import Request
 from sweeps.tracking.store import Store
 from sweeps.usercode.bundle import code_of
+from sweeps.usercode.project import packed, requirements_of
 
 Say = Callable[[str], None]
 
@@ -31,20 +32,25 @@ def submit(request: Request, remote: Remote, say: Say) -> Job:
             "or start another with --name."
         )
     with request.origin.named_in_errors():
-        request = dataclasses.replace(request, code=code_of(request))
+        if code := code_of(request):
+            project, notes = packed(Path(code.folder))
+            code = code.model_copy(update={"project": project})
+            for note in notes:
+                say(f"warning: {note}")
+        request, pip = dataclasses.replace(request, code=code), requirements_of(request)
     _validate(request, earlier is not None, say)
     again = request.command and request.command.replace("regsweep run", "regsweep submit", 1)
     request = dataclasses.replace(request, command=f"{again} {shlex.join(remote.flags)}")
     with tempfile.TemporaryDirectory() as folder:
         parcel.pack(request, Path(folder))
-        return remote.jobs.get(remote.jobs.start(["run"], name, Path(folder)))
+        return remote.jobs.get(remote.jobs.start(["run"], name, Path(folder), pip))
 
 
 def _validate(request: Request, was_submitted: bool, say: Say) -> None:
     """Check all that can be checked here. Data elsewhere is checked when the job starts."""
     spec, files = request.spec, parcel.files_of(request)
     with request.origin.named_in_errors():
-        parcel.check_size(files)
+        parcel.check_size(files, len((request.code and request.code.project) or b""))
         _check_tracking(spec.tracking.uri)
     absent = [written for written, (_, path) in files.items() if not path.exists()]
     on_the_head = [w for w in absent if was_submitted or Path(w).expanduser().is_absolute()]
@@ -52,7 +58,14 @@ def _validate(request: Request, was_submitted: bool, say: Say) -> None:
 
     # A function's libraries need only be on the cluster, so it is imported there.
     data = spec.data
-    elsewhere = on_the_head or not data or is_uri(data.source) or is_uri(data.test_source or "")
+    needs_more = not data or data.is_function or requirements_of(request)
+    elsewhere = (
+        on_the_head
+        or needs_more
+        or not data
+        or is_uri(data.source)
+        or is_uri(data.test_source or "")
+    )
     if elsewhere and absent == on_the_head:
         check_without_data(request)
         for written in absent:

@@ -90,7 +90,7 @@ def load_dataset(spec: DataSpec, sources: Sources, seed: int, uses: Uses | None 
             main = replace(main, rotations=[encoder.encode(each)[0] for each in rotations])
         if uses.blends:
             main = replace(main, blend_folds=_blend_folds(chosen[0], encoder.keys, spec, seed))
-        features, target = preprocessing.features, preprocessing.target
+        features, target = preprocessing.encoder, preprocessing.target
         ys = {"train": main.train.y, "validation": main.validation.y, "test": main.test.y}
         rows = {name: len(y) for name, y in ys.items()}
         total, labelled = len(source.table.cells), len(encoder.labelled)

@@ -61,7 +61,7 @@ def encode_new_rows(
         table = read_as_trained(path, trained, reading)
         with naming(rows):
             return _encode_table(table, trained, reading)
-    if not trained.features.takes_pictures and path.suffix.lower() != ".npz":
+    if not trained.encoder.takes_pictures and path.suffix.lower() != ".npz":
         raise BadInput(f"{rows}: this model was trained on a table, and takes no images.")
     array, files = read_unlabelled(path, shape)
     with naming(rows):
@@ -88,7 +88,7 @@ def read_as_trained(path: Path, trained: Preprocessing, reading: Reading) -> Tab
 
 def as_frame(table: Table, trained: Preprocessing) -> pd.DataFrame:
     """Return a file's cells as a frame that encodes alike, although it has no delimiter."""
-    cells, rules = table.cells.reset_index(drop=True), trained.features.parse_rules
+    cells, rules = table.cells.reset_index(drop=True), trained.encoder.parse_rules
     # Between commas, a point is a decimal point, whichever mark the training file had.
     if table.delimiter == "," and trained.habits.decimal == ",":
         for name in rules.expected.keys() & set(cells.columns):
@@ -98,7 +98,7 @@ def as_frame(table: Table, trained: Preprocessing) -> pd.DataFrame:
 
 
 def _encode_array(rows: NDArray[Any], trained: Preprocessing, reading: Reading) -> Encoded:
-    encoder = trained.features
+    encoder = trained.encoder
     if rows.ndim == 2 and not encoder.takes_pictures:
         return _encode_table(Table(pd.DataFrame(rows).add_prefix("c")), trained, reading)
     inputs = encoder.encode_array(rows)
@@ -106,7 +106,7 @@ def _encode_array(rows: NDArray[Any], trained: Preprocessing, reading: Reading) 
 
 
 def _encode_table(table: Table, trained: Preprocessing, reading: Reading) -> Encoded:
-    encoder, rules = trained.features, trained.features.parse_rules
+    encoder, rules = trained.encoder, trained.encoder.parse_rules
     cells = table.cells.rename(columns=lambda name: str(name).strip())
     needed = encoder.column_names or [*cells.columns]
     found = find_columns(needed, [*cells.columns])

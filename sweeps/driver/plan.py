@@ -7,12 +7,14 @@ import random
 import time
 import uuid
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 import psutil
 
 from regmodels import Recipe
 from sweeps import __version__
+from sweeps.analysis.goals import judged_goal
 from sweeps.backends.base import Trainer
 from sweeps.backends.registry import backend_for
 from sweeps.errors import BadInput, BadKey
@@ -29,6 +31,8 @@ from sweeps.spec.params import first_points
 from sweeps.spec.request import Request
 from sweeps.spec.schema import SweepSpec
 from sweeps.spec.space import Space, recipe_of
+from sweeps.usercode.bundle import code_of
+from sweeps.usercode.project import packed
 
 _LIBRARIES = ("torch", "numpy", "ray", "optuna", "mlflow", "scikit-learn", "pandas")
 
@@ -71,8 +75,13 @@ def make_plan(
     with request.origin.named_in_errors():
         backend = backend_for(spec)
         workers = None if on_cluster else local_workers(spec.resources)
+        left_behind: list[str] = []
+        if on_cluster and (code := code_of(request)):
+            project, left_behind = packed(Path(code.folder))
+            request = replace(request, code=code.model_copy(update={"project": project}))
         trainer = backend.prepare(request, recorded)
-        axes, notes = trainer.axes, [*trainer.notes]
+        judged = judged_goal(spec.compare, trainer.goals)
+        axes, notes = trainer.axes, [*trainer.notes, *left_behind]
         workers = workers and local_workers(spec.resources, trainer.workers_per_gpu)
         if (
             workers
@@ -113,6 +122,7 @@ def make_plan(
             splits=spec.splits,
             earlier=earlier,
             shared_draws=len(arms) > 1,
+            judged=judged,
             blend=trainer.blender.plan if trainer.blender else None,
         ),
         subject=trainer.subject,

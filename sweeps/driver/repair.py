@@ -13,7 +13,10 @@ def restore_lost_files(request: Request, sweep: Snapshot, say: Callable[[str], N
     """Nothing is trained, and the ledger does not change."""
     folder = sweep.folder
     lacks_rows = sweep.conclusion and sweep.conclusion.has_rows and not folder.rows.exists()
-    if sweep.description.keeps_model and (lacks_rows or not is_whole(folder.model)):
+    lacks_files = sweep.conclusion and sweep.conclusion.files and not folder.files.exists()
+    if lacks_files or (
+        sweep.description.keeps_model and (lacks_rows or not is_whole(folder.model))
+    ):
         _rebuild_model(request, sweep)
         say(
             f"Files of the model in {folder.path} were lost, and have been rebuilt from the ledger."

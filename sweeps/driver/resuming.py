@@ -42,7 +42,12 @@ def same_sweep(request: Request, folder: SweepFolder, verify: bool = False) -> S
 def _new_content(request: Request, stored: Snapshot) -> Iterator[str]:
     """List the files that have changed. Code may change for as long as no result rests on it."""
     then, now = stored.header.subject, request.spec.data
-    if then.data and now and locate(now, request.paths).checksum() != then.data.checksum:
+    if (
+        then.data
+        and now
+        and not now.is_function
+        and locate(now, request.paths).checksum() != then.data.checksum
+    ):
         yield f"data.source: the content differs from that of {then.data.source} then"
     has_results = any(trial.state not in ("pending", "failed") for trial in stored.trials)
     if has_results and then.code and (code := code_of(request)):

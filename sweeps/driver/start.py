@@ -21,6 +21,7 @@ from sweeps.spec.request import Request
 from sweeps.spec.schema import SweepSpec
 from sweeps.tracking.mirror_process import MirrorProcess
 from sweeps.tracking.store import Store
+from sweeps.usercode.project import requirements_of
 
 
 def run_request(request: Request, folder: SweepFolder, progress: Progress, verbose: bool) -> None:
@@ -57,6 +58,9 @@ def _start(
 ) -> None:
     if on_cluster := joins_a_ray():
         check_address()
+    with request.origin.named_in_errors():
+        # A submitted job's environment has them already.
+        pip = requirements_of(request) if on_cluster and not request.code else []
     # These start first, to do their imports while this process does its own.
     with ExitStack() as helpers:
         mirror, ray = (
@@ -85,7 +89,7 @@ def _start(
             if not ledger.ended("trials") and (seconds := forecast(plan)):
                 progress.say(forecast_text(seconds))
             per_gpu, resources = plan.trainer.workers_per_gpu, plan.spec.resources
-            executor = RayTune(plan.workers, resources, progress.say, verbose, per_gpu, ray)
+            executor = RayTune(plan.workers, resources, progress.say, verbose, per_gpu, ray, pip)
             drive(plan, folder, ledger, executor, progress)
 
 

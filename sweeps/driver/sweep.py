@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import importlib
+import shutil
 import sqlite3
 import threading
 
@@ -17,6 +18,7 @@ from sweeps.ledger.snapshot import read_sweep
 from sweeps.records import Status
 from sweeps.report.progress import Progress
 from sweeps.stages.base import Context
+from sweeps.stages.checkpoints import Checkpoints
 from sweeps.stages.conclude import conclude
 from sweeps.stages.registry import STAGES
 from sweeps.stages.schedule import Schedule
@@ -43,7 +45,11 @@ def drive(
             context = stage_context(plan, ledger, workers, progress)
             executor.share(plan.trainer.hand_over())
             stages = (stage(context) for stage in STAGES)
-            executor.run(Schedule(stages, progress, once_training=work_ahead))
+            checkpoints = Checkpoints(
+                ledger, folder.checkpoints, plan.spec.resources.checkpoint_every
+            )
+            executor.run(Schedule(stages, progress, work_ahead, checkpoints))
+        shutil.rmtree(folder.checkpoints, ignore_errors=True)
         conclusion, status = conclude(ledger, plan.trainer, folder.model), ledger.status()
         status = status.now(state="finished", conclusion=conclusion, looks=status.looks + 1)
         if report:

@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager
 from typing import Protocol
 
 from sweeps.backends.base import Workload
-from sweeps.backends.packs import Pack, PackResult
+from sweeps.backends.packs import Interim, Pack, PackResult
 from sweeps.executors.resources import Workers
 
 
@@ -19,6 +19,9 @@ class Packs(Protocol):
         """Hand out a pack, or None if there is none until a running one returns."""
 
     def record(self, pack: Pack, result: PackResult) -> None: ...
+
+    def note(self, pack: Pack, interim: Interim) -> None:
+        """Take what a running pack has sent."""
 
     def lost(self, pack: Pack, cause: str) -> None:
         """Note that the worker which had this pack has died."""

@@ -1,6 +1,7 @@
 """Runs packs one after another in this process, with the results that a worker of Ray gives."""
 
 import contextlib
+import functools
 import os
 from collections.abc import Iterator
 from dataclasses import replace
@@ -30,7 +31,7 @@ class InProcess:
         with self._workload.worker("cuda" if self._workers.gpu_bytes else "cpu") as train:
             while pack := packs.next_pack():
                 with self._as_a_worker():
-                    result = train(pack)
+                    result = train(replace(pack, tell=functools.partial(packs.note, pack)))
                 packs.record(pack, result)
 
     @contextlib.contextmanager

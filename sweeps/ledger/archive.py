@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import shutil
 import tempfile
 import zipfile
 from collections.abc import Iterator
@@ -10,12 +11,13 @@ from pathlib import Path
 from sweeps.errors import BadInput
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import SweepFolder
-from sweeps.model.files import ROWS_FILE
+from sweeps.model.files import FILES_FOLDER, PROJECT_FOLDER, ROWS_FILE
 from sweeps.records import Confirmation, Trial
 from sweeps.system.files import write_whole
 
 _LEDGER = "ledger.sqlite"
 _RESULTS = ("model/model.json", "model/weights.safetensors", "report.html", ROWS_FILE)
+_FOLDERS = (f"{FILES_FOLDER}/", f"model/{PROJECT_FOLDER}/")
 
 
 def archive(folder: SweepFolder) -> bytes:
@@ -26,8 +28,10 @@ def archive(folder: SweepFolder) -> bytes:
             ledger.copy_to(copy := Path(scratch, _LEDGER))
             with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as files:
                 files.write(copy, _LEDGER)
-                for name in _RESULTS if status.conclusion else ():
-                    if (folder.path / name).exists():
+                inner = (x for name in _FOLDERS for x in (folder.path / name).rglob("*"))
+                left = (x.relative_to(folder.path).as_posix() for x in inner)
+                for name in (*_RESULTS, *left) if status.conclusion else ():
+                    if (folder.path / name).is_file():
                         files.write(folder.path / name, name)
             # Otherwise the sweep finished or was extended meanwhile, and the model is another's.
             if ledger.status().conclusion == status.conclusion:
@@ -51,6 +55,8 @@ def install(packed: bytes, folder: SweepFolder, origin: str) -> bool:
                     return False
         for name in set(_RESULTS) & set(files.namelist()):
             write_whole(folder.path / name, files.read(name))
+        shutil.rmtree(folder.files, ignore_errors=True)
+        files.extractall(folder.path, [x for x in files.namelist() if x.startswith(_FOLDERS)])
         if folder.ledger.exists():
             theirs.copy_to(folder.ledger)
         else:

@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar, get_args
 
@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from sweeps.errors import BadInput
 from sweeps.ledger.migrations import FORMAT_VERSION, upgrade
-from sweeps.records import Code, Confirmation, Header, Record, Status, Trial
+from sweeps.records import Code, Confirmation, Header, Outcome, Record, Status, Trial
 
 _SCHEMA = f"""
 PRAGMA user_version = {FORMAT_VERSION};
@@ -131,6 +131,20 @@ class Ledger:
         """Return the numbers, from `first` on, of the records that have an outcome."""
         query = f"SELECT number FROM {table} WHERE number >= ? AND state != 'pending' ORDER BY 1"
         return self._all(query, first)
+
+    def begun(self, table: Table, first: int = 0) -> list[int]:
+        """Return the numbers, from `first` on, of the pending records that have curves."""
+        pending = f"SELECT number FROM {table} WHERE number >= ? AND state = 'pending'"
+        return self._all(f"{pending} AND json_extract(record, '$.outcome.epochs') > 0", first)
+
+    def note_curves(self, table: Table, outcomes: Mapping[int, Outcome]) -> None:
+        """Give records that are still pending their curves so far."""
+        with self._writing():
+            self._db.executemany(
+                f"UPDATE {table} SET record = json_set(record, '$.outcome', json(?)) "
+                "WHERE number = ? AND state = 'pending'",
+                [(outcome.model_dump_json(), number) for number, outcome in outcomes.items()],
+            )
 
     def reopen_failed(self) -> None:
         """Make the records that failed pending again."""

@@ -13,7 +13,7 @@ from urllib.parse import quote
 from filelock import FileLock, Timeout
 
 from sweeps.errors import BadInput, SweepFailed, listing, suggestion
-from sweeps.model.files import ROWS_FILE
+from sweeps.model.files import FILES_FOLDER, ROWS_FILE
 
 # `show` takes the lock for an instant to see whether anyone holds it.
 _LOCK_WAIT_SECONDS = 2
@@ -76,6 +76,14 @@ class SweepFolder:
     @property
     def rows(self) -> Path:
         return self.path / ROWS_FILE
+
+    @property
+    def files(self) -> Path:
+        return self.path / FILES_FOLDER
+
+    @property
+    def checkpoints(self) -> Path:
+        return self.path / "checkpoints"
 
     @property
     def report(self) -> Path:

@@ -73,7 +73,12 @@ class Snapshot:
         if not self.description.keeps_model:
             raise BadInput(
                 f"the sweep {self.folder.name!r} keeps no model, since {self.description.source} "
-                "does its own training. Call it with the best params."
+                "does its own training. "
+                + (
+                    f"Its files are in {self.folder.files}."
+                    if self.folder.files.exists()
+                    else "Call it with the best params."
+                )
             )
         if self.conclusion is None:
             raise BadInput(
@@ -86,7 +91,9 @@ class Snapshot:
         """Return the file of the rows' parts and held-out predictions, or say why there is none."""
         self.model()
         if not (self.conclusion and self.conclusion.has_rows):
-            raise BadInput(f"the sweep {self.folder.name!r} is older than the record of its rows.")
+            raise BadInput(
+                f"the sweep {self.folder.name!r} is too old to list its rows, or has a Dataset."
+            )
         if not self.folder.rows.exists():
             raise BadInput(f"{self.folder.rows} is missing. To write it again, run: {self.command}")
         return self.folder.rows

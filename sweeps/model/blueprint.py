@@ -1,15 +1,18 @@
 """Names a model in a form that can be stored, or sent to a worker."""
 
 import contextlib
+import functools
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from regmodels.architecture import Architecture
+from regmodels.catalogue import MODULE
 from regmodels.models.user import UserModel
-from sweeps.errors import SweepFailed
+from sweeps.errors import BadInput, SweepFailed
 from sweeps.records import Code
-from sweeps.usercode.loading import imported
+from sweeps.usercode.loading import Imported, imported
 
 # A server calls from several threads, and a pass swaps tensors in and out of the user's module.
 _ONE_AT_A_TIME = threading.Lock()
@@ -21,6 +24,17 @@ class Opened:
 
     architecture: Callable[[], Architecture]
     explain: Callable[[BaseException], str]
+    theirs: Imported | None = None
+
+    def tried_on(self, example: Callable[[int], Any]) -> "Opened":
+        """Have a user's module examined on `example(rows)`, in place of rows of zeros."""
+
+        @functools.cache
+        def architecture() -> Architecture:
+            model = self.architecture()
+            return model if isinstance(model, str) else replace(model, example=example)
+
+        return replace(self, architecture=architecture)
 
 
 @dataclass(frozen=True)
@@ -30,6 +44,7 @@ class Blueprint:
     model: str
     code: Code | None = None
     layers: Sequence[str] = ()
+    drives_dropout: bool = False
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[Opened]:
@@ -38,16 +53,26 @@ class Blueprint:
             yield Opened(lambda: self.model, lambda error: f"{type(error).__name__}: {error}")
             return
         with imported(self.code) as theirs:
-            yield Opened(lambda: UserModel(theirs.function(), self.layers), theirs.explain)
+
+            @functools.cache
+            def architecture() -> Architecture:
+                if self.model != MODULE:
+                    return self.model
+                return UserModel(theirs.function(), self.layers, {}, self.drives_dropout)
+
+            yield Opened(architecture, theirs.explain, theirs)
 
     @contextlib.contextmanager
-    def in_use(self) -> Iterator[Architecture]:
+    def in_use(self) -> Iterator[Opened]:
         """Open the model to predict. An error in a user's module is raised as SweepFailed."""
         if self.code is None:
-            yield self.model
+            with self.opened() as model:
+                yield model
             return
         with _ONE_AT_A_TIME, self.opened() as model:
             try:
-                yield model.architecture()
+                yield model
+            except BadInput:
+                raise
             except (Exception, SystemExit) as error:
                 raise SweepFailed(f"{self.code.written} failed:\n{model.explain(error)}") from None

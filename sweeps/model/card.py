@@ -37,6 +37,7 @@ class _Network(Record):
     # For a user's module:
     code: Code | None = None
     layers: list[str] = []
+    drives_dropout: bool = False
     arguments: dict[str, JsonValue] = {}
 
     input_shape: tuple[int, ...]

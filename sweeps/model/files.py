@@ -9,6 +9,8 @@ CARD_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 # It lies beside the model's folder, since an export must hold no rows.
 ROWS_FILE = "rows.parquet"
+PROJECT_FOLDER = "project"  # Within the model's folder: the files that the user's code opens.
+FILES_FOLDER = "files"  # In place of a model: what the recommended trial of a script wrote.
 
 
 def is_whole(folder: Path) -> bool:

@@ -108,6 +108,7 @@ class Conclusion(Record):
     peers: dict[str, Scores] = {}  # The test scores of other learners, by their names.
     importances: dict[str, float] = {}  # How much the test loss rises when a column is shuffled.
     has_rows: bool = False  # The sweep's folder has each row's part and held-out prediction.
+    files: int = 0  # How many files of the recommended trial the sweep's folder has.
     outdated: bool = False  # It is of format 1, whose intervals leave out the search's luck.
 
     @property

@@ -95,6 +95,7 @@ class Design(Record):
     earlier: list[Earlier] = []
     shared_draws: bool = False  # The arms draw the same other settings. Format 1 did not.
     blend: BlendPlan | None = None  # Without one, the recommended trial is kept.
+    judged: Goal | None = None  # `compare.metric`
 
     @property
     def searched_methods(self) -> list[str]:

@@ -35,8 +35,13 @@ class Header(Record):
 
     @property
     def goal(self) -> Goal:
-        """The first goal, which gives a trial its value and an arm its gain."""
+        """The first goal, which gives a trial its value."""
         return self.goals[0]
+
+    @property
+    def judged(self) -> Goal:
+        """The goal that gives an arm its gain."""
+        return self.design.judged or self.goal
 
 
 class Status(Record):

@@ -2,19 +2,25 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from sweeps.records.values import Record
 
 TaskName = Literal["classification", "regression"]
 
 
 class Code(Record):
-    """A function of the user's, with the modules beside it that it imports."""
+    """The user's functions or script, with the modules beside them that they import."""
 
     written: str  # As the sweep file names it.
     module: str
     name: str
     files: dict[str, str]
     folder: str  # Where the files were read.
+    functions: dict[str, str] = {}  # MODULE:NAME of each function, by its key in the sweep file.
+    opened: list[str] = []  # The project's other files that the model reads.
+    # For workers on other machines, the project's folder as a zip file. It is never stored.
+    project: bytes | None = Field(default=None, exclude=True, repr=False)
 
 
 class ColumnSummary(Record):
@@ -58,6 +64,7 @@ class Subject(Record):
     attack: float | None = None  # The radius of the attack that is scored.
     references: dict[str, str] = {}  # The checksum of each model that `tie_to` names.
     compiled: bool = False  # The compiled stepper may train it. Each stepper has its own rounding.
+    drives_dropout: bool = False  # `dropout` sets the rate of the module's own dropout layers.
 
     @property
     def warnings(self) -> list[str]:

@@ -40,7 +40,10 @@ class Measures(Record):
 
 
 class Outcome(Record):
-    """What training one set of params gave. `scores` are on validation rows."""
+    """What training one set of params gave. `scores` are on validation rows.
+
+    While a long training is pending, this has its curves so far.
+    """
 
     state: TrialState
     scores: Scores = {}
@@ -53,6 +56,7 @@ class Outcome(Record):
     rungs: list[float] = []  # The scores that pruning ranked it by. Lower is better.
     series: dict[str, list[tuple[int, float]]] = {}  # What a function yielded, by epoch.
     output: str = ""  # What a function printed.
+    files: int = 0  # How many files it left in its folder.
 
     def measured(self, metric: str) -> float:
         """Return a score or a cost by its name. Raises KeyError if it was not measured."""

@@ -4,6 +4,7 @@ import json
 from collections.abc import Mapping, Sequence
 
 from sweeps.records import Axis, ColumnSummary, Goal, Value
+from sweeps.records.trials import Outcome
 
 
 def value_text(value: Value, exact: bool = False) -> str:
@@ -57,3 +58,12 @@ def duration_text(seconds: float) -> str:
 
 def forecast_text(seconds: float) -> str:
     return f"It should take about {duration_text(float(f'{seconds:.2g}'))} on this machine."
+
+
+def latest_text(outcome: Outcome) -> str:
+    """Say how far a running training has come."""
+    if (curves := outcome.curves) and curves.epochs:
+        train, validation = map(score_text, (curves.train_loss[-1], curves.validation_loss[-1]))
+        return f"epoch {curves.epochs[-1]:.3g}, training loss {train}, validation loss {validation}"
+    scores = [f"{name} {score_text(own[-1][1])}" for name, own in outcome.series.items()]
+    return ", ".join([f"report {outcome.epochs:g}", *scores[:3]])

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from sweeps.ledger.snapshot import Snapshot
-from sweeps.records import BASELINE, Conclusion, Gain, Goal, Header, Scores, Trial, plain
+from sweeps.records import BASELINE, Conclusion, Gain, Goal, Header, Outcome, Scores, Trial, plain
 from sweeps.report.explanations import doubt, explanation
 from sweeps.report.verdict import sentence
 
@@ -32,6 +32,7 @@ def sweep_object(sweep: Snapshot) -> dict[str, Any]:
         | ({"split": t.split} if sweep.header.design.splits > 1 else {})
         | ({"values": _values(t, sweep.header.goals)} if sweep.header.goals[1:] else {})
         | ({"error": t.outcome.error} if t.outcome.error else {})
+        | ({"curves": _curves(t.outcome)} if t.state == "pending" and t.outcome.epochs else {})
         for t in sweep.trials
     ]
     return {
@@ -59,6 +60,14 @@ def sweep_object(sweep: Snapshot) -> dict[str, Any]:
             "run_id": tracked.run_id if tracked else None,
         },
     }
+
+
+def _curves(outcome: Outcome) -> dict[str, Any]:
+    """Give each curve so far as a list of an epoch and a value."""
+    if (curves := outcome.curves) is None:
+        return outcome.series
+    lines = {"train_loss": curves.train_loss, "val_loss": curves.validation_loss}
+    return {name: [*zip(curves.epochs, own, strict=True)] for name, own in lines.items()}
 
 
 def _kept_model(conclusion: Conclusion | None) -> dict[str, Any]:
@@ -105,7 +114,7 @@ def best_object(sweep: Snapshot) -> dict[str, Any] | None:
         "params": plain(sweep.header.design.kept_params(best.params)),
         "value": best.value,
         "test": (sweep.conclusion and sweep.conclusion.test) or None,
-    }
+    } | ({"files": str(sweep.folder.files)} if sweep.conclusion and sweep.conclusion.files else {})
 
 
 def arm_objects(sweep: Snapshot) -> list[dict[str, Any]]:

@@ -16,6 +16,7 @@ from sweeps.report.terminal import plain_console
 
 _SECONDS_BETWEEN_LINES = 5
 _SECONDS_TO_STALL = 10
+_SECONDS_BETWEEN_CURVES = 60
 
 
 class Progress:
@@ -34,6 +35,7 @@ class Progress:
         )
         self._task = self._bar.add_task("", total=None)
         self._running: dict[str, float] = {}  # What has been handed out, and when.
+        self._reached: dict[str, str] = {}  # How far each has come, if it has said so.
         self._text, self._is_printed = "", True
         self._lock, self._closed = threading.Lock(), threading.Event()
         self.begin("trials", 0, 0)
@@ -68,7 +70,7 @@ class Progress:
         """Start counting another kind of work. Under a time limit, there may be no `total`."""
         self._unit, self._done_before, self._total = unit, done, total
         self._printed = self._advanced = time.monotonic()
-        self._stall = _SECONDS_TO_STALL
+        self._stall: float = _SECONDS_TO_STALL
         self._text, self._is_printed = f"{done:,}{f'/{total:,}' if total else ''} {unit}", True
         self._first_result: tuple[float, int] | None = None
         if total != 0:
@@ -100,13 +102,26 @@ class Progress:
     def ended(self, work: str) -> None:
         with self._lock:
             self._running.pop(work, None)
+            self._reached.pop(work, None)
+
+    def reached(self, work: str, text: str) -> None:
+        """Show how far a long piece of work has come: at once on a terminal, else in `tick`."""
+        with self._lock:
+            self._reached[work] = f" ({text})"
+            self._stall = min(
+                self._stall, time.monotonic() - self._advanced + _SECONDS_BETWEEN_CURVES
+            )
+            self._bar.update(self._task, description=f"{self._text}; {work}: {text}")
 
     def tick(self, now: float) -> None:
         """Print a count that was held back. In a long wait, also say what is running."""
         with self._lock:
             if self._running and now - self._advanced >= self._stall:
                 self._stall *= 2
-                ages = (f"{x} for {duration_text(now - t)}" for x, t in self._running.items())
+                ages = (
+                    f"{x} for {duration_text(now - t)}{self._reached.get(x, '')}"
+                    for x, t in self._running.items()
+                )
                 text = f"{self._text.partition(', about ')[0]}; running: {listing(ages, 3)}"
                 self._bar.update(self._task, description=text)
                 self._print(text, now)

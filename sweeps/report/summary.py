@@ -11,8 +11,8 @@ from rich.text import Text
 from sweeps.backends.registry import describe
 from sweeps.errors import BadInput
 from sweeps.ledger.snapshot import Listed, Snapshot
-from sweeps.records import Conclusion, Header, Scores, Trial
-from sweeps.records.wording import counted, goals_text, score_text, settings_text
+from sweeps.records import Conclusion, Confirmation, Header, Scores, Trial
+from sweeps.records.wording import counted, goals_text, latest_text, score_text, settings_text
 from sweeps.report import explanations, kept_model
 from sweeps.report.terminal import table, whole_cells
 from sweeps.report.verdict import arm_rows, choice, sentence
@@ -20,6 +20,7 @@ from sweeps.report.verdict import arm_rows, choice, sentence
 _MOST_DOUBTS = 3
 _COLOURS = {"helps": "green", "hurts": "red"}
 _MOST_OF_FRONT = 8
+_MOST_RUNNING = 12
 
 
 def print_sweep(console: Console, sweep: Snapshot, cluster: Sequence[str] = ()) -> None:
@@ -35,8 +36,11 @@ def print_trial(console: Console, sweep: Snapshot, number: int) -> None:
     console.print(f"Trial {number} ({trial.arm}): {trial.state}", style="bold")
     outcome = trial.outcome
     scores = ", ".join(f"{name} {score_text(x)}" for name, x in outcome.scores.items())
+    so_far = trial.state == "pending" and outcome.epochs and latest_text(outcome)
     printed = outcome.output and f"\nIt printed:\n{outcome.output.rstrip()}"
-    for part in filter(None, (settings_text(trial.params), scores, outcome.error, printed)):
+    for part in filter(
+        None, (settings_text(trial.params), scores or so_far, outcome.error, printed)
+    ):
         console.print(part, soft_wrap=True)
 
 
@@ -68,12 +72,24 @@ def _parts(sweep: Snapshot, width: int) -> Iterator[RenderableType]:
         yield Text(beaten, style="yellow")
     if conclusion and conclusion.arms:
         yield from _comparison(sweep.header, conclusion, width)
+    if running := [*_running(sweep)]:
+        yield from ("", Text("Running" if sweep.state == "running" else "Unfinished", style="bold"))
+        yield from map(Text, running[:_MOST_RUNNING])
+        yield from [f"and {len(running) - _MOST_RUNNING} more"][: len(running) > _MOST_RUNNING]
     if best := sweep.best:
         yield ""
         yield from _best(sweep, best, width)
     if front := sweep.front:
         yield ""
         yield from _front(sweep, front)
+
+
+def _running(sweep: Snapshot) -> Iterator[str]:
+    records: list[Trial | Confirmation] = [*sweep.trials, *sweep.confirmations]
+    for record in records:
+        if record.state == "pending" and record.outcome.epochs:
+            noun = "trial" if isinstance(record, Trial) else "run"
+            yield f"{noun} {record.number}: {latest_text(record.outcome)}"
 
 
 def _next_commands(sweep: Snapshot, cluster: Sequence[str]) -> Iterator[str]:
@@ -86,6 +102,8 @@ def _next_commands(sweep: Snapshot, cluster: Sequence[str]) -> Iterator[str]:
         yield f"Report   {command('report', sweep)}"
     if sweep.conclusion and sweep.description.keeps_model:
         yield f"Predict  {command('predict', sweep, 'NEW_ROWS')}"
+    if sweep.conclusion and sweep.conclusion.files:
+        yield f"Files    {sweep.folder.files}"
     yield f"MLflow   {command('ui', sweep)}"
 
 

@@ -41,7 +41,7 @@ def arm_rows(header: Header, conclusion: Conclusion) -> list[ArmRow]:
             ArmRow(
                 name,
                 "see below" if crowded else setting,
-                score_text(result.test[header.goal.metric]),
+                score_text(result.test[header.judged.metric]),
                 *gain_cells(conclusion.effects, effect),
                 "" if result.arm == BASELINE else effect.word if effect else "unclear",
                 _times(result.passes, unit.passes),

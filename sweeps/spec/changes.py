@@ -24,14 +24,27 @@ _FREE = {
     "resources.cpus",
     "resources.gpus",
     "resources.wait",
+    "resources.checkpoint_every",
+    "requirements",
     "storage",
+}
+_SUBJECT = {
+    "data",
+    "model",
+    "layers",
+    "loss",
+    "metrics",
+    "objective",
+    "command",
+    "requirements",
+    "seed",
 }
 _ABSENT = object()
 
 
 def storable(spec: SweepSpec) -> dict[str, JsonValue]:
     """Dump the spec as a sweep file, without `tracking`, whose URI may hold credentials."""
-    idle = {"model"} if spec.objective else set()
+    idle = {"model"} if spec.objective or spec.command else set()
     tree = spec.model_dump(mode="json", exclude={"tracking", *idle}, exclude_none=True)
     return {**tree, "compare": tree.get("compare", False)}
 
@@ -50,7 +63,7 @@ def sweep_yaml(header: Header, status: Status) -> str:
 def fixed_yaml(header: Header, params: Params) -> str:
     """Write a sweep file that trains just these `params`, on the stored sweep's data or code."""
     tree: dict[str, Any] = SweepSpec.model_validate(header.spec).model_dump(
-        mode="json", exclude_defaults=True, include={"data", "model", "layers", "objective", "seed"}
+        mode="json", exclude_defaults=True, include=_SUBJECT
     )
     search: Any = header.spec["search"]
     judged = {"metric": header.goal.metric, "direction": header.goal.direction}

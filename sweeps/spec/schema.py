@@ -68,6 +68,15 @@ def _without_login(written: str) -> str:
 Place = Annotated[str, AfterValidator(_without_login)]
 
 
+def _names_a_function(written: str) -> str:
+    if not re.match(FUNCTION, written):
+        raise ValueError("is not allowed: write FILE.py:FUNCTION")
+    return written
+
+
+Function = Annotated[str, AfterValidator(_names_a_function)]
+
+
 class Section(BaseModel):
     model_config = ConfigDict(
         extra="forbid",
@@ -136,6 +145,17 @@ class DataSpec(Reading):
     labelled: Count | None = None
     auxiliary: Texts = []
     shape: Annotated[list[Count], Field(min_length=2, max_length=3)] | None = None
+    # These are for a `source` that is a function.
+    collate: Function | None = None
+    classes: (
+        Annotated[int, Field(ge=2, le=100_000, strict=True)]
+        | Annotated[list[str], Field(min_length=2)]
+        | None
+    ) = None
+
+    @property
+    def is_function(self) -> bool:
+        return bool(re.match(FUNCTION, self.source))
 
     @field_validator("positive", mode="before", json_schema_input_type=str | float | bool | None)
     @classmethod
@@ -189,6 +209,8 @@ class CompareSpec(Section):
     splits: Annotated[int, Field(ge=1, le=100, strict=True)] = 1
     margin: Annotated[float, Field(ge=0, lt=1)] = MARGIN
     rotate: bool = True
+    metric: str | None = None
+    direction: Direction | None = None
     # This asks for something to be done once, so it is not stored with the sweep.
     renew: Annotated[bool, Field(exclude=True)] = False
 
@@ -198,6 +220,7 @@ class ResourcesSpec(Section):
     gpus: Annotated[float, Field(ge=0)] | None = None
     pack_size: Count | None = None
     wait: Duration | None = None
+    checkpoint_every: Duration | None = None
 
     @field_validator("gpus", mode="before", json_schema_input_type=float | Literal["auto"])
     @classmethod
@@ -222,7 +245,13 @@ class SweepSpec(Section):
     data: DataSpec | None = None
     model: str = "mlp"
     layers: Texts | None = None
-    objective: str | None = None
+    loss: Function | None = None
+    metrics: Function | None = None
+    objective: Function | None = None
+    command: (
+        Annotated[str, Field(min_length=1)] | Annotated[list[str], Field(min_length=1)] | None
+    ) = None
+    requirements: Texts | None = None
     params: dict[str, JsonValue] | None = None
     # What --set gave for params in a sweep that has none: it adjusts the default sweep.
     overrides: dict[str, JsonValue] = {}
@@ -265,10 +294,19 @@ class SweepSpec(Section):
             return "objective", self.objective
         return None if self.model in BUILT_IN_MODELS else ("model", self.model)
 
+    @property
+    def functions(self) -> dict[str, str]:
+        """Every function of the user's by its key, the main one first."""
+        data = self.data if self.data and self.data.is_function else None
+        others = {"data.source": data.source, "data.collate": data.collate} if data else {}
+        others |= {"loss": self.loss, "metrics": self.metrics}
+        return dict(filter(None, [self.function])) | {k: x for k, x in others.items() if x}
+
     @model_validator(mode="before")
     @classmethod
     def _defaults_for_a_function(cls, tree: Any) -> Any:
-        if "objective" in tree and tree["objective"] and isinstance(tree.get("search", {}), dict):
+        trains_itself = isinstance(tree, dict) and (tree.get("objective") or tree.get("command"))
+        if trains_itself and isinstance(tree.get("search", {}), dict):
             return {
                 **tree,
                 "search": {"metric": VALUE, "wave": FUNCTION_WAVE, **tree.get("search", {})},
@@ -281,13 +319,6 @@ class SweepSpec(Section):
         if model not in BUILT_IN_MODELS and not re.match(FUNCTION, model):
             raise ValueError("is not allowed: give mlp, cnn, tangent_knn, or FILE.py:FUNCTION")
         return model
-
-    @field_validator("objective")
-    @classmethod
-    def _names_a_function(cls, objective: str | None) -> str | None:
-        if objective is not None and not re.match(FUNCTION, objective):
-            raise ValueError("is not allowed: write FILE.py:FUNCTION")
-        return objective
 
     @field_validator("storage")
     @classmethod
@@ -319,7 +350,10 @@ def validate(section: type[S], given: object, at: tuple[str, ...] = ()) -> S:
     except ValidationError as error:
         # A misspelt key is also a missing one, and the misspelling is the better clue.
         fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-    path = tuple(part for part in fault["loc"] if isinstance(part, str))
+    # Pydantic also names each alternative of a union, as in "constrained-int" or "list[str]".
+    parts = [part for part in fault["loc"] if isinstance(part, str)]
+    is_key = fault["type"] == "extra_forbidden"
+    path = tuple(x for x in parts if is_key or not re.match(r"constrained-|list\[", x))
     value = f"{fault['input']!r:.80}"
     match fault["type"]:
         case "extra_forbidden":

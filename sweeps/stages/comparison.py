@@ -35,7 +35,7 @@ def compare(
     header, status = ledger.header, ledger.status()
     if not status.seeds:
         return []
-    design, goal = header.design, header.goal
+    design, goal = header.design, header.judged
     splits = [_Split(header, trials, runs, number) for number in range(design.splits)]
     results = {}
     for arm in design.arms:

@@ -41,10 +41,11 @@ class Confirm(RerunStage):
         entry = Entry(best, header.design.kept_params(best.params))
         if not describe(header).keeps_model:
             yield from self._on_fresh_seeds(entry, "winner")
-        # The ledger holds the weights of the search's best trial only.
-        elif best != best_trial(trials, header.goals) or self._context.trainer.retrains_to_keep(
-            entry.params
-        ):
+            if not best.outcome.files:
+                return
+        # The ledger holds the weights or the files of the search's best trial only.
+        is_held = best == best_trial(trials, header.goals)
+        if not is_held or self._context.trainer.retrains_to_keep(entry.params):
             yield Wanted(entry, "winner", KEPT)
 
     def _on_fresh_seeds(self, entry: Entry, role: Role) -> list[Wanted]:

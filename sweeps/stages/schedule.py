@@ -3,10 +3,12 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from sweeps.backends.packs import Pack, PackResult
+from sweeps.backends.packs import Interim, Pack, PackResult
 from sweeps.records import Outcome
+from sweeps.records.wording import latest_text
 from sweeps.report.progress import Progress
 from sweeps.stages.base import Stage
+from sweeps.stages.checkpoints import Checkpoints
 
 # A machine that is lost says nothing about its pack, and only a whole pack repeats its rounding.
 _TRIES_WHOLE = 3
@@ -19,12 +21,14 @@ class Schedule:
         stages: Iterable[Stage],
         progress: Progress,
         once_training: Callable[[], None] | None = None,
+        checkpoints: Checkpoints | None = None,
     ) -> None:
         """`stages` should be lazy, since each is made from the results of those before it.
 
         `once_training` is called at the first result, when the start needs the driver no more.
         """
-        self._once_training = once_training
+        self._once_training, self._checkpoints = once_training, checkpoints
+        self._advanced: set[str] = set()  # The running packs that have saved a checkpoint.
         self._stages, self._progress = iter(stages), progress
         self._stage = next(self._stages, None)
         self._again: list[Pack] = []
@@ -36,7 +40,7 @@ class Schedule:
     def next_pack(self) -> Pack | None:
         if pack := self._next():
             self._progress.started(pack.label)
-        return pack
+        return self._checkpoints.resumable(pack) if pack and self._checkpoints else pack
 
     def _next(self) -> Pack | None:
         if self._again:
@@ -54,11 +58,25 @@ class Schedule:
             call()
         self._progress.ended(pack.label)
         self._stage.record(pack, result)
+        self._advanced.discard(pack.label)
+        if self._checkpoints:
+            self._checkpoints.forget(pack)
+
+    def note(self, pack: Pack, interim: Interim) -> None:
+        if self._checkpoints:
+            self._checkpoints.note(pack, interim)
+        if interim.saved:
+            self._advanced.add(pack.label)
+        for outcome in [*interim.outcomes.values()][:1]:
+            self._progress.reached(pack.label, latest_text(outcome))
 
     def lost(self, pack: Pack, cause: str) -> None:
         """Run a pack again. If it keeps killing workers, halve it until one trial is at fault."""
         self._progress.ended(pack.label)
-        if (deaths := pack.deaths + 1) < _TRIES_WHOLE:
+        # A pack that gets further each time is not what kills its workers.
+        deaths = 0 if pack.label in self._advanced else pack.deaths + 1
+        self._advanced.discard(pack.label)
+        if deaths < _TRIES_WHOLE:
             self._again.append(replace(pack, deaths=deaths))
         elif len(pack.numbers) > 1:
             for half in reversed(pack.halves()):

@@ -90,7 +90,9 @@ class Search:
         self._best, self._waiting = best, self._waiting and self._pending[wave] > 0
         self._show()
         states = [] if best else [trial.state for trial in self._trials if trial.ended]
-        if len(states) >= _FAILURES_TO_GIVE_UP and set(states) == {"failed"}:
+        if (result.is_hopeless or len(states) >= _FAILURES_TO_GIVE_UP) and set(states) == {
+            "failed"
+        }:
             raise no_result(self._trials, self._context.trainer.divergence)
 
     def _ask_wave(self) -> None:

@@ -2,10 +2,12 @@
 
 import importlib.metadata
 import logging
+import shutil
 import tempfile
 import warnings
 import zlib
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from mlflow import MlflowClient, pyfunc
@@ -13,9 +15,10 @@ from mlflow.exceptions import MlflowException
 from mlflow.models import ModelSignature
 from mlflow.types.schema import AnyType, ColSpec, Schema, TensorSpec
 
+from sweeps.data.collated import Collated
 from sweeps.data.interfaces import Encoder
 from sweeps.model.card import Card
-from sweeps.model.files import WEIGHTS_FILE
+from sweeps.model.files import CARD_FILE, WEIGHTS_FILE
 from sweeps.tracking.vendoring import vendor
 from sweeps.usercode.dependencies import libraries
 
@@ -40,10 +43,12 @@ def export_model(model: Path, destination: Path) -> None:
     logging.getLogger("mlflow").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as scratch:
         script, package = vendor(SCRIPT, Path(scratch))
+        shutil.copytree(model, copy := Path(scratch, "model"))
+        (copy / CARD_FILE).write_text(_without_paths(card).model_dump_json(indent=1), "utf-8")
         pyfunc.save_model(
             str(destination),
             python_model=str(script),
-            artifacts={"model": str(model)},
+            artifacts={"model": str(copy)},
             code_paths=[str(package)],
             signature=_signature(card),
             # A build tag such as +cpu would not install elsewhere.
@@ -52,6 +57,18 @@ def export_model(model: Path, destination: Path) -> None:
                 for name in sorted({*_REQUIREMENTS, *(libraries(card.code) if card.code else ())})
             ],
         )
+    # MLflow records where it took the files from.
+    described = destination / "MLmodel"
+    described.write_text(described.read_text("utf-8").replace(f"{scratch}/", ""), "utf-8")
+
+
+def _without_paths(card: Card) -> Card:
+    """Leave out the folders of this machine. The model's own folder has all that it opens."""
+    params = {k: Path(str(x)).name if k == "tie_to" and x else x for k, x in card.params.items()}
+    code = card.code and card.code.model_copy(
+        update={"folder": "", "written": Path(card.code.written).name}
+    )
+    return card.model_copy(update={"params": params, "code": code})
 
 
 def publish_model(client: MlflowClient, run_id: str, model: Path, register_as: str | None) -> None:
@@ -77,7 +94,9 @@ def publish_model(client: MlflowClient, run_id: str, model: Path, register_as: s
             client.create_model_version(register_as, source, run_id)
 
 
-def _signature(card: Card) -> ModelSignature:
+def _signature(card: Card) -> ModelSignature | Literal[False]:
+    if isinstance(card.features, Collated):
+        return False
     outputs = [ColSpec(_TYPES[kind], name) for name, kind in card.target.output_types.items()]
     return ModelSignature(_input_schema(card.features), Schema(outputs))
 

@@ -4,6 +4,8 @@ MLflow chooses run ids, so runs are found again by their tags. A run that is sti
 short, and is written again: with equal timestamps, MLflow drops the repeated metrics.
 """
 
+import functools
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
@@ -38,6 +40,7 @@ from sweeps.tracking.store import Store
 
 _SWEEP = "sweep"
 _RUNS_AT_ONCE = 200
+_SECONDS_BETWEEN_CURVES = 2
 
 
 class Mirror:
@@ -54,6 +57,8 @@ class Mirror:
             "confirmations": (0, set()),
         }
 
+        self._running: dict[str, Run] = {}
+        self._next_curves = 0.0
         status = ledger.status()
         self._parent = self._write(_SWEEP, self._own(_SWEEP, sweep_run(self._header, status, None)))
         self._tracked = Tracked(
@@ -78,7 +83,23 @@ class Mirror:
             while first in later:
                 first += 1
             self._done[table] = first, {number for number in later if number > first}
+        if time.monotonic() > self._next_curves:
+            self._follow_running()
+            self._next_curves = time.monotonic() + _SECONDS_BETWEEN_CURVES
         return True
+
+    def _follow_running(self) -> None:
+        """Give each long training a run that is RUNNING, and extend its curves."""
+        for table, (first, _) in self._done.items():
+            for number in self._ledger.begun(table, first):
+                placed = self._placed.get(key := f"{table}/{number}")
+                run = self._own(key, self._describe(table, number))
+                is_new = run.status == "RUNNING" and run != self._running.get(key)
+                if is_new and not (placed and placed.deleted):
+                    run_id = self._write(key, run)
+                    if key not in self._running:
+                        self._client.update_run(run_id, status="RUNNING")
+                    self._running[key] = run
 
     def close(self, caught_up: bool) -> None:
         """Set the final status of the parent run and, if `caught_up`, log its report and model."""
@@ -86,6 +107,8 @@ class Mirror:
         best = self._ledger.trial(status.conclusion.best) if status.conclusion else None
         run = sweep_run(self._header, status, best)
         self._client.set_terminated(self._write(_SWEEP, run), run.status, run.end)
+        for key in self._running:
+            self._client.set_terminated(self._placed[key].run_id, "KILLED")
         if not caught_up:
             return
         if status.conclusion:
@@ -100,6 +123,7 @@ class Mirror:
         new = []
         for number in numbers:
             placed = self._placed.get(key := f"{table}/{number}")
+            self._running.pop(key, None)
             if placed and (placed.deleted or placed.status == "FINISHED"):
                 continue
             run = self._own(key, self._describe(table, number))
@@ -128,7 +152,13 @@ class Mirror:
     def _write(self, key: str, run: Run) -> str:
         """Create or update a run through MLflow's client, and return its id."""
         tags = run.tags
-        if key not in self._placed:
+        if key in self._placed:
+            # Points that were logged while it ran have an earlier time, so MLflow would keep both.
+            curves = {name for name, _, _ in run.metrics if name.startswith("curve/")}
+            history = functools.partial(self._client.get_metric_history, self._placed[key].run_id)
+            logged = {(name, x.value, x.step) for name in curves for x in history(name)}
+            run = replace(run, metrics=[x for x in run.metrics if x not in logged])
+        else:
             info = self._client.create_run(self._experiment, run.start, tags, run.name).info
             self._placed[key], tags = Placed(key, info.run_id, info.status, None, False), {}
         self._client.log_batch(

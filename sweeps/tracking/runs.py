@@ -20,7 +20,13 @@ PARENT_TAG = "mlflow.parentRunId"
 NOTE_TAG = "mlflow.note.content"
 VIEW_TAG = "mlflow.sharedViewState."
 
-_STATUS = {"complete": "FINISHED", "pruned": "FINISHED", "diverged": "FAILED", "failed": "FAILED"}
+_STATUS = {
+    "pending": "RUNNING",
+    "complete": "FINISHED",
+    "pruned": "FINISHED",
+    "diverged": "FAILED",
+    "failed": "FAILED",
+}
 # For each role of a run after the search: the tag that holds its trial, and how its name starts.
 _ROLES = {
     "final": ("regsweep.final", "final of"),
@@ -109,7 +115,8 @@ def _child_run(
     tags = {**tags, "regsweep.arm": trial.arm, "regsweep.state": outcome.state}
     tags |= {"regsweep.split": str(trial.split)} if header.design.splits > 1 else {}
     tags |= {"regsweep.output": outcome.output[-_TAG_LENGTH:]} if outcome.output else {}
-    metrics = [(key, value, 0) for key, value in {"epochs": outcome.epochs, **scores}.items()]
+    final = {} if outcome.state == "pending" else {"epochs": outcome.epochs, **scores}
+    metrics = [(key, value, 0) for key, value in final.items()]
     series = {f"curve/{_key(name)}": points for name, points in outcome.series.items()}
     metrics += [(key, x, epoch) for key, points in series.items() for epoch, x in points]
     return Run(

@@ -2,50 +2,101 @@
 
 import ast
 import importlib.util
+import itertools
+import os
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from sweeps.errors import BadKey
 from sweeps.records import Code
 from sweeps.spec import limits
+from sweeps.spec.command import SCRIPTS, words_of
 from sweeps.spec.request import Request
 from sweeps.usercode.dependencies import imports_of
 
 
 def code_of(request: Request) -> Code | None:
-    """Collect the source files of the user's function or model. Return None if there is none."""
-    if request.code or not (named := request.spec.function):
+    """Collect the source files of the user's functions or script, or return None without any."""
+    if request.code:
         return request.code
-    key, written = named
-    file, _, name = written.rpartition(":")
-    if not (path := request.paths.find(file).resolve()).is_file():
+    if request.spec.command:
+        return _script(request)
+    if not (written := request.spec.functions):
+        return None
+    paths = {key: _file_of(key, text, request) for key, text in written.items()}
+    root = Path(os.path.commonpath([_import_root(key, path) for key, path in paths.items()]))
+    files, functions = dict[str, str](), dict[str, str]()
+    for key, path in paths.items():
+        parts = path.relative_to(root).with_suffix("").parts
+        _collect(key, root, root, _module_files(root, parts), files)
+        functions[key] = f"{'.'.join(parts)}:{written[key].rpartition(':')[2]}"
+    main = next(iter(written))
+    module, name = functions[main].split(":")
+    return Code(
+        written=written[main],
+        module=module,
+        name=name,
+        files=files,
+        folder=str(root),
+        functions=functions,
+    )
+
+
+def _file_of(key: str, written: str, request: Request) -> Path:
+    if not (path := request.paths.find(written.rpartition(":")[0]).resolve()).is_file():
         raise BadKey(key, f"{written!r}: there is no file at {path}. Correct the path.")
     if "." in path.stem:
         raise BadKey(key, f"Python cannot import {path.name}, with a dot in its name. Rename it.")
-    root = _import_root(key, path)
-    parts = path.relative_to(root).with_suffix("").parts
-    files, pending, size = dict[str, str](), list(_module_files(root, parts)), 0
+    return path
+
+
+def _script(request: Request) -> Code:
+    """Collect the scripts that a command names in the sweep file's folder, and their imports."""
+    root, words, files = request.paths.folder.resolve(), words_of(request.spec), dict[str, str]()
+    for before, word in itertools.pairwise(["", *words]):
+        if before == "-m":
+            _collect(
+                "command", root, root, _module_files(root, (*word.split("."), "__main__")), files
+            )
+        elif Path(word).suffix.lower() in SCRIPTS and "{" not in word and not word.startswith("-"):
+            if not (path := root / word).is_file():
+                raise BadKey("command", f"there is no file at {path}. Correct the path.")
+            if not (path := Path(os.path.normpath(path))).is_relative_to(root):
+                continue
+            if path.suffix == ".py":
+                _collect("command", root, path.parent, [path], files)
+            else:
+                files[path.relative_to(root).as_posix()] = path.read_text("utf-8", "replace")
+    return Code(written=" ".join(words), module="", name="", files=files, folder=str(root))
+
+
+def _collect(
+    key: str, root: Path, start: Path, first: Iterable[Path], files: dict[str, str]
+) -> None:
+    """Add these files to `files`, with all that they import from the folder `start`."""
+    pending = list(first)
     while pending:
         if (relative := (found := pending.pop()).relative_to(root).as_posix()) in files:
             continue
-        files[relative], tree = _read(key, found, before=size)
-        size += found.stat().st_size
-        package = found.relative_to(root).parent.parts
+        files[relative], tree = _read(key, found, before=sum(map(len, files.values())))
+        package = found.relative_to(start).parent.parts
         pending += [
-            file for parts in imports_of(tree, package) for file in _module_files(root, parts)
+            file for parts in imports_of(tree, package) for file in _module_files(start, parts)
         ]
-    return Code(written=written, module=".".join(parts), name=name, files=files, folder=str(root))
 
 
 def _import_root(key: str, path: Path) -> Path:
     """Return the folder to import from: the file's own, unless it imports from its package."""
-    top = path.parent
-    while (top / "__init__.py").is_file() and top != top.parent:
+    top, tree = path.parent, _read(key, path)[1]
+    # A relative import makes a package of a folder, even of one without `__init__.py`.
+    levels = max((x.level for x in ast.walk(tree) if isinstance(x, ast.ImportFrom)), default=0)
+    while top != top.parent and (
+        (top / "__init__.py").is_file() or len(path.parent.relative_to(top).parts) < levels
+    ):
         top = top.parent
     package = path.parent.relative_to(top).parts
-    imports = imports_of(_read(key, path)[1], package)
-    return top if any(parts[:1] == package[:1] for parts in imports) else path.parent
+    return top if any(x[:1] == package[:1] for x in imports_of(tree, package)) else path.parent
 
 
 def _read(key: str, file: Path, before: int = 0) -> tuple[str, ast.Module]:
@@ -63,7 +114,8 @@ def changed_files(before: Code, now: Code) -> list[str]:
     """List the files whose code differs, ignoring comments and layout."""
 
     def syntax_tree(code: Code, name: str) -> str | None:
-        return ast.dump(ast.parse(code.files[name])) if name in code.files else None
+        text = code.files.get(name)
+        return ast.dump(ast.parse(text)) if text is not None and name.endswith(".py") else text
 
     names = sorted({*before.files, *now.files})
     return [name for name in names if syntax_tree(before, name) != syntax_tree(now, name)]

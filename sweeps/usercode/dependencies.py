@@ -19,13 +19,16 @@ def imported_names(code: Code) -> set[str]:
     return {
         parts[0]
         for name, text in code.files.items()
+        if name.endswith(".py")
         for parts in imports_of(ast.parse(text), Path(name).parent.parts)
     }
 
 
 def may_use_gpu(code: Code) -> bool:
     """Return False only if the code imports nothing but libraries that never use a GPU."""
-    own = {Path(name).parts[0].removesuffix(".py") for name in code.files}
+    if not code.files or not all(name.endswith(".py") for name in code.files):
+        return True
+    own = {part.removesuffix(".py") for name in code.files for part in Path(name).parts}
     harmless = own | _CPU_LIBRARIES | (sys.stdlib_module_names - _INDIRECT)
     runs_more = any(re.search(r"\b(system|popen|exec\w*)\(", x) for x in code.files.values())
     return runs_more or not imported_names(code) <= harmless

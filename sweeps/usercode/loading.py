@@ -1,9 +1,12 @@
 """This module imports the user's code as the sweep recorded it, and formats its errors."""
 
 import contextlib
+import functools
 import importlib
 import importlib.util
 import io
+import linecache
+import os
 import sys
 import tempfile
 import tokenize
@@ -15,8 +18,21 @@ from typing import Any
 
 from sweeps.errors import listing
 from sweeps.records import Code
+from sweeps.usercode.archive import is_foreign, unpack
 
 _MAX_CHARACTERS = 4000
+_opened: list[set[str]] = []
+
+
+@functools.cache
+def _watch_opening() -> None:
+    """An audit hook cannot be removed, so one is added, and only when it is first needed."""
+
+    def note(event: str, given: tuple[Any, ...]) -> None:
+        if _opened and event == "open" and isinstance(given[0], str | os.PathLike):
+            _opened[-1].add(os.path.abspath(given[0]))  # noqa: PTH100
+
+    sys.addaudithook(note)
 
 
 class Unusable(Exception):
@@ -28,22 +44,51 @@ class Imported:
     code: Code
     folder: Path
 
-    def function(self) -> Callable[..., Any]:
-        module = importlib.import_module(self.code.module)
-        if not callable(found := getattr(module, self.code.name, None)):
-            own = (
-                n for n, x in vars(module).items() if getattr(x, "__module__", 0) == module.__name__
-            )
+    def function(self, key: str | None = None) -> Callable[..., Any]:
+        """Return the function that this key of the sweep file names, or else the main one."""
+        code = self.code
+        path, name = code.functions[key].split(":") if key else (code.module, code.name)
+        module = importlib.import_module(path)
+        if not callable(found := getattr(module, name, None)):
+            own = (n for n, x in vars(module).items() if getattr(x, "__module__", 0) == path)
             raise Unusable(
-                f"there is no function {self.code.name!r} in its file, which defines "
-                f"{listing(own) or 'none'}"
+                f"there is no function {name!r} in its file, which defines {listing(own) or 'none'}"
             )
         return found
+
+    def optional(self, key: str) -> Callable[..., Any] | None:
+        return self.function(key) if key in self.code.functions else None
+
+    def place_of(self, function: object) -> str:
+        """Show where one of the user's functions is defined, as a traceback would."""
+        source = getattr(function, "__code__", None)
+        if source is None or not self._is_user_file(source.co_filename):
+            return ""
+        name, line = Path(source.co_filename).relative_to(self.folder), source.co_firstlineno
+        text = linecache.getline(source.co_filename, line).strip()
+        return f'\n  File "{name}", line {line}\n    {text}'
+
+    @contextlib.contextmanager
+    def noting_files(self, into: set[str]) -> Iterator[None]:
+        """Add the project's files that Python opens or has imported by the end of the block."""
+        _watch_opening()
+        _opened.append(paths := set[str]())
+        try:
+            yield
+        finally:
+            _opened.pop()
+        paths |= {getattr(m, "__dict__", {}).get("__file__") or "" for m in [*sys.modules.values()]}
+        for path in (Path(x) for x in paths if x.startswith(f"{self.folder}/")):
+            name = path.relative_to(self.folder)
+            if path.is_file() and not any(is_foreign(self.folder / x) for x in name.parents[:-1]):
+                into |= {name.as_posix()} - self.code.files.keys()
 
     def explain(self, error: BaseException) -> str:
         """Format the error with a traceback of the user's own lines, leaving out libraries."""
         if isinstance(error, Unusable):
             return f"{error}."
+        if function := getattr(error, "function", None):
+            return f"{error}.{self.place_of(function)}"
         link: traceback.TracebackException | None
         shown = link = traceback.TracebackException.from_exception(error)
         while link:
@@ -68,7 +113,12 @@ def imported(code: Code) -> Iterator[Imported]:
         }
 
     # Standard output is for results.
-    with _on_disk(code) as folder, contextlib.redirect_stdout(sys.stderr):
+    with (
+        on_disk(code) as folder,
+        contextlib.redirect_stdout(sys.stderr),
+        # A dataset opens its files by their paths within the project.
+        contextlib.chdir(folder) if "data.source" in code.functions else contextlib.nullcontext(),
+    ):
         others, caching = unload(), sys.dont_write_bytecode
         sys.path.insert(0, str(folder))
         sys.dont_write_bytecode = True
@@ -83,23 +133,35 @@ def imported(code: Code) -> Iterator[Imported]:
 
 
 @contextlib.contextmanager
-def _on_disk(code: Code) -> Iterator[Path]:
+def on_disk(code: Code) -> Iterator[Path]:
     """Yield a folder that holds the code.
 
     That is the original folder if its code is unchanged. Otherwise it is a temporary copy, with
-    links to the original's other files.
+    the files that have travelled, and links to the original's others.
     """
     origin = Path(code.folder)
-    if all(_text(origin / name) == text for name, text in code.files.items()):
+    if (
+        code.folder
+        and origin.is_dir()
+        and all(_text(origin / name) == text for name, text in code.files.items())
+    ):
         yield origin
         return
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch).resolve()
+        if code.project:
+            unpack(code.project, folder)
         for name, text in code.files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            if code.project and not name.endswith(".py") and (folder / name).exists():
+                continue
             declared, _ = tokenize.detect_encoding(io.BytesIO(text.encode()).readline)
             (folder / name).write_text(text, encoding=declared)
-        for inner in {parent for name in code.files for parent in Path(name).parents}:
+        for inner in (
+            {Path(), *(parent for name in code.files for parent in Path(name).parents)}
+            if code.folder
+            else ()
+        ):
             # The folder may be another user's, or on another machine.
             with contextlib.suppress(OSError):
                 for other in (origin / inner).iterdir():
@@ -110,6 +172,11 @@ def _on_disk(code: Code) -> Iterator[Path]:
 
 def _text(file: Path) -> str | None:
     try:
-        return importlib.util.decode_source(file.read_bytes())
+        is_python = file.suffix == ".py"
+        return (
+            importlib.util.decode_source(file.read_bytes())
+            if is_python
+            else file.read_text("utf-8", "replace")
+        )
     except (OSError, SyntaxError, ValueError):
         return None

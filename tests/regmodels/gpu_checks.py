@@ -15,11 +15,11 @@ from tests.regmodels.problems import assert_same, pictures, problem
 
 @contextlib.contextmanager
 def later_steps_within(watching):
-    """Run each step but a stepper's first, which may set things up, within `watching(stepper)`."""
+    """Run each step but a stepper's first, which may set things up, within `watching`."""
     step = EagerStepper.step
 
     def watched(self, *given):
-        with watching(self) if hasattr(self, "has_stepped") else contextlib.nullcontext():
+        with watching(self, given[0]) if hasattr(self, "has_stepped") else contextlib.nullcontext():
             step(self, *given)
         self.has_stepped = True
 

@@ -35,7 +35,9 @@ def train(data, seed=0, model="mlp", **params):
 
 def flat(model):
     """[members, weights]."""
-    return torch.cat([x.flatten(1).cpu() for stage in model.stages for x in stage.values()], dim=1)
+    return torch.cat(
+        [x.reshape(len(x), -1).cpu() for stage in model.stages for x in stage.values()], dim=1
+    )
 
 
 def assert_same(a, b, tolerance=1e-10):

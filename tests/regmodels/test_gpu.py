@@ -34,15 +34,15 @@ def test_it_agrees_with_the_cpu_in_steps_that_transfer_nothing_and_repeat_their_
     traces = defaultdict(set)
 
     @contextlib.contextmanager
-    def watching(stepper):
+    def watching(stepper, batch):
         stack, device.calls, device.transfers = stepper.stack, [], []
         yield
         assert not device.transfers
         state = [stack.weights, stepper.gradient, *vars(stack.optimizer).values()]
         state += [x for bound in stack.hooks.bound for x in bound.state.values()]
         addresses = [x.data_ptr() for x in state if torch.is_tensor(x)]
-        # The first call gathers the batch, whose size is smaller at the end of an epoch.
-        traces[stepper, repr(device.calls[:1])].add(repr((device.calls, addresses)))
+        # The last batch of an epoch may be smaller.
+        traces[stepper, batch.indices.shape].add(repr((device.calls, addresses)))
 
     with simulated_gpu() as device, later_steps_within(watching):
         CHECKS[name]()

@@ -49,17 +49,17 @@ class EagerStepper(ABC):
         rates = self.stack.optimizer.rates_over(
             range(first, first + len(batches)), self.stack.horizon
         )
-        for indices, lr in zip(batches, rates, strict=True):
-            self.step(indices, lr)
+        for batch, lr in zip(self.stack.load(batches), rates, strict=True):
+            self.step(batch, lr)
 
     def validation_loss(self) -> NDArray[np.floating]:
         with Precision().on(self.gradient.device):
             return self.stack.validation_loss().cpu().numpy()
 
-    def step(self, indices: Tensor, lr: Tensor) -> None:
-        loss = self.backward(self.stack.batch(indices))
+    def step(self, batch: Batch, lr: Tensor) -> None:
+        loss = self.backward(self.stack.hooks.batch(batch, self.stack.steps_done))
         self.stack.update(self.gradient, lr)
-        self.stack.record(loss, indices.shape[1])
+        self.stack.record(loss, batch.indices.shape[1])
 
     @abstractmethod
     def backward(self, batch: Batch) -> Tensor:

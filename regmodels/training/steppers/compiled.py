@@ -98,7 +98,7 @@ class CompiledStepper:
     @staticmethod
     def supports(stack: Stack) -> bool:
         chain, weights, task = stack.network.chain, stack.weights, type(stack.data.task)
-        if not (_allowed.get() and chain and weights.is_cpu):
+        if not (_allowed.get() and chain and weights.is_cpu) or stack.data.train.is_streamed:
             return False
         shapes = [stack.tensors[f"{name}.weight"].shape[1:] for name in chain.layers]
         masked = [shapes[layer][0] for layer, _ in _dropouts(stack, chain)]

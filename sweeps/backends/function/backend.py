@@ -16,15 +16,18 @@ class FunctionBackend:
     worker_modules: Sequence[str] = ("sweeps.backends.function.worker",)
 
     def conflicts(self, spec: SweepSpec) -> Iterator[Conflict]:
-        yield "keep", spec.keep == "blend", "a function keeps no model. Remove it."
-        own_training = "`objective` does its own training. Remove one of the two."
+        yield "keep", spec.keep == "blend", f"`{self.key}` keeps no model. Remove it."
+        own_training = f"`{self.key}` does its own training. Remove one of the two."
+        yield "objective", spec.objective and spec.command, own_training
+        yield "loss", spec.loss, own_training
+        yield "metrics", spec.metrics, own_training
         yield "data", spec.data, own_training
         yield "model", spec.model != "mlp", own_training
         yield "layers", spec.layers, own_training
         yield "compare.splits", spec.splits > 1, own_training
         yield "resources.pack_size", spec.resources.pack_size, own_training
-        yield "tracking.register", spec.registered_name, "`objective` leaves no model. Remove it."
-        yield "params", not spec.written_params, "missing; list the function's keys."
+        yield "tracking.register", spec.registered_name, f"`{self.key}` leaves no model. Remove it."
+        yield "params", not spec.written_params, "missing; list the keys to sweep."
 
     def describe(self, header: Header) -> Description:
         assert header.subject.code
@@ -34,7 +37,7 @@ class FunctionBackend:
             summary=f"{source}: seeking {goals_text(header.goals)}.",
             purpose=f"Trials of {source}.",
             searched=header.goal.metric,
-            tested=header.goal.metric,
+            tested=header.judged.metric,
             caveat=", with intervals that do not allow for the choice of rows",
             score_labels=("in the search", "on fresh seeds"),
             score_prefixes=("", "confirmed_"),

@@ -17,17 +17,22 @@ class OutputTail:
     def fileno(self) -> int:
         return self._source
 
-    def drain(self) -> None:
+    def drain(self) -> bytes:
+        """Read what has been printed since the last call, and return it."""
         try:
             more = os.read(self._source, _READ_BYTES)
         except BlockingIOError:
-            return
+            return b""
         self._tail, self._total = (self._tail + more)[-OUTPUT_BYTES:], self._total + len(more)
+        return more
+
+    def peek(self) -> str:
+        return self._tail.decode(errors="replace")
 
     def take(self) -> str:
         """Return and clear the last `OUTPUT_BYTES` that were printed."""
         self.drain()
-        text, skipped = self._tail.decode(errors="replace"), self._total - len(self._tail)
+        text, skipped = self.peek(), self._total - len(self._tail)
         self._tail, self._total = b"", 0
         return f"[{skipped:,} earlier bytes are not kept]\n{text}" if skipped else text
 

@@ -10,6 +10,7 @@ import sys
 import time
 from collections.abc import Callable
 from multiprocessing.connection import wait
+from pathlib import Path
 from typing import Any
 
 from sweeps.backends.function.output import OutputTail
@@ -61,7 +62,7 @@ class FunctionProcess:
             raise
 
     def call(
-        self, params: dict[str, Any], seed: int, goes_on: Callable[[Scores], bool]
+        self, params: dict[str, Any], seed: int, goes_on: Callable[[Scores], bool], folder: Path
     ) -> Scores | None:
         """Call the function and return its scores, if it returns any. Raise CallFailed on error.
 
@@ -69,7 +70,7 @@ class FunctionProcess:
         """
         self.start()
         deadline = time.monotonic() + self._timeout
-        kind, scores = self._ask((params, seed), deadline)
+        kind, scores = self._ask((folder, params, seed), deadline)
         while kind == "yielded":
             kind, scores = self._ask(goes_on(scores), deadline)
         return scores
@@ -87,7 +88,7 @@ class FunctionProcess:
                     raise EOFError
             answer = self._pipe.recv() if time.monotonic() < deadline else None
         except (EOFError, OSError):
-            raise CallFailed(_exit_message(self._stop(grace=_POLL_SECONDS))) from None
+            raise CallFailed(exit_message(self._stop(grace=_POLL_SECONDS))) from None
         if answer is None:
             self._stop()
             raise CallFailed(
@@ -124,7 +125,7 @@ def check_function(code: Code, timeout: float | None) -> None:
             raise BadKey("objective", f"{code.written} cannot be used:\n{error}") from None
 
 
-def _exit_message(status: int) -> str:
+def exit_message(status: int) -> str:
     if status >= 0:
         return f"its process exited with status {status}."
     memory = ", perhaps for want of memory" if -status == signal.SIGKILL else ""

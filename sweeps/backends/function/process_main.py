@@ -1,8 +1,8 @@
 """The child process that calls a user's function runs this module.
 
-It gets the code, and answers `ready` or `error`. Then, for each trial, it gets params and a seed,
-sends `yielded` any number of times, each answered by whether to go on, and ends with `returned` or
-`error`.
+It gets the code, and answers `ready` or `error`. Then, for each trial, it gets a folder, params and
+a seed, sends `yielded` any number of times, each answered by whether to go on, and ends with
+`returned` or `error`.
 """
 
 import contextlib
@@ -39,10 +39,8 @@ def _serve(pipe: Connection) -> None:
     code: Code = pipe.recv()
     sys.argv = [code.written]
     with imported(code) as user_code:
-        # What it writes should outlast a copy of its code.
         inner = Path(*code.module.split(".")).parent
-        original = code.folder / inner
-        os.chdir(original if os.access(original, os.X_OK) else user_code.folder / inner)
+        os.chdir(user_code.folder / inner)
         try:
             # An import inside the function would come too late for the first trial's seed.
             if "torch" in imported_names(code):
@@ -55,7 +53,8 @@ def _serve(pipe: Connection) -> None:
         while trial := pipe.recv():
             try:
                 with _restored_afterwards():
-                    scores = _call(function, pipe, *trial)
+                    os.chdir(trial[0] / inner)
+                    scores = _call(function, pipe, *trial[1:])
                 pipe.send(("returned", scores))
             except BaseException as error:
                 pipe.send(("error", user_code.explain(error)))

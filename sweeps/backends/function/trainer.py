@@ -1,5 +1,6 @@
 """The driver's side of a sweep of a function, which gives scores and nothing else."""
 
+import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -10,13 +11,17 @@ from regmodels.tasks import Classification, Regression
 from sweeps.analysis import advice
 from sweeps.analysis.advice import Findings
 from sweeps.analysis.estimates import Estimate, over_seeds
-from sweeps.analysis.goals import goals_of
+from sweeps.analysis.goals import goals_of, judged_goal, usual_direction
 from sweeps.analysis.scores import Predictions, mean_scores
 from sweeps.backends.base import Blender
 from sweeps.backends.function.process import check_function
+from sweeps.backends.function.script import is_program
 from sweeps.backends.function.worker import FunctionWorkload
+from sweeps.errors import BadKey
+from sweeps.model.files import FILES_FOLDER
 from sweeps.records import (
     Axis,
+    Code,
     Conclusion,
     Confirmation,
     Params,
@@ -25,7 +30,9 @@ from sweeps.records import (
     Subject,
     identity,
 )
+from sweeps.spec.command import check_placeholders, words_of
 from sweeps.spec.request import Request
+from sweeps.usercode.archive import unpack
 from sweeps.usercode.bundle import code_of
 from sweeps.usercode.dependencies import may_use_gpu
 
@@ -38,16 +45,21 @@ class FunctionTrainer:
     scored_folds = 1
     blender: Blender | None = None
     least_memory = 0, ""
-    divergence = "the function gave no finite number."
+    divergence = "it gave no finite number."
 
     def __init__(self, backend: str, request: Request, axes: dict[str, Axis]) -> None:
         code, search = code_of(request), request.spec.search
         assert code
         self.subject, self.axes, self.notes = Subject(backend=backend, code=code), axes, list[str]()
         self.goals = goals_of(search, _USUAL_METRICS)
-        self._workload = FunctionWorkload(code, self.goals, search.trial_timeout)
+        judged, words = judged_goal(request.spec.compare, self.goals), words_of(request.spec)
+        self._judged = judged or self.goals[0]
+        self._workload = FunctionWorkload(code, self.goals, search.trial_timeout, judged, words)
         self.workers_per_gpu = int(may_use_gpu(code))
-        check_function(code, search.trial_timeout)
+        self._check(request, code)
+
+    def _check(self, request: Request, code: Code) -> None:
+        check_function(code, request.spec.search.trial_timeout)
 
     def pack_capacity(self, recipe: Recipe, pack_bytes: int, on_gpu: bool) -> int:
         return 1
@@ -82,7 +94,7 @@ class FunctionTrainer:
         split: int,
         payload: Callable[[int], bytes],
     ) -> list[Estimate | None]:
-        goal = self.goals[0]
+        goal = self._judged
         errors = {
             key: {run.repeat: goal.sign * run.outcome.scores[goal.metric] for run in own}
             for key, own in runs.items()
@@ -102,16 +114,46 @@ class FunctionTrainer:
     ) -> Conclusion:
         best = found.best
         fresh = _on_fresh_seeds(found).get(identity(best.params))
-        return Conclusion(best=best.number, value=best.value, test=mean_scores(fresh or [{}]))
+        shutil.rmtree(files := folder.with_name(FILES_FOLDER), ignore_errors=True)
+        if packed := best.outcome.files and weights():
+            unpack(packed, files)
+        return Conclusion(
+            best=best.number,
+            value=best.value,
+            test=mean_scores(fresh or [{}]),
+            files=best.outcome.files if packed else 0,
+        )
 
     def advise(self, found: Findings, conclusion: Conclusion) -> Iterator[str]:
-        yield from advice.many_diverged(found, "The function gave no finite number for them.")
+        yield from advice.many_diverged(found, "They gave no finite number.")
         yield from advice.failures(found)
+        yield from found.best.outcome.notes
         yield from advice.unstable_winners(found)
         yield from advice.beyond_limits(found)
         yield from _ignores_seed(found)
         yield from advice.nothing_pruned(found, ", and yield the metric after each epoch")
         yield from advice.at_edge(found)
+
+
+class CommandTrainer(FunctionTrainer):
+    def _check(self, request: Request, code: Code) -> None:
+        """Look for the program. A script that may take hours is not run before its first trial."""
+        spec, words = request.spec, self._workload.words
+        if not is_program(words[0], Path(code.folder)):
+            raise BadKey(
+                "command",
+                f"there is no program {words[0]!r} to run. Install it, correct its path, or name "
+                "the interpreter, as in `python train.py`.",
+            )
+        if spec.search.direction is None:
+            self.goals[:] = [
+                goal.model_copy(
+                    update={"direction": usual_direction(goal.metric) or goal.direction}
+                )
+                for goal in self.goals
+            ]
+        if "seed" not in check_placeholders(words, self.axes) and spec.compare:
+            self.notes.append("The command passes no {seed}, so its repeats may not differ.")
 
 
 def _on_fresh_seeds(found: Findings) -> dict[str, list[Scores]]:
@@ -124,9 +166,9 @@ def _on_fresh_seeds(found: Findings) -> dict[str, list[Scores]]:
 
 
 def _ignores_seed(found: Findings) -> Iterator[str]:
-    metric, repeated = found.header.goal.metric, _on_fresh_seeds(found).values()
+    metric, repeated = found.header.judged.metric, _on_fresh_seeds(found).values()
     if {len({each[metric] for each in own}) for own in repeated if own[1:]} == {1}:
         yield (
-            "The function gives the same score for every seed, so the intervals have no width and "
+            "Your training gives the same score for every seed, so the intervals have no width and "
             "say nothing of chance. Let the seed choose its split of the rows."
         )

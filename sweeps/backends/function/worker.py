@@ -1,21 +1,34 @@
-"""The worker's side of a sweep of a function: it calls the function once for each recipe."""
+"""The worker's side of a sweep of a function: it calls it or the script once for each recipe."""
 
 import contextlib
 import functools
 import math
+import tempfile
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 
-from regmodels import Recipe
-from regmodels.training.halving import Halving
+from sweeps.analysis.ranking import rank
 from sweeps.backends.function.process import CallFailed, FunctionProcess
-from sweeps.backends.packs import CURVE_POINTS, Pack, PackResult, with_rungs
-from sweeps.errors import listing
+from sweeps.backends.function.script import Script
+from sweeps.backends.function.trial_folder import MOST_KEPT_BYTES, TrialFolder
+from sweeps.backends.packs import CURVE_POINTS, Interim, Pack, PackResult, with_rungs
+from sweeps.errors import listing, suggestion
 from sweeps.records import Code, Goal, Outcome, Scores
+from sweeps.usercode.loading import on_disk
 
 # Many libraries take no seed beyond 32 bits, and some none beyond 31.
 _SEEDS = 2**31
+_TOO_LARGE = f"The trial wrote over {MOST_KEPT_BYTES >> 20} MB of files, so none of them is kept."
+_SECONDS_BETWEEN_CURVES = 10
+
+Runner = FunctionProcess | Script
+
+
+class Unreported(CallFailed):
+    """The trial ended well, and did not give a metric that the sweep needs."""
 
 
 @dataclass(frozen=True)
@@ -23,45 +36,96 @@ class FunctionWorkload:
     code: Code
     goals: Sequence[Goal]
     timeout: float | None
+    judged: Goal | None = None
+    words: Sequence[str] = ()  # The command, if it is a script that trains.
+
+    @property
+    def _wanted(self) -> list[str]:
+        return [goal.metric for goal in (*self.goals, *filter(None, [self.judged]))]
 
     @contextlib.contextmanager
     def worker(self, device: str, gpus: float = 1) -> Iterator[Callable[[Pack], PackResult]]:
-        with contextlib.closing(FunctionProcess(self.code, self.timeout)) as process:
-            yield functools.partial(self._run, process)
+        with on_disk(self.code) as project, tempfile.TemporaryDirectory(prefix=".trial") as scratch:
+            here = self.code.model_copy(update={"folder": str(project), "project": None})
+            runner = (
+                Script(self.words, self._wanted, self.timeout)
+                if self.words
+                else FunctionProcess(here, self.timeout)
+            )
+            with contextlib.closing(runner):
+                yield functools.partial(
+                    self._run, runner, TrialFolder(project, Path(scratch).resolve())
+                )
 
-    def _run(self, process: FunctionProcess, pack: Pack) -> PackResult:
-        halving = pack.halving and replace(pack.halving)
-        outcomes = [self._call(process, each, n, halving) for n, each in enumerate(pack.recipes)]
-        return PackResult(outcomes, [None] * len(outcomes))
+    def _run(self, runner: Runner, folder: TrialFolder, pack: Pack) -> PackResult:
+        pack, outcomes, files = (
+            replace(pack, halving=pack.halving and replace(pack.halving)),
+            [],
+            [],
+        )
+        is_hopeless = False
+        for number in range(len(pack.recipes)):
+            outcome, error = self._call(runner, folder.path, pack, number)
+            is_hopeless |= isinstance(error, Unreported) and bool(self.words)
+            wanted = outcome.state == "complete" and pack.purpose in ("search", "keep")
+            count, packed = folder.collect(wanted)
+            notes = [_TOO_LARGE] if count and wanted and not packed else []
+            outcomes.append(
+                outcome.model_copy(update={"files": count if packed else 0, "notes": notes})
+            )
+            files += [(rank(outcome, self.goals), number, packed)] if wanted else []
+        best = min(files)[2] if files else None
+        return PackResult(outcomes, [None] * len(outcomes), best, is_hopeless=is_hopeless)
 
     def _call(
-        self, process: FunctionProcess, recipe: Recipe, number: int, halving: Halving | None
-    ) -> Outcome:
-        goal, yielded = self.goals[0], list[Scores]()
+        self, runner: Runner, folder: Path, pack: Pack, number: int
+    ) -> tuple[Outcome, CallFailed | None]:
+        goal, yielded, halving, recipe = (
+            self.goals[0],
+            list[Scores](),
+            pack.halving,
+            pack.recipes[number],
+        )
+        told, failure = time.monotonic(), None
 
         def goes_on(scores: Scores) -> bool:
+            nonlocal told
             yielded.append(scores)
+            if time.monotonic() - told >= min(_SECONDS_BETWEEN_CURVES, pack.save_every):
+                so_far = Outcome(state="pending", epochs=len(yielded), series=_series(yielded))
+                pack.tell(Interim({number: so_far}))
+                told = time.monotonic()
             if halving and math.isfinite(score := scores.get(goal.metric, math.nan)):
                 halving.judge(len(yielded), {number: goal.sign * score})
             return not halving or number not in halving.pruned
 
         try:
-            returned = process.call(dict(recipe.arguments), recipe.seed % _SEEDS, goes_on)
-            outcome = self._outcome(returned or (yielded[-1] if yielded else {}))
+            returned = runner.call(dict(recipe.arguments), recipe.seed % _SEEDS, goes_on, folder)
+            if halving and number in halving.pruned:
+                outcome = Outcome(state="pruned")
+            else:
+                outcome = self._outcome(returned or (yielded[-1] if yielded else {}))
         except CallFailed as error:
-            outcome = Outcome(state="failed", error=str(error))
-        seen = {"epochs": len(yielded), "series": _series(yielded)}
-        outcome = outcome.model_copy(update=seen | {"output": process.take_output()})
-        return with_rungs(outcome, halving, number) if halving else outcome
+            outcome, failure = (
+                Outcome(state="failed", error=str(error).replace(f"{folder}/", "")),
+                error,
+            )
+        seen = {"epochs": len(yielded), "series": _series(yielded), "output": runner.take_output()}
+        outcome = outcome.model_copy(update=seen)
+        return with_rungs(outcome, halving, number) if halving else outcome, failure
 
     def _outcome(self, scores: Scores) -> Outcome:
-        if lacking := [goal.metric for goal in self.goals if goal.metric not in scores]:
-            raise CallFailed(
-                f"it gave {listing(scores) or 'nothing'}, and search.metric asks for "
-                f"{listing(lacking)}."
+        if lacking := [name for name in self._wanted if name not in scores]:
+            key = (
+                "compare.metric" if lacking == self._wanted[len(self.goals) :] else "search.metric"
+            )
+            how = f" Have it print a line such as `{lacking[0]}=0.41`." if self.words else ""
+            raise Unreported(
+                f"it gave {listing(scores) or 'nothing'}, and {key} asks for {listing(lacking)}."
+                f"{suggestion(lacking[0], scores)}{how}"
             )
         finite = {name: x for name, x in scores.items() if math.isfinite(x)}
-        if any(goal.metric not in finite for goal in self.goals):
+        if any(name not in finite for name in self._wanted):
             return Outcome(state="diverged")
         return Outcome(state="complete", scores=finite)
 

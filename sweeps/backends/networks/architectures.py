@@ -10,14 +10,13 @@ from regmodels.catalogue import NETWORKS
 from regmodels.costs import Sizes
 from regmodels.models.layout import Slot
 from regmodels.settings import Problem
-from sweeps.backends.networks.module_check import probe
+from sweeps.backends.networks.module_check import Example, Given, probe
 from sweeps.backends.networks.params import axes_for
 from sweeps.errors import BadKey, listing
 from sweeps.model.blueprint import Blueprint
-from sweeps.records import Axis, Code, plain
+from sweeps.records import Axis, Header, plain
 from sweeps.records.wording import settings_text
 from sweeps.spec.request import Request
-from sweeps.spec.schema import SweepSpec
 from sweeps.spec.space import Space, recipe_of
 from sweeps.usercode.bundle import code_of
 
@@ -33,52 +32,50 @@ class CheckedModel:
     slots: Callable[[], list[Slot]]  # The tensors of the network at the sweep's first point.
     may_be_chain: bool  # It is a plain chain of layers at some points.
     stacks: bool = True
+    output_shape: tuple[int, ...] = (-1,)  # of one row, as the user's module gives it
 
 
 def check_model(
-    request: Request, problem: Problem, train_rows: int, recorded: dict[str, Axis] | None
-) -> CheckedModel:
-    axes = recorded or axes_for(request.spec, problem, train_rows)
-    if code := code_of(request):
-        return _module(code, request.spec, problem, train_rows, axes, resumes=bool(recorded))
-    return CheckedModel(
-        Blueprint(problem.model),
-        axes,
-        [],
-        functools.partial(_built_in_sizes, problem),
-        functools.partial(_built_in_slots, problem, axes),
-        problem.model == "mlp",
-    )
-
-
-def _module(
-    code: Code,
-    spec: SweepSpec,
+    request: Request,
     problem: Problem,
     train_rows: int,
-    axes: dict[str, Axis],
-    resumes: bool,
+    recorded: Header | None,
+    example: Example | None = None,
 ) -> CheckedModel:
-    """Try the user's module, and leave to it those of regsweep's keys that it turns out to read."""
-    layers = spec.layers or []
-    if (found := probe(code, layers, problem, axes)).unforeseen:
-        if resumes:
+    """Resolve the params, and try a user's module: on `example(rows)`, or else on zeros."""
+    spec, code = request.spec, code_of(request)
+    axes = recorded.design.axes if recorded else axes_for(spec, problem, train_rows)
+    if not (code and spec.function):
+        return CheckedModel(
+            Blueprint(problem.model, code),
+            axes,
+            [],
+            functools.partial(_built_in_sizes, problem),
+            functools.partial(_built_in_slots, problem, axes),
+            problem.model == "mlp" and not example,
+        )
+    may_drive = recorded.subject.drives_dropout if recorded else not spec.layers
+    given = Given(code, spec.layers or [], problem, may_drive, example)
+    # Those of regsweep's keys that the module turns out to read are left to it.
+    if (found := probe(given, axes)).unforeseen:
+        if recorded:
             raise BadKey(
                 "model",
                 f"{code.written} now reads {listing(sorted(found.unforeseen))}, and did not when "
                 "the sweep began. Start a new one with --name.",
             )
         axes = axes_for(spec, problem, train_rows, found.unforeseen)
-        found = probe(code, layers, problem, axes)
-    blueprint = Blueprint(problem.model, code, layers)
+        found = probe(given, axes)
+    code = code.model_copy(update={"opened": sorted(found.opened)})
     return CheckedModel(
-        blueprint,
+        Blueprint(problem.model, code, given.layers, found.drives_dropout),
         axes,
         found.notes,
         lambda recipe: found.sizes(recipe.params),
         lambda: found.slots,
-        bool(found.largest.chain),
+        bool(found.largest.chain) and not example,
         found.stacks,
+        found.largest.anatomy.output_shape,
     )
 
 

@@ -7,9 +7,10 @@ from sweeps.backends.base import Conflict, Description, Trainer
 from sweeps.backends.networks import kernels
 from sweeps.records import Axis, DataSummary, Header
 from sweeps.spec.request import Request
-from sweeps.spec.schema import SweepSpec
+from sweeps.spec.schema import DataSpec, SweepSpec
 
 _REFERENCES = {"classification": "the majority class", "regression": "the mean"}
+_FOR_DATASETS = {"source", "collate", "task", "classes", "positive", "split"}
 
 
 class NetworksBackend:
@@ -19,12 +20,16 @@ class NetworksBackend:
 
     def conflicts(self, spec: SweepSpec) -> Iterator[Conflict]:
         prune, folds = spec.search.prune, spec.data and spec.data.folds
-        yield "data", not spec.data, "missing; add this key, or `objective` for your own function."
+        yield (
+            "data",
+            not spec.data,
+            "missing; add this key, or `objective` or `command` for your own training.",
+        )
         yield "layers", spec.layers and not spec.function, "needs `model: FILE.py:FUNCTION`."
         yield (
             "search.trial_timeout",
             spec.search.trial_timeout,
-            "needs `objective`. Use max_epochs.",
+            "needs `objective` or `command`. Use max_epochs.",
         )
         of_classes = spec.data and spec.data.log_target and spec.data.task == "classification"
         yield "data.log_target", of_classes, "needs a regression. Remove it, or data.task."
@@ -34,6 +39,10 @@ class NetworksBackend:
         yield "keep", blends and no_epochs, "tangent_knn has no networks to blend. Remove it."
         yield "keep", blends and spec.search.within, "a blend ignores search.within. Remove one."
         yield "search.prune", prune and folds, "cannot rank folds. Remove one of them."
+        judged = spec.compare and spec.compare.metric
+        yield "compare.metric", judged, "the verdict is on the test rows already. Remove it."
+        if spec.data:
+            yield from _conflicts_of_source(spec, spec.data)
 
     def describe(self, header: Header) -> Description:
         data = header.subject.data
@@ -64,7 +73,34 @@ class NetworksBackend:
     def prepare(self, request: Request, recorded: Header | None) -> Trainer:
         from sweeps.backends.networks.trainer import NetworksTrainer
 
+        if request.spec.data and request.spec.data.is_function:
+            from sweeps.backends.networks.project_trainer import ProjectTrainer
+
+            return ProjectTrainer(self.name, request, recorded)
         return NetworksTrainer(self.name, request, recorded)
+
+
+def _conflicts_of_source(spec: SweepSpec, data: DataSpec) -> Iterator[Conflict]:
+    """List the keys that are only for a file of rows, or only for a `Dataset`."""
+    if not data.is_function:
+        needs = "needs `data.source: FILE.py:FUNCTION`. Remove it."
+        own = {"data.collate": data.collate, "data.classes": data.classes}
+        yield from (
+            (k, x, needs) for k, x in (own | {"loss": spec.loss, "metrics": spec.metrics}).items()
+        )
+        return
+    needs = "needs a file of rows, and data.source is a function. Remove it."
+    for key, value in data.model_dump(exclude_defaults=True, exclude=_FOR_DATASETS).items():
+        yield f"data.{key}", value is not None, needs
+    yield "data.split", data.split.group or data.split.time, needs
+    yield "keep", spec.keep == "blend", needs
+    yield "compare.splits", spec.splits > 1, needs
+    yield "model", spec.model == "tangent_knn", needs
+    yield (
+        "data.classes",
+        data.classes and data.task == "regression",
+        "is for a classification. Remove it.",
+    )
 
 
 def _summary(data: DataSummary) -> str:

@@ -1,18 +1,24 @@
 """Tries a user's module on a few points of the search space, before a sweep starts."""
 
 import contextlib
+import copy
 import random
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+import torch
 
 from regmodels import UserModel
 from regmodels.architecture import inapplicable_method
 from regmodels.catalogue import MODULE, SETTINGS, keys_of
 from regmodels.costs import Sizes
-from regmodels.models.anatomy import UnfitModule
+from regmodels.inputs import call
+from regmodels.models.anatomy import UnfitModule, logits_of
 from regmodels.models.layout import Slot
 from regmodels.models.user import UserNetwork
+from regmodels.randomness import globally_seeded
 from regmodels.settings import Problem
 from sweeps.errors import BadKey, listing, suggestion
 from sweeps.records import Axis, Code, Params, plain
@@ -24,6 +30,18 @@ _DRAWS = 200
 _ENOUGH_BUILDS = 12
 
 
+Example = Callable[[int], Any]
+
+
+@dataclass(frozen=True)
+class Given:
+    code: Code
+    layers: Sequence[str]
+    problem: Problem
+    may_drive: bool  # `dropout` may take over the module's own dropout layers.
+    example: Example | None
+
+
 @dataclass(frozen=True)
 class Probed:
     unforeseen: set[str]  # The keys that `build` looked up, and that a worker would not give it.
@@ -32,6 +50,8 @@ class Probed:
     stacks: bool
     notes: list[str]
     slots: list[Slot]  # The module's tensors at the first point.
+    opened: set[str]  # The project's files that it needs besides its code.
+    drives_dropout: bool
 
     def sizes(self, params: Mapping[str, Any]) -> Sizes:
         return Sizes.of(self.largest, params, *self.shape)
@@ -77,14 +97,22 @@ class _Watched(dict[str, Any]):
         return self.copy()
 
 
-def probe(code: Code, layers: Sequence[str], problem: Problem, axes: Mapping[str, Axis]) -> Probed:
+def probe(given: Given, axes: Mapping[str, Axis]) -> Probed:
     """Build the module at several points, and refuse it if it never works.
 
     A key that it never reads is refused too, as is a method that finds nowhere to act in it.
     """
     read, networks, failures = set[str](), list[tuple[Params, UserNetwork]](), list[str]()
     own = [key for key, axis in axes.items() if axis.own]
-    with imported(code) as theirs:
+    code, problem, opened, idle = (
+        given.code,
+        given.problem,
+        set[str](),
+        _unmentioned(given.code, own),
+    )
+    swept = (axis for key, axis in axes.items() if key.partition(".")[0] == "dropout")
+    drives = given.may_drive and any(not x.own and (x.swept or any(x.values)) for x in swept)
+    with imported(code) as theirs, theirs.noting_files(opened):
         with _as_bad_model(theirs):
             theirs.function()
         for count, params in enumerate(_points(Space(axes))):
@@ -92,7 +120,12 @@ def probe(code: Code, layers: Sequence[str], problem: Problem, axes: Mapping[str
                 break
             try:
                 with _as_bad_model(theirs, {key: params[key] for key in own if key in params}):
-                    networks.append((params, _network(theirs, layers, problem, params, axes, read)))
+                    network = _network(theirs, given, drives, params, axes, read)
+                    networks.append((params, network))
+                    arguments = recipe_of(params, axes, 0).arguments
+                    idle -= {
+                        k for k in idle & arguments.keys() if _changes(theirs, given, arguments, k)
+                    }
             except BadKey as error:
                 failures.append(str(error).removeprefix("model: "))
         if not networks:
@@ -101,6 +134,14 @@ def probe(code: Code, layers: Sequence[str], problem: Problem, axes: Mapping[str
     for key in own:
         if key not in read and not failures:
             raise BadKey(f"params.{key}", _never_read(code, key, read))
+    for key in sorted(idle):
+        close = suggestion(key, {*SETTINGS, *_words(code)})
+        if not failures and (close or axes[key].swept):
+            raise BadKey(
+                f"params.{key}",
+                f"it is no key of regsweep's, {code.written} never names it, and the module is "
+                f"the same without it.{close}",
+            )
     _check_places([network for _, network in networks], axes, read)
 
     shape = problem.input_shape, problem.outputs
@@ -108,13 +149,14 @@ def probe(code: Code, layers: Sequence[str], problem: Problem, axes: Mapping[str
     notes = [*_notes(code, networks[0][1], reasons, axes)]
     notes += [f"Some trials will fail: {failure}" for failure in failures[:1]]
     unforeseen = {k for k, axis in axes.items() if k in read and not (axis.own or axis.passed)}
-    return Probed(unforeseen, largest, shape, not all(reasons), notes, networks[0][1].slots(*shape))
+    slots, drives = networks[0][1].slots(*shape), any(n.anatomy.driven for _, n in networks)
+    return Probed(unforeseen, largest, shape, not all(reasons), notes, slots, opened, drives)
 
 
 def _network(
     theirs: Imported,
-    layers: Sequence[str],
-    problem: Problem,
+    given: Given,
+    drives: bool,
     params: Params,
     axes: Mapping[str, Axis],
     read: set[str],
@@ -122,10 +164,37 @@ def _network(
     def build(arguments: Mapping[str, Any], *shapes: Any) -> Any:
         return theirs.function()(_Watched(arguments, plain(params), read), *shapes)
 
-    model = UserModel(build, layers, recipe_of(params, axes, 0).arguments)
-    network = model.network(problem.input_shape, problem.outputs)
+    arguments = recipe_of(params, axes, 0).arguments
+    model = UserModel(build, given.layers, arguments, drives, given.example)
+    network = model.network(given.problem.input_shape, given.problem.outputs)
     network.dry_run()
     return network
+
+
+def _words(code: Code) -> set[str]:
+    return {word for text in code.files.values() for word in re.findall(r"\w+", text)}
+
+
+def _unmentioned(code: Code, keys: Sequence[str]) -> set[str]:
+    """Find the keys that the code never spells out, and can only have passed on with `**`."""
+    return {k for k in keys if not any(re.search(rf"\b{k}\b", x) for x in code.files.values())}
+
+
+def _changes(theirs: Imported, given: Given, arguments: Mapping[str, Any], key: str) -> bool:
+    """Tell whether leaving out a key changes the module's layers, its weights or its outputs."""
+
+    def described(own: Mapping[str, Any]) -> object:
+        shape = given.problem.input_shape
+        with globally_seeded(0):
+            module = theirs.function()(copy.deepcopy(own), shape or None, given.problem.outputs)
+            x = given.example(3) if given.example else torch.randn(3, *shape)
+            outputs = logits_of(call(module, x)).tolist()
+        return repr((module, outputs, [x.requires_grad for x in module.parameters()]))
+
+    try:
+        return described(arguments) != described({k: x for k, x in arguments.items() if k != key})
+    except Exception:
+        return True
 
 
 @contextlib.contextmanager
@@ -134,7 +203,10 @@ def _as_bad_model(theirs: Imported, own: Params | None = None) -> Iterator[None]
     try:
         yield
     except UnfitModule as error:
-        raise BadKey("model", f"the module of {at} cannot be trained: {error}.") from None
+        raise BadKey(
+            "model",
+            f"the module of {at} cannot be trained: {error}.{theirs.place_of(error.function)}",
+        ) from None
     except (Exception, SystemExit) as error:
         floats = isinstance(error, TypeError) and float in map(type, (own or {}).values())
         hint = "\nA range gives whole numbers only with `integer: true`." if floats else ""
@@ -194,9 +266,11 @@ def _notes(
         yield f"{code.written} trains stacked, {way}" + (
             f", but trials that differ in {listing(apart)} share no stack." if apart else "."
         )
-    if network.anatomy.places:
+    if driven := network.anatomy.driven:
+        yield f"dropout sets the rate of the module's own layers {listing(driven, 12)}."
+    elif network.anatomy.places:
         yield f"Methods on hidden units act after {listing(network.anatomy.places, 12)}."
     if taken := [key for key, axis in axes.items() if axis.own and key in keys_of(MODULE)]:
         yield f"It reads {listing(taken)}, which regsweep therefore leaves to it."
-    if network.anatomy.drops_units and "dropout" in axes and not axes["dropout"].own:
+    if network.drops_units and "dropout" in axes and not axes["dropout"].own:
         yield "The module has dropout of its own, which stays on in every arm, the baseline too."

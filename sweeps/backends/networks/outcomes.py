@@ -43,6 +43,12 @@ def outcome_of(fitted: Fit, validation: Rows, truth: Truth, attack: float | None
     )
 
 
+def so_far(history: History) -> Outcome:
+    """Describe a training that is still running."""
+    curves = _thin(history)
+    return Outcome(state="pending", curves=curves, epochs=max(curves.epochs, default=0))
+
+
 def scores_at_best(predictions: Predictions, truth: Truth) -> Scores | None:
     """Score validation rows at the thresholds that suit them best."""
     return replace(predictions, thresholds=truth.thresholds(predictions.plain)).scores(truth)

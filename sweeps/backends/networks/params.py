@@ -43,9 +43,11 @@ def axes_without_data(spec: SweepSpec) -> dict[str, Axis]:
 def attack_radius(search: SearchSpec, problem: Problem, axes: dict[str, Axis]) -> float | None:
     """Choose the attack to score under: the one given, else the one that is trained against."""
     asked = search.attack or ATTACKED in search.metric
-    if not problem.classes or problem.model == Neighbours.model:
+    if not (problem.classes and problem.has_floats) or problem.model == Neighbours.model:
         if asked:
-            raise BadKey("search.attack", "an attack needs a network that classifies. Remove it.")
+            raise BadKey(
+                "search.attack", "an attack needs a network that classifies floats. Remove it."
+            )
         return None
     trained = axes.get("adversarial")
     radii = [x for x in trained.scalars if x] if trained and trained.low is None else []

@@ -12,6 +12,7 @@ from regmodels import Recipe
 from regmodels.catalogue import unmet_by_model
 from regmodels.input_kinds import InputKinds
 from regmodels.settings import Problem
+from regmodels.tasks import Task
 from sweeps.analysis.advice import Findings
 from sweeps.analysis.estimates import Estimate
 from sweeps.analysis.goals import check_metrics, goals_of
@@ -22,6 +23,7 @@ from sweeps.backends.networks.advice import advise
 from sweeps.backends.networks.architectures import check_model, largest_network
 from sweeps.backends.networks.assembling import blended, single
 from sweeps.backends.networks.blending import NetworksBlender
+from sweeps.backends.networks.module_check import Example
 from sweeps.backends.networks.outcomes import truth_of
 from sweeps.backends.networks.params import attack_radius, model_kind
 from sweeps.backends.networks.references import load_references
@@ -31,13 +33,24 @@ from sweeps.backends.networks.uses import blend_plan, uses_of
 from sweeps.backends.networks.worker import NetworksWorkload
 from sweeps.data.arrays import Split
 from sweeps.data.dataset import load_dataset
+from sweeps.data.preprocessing import Preprocessing
 from sweeps.data.reading.sources import locate
 from sweeps.errors import BadKey
 from sweeps.model.card import Card
 from sweeps.model.files import ROWS_FILE
 from sweeps.model.kept import KeptModel
-from sweeps.records import REFIT, Conclusion, Confirmation, Header, Params, ScoredRows, Subject
+from sweeps.records import (
+    REFIT,
+    Conclusion,
+    Confirmation,
+    DataSummary,
+    Header,
+    Params,
+    ScoredRows,
+    Subject,
+)
 from sweeps.spec.request import Request
+from sweeps.spec.schema import SearchSpec
 from sweeps.spec.space import recipe_of
 from sweeps.system.files import write_whole
 
@@ -50,12 +63,13 @@ _SMALL_BYTES = 64 << 20
 
 class NetworksTrainer:
     divergence = "its loss stopped being a finite number. Lower params.lr."
+    subject: Subject
+    notes: list[str]
+    _references: dict[str, bytes]
 
     def __init__(self, backend: str, request: Request, recorded: Header | None) -> None:
         spec = request.spec
         assert spec.data
-        self._seed, self._folds = spec.seed, spec.data.folds
-        self._pack_size, self._prunes = spec.resources.pack_size, bool(spec.search.prune)
         sources = locate(spec.data, request.paths)
         self.dataset = load_dataset(spec.data, sources, spec.seed, uses_of(spec, recorded))
         main, summary = self.dataset.main, self.dataset.summary
@@ -68,26 +82,9 @@ class NetworksTrainer:
             raise BadKey(
                 "model", f"{spec.model!r} needs {lacking}. If each row is an image, set data.shape."
             )
-        self._model = check_model(
-            request, problem, len(main.train.y), recorded.design.axes if recorded else None
-        )
-        self.problem: Problem | None = problem
-        self.axes, self.notes = self._model.axes, [*self.dataset.notes, *self._model.notes]
-        self.least_memory = largest_network(self._model, len(main.train.y))
-        self._rows = len(main.train.y)
-        is_small = max(self.least_memory[0], main.train.x.nbytes) < _SMALL_BYTES
-        self.workers_per_gpu = 4 if is_small else 1
-        self._references = load_references(self.axes, request.paths, self._model.slots)
-        self.subject = Subject(
-            backend=backend,
-            data=summary,
-            code=self._model.blueprint.code,
-            attack=attack_radius(spec.search, problem, self.axes),
-            references={k: hashlib.sha256(x).hexdigest() for k, x in self._references.items()},
-            compiled=recorded.subject.compiled if recorded else self._model.may_be_chain,
-        )
-        self.goals = goals_of(spec.search, main.task.metrics)
-        check_metrics(self.goals, main.task)
+        self._settle(backend, request, recorded, problem, summary)
+        self.notes = [*self.dataset.notes, *self.notes]
+        self._set_goals(spec.search, task)
         # A model to tie to may have trained on any row, and a user's module may assume one width.
         shapes = {fold.train.x.shape[1:] for fold in main.scored_folds}
         if self._references or (self.subject.code and len(shapes) > 1):
@@ -102,6 +99,56 @@ class NetworksTrainer:
         seen = truth_of(task, main.train, main.validation)
         self._blender = NetworksBlender(plan, seen) if plan else None
         self.blender: Blender | None = self._blender
+
+    def _settle(
+        self,
+        backend: str,
+        request: Request,
+        recorded: Header | None,
+        problem: Problem,
+        summary: DataSummary,
+        example: Example | None = None,
+    ) -> None:
+        """Check the model and the params against the data, wherever its rows come from."""
+        spec, self._rows = request.spec, summary.rows["train"]
+        self._seed, self._folds = spec.seed, spec.data and spec.data.folds
+        self._pack_size, self._prunes = spec.resources.pack_size, bool(spec.search.prune)
+        self._model = check_model(request, problem, self._rows, recorded, example)
+        self.problem: Problem | None = problem
+        self.axes, self.notes = self._model.axes, self._model.notes
+        self.least_memory = largest_network(self._model, self._rows)
+        held = 0 if example else 4 * self._rows * math.prod(summary.input_shape)
+        self.workers_per_gpu = 4 if max(self.least_memory[0], held) < _SMALL_BYTES else 1
+        self._references = load_references(self.axes, request.paths, self._model.slots)
+        self.subject = Subject(
+            backend=backend,
+            data=summary,
+            code=self._model.blueprint.code,
+            attack=attack_radius(spec.search, problem, self.axes),
+            references={k: hashlib.sha256(x).hexdigest() for k, x in self._references.items()},
+            compiled=recorded.subject.compiled if recorded else self._model.may_be_chain,
+            drives_dropout=self._model.blueprint.drives_dropout,
+        )
+
+    def _set_goals(self, search: SearchSpec, task: Task) -> None:
+        self.goals = goals_of(search, task.metrics)
+        check_metrics(self.goals, task)
+
+    def _card(self, found: Findings, preprocessing: Preprocessing) -> Card:
+        best, blueprint, data = found.best, self._model.blueprint, self.subject.data
+        recipe = recipe_of(found.header.design.kept_params(best.params), self.axes, 0)
+        assert data
+        return Card(
+            trial=best.number,
+            model=blueprint.model,
+            params=dict(recipe.params),
+            code=blueprint.code,
+            layers=list(blueprint.layers),
+            drives_dropout=blueprint.drives_dropout,
+            arguments=dict(recipe.arguments),
+            input_shape=data.input_shape,
+            **dict(preprocessing),
+        )
 
     def pack_capacity(self, recipe: Recipe, pack_bytes: int, on_gpu: bool) -> int:
         sizes, members = self._model.sizes(recipe), 1
@@ -168,18 +215,7 @@ class NetworksTrainer:
         payload: Callable[[int], bytes],
         folder: Path,
     ) -> Conclusion:
-        best, blueprint = found.best, self._model.blueprint
-        recipe = recipe_of(found.header.design.kept_params(best.params), self.axes, 0)
-        card = Card(
-            trial=best.number,
-            model=blueprint.model,
-            params=dict(recipe.params),
-            code=blueprint.code,
-            layers=list(blueprint.layers),
-            arguments=dict(recipe.arguments),
-            input_shape=self.dataset.summary.input_shape,
-            **dict(self.dataset.preprocessing),
-        )
+        card = self._card(found, self.dataset.preprocessing)
         tester, validation = self._tester, self._tester.validation
         alone = single(KeptModel(card, weights()), validation.x, validation.truth)
         main = self.dataset.main
@@ -195,7 +231,8 @@ class NetworksTrainer:
         return tester.conclusion(kept, predictions).model_copy(update={"blend": result})
 
     def advise(self, found: Findings, conclusion: Conclusion) -> Iterator[str]:
-        return advise(found, conclusion, self.dataset.summary.rows)
+        assert self.subject.data
+        return advise(found, conclusion, self.subject.data.rows)
 
 
 def members_that_fit(pack_bytes: int, member_bytes: int) -> int:

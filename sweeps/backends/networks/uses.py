@@ -42,7 +42,7 @@ def blend_plan(spec: SweepSpec, problem: Problem, split: Split) -> BlendPlan | N
 def _blends(spec: SweepSpec) -> bool:
     """By default, nothing blends that has no networks, or has limits that a blend would break."""
     is_limited = spec.search.metric[1:] or (
-        spec.data and (spec.data.train_rows or spec.data.labelled)
+        spec.data and (spec.data.train_rows or spec.data.labelled or spec.data.is_function)
     )
     by_default = spec.params is None and spec.model != "tangent_knn" and not is_limited
     return spec.keep == "blend" if spec.keep else by_default

@@ -1,6 +1,7 @@
 """The worker's side of a sweep of networks: it trains a pack's recipes as stacks."""
 
 import contextlib
+import math
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,17 +11,18 @@ import safetensors.torch
 import torch
 from numpy.typing import NDArray
 
-from regmodels import Data, Rows
+from regmodels import Data, History, Rows
 from regmodels.ensemble import Model
 from regmodels.fitting import fit_together
 from regmodels.folds import Folds
 from regmodels.training.steppers.compiled import compiled_steps
+from regmodels.training.watch import Watch
 from sweeps.analysis.ranking import rank
 from sweeps.analysis.scores import Predictions, Truth
 from sweeps.backends.networks import kernels
 from sweeps.backends.networks.blending import train_over_folds
-from sweeps.backends.networks.outcomes import mean_outcome, outcome_of, predict, truth_of
-from sweeps.backends.packs import Pack, PackResult, with_rungs
+from sweeps.backends.networks.outcomes import mean_outcome, outcome_of, predict, so_far, truth_of
+from sweeps.backends.packs import Interim, Pack, PackResult, with_rungs
 from sweeps.data.arrays import Part, Split
 from sweeps.model.blueprint import Blueprint, Opened
 from sweeps.records import REFIT, Goal, Outcome
@@ -39,13 +41,17 @@ class NetworksWorkload:
 
     @contextlib.contextmanager
     def worker(self, device: str, gpus: float = 1) -> Iterator[Callable[[Pack], PackResult]]:
-        if device == "cuda" and gpus < 1:
-            # Running out of memory must not reach the workers that share the device.
-            torch.cuda.set_per_process_memory_fraction(gpus)
+        self.share_gpu(device, gpus)
         if self.compiled and device == "cpu":
             kernels.wait_until_compiled()
         with self.blueprint.opened() as model:
-            yield _Worker(self, model, device).run
+            yield Worker(self, model, device).run
+
+    @staticmethod
+    def share_gpu(device: str, gpus: float) -> None:
+        """Keep running out of memory from reaching the other workers on the device."""
+        if device == "cuda" and gpus < 1:
+            torch.cuda.set_per_process_memory_fraction(gpus)
 
 
 class _Trained(NamedTuple):
@@ -54,7 +60,7 @@ class _Trained(NamedTuple):
     predictions: Predictions | None = None
 
 
-class _Worker:
+class Worker:
     """Keeps the data on its device from one pack to the next."""
 
     def __init__(self, workload: NetworksWorkload, model: Opened, device: str) -> None:
@@ -84,14 +90,24 @@ class _Worker:
 
     def _train_or_halve(self, pack: Pack) -> list[_Trained]:
         """Train a pack. If that raises, halve it until the recipe at fault fails alone."""
+        pack = replace(pack, halving=pack.halving and replace(pack.halving))
+        folds = self._folds[pack.split] if pack.purpose in ("search", "final") else None
+
+        def tell(histories: dict[int, History], saved: bytes | None) -> None:
+            # Over folds, a recipe has several curves and none of its own.
+            shown = {} if folds or pack.purpose in _POOLS else histories
+            pack.tell(Interim({n: so_far(own) for n, own in shown.items()}, saved))
+
         try:
-            if pack.purpose in _POOLS:
-                return [self._train_over_folds(pack)]
-            if pack.purpose in ("search", "final") and (folds := self._folds[pack.split]):
-                return self._cross_validate(pack, folds)
-            return self._train(pack)
+            with Watch(tell, pack.save_every, pack.saved, self._device, pack.halving).watching():
+                if pack.purpose in _POOLS:
+                    return [self._train_over_folds(pack)]
+                return self._cross_validate(pack, folds) if folds else self._train(pack)
         except (Exception, SystemExit) as error:
             reason = _out_of_memory(error) or self._model.explain(error)
+        if pack.saved:  # The checkpoint may be at fault.
+            return self._train_or_halve(replace(pack, saved=None))
+        pack = replace(pack, save_every=math.inf, tell=lambda _: None)
         if len(pack.recipes) == 1:
             return [_Trained(Outcome(state="failed", error=reason))]
         return [each for half in pack.halves() for each in self._train_or_halve(half)]
@@ -99,14 +115,14 @@ class _Worker:
     def _train(self, pack: Pack) -> list[_Trained]:
         split = self._workload.splits[pack.split].scored_folds[pack.fold]
         data = self._data[pack.split][pack.fold]
-        halving, attack = pack.halving and replace(pack.halving), self._workload.attack
+        halving, attack = pack.halving, self._workload.attack
         jobs, trained = [(recipe, 0) for recipe in pack.recipes], []
         for number, fit in enumerate(fit_together(data, jobs, self._model.architecture(), halving)):
             outcome = outcome_of(fit, data.validation, _validation_truth(split), attack)
             outcome = with_rungs(outcome, halving, number) if halving else outcome
             model, predictions = fit.model if outcome.state == "complete" else None, None
             if model is not None and pack.purpose == "confirm":
-                x, y = self._tensor(split.test.x), self._tensor(split.test.y)
+                x, y = self._test_inputs(split), self._tensor(split.test.y)
                 predictions = predict(model, x, y, attack)
                 seen, truth = (
                     model.predict(data.validation.x).cpu().numpy(),
@@ -157,6 +173,9 @@ class _Worker:
 
     def _rows(self, part: Part) -> Rows:
         return Rows(**{name: self._tensor(x) for name, x in vars(part).items() if x is not None})
+
+    def _test_inputs(self, split: Split) -> torch.Tensor:
+        return self._tensor(split.test.x)
 
     def _tensor(self, array: NDArray[Any]) -> torch.Tensor:
         # The object store's arrays are read-only, and training never writes to them.

@@ -1,7 +1,7 @@
 """The executor of `regsweep run`: Ray Tune, on a private Ray or on a cluster."""
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from sweeps.backends.base import Workload
@@ -25,10 +25,11 @@ class RayTune:
         verbose: bool = False,
         workers_per_gpu: int = 1,
         prepared: LocalRay | None = None,
+        pip: Sequence[str] = (),
     ) -> None:
-        """Without `local` workers, it joins a Ray that exists."""
+        """Without `local` workers, it joins a Ray that exists, whose nodes install `pip`."""
         self._local, self._resources, self._say, self._verbose = local, resources, say, verbose
-        self._per_gpu, self._prepared = workers_per_gpu, prepared
+        self._per_gpu, self._prepared, self._pip = workers_per_gpu, prepared, pip
 
     @contextlib.contextmanager
     def _ray(self) -> Iterator[Path]:
@@ -38,7 +39,7 @@ class RayTune:
                 ray = self._prepared or lasting.enter_context(unprepared)
                 yield lasting.enter_context(ray.started(local.count))
             else:
-                yield lasting.enter_context(joined_ray(self._verbose))
+                yield lasting.enter_context(joined_ray(self._verbose, self._pip))
 
     @contextlib.contextmanager
     def started(self) -> Iterator[Workers]:

@@ -5,7 +5,7 @@ import os
 import socket
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from sweeps.errors import BadInput
@@ -44,7 +44,7 @@ def check_address() -> None:
 
 
 @contextlib.contextmanager
-def joined_ray(verbose: bool) -> Iterator[Path]:
+def joined_ray(verbose: bool, pip: Sequence[str] = ()) -> Iterator[Path]:
     """Connect to the running Ray, and yield a scratch folder that only the driver uses."""
     with ray_settings(verbose), contextlib.ExitStack() as joined:
         import ray
@@ -54,6 +54,7 @@ def joined_ray(verbose: bool) -> Iterator[Path]:
             # A job's workers have its driver's code already.
             in_job = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
             code = {} if in_job else {"py_modules": [*map(str, own_packages())]}
+            code |= {"pip": [*pip]} if pip and not in_job else {}
             try:
                 with keeping_signal_handlers():
                     ray.init(

@@ -3,8 +3,10 @@
 import contextlib
 import functools
 import socket
+import threading
 from collections.abc import Callable
 from dataclasses import replace
+from queue import Queue
 from typing import Any
 
 import ray
@@ -12,20 +14,33 @@ import torch
 from ray import tune
 
 from sweeps.backends.base import Workload
-from sweeps.backends.packs import Pack, PackResult
+from sweeps.backends.packs import Interim, Pack, PackResult
 from sweeps.executors.resources import Size, this_machine
 
 
 class PackTrainable(tune.Trainable):
+    """Trains in a thread, so that each `step` can return what the pack has sent since the last."""
+
     def setup(self, config: dict[str, Any], workload: Workload, size: Size) -> None:
-        torch.set_num_threads(size.cpus)
+        self._workload, self._size, self._lasting = workload, size, contextlib.ExitStack()
+        self._packs: Queue[Pack] = Queue()
+        self._sent: Queue[Interim | PackResult | BaseException] = Queue(1)
+        threading.Thread(target=self._serve, daemon=True).start()
+
+    def _serve(self) -> None:
+        torch.set_num_threads(self._size.cpus)
         # Adam's moments for a dead unit decay into subnormal numbers, which are slow.
         torch.set_flush_denormal(True)
-        self._workload, self._size, self._lasting = workload, size, contextlib.ExitStack()
+        while True:
+            try:
+                pack = replace(self._packs.get(), tell=self._sent.put)
+                self._sent.put(self._train(pack))
+            except BaseException as error:
+                self._sent.put(error)
 
     @functools.cached_property
     def _train(self) -> Callable[[Pack], PackResult]:
-        """The worker is made in the first `step`, where Tune reports an error with its cause."""
+        """The worker is made for the first pack, so that Tune reports an error with its cause."""
         return self._lasting.enter_context(self._workload.worker(self._device, self._size.gpus))
 
     @functools.cached_property
@@ -38,7 +53,13 @@ class PackTrainable(tune.Trainable):
         return node + gpus + (" (unused)" if gpus and self._device == "cpu" else "")
 
     def step(self) -> dict[str, Any]:
-        result = self._train(self.config["pack"])
+        # It is popped, since Tune copies the configuration into every result.
+        if pack := self.config.pop("pack", None):
+            self._packs.put(pack)
+        if isinstance(result := self._sent.get(), BaseException):
+            raise result
+        if isinstance(result, Interim):
+            return {"payload": result}
         if self._device == "cuda":
             # The next pack has other shapes, and would not reuse the cached blocks.
             torch.cuda.empty_cache()

@@ -9,7 +9,7 @@ from typing import Any
 from ray import tune
 from ray.tune.search import Searcher
 
-from sweeps.backends.packs import Pack
+from sweeps.backends.packs import Interim, Pack
 from sweeps.executors.base import Packs
 from sweeps.executors.ray_tune.scheduler import KeepWorkers
 from sweeps.executors.ray_tune.trainable import PackTrainable
@@ -58,7 +58,10 @@ class _Collector(tune.Callback):
         # Popped, or Tune would keep every payload and write it into each of its snapshots.
         payload = result.pop("payload")
         with self._holding_errors():
-            self._dispatch.packs.record(self._dispatch.running.pop(trial.trial_id), payload)
+            if isinstance(payload, Interim):
+                self._dispatch.packs.note(self._dispatch.running[trial.trial_id], payload)
+            else:
+                self._dispatch.packs.record(self._dispatch.running.pop(trial.trial_id), payload)
 
     def on_trial_error(self, iteration: int, trials: Any, trial: Any, **info: Any) -> None:
         said = str(trial.get_error()).strip()

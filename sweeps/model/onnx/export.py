@@ -37,8 +37,9 @@ class _Predictor(torch.nn.Module):
 def export_onnx(folder: Path, file: Path) -> None:
     """Write the model in `folder` as `file`. Its description goes into it, and beside it."""
     kept = KeptModel.load(folder)
+    encoder = kept.card.encoder
     card, networks = kept.card, compose.add_prefix(_networks(kept), _PREFIX)
-    x, inputs = encoded(graph := Graph(), card.features)
+    x, inputs = encoded(graph := Graph(), encoder)
     graph.name(x, networks.graph.input[0].name)
     graph.nodes += networks.graph.node
     output, columns = card.target.numeric_output

@@ -1,0 +1,23 @@
+"""The backend of a sweep with a `command`: a script in any language does the training."""
+
+from sweeps.backends.base import Trainer
+from sweeps.backends.function.backend import FunctionBackend
+from sweeps.records import Axis, Header
+from sweeps.spec.command import check_placeholders, words_of
+from sweeps.spec.request import Request
+from sweeps.spec.schema import SweepSpec
+
+
+class CommandBackend(FunctionBackend):
+    name = key = "command"
+
+    def check_params(self, spec: SweepSpec) -> dict[str, Axis]:
+        axes = super().check_params(spec)
+        check_placeholders(words_of(spec), axes)
+        return axes
+
+    def prepare(self, request: Request, recorded: Header | None) -> Trainer:
+        from sweeps.backends.function.trainer import CommandTrainer
+
+        axes = recorded.design.axes if recorded else self.check_params(request.spec)
+        return CommandTrainer(self.name, request, axes)

@@ -1,0 +1,103 @@
+"""Loads the datasets of a user's project, alike in the driver and in every worker."""
+
+import hashlib
+import itertools
+from collections.abc import Mapping, Sized
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch.utils.data import DataLoader, IterableDataset, Subset
+
+from regmodels.randomness import globally_seeded
+from regmodels.streams import Loading, StreamedRows, UnfitData
+from sweeps.errors import listing
+from sweeps.spec.schema import SplitSpec
+from sweeps.usercode.loading import Imported
+
+PARTS = ("train", "validation", "test")
+_OTHER_NAMES = {
+    "training": "train",
+    "val": "validation",
+    "valid": "validation",
+    "dev": "validation",
+}
+_ROWS_TO_COMPARE = 64
+
+
+@dataclass(frozen=True)
+class ProjectData:
+    parts: dict[str, StreamedRows]
+    carved: list[str]  # The parts that were taken from the training rows.
+
+    @classmethod
+    def load(
+        cls, theirs: Imported, split: SplitSpec, seed: int, counts: Mapping[str, int] | None = None
+    ) -> "ProjectData":
+        """Call the user's function. A dataset without a length is read once to count it."""
+        with globally_seeded(seed):
+            given = _named(theirs.function("data.source")())
+            if carved := [name for name in PARTS if name not in given]:
+                given = _with_carved(given, {name: getattr(split, name) for name in carved}, seed)
+            counts = counts or {name: _count(given[name]) for name in PARTS}
+        for name in (name for name in PARTS if counts[name] < 2):
+            raise UnfitData(f"its {name!r} dataset has {counts[name]} rows, and needs at least 2")
+        loading = Loading(theirs.optional("data.collate"))
+        return cls({x: StreamedRows(given[x], counts[x], loading) for x in PARTS}, carved)
+
+    def loaded_as(self, **changes: Any) -> "ProjectData":
+        parts = {
+            name: StreamedRows(rows.dataset, rows.count, replace(rows.loading, **changes))
+            for name, rows in self.parts.items()
+        }
+        return replace(self, parts=parts)
+
+    def input_shape(self) -> tuple[int, ...] | None:
+        """Return the shape of one row's inputs, or None if they are no tensor or vary."""
+        shapes = set()
+        for rows in self.parts.values():
+            batches = rows.parts(1)
+            for x, _ in itertools.islice(batches, _ROWS_TO_COMPARE):
+                x = getattr(x, "given", x)
+                shapes.add(tuple(x.shape[1:]) if torch.is_tensor(x) else None)
+        return shapes.pop() if len(shapes) == 1 else None
+
+    def checksum(self) -> str:
+        """Digest the sizes and the held-out targets. The inputs may be too many to read."""
+        digest = hashlib.sha256(repr([len(rows) for rows in self.parts.values()]).encode())
+        for name in PARTS[1:]:
+            digest.update(self.parts[name].y.double().numpy().round(4).tobytes())
+        return digest.hexdigest()
+
+
+def _named(given: object) -> dict[str, Any]:
+    expected = 'a dictionary of datasets, such as {"train": ..., "validation": ..., "test": ...}'
+    if not isinstance(given, Mapping):
+        raise UnfitData(f"it returns a {type(given).__name__}, and must return {expected}")
+    named = {_OTHER_NAMES.get(name, str(name)): rows for name, rows in given.items()}
+    if "train" not in named or set(named) - set(PARTS):
+        raise UnfitData(f"it returns the keys {listing(given)}, and must return {expected}")
+    for name, rows in named.items():
+        is_indexed = isinstance(rows, Sized) and hasattr(rows, "__getitem__")
+        if isinstance(rows, DataLoader) or not (is_indexed or isinstance(rows, IterableDataset)):
+            raise UnfitData(
+                f"its {name!r} is a {type(rows).__name__}, and must be a Dataset with a length, or "
+                "an IterableDataset. regsweep makes the DataLoader itself"
+            )
+    return named
+
+
+def _count(dataset: Any) -> int:
+    return len(dataset) if isinstance(dataset, Sized) else sum(1 for _ in dataset)
+
+
+def _with_carved(given: dict[str, Any], shares: Mapping[str, float], seed: int) -> dict[str, Any]:
+    if isinstance(whole := given["train"], IterableDataset):
+        raise UnfitData(
+            f"it must also return {listing(shares)}, since an IterableDataset cannot be split"
+        )
+    order = np.random.default_rng(seed).permutation(len(whole))
+    ends = np.cumsum([round(share * len(whole)) for share in shares.values()])
+    indices = zip([*shares, "train"], np.split(order, ends), strict=True)
+    return given | {name: Subset(whole, own.tolist()) for name, own in indices}

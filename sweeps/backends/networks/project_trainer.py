@@ -1,0 +1,231 @@
+"""The driver's side of a sweep of a project: its own datasets, and perhaps its loss and metrics."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from regmodels import Recipe
+from regmodels.catalogue import MODULE, unmet_by_model
+from regmodels.settings import Problem
+from regmodels.streams import UnfitData
+from regmodels.tasks.own import OwnTask, UnfitFunction
+from sweeps.analysis.advice import Findings
+from sweeps.analysis.goals import usual_direction
+from sweeps.analysis.scores import Truth, reference_scores
+from sweeps.backends.base import Blender
+from sweeps.backends.networks.outcomes import predict
+from sweeps.backends.networks.params import model_kind
+from sweeps.backends.networks.project_data import ProjectData
+from sweeps.backends.networks.project_worker import Project, ProjectWorkload
+from sweeps.backends.networks.trainer import NetworksTrainer
+from sweeps.data.collated import Collated
+from sweeps.data.preprocessing import Preprocessing
+from sweeps.data.reading.table import Notation
+from sweeps.data.targets.given import given_target
+from sweeps.errors import BadKey, SweepFailed
+from sweeps.model.kept import KeptModel
+from sweeps.records import REFIT, Conclusion, DataSummary, Header
+from sweeps.spec.request import Request
+from sweeps.spec.schema import SweepSpec
+from sweeps.system.files import write_whole
+from sweeps.usercode.bundle import code_of
+from sweeps.usercode.loading import Imported, imported
+
+
+class ProjectTrainer(NetworksTrainer):
+    scored_folds = 1
+    blender: Blender | None = None
+
+    def __init__(self, backend: str, request: Request, recorded: Header | None) -> None:
+        spec, code, opened = request.spec, code_of(request), set[str]()
+        assert spec.data and code
+        with imported(code) as theirs:
+            data, shape = self._load(theirs, spec)
+            train, base = data.parts["train"], self._target.task
+            with _blaming(theirs, "data.source"):
+                x, y = train.first(4 if base.outputs == 5 else 5)
+                examples = {rows: train.first(rows)[0] for rows in (2, 3, 5)}
+                summary = self._summary(spec, data)
+                self._validation, test = (data.parts[k].y.numpy() for k in ("validation", "test"))
+            item = next(iter(train.dataset)) if train.is_iterable else train.dataset[0]
+        self._are_pairs = isinstance(item, tuple) and len(item) == 2
+        problem = Problem(
+            model_kind(spec),
+            base.classes,
+            summary.input_shape,
+            auxiliary=False,
+            task=base,
+            has_floats=torch.is_tensor(x),
+            access="in order" if train.is_iterable else "by index",
+        )
+        if problem.model != MODULE and not (
+            shape and problem.has_floats and not unmet_by_model(problem)
+        ):
+            raise BadKey(
+                "model",
+                f"{spec.model!r} cannot take the inputs of {spec.data.source}. Name a function "
+                "that builds your module, as FILE.py:FUNCTION.",
+            )
+        self._settle(backend, request, recorded, problem, summary, examples.__getitem__)
+        shapes = self._model.output_shape, tuple(y.shape[1:])
+        self._project = Project(summary, spec.data.split, spec.seed, base, {}, shapes)
+        with imported(code) as theirs, theirs.noting_files(opened):
+            with _blaming(theirs, "data.collate"):
+                replace(train.loading, collate=theirs.optional("data.collate")).pair([item, item])
+            self._try_functions(theirs, spec, y)
+            task = self._project.task(theirs)
+        self._keep_with_model(opened)
+        self._set_goals(spec.search, task)
+        self._truths = [[Truth(task, test)]]
+
+    def _load(
+        self, theirs: Imported, spec: SweepSpec
+    ) -> tuple[ProjectData, tuple[int, ...] | None]:
+        assert spec.data
+        with _blaming(theirs, "data.collate"):
+            theirs.optional("data.collate")
+        with _blaming(theirs, "data.source"):
+            data = ProjectData.load(theirs, spec.data.split, spec.seed)
+            held_out = torch.cat([data.parts[name].y for name in ("validation", "test")])
+            self._target = given_target(held_out.numpy(), spec.data, spec.search.metric)
+            shape = data.input_shape()
+        return data.loaded_as(input_shape=shape or (), classes=self._target.task.classes), shape
+
+    def _summary(self, spec: SweepSpec, data: ProjectData) -> DataSummary:
+        assert spec.data
+        carved = " and ".join(data.carved)
+        return DataSummary(
+            source=spec.data.source,
+            checksum=(checksum := data.checksum()),
+            split_checksum=checksum,
+            target=self._target.name,
+            task=self._target.task_name,
+            classes=self._target.classes,
+            rows={name: len(rows) for name, rows in data.parts.items()},
+            splitting=f"The {carved} rows were drawn at random from its training rows."
+            if carved
+            else "It gave the training, validation and test rows apart.",
+            unlabelled=0,
+            input_shape=data.parts["train"].loading.input_shape,
+            inputs=[],
+            columns={},
+            warnings=[],
+            targets=len(self._target.column_names),
+        )
+
+    def _try_functions(self, theirs: Imported, spec: SweepSpec, y: Tensor) -> None:
+        """Call the loss and the metrics on made-up outputs, and learn the metrics' names."""
+        project = self._project
+        outputs = torch.rand(
+            len(y), project.base.outputs, generator=torch.Generator()
+        ).requires_grad_()
+        y = y.float() if y.is_floating_point() else y
+        with _blaming(theirs, "loss"):
+            own = OwnTask(project.base, theirs.optional("loss"), shapes=project.shapes)
+            if own.loss and not own.row_losses(outputs, y).requires_grad:
+                raise UnfitFunction(own.loss, "its result has no gradient. Compute it with torch")
+        with _blaming(theirs, "metrics"):
+            own = replace(own, measure=theirs.optional("metrics"))
+            # All validation rows are given, since a metric may need to see every class.
+            truth = torch.tensor(self._validation)
+            guess = torch.rand(len(truth), project.base.outputs, generator=torch.Generator())
+            names = own.measured(guess, truth.to(y.dtype)) if own.measure else {}
+        asked = dict(zip(spec.search.metric, spec.search.direction or (), strict=False))
+        known = {name: metric.direction for name, metric in project.base.metrics.items()}
+        for name in names.keys() & {"loss"}:
+            raise BadKey(
+                "metrics", f"it returns {name!r}. Give your loss under `loss`, or rename it."
+            )
+        for name in (names.keys() & set(spec.search.metric)) - asked.keys() - known.keys():
+            if not usual_direction(name):
+                raise BadKey(
+                    "search.direction", f"missing. Say whether {name!r} is best at min or max."
+                )
+        ways = {x: asked.get(x) or known.get(x) or usual_direction(x) or "min" for x in names}
+        self._project = replace(project, directions=ways)
+
+    def _keep_with_model(self, opened: set[str]) -> None:
+        blueprint = self._model.blueprint
+        assert blueprint.code
+        code = blueprint.code.model_copy(
+            update={"opened": sorted({*blueprint.code.opened, *opened})}
+        )
+        self._model = replace(self._model, blueprint=replace(blueprint, code=code))
+        self.subject = self.subject.model_copy(update={"code": code})
+
+    def member_seconds(self, recipe: Recipe) -> float | None:
+        """Nothing is known of the time that loading takes."""
+        return None
+
+    def work_ahead(self) -> None:
+        """Do nothing, since no other learner can take these inputs."""
+
+    def hand_over(self) -> ProjectWorkload:
+        attack = self.subject.attack
+        return ProjectWorkload(
+            self._model.blueprint, [], self.goals, attack, {}, project=self._project
+        )
+
+    def keep(
+        self,
+        found: Findings,
+        weights: Callable[[], bytes],
+        payload: Callable[[int], bytes],
+        folder: Path,
+    ) -> Conclusion:
+        features, ((test,),) = Collated(items_are_pairs=self._are_pairs), self._truths
+        preprocessing = Preprocessing(
+            features=features,
+            target=self._target,
+            unnamed_columns=None,
+            habits=Notation(),
+            encoding=None,
+        )
+        kept, validation = (
+            KeptModel(self._card(found, preprocessing), weights()),
+            Truth(test.task, self._validation),
+        )
+        with self._model.blueprint.in_use() as opened:
+            assert opened.theirs
+            rows = self._project.data(opened.theirs).parts
+            model = kept.restore(
+                opened.tried_on(lambda n: rows["train"].first(n)[0]).architecture()
+            )
+            predictions = predict(model, rows["test"].x, rows["test"].y, self.subject.attack)
+            if not kept.card.params.get(REFIT):
+                thresholds = validation.thresholds(model.predict(rows["validation"].x).numpy())
+                kept.card = kept.card.model_copy(update={"thresholds": thresholds})
+                predictions = replace(predictions, thresholds=thresholds)
+        if (scores := predictions.scores(test)) is None:
+            raise SweepFailed("the best model's scores on the test rows are not finite.")
+        for name, content in kept.files().items():
+            write_whole(folder / name, content)
+        constant = reference_scores(validation, test)
+        return Conclusion(
+            best=found.best.number,
+            test=scores,
+            reference={name: constant[name] for name in scores if name in constant},
+            diagnostics=self._target.diagnose(predictions.plain, test.y, predictions.thresholds),
+        )
+
+
+@contextlib.contextmanager
+def _blaming(theirs: Imported, key: str) -> Iterator[None]:
+    """Turn an error in the user's code into a message that names the key and their line."""
+    try:
+        yield
+    except BadKey:
+        raise
+    except UnfitData as error:
+        key = (
+            "data.collate" if error.is_of_batch and "data.collate" in theirs.code.functions else key
+        )
+        function = theirs.optional(key)
+        raise BadKey(key, f"{error}.{theirs.place_of(function)}") from None
+    except (Exception, SystemExit) as error:
+        own_words = isinstance(error, UnfitFunction)
+        raise BadKey(key, ("" if own_words else "it failed:\n") + theirs.explain(error)) from None

@@ -1,0 +1,66 @@
+"""A project travels whole, with its requirements, and its winner's files come back."""
+
+import json
+import shutil
+import zipfile
+
+import pytest
+
+from tests.end_to_end.commands import as_json, regsweep
+from tests.projects import example
+
+pytestmark = pytest.mark.cluster
+
+SCRIPT = """
+import pathlib, sys, only_here
+assert not pathlib.Path("secret.txt").exists()
+print("value =", only_here.ONE + int(open("data/two.txt").read()) + float(sys.argv[1]))
+open("best.pt", "w").write(sys.argv[1])
+"""
+
+
+def wheel(folder):
+    """Make a package that no index has."""
+    with zipfile.ZipFile(file := folder / "only_here-1-py3-none-any.whl", "w") as files:
+        files.writestr("only_here.py", "ONE = 1")
+        files.writestr(
+            "only_here-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: only_here\nVersion: 1"
+        )
+        files.writestr(
+            "only_here-1.dist-info/WHEEL",
+            "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any",
+        )
+        files.writestr("only_here-1.dist-info/RECORD", "")
+    return file
+
+
+def test_projects_run_on_a_cluster_that_lacks_their_folders(tmp_path, cluster):
+    cluster.start_head(0)
+    cluster.add_node()
+
+    def remote(*words):
+        return regsweep(tmp_path, *words, *cluster.flags, env=cluster.client_env)
+
+    (script := tmp_path / "script" / "data").mkdir(parents=True)
+    sweep = {"command": "python train.py {x}", "params": {"x": [0.5, 0.25]}}
+    files = {"train.py": SCRIPT, "data/two.txt": "2", "secret.txt": "", ".gitignore": "secret.txt"}
+    files |= {
+        "requirements.txt": f"--no-index\n{wheel(tmp_path)}",
+        "script.yaml": json.dumps(sweep),
+    }
+    for name, text in files.items():
+        (script.parent / name).write_text(text)
+    for file, *sets in (
+        [script.parent / "script.yaml"],
+        [example("text", tmp_path), "--set=search.trials=2", "--set=compare=false"],
+    ):
+        remote("submit", file, *sets)
+        shutil.rmtree(file.parent)
+        log = remote("logs", file.parent.name, "--follow").stdout
+        assert "finished" in log, log
+        remote("pull", file.parent.name)
+
+    assert as_json(tmp_path, "show", "script")["best"]["value"] == 3.25
+    assert (tmp_path / "regsweep-runs/sweeps/script/files/best.pt").read_text() == "0.25"
+    (tmp_path / "new.csv").write_text("text\nwho moon\n")
+    assert "\nHUM," in regsweep(tmp_path, "predict", "text", "new.csv").stdout
