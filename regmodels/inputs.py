@@ -34,8 +34,10 @@ def as_inputs(given: Any, rows: int, dtype: torch.dtype, device: torch.device) -
 
 
 def _moved(x: Any, dtype: torch.dtype, device: torch.device) -> Any:
-    if isinstance(x, Tensor | PackedSequence):
-        return x.to(device=device, dtype=dtype if x.data.is_floating_point() else x.data.dtype)
+    if isinstance(x, PackedSequence):
+        return x.to(_moved(x.data[:0], dtype, device))
+    if isinstance(x, Tensor):
+        return x.to(device, dtype if x.is_floating_point() else x.dtype)
     if isinstance(x, Mapping):
         return {key: _moved(each, dtype, device) for key, each in x.items()}
     if isinstance(x, tuple | list):

@@ -100,8 +100,9 @@ class Anatomy:
         hidden = self.driven or self._hidden(layers)
         self.hidden_layers = self._find_places(hidden, calls, more_rows, result)
         self.dropouts = [x for x in module.modules() if isinstance(x, _DROPOUTS) and x.p]
-        sizes = (call.result.numel() for call in calls if call.result is not None)
-        self.activations = sum(sizes) // _PROBE_ROWS[0]
+        # What comes before the first trained weights is not saved for the gradient.
+        sizes = (c.result.numel() for c in calls if c.result is not None and c.result.requires_grad)
+        self.activations = max(sum(sizes) // _PROBE_ROWS[0], 1)
         self.multiplications = max(sum(map(_multiplications, calls)) // _PROBE_ROWS[0], 1)
         weights = {t.name: t.slot for t in self.tensors if t.slot.kind is Kind.WEIGHT}
         self.products = {
@@ -273,7 +274,10 @@ def _trace(module: nn.Module, x: Any) -> tuple[list[_Call], Any]:
             _Call(name, own, first_tensor(args), first_tensor(result))
         )
 
-    with with_forward_hooks(module, [(name, hook(name)) for name, _ in module.named_modules()]):
+    with (
+        torch.enable_grad(),
+        with_forward_hooks(module, [(name, hook(name)) for name, _ in module.named_modules()]),
+    ):
         return calls, call_module(module, x)
 
 

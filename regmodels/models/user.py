@@ -19,6 +19,7 @@ from regmodels.models.chain import Chain, chain_of
 from regmodels.models.forward_hooks import forward_hooks_for
 from regmodels.models.layers import affine
 from regmodels.models.layout import Kind, Layout, Slot, Tensors
+from regmodels.models.lookups import speed_up_lookups
 from regmodels.models.network import Mode, Network, Pass
 from regmodels.randomness import derive, globally_seeded, torch_seeded
 
@@ -70,6 +71,7 @@ class UserNetwork(Network):
                 frozen,
                 model.drives_dropout,
             )
+        speed_up_lookups(self._module)
         self._own, self._training = anatomy.tensors_of(self._module), False
         self._copies: dict[object, Tensor] = {}
 

@@ -51,7 +51,7 @@ class Tagger(nn.Module):
     def __init__(self, params, input_shape, outputs):
         super().__init__()
         assert input_shape is None
-        self.words, self.mix = nn.Embedding(9, 6), nn.Linear(6, 6)
+        self.words, self.mix = nn.Embedding(9, 6, padding_idx=1), nn.Linear(6, 6)
         self.act, self.drop, self.out = (
             nn.Tanh(),
             nn.Dropout(params.get("p", 0)),
@@ -71,7 +71,10 @@ class Tagger(nn.Module):
 def sentences(**model):
     loading = Loading(collate, classes=3, dtype=torch.float64)
     data = Data(
-        StreamedRows(Sentences(40, 0), 40, loading), StreamedRows(Sentences(20, 1), 20, loading), 3
+        StreamedRows(Sentences(40, 0), 40, loading),
+        StreamedRows(Sentences(20, 1), 20, loading),
+        3,
+        task=Classification(3),
     )
     examples = {n: dataclasses.replace(loading, dtype=torch.float32) for n in (2, 3, 5)}
     first = StreamedRows(Sentences(5, 0), 5, examples[2]).first

@@ -105,6 +105,8 @@ def _few_test_rows(found: Findings, scored: ScoredRows) -> Iterator[str]:
         what, remedy = ("test set", "Raise data.split.test, or bring more rows.")
         if scored.folds > 1:
             what, remedy = ("table", "Bring more rows.")
+        elif (data := found.header.subject.data) and " apart" in data.splitting:
+            remedy = "Bring more test rows."
         yield (
             f"The {what} is too small to tell: its {scored.rows:,} scored rows leave gains "
             f"uncertain by about ±{score_text(margin, 2)}. {remedy}"

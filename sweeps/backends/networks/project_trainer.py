@@ -35,6 +35,9 @@ from sweeps.system.files import write_whole
 from sweeps.usercode.bundle import code_of
 from sweeps.usercode.loading import Imported, imported
 
+_MEMORY_TO_CACHE = 96
+_MOST_ON_A_CPU = 16
+
 
 class ProjectTrainer(NetworksTrainer):
     scored_folds = 1
@@ -107,6 +110,7 @@ class ProjectTrainer(NetworksTrainer):
             classes=self._target.classes,
             rows={name: len(rows) for name, rows in data.parts.items()},
             splitting=f"The {carved} rows were drawn at random from its training rows."
+            + " The test rows came apart from the rest." * ("test" not in data.carved)
             if carved
             else "It gave the training, validation and test rows apart.",
             unlabelled=0,
@@ -156,6 +160,12 @@ class ProjectTrainer(NetworksTrainer):
         )
         self._model = replace(self._model, blueprint=replace(blueprint, code=code))
         self.subject = self.subject.model_copy(update={"code": code})
+
+    def pack_capacity(self, recipe: Recipe, pack_bytes: int, on_gpu: bool) -> int:
+        """Members share the loading and any frozen layers, which matters more than the cache."""
+        room = pack_bytes if on_gpu else pack_bytes * _MEMORY_TO_CACHE
+        members = super().pack_capacity(recipe, room, on_gpu=True)
+        return members if on_gpu or self._pack_size else min(members, _MOST_ON_A_CPU)
 
     def member_seconds(self, recipe: Recipe) -> float | None:
         """Nothing is known of the time that loading takes."""
