@@ -11,8 +11,7 @@ from regmodels.training.batches import Batching
 from regmodels.training.steppers.compiled import compiles
 from regmodels.training.stopping import EarlyStopping
 
-# Times are for a core that multiplies large matrices at this many operations a second.
-NOMINAL_SPEED = 1e11
+# Times are for a typical core, which multiplies large matrices at about 100 GFLOP/s.
 # The seconds of a step: fixed, and for each multiply-add, each weight and each activation.
 _COMPILED = (2e-6, 5e-11, 6e-10, 1.2e-9)
 _EAGER = (6e-5, 8e-11, 2e-9, 8e-9)
@@ -53,7 +52,7 @@ class Sizes:
         return int(4 * (8 * self.weights + 4 * activations * passes_of(params) ** 0.5))
 
     def seconds(self, params: Params, rows: int) -> float:
-        """Estimate the time to train on so many rows and to evaluate, on the nominal core."""
+        """Estimate the time to train on so many rows and to evaluate, on a typical core."""
         batching, patience = read(Batching, params), read(EarlyStopping, params).patience
         epochs = min(
             batching.max_epochs, _BEST_EPOCH * batching.max_epochs + (patience or math.inf)

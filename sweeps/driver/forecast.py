@@ -1,15 +1,13 @@
-"""Estimates how long a new sweep will take on this machine's CPUs, before anything is trained."""
+"""Estimates how long a new sweep will take on this machine's CPUs, before anything is trained.
+
+It counts the cores and does not time them, so the same sweep always gets the same estimate.
+"""
 
 import math
 import statistics
-import timeit
 from collections.abc import Iterable
 
-import numpy as np
-from threadpoolctl import threadpool_limits
-
 from regmodels import Recipe
-from regmodels.costs import NOMINAL_SPEED
 from regmodels.recipe import members_of
 from sweeps.analysis.finals import FINALISTS, NETWORKS
 from sweeps.driver.plan import Plan
@@ -17,7 +15,9 @@ from sweeps.spec.space import recipe_of
 
 _SAMPLE = 24  # recipes from each arm
 _MOST_LISTED = 256
-_START_AND_END = 9.0  # in seconds on the nominal core
+_START_AND_END = 9.0  # in seconds
+# Workers share the cores with the driver and the mirror, and wait at the end of each stage.
+_BUSY_SHARE = 0.85
 # The five folds' networks each see a few more rows than a trial. About half are trained again.
 _TRAININGS_IN_A_BLEND = 5 * 1.07 * (1 + 0.5 * 1.25)
 
@@ -46,10 +46,9 @@ def forecast(plan: Plan) -> float | None:
         later += (
             (_seconds(plan, presets) + blend.trials * one) * _TRAININGS_IN_A_BLEND / spec.splits
         )
-    slowness = NOMINAL_SPEED / _speed_of_a_core()
-    pace = slowness * spec.splits / (workers.count * workers.each.cpus)
+    pace = spec.splits / (_BUSY_SHARE * workers.count * workers.each.cpus)
     searching = min(search * pace, spec.search.time_limit or math.inf)
-    return _START_AND_END * math.sqrt(slowness) + searching + later * pace
+    return _START_AND_END + searching + later * pace
 
 
 def _seconds(plan: Plan, recipes: Iterable[Recipe]) -> float:
@@ -59,10 +58,3 @@ def _seconds(plan: Plan, recipes: Iterable[Recipe]) -> float:
         seconds = plan.trainer.member_seconds(recipe) or 0
         longest |= {key: max(seconds, longest.get(key, 0)) for key in members_of(recipe)}
     return sum(longest.values())
-
-
-def _speed_of_a_core() -> float:
-    """Time a small product a few times, and return the operations a second of the quickest."""
-    square = np.ones((256, 256), np.float32)
-    with threadpool_limits(1, "blas"):
-        return 2 * 256**3 / min(timeit.repeat(lambda: square @ square, number=1, repeat=12))

@@ -96,3 +96,10 @@ def test_init_can_write_every_method_that_suits_the_data(tmp_path, data, suits, 
     regsweep(tmp_path, "init", *data, "--all", "-o", "all.yaml")
     arms = set(make_plan(read_request(tmp_path / "all.yaml")).spaces)
     assert len(arms) > 30 and suits <= arms and not does_not & arms
+
+
+@pytest.mark.parametrize("words", [["--help"], ["list"], ["show", "churn"]])
+def test_the_quick_commands_import_no_heavy_library(plain, words):
+    log = regsweep(plain.folder, *words, env={"PYTHONPROFILEIMPORTTIME": "1"}).stderr
+    imported = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+    assert "typer" in imported and not imported & {"torch", "ray", "mlflow"}

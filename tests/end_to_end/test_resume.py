@@ -1,7 +1,9 @@
 """The same command carries on, and ends where an undisturbed sweep ends."""
 
+import contextlib
 import signal
 
+import psutil
 import pytest
 
 import sweeps
@@ -21,9 +23,26 @@ from tests.end_to_end.commands import (
 RUN = ("run", "project/sweep.yaml")
 
 
+@contextlib.contextmanager
+def paused(processes):
+    def send(number):
+        for process in processes:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.send_signal(number)
+
+    send(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        send(signal.SIGCONT)
+
+
 def test_a_signal_and_a_kill_lose_and_repeat_nothing(project, plain):
     driver = start(project, *RUN)
     wait_for(lambda: ended(project))
+    # The mirror waits for a free core, so the workers are held until it has begun.
+    with paused([p for p in descendants(driver) if p.name().startswith("ray::")]):
+        wait_for((project / "regsweep-runs/sweeps/churn/mlflow.json").exists)
     started = descendants(driver)
     driver.send_signal(signal.SIGTERM)
     assert "same command" in finish(driver, status=143).stderr

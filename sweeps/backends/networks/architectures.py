@@ -55,7 +55,7 @@ def check_model(
             problem.model == "mlp" and not example,
         )
     may_drive = recorded.subject.drives_dropout if recorded else not spec.layers
-    given = Given(code, spec.layers or [], problem, may_drive, example)
+    given = Given(code, spec.layers or [], problem, may_drive, example, is_new=not recorded)
     # Those of regsweep's keys that the module turns out to read are left to it.
     if (found := probe(given, axes)).unforeseen:
         if recorded:

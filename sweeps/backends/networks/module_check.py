@@ -40,6 +40,7 @@ class Given:
     problem: Problem
     may_drive: bool  # `dropout` may take over the module's own dropout layers.
     example: Example | None
+    is_new: bool  # A stored sweep must resume, so keys that it was accepted with stay accepted.
 
 
 @dataclass(frozen=True)
@@ -104,12 +105,8 @@ def probe(given: Given, axes: Mapping[str, Axis]) -> Probed:
     """
     read, networks, failures = set[str](), list[tuple[Params, UserNetwork]](), list[str]()
     own = [key for key, axis in axes.items() if axis.own]
-    code, problem, opened, idle = (
-        given.code,
-        given.problem,
-        set[str](),
-        _unmentioned(given.code, own),
-    )
+    code, problem, opened = given.code, given.problem, set[str]()
+    idle = _unmentioned(code, own if given.is_new else [])
     swept = (axis for key, axis in axes.items() if key.partition(".")[0] == "dropout")
     drives = given.may_drive and any(not x.own and (x.swept or any(x.values)) for x in swept)
     with imported(code) as theirs, theirs.noting_files(opened):
@@ -135,7 +132,8 @@ def probe(given: Given, axes: Mapping[str, Axis]) -> Probed:
         if key not in read and not failures:
             raise BadKey(f"params.{key}", _never_read(code, key, read))
     for key in sorted(idle):
-        close = suggestion(key, {*SETTINGS, *_words(code)})
+        # Any very short name is close to some word.
+        close = suggestion(key, {*SETTINGS, *_words(code)}) if len(key) > 2 else ""
         if not failures and (close or axes[key].swept):
             raise BadKey(
                 f"params.{key}",

@@ -45,7 +45,7 @@ def predictions(data, recipes, model, device="cpu"):
 
 METHODS = sorted(k for k in keys_of(MODULE) if SETTINGS[k].has_off and k != "tie")
 # Their draws are keyed by the weights' names, which differ.
-NAMED_DRAWS = {"weight_noise", "dropconnect", "fast_dropout"}
+NAMED_DRAWS = {"weight_noise", "dropconnect", "fast_dropout", "mixout"}
 
 
 @functools.cache

@@ -24,7 +24,8 @@ TASKS = [
     SeveralLabels(3, tunes_thresholds=True),
     SeveralNumbers(scales=(1, 5)),
 ]
-HELPERS = ("base", "ranking")
+# `own` wraps any other task, and is tested with streams.
+HELPERS = ("base", "own", "ranking")
 MEMBERS, ROWS = 3, 25
 
 

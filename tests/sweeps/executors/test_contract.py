@@ -32,6 +32,9 @@ class Rounds:
         self.asked += 1
         return Pack([self.asked], [Recipe({"max_epochs": self.asked})])
 
+    def note(self, pack, interim):
+        raise AssertionError("a short pack sends nothing before its result")
+
     def record(self, pack, result):
         if pack.numbers == [self.fail_at]:
             raise SweepFailed("the disk is full")

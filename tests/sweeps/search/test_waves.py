@@ -1,3 +1,4 @@
+import itertools
 import math
 import statistics
 from collections import Counter
@@ -5,7 +6,7 @@ from collections import Counter
 import pytest
 
 from sweeps.records import Goal, Outcome, Trial
-from sweeps.search.waves import Waves
+from sweeps.search.waves import Waves, wave_sizes
 from sweeps.spec.schema import SearchSpec
 from sweeps.spec.space import Space
 from tests.tables import a_trial, axes_of
@@ -53,6 +54,24 @@ def search(params=RANGES, history=(), objective=bowl, eager=False, **options):
 
 def points(trials):
     return [tuple(trial.params.items()) for trial in trials]
+
+
+def test_small_waves_start_at_four_and_reach_their_cap_with_the_trials_asked():
+    sizes = list(itertools.islice(wave_sizes(SearchSpec(wave=64), small=True), 120))
+    assert sizes[:16] == [4] * 16 and sizes == sorted(sizes)
+    assert 1024 <= sum(sizes[: sizes.index(64)]) < 1024 + 64
+    assert next(wave_sizes(SearchSpec(sampler="random", wave=64), small=True)) == 8
+
+
+def test_a_wave_larger_than_the_sampler_is_asked_for_is_still_guided_and_distinct():
+    options = SearchSpec(wave=4800, trials=1200)
+    waves, trials = Waves({"all": Space(axes_of(RANGES))}, options, goals(), 0, small=True), []
+    while ask(waves, trials):
+        tell(trials)
+    first, last = ([t for t in trials if t.wave == wave] for wave in (0, 2))
+    assert len(set(points(trials))) == 1200 and len(last) > 256
+    blind, near = (statistics.median(t.value for t in part) for part in (first, last[128:]))
+    assert near < blind / 2
 
 
 def test_waves_grow_up_to_their_cap_and_the_budget_cuts_the_last():

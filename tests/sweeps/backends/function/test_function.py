@@ -135,10 +135,10 @@ def test_check_finds_a_function_that_cannot_be_called(project, text, message):
         make_plan(project(SWEEP, train=text, helper="import absent"))
 
 
-def test_after_an_edit_it_writes_to_its_own_folder_and_a_late_torch_is_seeded(project, tmp_path):
+def test_after_an_edit_it_leaves_the_users_folder_alone_and_a_late_torch_is_seeded(project, tmp_path):
     text = "def train(params, seed):\n import torch\n open('kept', 'w')\n return torch.rand(1)"
     plan = make_plan(project(SWEEP, train=text))
     (tmp_path / "train.py").write_text("")
     with worker(plan) as train:
         first, second = train(Pack([0, 1], [Recipe({})] * 2)).outcomes
-    assert first.scores == second.scores != {} and (tmp_path / "kept").exists()
+    assert first.scores == second.scores != {} and not (tmp_path / "kept").exists()

@@ -16,6 +16,7 @@ from sweeps.records import (
     Header,
     Outcome,
     ScoredRows,
+    Subject,
     Trial,
 )
 from tests.tables import axes_of
@@ -40,6 +41,7 @@ def findings(losses=OVERFITS, interval=(0.01, 0.03), narrowed_by="test rows", **
     ]
     header = Header.model_construct(
         spec={"search": {}},
+        subject=Subject.model_construct(data=None),
         goals=[Goal(metric="loss", direction="min")],
         design=Design(axes=axes_of(AXES), arms=[], methods={}, fixed_methods=[]),
     )

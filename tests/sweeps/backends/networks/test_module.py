@@ -119,6 +119,6 @@ def test_what_would_only_fail_or_do_nothing_in_a_worker_is_refused(plan):
         plan("{dropout: [0.1]}", build="dict(**params, dropout=params['dropout'])")
     with pytest.raises(BadInput, match=r"dropout_inference: .* applies to no trial"):
         plan("{dropout: 0.1, dropout_inference: auto}", middle="nn.Dropout(params['dropout'])")
-    assert (
-        "baseline too" in plan("{dropout: auto}", middle="nn.ReLU(), nn.Dropout()").header.notes[-1]
-    )
+    middle = "nn.ReLU(), nn.Dropout()"
+    assert "module's own layers 2" in plan("{dropout: auto}", middle=middle).header.notes[-1]
+    assert "baseline too" in plan("{dropout: auto}\nlayers: ['1']", middle=middle).header.notes[-1]

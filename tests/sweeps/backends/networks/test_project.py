@@ -16,7 +16,7 @@ from sweeps.spec.request import read_request
 from tests.projects import OPENINGS, example, tiny_encoder
 
 QUESTIONS = [f"{opening} moon king" for opening in OPENINGS.values()]
-SMALL = ["search.trials=2", "compare.seeds=2"]
+SMALL = ["search.trials=2", "compare.seeds=2", "params.max_epochs=16"]
 PROJECT = """\
 import json
 from pathlib import Path
