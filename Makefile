@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Put before whatever starts Ray, MLflow or a browser, such as a command that cuts off the network.
 SANDBOX ?=
 
-.PHONY: setup demo test test-faults test-cluster bench lint docs constraints
+.PHONY: setup demo test test-faults test-cluster test-hosts test-oldest bench lint docs constraints
 
 setup: .venv/installed
 
@@ -25,6 +25,24 @@ test-faults: setup
 test-cluster: setup
 	$(SANDBOX) $(BIN)/pytest -m cluster
 
+# The hosts have no route out, and install from this folder.
+.venv/wheels/made: .venv/installed
+	$(BIN)/pip wheel --quiet --wheel-dir $(@D) --constraint constraints.txt . setuptools uv
+	rm $(@D)/regsweep-*.whl
+	touch $@
+
+# Needs root, and ip, sshd, ssh, rsync, SeaweedFS's weed, and Debian's PostgreSQL.
+test-hosts: .venv/wheels/made
+	$(SANDBOX) unshare --net $(BIN)/pytest -m hosts
+
+# The tests, with the oldest version of each library that pyproject.toml allows.
+test-oldest: setup
+	$(BIN)/uv pip compile --quiet --resolution lowest-direct pyproject.toml --python $(BIN)/python \
+		--no-deps --output-file .venv/oldest.txt
+	$(PYTHON) -m venv --clear .venv/oldest
+	.venv/oldest/bin/pip install --quiet --constraint .venv/oldest.txt --editable '.[dev]'
+	$(SANDBOX) .venv/oldest/bin/pytest --numprocesses 2 --dist loadfile $(TESTS)
+
 # About 40 minutes on two cores, most of it the baseline's. BENCH takes other files and options.
 BENCH ?= benchmarks/grid.yaml benchmarks/tpe.yaml benchmarks/wide.yaml
 bench: setup
@@ -39,6 +57,6 @@ lint: setup
 docs: setup
 	$(BIN)/python -m sweeps.report.reference > docs/methods.md
 
-# Pins what .venv holds now. A build tag such as +cpu would not install elsewhere.
+# Pins what .venv holds now. A build tag such as +cpu, and CUDA's libraries, suit one machine only.
 constraints:
-	$(BIN)/pip freeze --exclude-editable | sed 's/+.*//' > constraints.txt
+	$(BIN)/pip freeze --exclude-editable | sed -E 's/\+.*//; /^(nvidia|cuda|triton)/d' > constraints.txt

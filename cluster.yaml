@@ -38,11 +38,12 @@ available_node_types:
       InstanceMarketOptions: {MarketType: spot}
 
 # `regsweep cluster up` puts this project in ~/regsweep-kit, with the versions of your machine.
+# uv chooses the build of torch that suits each node's GPU driver.
 setup_commands:
   - test -x ~/uv/bin/uv || python3 -m pip install --target ~/uv uv
   - test -d ~/venv || ~/uv/bin/uv venv --python "$(cat ~/regsweep-kit/python-version)" ~/venv
   - >-
-    ~/uv/bin/uv pip install --python ~/venv --reinstall-package regsweep
+    ~/uv/bin/uv pip install --python ~/venv --reinstall-package regsweep --torch-backend auto
     --constraint ~/regsweep-kit/constraints.txt ~/regsweep-kit
   - grep -q venv/bin ~/.bashrc || echo 'export PATH=~/venv/bin:$PATH' >> ~/.bashrc
 head_setup_commands: []
@@ -50,10 +51,12 @@ worker_setup_commands: []
 
 head_start_ray_commands:
   - ray stop
+  # With a list of hosts, Ray would otherwise take its last workers to be still running.
+  - rm -f /tmp/ray/cluster-*.state
   - >-
     ulimit -n 65536; ray start --head --port=6379 --dashboard-host=127.0.0.1
     --autoscaling-config=~/ray_bootstrap_config.yaml --disable-usage-stats
-  - setsid --fork regsweep ui --embedded --port 5000 --home ~/regsweep-runs > ~/mlflow.log 2>&1
+  - setsid --fork nohup regsweep head mlflow > ~/mlflow.log 2>&1 < /dev/null; sleep 1
 worker_start_ray_commands:
   - ray stop
   - ulimit -n 65536; ray start --address=$RAY_HEAD_IP:6379

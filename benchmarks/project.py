@@ -8,7 +8,6 @@ each core, and neither Ray nor tracking.
 
 import argparse
 import json
-import math
 import os
 import statistics
 import sys
@@ -33,15 +32,15 @@ def plain_trials(points: list[dict]) -> list[float]:
     torch.set_flush_denormal(True)
     torch.manual_seed(0)
     train, validation = random_split(project.load()["train"], [0.9, 0.1])
+    held_out = project.collate(list(validation))
 
-    def objective(trial: optuna.Trial) -> float:
-        params = trial.user_attrs
+    def trained(params: dict) -> torch.nn.Module:
         model = project.build(params, None, len(project.LABELS))
         for layer in (x for x in model.modules() if isinstance(x, torch.nn.Dropout)):
             layer.p = params["dropout"]
         batches = DataLoader(train, params["batch_size"], shuffle=True, collate_fn=project.collate)
         optimizer = torch.optim.Adam(model.parameters(), params["lr"], fused=True)
-        steps, loss = params["max_epochs"] * len(batches), math.nan
+        steps = params["max_epochs"] * len(batches)
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
         for _ in range(params["max_epochs"]):
             model.train()
@@ -50,10 +49,18 @@ def plain_trials(points: list[dict]) -> list[float]:
                 F.cross_entropy(model(x), y, label_smoothing=params["label_smoothing"]).backward()
                 optimizer.step()
                 schedule.step()
-            with torch.no_grad():
-                x, y = project.collate(list(validation))
-                loss = F.cross_entropy(model.eval()(x), y).item()
-        return loss
+            loss_of([model])
+        return model
+
+    @torch.no_grad()
+    def loss_of(models: list[torch.nn.Module]) -> float:
+        x, y = held_out
+        mean = torch.stack([model.eval()(x).softmax(1) for model in models]).mean(0)
+        return F.nll_loss(mean.log(), y).item()
+
+    def objective(trial: optuna.Trial) -> float:
+        params = trial.user_attrs
+        return loss_of([trained(params) for _ in range(params["ensemble_size"])])
 
     study = optuna.create_study()
     for params in points:

@@ -2,6 +2,11 @@
 # torch's Linux wheels bring their own CUDA libraries, so a GPU node needs only its driver.
 FROM python:3.11-slim
 
+# GKE mounts the driver in /usr/local/nvidia. NVIDIA's own container runtime reads the last line.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib:/usr/local/nvidia/lib64
+ENV PATH=/usr/local/nvidia/bin:$PATH
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
+
 # KubeRay's health checks call wget.
 RUN apt-get update && apt-get install -y --no-install-recommends wget && rm -rf /var/lib/apt/lists/*
 

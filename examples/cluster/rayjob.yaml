@@ -1,4 +1,5 @@
 # One sweep on KubeRay. Supply the image, the bucket, and a service account that may use the bucket.
+# It needs KubeRay 1.5.1 or later, for `authOptions`.
 # The cluster is deleted afterwards, so the result is kept in `storage`.
 apiVersion: v1
 kind: ConfigMap

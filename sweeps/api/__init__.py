@@ -11,6 +11,7 @@ from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import read_sweep
 from sweeps.report.progress import Progress
 from sweeps.spec.request import Source, read_request
+from sweeps.system.environment import check_platform
 from sweeps.tracking.store import open_home
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ def run(
     `overrides` are "KEY=VALUE", as for --set. `verbose` lets Ray and MLflow speak.
     Raises BadInput before anything starts, and SweepFailed if there is no result.
     """
+    check_platform()
     found = open_home(home)
     source, own_target = _on_disk(path_or_spec, found)
     if target is not None and not isinstance(target, str):

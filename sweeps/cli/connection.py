@@ -37,5 +37,5 @@ def reached(address: str | None, cluster: Path | None) -> Iterator["Remote"]:
     from sweeps.cluster import launcher
     from sweeps.cluster.config import ClusterFile
 
-    with launcher.tunnel(file := ClusterFile.read(cluster), launcher.JOBS_PORT) as (url, _):
-        yield Remote(Jobs(url), f"the cluster {file.name!r}", ["--cluster", str(cluster)])
+    with launcher.connected(ClusterFile.read(cluster)) as remote:
+        yield remote

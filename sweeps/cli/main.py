@@ -8,7 +8,7 @@ import sys
 import threading
 
 from sweeps.errors import BadInput, SweepFailed
-from sweeps.system.environment import collect_rarely
+from sweeps.system.environment import check_platform, collect_rarely
 
 # A library may swallow the interruption, or be slow to shut down. Dying is safe at any moment.
 _SECONDS_TO_STOP = 4
@@ -32,6 +32,7 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, interrupt)
     try:
+        check_platform()
         from sweeps.cli.app import app
 
         app()

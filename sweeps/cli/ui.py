@@ -36,7 +36,7 @@ def ui(
         if not sweeps:
             raise BadInput(f"{found.path} has no sweeps to show. Start one with `regsweep run`.")
         tracked = _tracked(sweeps[-1])
-    if (store := Store(found, tracked.uri if tracked else None)).is_server and tracked:
+    if (store := Store.recalled(found, tracked.uri if tracked else None)).is_server and tracked:
         print(runs_link(store.shown, tracked))
         return
     say("Starting MLflow's server…")
@@ -52,7 +52,8 @@ def _through_tunnel(name: str | None, cluster: Path, port: int) -> None:
     if name:
         with reached(None, cluster) as remote:
             sweep, _ = remote.sweep(name)
-    with launcher.tunnel(ClusterFile.read(cluster), launcher.MLFLOW_PORT, port) as (address, ssh):
+    head = launcher.head_of(ClusterFile.read(cluster))
+    with head.tunnel(launcher.MLFLOW_PORT, port) as (address, ssh):
         _stay(address, _tracked(sweep) if sweep else None, ssh)
 
 

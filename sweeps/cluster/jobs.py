@@ -15,8 +15,8 @@ import requests
 from ray.exceptions import AuthenticationError
 
 from sweeps.errors import BadInput
-from sweeps.system.environment import own_packages, variables
-from sweeps.system.ray_internals import connect_job_client
+from sweeps.system.environment import own_packages, user_name, variables
+from sweeps.system.ray_internals import connect_job_client, living_nodes, stream_log_file
 
 _NAME_KEY = "regsweep.name"
 _POLL_SECONDS = 0.25
@@ -30,11 +30,17 @@ class Job:
     ended: bool
     status: int | None  # its exit status, if it ran and was not stopped
     failure: str | None  # as Ray puts it
+    node: str | None = None  # that it runs on
+
+
+class WrongToken(BadInput):
+    """The cluster wants another token than this machine has."""
 
 
 class Jobs:
-    def __init__(self, address: str) -> None:
-        self.address = address if "://" in address else f"http://{address}"
+    def __init__(self, address: str, token: str | None = None, label: str | None = None) -> None:
+        """Without a `token`, Ray's client sends this machine's. A `label` stands for a tunnel."""
+        self.address, self._label = address if "://" in address else f"http://{address}", label
         if not re.fullmatch(r"https?://[^@\s?#]+", self.address):
             raise BadInput(
                 "--address: give the URL of Ray's dashboard, such as http://127.0.0.1:8265. "
@@ -43,16 +49,20 @@ class Jobs:
         # Ray's client prefers this variable to its argument.
         with self._explaining_errors(), variables({"RAY_API_SERVER_ADDRESS": self.address}):
             try:
-                self._client, version = connect_job_client(self.address, _timeout)
+                version = self._connect(token)
             except AuthenticationError:
                 # Ray's client wants a token even for a cluster that does not.
-                headers = {"authorization": "Bearer none"}
-                self._client, version = connect_job_client(self.address, _timeout, headers=headers)
+                version = self._connect("none")
         if version != ray.__version__:
             raise BadInput(
                 f"the cluster at {self.address} runs Ray {version}, and regsweep needs "
                 f"{ray.__version__}. Install that version on the cluster."
             )
+
+    def _connect(self, token: str | None) -> str:
+        headers = {"authorization": f"Bearer {token}"} if token else None
+        self._client, version = connect_job_client(self.address, _timeout, headers=headers)
+        return version
 
     def start(
         self,
@@ -62,7 +72,8 @@ class Jobs:
         pip: Sequence[str] = (),
     ) -> str:
         """Run `regsweep head WORDS` on the head, with this machine's copy of the code."""
-        shipped = {"py_modules": [*map(str, own_packages())], "env_vars": _JOB_VARIABLES}
+        settings = _JOB_VARIABLES | {"REGSWEEP_USER": user_name()}
+        shipped = {"py_modules": [*map(str, own_packages())], "env_vars": settings}
         shipped |= {"pip": [*pip]} if pip else {}
         with self._explaining_errors():
             return self._client.submit_job(
@@ -94,6 +105,16 @@ class Jobs:
             log = self._client.get_job_logs(id_)
         return re.sub(r"(?m)^(.*Runtime env is setting up\.|Running entrypoint for .*)\n", "", log)
 
+    def chunks(self, node: str, name: str) -> Iterator[bytes]:
+        """Yield the bytes of a file in a node's log folder."""
+        with self._explaining_errors(), stream_log_file(self._client, node, name) as reply:
+            reply.raise_for_status()
+            yield from reply.iter_content(1 << 20)
+
+    def nodes(self) -> list[str]:
+        with self._explaining_errors():
+            return living_nodes(self._client)
+
     def stop(self, id_: str) -> None:
         with self._explaining_errors():
             self._client.stop_job(id_)
@@ -108,11 +129,16 @@ class Jobs:
         try:
             yield
         except AuthenticationError:
-            raise BadInput(
+            raise WrongToken(
                 f"the cluster at {self.address} did not accept this machine's token. Put its token "
                 "in RAY_AUTH_TOKEN, in the file RAY_AUTH_TOKEN_PATH or in ~/.ray/auth_token."
             ) from None
         except (ConnectionError, requests.ConnectionError, requests.Timeout):
+            if self._label:
+                raise BadInput(
+                    f"Ray does not answer on the head of {self._label}. `regsweep cluster up` "
+                    "starts it, and keeps the sweeps there."
+                ) from None
             raise BadInput(
                 f"nothing answers as Ray's Jobs API at {self.address}. Check the address, which "
                 "is the dashboard's (port 8265), and any tunnel to it."
@@ -136,4 +162,5 @@ def _job(details: Any) -> Job:
         ended=details.status.is_terminal(),
         status=details.driver_exit_code,
         failure=(details.message or "it failed") if details.status == "FAILED" else None,
+        node=details.driver_node_id,
     )

@@ -54,12 +54,15 @@ def _dependencies(wanted: Requirement) -> list[Requirement]:
 
 
 def _pinned_versions() -> list[str]:
-    """Pin every dependency, without tags such as +cpu, so that a cluster gets torch for CUDA."""
+    """Pin every dependency, but leave each node the build of torch that suits its hardware.
+
+    So a tag such as +cpu is dropped, with the libraries that only torch needs, such as CUDA's.
+    """
     seen, pending = set[tuple[str, frozenset[str]]](), _dependencies(Requirement("regsweep"))
     while pending:
         need = pending.pop()
         if (key := (canonicalize_name(need.name), frozenset(need.extras))) not in seen:
             seen.add(key)
-            pending += _dependencies(need)
+            pending += [] if key[0] == "torch" else _dependencies(need)
     names = sorted({name for name, _ in seen})
     return [f"{name}=={importlib.metadata.version(name).partition('+')[0]}" for name in names]

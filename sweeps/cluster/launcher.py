@@ -1,108 +1,106 @@
 """This module starts, reaches and ends the cluster of a cluster.yaml, with Ray's launcher."""
 
 import contextlib
-import copy
 import socket
-import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-import boto3
 import click
 from botocore.exceptions import BotoCoreError, ClientError
 from ray.autoscaler import sdk
-from ray.autoscaler.tags import NODE_KIND_HEAD, TAG_RAY_CLUSTER_NAME, TAG_RAY_NODE_KIND
 
 from sweeps.cluster.config import ClusterFile
+from sweeps.cluster.jobs import Jobs, WrongToken
 from sweeps.cluster.kit import MOUNT, write_kit
-from sweeps.errors import BadInput
-from sweeps.tracking.server import free_port
+from sweeps.cluster.remote import Remote
+from sweeps.cluster.ssh import Ssh
+from sweeps.errors import BadInput, SweepFailed, listing
+from sweeps.system.ray_internals import guarding_head
 
-JOBS_PORT, MLFLOW_PORT = 8265, 5000
-
-_SSH_OPTIONS = {
-    "BatchMode": "yes",
-    "ConnectTimeout": "8",
-    "ExitOnForwardFailure": "yes",
-    "ServerAliveInterval": "30",
-    # As Ray's launcher has it: each head has a new key, at an address that others had before.
-    "StrictHostKeyChecking": "no",
-    "UserKnownHostsFile": "/dev/null",
-    "LogLevel": "ERROR",
-}
+GCS_PORT, JOBS_PORT, MLFLOW_PORT = 6379, 8265, 5000
+# A worker's first set-up downloads several gigabytes.
+_SECONDS_TO_JOIN = 20 * 60
 
 
 @contextlib.contextmanager
 def launch_config(file: ClusterFile) -> Iterator[dict[str, Any]]:
     """Yield the cluster's configuration, with a temporary kit among its file mounts."""
+    written = file.provider.written
     with tempfile.TemporaryDirectory() as kit:
         write_kit(Path(kit))
-        yield file.written | {
-            "file_mounts": {**(file.written.get("file_mounts") or {}), MOUNT: kit}
-        }
+        yield written | {"file_mounts": {**(written.get("file_mounts") or {}), MOUNT: kit}}
 
 
-def up(file: ClusterFile) -> None:
-    with _explaining_errors(file), launch_config(file) as config:
+def up(file: ClusterFile, held: str) -> None:
+    """Start the head, or restart Ray on it. `held` names the sweeps that it holds."""
+
+    def refuse() -> None:
+        if file.provider.is_rented:
+            raise BadInput(
+                f"{file.path}: the head of {file.name!r} was started with other settings or "
+                f"another SSH key. To apply these, Ray would replace that machine, and lose "
+                f"{held}. Nothing was changed. Use the file and the key that started it, or pull "
+                "the sweeps and run `regsweep cluster down` first."
+            )
+
+    if not file.provider.is_rented:
+        head_of(file).run("true")  # Ray's launcher would keep trying for a quarter of an hour.
+    with _explaining_errors(file), launch_config(file) as config, guarding_head(refuse):
         sdk.create_or_update_cluster(config, no_config_cache=True)
 
 
-def down(file: ClusterFile) -> None:
-    with _explaining_errors(file):
-        sdk.teardown_cluster(copy.deepcopy(file.written))
+def wait_for_workers(file: ClusterFile, say: Callable[[str], None]) -> None:
+    """Wait until the standing workers have joined, so that a first sweep sees their GPUs."""
+    if not (workers := file.provider.standing_workers()):
+        return
+    say(f"The head is up, and is setting up {listing(workers)}. Ctrl-C leaves that running.")
+    deadline = time.monotonic() + _SECONDS_TO_JOIN
+    with connected(file) as remote:
+        while len(joined := remote.jobs.nodes()) <= len(workers):
+            if time.monotonic() > deadline:
+                absent = [host for host in workers if _address_of(host) not in joined]
+                raise SweepFailed(
+                    f"{listing(absent)} did not join, and the cluster runs without them. The "
+                    "reason is in /tmp/ray/session_latest/logs/monitor.* on the head."
+                )
+            time.sleep(1)
 
 
-def head_address(file: ClusterFile) -> str | None:
-    """Return the head's IP address, or None if the cluster is not up. This creates nothing."""
-    provider = file.filled["provider"]
-    filters = [
-        {"Name": "instance-state-name", "Values": ["pending", "running"]},
-        {"Name": f"tag:{TAG_RAY_CLUSTER_NAME}", "Values": [file.name]},
-        {"Name": f"tag:{TAG_RAY_NODE_KIND}", "Values": [NODE_KIND_HEAD]},
-    ]
+def down(file: ClusterFile) -> list[str]:
     with _explaining_errors(file):
-        ec2 = boto3.resource("ec2", provider["region"], **provider.get("aws_credentials") or {})
-        if (head := next(iter(ec2.instances.filter(Filters=filters)), None)) is None:
-            return None
-    return head.private_ip_address if provider.get("use_internal_ips") else head.public_ip_address
+        return file.provider.end()
+
+
+def head_of(file: ClusterFile) -> Ssh:
+    with _explaining_errors(file):
+        if head := file.provider.head():
+            return head
+    raise BadInput(f"the cluster {file.name!r} is not up. Start it with `regsweep cluster up`.")
 
 
 @contextlib.contextmanager
-def tunnel(
-    file: ClusterFile, port: int, local: int = 0
-) -> Iterator[tuple[str, subprocess.Popen[str]]]:
-    """Forward a local port to `port` on the head. Yield the local URL and ssh's process."""
-    if (head := head_address(file)) is None:
-        raise BadInput(f"the cluster {file.name!r} is not up. Start it with `regsweep cluster up`.")
-    with _explaining_errors(file), contextlib.redirect_stdout(None):
-        auth = sdk.bootstrap_config(copy.deepcopy(file.written))["auth"]
-    local = free_port(local)
-    options = _SSH_OPTIONS | {"ProxyCommand": auth.get("ssh_proxy_command", "none")}
-    command = [
-        "ssh",
-        *(f"-o{name}={value}" for name, value in options.items()),
-        *("-i", auth["ssh_private_key"], "-l", auth["ssh_user"]),
-        *("-N", "-L", f"127.0.0.1:{local}:127.0.0.1:{port}", head),
-    ]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as ssh:
+def connected(file: ClusterFile) -> Iterator[Remote]:
+    """Reach the cluster's Jobs API through a tunnel. Whoever may log in may also use its token."""
+    head = head_of(file)
+    with head.tunnel(JOBS_PORT) as (url, _):
+        label = f"the cluster {file.name!r}"
         try:
-            while not _listens(local):
-                if ssh.poll() is not None:
-                    said = " ".join(ssh.communicate()[1].split())
-                    raise BadInput(f"ssh cannot reach the head of {file.name!r}: {said:.300}")
-                time.sleep(0.1)
-            yield f"http://127.0.0.1:{local}", ssh
-        finally:
-            ssh.terminate()
+            jobs = Jobs(url, label=label)
+        except WrongToken:
+            jobs = Jobs(url, head.run("echo; cat ~/.ray/auth_token").split()[-1], label)
+        # A container on the head does not see what is uploaded beside it.
+        uploads = None if file.provider.filled.get("docker") else head
+        yield Remote(jobs, label, ["--cluster", str(file.path)], uploads)
 
 
-def _listens(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+def _address_of(host: str) -> str:
+    with contextlib.suppress(OSError):
+        return socket.gethostbyname(host)
+    return host
 
 
 @contextlib.contextmanager
@@ -110,5 +108,7 @@ def _explaining_errors(file: ClusterFile) -> Iterator[None]:
     try:
         with contextlib.redirect_stdout(sys.stderr):
             yield
-    except (BotoCoreError, ClientError, click.ClickException) as error:
+    except (BotoCoreError, ClientError) as error:
         raise BadInput(f"{file.path}: AWS: {error}. docs/cluster.md lists what it needs.") from None
+    except click.ClickException as error:
+        raise BadInput(f"{file.path}: {error} Ray's output above has the cause.") from None

@@ -1,13 +1,18 @@
 """This module manages a cluster's sweeps from any machine that reaches its Jobs API."""
 
-import base64
+import contextlib
 import dataclasses
+import hashlib
 import time
 from collections.abc import Iterator
 from pathlib import Path
 
+from rich import progress
+from rich.console import Console
+
 from sweeps.cluster.answers import MARK, Answer, Question
 from sweeps.cluster.jobs import Job, Jobs
+from sweeps.cluster.ssh import Ssh
 from sweeps.errors import BadInput, SweepFailed, listing, suggestion
 from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import Listed, Snapshot
@@ -19,8 +24,8 @@ _POLL_SECONDS = 1
 class Remote:
     """Manages the sweeps of one cluster, which `flags` select on the command line."""
 
-    def __init__(self, jobs: Jobs, label: str, flags: list[str]) -> None:
-        self.jobs, self.label, self.flags = jobs, label, flags
+    def __init__(self, jobs: Jobs, label: str, flags: list[str], ssh: Ssh | None = None) -> None:
+        self.jobs, self.label, self.flags, self.ssh = jobs, label, flags, ssh
 
     def job(self, name: str) -> Job:
         if name not in (jobs := self.jobs.latest()):
@@ -60,13 +65,29 @@ class Remote:
             sweep = dataclasses.replace(sweep, state="running", status=status)
         return sweep, job
 
-    def archive(self, name: str) -> tuple[bytes, Tracked | None]:
-        answer = self._ask("pull", name)
-        if answer.archive is None:
-            if (job := self.jobs.latest().get(name)) and not job.ended:
-                raise BadInput(f"the sweep {name!r} is starting, and has nothing to pull yet.")
-            raise self._unknown(name, answer.names)
-        return base64.b64decode(answer.archive), answer.tracked
+    def download(self, name: str, file: Path) -> Tracked | None:
+        """Copy the sweep's archive into `file`, and return where the head tracks the sweep."""
+        with self._asking("pull", name) as (answer, helper):
+            if (offered := answer.offered) is None:
+                if (job := self.jobs.latest().get(name)) and not job.ended:
+                    raise BadInput(f"the sweep {name!r} is starting, and has nothing to pull yet.")
+                raise self._unknown(name, answer.names)
+            digest = hashlib.sha256()
+            with file.open("wb") as sink, _progress_bar() as bar:
+                task = bar.add_task("Pulling", total=offered.size)
+                for chunk in self.jobs.chunks(str(helper.node), offered.name):
+                    digest.update(chunk)
+                    bar.advance(task, sink.write(chunk))
+        if digest.hexdigest() != offered.sha256:
+            raise SweepFailed(
+                f"{name!r} was damaged on its way from {self.label}: its checksum differs. Nothing "
+                "here was changed. Pull it again."
+            )
+        return answer.tracked
+
+    def check_may_submit(self, name: str) -> bool:
+        """Raise BadInput if the name is another person's, and return whether the head has it."""
+        return name in self._ask("may-submit", name).names
 
     def delete(self, name: str) -> None:
         if (job := self.jobs.latest().get(name)) and not job.ended:
@@ -87,18 +108,34 @@ class Remote:
         return cause + advice if lacking else cause
 
     def _ask(self, question: Question, *name: str) -> Answer:
-        """Run a short job on the head, and read its answer from its log."""
-        job = self.jobs.wait(self.jobs.start(["answer", question, "--", *name]))
+        with self._asking(question, *name) as (answer, _):
+            return answer
+
+    @contextlib.contextmanager
+    def _asking(self, question: Question, *name: str) -> Iterator[tuple[Answer, Job]]:
+        """Run a short job on the head, and yield the answer in its log. The job ends afterwards."""
+        id_ = self.jobs.start(["answer", question, "--", *name])
         try:
-            if MARK not in (log := self.jobs.log(job.id)):
-                raise SweepFailed(f"{self.label} could not answer: {self.why_failed(job)}")
+            while True:
+                job = self.jobs.get(id_) if question == "pull" else self.jobs.wait(id_)
+                line, is_whole, _ = self.jobs.log(id_).partition(MARK)[2].partition("\n")
+                if is_whole:
+                    break
+                if job.ended:
+                    raise SweepFailed(f"{self.label} could not answer: {self.why_failed(job)}")
+                time.sleep(_POLL_SECONDS / 4)
+            if (answer := Answer.model_validate_json(line)).error:
+                raise BadInput(f"on {self.label}: {answer.error}")
+            yield answer, self.jobs.get(id_)
         finally:
-            self.jobs.forget(job.id)
-        answer = Answer.model_validate_json(log.partition(MARK)[2].partition("\n")[0])
-        if answer.error:
-            raise BadInput(f"on {self.label}: {answer.error}")
-        return answer
+            self.jobs.stop(id_)
+            self.jobs.forget(id_)
 
     def _unknown(self, name: str, names: list[str]) -> BadInput:
         others = f"Its sweeps are {listing(names)}." if names else "It has none."
         return BadInput(f"{self.label} has no sweep {name!r}.{suggestion(name, names)} {others}")
+
+
+def _progress_bar() -> progress.Progress:
+    columns = progress.BarColumn(), progress.DownloadColumn(), progress.TransferSpeedColumn()
+    return progress.Progress("{task.description}", *columns, console=Console(stderr=True))

@@ -11,7 +11,7 @@ from sweeps.cluster.jobs import Job
 from sweeps.cluster.remote import Remote
 from sweeps.driver.start import synchronize
 from sweeps.errors import BadInput, BadKey
-from sweeps.ledger.archive import install
+from sweeps.ledger.archive import install, scratch_in
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import Home, SweepFolder
 from sweeps.ledger.snapshot import readable_sweeps
@@ -38,11 +38,18 @@ def submit(request: Request, remote: Remote, say: Say) -> Job:
             for note in notes:
                 say(f"warning: {note}")
         request, pip = dataclasses.replace(request, code=code), requirements_of(request)
-    _validate(request, earlier is not None, say)
+    over_ssh = None
+    try:
+        with request.origin.named_in_errors():
+            parcel.check_size(request)
+    except BadInput:
+        if (over_ssh := remote.ssh) is None:
+            raise
+    _validate(request, remote.check_may_submit(name) or earlier is not None, say)
     again = request.command and request.command.replace("regsweep run", "regsweep submit", 1)
     request = dataclasses.replace(request, command=f"{again} {shlex.join(remote.flags)}")
     with tempfile.TemporaryDirectory() as folder:
-        parcel.pack(request, Path(folder))
+        parcel.pack(request, Path(folder), over_ssh)
         return remote.jobs.get(remote.jobs.start(["run"], name, Path(folder), pip))
 
 
@@ -50,7 +57,6 @@ def _validate(request: Request, was_submitted: bool, say: Say) -> None:
     """Check all that can be checked here. Data elsewhere is checked when the job starts."""
     spec, files = request.spec, parcel.files_of(request)
     with request.origin.named_in_errors():
-        parcel.check_size(files, len((request.code and request.code.project) or b""))
         _check_tracking(spec.tracking.uri)
     absent = [written for written, (_, path) in files.items() if not path.exists()]
     on_the_head = [w for w in absent if was_submitted or Path(w).expanduser().is_absolute()]
@@ -88,16 +94,17 @@ def _check_tracking(uri: str | None) -> None:
 
 def pull(name: str, remote: Remote, home: Home, say: Say) -> SweepFolder:
     store = Store.chosen(home, None, Path.cwd())
-    (packed, tracked), folder = remote.archive(name), home.sweep(name)
-    with folder.driving():
-        if not install(packed, folder, remote.label):
-            raise BadInput(
-                f"{folder.path} has results that {remote.label} lacks, and is left as it is. "
-                "Pull into another --home."
-            )
-        with Ledger(folder.ledger) as ledger:
-            here = {"tracking_uri": store.public_uri}
-            ledger.set_status(ledger.status().model_copy(update=here))
+    with scratch_in(folder := home.sweep(name)) as scratch:
+        tracked = remote.download(name, packed := scratch / "sweep.zip")
+        with folder.driving():
+            if not install(packed, folder, remote.label):
+                raise BadInput(
+                    f"{folder.path} has results that {remote.label} lacks, and is left as it is. "
+                    "Pull into another --home."
+                )
+            with Ledger(folder.ledger) as ledger:
+                here = {"tracking_uri": store.public_uri}
+                ledger.set_status(ledger.status().model_copy(update=here))
     if tracked and store.is_server and tracked.uri == store.public_uri:
         # The cluster keeps this server up to date itself.
         tracked.write(folder)

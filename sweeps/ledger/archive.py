@@ -1,10 +1,10 @@
 """Packs a sweep into one zip file: its ledger and, once it has finished, its results."""
 
 import contextlib
-import io
 import shutil
 import tempfile
 import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -20,13 +20,14 @@ _RESULTS = ("model/model.json", "model/weights.safetensors", "report.html", ROWS
 _FOLDERS = (f"{FILES_FOLDER}/", f"model/{PROJECT_FOLDER}/")
 
 
-def archive(folder: SweepFolder) -> bytes:
-    """Return the sweep as a zip file. This is safe while the sweep runs."""
-    with tempfile.TemporaryDirectory() as scratch, Ledger(folder.ledger) as ledger:
+def archive(folder: SweepFolder, packed: Path) -> None:
+    """Write the sweep as a zip file, whose comment is its id. This is safe while the sweep runs."""
+    with scratch_in(folder) as scratch, Ledger(folder.ledger) as ledger:
         while True:
-            status, packed = ledger.status(), io.BytesIO()
-            ledger.copy_to(copy := Path(scratch, _LEDGER))
+            status = ledger.status()
+            ledger.copy_to(copy := scratch / _LEDGER)
             with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as files:
+                files.comment = ledger.header.id.encode()
                 files.write(copy, _LEDGER)
                 inner = (x for name in _FOLDERS for x in (folder.path / name).rglob("*"))
                 left = (x.relative_to(folder.path).as_posix() for x in inner)
@@ -35,47 +36,56 @@ def archive(folder: SweepFolder) -> bytes:
                         files.write(folder.path / name, name)
             # Otherwise the sweep finished or was extended meanwhile, and the model is another's.
             if ledger.status().conclusion == status.conclusion:
-                return packed.getvalue()
+                return
 
 
-def install(packed: bytes, folder: SweepFolder, origin: str) -> bool:
+def install(packed: Path, folder: SweepFolder, origin: str) -> bool:
     """Unpack an archive into `folder`, whose lock the caller holds.
 
     Returns False, and changes nothing, if the sweep there has results that the archive lacks.
     """
-    with _opened(packed, origin) as (files, theirs):
-        if folder.ledger.exists():
-            with Ledger(folder.ledger) as ours:
-                if ours.header.id != theirs.header.id:
-                    raise BadInput(
-                        f"{origin} and {folder.home.path} hold different sweeps named "
-                        f"{folder.name!r}, and both are left as they are. Use another --home."
-                    )
-                if _work(ours) - _work(theirs) or ours.status().looks > theirs.status().looks:
-                    return False
-        for name in set(_RESULTS) & set(files.namelist()):
-            write_whole(folder.path / name, files.read(name))
-        shutil.rmtree(folder.files, ignore_errors=True)
-        files.extractall(folder.path, [x for x in files.namelist() if x.startswith(_FOLDERS)])
-        if folder.ledger.exists():
-            theirs.copy_to(folder.ledger)
-        else:
-            Ledger.clear(folder.ledger)
-            write_whole(folder.ledger, files.read(_LEDGER))
+    with scratch_in(folder) as scratch:
+        try:
+            with zipfile.ZipFile(packed) as files:
+                files.getinfo(_LEDGER)
+                files.extractall(scratch)
+        except (zipfile.BadZipFile, zlib.error, KeyError) as error:
+            raise BadInput(f"the copy in {origin} is damaged ({error}).") from None
+        with Ledger(scratch / _LEDGER, origin) as theirs:
+            theirs.verify()
+            if folder.ledger.exists() and not _may_replace(folder, theirs, origin):
+                return False
+            shutil.rmtree(folder.files, ignore_errors=True)
+            for file in sorted(filter(Path.is_file, scratch.rglob("*"))):
+                name = file.relative_to(scratch).as_posix()
+                if name in _RESULTS or name.startswith(_FOLDERS):
+                    with file.open("rb") as content:
+                        write_whole(folder.path / name, content)
+            if folder.ledger.exists():
+                theirs.copy_to(folder.ledger)
+                return True
+        Ledger.clear(folder.ledger)
+        with (scratch / _LEDGER).open("rb") as content:
+            write_whole(folder.ledger, content)
     return True
 
 
 @contextlib.contextmanager
-def _opened(packed: bytes, origin: str) -> Iterator[tuple[zipfile.ZipFile, Ledger]]:
-    with tempfile.TemporaryDirectory() as scratch:
-        try:
-            files = zipfile.ZipFile(io.BytesIO(packed))
-            copy = Path(files.extract(_LEDGER, scratch))
-        except (zipfile.BadZipFile, KeyError) as error:
-            raise BadInput(f"the copy in {origin} is damaged ({error}).") from None
-        with Ledger(copy, origin) as ledger:
-            ledger.verify()
-            yield files, ledger
+def scratch_in(folder: SweepFolder) -> Iterator[Path]:
+    """Yield a temporary folder on the sweep's own disk, since the system's may be in memory."""
+    folder.home.path.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".scratch-", dir=folder.home.path) as scratch:
+        yield Path(scratch)
+
+
+def _may_replace(folder: SweepFolder, theirs: Ledger, origin: str) -> bool:
+    with Ledger(folder.ledger) as ours:
+        if ours.header.id != theirs.header.id:
+            raise BadInput(
+                f"{origin} and {folder.home.path} hold different sweeps named "
+                f"{folder.name!r}, and both are left as they are. Use another --home."
+            )
+        return not _work(ours) - _work(theirs) and ours.status().looks <= theirs.status().looks
 
 
 def _work(ledger: Ledger) -> set[tuple[str, int]]:

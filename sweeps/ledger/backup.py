@@ -2,12 +2,14 @@
 
 import contextlib
 import threading
+import zipfile
 from collections.abc import Callable, Iterator
+from pathlib import Path
 from typing import Any
 
 from sweeps.errors import BadKey
-from sweeps.ledger.archive import archive, install
-from sweeps.ledger.buckets import explaining_errors, file_system
+from sweeps.ledger.archive import archive, install, scratch_in
+from sweeps.ledger.buckets import download, explaining_errors, file_system, upload
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import SweepFolder
 
@@ -18,7 +20,7 @@ class Backup:
     """Copies a sweep to `uri` and restores it from there. Without a URI, it does nothing."""
 
     def __init__(self, uri: str | None, folder: SweepFolder, warn: Callable[[str], None]) -> None:
-        self._uri = uri and f"{uri.rstrip('/')}/"
+        self._uri = uri and uri.rstrip("/")
         self._folder, self._warn, self._warned = folder, warn, False
         self._copied: object = None
         self._is_ours = False  # known to hold no other sweep of this name
@@ -31,27 +33,30 @@ class Backup:
         """
         if not self._uri:
             return
-        try:
-            with explaining_errors("storage", self._uri):
-                system, path = self._location()
-                packed = None
-                if system.get_file_info(path).is_file:
-                    with system.open_input_file(path) as file:
-                        packed = file.read()
-                elif not self._folder.ledger.exists():
-                    system.create_dir(path.rpartition("/")[0])
-        except BadKey as error:
-            if not self._folder.ledger.exists():
-                raise
-            self._warn(f"{error} This start keeps no copy there.")
-            return
-        self._is_ours = True
-        if packed is not None:
-            if not self._folder.ledger.exists():
-                self._warn(f"{self._folder.name} is not here, and is restored from {self._uri}.")
-            with self._folder.driving():
-                if install(packed, self._folder, f"{self._uri}{self._folder.name}.zip"):
-                    self._copied = self._progress()
+        with scratch_in(self._folder) as scratch:
+            packed = scratch / "sweep.zip"
+            try:
+                with explaining_errors("storage", self._uri):
+                    system, path = self._location()
+                    if system.get_file_info(path).is_file:
+                        download(system, path, packed)
+                    elif not self._folder.ledger.exists():
+                        system.create_dir(path.rpartition("/")[0])
+            except BadKey as error:
+                if not self._folder.ledger.exists():
+                    raise
+                self._warn(f"{error} This start keeps no copy there.")
+                return
+            self._is_ours = True
+            if packed.exists():
+                self._install(packed)
+
+    def _install(self, packed: Path) -> None:
+        if not self._folder.ledger.exists():
+            self._warn(f"{self._folder.name} is not here, and is restored from {self._uri}.")
+        with self._folder.driving():
+            if install(packed, self._folder, f"{self._uri}/{self._folder.name}.zip"):
+                self._copied = self._progress()
 
     @contextlib.contextmanager
     def kept_current(self) -> Iterator[None]:
@@ -74,15 +79,7 @@ class Backup:
         if not self._is_ours or (progress := self._progress()) == self._copied:
             return
         try:
-            (system, path), packed = self._location(), archive(self._folder)
-            # A bucket shows an object only once it is whole. A disk needs a rename for that.
-            partial = f"{path}.new" if system.type_name == "local" else path
-            if partial != path:
-                system.create_dir(path.rpartition("/")[0])
-            with system.open_output_stream(partial, compression=None) as file:
-                file.write(packed)
-            if partial != path:
-                system.move(partial, path)
+            self._upload()
             self._copied = progress
         except OSError as error:
             if not self._warned:
@@ -92,6 +89,24 @@ class Backup:
                 )
             self._warned = True
 
+    def _upload(self) -> None:
+        """Write the new copy beside the old one, and replace that only once the new is whole."""
+        with Ledger(self._folder.ledger) as ledger:
+            (system, path), id_ = self._location(), ledger.header.id
+        if _sweep_in(system, path) not in ("", id_):
+            self._is_ours = False
+            self._warn(
+                f"{self._uri} now holds another sweep named {self._folder.name!r}, which is left "
+                "as it is. This sweep goes on without a copy: give it another `storage`."
+            )
+            return
+        if system.type_name == "local":
+            system.create_dir(path.rpartition("/")[0])
+        with scratch_in(self._folder) as scratch:
+            archive(self._folder, packed := scratch / "sweep.zip")
+            upload(packed, system, partial := f"{path}.{id_}.new")
+        system.move(partial, path)
+
     def _location(self) -> tuple[Any, str]:
         system, path = file_system(self._uri or "")
         return system, f"{path.rstrip('/')}/{self._folder.name}.zip"
@@ -99,3 +114,12 @@ class Backup:
     def _progress(self) -> object:
         with Ledger(self._folder.ledger) as ledger:
             return ledger.status(), ledger.ended("confirmations")
+
+
+def _sweep_in(system: Any, path: str) -> str:
+    """Return the id of the sweep in a copy, or "" if there is none or it is of format 1."""
+    if not system.get_file_info(path).is_file:
+        return ""
+    with system.open_input_file(path) as file, contextlib.suppress(zipfile.BadZipFile):
+        return zipfile.ZipFile(file).comment.decode()
+    return ""

@@ -3,10 +3,13 @@
 import contextlib
 import dataclasses
 import hashlib
+import re
+import shutil
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from sweeps.errors import BadKey
 from sweeps.ledger.home import Home
@@ -14,18 +17,45 @@ from sweeps.spec import limits
 from sweeps.spec.paths import is_in_bucket
 from sweeps.spec.request import Request
 
+# The key is cut out by hand, since it may hold any character. Arrow's options may follow it.
+_URI = re.compile(
+    r"(?P<bucket>[^:]+://[^/?]*)/?(?P<key>.*?)"
+    r"(?P<options>\?(?:endpoint_override|region|scheme|allow_\w+|anonymous)=.*)?",
+    re.DOTALL,
+)
+_CHUNK_BYTES = 8 << 20
+
 
 def file_system(uri: str) -> tuple[Any, str]:
     """Return the URI's file system and the path inside it, or raise OSError.
 
+    A key is taken as it is written if it exists, and otherwise with escapes such as %20 decoded.
     Credentials come from the environment.
     """
     from pyarrow import fs
 
+    parts = _URI.fullmatch(uri)
     try:
-        return fs.FileSystem.from_uri(uri.replace(" ", "%20"))
+        top = f"{parts['bucket']}/{parts['options'] or ''}" if parts else uri
+        system, bucket = fs.FileSystem.from_uri(top)
     except ValueError as error:
         raise OSError(f"{error}; the schemes are s3, gs and file") from None
+    path = f"{bucket.rstrip('/')}/{parts['key']}" if parts else bucket
+    if unquote(path) != path and system.get_file_info(path).type == fs.FileType.NotFound:
+        return system, unquote(path)
+    return system, path
+
+
+def download(system: Any, path: str, file: Path) -> None:
+    with system.open_input_stream(path, compression=None) as source, file.open("wb") as sink:
+        shutil.copyfileobj(source, sink, _CHUNK_BYTES)
+
+
+def upload(file: Path, system: Any, path: str) -> None:
+    with file.open("rb") as source, system.open_output_stream(path, compression=None) as sink:
+        while chunk := source.read(_CHUNK_BYTES):
+            sink.write(chunk)
+            sink.flush()  # Arrow would otherwise queue the whole file in memory.
 
 
 @contextlib.contextmanager
@@ -71,6 +101,6 @@ def _download(uri: str, cache: Path) -> Path:
             for name, _, _ in files:
                 local = Path(partial, copy.name + name.removeprefix(path))
                 local.parent.mkdir(parents=True, exist_ok=True)
-                fs.copy_files(name, str(local), source_filesystem=system)
+                download(system, name, local)
             Path(partial, copy.name).replace(copy)
     return copy

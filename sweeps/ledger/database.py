@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from sweeps.errors import BadInput
 from sweeps.ledger.migrations import FORMAT_VERSION, upgrade
 from sweeps.records import Code, Confirmation, Header, Outcome, Record, Status, Trial
+from sweeps.system.files import leave_write_ahead_mode
 
 _SCHEMA = f"""
 PRAGMA user_version = {FORMAT_VERSION};
@@ -31,11 +32,18 @@ R = TypeVar("R", bound=Record)
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
+# A reader holds up the driver's next write. Copying a large ledger is the longest read.
+_SECONDS_TO_WAIT = 600
+
+
 def _access(path: Path) -> str:
-    """Choose how to open a ledger. To read one, SQLite would create a log beside it."""
+    """Choose how to open a ledger, which may be in a folder that cannot be written to."""
     if os.access(path, os.W_OK) and os.access(path.parent, os.W_OK):
         return "mode=rw"
-    return "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
+    # To read a ledger that is still in write-ahead mode, SQLite would create a log beside it.
+    with path.open("rb") as file:
+        needs_log = file.read(19)[18:] == b"\x02" and not Path(f"{path}-wal").exists()
+    return "immutable=1" if needs_log else "mode=ro"
 
 
 class Ledger:
@@ -43,11 +51,14 @@ class Ledger:
 
     A ledger of an older format is upgraded in memory when it is read, and on disk in the same
     transaction as its first write.
+
+    It has SQLite's rollback journal. A write-ahead log needs memory that all its users share, and
+    loses data on a network file system.
     """
 
     def __init__(self, path: Path, label: str | None = None) -> None:
         self._label = label or path
-        self._db = sqlite3.connect(f"{path.as_uri()}?{_access(path)}", uri=True, timeout=30)
+        self._db = sqlite3.connect(f"{path.as_uri()}?{_access(path)}", _SECONDS_TO_WAIT, uri=True)
         try:
             if (version := self._one("PRAGMA user_version")) > FORMAT_VERSION:
                 raise BadInput(
@@ -70,8 +81,6 @@ class Ledger:
             with db:
                 records = (header.model_dump_json(), status.model_dump_json())
                 db.execute("INSERT INTO sweep VALUES (?, ?)", records)
-            # With a write-ahead log, readers and the driver never wait for each other.
-            db.execute("PRAGMA journal_mode = wal")
         partial.replace(path)
 
     @staticmethod
@@ -84,6 +93,7 @@ class Ledger:
         """Write a consistent copy of this ledger, even while the sweep runs."""
         with contextlib.closing(sqlite3.connect(path, timeout=30)) as copy:
             self._db.backup(copy)
+            leave_write_ahead_mode(copy)
 
     def __enter__(self) -> Self:
         return self
@@ -194,6 +204,7 @@ class Ledger:
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:
+        leave_write_ahead_mode(self._db)
         with self._db:
             if self._one("PRAGMA user_version") < FORMAT_VERSION:
                 self._db.execute("UPDATE sweep SET header = ?, status = ?", self._sweep_row())

@@ -2,10 +2,14 @@
 
 import contextlib
 import gc
+import getpass
 import importlib.util
 import os
+import platform
 from collections.abc import Iterator, Mapping
 from pathlib import Path
+
+from sweeps.errors import BadInput
 
 # MLflow reads these on import. Without them it reports usage and fetches a model catalogue.
 PRIVATE_MLFLOW = {
@@ -39,6 +43,25 @@ def collect_rarely() -> None:
     scanning.
     """
     gc.set_threshold(200_000)
+
+
+def user_name() -> str:
+    """Return the name under which this person's sweeps are known to a cluster and to MLflow."""
+    return os.environ.get("REGSWEEP_USER") or getpass.getuser()
+
+
+def check_platform() -> None:
+    """Raise BadInput on a system where the workers cannot run, or PyTorch has no build."""
+    system, machine = platform.system(), platform.machine()
+    if system != "Linux" and (system, machine) != ("Darwin", "arm64"):
+        advice = {
+            "Windows": "Install it inside WSL 2.",
+            "Darwin": "PyTorch has no build for Intel Macs, or for a Python under Rosetta.",
+        }
+        raise BadInput(
+            f"regsweep runs on Linux, and on macOS with Apple silicon. This is {system} on "
+            f"{machine}. {advice.get(system, 'Use a Linux machine or container.')}"
+        )
 
 
 def own_packages() -> list[Path]:

@@ -26,6 +26,19 @@ def keep_workers(tune_controller: Any, trial: Any) -> None:
         controller._actor_cache.increase_max(trial.placement_group_factory, by=sys.maxsize)
 
 
+def end_idle_workers(tune_controller: Any, most: int) -> None:
+    """End workers that `keep_workers` has kept, until Tune has no more than `most` in all."""
+    controller = tune_controller._tune_controller
+    cache = controller._actor_cache
+    for key in [*cache._cached_objects]:
+        while len(controller._actor_to_trial) + cache.num_cached_objects > most:
+            if (actor := cache.pop_cached_object(key)) is None:
+                break
+            actor.set_on_stop(None)
+            actor.set_on_error(None)
+            controller._remove_actor(actor)
+
+
 class _ReuseUnlessStarted:
     """Gives a trial an idle worker only if no worker of its own has been started.
 
@@ -160,6 +173,42 @@ def connect_job_client(
         logging.getLogger(name).setLevel(logging.ERROR)
     client = Client(address, **options)
     return client, client._server_ray_version
+
+
+def stream_log_file(client: Any, node: str, name: str) -> Any:
+    """Request a file of a node's log folder, and return the response to be read as bytes.
+
+    Ray's own `get_log` decodes the file as text, and takes no time-out between its chunks.
+    """
+    wanted = {"node_id": node, "filename": name, "lines": -1, "timeout": 24 * 3600}
+    return client._do_request("GET", "/api/v0/logs/file", params=wanted, stream=True)
+
+
+def living_nodes(client: Any) -> list[str]:
+    """List the IP addresses of a cluster's nodes, with the client's token and time-outs."""
+    (
+        reply := client._do_request("GET", "/api/v0/nodes", params={"limit": 10_000})
+    ).raise_for_status()
+    nodes = reply.json()["data"]["result"]["result"]
+    return [node["node_ip"] for node in nodes if node["state"] == "ALIVE"]
+
+
+@contextlib.contextmanager
+def guarding_head(refuse: Callable[[], None]) -> Iterator[None]:
+    """Call `refuse` before Ray's launcher would terminate a running head to start another.
+
+    Its public function answers yes to that question, and the answer rests on a private hash.
+    """
+    from ray.autoscaler._private import commands
+
+    def is_new_head_needed(head: str | None, *more: Any) -> bool:
+        if (is_needed := decide(head, *more)) and head:
+            refuse()
+        return is_needed
+
+    decide = commands._should_create_new_head
+    with _replaced(commands, "_should_create_new_head", is_new_head_needed):
+        yield
 
 
 def validated_cluster_config(config: dict[str, Any]) -> dict[str, Any]:

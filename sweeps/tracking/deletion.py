@@ -2,14 +2,12 @@
 
 import contextlib
 import shutil
-from pathlib import Path
 
 from sweeps.errors import SweepFailed
 from sweeps.ledger.home import SweepFolder
 from sweeps.ledger.tracked import Tracked
 from sweeps.system.environment import PRIVATE_MLFLOW, variables
 from sweeps.tracking.mirror_process import SHORT_RETRIES
-from sweeps.tracking.mlflow_internals import artifact_folder
 from sweeps.tracking.runs import NOTE_TAG, PARENT_TAG, VIEW_TAG
 from sweeps.tracking.store import Store
 
@@ -18,15 +16,14 @@ def delete_sweep(folder: SweepFolder, keep_runs: bool) -> None:
     """Delete the sweep's folder and, unless `keep_runs`, its runs. The ledger may be damaged."""
     with folder.driving():
         if not keep_runs and (tracked := Tracked.read(folder)):
-            given = Store.chosen(folder.home, None, Path.cwd())
-            store = given if given.public_uri == tracked.uri else Store(folder.home, tracked.uri)
+            store = Store.recalled(folder.home, tracked.uri)
             try:
                 with variables(PRIVATE_MLFLOW | SHORT_RETRIES | store.login):
                     _delete_runs(store, tracked)
             except Exception as error:
                 raise SweepFailed(
                     f"the runs in {store.label} could not be deleted, so the sweep is kept: "
-                    f"{store.censor(str(error)):.200}. Try again, or add --keep-runs."
+                    f"{store.cause_of(error)}. Try again, or add --keep-runs."
                 ) from None
         folder.ledger.unlink()
         shutil.rmtree(folder.path)
@@ -52,8 +49,8 @@ def _delete_runs(store: Store, tracked: Tracked) -> None:
     for tag in [view, NOTE_TAG] if owns_note else [view]:
         if tag in experiment.tags and experiment.lifecycle_stage == "active":
             client.delete_experiment_tag(tracked.experiment_id, tag)
-    if store.file:
-        artifacts = artifact_folder(store.file) / tracked.run_id / "artifacts"
+    if store.artifacts:
+        artifacts = store.artifacts / tracked.run_id / "artifacts"
         # Versions in the model registry point into `registered`.
         shutil.rmtree(artifacts / "model", ignore_errors=True)
         for name in ("report.html", "sweep.yaml"):

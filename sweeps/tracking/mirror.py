@@ -6,28 +6,31 @@ short, and is written again: with equal timestamps, MLflow drops the repeated me
 
 import functools
 import time
+import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag, ViewType
 from mlflow.entities import Run as StoredRun
-from mlflow.exceptions import MlflowException
 
 from sweeps.backends.registry import describe
 from sweeps.ledger.database import Ledger, Table
 from sweeps.ledger.home import SweepFolder
 from sweeps.ledger.tracked import Tracked
 from sweeps.spec.changes import sweep_yaml
+from sweeps.system.environment import user_name
 from sweeps.tracking import mlflow_internals
-from sweeps.tracking.client import connect, deleted_experiment
+from sweeps.tracking.client import check_experiment, connect
 from sweeps.tracking.export import publish_model
 from sweeps.tracking.runs import (
     ERROR_TAG,
     KEY_TAG,
     NOTE_TAG,
+    NOTED_TAG,
     PARENT_TAG,
     SWEEP_TAG,
+    USER_TAG,
     VIEW_TAG,
     Placed,
     Run,
@@ -112,12 +115,21 @@ class Mirror:
         if not caught_up:
             return
         if status.conclusion:
-            self._client.set_experiment_tag(self._experiment, NOTE_TAG, run.tags[NOTE_TAG])
+            self._describe_experiment(run.tags[NOTE_TAG])
             self._client.log_text(self._parent, sweep_yaml(self._header, status), "sweep.yaml")
             self._client.log_artifact(self._parent, str(self._folder.report))
         if status.conclusion and describe(self._header).keeps_model:
             publish_model(self._client, self._parent, self._folder.model, status.register_as)
         self._tracked.model_copy(update={"mirrored": status.changed}).write(self._folder)
+
+    def _describe_experiment(self, verdict: str) -> None:
+        """Show the verdict above the runs, unless someone else has written something there."""
+        tags = self._client.get_experiment(self._experiment).tags
+        note, is_own_store = tags.get(NOTE_TAG), self._store.uri is None
+        # Format 1 did not sign its notes.
+        if not note or tags.get(NOTED_TAG, is_own_store and _signature(note)) == _signature(note):
+            self._client.set_experiment_tag(self._experiment, NOTE_TAG, verdict)
+            self._client.set_experiment_tag(self._experiment, NOTED_TAG, _signature(verdict))
 
     def _copy(self, table: Table, numbers: list[int]) -> None:
         new = []
@@ -145,7 +157,7 @@ class Mirror:
 
     def _own(self, key: str, run: Run) -> Run:
         """Add the tags by which a run is found again."""
-        tags = {KEY_TAG: key, SWEEP_TAG: self._header.id}
+        tags = {KEY_TAG: key, SWEEP_TAG: self._header.id, USER_TAG: user_name()}
         tags |= {} if key == _SWEEP else {PARENT_TAG: self._parent}
         return replace(run, tags=run.tags | tags)
 
@@ -171,14 +183,12 @@ class Mirror:
         return self._placed[key].run_id
 
     def _find_experiment(self) -> str:
-        name, file = self._header.name, self._store.file
-        if refusal := deleted_experiment(self._store, name):
-            raise MlflowException(refusal)
+        name, folder = self._header.name, self._store.artifacts
+        check_experiment(self._client, self._store, name)
         if experiment := self._client.get_experiment_by_name(name):
             return experiment.experiment_id
-        artifacts = mlflow_internals.artifact_folder(file).as_uri() if file else None
         tags = {"mlflow.experimentKind": "custom_model_development"}
-        return self._client.create_experiment(name, artifacts, tags)
+        return self._client.create_experiment(name, folder and folder.as_uri(), tags)
 
     def _find_runs(self) -> list[Placed]:
         return [
@@ -191,6 +201,10 @@ class Mirror:
             )
             for run in tagged_runs(self._client, self._experiment, SWEEP_TAG, self._header.id)
         ]
+
+
+def _signature(note: str) -> str:
+    return f"{user_name()} {zlib.crc32(note.encode()):08x}"
 
 
 def tagged_runs(client: MlflowClient, experiment: str, tag: str, id_: str) -> Iterator[StoredRun]:

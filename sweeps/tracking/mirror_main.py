@@ -85,14 +85,16 @@ class MirrorLoop:
 
     def _refusal(self) -> str | None:
         """Return why the store can never take this sweep, or None if it may."""
-        from sweeps.tracking.client import deleted_experiment
+        from sweeps.tracking.client import UnfitStore, check_experiment, connect
 
         try:
             with variables(_ONE_SHORT_TRY):
-                return deleted_experiment(self._store, self._folder.name)
+                check_experiment(connect(self._store), self._store, self._folder.name)
+        except UnfitStore as error:
+            return str(error)
         except Exception as error:
             self._warn(error)
-            return None
+        return None
 
     def _mirror(self, ledger: Ledger) -> bool:
         from sweeps.tracking.mirror import Mirror
@@ -105,12 +107,10 @@ class MirrorLoop:
         return caught_up
 
     def _warn(self, error: Exception) -> None:
-        cause = " ".join(self._store.censor(str(error)).split())
-        if "Max retries exceeded" in cause or "timeout exception" in cause:
-            cause = "it does not answer"
         if not self._warned:
             _send_to_driver(
-                warning=f"MLflow at {self._store.label} is not being updated: {cause[:300]}. "
+                warning=f"MLflow at {self._store.label} is not being updated: "
+                f"{self._store.cause_of(error)}. "
                 "The sweep loses nothing; `regsweep sync` catches up later."
             )
         self._warned = True

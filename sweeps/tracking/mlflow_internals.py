@@ -1,17 +1,25 @@
-"""This module holds all raw SQL on the tables of MLflow's SQLite stores, each with its reason.
+"""This module holds every use of MLflow's private names and tables, each with its reason.
 
-MLflow's version is pinned, its client verifies a store's schema, and `test_mlflow_internals.py`
-fails when these tables change.
+MLflow's version is pinned, and `test_mlflow_internals.py` fails when these change. MLflow is
+imported inside the functions, because it is slow to import.
 """
 
 import contextlib
-import getpass
+import functools
+import itertools
 import sqlite3
+import time
 import uuid
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
+from sweeps.system.environment import user_name
 from sweeps.tracking.runs import Run
+
+_TOO_MANY_REQUESTS = 429
+_LONGEST_BACKOFF_SECONDS = 30
+_SECONDS_TO_BEAR_THROTTLING = 300
 
 
 @contextlib.contextmanager
@@ -54,7 +62,7 @@ def insert_runs(file: Path, experiment_id: str, runs: Sequence[Run]) -> None:
     The client needs three transactions for each run. For the 384 trials of `benchmarks/tpe.yaml` it
     takes 20 s of CPU time, against 1.3 s here.
     """
-    user = getpass.getuser()
+    user = user_name()
     with _transaction(file) as db:
         query = "SELECT artifact_location FROM experiments WHERE experiment_id = ?"
         (artifacts,) = db.execute(query, (experiment_id,)).fetchone()
@@ -81,3 +89,63 @@ def insert_runs(file: Path, experiment_id: str, runs: Sequence[Run]) -> None:
                     "VALUES (?, ?, ?, ?, 0, ?)",
                     [(*point, run.end, id_) for point in points],
                 )
+
+
+def schema_revision(connection: Any) -> str | None:
+    """Return a database's revision, or None if it has neither that nor any of MLflow's tables."""
+    import sqlalchemy
+
+    tables = sqlalchemy.inspect(connection).get_table_names()
+    if "alembic_version" in tables:
+        return connection.scalar(sqlalchemy.text("SELECT version_num FROM alembic_version"))
+    return "unnumbered" if "experiments" in tables else None
+
+
+def latest_schema_revision() -> str:
+    """There is no public route: MLflow compares revisions only after it has migrated."""
+    from mlflow.store.db.utils import _get_latest_schema_revision
+
+    return _get_latest_schema_revision()
+
+
+@contextlib.contextmanager
+def default_artifact_root(folder: Path | None) -> Iterator[None]:
+    """Make a client that is created in the block keep artifacts here. It takes no such argument."""
+    from mlflow.tracking._tracking_service import utils
+
+    before = utils.DEFAULT_LOCAL_FILE_AND_ARTIFACT_PATH
+    utils.DEFAULT_LOCAL_FILE_AND_ARTIFACT_PATH = folder.as_uri() if folder else before
+    try:
+        yield
+    finally:
+        utils.DEFAULT_LOCAL_FILE_AND_ARTIFACT_PATH = before
+
+
+@functools.cache
+def wait_when_throttled() -> None:
+    """Make this process's requests wait for a server that answers 429, for as long as it asks.
+
+    MLflow has one count of retries for all failures, and a count that suits a busy server would
+    wait minutes for a dead one.
+    """
+    from mlflow.utils import rest_utils
+    from urllib3.util import Retry
+
+    send = rest_utils._get_http_response_with_retries
+
+    def patiently(*arguments: Any, **options: Any) -> Any:
+        *request, codes, raises = arguments
+        others, waited = frozenset(codes) - {_TOO_MANY_REQUESTS}, 0.0
+        for tries in itertools.count():
+            reply = send(*request, others, raises, **options | {"retry_on_retry_after": False})
+            if reply.status_code != _TOO_MANY_REQUESTS:
+                break
+            pause = Retry().get_retry_after(reply) or min(2**tries / 2, _LONGEST_BACKOFF_SECONDS)
+            if (waited := waited + pause) > _SECONDS_TO_BEAR_THROTTLING:
+                break
+            time.sleep(pause)
+            if hasattr(options.get("data"), "seek"):
+                options["data"].seek(0)
+        return reply
+
+    rest_utils._get_http_response_with_retries = patiently

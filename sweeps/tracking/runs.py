@@ -18,6 +18,8 @@ KEY_TAG = "regsweep.run"  # which of the ledger's records
 ERROR_TAG = "regsweep.error"
 PARENT_TAG = "mlflow.parentRunId"
 NOTE_TAG = "mlflow.note.content"
+NOTED_TAG = "regsweep.noted"  # who wrote an experiment's note, and its checksum
+USER_TAG = "mlflow.user"
 VIEW_TAG = "mlflow.sharedViewState."
 
 _STATUS = {

@@ -22,25 +22,26 @@ DEFAULT_PORT = 5000
 def serving(store: Store, port: int | None) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
     """Run the server within the block. Yield its URL, once it answers, and its process."""
     home, port = store.home, free_port(port)
-    if store.file and not store.file.exists():
-        with variables(PRIVATE_MLFLOW):
-            from sweeps.tracking.client import connect
-
-            connect(store)
+    if store.uri or not home.mlflow_database.exists():
+        _check(store)
     log = home.path / "ui.log"
     options = {
-        "--backend-store-uri": store.address,
         "--artifacts-destination": str(home.mlflow_database.with_name("served-artifacts")),
         "--host": HOST,
         "--port": str(port),
         # With its default workers and its background jobs, the server takes 2.6 GB.
         "--workers": "1",
     }
+    settings = {
+        # In the environment, other users of this machine cannot see its password.
+        "MLFLOW_BACKEND_STORE_URI": store.address,
+        "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+    }
     flags = [f"{name}={value}" for name, value in options.items()]
     with log.open("wb") as output:
         server = subprocess.Popen(
             [sys.executable, "-P", "-m", "mlflow", "server", *flags],
-            env={**os.environ, **PRIVATE_MLFLOW, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
+            env={**os.environ, **PRIVATE_MLFLOW, **settings},
             cwd=home.path,
             stdout=output,
             stderr=output,
@@ -59,6 +60,17 @@ def serving(store: Store, port: int | None) -> Iterator[tuple[str, subprocess.Po
                 server.wait(5)
             os.killpg(server.pid, signal.SIGKILL)
         server.wait()
+
+
+def _check(store: Store) -> None:
+    """Connect once, since the server would migrate an old store, and retry a refused login."""
+    with variables(PRIVATE_MLFLOW):
+        from sweeps.tracking.client import connect
+
+        try:
+            connect(store)
+        except Exception as error:
+            raise BadInput(f"{store.label} cannot be served: {store.cause_of(error)}.") from None
 
 
 def free_port(asked: int | None) -> int:

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 from sweeps.errors import BadKey
 from sweeps.ledger.home import Home, sqlite_uri
 from sweeps.ledger.tracked import Tracked
-from sweeps.tracking.mlflow_internals import follow_move
+from sweeps.tracking.mlflow_internals import artifact_folder, follow_move
 
 _SQLITE = "sqlite:///"
 # Not by `urlsplit`: people leave a / or # in a password unescaped.
@@ -33,13 +33,37 @@ class Store:
         if uri and uri.startswith(_SQLITE):
             file = (base if written else Path.cwd()) / unquote(uri.removeprefix(_SQLITE))
             return cls(home, None if file == home.mlflow_database else sqlite_uri(file))
-        if uri and not re.match(r"databricks|(?!file:)[\w+]+:", uri):
+        key = "tracking.uri" if written else "MLFLOW_TRACKING_URI"
+        if uri and re.match("databricks(-uc)?(:|$)", uri):
             raise BadKey(
-                "tracking.uri" if written else "MLFLOW_TRACKING_URI",
+                key,
+                "regsweep cannot track to Databricks, whose experiments and registry have other "
+                "rules. Give an MLflow server (http://host:5000) or a database, or leave it out.",
+            )
+        if uri and not re.match(r"(?!file:)[\w+]+:", uri):
+            raise BadKey(
+                key,
                 f"{uri!r} is a folder, which MLflow no longer tracks to. Give a server "
                 "(http://host:5000) or a database (sqlite:///mlflow.db), or leave it out.",
             )
         return cls(home, uri)
+
+    @classmethod
+    def recalled(cls, home: Home, public_uri: str | None) -> "Store":
+        """Return the store that a sweep has recorded, with any credentials of the environment."""
+        given = cls(home, os.environ.get("MLFLOW_TRACKING_URI"))
+        return given if given.uri and given.public_uri == public_uri else cls(home, public_uri)
+
+    @property
+    def is_database(self) -> bool:
+        return bool(re.match("sqlite|postgresql|mysql|mssql", self.shown))
+
+    @property
+    def artifacts(self) -> Path | None:
+        """Return the folder for a database's artifacts. A server has its own."""
+        if self.file:
+            return artifact_folder(self.file)
+        return self.home.mlflow_database.with_name("artifacts") if self.is_database else None
 
     @property
     def file(self) -> Path | None:
@@ -85,6 +109,15 @@ class Store:
             return {}
         user, _, password = map(unquote, self._parts["user"].partition(":"))
         return {"MLFLOW_TRACKING_USERNAME": user, "MLFLOW_TRACKING_PASSWORD": password}
+
+    def cause_of(self, error: Exception) -> str:
+        """Say in one line, without credentials, why the store could not be used."""
+        cause = " ".join(self.censor(str(getattr(error, "orig", error))).split())
+        if "Max retries exceeded" in cause or "timeout exception" in cause:
+            return "it does not answer"
+        if self.is_database and re.search("password|authentication|Access denied", cause):
+            return "it wants a user and a password. Give the whole URI in MLFLOW_TRACKING_URI"
+        return cause[:400].rstrip(".")
 
     def censor(self, text: str) -> str:
         """Replace the URI's password and query with *** wherever they occur in `text`."""

@@ -43,14 +43,16 @@ class RayTune:
 
     @contextlib.contextmanager
     def started(self) -> Iterator[Workers]:
-        with self._ray() as self._scratch:
+        with self._ray() as self._scratch, contextlib.ExitStack() as lasting:
             if local := self._local:
                 workers = local
                 self._count: Callable[[], int] = lambda: local.count
             else:
                 from sweeps.executors.ray_tune.fleet import Fleet
+                from sweeps.executors.ray_tune.sharing import Presence
 
-                fleet = Fleet(self._resources, self._per_gpu, self._say)
+                lasting.callback((presence := Presence()).leave)
+                fleet = Fleet(self._resources, self._per_gpu, presence, self._say)
                 workers, self._count = fleet.workers(), fleet.count
                 self._say(f"Up to {counted(workers.count, 'worker')}, each with {workers.each}.")
             self._each = workers.each

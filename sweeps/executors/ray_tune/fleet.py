@@ -8,18 +8,23 @@ import ray
 
 from sweeps.errors import SweepFailed
 from sweeps.executors.ray_tune.autoscaler import possible_nodes, size_of
+from sweeps.executors.ray_tune.sharing import Presence, share_of
 from sweeps.executors.resources import Size, Workers, gpu_bytes, machines_text, worker_size
 from sweeps.records.wording import duration_text
 from sweeps.spec.schema import ResourcesSpec
 
 _DEFAULT_WAIT_SECONDS = 15 * 60
 _POLL_SECONDS = 2
+_SECONDS_TO_GROW = 5 * 60
 # Packs that wait for a worker, to show the demand to an autoscaler whose limits are unknown.
 _SPARE_PACKS = 16
 
 
 class Fleet:
-    def __init__(self, asked: ResourcesSpec, per_gpu: int, say: Callable[[str], None]) -> None:
+    def __init__(
+        self, asked: ResourcesSpec, per_gpu: int, presence: Presence, say: Callable[[str], None]
+    ) -> None:
+        self._presence, self._seen, self._changed = presence, (0, 1), time.monotonic()
         self._say, self._wait = say, asked.wait or _DEFAULT_WAIT_SECONDS
         possible, present = possible_nodes(ray.get_runtime_context().gcs_address), _present_nodes()
         self._possible, self._spare = possible or [], _SPARE_PACKS if possible is None else 0
@@ -42,7 +47,7 @@ class Fleet:
                     "warning: the cluster declares GPUs that torch cannot use there, so the "
                     "workers train on CPUs. Check the nodes' driver and their build of torch."
                 )
-        return Workers(self.count(), self._each, memory)
+        return Workers(max(self.count(), 1), self._each, memory)
 
     def count(self) -> int:
         """Count the packs to keep in flight. Raises SweepFailed after too long without a node."""
@@ -51,6 +56,7 @@ class Fleet:
         room = self._room(present := _present_nodes())
         self._looked, self._count = now, max(room + self._spare, self._room(self._possible), 1)
         if room:
+            self._count = self._share(room, now)
             self._lacking_since = None
         elif self._lacking_since is None:
             self._lacking_since = now
@@ -61,6 +67,20 @@ class Fleet:
         elif now - self._lacking_since > self._wait:
             raise SweepFailed(self._lack(present, f"no node came in {duration_text(self._wait)}"))
         return self._count
+
+    def _share(self, room: int, now: float) -> int:
+        """Lower the count to this sweep's share, while other sweeps are running."""
+        rank, sweeps = self._presence.place()
+        if sweeps > self._seen[1]:
+            self._say(f"The cluster's workers are now shared by {sweeps} sweeps.")
+        if (room, sweeps) != self._seen:
+            self._seen, self._changed = (room, sweeps), now
+        if sweeps == 1:
+            return self._count
+        # Packs that wait make a cluster grow. If it does not, they only keep the others waiting.
+        may_grow = now - self._changed < _SECONDS_TO_GROW
+        most = max(room, self._room(self._possible)) if may_grow else room
+        return share_of(most, rank, sweeps, time.time())
 
     def _room(self, nodes: list[Size]) -> int:
         return sum(node.holds(self._each) for node in nodes)

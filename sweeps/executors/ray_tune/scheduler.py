@@ -4,9 +4,20 @@ from typing import Any
 
 from ray.tune.schedulers import FIFOScheduler
 
-from sweeps.system.ray_internals import keep_workers
+from sweeps.system.ray_internals import end_idle_workers, keep_workers
 
 
 class KeepWorkers(FIFOScheduler):
+    _controller: Any = None
+
     def on_trial_add(self, tune_controller: Any, trial: Any) -> None:
         keep_workers(tune_controller, trial)
+        self._controller = tune_controller
+
+    def keep_at_most(self, workers: int) -> None:
+        """End the idle workers beyond this many in all, so that another sweep gets their room."""
+        if self._controller:
+            end_idle_workers(self._controller, workers)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}

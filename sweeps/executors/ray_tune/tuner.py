@@ -20,7 +20,7 @@ class _Dispatch:
     """The state that the searcher and the collector share. Tune's pickles leave it out."""
 
     def __init__(self, packs: Packs, count: Callable[[], int]) -> None:
-        self.packs, self.count, self.limit = packs, count, count()
+        self.packs, self.count, self.scheduler = packs, count, KeepWorkers()
         self.running: dict[str, Pack] = {}
         self.error: Exception | None = None
 
@@ -34,7 +34,8 @@ class _PackSearcher(Searcher):
         self._dispatch = dispatch
 
     def suggest(self, trial_id: str) -> dict[str, Pack] | str | None:
-        if len(self._dispatch.running) >= self._dispatch.limit:
+        self._dispatch.scheduler.keep_at_most(limit := self._dispatch.count())
+        if len(self._dispatch.running) >= limit and not self._dispatch.packs.finished:
             return None
         if pack := self._dispatch.packs.next_pack():
             self._dispatch.running[trial_id] = pack
@@ -83,7 +84,7 @@ class _Collector(tune.Callback):
         # Raised from any other hook, Tune would wrap the error or count it against a trial.
         if self._dispatch.error:
             raise self._dispatch.error
-        self._dispatch.limit = self._dispatch.count()
+        self._dispatch.count()  # It raises after too long without a node.
 
 
 def run_packs(
@@ -96,7 +97,7 @@ def run_packs(
         tune.with_resources(trainable, {"cpu": each.cpus, "gpu": each.gpus}),
         tune_config=tune.TuneConfig(
             search_alg=_PackSearcher(dispatch),
-            scheduler=KeepWorkers(),
+            scheduler=dispatch.scheduler,
             num_samples=-1,
             reuse_actors=True,
             trial_dirname_creator=lambda _: str(next(folders)),

@@ -91,17 +91,16 @@ def shipped_file(project, aws):
 
 def test_the_head_is_found_where_rays_launcher_put_it(project, aws):
     from sweeps.cluster.config import ClusterFile
-    from sweeps.cluster.launcher import head_address
 
     file = ClusterFile.read(shipped_file(project, aws))
-    assert head_address(file) is None
+    assert file.provider.head_address() is None
     launch(file.path)
     (head,) = (i for i in aws.resource("ec2").instances.all() if not i.instance_lifecycle)
-    assert head_address(file) == head.public_ip_address
-    file.filled["provider"]["use_internal_ips"] = True
-    assert head_address(file) == head.private_ip_address
+    assert file.provider.head_address() == head.public_ip_address
+    file.provider.filled["provider"]["use_internal_ips"] = True
+    assert file.provider.head_address() == head.private_ip_address
     head.terminate()
-    assert head_address(file) is None
+    assert file.provider.head_address() is None
 
 
 def test_the_shipped_file_launches_is_reached_and_warns_before_it_ends(project, aws, cluster):
@@ -132,3 +131,19 @@ def test_the_shipped_file_launches_is_reached_and_warns_before_it_ends(project, 
     regsweep(project, "pull", "churn", "--cluster", file, env=env)
     assert "warning" not in regsweep(project, "cluster", "down", "--yes", env=env).stderr
     assert {i.state["Name"] for i in ec2.instances.all()} == {"terminated"}
+
+
+@pytest.mark.parametrize("laptop", ["the same", "another"])
+def test_up_never_replaces_a_running_head(project, aws, laptop):
+    launch(file := shipped_file(project, aws))
+    if laptop == "another":
+        shutil.rmtree(project / "user/.ssh")
+    else:
+        file.write_text(file.read_text().replace("m6i.xlarge", "m6i.2xlarge"))
+    # No ssh may leave for the mock's addresses.
+    (ssh := project / "user/ssh").write_text("#!/bin/sh\nexit 255")
+    ssh.chmod(0o755)
+    env = {"PATH": f"{ssh.parent}{os.pathsep}{os.environ['PATH']}"}
+    said = regsweep(project, "cluster", "up", "--yes", env=env, status=2).stderr
+    assert "lose every sweep on it" in said
+    assert [i.state["Name"] for i in aws.resource("ec2").instances.all()] == ["running"] * 2

@@ -15,24 +15,36 @@ def request_(tmp_path):
 
 
 def on_the_head(request, tmp_path_factory, home):
-    sent, scratch = map(tmp_path_factory.mktemp, ("sent", "scratch"))
-    parcel.pack(request, sent)
-    there = parcel.unpack(sent, scratch, home)
-    assert there.spec == request.spec
-    return there.paths.find(there.spec.data.source)
+    parcel.pack(request, sent := tmp_path_factory.mktemp("sent"))
+    with parcel.unpacked(sent, home) as there:
+        assert there.spec == request.spec
+        return there.paths.find(there.spec.data.source).read_text()
+
+
+def test_another_persons_sweep_of_the_same_name_is_left_alone(
+    request_, tmp_path_factory, monkeypatch
+):
+    home = Home(tmp_path_factory.mktemp("head"))
+    monkeypatch.setenv("REGSWEEP_USER", "ada")
+    on_the_head(request_, tmp_path_factory, home)
+    home.sweep("s").ledger.touch()
+    on_the_head(request_, tmp_path_factory, home)
+    monkeypatch.setenv("REGSWEEP_USER", "grace")
+    with pytest.raises(BadInput, match="belongs to ada"):
+        on_the_head(request_, tmp_path_factory, home)
 
 
 def test_the_head_keeps_the_data_for_a_client_that_has_lost_it(request_, tmp_path_factory):
     home = Home(tmp_path_factory.mktemp("head"))
-    assert on_the_head(request_, tmp_path_factory, home).read_text() == "a,y\n1,2\n"
+    assert on_the_head(request_, tmp_path_factory, home) == "a,y\n1,2\n"
     request_.paths.find(request_.spec.data.source).unlink()
-    assert on_the_head(request_, tmp_path_factory, home).read_text() == "a,y\n1,2\n"
+    assert on_the_head(request_, tmp_path_factory, home) == "a,y\n1,2\n"
     with pytest.raises(BadInput, match="neither on your machine nor on the head"):
         on_the_head(request_, tmp_path_factory, Home(tmp_path_factory.mktemp("another")))
 
 
-def test_a_file_over_the_upload_limit_is_refused_with_both_ways_round_it(request_):
+def test_a_file_over_the_upload_limit_is_refused_with_the_ways_round_it(request_):
     with request_.paths.find(request_.spec.data.source).open("ab") as file:
         file.truncate(101 << 20)
-    with pytest.raises(BadInput, match=r"101 MiB.*file:///PATH.*s3://"):
-        parcel.check_size(parcel.files_of(request_))
+    with pytest.raises(BadInput, match=r"101 MiB.*--cluster.*file:///PATH.*s3://"):
+        parcel.check_size(request_)

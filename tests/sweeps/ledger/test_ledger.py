@@ -1,3 +1,4 @@
+import contextlib
 import sqlite3
 
 import pytest
@@ -35,6 +36,18 @@ def test_a_sweep_is_running_only_while_its_driver_lives(folder):
         assert load("wine", folder.home.path).state == "running"
         with pytest.raises(BadInput, match="running in another process"), folder.driving():
             pass
+
+
+def test_a_ledger_has_no_write_ahead_log_and_an_old_one_loses_it_at_its_first_write(folder):
+    def mode(change=""):
+        with contextlib.closing(sqlite3.connect(folder.ledger)) as db:
+            return db.execute(f"PRAGMA journal_mode {change}").fetchone()[0]
+
+    assert mode() == "delete" and mode("= wal") == "wal"
+    load("wine", folder.home.path)
+    assert mode() == "wal"
+    start(folder)
+    assert mode() == "delete"
 
 
 def test_a_newer_format_is_refused_and_left_untouched(folder):

@@ -17,6 +17,9 @@ def test_the_store_is_the_files_then_the_environments_then_the_embedded(monkeypa
     assert chosen("sqlite:///a.db") == f"sqlite:///{tmp_path}/a.db"
     with pytest.raises(BadInput, match="is a folder"):
         chosen("./mlruns")
+    for uri in ("databricks", "databricks://profile", "databricks-uc"):
+        with pytest.raises(BadInput, match="cannot track to Databricks"):
+            chosen(uri)
 
 
 @pytest.mark.parametrize("scheme", ["http", "postgresql+psycopg2"])

@@ -135,7 +135,9 @@ def test_check_finds_a_function_that_cannot_be_called(project, text, message):
         make_plan(project(SWEEP, train=text, helper="import absent"))
 
 
-def test_after_an_edit_it_leaves_the_users_folder_alone_and_a_late_torch_is_seeded(project, tmp_path):
+def test_after_an_edit_it_leaves_the_users_folder_alone_and_a_late_torch_is_seeded(
+    project, tmp_path
+):
     text = "def train(params, seed):\n import torch\n open('kept', 'w')\n return torch.rand(1)"
     plan = make_plan(project(SWEEP, train=text))
     (tmp_path / "train.py").write_text("")
