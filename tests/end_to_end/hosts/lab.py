@@ -20,6 +20,7 @@ ADDRESSES = {"head": "10.77.0.10", "worker1": "10.77.0.11", "worker2": "10.77.0.
 # This is the host's first process, so ending it ends all that runs there.
 BOOT = """
 set -e
+test $$ = 1
 hostname "$1"
 mount --bind "$2/home" /home
 mount --bind "$2/../passwd" /etc/passwd
