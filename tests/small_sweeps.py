@@ -2,8 +2,12 @@
 
 import contextlib
 import json
+import shlex
+
+import typer.main
 
 from sweeps.api.in_process import run_in_process
+from sweeps.cli.app import app
 from sweeps.driver.opening import opened
 from sweeps.driver.plan import make_plan
 from sweeps.driver.sweep import stage_context
@@ -55,6 +59,15 @@ def run(folder, *overrides, **changes):
     result = run_in_process(file, folder / "home", overrides=overrides).to_dict()
     stored = read_sweep(Home(folder / "home").sweep(result["name"]))
     return result, {effect["arm"]: effect for effect in result["effects"]}, stored
+
+
+def follow(text, home):
+    """Run the `regsweep run` command that ends an advice or a decision, and return its result."""
+    words = shlex.split(text.splitlines()[-1])[2:]
+    given = typer.main.get_command(app).commands["run"].make_context("run", words).params
+    assert str(given["home"]) == str(home)
+    options = {key: given[key] for key in ("start_from", "arm")}
+    return run_in_process(given["source"], home, overrides=given["sets"] or (), **options)
 
 
 @contextlib.contextmanager

@@ -1,15 +1,17 @@
 """The warnings that any finished sweep can get. Each backend chooses among them, and adds more."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any
 
+from sweeps.analysis.ranges import assignment, capped, numbers, widened
 from sweeps.analysis.ranking import excess
-from sweeps.records import ArmResult, Axis, Confirmation, Header, Trial, Value
-from sweeps.records.wording import value_text
+from sweeps.errors import listing
+from sweeps.records import ArmResult, Confirmation, Header, Trial
+from sweeps.records.remedies import with_remedy
+from sweeps.records.wording import settings_text, value_text
 from sweeps.spec.space import setting_of
 
-_EDGE = 0.05  # A share of a range, on its own scale.
 _MANY_DIVERGED = 0.2
 
 
@@ -24,81 +26,98 @@ class Findings:
     arms: Sequence[ArmResult]
 
 
-def many_diverged(found: Findings, remedy: str) -> Iterator[str]:
-    count, total = sum(trial.state == "diverged" for trial in found.trials), len(found.trials)
-    if count >= _MANY_DIVERGED * total:
-        yield f"{count:,} of {total:,} trials diverged. {remedy}"
+def many_diverged(found: Findings) -> Iterator[str]:
+    """If most of them lie above all complete trials in one key, cut its range there."""
+    diverged = [trial for trial in found.trials if trial.state == "diverged"]
+    if len(diverged) < _MANY_DIVERGED * len(found.trials):
+        return
+    axes, complete = found.header.design.axes, [t for t in found.trials if t.state == "complete"]
+    text = (
+        f"{len(diverged):,} of {len(found.trials):,} trials diverged: their score was not finite."
+    )
+    safe = {key: max(own) for key in axes if (own := _values(complete, key))}
+    above = {key: sum(x > most for x in _values(diverged, key)) for key, most in safe.items()}
+    if (key := max(above, key=above.__getitem__, default=None)) and 2 * above[key] >= len(diverged):
+        text += f" No trial with {key} above {value_text(safe[key])} completed. Stay below that:"
+        yield with_remedy(text, [assignment(key, capped(axes[key], safe[key]))])
+    else:
+        yield text
+
+
+def _values(trials: Sequence[Trial], key: str) -> list[float]:
+    return numbers([trial.params.get(key) for trial in trials])
 
 
 def failures(found: Findings) -> Iterator[str]:
     if failed := [trial for trial in found.trials if trial.outcome.error]:
         yield (
-            f"{len(failed):,} of {len(found.trials):,} trials failed. Mend the first error, in "
+            f"{len(failed):,} of {len(found.trials):,} trials failed. The first error, in "
             f"trial {failed[0].number}: {failed[0].outcome.error}"
         )
     if errors := [run.outcome.error for run in found.confirmations if run.outcome.error]:
         yield f"{len(errors):,} runs on fresh seeds failed. The first error: {errors[0]}"
 
 
-def unstable_winners(found: Findings, remedy: str = "") -> Iterator[str]:
+def unstable_winners(found: Findings, rate: str | None = None) -> Iterator[str]:
+    """`rate` is the key of the learning rate, if that is known."""
     seeds = max((result.seeds for result in found.arms), default=0)
-    if unstable := [result.arm.name for result in found.arms if 0 < result.seeds < seeds]:
-        yield (
-            f"The winner of {', '.join(unstable)} diverged or failed on some fresh seeds, and its "
-            f"score counts only the others.{remedy}"
-        )
+    if not (unstable := [result for result in found.arms if 0 < result.seeds < seeds]):
+        return
+    text = (
+        f"The best settings for {listing(result.arm.name for result in unstable)} diverged or "
+        "failed on some fresh seeds, and their score counts only the other seeds."
+    )
+    if rate and (rates := numbers([result.params.get(rate) for result in unstable])):
+        lower = capped(found.header.design.axes[rate], min(rates) / 3)
+        yield with_remedy(f"{text} Lower the learning rate:", [assignment(rate, lower)])
+    else:
+        yield text
 
 
 def beyond_limits(found: Findings) -> Iterator[str]:
-    if excess(found.best.outcome, found.header.goals):
-        yield "No trial is within search.within, so the nearest was chosen. Raise the limits."
-
-
-def nothing_pruned(found: Findings, remedy: str = "") -> Iterator[str]:
-    search = found.header.spec["search"]
-    asked = isinstance(search, dict) and search.get("prune")
-    if asked and not any(trial.outcome.rungs for trial in found.trials):
-        yield (
-            "search.prune did nothing, since no trial reached its first rung. Lower "
-            f"search.prune.after{remedy}."
+    outcome = found.best.outcome
+    if missed := [goal.metric for goal in found.header.goals if excess(outcome, [goal])]:
+        yield with_remedy(
+            "No trial meets the limits of search.within, so the nearest one was chosen. Sweep "
+            "other settings, or accept what it reached:",
+            [f"search.within.{metric}={outcome.measured(metric)}" for metric in missed],
         )
+
+
+def nothing_pruned(found: Findings, lacking: str = "") -> Iterator[str]:
+    """`lacking` says what to do if the trials reported no more than once."""
+    search: Any = found.header.spec["search"]
+    if not search.get("prune") or any(trial.outcome.rungs for trial in found.trials):
+        return
+    text = (
+        f"search.prune stopped no trial, since none went past {search['prune']['after']} epochs, "
+        "where the first are compared."
+    )
+    outcome = found.best.outcome
+    if (outcome.curves.epochs[-1] if outcome.curves else outcome.epochs) >= 2:
+        yield with_remedy(f"{text} Compare them sooner:", ["search.prune.after=1"])
+    else:
+        yield f"{text}{lacking}"
 
 
 def at_edge(found: Findings) -> Iterator[str]:
-    """Check the recommended settings, and each method that helps in its own arm."""
-    helping = [
-        (result.arm.method, result.params[result.arm.method])
-        for result in found.arms
-        if result.arm.kind == "alone" and result.arm.method in result.params
-        if result.effect and result.effect.verdict == "helps"
-    ]
-    edges = {
-        key: f"{key}={value_text(value)} ({end})"
-        for key, value in [*helping, *found.best.params.items()]
-        if (end := _edge(key, found.header.design.axes[key], value))
+    """Check the recommended settings. After a comparison, only methods that help count."""
+    design = found.header.design
+    best = {k: x for k, x in found.best.params.items() if not found.arms or k not in design.methods}
+    for result in found.arms:
+        key, helps = result.arm.method, result.effect and result.effect.verdict == "helps"
+        if helps and result.arm.kind == "alone" and key and key in result.params:
+            best[key] = result.params[key]
+    # An ensemble is always best at its largest, and no range would end this warning.
+    wider = {
+        key: axis
+        for key, value in best.items()
+        if key != "ensemble_size"
+        and (axis := widened(design.axes[key], setting_of(key, design.axes[key]), value))
     }
-    if edges:
-        yield (
-            f"Best at the edge of its range: {', '.join(edges.values())}. "
-            "Widen the range in params, in a new sweep."
+    if edges := settings_text({key: best[key] for key in wider}):
+        yield with_remedy(
+            f"The best value is at the edge of its range for {edges}, so a better one may lie "
+            "outside it. Search further:",
+            [assignment(key, axis) for key, axis in wider.items()],
         )
-
-
-def _edge(key: str, axis: Axis, value: Value) -> str | None:
-    """Name the end of the range that `value` is at, if better values could lie beyond it."""
-    setting = setting_of(key, axis)
-    numbers = [x for x in axis.values if isinstance(x, int | float)]
-    if not isinstance(value, int | float) or (setting.has_off and value == setting.default):
-        return None
-    if axis.low is not None and axis.high is not None and axis.low <= value <= axis.high:
-        scale = math.log if axis.log else float
-        low, high = axis.low, axis.high
-        place = (scale(value) - scale(low)) / (scale(high) - scale(low))
-    elif axis.low is None and len(numbers) > 2:
-        low, high = min(numbers), max(numbers)
-        place = {low: 0.0, high: 1.0}.get(value, 0.5)
-    else:
-        return None
-    if place >= 1 - _EDGE and high != setting.at_most:
-        return "top"
-    return "bottom" if place <= _EDGE and low != setting.at_least else None

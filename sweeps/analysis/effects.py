@@ -40,9 +40,12 @@ class Judge:
     seeds: int
     rows: int | None  # The rows that are scored, if they are known.
 
+    def difference(self, evidence: Evidence) -> Difference:
+        return evidence.difference(self._tail)
+
     def gain(self, evidence: Evidence, margin: float) -> Gain:
         """Judge the evidence. A gain within `margin` of zero is negligible."""
-        whole = evidence.difference(self._tail)
+        whole = self.difference(evidence)
         low, high = whole.interval
         negligible, clear = -margin <= low and high <= margin, low > 0 or high < 0
         return Gain(

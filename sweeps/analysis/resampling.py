@@ -54,6 +54,11 @@ class Resampler:
             found.append(self._difference(np.array(both), seeds, metric) if seeds[1:] else None)
         return found
 
+    def resampled(self, predictions: NDArray[np.floating], metric: str) -> Floats:
+        """Return one model's score on the first fold, and then on each resample of it."""
+        truth, source = self.folds[0], np.random.default_rng(self.seed)
+        return self._scores([predictions], truth, truth.task.metrics[metric], source)[0]
+
     def _difference(self, scores: Floats, seeds: Sequence[int], name: str) -> Estimate:
         """Estimate the gain from `scores` [2, seeds, 1 + draws]."""
         folds = [seed % len(self.folds) for seed in seeds]

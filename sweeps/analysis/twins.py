@@ -35,13 +35,16 @@ class Contrast:
         return self.winners, self.credit, self.blame
 
 
-def contrasts(design: Design, winners: Mapping[Arm, Entry]) -> dict[tuple[Arm, Arm], Contrast]:
-    """Compare each arm with the baseline, and `all` with each arm that leaves a method out."""
+def contrasted(design: Design) -> list[tuple[Arm, Arm]]:
+    """Pair each arm with the baseline, and `all` with each arm that leaves a method out."""
     pairs = [(arm, BASELINE) for arm in design.arms if arm != BASELINE]
-    pairs += [(ALL, arm) for arm in design.arms if arm.kind == "all_but"]
+    return pairs + [(ALL, arm) for arm in design.arms if arm.kind == "all_but"]
+
+
+def contrasts(design: Design, winners: Mapping[Arm, Entry]) -> dict[tuple[Arm, Arm], Contrast]:
     return {
         (first, second): _contrast(design, first, second, (winners[first], winners[second]))
-        for first, second in pairs
+        for first, second in contrasted(design)
         if first in winners and second in winners
     }
 

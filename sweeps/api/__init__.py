@@ -6,11 +6,12 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 from sweeps.api.result import Result
+from sweeps.driver.naming import Asked, find_request
 from sweeps.driver.start import run_request
 from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import read_sweep
 from sweeps.report.progress import Progress
-from sweeps.spec.request import Source, read_request
+from sweeps.spec.request import Source
 from sweeps.system.environment import check_platform
 from sweeps.tracking.store import open_home
 
@@ -30,13 +31,17 @@ def run(
     name: str | None = None,
     overrides: Sequence[str] = (),
     verbose: bool = False,
+    start_from: str | None = None,
+    arm: str | None = None,
 ) -> Result:
     """Run a sweep to its end. The same call resumes it, or returns it at once if it has finished.
 
     `path_or_spec` is a sweep file, its content as a dictionary, or the data itself: a path or
     a data frame with its `target`, or arrays (x, y). These two may also be a dictionary's
     `data.source` and `data.test_source`, and are copied into the home folder.
-    `overrides` are "KEY=VALUE", as for --set. `verbose` lets Ray and MLflow speak.
+    It may also name a stored sweep, or with `start_from` a new one that reuses a stored one.
+    `overrides` are "KEY=VALUE", as for --set, and `arm` is as --arm.
+    `verbose` shows the logs of Ray and MLflow.
     Raises BadInput before anything starts, and SweepFailed if there is no result.
     """
     check_platform()
@@ -45,7 +50,8 @@ def run(
     if target is not None and not isinstance(target, str):
         overrides = [*overrides, f"data.target={json.dumps([*target])}"]
         target = None
-    request = read_request(source, target or own_target, name, overrides)
+    asked = Asked(source, target or own_target, name, overrides, start_from, arm)
+    request = find_request(asked, found)
     folder = found.sweep(request.spec.name)
     with Progress() as progress:
         run_request(request, folder, progress, verbose)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from sweeps.api.result import Result
 from sweeps.driver.budget import is_enough
+from sweeps.driver.naming import Asked, find_request
 from sweeps.driver.opening import opened
 from sweeps.driver.plan import make_plan
 from sweeps.driver.resuming import recorded_header, same_sweep
@@ -13,7 +14,7 @@ from sweeps.executors.in_process import InProcess
 from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import read_sweep
 from sweeps.report.progress import Progress
-from sweeps.spec.request import Source, read_request
+from sweeps.spec.request import Source
 
 
 def run_in_process(
@@ -24,12 +25,14 @@ def run_in_process(
     name: str | None = None,
     overrides: Sequence[str] = (),
     report: bool = False,
+    start_from: str | None = None,
+    arm: str | None = None,
 ) -> Result:
     """Give the result of `sweeps.run` on one worker, quietly, for data in local files.
 
     Drawing the report takes seconds, so it is left out unless asked for. `regsweep sync` needs it.
     """
-    request = read_request(source, target, name, overrides)
+    request = find_request(Asked(source, target, name, overrides, start_from, arm), Home.find(home))
     folder = Home.find(home).sweep(request.spec.name)
     stored = same_sweep(request, folder)
     if not (stored and is_enough(stored.status, request.spec)):

@@ -9,7 +9,7 @@ from sweeps.errors import BadInput
 from sweeps.ledger.snapshot import Snapshot
 from sweeps.records import COSTS, Record, Scores, SweepState, Trial, plain
 from sweeps.report.as_json import arm_objects, best_object, sweep_object
-from sweeps.report.verdict import sentence
+from sweeps.report.decision import headline
 from sweeps.spec.changes import fixed_yaml
 from sweeps.spec.request import read_reading
 from sweeps.system.environment import PRIVATE_MLFLOW, variables
@@ -52,9 +52,9 @@ class Result:
 
     @property
     def verdict(self) -> str | None:
-        """The result in one sentence, once the sweep has finished."""
+        """Which methods to use and which to leave out, once the sweep has finished."""
         conclusion = self._sweep.conclusion
-        return sentence(self._sweep.header, conclusion) if conclusion else None
+        return headline(self._sweep.header, conclusion) if conclusion else None
 
     @property
     def warnings(self) -> list[str]:

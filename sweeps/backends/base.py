@@ -42,7 +42,7 @@ class Description:
     purpose: str  # A shorter one, for MLflow.
     searched: str  # What to call a trial's value, such as "validation loss".
     tested: str  # What to call the score that the verdict rests on.
-    caveat: str  # A clause for the verdict, if its intervals leave something out.
+    caveat: str  # It says what the verdict's intervals leave out, if anything.
     score_labels: tuple[str, str]  # The labels of the best trial's first and final scores.
     score_prefixes: tuple[str, str]  # What the names of those scores start with in MLflow.
     reference: str  # What to call the prediction that ignores the inputs.

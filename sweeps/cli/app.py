@@ -1,6 +1,5 @@
 """The subcommands of `regsweep`."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -21,6 +20,7 @@ for _command in (running.run, running.check, running.init):
 app.command("list")(managing.list_sweeps)
 for _other in (
     managing.show,
+    managing.compare,
     outputs.report,
     outputs.predict,
     outputs.export,
@@ -50,10 +50,11 @@ def _print_version(asked: bool) -> None:
 
 @app.callback()
 def _before_any_command(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
     ] = False,
-    home: Annotated[Path | None, typer.Option(help="As --home after the command.")] = None,
+    home: Annotated[Path | None, typer.Option(help="Where sweeps are kept.")] = None,
 ) -> None:
-    if home:
-        os.environ["REGSWEEP_HOME"] = str(home)
+    if home and (command := context.invoked_subcommand):
+        context.default_map = {command: {"home": home, "down": {"home": home}}}

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from sweeps.cli.options import HomePath, Yes, say
+from sweeps.cli.options import HomePath, UnusedHome, Yes, say
 from sweeps.errors import BadInput, SweepFailed, listing
 from sweeps.tracking.store import open_home
 
@@ -20,7 +20,7 @@ _DEFAULT = Path("cluster.yaml")
 
 
 @app.command()
-def check(file: File = _DEFAULT, home: HomePath = None) -> None:
+def check(file: File = _DEFAULT, home: UnusedHome = None) -> None:
     """Validate the file, offline, and say what you must still supply."""
     from sweeps.cluster.config import ClusterFile
 
@@ -32,7 +32,7 @@ def check(file: File = _DEFAULT, home: HomePath = None) -> None:
 
 
 @app.command()
-def up(file: File = _DEFAULT, yes: Yes = False, home: HomePath = None) -> None:
+def up(file: File = _DEFAULT, yes: Yes = False, home: UnusedHome = None) -> None:
     """Start the cluster, after asking. On AWS, workers start when a sweep needs them."""
     from sweeps.cluster import launcher
     from sweeps.cluster.config import ClusterFile

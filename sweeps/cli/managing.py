@@ -30,7 +30,7 @@ def list_sweeps(
         sweeps = [sweep.listed for sweep in readable_sweeps(found, say)]
         none = f"in {found.path}. Start one with `regsweep run`"
     if as_json:
-        keys = {"name", "state", "trials", "metric", "best"}
+        keys = {"name", "state", "trials", "metric", "best", "final", "labels"}
         print_json([sweep.model_dump(include=keys) for sweep in sweeps])
     elif sweeps:
         print_list(out(), sweeps)
@@ -63,8 +63,24 @@ def show(
         return
     sweep = read_sweep(open_home(home).existing(name))
     print_sweep(out(), sweep)
-    for warning in sweep.conclusion.warnings if sweep.conclusion else ():
+    for warning in sweep.advice:
         say(f"warning: {warning}")
+
+
+def compare(
+    first: Annotated[str, typer.Argument(metavar="A", help="A sweep, as `list` shows it.")],
+    second: Annotated[str, typer.Argument(metavar="B", help="The sweep to measure against A.")],
+    home: HomePath = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show how two sweeps differ in their settings and results."""
+    both = [read_sweep(open_home(home).existing(name)) for name in (first, second)]
+    from sweeps.report.two_sweeps import comparison_object, print_comparison
+
+    if as_json:
+        print_json(comparison_object(*both))
+    else:
+        print_comparison(out(), *both)
 
 
 def sync(name: SweepName, home: HomePath = None, verbose: Verbose = False) -> None:

@@ -13,26 +13,44 @@ from sweeps.report.terminal import plain_console
 Source = Annotated[
     str,
     typer.Argument(
-        metavar="SWEEP.yaml|DATA",
-        help="A sweep file; or a table, or one of digits, breast_cancer, diabetes and wine.",
+        metavar="SWEEP.yaml|DATA|NAME",
+        help="A sweep file, a table, a bundled table (breast_cancer, diabetes, digits or wine), "
+        "or the name of a sweep.",
     ),
 ]
 SweepName = Annotated[str, typer.Argument(metavar="NAME", help="A sweep, as `list` shows it.")]
 Target = Annotated[str | None, typer.Option(metavar="COLUMN", help="The column to predict.")]
-Name = Annotated[str | None, typer.Option(help="The sweep's name. Default: its file's.")]
+Name = Annotated[str | None, typer.Option(help="The sweep's name. Default: the name of its file.")]
 Sets = Annotated[
     list[str] | None,
     typer.Option(
-        "--set", metavar="KEY=VALUE", help="Override a key, such as search.trials=64. Repeatable."
+        "--set",
+        metavar="KEY=VALUE",
+        help="Set a key, such as search.trials=64. KEY+=VALUE adds to a list. Repeatable.",
     ),
 ]
+StartFrom = Annotated[
+    str | None,
+    typer.Option(
+        "--from",
+        metavar="OLD",
+        help="Reuse the results of this sweep. With a new name in place of a file, also copy its "
+        "settings.",
+    ),
+]
+ArmName = Annotated[
+    str | None,
+    typer.Option("--arm", metavar="ARM", help="With --from: train only this arm's best settings."),
+]
+# These commands read no home folder, and still accept the flag.
+UnusedHome = Annotated[Path | None, typer.Option(hidden=True)]
 HomePath = Annotated[
     Path | None,
     typer.Option(help="Where sweeps are kept. Default: REGSWEEP_HOME, else ./regsweep-runs."),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")]
-Verbose = Annotated[bool, typer.Option("--verbose", help="Let Ray and MLflow speak.")]
+Verbose = Annotated[bool, typer.Option("--verbose", help="Show the logs of Ray and MLflow.")]
 
 
 def out() -> Console:

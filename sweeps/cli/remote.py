@@ -8,22 +8,26 @@ import typer
 
 from sweeps.cli.connection import Address, Cluster, reached
 from sweeps.cli.options import (
+    ArmName,
     AsJson,
     HomePath,
     Name,
     Sets,
     Source,
+    StartFrom,
     SweepName,
     Target,
+    UnusedHome,
     out,
     print_json,
     say,
 )
+from sweeps.driver.naming import Asked, find_request
 from sweeps.errors import SweepFailed
 from sweeps.ledger.snapshot import read_sweep
 from sweeps.report.as_json import sweep_object, unstarted_object
 from sweeps.report.summary import print_sweep
-from sweeps.spec.request import read_request
+from sweeps.spec.request import is_sweep_file
 from sweeps.tracking.store import open_home
 
 if TYPE_CHECKING:
@@ -44,19 +48,25 @@ def submit(
     follow: Follow = False,
     as_json: AsJson = False,
     home: HomePath = None,
+    start_from: StartFrom = None,
+    arm: ArmName = None,
 ) -> None:
     """Start a sweep as a job on a Ray cluster. Submitting it again resumes or extends it."""
-    request = read_request(source, target, name, sets or ())
+    asked, found = Asked(source, target, name, sets or (), start_from, arm), open_home(home)
+    # A mistake in a file is reported before the cluster is reached.
+    request = find_request(asked, found) if is_sweep_file(source) else None
     with reached(address, cluster) as remote:
         from sweeps.cluster import transfer
 
+        request = request or find_request(asked, found, remote.stored)
         job, name = transfer.submit(request, remote, say), request.spec.name
         if not follow and as_json:
             print_json({"name": name, "state": "running", "job": job.id})
         elif not follow:
             print(f"Submitted {name} to {remote.label}.")
             for verb, *rest in (["logs", "--follow"], ["show"], ["stop"], ["pull"]):
-                print(f"  {shlex.join(['regsweep', verb, name, *rest, *remote.flags])}")
+                here = found.flags if verb == "pull" else []
+                print(f"  {shlex.join(['regsweep', verb, name, *rest, *remote.flags, *here])}")
         else:
             for text in remote.follow(job):
                 print(text, end="", file=sys.stderr, flush=True)
@@ -72,7 +82,7 @@ def logs(
     address: Address = None,
     cluster: Cluster = None,
     follow: Follow = False,
-    home: HomePath = None,
+    home: UnusedHome = None,
 ) -> None:
     """Print what a submitted sweep's last job has written."""
     with reached(address, cluster) as remote:
@@ -82,7 +92,7 @@ def logs(
 
 
 def stop(
-    name: SweepName, address: Address = None, cluster: Cluster = None, home: HomePath = None
+    name: SweepName, address: Address = None, cluster: Cluster = None, home: UnusedHome = None
 ) -> None:
     """Interrupt a submitted sweep. It keeps its finished trials."""
     with reached(address, cluster) as remote:
@@ -120,8 +130,8 @@ def show_submitted(name: str, remote: "Remote", as_json: bool) -> None:
     if as_json:
         print_json(sweep_object(sweep))
     else:
-        print_sweep(out(), sweep, remote.flags)
-        for warning in sweep.conclusion.warnings if sweep.conclusion else ():
+        print_sweep(out(), sweep)
+        for warning in sweep.advice:
             say(f"warning: {warning}")
     if error and error != sweep.status.error:
         say(f"warning: its last submission failed: {error}")

@@ -10,25 +10,31 @@ from typing import Annotated
 
 import typer
 
-from sweeps import api
 from sweeps.cli.managing import show
 from sweeps.cli.options import (
+    ArmName,
     AsJson,
     HomePath,
     Name,
     Sets,
     Source,
+    StartFrom,
     Target,
+    UnusedHome,
     Verbose,
     out,
     print_json,
     say,
 )
 from sweeps.data.reading.sources import locate
+from sweeps.driver.naming import Asked, find_request
+from sweeps.driver.start import run_request
 from sweeps.errors import BadInput, SweepFailed
 from sweeps.executors.ray_tune.existing import joins_a_ray
 from sweeps.ledger.buckets import with_downloads
+from sweeps.records.remedies import as_command
 from sweeps.report.as_json import check_object
+from sweeps.report.progress import Progress
 from sweeps.spec.paths import is_uri
 from sweeps.spec.request import read_request
 from sweeps.tracking.store import open_home
@@ -42,18 +48,21 @@ def run(
     home: HomePath = None,
     as_json: AsJson = False,
     verbose: Verbose = False,
+    start_from: StartFrom = None,
+    arm: ArmName = None,
 ) -> None:
-    """Run a sweep. The same command resumes it, and a larger search.trials extends it."""
+    """Run a sweep, resume it, or extend it with a larger search.trials."""
+    asked, found = Asked(source, target, name, sets or (), start_from, arm), open_home(home)
+    request = find_request(asked, found)
     try:
-        result = api.run(
-            source, home, target=target, name=name, overrides=sets or (), verbose=verbose
-        )
+        with Progress() as progress:
+            run_request(request, found.sweep(request.spec.name), progress, verbose)
     except SweepFailed:
         if as_json:
             with contextlib.suppress(BadInput):
-                show(read_request(source, target, name, sets or ()).spec.name, home, as_json)
+                show(request.spec.name, home, as_json)
         raise
-    show(result.name, home, as_json)
+    show(request.spec.name, home, as_json)
 
 
 def check(
@@ -63,16 +72,20 @@ def check(
     sets: Sets = None,
     home: HomePath = None,
     as_json: AsJson = False,
+    start_from: StartFrom = None,
+    arm: ArmName = None,
 ) -> None:
-    """Show how the data is read and what would run. Starts nothing."""
-    request = with_downloads(read_request(source, target, name, sets or ()), open_home(home))
+    """Show how the data is read and what would run, without training."""
+    asked, found = Asked(source, target, name, sets or (), start_from, arm), open_home(home)
+    request = with_downloads(find_request(asked, found), found)
     from sweeps.driver.forecast import forecast
     from sweeps.driver.plan import make_plan
     from sweeps.report.preview import print_plan
 
-    plan = make_plan(request, open_home(home), on_cluster=joins_a_ray())
+    plan = make_plan(request, found, on_cluster=joins_a_ray())
+    start = " ".join([str(request.command), *map(shlex.quote, found.flags)])
     for warning in plan.header.subject.warnings:
-        say(f"warning: {warning}")
+        say(f"warning: {as_command(warning, lambda _: start)}")
     seconds = forecast(plan)
     if as_json:
         print_json(check_object(plan.header, plan.trials) | {"estimated_seconds": seconds})
@@ -107,6 +120,7 @@ def init(
         raise BadInput(f"-o {path}: name a .yaml file in a folder that exists.")
     if path.exists():
         raise BadInput(f"{path} exists and is left as it is. Choose another file with -o.")
+    from regmodels.catalogue import keys_of
     from sweeps.driver.plan import make_plan
     from sweeps.spec import defaults
     from sweeps.spec.template import sweep_file
@@ -130,12 +144,17 @@ def init(
         file = os.path.relpath(request.paths.find(file).resolve(), path.resolve().parent)
         spec = spec.model_copy(update={"model": json.dumps(f"{file}:{function}")})
     params = defaults.written_out(trainer.problem, summary.rows["train"], everything)
+    if summary.imbalance and "class_weight" in keys_of(trainer.problem.model):
+        params["class_weight"] = ["none", "balanced"]
     text = sweep_file(spec, given.model_copy(update=beside), summary, params)
     path.write_text(text, encoding="utf-8")
-    print(f"Wrote {path}. Next: {shlex.join(['regsweep', 'run', str(path)])}")
+    if "class_weight" in params and summary.imbalance:
+        print("The classes are imbalanced, so it sweeps class weights for balanced accuracy.")
+    then = shlex.join(["regsweep", "run", str(path), *open_home(home).flags])
+    print(f"Wrote {path}. Next: {then}")
 
 
-def methods(as_json: AsJson = False, home: HomePath = None) -> None:
+def methods(as_json: AsJson = False, home: UnusedHome = None) -> None:
     """List every key of `params`, with its meaning, off value and default range."""
     from sweeps.report.reference import methods_list, print_methods
 
@@ -145,7 +164,7 @@ def methods(as_json: AsJson = False, home: HomePath = None) -> None:
         print_methods(out())
 
 
-def schema(home: HomePath = None) -> None:
+def schema(home: UnusedHome = None) -> None:
     """Print a JSON Schema of the sweep file, for editors."""
     from sweeps.spec.json_schema import json_schema
 

@@ -53,17 +53,25 @@ class Remote:
     def sweep(self, name: str) -> tuple[Snapshot | None, Job | None]:
         """Return the sweep and its latest job. The sweep is None until a job has read the data."""
         job, answer = self.jobs.latest().get(name), self._ask("show", name)
-        if answer.shown is None:
+        if (sweep := self._snapshot(name, answer)) is None:
             if job is None or (job.ended and not job.failure):
                 raise self._unknown(name, answer.names)
             return None, job
-        folder = Home(Path(answer.home)).sweep(name)
-        sweep = Snapshot(folder=folder, tracked=answer.tracked, **dict(answer.shown))
         if job and not job.ended:
             # Its driver may not have reached the ledger yet.
             status = sweep.status.model_copy(update={"conclusion": None, "error": None})
             sweep = dataclasses.replace(sweep, state="running", status=status)
         return sweep, job
+
+    def stored(self, name: str) -> Snapshot | None:
+        """Return the sweep of this name, if the head has one."""
+        return self._snapshot(name, self._ask("show", name))
+
+    def _snapshot(self, name: str, answer: Answer) -> Snapshot | None:
+        if answer.shown is None:
+            return None
+        folder = Home(Path(answer.home)).sweep(name)
+        return Snapshot(folder, tracked=answer.tracked, cluster=self.flags, **dict(answer.shown))
 
     def download(self, name: str, file: Path) -> Tracked | None:
         """Copy the sweep's archive into `file`, and return where the head tracks the sweep."""
@@ -85,9 +93,9 @@ class Remote:
             )
         return answer.tracked
 
-    def check_may_submit(self, name: str) -> bool:
-        """Raise BadInput if the name is another person's, and return whether the head has it."""
-        return name in self._ask("may-submit", name).names
+    def check_may_submit(self, name: str) -> list[str]:
+        """Raise BadInput if the name is another person's, and return the head's sweeps."""
+        return self._ask("may-submit", name).names
 
     def delete(self, name: str) -> None:
         if (job := self.jobs.latest().get(name)) and not job.ended:

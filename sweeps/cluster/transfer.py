@@ -45,7 +45,13 @@ def submit(request: Request, remote: Remote, say: Say) -> Job:
     except BadInput:
         if (over_ssh := remote.ssh) is None:
             raise
-    _validate(request, remote.check_may_submit(name) or earlier is not None, say)
+    on_the_head = remote.check_may_submit(name)
+    if (old := request.spec.search.reuse) and old not in on_the_head:
+        say(f"warning: {old!r} is not on {remote.label}, so none of its results are reused.")
+        search = request.spec.search.model_copy(update={"reuse": None})
+        spec = request.spec.model_copy(update={"search": search})
+        request = dataclasses.replace(request, spec=spec)
+    _validate(request, name in on_the_head or earlier is not None, say)
     again = request.command and request.command.replace("regsweep run", "regsweep submit", 1)
     request = dataclasses.replace(request, command=f"{again} {shlex.join(remote.flags)}")
     with tempfile.TemporaryDirectory() as folder:

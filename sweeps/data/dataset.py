@@ -117,6 +117,7 @@ def load_dataset(spec: DataSpec, sources: Sources, seed: int, uses: Uses | None 
         exact_labels=uses.exact_labels,
         targets=len(target.column_names),
         weight=spec.weight,
+        imbalance=target.imbalance(np.concatenate([*ys.values()])),
         log_target=spec.log_target,
     )
     units = [f"{name!r} in {unit}" for name, unit in source.table.units.items()]

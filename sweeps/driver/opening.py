@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import math
+import shlex
 import time
 from collections.abc import Iterator
 
@@ -13,6 +14,7 @@ from sweeps.errors import BadInput
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import SweepFolder
 from sweeps.records import MARGIN, Header, Status, Subject
+from sweeps.spec.changes import storable
 from sweeps.spec.request import Request
 from sweeps.usercode.bundle import changed_files
 
@@ -30,7 +32,7 @@ def opened(
             refuse_other_inputs(stored.header, plan.header.subject)
             plan = dataclasses.replace(plan, spec=cover_asked(plan.spec, stored))
         del stored
-        status = _running(plan, tracking_uri, request.command)
+        status = _running(plan, tracking_uri, request)
         if not folder.ledger.exists():
             Ledger.create(folder.ledger, plan.header, status)
         with Ledger(folder.ledger) as ledger:
@@ -46,7 +48,7 @@ def opened(
             yield plan, ledger
 
 
-def _running(plan: Plan, tracking_uri: str | None, command: str | None) -> Status:
+def _running(plan: Plan, tracking_uri: str | None, request: Request) -> Status:
     spec, planned = plan.spec, sum(plan.trials.values()) * plan.spec.splits
     return Status(
         state="running",
@@ -56,7 +58,9 @@ def _running(plan: Plan, tracking_uri: str | None, command: str | None) -> Statu
         seeds=plan.seeds,
         margin=spec.compare.margin if spec.compare else MARGIN,
         planned=int(planned) if math.isfinite(planned) else None,
-        command=command or "regsweep run sweep.yaml",
+        command=request.command or shlex.join(["regsweep", "run", spec.name]),
+        spec=storable(spec),
+        folder=str(request.paths.folder),
         tracking_uri=tracking_uri,
         register_as=spec.registered_name,
     )

@@ -17,6 +17,7 @@ from sweeps import __version__
 from sweeps.analysis.goals import judged_goal
 from sweeps.backends.base import Trainer
 from sweeps.backends.registry import backend_for
+from sweeps.driver.reuse import with_reuse
 from sweeps.errors import BadInput, BadKey
 from sweeps.executors.resources import Workers, gpu_fault, local_workers
 from sweeps.ledger.home import Home
@@ -45,6 +46,7 @@ class Plan:
     spaces: dict[str, Space]  # By the name of the arm.
     first: list[Params]
     workers: Workers | None  # None on a cluster, which is asked once it has been joined.
+    home: Home | None
 
     @property
     def seeds(self) -> int:
@@ -70,7 +72,7 @@ def make_plan(
     recorded: Header | None = None,
     on_cluster: bool = False,
 ) -> Plan:
-    """Plan a new sweep, or the one with the `recorded` header. A warm start needs a `home`."""
+    """Plan a new sweep, or the one with the `recorded` header. Earlier sweeps are in `home`."""
     spec = request.spec
     with request.origin.named_in_errors():
         backend = backend_for(spec)
@@ -102,7 +104,7 @@ def make_plan(
         first = first_points(trainer.problem, spec.search.first or [], axes)
         earlier = recorded.design.earlier if recorded else []
         if home and spec.search.warm_start and not recorded:
-            before = _earlier_sweep(home, spec.search.warm_start)
+            before = _earlier_sweep(home, "warm_start", spec.search.warm_start)
             earlier = earlier_trials(spec.search.warm_start, before.trials, trainer.goals, spaces)
             notes += _warm_start_notes(spec.seed, trainer.subject, before.header, len(earlier))
     versions = {library: importlib.metadata.version(library) for library in _LIBRARIES}
@@ -127,7 +129,10 @@ def make_plan(
         ),
         subject=trainer.subject,
     )
-    return Plan(spec, header, trainer, spaces, first, workers)
+    if home and spec.search.reuse and not recorded:
+        with request.origin.named_in_errors():
+            header = with_reuse(header, _earlier_sweep(home, "reuse", spec.search.reuse), spaces)
+    return Plan(spec, header, trainer, spaces, first, workers, home)
 
 
 def check_without_data(request: Request) -> None:
@@ -136,11 +141,11 @@ def check_without_data(request: Request) -> None:
         _check_grid(request.spec, backend_for(request.spec).check_params(request.spec))
 
 
-def _earlier_sweep(home: Home, name: str) -> Snapshot:
+def _earlier_sweep(home: Home, key: str, name: str) -> Snapshot:
     try:
         folder = home.existing(name)
     except BadInput as error:
-        raise BadKey("search.warm_start", str(error)) from None
+        raise BadKey(f"search.{key}", str(error)) from None
     return read_sweep(folder)
 
 

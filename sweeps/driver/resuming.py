@@ -32,9 +32,9 @@ def same_sweep(request: Request, folder: SweepFolder, verify: bool = False) -> S
         lines = "".join(f"\n  {change}" for change in changes)
         raise BadInput(
             f"{request.origin.label}: the sweep {folder.name!r} exists, and differs:{lines}\n"
-            "Undo the change to carry on with it, start a new sweep with --name, or remove the "
-            "old one with `regsweep delete`. A new sweep learns from this one with "
-            f"--set search.warm_start={shlex.quote(folder.name)}."
+            "Undo the change to carry on with it, or remove it with `regsweep delete`. To start a "
+            "new sweep that reuses what still applies of this one's results, add "
+            f"--name NEW --from {shlex.quote(folder.name)}."
         )
     return stored
 

@@ -13,6 +13,7 @@ from sweeps.ledger.backup import Backup
 from sweeps.ledger.buckets import with_downloads
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import SweepFolder
+from sweeps.ledger.snapshot import read_sweep
 from sweeps.ledger.tracked import Tracked
 from sweeps.records import Status
 from sweeps.records.wording import forecast_text
@@ -85,9 +86,10 @@ def _start(
         ):
             mirror.begin()
             workers = plan.workers.count if plan.workers else None
-            progress.introduce(ledger.header, workers, resumed=ledger.header.id != plan.header.id)
+            resumed = ledger.header.id != plan.header.id
+            progress.introduce(read_sweep(folder, driving=True), workers, resumed)
             if not ledger.ended("trials") and (seconds := forecast(plan)):
-                progress.say(forecast_text(seconds))
+                progress.say(forecast_text(seconds, bool(ledger.header.design.reuse)))
             per_gpu, resources = plan.trainer.workers_per_gpu, plan.spec.resources
             executor = RayTune(plan.workers, resources, progress.say, verbose, per_gpu, ray, pip)
             drive(plan, folder, ledger, executor, progress)

@@ -21,6 +21,7 @@ from sweeps.stages.base import Context
 from sweeps.stages.checkpoints import Checkpoints
 from sweeps.stages.conclude import conclude
 from sweeps.stages.registry import STAGES
+from sweeps.stages.reusable import Reusable
 from sweeps.stages.schedule import Schedule
 from sweeps.system.files import write_whole
 
@@ -80,8 +81,17 @@ def stage_context(plan: Plan, ledger: Ledger, workers: Workers, progress: Progre
     capacity = functools.partial(
         plan.trainer.pack_capacity, pack_bytes=status.pack_bytes, on_gpu=status.on_gpu
     )
+    reusable = Reusable(ledger.header, plan.home)
     return Context(
-        ledger, plan.trainer, spec.search, plan.spaces, plan.first, spec.seed, capacity, progress
+        ledger,
+        plan.trainer,
+        spec.search,
+        plan.spaces,
+        plan.first,
+        spec.seed,
+        capacity,
+        progress,
+        reusable,
     )
 
 

@@ -199,6 +199,10 @@ class Ledger:
     def payload(self, confirmation: int) -> bytes:
         return self._one("SELECT payload FROM confirmations WHERE number = ?", confirmation)
 
+    def with_weights(self) -> list[int]:
+        """Return the numbers of the trials whose weights are held."""
+        return self._all("SELECT trial FROM weights")
+
     def weights(self, trial: int) -> bytes:
         return self._one("SELECT safetensors FROM weights WHERE trial = ?", trial)
 

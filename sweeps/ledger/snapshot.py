@@ -1,13 +1,14 @@
 """Everything that is known of a sweep, read at one moment."""
 
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from sweeps.analysis.ranking import best_trial, pareto_front
 from sweeps.backends.base import Description
 from sweeps.backends.registry import describe
+from sweeps.data.reading.sources import BUNDLED
 from sweeps.errors import BadInput
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import Home, SweepFolder, sqlite_uri
@@ -22,12 +23,15 @@ from sweeps.records import (
     SweepState,
     Trial,
 )
+from sweeps.records.remedies import as_command, options
+from sweeps.spec.changes import derived_name
+from sweeps.spec.schema import DEFAULT_TRIALS, CompareSpec
 
 _FEW_METHODS = 5
 _OUTDATED = (
     "An older regsweep drew this verdict. Its intervals leave out the search's luck, so a method "
     "that does nothing may be said to help or hurt. To conclude it again without repeating the "
-    "search, run: {} --set compare.renew=true"
+    "search, run: {}"
 )
 
 
@@ -39,6 +43,8 @@ class Listed(Record):
     trials: int = 0  # Those that have ended.
     metric: str | None = None
     best: float | None = None
+    final: float | None = None  # The kept model's test score, or a function's on fresh seeds.
+    labels: tuple[str, str] = ("", "")  # What those two scores are.
     id: str | None = None
     source: str = ""
     created: float | None = None
@@ -54,6 +60,7 @@ class Snapshot:
     trials: list[Trial]
     confirmations: list[Confirmation]
     tracked: Tracked | None
+    cluster: Sequence[str] = ()  # The flags that name its cluster, if it is on one.
 
     @property
     def conclusion(self) -> Conclusion | None:
@@ -63,10 +70,30 @@ class Snapshot:
     def description(self) -> Description:
         return describe(self.header)
 
-    @property
-    def command(self) -> str:
-        """The command that runs this sweep again, in its own home."""
-        return " ".join([self.status.command, *map(shlex.quote, self.folder.home.flags)])
+    def command(self, verb: str, *rest: str) -> str:
+        """Write a command on this sweep that can be pasted into a shell."""
+        flags = self.cluster or self.folder.home.flags
+        return shlex.join(["regsweep", verb, self.folder.name, *rest, *flags])
+
+    def carry_on(self, *sets: str) -> str:
+        """Write the command that resumes this sweep, or extends it with these settings."""
+        status, name = self.status, self.folder.name
+        # A bundled table's name alone would also ask for the default budgets.
+        is_plain = (status.budget or 0) >= DEFAULT_TRIALS and status.seeds >= CompareSpec().seeds
+        start = ["--from", name] if name in BUNDLED and not is_plain else []
+        return self.command("submit" if self.cluster else "run", *start, *options(sets))
+
+    def start_new(self, ending: str, *rest: str) -> str:
+        """Write the command that starts a new sweep from this one, and names it after both."""
+        verb, flags = ("submit", self.cluster) if self.cluster else ("run", self.folder.home.flags)
+        name = self.folder.name
+        return shlex.join(
+            ["regsweep", verb, derived_name(name, ending), "--from", name, *rest, *flags]
+        )
+
+    def with_command(self, warning: str) -> str:
+        """Complete a warning's remedy to the command that starts a new sweep with it."""
+        return as_command(warning, lambda key: self.start_new(key.rpartition(".")[2]))
 
     def model(self) -> Path:
         """Return the folder of the kept model, or say why there is none."""
@@ -83,7 +110,7 @@ class Snapshot:
         if self.conclusion is None:
             raise BadInput(
                 f"the sweep {self.folder.name!r} is {self.state}, and has a model only once it has "
-                "finished. Its `regsweep run` command resumes it."
+                f"finished. To resume it, run: {self.carry_on()}"
             )
         return self.folder.model
 
@@ -95,7 +122,9 @@ class Snapshot:
                 f"the sweep {self.folder.name!r} is too old to list its rows, or has a Dataset."
             )
         if not self.folder.rows.exists():
-            raise BadInput(f"{self.folder.rows} is missing. To write it again, run: {self.command}")
+            raise BadInput(
+                f"{self.folder.rows} is missing. To write it again, run: {self.carry_on()}"
+            )
         return self.folder.rows
 
     def shown(self, trial: Trial) -> Params:
@@ -123,8 +152,13 @@ class Snapshot:
     def warnings(self) -> list[str]:
         warnings = self.header.subject.warnings
         if self.conclusion and self.conclusion.outdated:
-            warnings = [*warnings, _OUTDATED.format(self.command)]
-        return warnings + (self.conclusion.warnings if self.conclusion else [])
+            warnings = [*warnings, _OUTDATED.format(self.carry_on("compare.renew=true"))]
+        return [*map(self.with_command, warnings), *self.advice]
+
+    @property
+    def advice(self) -> list[str]:
+        """The warnings that rest on the results, where the others rest on the data."""
+        return [*map(self.with_command, self.conclusion.warnings if self.conclusion else ())]
 
     @property
     def listed(self) -> Listed:
@@ -134,6 +168,8 @@ class Snapshot:
             trials=sum(trial.state != "pending" for trial in self.trials),
             metric=self.header.goal.metric,
             best=best.value if (best := self.best) else None,
+            final=self.conclusion.test.get(self.header.goal.metric) if self.conclusion else None,
+            labels=self.description.score_labels,
             id=self.header.id,
             source=self.description.source,
             created=self.header.created,

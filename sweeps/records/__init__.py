@@ -10,6 +10,7 @@ from sweeps.records.conclusion import (
     Difference,
     Gain,
     Narrowing,
+    Samples,
     ScoredRows,
 )
 from sweeps.records.design import (
@@ -19,9 +20,11 @@ from sweeps.records.design import (
     Arm,
     Axis,
     BlendPlan,
+    Carried,
     Design,
     Earlier,
     Goal,
+    Reuse,
     without_refit,
 )
 from sweeps.records.header import MARGIN, Header, Status, SweepState
@@ -70,6 +73,7 @@ __all__ = [
     "BlendMember",
     "BlendPlan",
     "BlendResult",
+    "Carried",
     "Code",
     "ColumnSummary",
     "Conclusion",
@@ -91,7 +95,9 @@ __all__ = [
     "Params",
     "Point",
     "Record",
+    "Reuse",
     "Role",
+    "Samples",
     "Scalar",
     "ScoredRows",
     "Scores",

@@ -4,7 +4,7 @@ from typing import Literal
 
 from sweeps.records.design import Arm
 from sweeps.records.trials import TrialState
-from sweeps.records.values import Params, Record, Scores
+from sweeps.records.values import Direction, Params, Record, Scores
 
 Narrowing = Literal["seeds", "test rows", "splits"]
 
@@ -46,6 +46,7 @@ class ArmResult(Record):
     multiplications: int = 0
     effect: Gain | None = None  # Its gain over the baseline.
     left_out: Gain | None = None  # The gain of `all` over this arm, if it leaves one method out.
+    behind: Difference | None = None  # The gain of the recommended trial's arm over this one.
 
 
 class Diagnostics(Record):
@@ -92,6 +93,20 @@ class ScoredRows(Record):
     folds: int  # With more than one, the fresh seeds take turns at scoring them.
 
 
+class Samples(Record):
+    """Repeated final scores, which pair up with those of any sweep that has the same `key`.
+
+    Over rows, each list has the score on the test rows and then on each resample of them. Over
+    seeds, it has the score on each fresh seed.
+    """
+
+    over: Literal["rows", "seeds"]
+    key: str
+    units: int  # The independent rows or groups, or the seeds.
+    scores: dict[str, list[float]]
+    directions: dict[str, Direction]
+
+
 class Conclusion(Record):
     """What is known once the test rows have been scored."""
 
@@ -107,6 +122,7 @@ class Conclusion(Record):
     decisions: list[Decision] = []
     peers: dict[str, Scores] = {}  # The test scores of other learners, by their names.
     importances: dict[str, float] = {}  # How much the test loss rises when a column is shuffled.
+    samples: Samples | None = None
     has_rows: bool = False  # The sweep's folder has each row's part and held-out prediction.
     files: int = 0  # How many files of the recommended trial the sweep's folder has.
     outdated: bool = False  # It is of format 1, whose intervals leave out the search's luck.

@@ -75,6 +75,22 @@ class Earlier(Record):
     values: list[float]
 
 
+class Carried(Record):
+    """Settings from an earlier sweep, which an arm tries before any that its sampler proposes."""
+
+    split: int
+    arm: str
+    params: Params
+
+
+class Reuse(Record):
+    """The earlier sweep whose results stand in for trainings that this one would repeat."""
+
+    name: str
+    id: str
+    carried: list[Carried]
+
+
 class BlendPlan(Record):
     """What a blend is made from, besides the search's best trials."""
 
@@ -93,6 +109,7 @@ class Design(Record):
     fixed_methods: list[str]
     splits: int = 1
     earlier: list[Earlier] = []
+    reuse: Reuse | None = None
     shared_draws: bool = False  # The arms draw the same other settings. Format 1 did not.
     blend: BlendPlan | None = None  # Without one, the recommended trial is kept.
     judged: Goal | None = None  # `compare.metric`

@@ -55,6 +55,8 @@ class Status(Record):
     margin: float = MARGIN  # `compare.margin`
     planned: int | None  # The most trials that all arms together will run.
     command: str  # The command that reproduces the sweep.
+    spec: dict[str, JsonValue] = {}  # The sweep file of the latest start. Format 1 has none.
+    folder: str | None = None  # Where its relative paths started.
     # These three are settled before the first pack is cut.
     pack_bytes: int | None = None  # The memory for a pack.
     on_gpu: bool = False  # Packs are cut for a GPU.

@@ -53,6 +53,7 @@ class DataSummary(Record):
     log_target: bool = False
     targets: int = 1  # With several, `target` lists them.
     weight: str | None = None  # The column of row weights.
+    imbalance: float | None = None  # The share of the smallest class, if another is far larger.
 
 
 class Subject(Record):

@@ -1,7 +1,9 @@
 """The trainings of a sweep, and what each gave."""
 
+from collections.abc import Iterable
 from typing import Literal
 
+from sweeps.records.design import Goal
 from sweeps.records.values import Params, Point, Record, Scores
 
 # The `repeat` of the confirmation that trains the model to keep, where a trial's will not do.
@@ -63,6 +65,9 @@ class Outcome(Record):
         is_cost = metric in COSTS and metric not in self.scores
         return getattr(self, COSTS[metric]) if is_cost else self.scores[metric]
 
+    def has_all(self, goals: Iterable[Goal]) -> bool:
+        return all(goal.metric in self.scores or goal.metric in COSTS for goal in goals)
+
 
 class Trial(Record):
     number: int
@@ -76,6 +81,7 @@ class Trial(Record):
     ended: float | None = None
     value: float | None = None
     worker: str | None = None  # The host, node and GPUs that it ran on.
+    reused: bool = False  # Its outcome was copied from an earlier sweep.
     outcome: Outcome = Outcome(state="pending")
 
     @property
@@ -101,6 +107,7 @@ class Confirmation(Record):
     pack: int
     asked: float
     ended: float | None = None
+    reused: bool = False
     outcome: Outcome = Outcome(state="pending")
     test: Scores = {}
 

@@ -24,9 +24,9 @@ def identity(params: Params) -> str:
 
 
 def plain(params: Mapping[str, Value]) -> dict[str, Any]:
-    """Turn the tuples in `params` back into the lists that the user wrote."""
-
-    def listed(value: Value) -> Any:
-        return [*map(listed, value)] if isinstance(value, tuple) else value
-
     return {key: listed(value) for key, value in params.items()}
+
+
+def listed(value: Value) -> Any:
+    """Turn tuples back into the lists that the user wrote."""
+    return [*map(listed, value)] if isinstance(value, tuple) else value

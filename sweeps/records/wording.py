@@ -56,8 +56,9 @@ def duration_text(seconds: float) -> str:
     return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
 
 
-def forecast_text(seconds: float) -> str:
-    return f"It should take about {duration_text(float(f'{seconds:.2g}'))} on this machine."
+def forecast_text(seconds: float, reuses: bool) -> str:
+    less = ", less the time that reused results save" if reuses else ""
+    return f"It should take about {duration_text(float(f'{seconds:.2g}'))} on this machine{less}."
 
 
 def latest_text(outcome: Outcome) -> str:

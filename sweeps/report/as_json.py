@@ -2,12 +2,13 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from typing import Any
 
 from sweeps.ledger.snapshot import Snapshot
 from sweeps.records import BASELINE, Conclusion, Gain, Goal, Header, Outcome, Scores, Trial, plain
+from sweeps.report.decision import headline, no_verdict, points
 from sweeps.report.explanations import doubt, explanation
-from sweeps.report.verdict import sentence
 
 _ARM = {"state", "trial", "params", "seeds", "validation", "test"}
 _GAIN = {"gain", "interval", "verdict", "narrowed_by"}
@@ -31,6 +32,7 @@ def sweep_object(sweep: Snapshot) -> dict[str, Any]:
         }
         | ({"split": t.split} if sweep.header.design.splits > 1 else {})
         | ({"values": _values(t, sweep.header.goals)} if sweep.header.goals[1:] else {})
+        | ({"reused": True} if t.reused else {})
         | ({"error": t.outcome.error} if t.outcome.error else {})
         | ({"curves": _curves(t.outcome)} if t.state == "pending" and t.outcome.epochs else {})
         for t in sweep.trials
@@ -46,7 +48,8 @@ def sweep_object(sweep: Snapshot) -> dict[str, Any]:
         "trials": trials,
         "best": best_object(sweep),
         **({"pareto": [t.number for t in sweep.front]} if sweep.header.goals[1:] else {}),
-        "verdict": sentence(sweep.header, conclusion) if conclusion else None,
+        "verdict": headline(sweep.header, conclusion) if conclusion else None,
+        "decision": [asdict(point) for point in points(sweep)],
         "baseline": arms[0] if arms else None,
         "effects": arms[1:],
         "scored": conclusion.scored.model_dump() if conclusion and conclusion.scored else None,
@@ -101,7 +104,7 @@ def unstarted_object(name: str, error: str | None) -> dict[str, Any]:
         "test_scorings": 0,
         **dict.fromkeys(unknown),
         **_kept_model(None),
-        **{key: [] for key in ("trials", "effects", "warnings", "notes")},
+        **{key: [] for key in ("trials", "effects", "decision", "warnings", "notes")},
     }
 
 
@@ -151,7 +154,7 @@ def check_object(header: Header, trials: Mapping[str, float]) -> dict[str, Any]:
         "params": {k: x.model_dump(include=_AXIS, exclude_defaults=True) for k, x in axes.items()},
         "trials": {arm: count if math.isfinite(count) else None for arm, count in trials.items()},
         "keep": "blend" if header.design.blend else "best",
-        "notes": header.notes,
+        "notes": [*header.notes, *filter(None, [no_verdict(header)])],
     }
 
 

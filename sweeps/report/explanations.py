@@ -90,30 +90,22 @@ def doubt(conclusion: Conclusion, result: ArmResult) -> str | None:
     if (gain := result.effect) is None:
         return "it shares fewer than two seeds with the baseline"
     if gain.negligible:
-        return "its whole interval lies within compare.margin, so the effect is negligible"
+        return "its effect is negligible, since its whole interval lies within compare.margin"
     if gain.verdict != "unclear":
         return None
     low, high = (signed(conclusion.effects, x).lstrip("+-") for x in gain.interval)
     remedy = f"{_needs(gain)} would settle it"
     if conclusion.outdated:
-        remedy = f"more {gain.narrowed_by} would narrow it"
-    return f"could hide a gain of {high} or a loss of {low}; {remedy}"
+        remedy = f"more {gain.narrowed_by} would narrow that"
+    return f"it may gain up to {high} or lose up to {low}, and {remedy}"
 
 
-def doubts(conclusion: Conclusion, most: float = math.inf) -> Iterator[str]:
-    """Explain the arms without a clear verdict. More than `most` unclear ones share one line."""
-    unclear = {
-        result.arm.name: gain
-        for result in conclusion.arms
-        if (gain := result.effect) and gain.verdict == "unclear" and not gain.negligible
-    }
-    shared = unclear if len(unclear) > most and not conclusion.outdated else {}
+def doubts(conclusion: Conclusion, unclear_too: bool = True) -> Iterator[str]:
+    """Explain the arms without a clear verdict."""
     for result in conclusion.arms:
-        if (text := doubt(conclusion, result)) and result.arm.name not in shared:
+        is_unclear = result.effect and result.effect.word == "unclear"
+        if (text := doubt(conclusion, result)) and (unclear_too or not is_unclear):
             yield f"{result.arm.name}: {text}"
-    if shared:
-        each = "; ".join(f"{name} needs {_needs(gain)}" for name, gain in shared.items())
-        yield f"To get a clear verdict, {each}"
 
 
 def _needs(gain: Gain) -> str:

@@ -6,7 +6,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from sweeps.ledger.snapshot import Snapshot
 from sweeps.records import wording
-from sweeps.report import explanations, kept_model, verdict
+from sweeps.report import decision, explanations, kept_model, verdict
 from sweeps.report.summary import score_rows, state_line
 
 
@@ -38,6 +38,7 @@ def render(template: str, sweep: Snapshot, **more: Any) -> str:
         state=state_line(sweep),
         scores=score_rows(sweep, best) if best else [],
         verdict=verdict,
+        decision=decision,
         explanations=explanations,
         kept_model=kept_model,
         **more,

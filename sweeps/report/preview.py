@@ -9,6 +9,7 @@ from sweeps.backends.registry import describe
 from sweeps.errors import listing
 from sweeps.records import DataSummary, Header
 from sweeps.records.wording import axis_text, column_text, counted, duration_text, forecast_text
+from sweeps.report.decision import no_verdict
 from sweeps.report.terminal import table
 from sweeps.spec.schema import SearchSpec
 
@@ -50,9 +51,11 @@ def print_plan(
     console.print(f"Would run {amount} ({search.sampler}), judged by {judged_by}.")
     if len(trials) > 1:
         arms = (f"{arm} ({n})" if math.isfinite(n) else arm for arm, n in trials.items())
-        console.print(f"Arms: {', '.join(arms)}")
+        console.print(f"The trials fall into separate searches, or arms: {', '.join(arms)}.")
+    if lacking := no_verdict(header):
+        console.print(lacking, soft_wrap=True)
     if blend := header.design.blend:
         presets = f" and {counted(len(blend.presets), 'preset')}" if blend.presets else ""
         console.print(f"Would keep a blend, chosen from the best {blend.trials} trials{presets}.")
     if seconds:
-        console.print(forecast_text(seconds))
+        console.print(forecast_text(seconds, bool(header.design.reuse)))

@@ -8,10 +8,10 @@ from typing import Self
 from rich import progress
 from rich.console import Console
 
-from sweeps.backends.registry import describe
 from sweeps.errors import listing
-from sweeps.records import Header
+from sweeps.ledger.snapshot import Snapshot
 from sweeps.records.wording import counted, duration_text, score_text
+from sweeps.report.decision import no_verdict
 from sweeps.report.terminal import plain_console
 
 _SECONDS_BETWEEN_LINES = 5
@@ -55,11 +55,12 @@ class Progress:
     def say(self, text: str) -> None:
         self._console.print(text, soft_wrap=True)
 
-    def introduce(self, header: Header, workers: int | None, resumed: bool) -> None:
-        for line in (describe(header).summary, *header.notes):
+    def introduce(self, sweep: Snapshot, workers: int | None, resumed: bool) -> None:
+        header = sweep.header
+        for line in filter(None, (sweep.description.summary, *header.notes, no_verdict(header))):
             self.say(line)
         for warning in header.subject.warnings:
-            self.warn(warning)
+            self.warn(sweep.with_command(warning))
         verb = "Resuming" if resumed else "Starting"
         where = counted(workers, "worker") if workers else "the Ray cluster"
         self.say(f"{verb} {header.name} on {where}.")

@@ -6,9 +6,9 @@ from rich.console import Console
 
 from regmodels.catalogue import LAYER_KEYS, MODELS, MODULE, SETTINGS, keys_of
 from regmodels.settings import Setting
+from sweeps.records.remedies import flow
 from sweeps.report.terminal import table
 from sweeps.spec.params import default_range
-from sweeps.spec.template import flow
 
 _INTRODUCTION = """\
 # Methods

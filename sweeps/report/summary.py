@@ -1,6 +1,5 @@
 """A sweep's progress or result, and the list of sweeps, for the terminal."""
 
-import shlex
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -14,18 +13,17 @@ from sweeps.ledger.snapshot import Listed, Snapshot
 from sweeps.records import Conclusion, Confirmation, Header, Scores, Trial
 from sweeps.records.wording import counted, goals_text, latest_text, score_text, settings_text
 from sweeps.report import explanations, kept_model
+from sweeps.report.decision import headline, points
 from sweeps.report.terminal import table, whole_cells
-from sweeps.report.verdict import arm_rows, choice, sentence
+from sweeps.report.verdict import LEGEND, arm_rows, choice
 
-_MOST_DOUBTS = 3
 _COLOURS = {"helps": "green", "hurts": "red"}
 _MOST_OF_FRONT = 8
 _MOST_RUNNING = 12
 
 
-def print_sweep(console: Console, sweep: Snapshot, cluster: Sequence[str] = ()) -> None:
-    """Print a sweep's state and result. `cluster` has the flags that name its cluster, if any."""
-    for part in (*_parts(sweep, console.width), "", *_next_commands(sweep, cluster)):
+def print_sweep(console: Console, sweep: Snapshot) -> None:
+    for part in (*_parts(sweep, console.width), "", *_next_commands(sweep)):
         console.print(part, soft_wrap=isinstance(part, str))
 
 
@@ -45,31 +43,32 @@ def print_trial(console: Console, sweep: Snapshot, number: int) -> None:
 
 
 def print_list(console: Console, sweeps: Sequence[Listed]) -> None:
-    rows = table("name", "state", ">trials", "best", "data", "started")
+    rows = table("name", "state", ">trials", "metric", "best trial", "result", "data", "started")
     for sweep in sweeps:
+        scores = zip((sweep.best, sweep.final), sweep.labels, strict=True)
         rows.add_row(
             sweep.name,
             sweep.state,
             f"{sweep.trials:,}",
-            "" if sweep.best is None else f"{sweep.metric} {score_text(sweep.best)}",
+            sweep.metric,
+            *("" if x is None else f"{score_text(x)} ({label})" for x, label in scores),
             sweep.source,
             time.strftime("%Y-%m-%d %H:%M", time.localtime(sweep.created)) if sweep.created else "",
         )
     console.print(rows)
 
 
-def command(verb: str, sweep: Snapshot, *rest: str) -> str:
-    """Write a command on this sweep that can be pasted into a shell."""
-    return shlex.join(["regsweep", verb, sweep.folder.name, *rest, *sweep.folder.home.flags])
-
-
 def _parts(sweep: Snapshot, width: int) -> Iterator[RenderableType]:
     conclusion = sweep.conclusion
-    yield Text(state_line(sweep), style="bold")
+    yield Text(state_line(sweep), style="" if conclusion else "bold")
     if sweep.status.error:
         yield sweep.status.error
-    if conclusion and (beaten := kept_model.beaten(sweep.header, conclusion)):
-        yield Text(beaten, style="yellow")
+    if conclusion:
+        yield from ("", Text(headline(sweep.header, conclusion), style="bold"))
+    for point in points(sweep):
+        yield Text.assemble((f"{point.label}: ", "bold"), point.text)
+        # As a string it is never wrapped, and so can be pasted.
+        yield from [f"  {point.command}"] if point.command else []
     if conclusion and conclusion.arms:
         yield from _comparison(sweep.header, conclusion, width)
     if running := [*_running(sweep)]:
@@ -92,23 +91,23 @@ def _running(sweep: Snapshot) -> Iterator[str]:
             yield f"{noun} {record.number}: {latest_text(record.outcome)}"
 
 
-def _next_commands(sweep: Snapshot, cluster: Sequence[str]) -> Iterator[str]:
+def _next_commands(sweep: Snapshot) -> Iterator[str]:
     if sweep.state == "interrupted":
-        yield f"Resume   {sweep.command}"
-    if cluster:
-        yield f"Pull     {shlex.join(['regsweep', 'pull', sweep.folder.name, *cluster])}"
+        yield f"Resume   {sweep.carry_on()}"
+    if sweep.cluster:
+        yield f"Pull     {sweep.command('pull')}"
         return
     if sweep.conclusion:
-        yield f"Report   {command('report', sweep)}"
+        yield f"Report   {sweep.command('report')}"
     if sweep.conclusion and sweep.description.keeps_model:
-        yield f"Predict  {command('predict', sweep, 'NEW_ROWS')}"
+        yield f"Predict  {sweep.command('predict', 'NEW_ROWS')}"
     if sweep.conclusion and sweep.conclusion.files:
         yield f"Files    {sweep.folder.files}"
-    yield f"MLflow   {command('ui', sweep)}"
+    yield f"MLflow   {sweep.command('ui')}"
 
 
 def _comparison(header: Header, conclusion: Conclusion, width: int) -> Iterator[RenderableType]:
-    yield Text(sentence(header, conclusion))
+    yield from ("", Text(LEGEND))
     words = describe(header)
     headings = (
         "arm",
@@ -129,7 +128,10 @@ def _comparison(header: Header, conclusion: Conclusion, width: int) -> Iterator[
     yield whole_cells(width, headings[:shown], [row[:shown] for row in rows])
     crowded = [row.footnote for row in arms if row.footnote]
     notes = [*crowded, *explanations.bundled_method_notes(header.design, conclusion)]
-    notes += [*explanations.left_out(conclusion), *explanations.doubts(conclusion, _MOST_DOUBTS)]
+    notes += [
+        *explanations.left_out(conclusion),
+        *explanations.doubts(conclusion, unclear_too=False),
+    ]
     yield from map(Text, filter(None, [*notes, explanations.scored_rows(conclusion)]))
     if also := explanations.also_table(conclusion):
         yield ""
@@ -193,6 +195,8 @@ def state_line(sweep: Snapshot) -> str:
     parts += [
         f"{states[state]:,} {state}" for state in ("pruned", "diverged", "failed") if states[state]
     ]
+    if reused := sum(trial.reused for trial in sweep.trials):
+        parts += [f"{reused:,} reused"]
     if sweep.status.cut:
         parts += [f"cut by the time limit at search.trials={sweep.status.budget}"]
     if sweep.conclusion and sweep.conclusion.arms:

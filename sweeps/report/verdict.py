@@ -6,10 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sweeps.backends.registry import describe
-from sweeps.records import ALL, BASELINE, ArmResult, Conclusion, Design, Difference, Header
+from sweeps.records import BASELINE, ArmResult, Conclusion, Design, Difference, Header
 from sweeps.records.wording import score_text, settings_text, value_text
 
-_MOST_SETTINGS = 5
+LEGEND = (
+    'An arm is a search of its own: "baseline" uses no method, "all" may use any, and each other '
+    "arm uses the one it is named after. Gains are over the baseline, and positive is better."
+)
 # With this, the table fits a narrow terminal and MLflow's pane.
 _SETTING_WIDTH = 10
 
@@ -79,39 +82,6 @@ def signed(column: Sequence[Difference], gain: float) -> str:
     margins = [(each.interval[1] - each.interval[0]) / 2 for each in column] or [0.0]
     decimals = min(max(1 - math.floor(math.log10(statistics.median_low(margins) or 1e-3)), 0), 6)
     return f"{gain:+,.{decimals}f}" if abs(gain) < 1e7 else f"{gain:+.1e}"
-
-
-def sentence(header: Header, conclusion: Conclusion) -> str:
-    """Give the verdict in one sentence."""
-    metric, words = header.goal.metric, describe(header)
-    if not conclusion.arms and conclusion.value is not None:
-        return f"The best trial has a {metric} of {score_text(conclusion.value)}."
-    if not conclusion.arms:
-        return (
-            f"The {'blend' if conclusion.blend else 'best trial'} has a {words.tested} of "
-            f"{score_text(conclusion.test[metric])}, "
-            f"against {score_text(conclusion.reference[metric])} for {words.reference}."
-        )
-    baseline, *others = conclusion.arms
-    if baseline.state != "complete":
-        return f"The baseline {baseline.state}, so no gain over it could be measured."
-    groups: dict[str, list[str]] = {"helps": [], "hurts": [], "negligible": [], "unclear": []}
-    for result in (result for result in others if result.arm.kind != "all_but"):
-        unmeasured = "unclear" if result.state == "complete" else result.state
-        groups.setdefault(result.effect.word if result.effect else unmeasured, []).append(
-            "the best combination" if result.arm == ALL else result.arm.name
-        )
-    clauses = [_clause(word, names) for word, names in groups.items() if names]
-    return f"On {words.tested}{words.caveat}, {'; '.join(clauses)}."
-
-
-def _clause(word: str, names: list[str]) -> str:
-    several = len(names) > 1
-    subject = f"{', '.join(names[:-1])} and {names[-1]}" if several else names[0]
-    if word in ("negligible", "unclear"):
-        counted = f"{len(names)} arms" if len(names) > _MOST_SETTINGS else subject
-        return f"the effect of {counted} is {word}"
-    return f"{subject} {word.removesuffix('s') if several else word}"
 
 
 def choice(header: Header, conclusion: Conclusion | None) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from regmodels.randomness import derive
-from sweeps.records import Earlier, Goal, Params, Point, Trial
+from sweeps.records import Carried, Earlier, Goal, Params, Point, Trial
 from sweeps.search.draws import Draws, OwnDraws
 from sweeps.search.pruning import last_wave_seen
 from sweeps.search.samplers import ArmSampler
@@ -58,6 +58,7 @@ class Waves:
         earlier: Sequence[Earlier] = (),
         shared: Draws | None = None,
         small: bool = False,
+        carried: Sequence[Carried] = (),
     ) -> None:
         self._search, self.budget, self._small = search, search.budget, small
         self._open: dict[tuple[int, str], ArmSampler] = {}
@@ -65,8 +66,9 @@ class Waves:
             own = derive(seed, "search", arm)
             # The earlier sweep's validation rows are among the test rows of the other splits.
             known = () if split else earlier
+            points = [*first, *(x.params for x in carried if (x.split, x.arm) == (split, arm))]
             self._open[split, arm] = ArmSampler(
-                space, search.sampler, goals, own, shared or OwnDraws(own), first, known
+                space, search.sampler, goals, own, shared or OwnDraws(own), points, known
             )
 
     @property

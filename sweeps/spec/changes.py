@@ -3,7 +3,8 @@
 import copy
 import io
 import json
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pydantic import JsonValue
@@ -15,6 +16,7 @@ from sweeps.spec.schema import MAX_LEVELS, SweepSpec
 # Budgets may grow, the data is compared by checksum, and the rest does not touch a result.
 _FREE = {
     "search.trials",
+    "search.reuse",
     "search.time_limit",
     "search.trial_timeout",
     "compare.seeds",
@@ -39,7 +41,7 @@ _SUBJECT = {
     "requirements",
     "seed",
 }
-_ABSENT = object()
+ABSENT = object()
 
 
 def storable(spec: SweepSpec) -> dict[str, JsonValue]:
@@ -49,19 +51,25 @@ def storable(spec: SweepSpec) -> dict[str, JsonValue]:
     return {**tree, "compare": tree.get("compare", False)}
 
 
-def sweep_yaml(header: Header, status: Status) -> str:
-    """Write the sweep file that gives the stored sweep: after --set, with its latest budgets."""
-    tree: dict[str, Any] = copy.deepcopy(header.spec)
-    tree["search"] = {k: x for k, x in tree["search"].items() if k not in ("trials", "time_limit")}
-    if status.budget:
-        tree["search"]["trials"] = status.budget
+def latest_tree(header: Header, status: Status) -> dict[str, Any]:
+    """Return the sweep file of a stored sweep's latest start."""
+    tree: dict[str, Any] = copy.deepcopy(status.spec or header.spec)
+    budgets = {"trials": status.budget, "time_limit": status.time_limit}
+    tree["search"] = {k: x for k, x in (tree["search"] | budgets).items() if x is not None}
     if status.seeds:
         tree["compare"] |= {"seeds": status.seeds, "margin": status.margin}
+    return tree
+
+
+def sweep_yaml(header: Header, status: Status) -> str:
+    """Write the sweep file that gives the stored sweep, on a machine of any speed."""
+    tree = latest_tree(header, status)
+    tree["search"].pop("time_limit", None)
     return _as_yaml(tree)
 
 
-def fixed_yaml(header: Header, params: Params) -> str:
-    """Write a sweep file that trains just these `params`, on the stored sweep's data or code."""
+def fixed_tree(header: Header, params: Params) -> dict[str, Any]:
+    """Build a sweep file that trains just these `params`, on the stored sweep's data or code."""
     tree: dict[str, Any] = SweepSpec.model_validate(header.spec).model_dump(
         mode="json", exclude_defaults=True, include=_SUBJECT
     )
@@ -70,8 +78,17 @@ def fixed_yaml(header: Header, params: Params) -> str:
     judged |= {key: search[key] for key in ("attack", "trial_timeout") if key in search}
     # A list would be read as a choice, so one that is a value goes into a choice of one.
     fixed = {key: [x] if isinstance(x, list) else x for key, x in plain(params).items()}
-    name = f"{header.name.encode()[:80].decode(errors='ignore')}-recommended"
-    return _as_yaml({"name": name, **tree, "params": fixed, "search": judged, "compare": False})
+    return {**tree, "params": fixed, "search": judged, "compare": False}
+
+
+def fixed_yaml(header: Header, params: Params) -> str:
+    return _as_yaml({"name": derived_name(header.name, "recommended")} | fixed_tree(header, params))
+
+
+def derived_name(name: str, ending: str) -> str:
+    """Name a sweep after another, within the limit on the length of a name."""
+    ending = re.sub(r"\W", "_", ending).encode()[:30].decode(errors="ignore")
+    return f"{name.encode()[:65].decode(errors='ignore')}-{ending}"
 
 
 def _as_yaml(tree: dict[str, Any]) -> str:
@@ -82,19 +99,25 @@ def _as_yaml(tree: dict[str, Any]) -> str:
 
 
 def differences(stored: dict[str, JsonValue], asked: SweepSpec) -> list[str]:
-    """Describe each key that has changed, in one line."""
+    """Describe each key that has changed and may not, in one line."""
     before = storable(SweepSpec.model_validate(stored))
-    return list(_compare("", before, storable(asked)))
+    return [
+        f"{key}: was {_shown(was)}, is now {_shown(now)}"
+        for key, was, now in changed_keys(before, storable(asked))
+        # Format 1 stored the default of `max_levels`, which now depends on the network.
+        if key not in _FREE and (key, was, now) != ("data.max_levels", MAX_LEVELS, ABSENT)
+    ]
 
 
-def _compare(key: str, before: Any, now: Any) -> Iterator[str]:
-    if isinstance(before, dict) and isinstance(now, dict):
+def changed_keys(before: Any, now: Any, key: str = "") -> Iterator[tuple[str, Any, Any]]:
+    """List each key whose value differs between two sweep files, with both values."""
+    if isinstance(before, Mapping) and isinstance(now, Mapping):
         for name in {**before, **now}:
             inner = f"{key}.{name}" if key else name.replace("overrides", "params")
-            yield from _compare(inner, before.get(name, _ABSENT), now.get(name, _ABSENT))
-    # Format 1 stored the default of `max_levels`, which now depends on the network.
-    elif (key, before, now) == ("data.max_levels", MAX_LEVELS, _ABSENT):
-        return
-    elif before != now and key not in _FREE:
-        was, is_now = ("not given" if x is _ABSENT else json.dumps(x) for x in (before, now))
-        yield f"{key}: was {was}, is now {is_now}"
+            yield from changed_keys(before.get(name, ABSENT), now.get(name, ABSENT), inner)
+    elif before != now:
+        yield key, before, now
+
+
+def _shown(value: Any) -> str:
+    return "not given" if value is ABSENT else json.dumps(value)

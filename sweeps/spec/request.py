@@ -7,7 +7,7 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -53,18 +53,34 @@ def read_request(
     if isinstance(source, Mapping):
         _check_depth("the sweep", source)
         tree, folder, label = copy.deepcopy(dict(source)), Path.cwd(), "the sweep"
-    elif (path := Path(source)).suffix.lower() in (".yaml", ".yml"):
-        tree, folder, label = _read_file(path), path.absolute().parent, str(path)
+    elif is_sweep_file(source):
+        tree, folder, label = _read_file(path := Path(source)), path.absolute().parent, str(path)
         tree.setdefault("name", path.stem)
     else:
         tree, folder, label = {"data": {"source": str(source)}}, Path.cwd(), str(source)
+    command = None if isinstance(source, Mapping) else command_of([source], target, name, sets)
+    return replace(request_of(tree, folder, label, target, name, sets), command=command)
 
+
+def is_sweep_file(source: str | os.PathLike[str]) -> bool:
+    return Path(source).suffix.lower() in (".yaml", ".yml")
+
+
+def request_of(
+    tree: dict[str, Any],
+    folder: Path,
+    label: str,
+    target: str | None,
+    name: str | None,
+    sets: Sequence[str],
+) -> Request:
+    """Apply the options to a sweep file's content, whose paths start at `folder`, and check it."""
     # A section whose keys are all commented out reads as null.
     tree = {key: value for key, value in tree.items() if value is not None}
     if isinstance(tree.get("data"), str | os.PathLike):
         tree["data"] = {"source": tree["data"]}
     assignments = [_parse_assignment(text) for text in sets]
-    origin = Origin(label, tuple(key for key, _ in assignments))
+    origin = Origin(label, tuple(key.rstrip("+") for key, _ in assignments))
     flags = {"data.target": target, "name": name}
     with origin.named_in_errors():
         for key, value in [*assignments, *((k, v) for k, v in flags.items() if v is not None)]:
@@ -79,8 +95,7 @@ def read_request(
         else:
             tree.setdefault("name", "sweep")
         spec = validate(SweepSpec, tree)
-    command = None if isinstance(source, Mapping) else _command(source, target, name, sets)
-    return Request(spec, Paths(folder), origin, command)
+    return Request(spec, Paths(folder), origin, None)
 
 
 def _check_depth(label: str, tree: Mapping[str, Any]) -> None:
@@ -95,12 +110,14 @@ def _check_depth(label: str, tree: Mapping[str, Any]) -> None:
             return
 
 
-def _command(source: object, target: str | None, name: str | None, sets: Sequence[str]) -> str:
-    """Write the command for this request, without `tracking`, which may hold credentials."""
+def command_of(
+    start: Sequence[object], target: str | None, name: str | None, sets: Sequence[str]
+) -> str:
+    """Write the command for a request, without `tracking`, which may hold credentials."""
     options = [("--target", target), ("--name", name)]
     options += [("--set", text) for text in sets if not text.strip().startswith("tracking")]
     words = [word for flag, value in options if value is not None for word in (flag, value)]
-    return shlex.join(["regsweep", "run", str(source), *words])
+    return shlex.join(["regsweep", "run", *map(str, start), *words])
 
 
 def _read_file(path: Path) -> dict[str, Any]:
@@ -132,11 +149,20 @@ def _parse_assignment(text: str) -> tuple[str, Any]:
 
 
 def _assign(tree: dict[str, Any], key: str, value: Any) -> None:
-    *sections, last = re.split(r"\.(?!layer\d+(?:\.|$))", key)
+    """Set a key. One that ends with + adds to the list that is there."""
+    *sections, last = key_parts(key.rstrip("+"))
     if sections[:1] == ["params"] and "params" not in tree:
         sections[0] = "overrides"
     for section in sections:
         # A copy, since a YAML alias may share this map with another key.
         inner = dict(tree[section]) if isinstance(tree.get(section), Mapping) else {}
         tree[section] = tree = inner
-    tree[last] = value
+    tree[last] = [*_listed(tree.get(last, [])), *_listed(value)] if key.endswith("+") else value
+
+
+def key_parts(key: str) -> list[str]:
+    return re.split(r"\.(?!layer\d+(?:\.|$))", key)
+
+
+def _listed(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]

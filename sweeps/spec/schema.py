@@ -183,6 +183,7 @@ class SearchSpec(Section):
     within: dict[str, Annotated[float, Field(strict=True)]] | None = None
     first: Annotated[list[dict[str, JsonValue]], _one_or_more(dict[str, JsonValue])] | None = None
     warm_start: str | None = None
+    reuse: str | None = None
     prune: Annotated[
         PruneSpec | None, BeforeValidator(_switched, json_schema_input_type=PruneSpec | bool)
     ] = None

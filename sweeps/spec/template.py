@@ -7,18 +7,8 @@ from pydantic import JsonValue
 
 from regmodels.catalogue import SETTINGS
 from sweeps.records import DataSummary
+from sweeps.records.remedies import flow
 from sweeps.spec.schema import DataSpec, SweepSpec
-
-
-def flow(value: JsonValue) -> str:
-    """Write a value of `params` on one line, as people write it."""
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{key}: {flow(inner)}" for key, inner in value.items()) + "}"
-    if isinstance(value, list):
-        return "[" + ", ".join(map(flow, value)) + "]"
-    if isinstance(value, float):
-        return f"{value:g}"
-    return value if isinstance(value, str) else json.dumps(value)
 
 
 def sweep_file(
@@ -33,8 +23,13 @@ def sweep_file(
     )
     written = given.model_dump(exclude_defaults=True, exclude={"source", "target", "task", "split"})
     more = "".join(f"\n  {key}: {json.dumps(x, ensure_ascii=False)}" for key, x in written.items())
-    shares = given.split.model_dump(exclude_none=True)
-    split = flow({key: json.dumps(x, ensure_ascii=False) for key, x in shares.items()})
+    split = flow(given.split.model_dump(exclude_none=True))
+    metric = "loss"
+    if data.imbalance and "class_weight" in params:
+        metric = (
+            f"balanced_accuracy  # the smallest class has {data.imbalance:.1%} of the rows; "
+            "for good probabilities, use loss"
+        )
     keep = "best" if spec.model == "tangent_knn" else "blend"
     return f"""\
 # `regsweep check` shows what this file would do, and `regsweep run` does it.
@@ -50,7 +45,7 @@ data:
 
 model: {spec.model}  # mlp, cnn, tangent_knn, or your own: file.py:build
 
-# A value is fixed, a list is a choice, and a map is a range; `or` adds a separate value to it.
+# One value is fixed, a list is a choice, and a map is a range. `or` adds a value outside the range.
 # `auto` is the default range.
 # A regularizer that is not named here is off. `regsweep methods` lists every key.
 params:
@@ -58,10 +53,11 @@ params:
 
 search:
   sampler: tpe  # or qmc, random, grid, gp, nsga2
-  trials: {spec.search.budget}  # for each arm; raise it and run again to extend the sweep
-  metric: loss
+  trials: {spec.search.budget}  # for each search; raise it and run again to extend the sweep
+  metric: {metric}
 
-# Each swept regularizer gets a search of its own, and a verdict against a baseline without any.
+# Each swept regularizer gets a search of its own, called an arm. Its verdict compares it with
+# a search that uses no regularizer.
 compare:  # false: one plain search
   seeds: 10
 

@@ -12,6 +12,7 @@ from sweeps.records import Params
 from sweeps.report.progress import Progress
 from sweeps.spec.schema import SearchSpec
 from sweeps.spec.space import Space
+from sweeps.stages.reusable import Reusable
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Context:
     seed: int
     capacity: Callable[[Recipe], int]  # It gives the members in a pack of such recipes.
     progress: Progress
+    reusable: Reusable
 
 
 class Stage(Protocol):

@@ -9,7 +9,7 @@ from sweeps.analysis.effects import Evidence, Judge, error_of
 from sweeps.analysis.estimates import Estimate, over_splits
 from sweeps.analysis.finals import Standings
 from sweeps.analysis.scores import mean_scores
-from sweeps.analysis.twins import Entry, contrasts
+from sweeps.analysis.twins import Entry, contrasted, contrasts
 from sweeps.backends.base import Trainer
 from sweeps.ledger.database import Ledger
 from sweeps.records import (
@@ -29,7 +29,11 @@ Arms = tuple[Arm, Arm]
 
 
 def compare(
-    ledger: Ledger, trainer: Trainer, trials: Sequence[Trial], runs: Sequence[Confirmation]
+    ledger: Ledger,
+    trainer: Trainer,
+    trials: Sequence[Trial],
+    runs: Sequence[Confirmation],
+    best: Trial,
 ) -> list[ArmResult]:
     """Measure every arm. With several splits, scores are means and params are the first one's."""
     header, status = ledger.header, ledger.status()
@@ -43,7 +47,9 @@ def compare(
         tried = tried or [trial for trial in trials if trial.arm == arm.name]
         results[arm] = _arm_result(arm, design.axes, splits[0].winners.get(arm), tried)
 
-    evidence = _combined(header, [split.evidence(trainer, ledger) for split in splits])
+    top = next(arm for arm in design.arms if arm.name == best.arm)
+    measured = _combined(header, [split.evidence(trainer, ledger, top) for split in splits])
+    evidence = {arms: own for arms, own in measured.items() if arms in contrasted(design)}
     scored = trainer.scored_rows(status.seeds)
     judge = Judge(len(evidence), status.seeds, scored.rows if scored else None)
     for (first, second), own in evidence.items():
@@ -54,6 +60,9 @@ def compare(
             (second, "left_out") if first == ALL and second != BASELINE else (first, "effect")
         )
         results[arm] = results[arm].model_copy(update={field: gain})
+    for (first, second), own in measured.items():
+        if first == top:
+            results[second] = results[second].model_copy(update={"behind": judge.difference(own)})
     return [*results.values()]
 
 
@@ -77,11 +86,16 @@ class _Split:
     def runs_of(self, arm: Arm) -> list[Confirmation]:
         return self._runs[identity(self.winners[arm].params)] if arm in self.winners else []
 
-    def evidence(self, trainer: Trainer, ledger: Ledger) -> dict[Arms, Evidence]:
+    def evidence(self, trainer: Trainer, ledger: Ledger, top: Arm) -> dict[Arms, Evidence]:
+        """Measure each contrast, and also the lead of the arm `top` over each of the others."""
         named = {
             arms: [(identity(on.params), identity(off.params)) for on, off in contrast.pairs]
             for arms, contrast in contrasts(self._design, self.winners).items()
         }
+        keys = {arm: identity(winner.params) for arm, winner in self.winners.items()}
+        for arm, key in keys.items():
+            if arm != top and top in keys:
+                named.setdefault((top, arm), [(keys[top], key)] * 3)
         pairs = list(dict.fromkeys(pair for own in named.values() for pair in own))
         complete = {
             key: [run for run in self._runs[key] if run.state == "complete"]

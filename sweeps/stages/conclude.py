@@ -17,7 +17,8 @@ def conclude(ledger: Ledger, trainer: Trainer, model_folder: Path) -> Conclusion
     trials, runs = ledger.trials(), ledger.confirmations()
     if (best := recommended(ledger.header, trials, runs)) is None:
         raise no_result(trials, trainer.divergence)
-    found = Findings(ledger.header, trials, runs, best, compare(ledger, trainer, trials, runs))
+    arms = compare(ledger, trainer, trials, runs, best)
+    found = Findings(ledger.header, trials, runs, best, arms)
     conclusion = keep_model(ledger, trainer, found, model_folder)
     notes = dict.fromkeys(note for run in runs for note in run.outcome.notes)
     scored = trainer.scored_rows(ledger.status().seeds) if found.arms else None

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from sweeps.analysis.finals import Standings, recommended
-from sweeps.analysis.ranking import best_trial
 from sweeps.analysis.twins import Entry, contrasts
 from sweeps.backends.packs import Pack, PackResult
 from sweeps.backends.registry import describe
@@ -44,7 +43,7 @@ class Confirm(RerunStage):
             if not best.outcome.files:
                 return
         # The ledger holds the weights or the files of the search's best trial only.
-        is_held = best == best_trial(trials, header.goals)
+        is_held = best.number in self._context.ledger.with_weights()
         if not is_held or self._context.trainer.retrains_to_keep(entry.params):
             yield Wanted(entry, "winner", KEPT)
 

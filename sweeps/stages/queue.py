@@ -2,11 +2,14 @@
 
 import itertools
 from collections import defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from regmodels import Recipe
 from sweeps.records import Confirmation, Trial
 from sweeps.stages.packing import cut
+
+# The pack of a record that needed no training.
+NO_PACK = -1
 
 Capacity = Callable[[Recipe], int]
 Records = Sequence[Trial | Confirmation]
@@ -26,13 +29,11 @@ class PackQueue:
         self.pending = sum(map(len, self.ready))  # The records that are ready or running.
         self._numbers = itertools.count(max((r.pack for r in (*records, *after)), default=-1) + 1)
 
-    def add(self, recipes: Sequence[Recipe], first: int) -> list[int]:
-        """Queue the records numbered from `first`, and return the pack of each."""
-        packs = [0] * len(recipes)
-        for indices in cut(recipes, self._capacity):
-            number = next(self._numbers)
-            self.ready.append([first + index for index in indices])
-            for index in indices:
-                packs[index] = number
+    def add(self, recipes: Mapping[int, Recipe]) -> dict[int, int]:
+        """Queue the records with these numbers and recipes, and return the pack of each."""
+        packs, numbers = dict[int, int](), [*recipes]
+        for indices in cut([*recipes.values()], self._capacity):
+            self.ready.append(own := [numbers[index] for index in indices])
+            packs |= dict.fromkeys(own, next(self._numbers))
         self.pending += len(recipes)
         return packs

@@ -13,7 +13,7 @@ from sweeps.backends.packs import Pack, PackResult, Purpose
 from sweeps.records import KEPT, REFIT, Confirmation, Outcome, Role, identity
 from sweeps.spec.space import recipe_of
 from sweeps.stages.base import Context
-from sweeps.stages.queue import PackQueue
+from sweeps.stages.queue import NO_PACK, PackQueue
 
 _PURPOSES: dict[Role, Purpose] = {"final": "final", "candidate": "blend", "retrained": "retrain"}
 
@@ -62,16 +62,20 @@ class Reruns:
             if (key := self._key(run)) not in self._asked:
                 self._asked.add(key)
                 new.append(run)
-        first = len(self.runs)
-        for _, together in itertools.groupby(sorted(new, key=self._rows), self._rows):
-            runs, start = list(together), len(self.runs)
-            packs = self._queue.add([*map(self._recipe, runs)], start)
+        first, payloads = len(self.runs), dict[int, bytes | None]()
+        for (_, split, _), together in itertools.groupby(sorted(new, key=self._rows), self._rows):
+            runs = dict(enumerate(together, len(self.runs)))
+            for number, run in runs.items():
+                if found := self._context.reusable.run(run, split):
+                    runs[number], payloads[number] = found
+            packs = self._queue.add({n: self._recipe(x) for n, x in runs.items() if not x.reused})
             self.runs += [
-                run.model_copy(update={"number": start + index, "pack": packs[index]})
-                for index, run in enumerate(runs)
+                run.model_copy(update={"number": number, "pack": packs.get(number, NO_PACK)})
+                for number, run in runs.items()
             ]
         if new:
-            self._ledger.write_confirmations((run, None) for run in self.runs[first:])
+            added = self.runs[first:]
+            self._ledger.write_confirmations((run, payloads.get(run.number)) for run in added)
 
     def next_pack(self) -> Pack | None:
         if not self._queue.ready:

@@ -11,11 +11,11 @@ from sweeps.errors import SweepFailed
 from sweeps.records import Trial, without_refit
 from sweeps.search.draws import SharedDraws
 from sweeps.search.pruning import halving_for
-from sweeps.search.waves import Waves
+from sweeps.search.waves import Proposal, Waves
 from sweeps.spec.space import recipe_of
 from sweeps.stages.base import Context
 from sweeps.stages.clock import Clock
-from sweeps.stages.queue import PackQueue
+from sweeps.stages.queue import NO_PACK, PackQueue
 
 _FAILURES_TO_GIVE_UP = 12
 
@@ -35,6 +35,7 @@ class Search:
             design.earlier,
             SharedDraws.of(design, context.seed) if design.shared_draws else None,
             status.small_waves,
+            design.reuse.carried if design.reuse else (),
         )
         self._best = best_trial(self._trials, self._goals)
         self._queue = PackQueue(self._trials, context.capacity)
@@ -49,8 +50,9 @@ class Search:
         return self._waves.exhausted and not self._queue.pending
 
     def next_pack(self) -> Pack | None:
-        if not self._queue.ready and not self._waiting:
-            self._ask_wave()
+        # A wave whose trials are all reused leaves nothing to hand out.
+        while not self._queue.ready and not self._waiting and self._ask_wave():
+            pass
         if not self._queue.ready:
             # Tune asks ten times a second, and only the end of a wave can change the answer.
             self._waiting = True
@@ -95,25 +97,39 @@ class Search:
         }:
             raise no_result(self._trials, self._context.trainer.divergence)
 
-    def _ask_wave(self) -> None:
+    def _ask_wave(self) -> bool:
+        """Ask for the next wave, and return whether it has any trials."""
         budget, pending = self._waves.budget, self._queue.pending
         proposals = self._waves.ask(self._trials, lambda n: self._clock.has_time_for(pending + n))
         first, now = len(self._trials), time.time()
         if self._waves.budget != budget:
             cut = self._ledger.status().now(budget=self._waves.budget, planned=first, cut=True)
             self._ledger.set_status(cut)
-        packs: list[int] = []
+        asked = [self._trial(n, proposal, now) for n, proposal in enumerate(proposals, first)]
+        packs: dict[int, int] = {}
         # A pack trains on one split's rows, so equal recipes of two splits share nothing.
-        for _, own in itertools.groupby(proposals, lambda proposal: proposal.split):
-            recipes = [recipe_of(each.params, self._axes, self._context.seed) for each in own]
-            packs += self._queue.add(recipes, first + len(packs))
-        asked = [
-            Trial(number=first + index, pack=packs[index], asked=now, **vars(proposal))
-            for index, proposal in enumerate(proposals)
-        ]
-        self._ledger.write_trials(asked)
+        for _, own in itertools.groupby((t for t in asked if not t.reused), lambda t: t.split):
+            seed = self._context.seed
+            packs |= self._queue.add({t.number: recipe_of(t.params, self._axes, seed) for t in own})
+        asked = [t.model_copy(update={"pack": packs.get(t.number, NO_PACK)}) for t in asked]
+        best, weights = best_trial([*asked, *filter(None, [self._best])], self._goals), None
+        if best and best is not self._best and (found := self._context.reusable.weights(best)):
+            weights = best.number, found
+        self._ledger.write_trials(asked, weights)
         self._trials += asked
-        self._pending.update(trial.wave for trial in asked)
+        self._pending.update(trial.wave for trial in asked if not trial.reused)
+        self._best = best
+        if len(packs) < len(asked):
+            self._show()
+        return bool(asked)
+
+    def _trial(self, number: int, proposal: Proposal, now: float) -> Trial:
+        trial = Trial(number=number, pack=NO_PACK, asked=now, **vars(proposal))
+        if outcome := self._context.reusable.outcome(proposal.split, proposal.params):
+            value = outcome.scores.get(self._goals[0].metric)
+            ended = {"outcome": outcome, "value": value, "ended": now, "reused": True}
+            return trial.model_copy(update=ended)
+        return trial
 
     def _show(self) -> None:
         done = len(self._trials) - self._queue.pending

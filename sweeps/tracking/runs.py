@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from sweeps.backends.registry import describe
 from sweeps.records import KEPT, Conclusion, Confirmation, Curves, Header, Scores, Status, Trial
 from sweeps.records.wording import settings_text, value_text
-from sweeps.report.verdict import arm_rows, sentence
+from sweeps.report.decision import headline
+from sweeps.report.verdict import arm_rows
 
 # MLflow's cost grows with each point, and its charts need few.
 CURVE_POINTS = 12
@@ -166,7 +167,7 @@ def _ms(seconds: float) -> int:
 
 def description(header: Header, conclusion: Conclusion) -> str:
     """Write the verdict in Markdown, within the length of a tag."""
-    lines = [f"**{_literal(sentence(header, conclusion))}**", ""]
+    lines = [f"**{_literal(headline(header, conclusion))}**", ""]
     lines += [_literal(describe(header).purpose), ""]
     if conclusion.arms:
         lines += [

@@ -46,7 +46,7 @@ class Store:
                 f"{uri!r} is a folder, which MLflow no longer tracks to. Give a server "
                 "(http://host:5000) or a database (sqlite:///mlflow.db), or leave it out.",
             )
-        return cls(home, uri)
+        return cls.recalled(home, uri)
 
     @classmethod
     def recalled(cls, home: Home, public_uri: str | None) -> "Store":

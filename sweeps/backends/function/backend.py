@@ -38,7 +38,8 @@ class FunctionBackend:
             purpose=f"Trials of {source}.",
             searched=header.goal.metric,
             tested=header.judged.metric,
-            caveat=", with intervals that do not allow for the choice of rows",
+            caveat="The intervals cover seeds and the search. They do not cover the choice of the "
+            "rows that you score on, unless the seed chooses those too.",
             score_labels=("in the search", "on fresh seeds"),
             score_prefixes=("", "confirmed_"),
             reference="",

@@ -1,5 +1,6 @@
 """The driver's side of a sweep of a function, which gives scores and nothing else."""
 
+import itertools
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -25,6 +26,7 @@ from sweeps.records import (
     Conclusion,
     Confirmation,
     Params,
+    Samples,
     ScoredRows,
     Scores,
     Subject,
@@ -122,16 +124,34 @@ class FunctionTrainer:
             value=best.value,
             test=mean_scores(fresh or [{}]),
             files=best.outcome.files if packed else 0,
+            samples=self._samples(found),
+        )
+
+    def _samples(self, found: Findings) -> Samples | None:
+        """List the best trial's scores on the fresh seeds, up to the first that gave none."""
+        own = {
+            run.repeat: run.outcome.scores
+            for run in found.confirmations
+            if run.is_on_fresh_seed and run.state == "complete" and run.params == found.best.params
+        }
+        seeds = next(n for n in itertools.count() if n not in own)
+        ways = {goal.metric: goal.direction for goal in (self._judged, *self.goals)}
+        scores = {name: [own[n][name] for n in range(seeds)] for name in ways}
+        key = str(found.header.spec["seed"])
+        return (
+            Samples(over="seeds", key=key, units=seeds, scores=scores, directions=ways)
+            if seeds > 1
+            else None
         )
 
     def advise(self, found: Findings, conclusion: Conclusion) -> Iterator[str]:
-        yield from advice.many_diverged(found, "They gave no finite number.")
+        yield from advice.many_diverged(found)
         yield from advice.failures(found)
         yield from found.best.outcome.notes
         yield from advice.unstable_winners(found)
         yield from advice.beyond_limits(found)
         yield from _ignores_seed(found)
-        yield from advice.nothing_pruned(found, ", and yield the metric after each epoch")
+        yield from advice.nothing_pruned(found, " Report the metric after each epoch.")
         yield from advice.at_edge(found)
 
 

@@ -1,4 +1,4 @@
-"""The warnings for a finished sweep of networks. Each names the change to make."""
+"""The warnings for a finished sweep of networks. Each has its remedy, if there is one."""
 
 from collections.abc import Iterator, Mapping
 
@@ -7,59 +7,81 @@ import numpy as np
 from sweeps.analysis import advice
 from sweeps.analysis.advice import Findings
 from sweeps.analysis.effects import error_of
-from sweeps.records import REFIT, Conclusion, ScoredRows
+from sweeps.analysis.ranges import numbers
+from sweeps.records import ATTACKED, REFIT, Axis, Conclusion, ScoredRows
+from sweeps.records.remedies import with_remedy
 from sweeps.records.wording import score_text
 
 _STILL_IMPROVING = 0.02  # The share by which the validation loss fell in the last quarter.
 _NO_GAP = 0.1  # The gap between the two losses, as a share of the validation loss.
 _TOO_SURE = 0.1  # A share of one over the rows, which is the least error that they can vouch for.
 _TOO_WIDE = 0.1  # A share of the baseline's distance from a perfect score.
+_USUAL_RATES = 3e-4, 3e-2
+_MOST_HELD_OUT = 0.7
 
 
 def advise(found: Findings, conclusion: Conclusion, rows: Mapping[str, int]) -> Iterator[str]:
     # After overconfidence, some warnings would blame the columns or ask for a higher rate.
     overconfident = [*_overconfident(found, rows["validation"])]
-    yield from overconfident or _learned_nothing(conclusion)
+    yield from overconfident or _learned_nothing(found, conclusion)
     yield from _not_refitted(found)
     if found.header.design.blend and not conclusion.blend:
         yield "No candidate for the blend completed, so the recommended trial is kept alone."
-    yield from advice.many_diverged(
-        found, "Lower the top of params.lr, or of the strengths in the arms that diverged."
-    )
+    yield from advice.many_diverged(found)
     yield from advice.failures(found)
-    yield from advice.unstable_winners(found, " Lower the top of params.lr.")
+    yield from advice.unstable_winners(found, "lr")
     yield from advice.beyond_limits(found)
     yield from advice.nothing_pruned(found)
     if not overconfident:
-        yield from (*advice.at_edge(found), *_cut_short(found), *_no_overfitting(found))
+        yield from advice.at_edge(found)
+        yield from [*_cut_short(found)] or _no_overfitting(found)
     if conclusion.scored:
-        yield from _few_test_rows(found, conclusion.scored)
+        yield from _few_test_rows(found, conclusion.scored, rows)
+
+
+def imbalance(share: float, metric: str, axes: Mapping[str, Axis], can_weigh: bool) -> list[str]:
+    """Warn that the metric neglects a class with this `share` of the rows, if it does."""
+    if metric not in ("loss", "accuracy", "ece", ATTACKED):
+        return []
+    adds = can_weigh and "class_weight" not in axes
+    text = (
+        f"The classes are imbalanced: the smallest has {share:.1%} of the rows, and counts as "
+        f"little in the {metric}. If all classes matter equally, judge by balanced accuracy"
+        f"{' and try class weights' if adds else ''}:"
+    )
+    weights = ["params.class_weight=auto"] if adds else []
+    return [with_remedy(text, ["search.metric=balanced_accuracy", *weights])]
 
 
 def _overconfident(found: Findings, rows: int) -> Iterator[str]:
-    scores, is_trained = found.best.outcome.scores, "max_epochs" in found.best.params
+    scores, params = found.best.outcome.scores, found.best.params
     all_right = found.header.goal.metric == "loss" and scores.get("accuracy") == 1
-    if is_trained and all_right and scores["loss"] < _TOO_SURE / rows:
-        yield (
+    if "max_epochs" in params and all_right and scores["loss"] < _TOO_SURE / rows:
+        yield with_remedy(
             f"The best trial gets all {rows:,} validation rows right, so the search favoured "
-            "the most confident model, whose probabilities may be too extreme. Fix "
-            "params.weight_decay at 1 or more, in a new sweep."
+            "the most confident model, whose probabilities may be too extreme. Label smoothing "
+            "keeps them in bounds:",
+            [f"params.label_smoothing={min(1 / rows, 0.1):.2g}"],
         )
 
 
-def _learned_nothing(conclusion: Conclusion) -> Iterator[str]:
-    if conclusion.test["loss"] > 0.99 * conclusion.reference["loss"]:
-        yield (
-            "The best model does no better than one that ignores its inputs. Check the columns "
-            "with `regsweep check`, and try other values of params.lr."
-        )
+def _learned_nothing(found: Findings, conclusion: Conclusion) -> Iterator[str]:
+    if conclusion.test["loss"] <= 0.99 * conclusion.reference["loss"]:
+        return
+    text = "The best model does no better than one that ignores its inputs."
+    rates = numbers([trial.params.get("lr") for trial in found.trials])
+    if rates and not any(_USUAL_RATES[0] <= rate <= _USUAL_RATES[1] for rate in rates):
+        yield with_remedy(f"{text} No trial had a usual learning rate:", ["params.lr=auto"])
+    else:
+        yield f"{text} They may say nothing of the target. See `regsweep check`."
 
 
 def _not_refitted(found: Findings) -> Iterator[str]:
     if REFIT in found.header.design.fixed_methods and REFIT not in found.best.params:
-        yield (
-            "The kept model is not refitted, since the best trial has patience off. "
-            "Fix params.patience, in a new sweep."
+        yield with_remedy(
+            "The kept model is not refitted, since `refit` needs early stopping and the best "
+            "trial has none. Give every trial a patience:",
+            ["params.patience=10"],
         )
 
 
@@ -70,27 +92,31 @@ def _cut_short(found: Findings) -> Iterator[str]:
     losses = np.array(curves.validation_loss)
     late = np.array(curves.epochs) > 0.75 * curves.epochs[-1]
     if late.all() or losses[late].min() < (1 - _STILL_IMPROVING) * losses[~late].min():
-        yield (
-            f"The best trial reached max_epochs={limit} while still improving. "
-            "Raise params.max_epochs, in a new sweep."
+        yield with_remedy(
+            f"The best trial reached max_epochs={limit} while still improving. Train for longer:",
+            [f"params.max_epochs={3 * int(curves.epochs[-1])}"],
         )
 
 
 def _no_overfitting(found: Findings) -> Iterator[str]:
-    winner = found.arms[0].trial if found.arms else None
-    curves = None if winner is None else found.trials[winner].outcome.curves
+    helps = any(result.effect and result.effect.verdict == "helps" for result in found.arms)
+    if helps or not found.arms or (winner := found.arms[0].trial) is None:
+        return
+    curves, params = found.trials[winner].outcome.curves, found.trials[winner].params
     if not curves or not curves.epochs:
         return
     train, validation = curves.train_loss[-1], curves.validation_loss[-1]
     if validation - train < _NO_GAP * validation:
-        yield (
-            f"The baseline does not overfit (training loss {train:.3g}, validation "
-            f"{validation:.3g}), so there is little to regularize. Raise params.width or "
-            "params.max_epochs."
+        factors = {"max_epochs": 3} | ({} if found.header.subject.code else {"width": 4})
+        sizes = {key: own[0] for key in factors if (own := numbers([params.get(key)]))}
+        yield with_remedy(
+            f"The baseline does not overfit (training loss {train:.3g}, validation loss "
+            f"{validation:.3g}), so there is little to regularize. Let it fit more closely:",
+            [f"params.{key}={factors[key] * size}" for key, size in sizes.items()],
         )
 
 
-def _few_test_rows(found: Findings, scored: ScoredRows) -> Iterator[str]:
+def _few_test_rows(found: Findings, scored: ScoredRows, rows: Mapping[str, int]) -> Iterator[str]:
     effects, goal = [result.effect for result in found.arms if result.effect], found.header.goal
     margins = [
         (effect.interval[1] - effect.interval[0]) / 2
@@ -99,15 +125,19 @@ def _few_test_rows(found: Findings, scored: ScoredRows) -> Iterator[str]:
     ]
     if not margins or 2 * len(margins) < len(effects):
         return
-    baseline, margin = found.arms[0].test[goal.metric], float(np.median(margins))
-    if margin > _TOO_WIDE * error_of(baseline, goal.direction):
-        # Under rotation, a larger test share would score fewer rows than are scored now.
-        what, remedy = ("test set", "Raise data.split.test, or bring more rows.")
-        if scored.folds > 1:
-            what, remedy = ("table", "Bring more rows.")
-        elif (data := found.header.subject.data) and " apart" in data.splitting:
-            remedy = "Bring more test rows."
-        yield (
-            f"The {what} is too small to tell: its {scored.rows:,} scored rows leave gains "
-            f"uncertain by about ±{score_text(margin, 2)}. {remedy}"
-        )
+    margin = float(np.median(margins))
+    allowed = _TOO_WIDE * error_of(found.arms[0].test[goal.metric], goal.direction)
+    if margin <= allowed:
+        return
+    text = (
+        f"There are too few rows to tell much: the {scored.rows:,} that are scored leave each gain "
+        f"uncertain by about ±{score_text(margin, 2)}."
+    )
+    data, total = found.header.subject.data, sum(rows.values())
+    # The intervals narrow with the root of the rows. The estimate is rough, so it is doubled.
+    share = 2 * scored.rows * (margin / allowed) ** 2 / total if allowed else 1
+    is_drawn = scored.folds == 1 and not (data and " apart" in data.splitting)
+    if is_drawn and share + rows["validation"] / total <= _MOST_HELD_OUT:
+        yield with_remedy(f"{text} Test on more of them:", [f"data.split.test={share:.2g}"])
+    else:
+        yield f"{text} Only more data would narrow that much."

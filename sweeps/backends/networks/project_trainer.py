@@ -218,6 +218,7 @@ class ProjectTrainer(NetworksTrainer):
         return Conclusion(
             best=found.best.number,
             test=scores,
+            samples=self._samples(predictions, test, self._project.summary.checksum),
             reference={name: constant[name] for name in scores if name in constant},
             diagnostics=self._target.diagnose(predictions.plain, test.y, predictions.thresholds),
         )

@@ -1,5 +1,6 @@
 """Scores the runs on fresh seeds, and estimates the differences between them."""
 
+import hashlib
 import io
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -10,7 +11,7 @@ from regmodels.tasks.base import CALIBRATED_LOSS
 from sweeps.analysis.estimates import Estimate
 from sweeps.analysis.resampling import BySeed, Resampler
 from sweeps.analysis.scores import Predictions, Truth
-from sweeps.records import Confirmation, Outcome
+from sweeps.records import Confirmation, Outcome, Samples
 
 # The metrics beside the sweep's own decide no verdict, so fewer resamples will do for them.
 _DRAWS_BESIDE = 250
@@ -62,3 +63,24 @@ def differences(
         and replace(estimate, also={k: x for k, own in beside.items() if (x := own[place])})
         for place, estimate in enumerate(found)
     ]
+
+
+def resampled_scores(
+    predictions: Predictions, test: Truth, metrics: Sequence[str], same: object
+) -> Samples:
+    """Score the kept model on resamples that every sweep with the `same` test rows also draws."""
+    task, resampler = test.task, Resampler([test], 0, _DRAWS_BESIDE)
+    named = dict.fromkeys(x for x in (*metrics, "loss", *task.also_compared) if x in task.metrics)
+    scores = {
+        name: [float(f"{x:.7g}") for x in resampler.resampled(seen, name)]
+        for name in named
+        if (seen := predictions.seen_by(name, task)) is not None
+    }
+    blocks = None if test.blocks is None else test.blocks.tolist()
+    return Samples(
+        over="rows",
+        key=hashlib.sha256(repr((same, blocks)).encode()).hexdigest(),
+        units=max(blocks) + 1 if blocks else len(test.y),
+        scores=scores,
+        directions={name: task.metrics[name].direction for name in scores},
+    )

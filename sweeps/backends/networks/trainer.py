@@ -9,7 +9,7 @@ from pathlib import Path
 import torch
 
 from regmodels import Recipe
-from regmodels.catalogue import unmet_by_model
+from regmodels.catalogue import keys_of, unmet_by_model
 from regmodels.input_kinds import InputKinds
 from regmodels.settings import Problem
 from regmodels.tasks import Task
@@ -17,9 +17,9 @@ from sweeps.analysis.advice import Findings
 from sweeps.analysis.estimates import Estimate
 from sweeps.analysis.goals import check_metrics, goals_of
 from sweeps.analysis.resampling import Resampler
-from sweeps.analysis.scores import Predictions
+from sweeps.analysis.scores import Predictions, Truth
 from sweeps.backends.base import Blender
-from sweeps.backends.networks.advice import advise
+from sweeps.backends.networks.advice import advise, imbalance
 from sweeps.backends.networks.architectures import check_model, largest_network
 from sweeps.backends.networks.assembling import blended, single
 from sweeps.backends.networks.blending import NetworksBlender
@@ -27,7 +27,7 @@ from sweeps.backends.networks.module_check import Example
 from sweeps.backends.networks.outcomes import truth_of
 from sweeps.backends.networks.params import attack_radius, model_kind
 from sweeps.backends.networks.references import load_references
-from sweeps.backends.networks.scoring import differences, scored
+from sweeps.backends.networks.scoring import differences, resampled_scores, scored
 from sweeps.backends.networks.testing import Tester
 from sweeps.backends.networks.uses import blend_plan, uses_of
 from sweeps.backends.networks.worker import NetworksWorkload
@@ -46,6 +46,7 @@ from sweeps.records import (
     DataSummary,
     Header,
     Params,
+    Samples,
     ScoredRows,
     Subject,
 )
@@ -112,6 +113,7 @@ class NetworksTrainer:
         """Check the model and the params against the data, wherever its rows come from."""
         spec, self._rows = request.spec, summary.rows["train"]
         self._seed, self._folds = spec.seed, spec.data and spec.data.folds
+        self._positive = spec.data and spec.data.positive
         self._pack_size, self._prunes = spec.resources.pack_size, bool(spec.search.prune)
         self._model = check_model(request, problem, self._rows, recorded, example)
         self.problem: Problem | None = problem
@@ -120,6 +122,10 @@ class NetworksTrainer:
         held = 0 if example else 4 * self._rows * math.prod(summary.input_shape)
         self.workers_per_gpu = 4 if max(self.least_memory[0], held) < _SMALL_BYTES else 1
         self._references = load_references(self.axes, request.paths, self._model.slots)
+        if summary.imbalance:
+            can_weigh = "class_weight" in keys_of(problem.model)
+            more = imbalance(summary.imbalance, spec.search.metric[0], self.axes, can_weigh)
+            summary = summary.model_copy(update={"warnings": [*summary.warnings, *more]})
         self.subject = Subject(
             backend=backend,
             data=summary,
@@ -228,7 +234,17 @@ class NetworksTrainer:
         write_whole(folder.parent / ROWS_FILE, tester.rows(kept.held_out, predictions).to_parquet())
         metric = self.goals[0].metric
         result = blend and tester.blend_result(blend, predictions, alone.scored, metric)
-        return tester.conclusion(kept, predictions).model_copy(update={"blend": result})
+        rows = self.dataset.summary.checksum, self.dataset.places["test"].tolist()
+        samples = self._samples(predictions, tester.test, rows)
+        more = {"blend": result, "samples": samples}
+        return tester.conclusion(kept, predictions).model_copy(update=more)
+
+    def _samples(self, predictions: Predictions, test: Truth, rows: object) -> Samples:
+        """`rows` tells these test rows from any others."""
+        data = self.subject.data
+        assert data
+        same = rows, data.target, data.classes, data.weight, self._positive
+        return resampled_scores(predictions, test, [goal.metric for goal in self.goals], same)
 
     def advise(self, found: Findings, conclusion: Conclusion) -> Iterator[str]:
         assert self.subject.data

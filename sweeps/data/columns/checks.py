@@ -12,6 +12,7 @@ from sweeps.data.arrays import Inputs, Part, Targets
 from sweeps.data.columns.cells import Cells
 from sweeps.data.spelling import alike, exact_key, loose_key
 from sweeps.errors import listing
+from sweeps.records.remedies import flow, with_remedy
 
 _SAMPLE = 2000
 _LEAK_SCORE = 0.99
@@ -54,9 +55,10 @@ def leaks(
             found = list(dict.fromkeys(itertools.compress(input_names, large)))
             how = "together give the target"
     if found:
-        yield (
+        yield with_remedy(
             f"{listing(map(repr, found), 8)}: {how}. If that gives away what would not be known "
-            "when predicting, list it in data.drop."
+            "when predicting, leave it out:",
+            [f"data.drop+={flow(found)}"],
         )
 
 
@@ -88,9 +90,10 @@ def sentinels(columns: Sequence[Cells]) -> Iterator[str]:
             if apart and value and value % 1 == 0 and counts[end] >= max(3, len(values) / 500):
                 found[f"{value:.0f}"].append(cells.name)
     for mark, names in found.items():
-        yield (
+        yield with_remedy(
             f"{mark} looks like a sentinel for a missing value in {listing(map(repr, names), 6)}. "
-            f"If it is, set data.missing: [{mark}]."
+            "If it is, read it as missing:",
+            [f"data.missing+={mark}"],
         )
 
 
@@ -121,10 +124,11 @@ def repeated_identifiers(columns: Iterable[Cells]) -> Iterator[str]:
         counts = np.bincount(found.codes)[~found.missing]
         fractions = (found.numbers[~found.missing] % 1 > 0).any()
         if len(counts) >= _MANY_SUBJECTS and counts.mean() >= 1.25 and not fractions:
-            yield (
+            yield with_remedy(
                 f"{cells.name!r} looks like an identifier, with {counts.mean():,.1f} rows for each "
                 "value. Rows of one value lie in both the training and the test rows, which "
-                "flatters the scores. To keep them together, name it in data.split.group."
+                "flatters the scores. Keep them together:",
+                [f"data.split.group={flow(cells.name)}"],
             )
 
 

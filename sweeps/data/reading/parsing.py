@@ -11,6 +11,7 @@ from sweeps.data.reading.dtypes import frame_of, is_text, texts_of, typed_column
 from sweeps.data.reading.expected import Expected
 from sweeps.data.reading.table import Notation, Table
 from sweeps.data.spelling import TRUTH, is_missing
+from sweeps.records.remedies import flow, with_remedy
 from sweeps.spec.schema import Reading
 
 _SAMPLE = 2000
@@ -75,8 +76,11 @@ class _Parser:
                 del self.samples[name]
             elif merged := numbers.merged_decimals(self.samples[name]):
                 self.warnings.append(
-                    f"{name!r} is read as numbers, so {merged[0]!r} and {merged[1]!r} are the "
-                    "same. If they are labels, list the column in data.categorical."
+                    with_remedy(
+                        f"{name!r} is read as numbers, so {merged[0]!r} and {merged[1]!r} are the "
+                        "same. If they are labels, read them as such:",
+                        [f"data.categorical+={flow(name)}"],
+                    )
                 )
 
     def strip_units(self) -> None:

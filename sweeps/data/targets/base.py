@@ -98,6 +98,10 @@ class Target(records.Record):
         """Warn of problems in `y`, given that of the training, validation and test rows."""
         yield from ()
 
+    def imbalance(self, y: Targets) -> float | None:
+        """Return the share of the smallest class, if another class is far larger."""
+        return None
+
     def sentinel_columns(self, cells: Cells) -> list[Cells]:
         """Return the target's cells, if a number there could be a code for a missing value."""
         return []

@@ -146,16 +146,15 @@ class ClassTarget(ColumnTarget):
         if rare.any():
             named = (f"{self.classes[n]!r} ({counts[n]})" for n in np.flatnonzero(rare).tolist())
             yield (
-                f"Too rare to split into training, validation and test rows: the class "
+                "Too rare to split into training, validation and test rows: the class "
                 f"{listing(named, 8)}. Merge it with another, or list it in data.missing."
             )
-        if (~rare).any() and counts.max() >= _IMBALANCE * (smallest := counts[~rare].min()):
-            yield (
-                f"The classes are imbalanced: the smallest has {smallest / counts.sum():.1%} of "
-                "the rows. Consider params.class_weight: balanced, and search.metric: "
-                "balanced_accuracy or auc."
-            )
         yield from checks.similar_levels(self.name, self.classes)
+
+    def imbalance(self, y: Targets) -> float | None:
+        counts = np.bincount(y)
+        smallest = counts[counts >= _FEWEST_IN_CLASS].min(initial=len(y))
+        return float(smallest / len(y)) if counts.max() >= _IMBALANCE * smallest else None
 
 
 def _tree_balanced_accuracy(x: Inputs, y: Targets) -> float:

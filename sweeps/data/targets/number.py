@@ -10,6 +10,7 @@ from sweeps.data.columns import checks
 from sweeps.data.columns.cells import Cells
 from sweeps.data.targets.base import Columns, ColumnTarget, Predictions, constant_target
 from sweeps.records import Diagnostics
+from sweeps.records.remedies import with_remedy
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -73,11 +74,11 @@ class NumberTarget(ColumnTarget):
         values = self.original(y := parts[0])
         middle, positive = np.median(values), values.min() >= -1e-9 * self.scale
         if positive and np.mean(y**3) > _LONG_TAIL and self.mean > 1.25 * middle:
-            yield (
+            yield with_remedy(
                 f"{self.name!r} has a long tail: its median is {abs(middle):.4g} and its largest "
                 f"value {values.max():.4g}. A few rows will dominate the loss, and predictions may "
-                "be negative. Set data.log_target: true to learn its logarithm, which `predict` "
-                "undoes."
+                "be negative. Learn its logarithm, which `predict` undoes:",
+                ["data.log_target=true"],
             )
 
     def sentinel_columns(self, cells: Cells) -> list[Cells]:

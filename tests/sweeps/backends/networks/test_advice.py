@@ -30,7 +30,7 @@ def findings(losses=OVERFITS, interval=(0.01, 0.03), narrowed_by="test rows", **
     curves = Curves(epochs=[25, 50, 75, 100], kept_epoch=100, **losses)
     trial = Trial.model_construct(
         number=0,
-        params={"lr": 0.003, "dropout": 0.3, "max_epochs": 100, **params},
+        params={"lr": 0.003, "dropout": 0.3, "max_epochs": 100, "width": 8, **params},
         outcome=Outcome(state="complete", curves=curves),
     )
     verdict = "helps" if interval[0] > 0 else "unclear"
@@ -41,9 +41,9 @@ def findings(losses=OVERFITS, interval=(0.01, 0.03), narrowed_by="test rows", **
     ]
     header = Header.model_construct(
         spec={"search": {}},
-        subject=Subject.model_construct(data=None),
+        subject=Subject.model_construct(data=None, code=None),
         goals=[Goal(metric="loss", direction="min")],
-        design=Design(axes=axes_of(AXES), arms=[], methods={}, fixed_methods=[]),
+        design=Design(axes=axes_of(AXES | {"width": 8}), arms=[], methods={}, fixed_methods=[]),
     )
     return Findings(header, [trial], [], trial, arms)
 
@@ -59,7 +59,7 @@ def advise(found, test_loss=0.5):
 
 
 def with_trial(state, **outcome):
-    extra = Trial.model_construct(number=0, outcome=Outcome(state=state, **outcome))
+    extra = Trial.model_construct(number=0, params={}, outcome=Outcome(state=state, **outcome))
     return dataclasses.replace(findings(), trials=[*findings().trials, extra])
 
 
@@ -74,17 +74,20 @@ def test_a_sound_sweep_gets_no_warning(found):
 @pytest.mark.parametrize(
     ("found", "parts"),
     [
-        (findings(dropout=0.59, lr=1.1e-4), ["dropout=0.59 (top)", "lr=0.00011 (bottom)", "Widen"]),
+        (
+            findings(dropout=0.59, lr=1.1e-4),
+            ["lr={min: 1e-05, max: 0.1,", "dropout={min: 0, max: 0.8}"],
+        ),
         (
             findings({**OVERFITS, "validation_loss": [1, 0.8, 0.6, 0.5]}),
             ["still improving", "params.max_epochs"],
         ),
         (
-            findings({**OVERFITS, "train_loss": [1, 0.6, 0.6, 0.58]}),
+            findings({**OVERFITS, "train_loss": [1, 0.6, 0.6, 0.58]}, (-0.01, 0.03)),
             ["does not overfit", "params.width"],
         ),
-        (findings(interval=(-0.1, 0.1)), ["60 scored rows", "±0.10", "data.split.test"]),
-        (with_trial("diverged"), ["1 of 2 trials diverged", "params.lr"]),
+        (findings(interval=(-0.1, 0.1)), ["the 60 that are scored", "±0.10", "more data"]),
+        (with_trial("diverged"), ["1 of 2 trials diverged"]),
         (with_trial("failed", error="MemoryError: x"), ["1 of 2 trials failed", "MemoryError"]),
     ],
 )
@@ -106,5 +109,12 @@ def test_validation_rows_that_are_all_right_get_one_warning_in_place_of_misleadi
         return advise(dataclasses.replace(found, best=best), test_loss=3.5)
 
     (warning,) = warnings(1e-7)
-    assert "all 50 validation rows" in warning and "weight_decay" in warning
+    assert "all 50 validation rows" in warning and "label_smoothing=0.02" in warning
     assert len(warnings(0.02)) == 2
+
+
+def test_a_winner_that_is_unstable_is_given_a_lower_rate():
+    found = findings()
+    unstable = found.arms[1].model_copy(update={"seeds": 8})
+    (warning,) = advise(dataclasses.replace(found, arms=[found.arms[0], unstable]))
+    assert warning.endswith("--set 'params.lr={min: 0.0001, max: 0.001, log: true}'")

@@ -1,0 +1,154 @@
+"""Reads a request that may name a stored sweep: to carry on with it, or to start from it."""
+
+import os
+import shlex
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from sweeps.data.reading.sources import BUNDLED
+from sweeps.errors import BadInput, listing, suggestion
+from sweeps.ledger.home import Home
+from sweeps.ledger.snapshot import Snapshot, read_sweep
+from sweeps.records import Header
+from sweeps.spec.changes import differences, fixed_tree, latest_tree, storable
+from sweeps.spec.params import as_written
+from sweeps.spec.paths import Paths
+from sweeps.spec.request import (
+    Request,
+    Source,
+    command_of,
+    is_sweep_file,
+    key_parts,
+    read_request,
+    request_of,
+)
+
+
+@dataclass(frozen=True)
+class Asked:
+    """The arguments that `run`, `check` and `submit` share."""
+
+    source: Source
+    target: str | None = None
+    name: str | None = None
+    sets: Sequence[str] = ()
+    start_from: str | None = None
+    arm: str | None = None
+
+
+def find_request(
+    asked: Asked, home: Home, elsewhere: Callable[[str], Snapshot | None] = lambda _: None
+) -> Request:
+    """Read a request. A stored sweep is looked for `elsewhere`, and then in the home."""
+
+    def stored(name: str) -> Snapshot | None:
+        return elsewhere(name) or (read_sweep(home.sweep(name)) if name in home.names() else None)
+
+    source, start = asked.source, asked.start_from
+    if asked.arm and not start:
+        raise BadInput("--arm needs --from, which names the sweep that has this arm.")
+    word = source if isinstance(source, str) and not is_sweep_file(source) else None
+    if start and word and not Path(word).is_file():
+        old = stored(start) or read_sweep(home.existing(start))
+        return _from_stored(replace(asked, name=asked.name or word), old, home)
+    if asked.arm:
+        raise BadInput("--arm takes all its settings from --from. Give a new name, and no file.")
+    sets = [*asked.sets, *([f"search.reuse={start!r}"] if start else [])]
+    if word and not start and not Path(word).is_file() and (named := stored(word)):
+        # The name of a folder or of a bundled table is also data, and counts as that if it can.
+        is_data = word in BUNDLED or Path(word).is_dir()
+        if not (is_data and _stands_alone(asked, named)):
+            return _from_stored(replace(asked, name=asked.name or word), named, home)
+    return read_request(source, asked.target, asked.name, sets)
+
+
+def _stands_alone(asked: Asked, named: Snapshot) -> bool:
+    """Say whether the request, read as data, is another sweep or the stored one as it is."""
+    spec = read_request(asked.source, asked.target, asked.name, asked.sets).spec
+    then: Any = named.header.spec
+    is_same = then.get("data") == storable(spec)["data"] and not differences(then, spec)
+    return is_same or spec.name != named.folder.name
+
+
+def _from_stored(asked: Asked, old: Snapshot, home: Home) -> Request:
+    header, status, name = old.header, old.status, old.folder.name
+    tree, is_new = latest_tree(header, status), asked.name != name
+    if asked.arm:
+        tree = _tree_of_arm(asked.arm, old) | {"resources": tree["resources"]}
+    tracking = {"uri": status.tracking_uri}
+    if is_new:
+        tree["search"].pop("warm_start", None)
+        tree["search"]["reuse"] = name
+        start = [asked.name, "--from", name, *(["--arm", asked.arm] if asked.arm else [])]
+        command = command_of(start, asked.target, None, asked.sets)
+    else:
+        tracking["register"] = status.register_as
+        command = _extended(status.command, asked.sets)
+    tree["tracking"] = {key: x for key, x in tracking.items() if x}
+    _write_out_ranges(tree, header, asked.sets)
+    folder = _folder_of(old, home)
+    request = request_of(tree, folder, str(asked.name), asked.target, asked.name, asked.sets)
+    return replace(request, command=command)
+
+
+def _tree_of_arm(arm: str, old: Snapshot) -> dict[str, Any]:
+    results = old.conclusion.arms if old.conclusion else []
+    winners = {result.arm.name: result.params for result in results if result.state == "complete"}
+    if arm not in winners:
+        known = f"Those are {listing(winners)}." if winners else "It has no verdict."
+        raise BadInput(
+            f"--arm {arm}: this is not among the arms of {old.folder.name!r} that have a score."
+            f"{suggestion(arm, winners)} {known}"
+        )
+    return fixed_tree(old.header, winners[arm])
+
+
+def _extended(command: str, sets: Sequence[str]) -> str:
+    """Add --set options to a stored command, in place of those that it has for the same keys."""
+    keys, words = {text.partition("=")[0] for text in sets}, iter(_words(command))
+    start, kept = list[str](), list[str]()
+    for word in words:
+        if word != "--set":
+            start.append(word)
+        elif (text := next(words, "")).partition("=")[0] not in keys:
+            kept.append(text)
+    return command_of(start, None, None, [*kept, *sets])
+
+
+def _words(command: str) -> list[str]:
+    """Return the arguments of a stored `run` or `submit`, without the flags for its cluster."""
+    words = shlex.split(command)[2:]
+    return words[:-2] if words[-2:-1] in (["--address"], ["--cluster"]) else words
+
+
+def _write_out_ranges(tree: dict[str, Any], header: Header, sets: Sequence[str]) -> None:
+    """Let `params.lr.max=1` or `params.width+=512` change values that were left to a default."""
+    section = tree["params" if "params" in tree else "overrides"]
+    for key in (text.partition("=")[0].strip() for text in sets):
+        first, *rest = key_parts(key.rstrip("+"))
+        is_partial = first == "params" and rest and (rest[1:] or key.endswith("+"))
+        axis = header.design.axes.get(rest[0]) if is_partial else None
+        if axis and section.get(rest[0], "auto") == "auto":
+            section[rest[0]] = as_written(axis)
+
+
+def _folder_of(old: Snapshot, home: Home) -> Path:
+    """Find the folder that the sweep's paths start at, though it may have moved since."""
+    spec: Any = old.header.spec
+    code, data = old.header.subject.code, spec.get("data", {})
+    functions = (spec.get("objective"), spec.get("model"), data.get("source"))
+    written = [text.rpartition(":")[0] for text in functions if text and ".py:" in text]
+    written += [data.get("source", ""), *(code.files if code else ())]
+    file = next(iter(_words(old.status.command)), "")
+    places = [
+        old.status.folder,
+        is_sweep_file(file) and Path(file).parent,
+        Path(),
+        home.path.parent,
+    ]
+    return max(
+        (Path(place).absolute() for place in places if place and os.access(place, os.X_OK)),
+        key=lambda place: sum(os.access(Paths(place).find(text), os.R_OK) for text in written),
+    )

@@ -1,0 +1,90 @@
+"""Settles what a new sweep takes over from the one that `search.reuse` names."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from sweeps.analysis.ranking import rank
+from sweeps.ledger.snapshot import Snapshot
+from sweeps.records import Carried, Earlier, Header, Reuse, Trial
+from sweeps.search.arms import arm_spaces
+from sweeps.search.warm_start import in_space
+from sweeps.spec.schema import SweepSpec
+from sweeps.spec.space import Space
+from sweeps.stages.reusable import training_key
+from sweeps.usercode.bundle import changed_files
+
+_OF_POSITIVES = {"average_precision", "f1"}
+
+
+def with_reuse(header: Header, old: Snapshot, spaces: Mapping[str, Space]) -> Header:
+    """Record in a new sweep's header what it reuses, or why it cannot."""
+    name, reuse = old.folder.name, None
+    if obstacle := next((text for text, holds in _obstacles(old.header, header) if holds), None):
+        notes = [f"It reuses no results of {name}, since {obstacle}."]
+    else:
+        reuse = Reuse(name=name, id=old.header.id, carried=[*_carried(header, old, spaces)])
+        notes = [f"It reuses the results of {name} wherever it would train the same settings."]
+    then, now = old.header.subject.data, header.subject.data
+    if old.status.looks and then and now and then.checksum == now.checksum:
+        notes.append(
+            f"{name} has scored test rows of this data already. Each choice that you make after "
+            "seeing test scores makes the next ones a little too good."
+        )
+    design = header.design.model_copy(update={"reuse": reuse})
+    return header.model_copy(update={"design": design, "notes": [*header.notes, *notes]})
+
+
+def _obstacles(old: Header, new: Header) -> Iterator[tuple[str, object]]:
+    """List what could make equal settings give another result, and whether each is the case."""
+    before, after = (SweepSpec.model_validate(header.spec) for header in (old, new))
+    then, now = old.subject, new.subject
+    for key in ("model", "layers", "loss", "metrics", "objective", "command", "seed"):
+        yield f"`{key}` differs", getattr(before, key) != getattr(after, key)
+    yield "the data is read or split in another way", _data(old, before) != _data(new, after)
+    yield "the code has changed", then.code and now.code and changed_files(then.code, now.code)
+    yield "search.prune stops trials early", before.search.prune or after.search.prune
+    yield "a model in `tie_to` differs", then.references != now.references
+    yield "`dropout` acts on other layers", then.drives_dropout != now.drives_dropout
+    rotations = {spec.compare.rotate for spec in (before, after) if spec.compare}
+    yield "the verdict scores other rows", len(rotations) > 1 or before.splits != after.splits
+    thresholds = {_OF_POSITIVES.isdisjoint(spec.search.metric) for spec in (before, after)}
+    yield "other metrics are scored", len(thresholds) > 1 or then.attack != now.attack
+
+
+def _data(header: Header, spec: SweepSpec) -> Any:
+    return (
+        spec.data and spec.data.model_dump(exclude={"source", "test_source"}),
+        (data := header.subject.data) and data.model_dump(exclude={"source", "warnings"}),
+    )
+
+
+def _carried(header: Header, old: Snapshot, spaces: Mapping[str, Space]) -> Iterator[Carried]:
+    """Choose the old trials that each arm begins with.
+
+    An arm whose ranges are as before takes all of its trials. Another takes its best ones, up to
+    half of its budget, so that the rest can explore what is new.
+    """
+    search, before = SweepSpec.model_validate(header.spec).search, old.header
+    if search.sampler == "grid" and not search.budget:
+        return
+    compare = SweepSpec.model_validate(before.spec).compare
+    known = {arm.name: own for arm, own in arm_spaces(before.design.axes, compare).items()}
+    for split in range(header.design.splits):
+        for arm, space in spaces.items():
+            own = [t for t in old.trials if (t.split, t.arm) == (split, arm) and t.ended]
+            is_same = arm in known and _is_same(known[arm], space)
+            trials = own if is_same else _ranked(own, header)
+            fitting = in_space((Earlier(params=t.params, values=[]) for t in trials), space)
+            most = search.budget or len(own)
+            for each in fitting[: most if is_same else most // 2]:
+                yield Carried(split=split, arm=arm, params=each.params)
+
+
+def _is_same(old: Space, new: Space) -> bool:
+    first_points = (training_key(space.params({}), space.axes) for space in (old, new))
+    return old.varied == new.varied and len(set(first_points)) == 1
+
+
+def _ranked(trials: list[Trial], header: Header) -> list[Trial]:
+    complete = (t for t in trials if t.state == "complete" and t.outcome.has_all(header.goals))
+    return sorted(complete, key=lambda trial: rank(trial.outcome, header.goals))

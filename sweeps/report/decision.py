@@ -1,0 +1,218 @@
+"""Turns a conclusion into a decision: what to use, what to leave out, and what is still open."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from sweeps.backends.registry import describe
+from sweeps.ledger.snapshot import Snapshot
+from sweeps.records import ALL, BASELINE, ArmResult, Conclusion, Difference, Header
+from sweeps.records.wording import score_text, settings_text
+from sweeps.report.kept_model import beaten
+from sweeps.report.verdict import gain_cells
+
+_MOST_NAMED = 5
+_WORTH_SAVING = 1.5  # The least factor on a cost.
+_MOST_SEEDS = 1000
+
+
+@dataclass(frozen=True)
+class Point:
+    label: str
+    text: str
+    command: str | None = None
+
+
+def headline(header: Header, conclusion: Conclusion) -> str:
+    """Say which methods to use and which to leave out."""
+    if not conclusion.arms:
+        return _without_comparison(header, conclusion)
+    if (baseline := conclusion.arms[0]).state != "complete":
+        return f"The baseline {baseline.state}, so no gain over it could be measured."
+    tested, by_word = describe(header).tested, _by_word(conclusion)
+    helps, hurts = by_word.pop("helps", []), by_word.pop("hurts", [])
+    together = any(x.arm == ALL and _word(x) == "helps" for x in conclusion.arms)
+    idle = [*by_word.pop("negligible", []), *by_word.pop("unclear", [])]
+    sentences = []
+    if helps:
+        sentences.append(f"Use {_joined(helps)}, which {_verb('help', helps)} on {tested}.")
+    elif together:
+        sentences.append(f"Use the best combination, which helps on {tested}.")
+    if hurts:
+        on = "" if sentences else f" on {tested}"
+        sentences.append(f"Leave out {_joined(hurts)}, which {_verb('hurt', hurts)}{on}.")
+    if idle:
+        named = f"{len(idle)} methods" if len(idle) > _MOST_NAMED else _joined(idle)
+        gain = f"{_verb('show', idle)} no clear gain{'' if sentences else f' in {tested}'}"
+        if together and not helps:
+            sentences.append(f"Alone, {named} {gain}.")
+        else:
+            sentences.append(f"You can do without {named}, which {gain}.")
+    sentences += [f"Training with {_joined(own)} {state}." for state, own in by_word.items()]
+    return " ".join(sentences)
+
+
+def _without_comparison(header: Header, conclusion: Conclusion) -> str:
+    metric, words = header.goal.metric, describe(header)
+    if conclusion.value is not None:
+        return f"Use trial {conclusion.best}, whose {metric} is {score_text(conclusion.value)}."
+    return (
+        f"Use {'the blend' if conclusion.blend else f'trial {conclusion.best}'}. Its "
+        f"{words.tested} is {score_text(conclusion.test[metric])}, "
+        f"against {score_text(conclusion.reference[metric])} for {words.reference}."
+    )
+
+
+def no_verdict(header: Header) -> str | None:
+    """Say why a sweep gives no verdict on any method, and how to get one."""
+    axes = header.design.axes
+    if header.design.arms[1:]:
+        return None
+    if header.design.methods:
+        return "This sweep gives no verdict, since `compare` is false. Set it to true for one."
+    start = "This sweep gives no verdict, since it sweeps no method that can be switched off."
+    if own := [key for key, axis in axes.items() if axis.own and axis.swept]:
+        key = next((key for key in own if "drop" in key or "decay" in key), "KEY")
+        written = "{min: 0.1, max: 0.5, off: 0}"
+        return f"{start} For one, give a key of yours its off value, as in `{key}: {written}`."
+    return f"{start} For one, give a regularizer a range, as in `dropout: auto`."
+
+
+def points(sweep: Snapshot) -> list[Point]:
+    """List what follows from the headline, each with the command that acts on it."""
+    header, conclusion = sweep.header, sweep.conclusion
+    if conclusion is None:
+        return []
+    found = [*_to_ship(sweep, conclusion), *_cheaper(sweep, conclusion)]
+    found += [*_simpler(sweep, conclusion), *_to_settle(sweep, conclusion)]
+    notes = [beaten(header, conclusion), sweep.description.caveat if conclusion.arms else None]
+    return found + [Point("Note", text) for text in notes if text]
+
+
+def _to_ship(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
+    header, words, best = sweep.header, sweep.description, sweep.best
+    if not (conclusion.arms and best):
+        return
+    what = f"trial {best.number}, with {settings_text(sweep.shown(best))}"
+    if conclusion.blend:
+        what = "a blend, which averages several networks"
+    text = (
+        f"{'The kept model is' if words.keeps_model else 'The best settings are those of'} {what}."
+    )
+    if (score := conclusion.test.get(header.judged.metric)) is not None:
+        text += f" Its {words.tested} is {score_text(score)}."
+    yield Point("Ship", text)
+
+
+def _cheaper(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
+    """Offer the recommended trial alone, if the blend is not clearly better."""
+    if not (blend := conclusion.blend) or blend.gain.interval[0] > 0:
+        return
+    if (saving := blend.multiplications / max(blend.single_multiplications, 1)) >= _WORTH_SAVING:
+        yield Point(
+            "Cheaper",
+            f"Trial {conclusion.best} alone predicts with {_share(saving)} of the work, and the "
+            f"blend is not clearly better: it leads by {_lead(blend.gain)}. To keep that trial:",
+            sweep.start_new("single", "--set", "keep=best"),
+        )
+
+
+def _simpler(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
+    """Offer the cheapest arm that the recommended trial's arm does not clearly beat."""
+    best, methods = sweep.trials[conclusion.best], sweep.header.design.methods
+    if not (top := next((x for x in conclusion.arms if x.arm.name == best.arm), None)):
+        return
+
+    def cost(result: ArmResult) -> tuple[int, int]:
+        on = sum(result.params.get(key, off) != off for key, off in methods.items())
+        return result.multiplications, on
+
+    helping = [result for result in conclusion.arms if _word(result) == "helps"]
+    leads = {
+        place: result.behind
+        for place, result in enumerate(conclusion.arms)
+        if result.behind and result.behind.interval[0] <= 0 and cost(result) < cost(top)
+        if result in helping or (result.arm == BASELINE and not helping)
+    }
+    if leads:
+        place = min(leads, key=lambda n: (cost(conclusion.arms[n]), leads[n].gain))
+        arm = (result := conclusion.arms[place]).arm
+        saving = top.multiplications / max(result.multiplications, 1)
+        less = ""
+        if saving >= _WORTH_SAVING:
+            less = f" The latter predicts with {_share(saving)} of the work."
+        yield Point(
+            "Simpler",
+            f"{_used(top, 'Using')} is not clearly better than {_used(result)}: it "
+            f"leads by {_lead(leads[place])}.{less} To use it:",
+            sweep.start_new(arm.name, "--arm", arm.name),
+        )
+
+
+def _to_settle(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
+    unclear = {
+        result.arm.name: result.effect.needs
+        for result in _judged(conclusion)
+        if result.effect and result.effect.word == "unclear" and not conclusion.outdated
+    }
+    seeds = {
+        name: x["seeds"] for name, x in unclear.items() if 0 < x.get("seeds", 0) <= _MOST_SEEDS
+    }
+    if seeds:
+        most = max(seeds.values())
+        text = f"About {most:,} fresh seeds would settle {_few(seeds)}:"
+        yield Point("To settle", text, sweep.carry_on(f"compare.seeds={most}"))
+    if (searched := [name for name, x in unclear.items() if not x]) and sweep.status.budget:
+        text = f"A longer search may settle {_few(searched)}:"
+        yield Point("To settle", text, sweep.carry_on(f"search.trials={2 * sweep.status.budget}"))
+    if rows := {name: x["rows"] for name, x in unclear.items() if "rows" in x}:
+        least, now = min(rows.values()), conclusion.scored.rows if conclusion.scored else 0
+        text = f"It would take {least:,} scored rows or more to settle {_few(rows)}."
+        yield Point("To settle", f"{text} This sweep has {now:,}.")
+
+
+def _judged(conclusion: Conclusion) -> list[ArmResult]:
+    return [result for result in conclusion.arms if result.arm.kind == "alone"]
+
+
+def _by_word(conclusion: Conclusion) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for result in _judged(conclusion):
+        groups.setdefault(_word(result), []).append(result.arm.name)
+    return groups
+
+
+def _word(result: ArmResult) -> str:
+    unmeasured = "unclear" if result.state == "complete" else result.state
+    return result.effect.word if result.effect else unmeasured
+
+
+def _used(result: ArmResult, verb: str = "using") -> str:
+    arm = result.arm
+    what = {
+        "baseline": "no method",
+        "alone": f"{arm.name} alone",
+        "all": "the best combination",
+        "all_but": f"all methods but {arm.method}",
+    }
+    return f"{verb} {what[arm.kind]}"
+
+
+def _lead(gain: Difference) -> str:
+    middle, interval = gain_cells([gain], gain)
+    return f"{middle} ({interval})"
+
+
+def _share(saving: float) -> str:
+    return f"{100 / saving:.2g}%"
+
+
+def _few(names: Sequence[str] | dict[str, int]) -> str:
+    return f"{len(names)} of the methods" if len(names) > _MOST_NAMED else _joined([*names])
+
+
+def _joined(names: Sequence[str]) -> str:
+    return f"{', '.join(names[:-1])} and {names[-1]}" if names[1:] else names[0]
+
+
+def _verb(verb: str, subjects: Sequence[str]) -> str:
+    return verb if subjects[1:] else f"{verb}s"

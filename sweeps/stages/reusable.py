@@ -1,0 +1,87 @@
+"""The results of an earlier sweep, which stand in for trainings that this one would repeat."""
+
+import contextlib
+from collections.abc import Callable, Mapping
+from typing import TypeVar
+
+from regmodels.catalogue import SETTINGS
+from sweeps.errors import BadInput
+from sweeps.ledger.database import Ledger
+from sweeps.ledger.home import Home
+from sweeps.ledger.snapshot import read_sweep
+from sweeps.records import Axis, Confirmation, Header, Outcome, Params, Trial, identity
+
+T = TypeVar("T")
+
+
+def training_key(params: Params, axes: Mapping[str, Axis]) -> str:
+    """Return a key that is equal for equal trainings: naming a default changes nothing."""
+
+    def is_idle(key: str) -> bool:
+        axis = axes.get(key, Axis())
+        # One layer's value replaces the method's own, so it counts even where it is off.
+        return not (axis.own or axis.passed or "." in key) and params[key] == SETTINGS[key].default
+
+    return identity({key: x for key, x in params.items() if not is_idle(key)})
+
+
+class Reusable:
+    """Looks up results. It has none if there is no earlier sweep, or that has been deleted."""
+
+    def __init__(self, header: Header, home: Home | None) -> None:
+        self._header, reuse = header, header.design.reuse
+        self._trials: dict[tuple[int, str], Trial] = {}
+        self._runs: dict[tuple[int, str, int, str], Confirmation] = {}
+        if not (reuse and home and reuse.name in home.names()):
+            return
+        old = read_sweep(folder := home.sweep(reuse.name))
+        if old.header.id != reuse.id:
+            return
+        self._file, axes = folder.ledger, old.header.design.axes
+        for trial in old.trials:
+            if self._will_do(trial.outcome):
+                self._trials.setdefault((trial.split, training_key(trial.params, axes)), trial)
+        self._equal = {t.number: (t.split, training_key(t.params, axes)) for t in old.trials}
+        for run in old.confirmations:
+            if run.params is not None and self._will_do(run.outcome):
+                self._runs[_run_key(run, old.trials[run.trial].split, axes)] = run
+
+    def outcome(self, split: int, params: Params) -> Outcome | None:
+        trial = self._trials.get((split, training_key(params, self._header.design.axes)))
+        return trial.outcome if trial else None
+
+    def weights(self, trial: Trial) -> bytes | None:
+        """Return a reused trial's weights, which the earlier ledger has of its best trial only."""
+        key = trial.split, training_key(trial.params, self._header.design.axes)
+
+        def read(ledger: Ledger) -> bytes | None:
+            held = (number for number in ledger.with_weights() if self._equal.get(number) == key)
+            return next(map(ledger.weights, held), None)
+
+        return self._read(read)
+
+    def run(self, asked: Confirmation, split: int) -> tuple[Confirmation, bytes | None] | None:
+        """Return the run that was asked for, as it ended in the earlier sweep, with its payload."""
+        if not (old := self._runs.get(_run_key(asked, split, self._header.design.axes))):
+            return None
+        ended = {"outcome": old.outcome, "test": old.test, "ended": asked.asked, "reused": True}
+        return self._read(
+            lambda ledger: (asked.model_copy(update=ended), ledger.payload(old.number))
+        )
+
+    def _will_do(self, outcome: Outcome) -> bool:
+        """A failure may have been mended since, and a function may not have reported a metric."""
+        goals = [*self._header.goals, self._header.judged]
+        is_scored = not outcome.scores or outcome.has_all(goals)
+        return outcome.state == "diverged" or (outcome.state == "complete" and is_scored)
+
+    def _read(self, read: Callable[[Ledger], T]) -> T | None:
+        with contextlib.suppress(FileNotFoundError, BadInput), Ledger(self._file) as ledger:
+            assert self._header.design.reuse
+            return read(ledger) if ledger.header.id == self._header.design.reuse.id else None
+        return None
+
+
+def _run_key(run: Confirmation, split: int, axes: Mapping[str, Axis]) -> tuple[int, str, int, str]:
+    role = "winner" if run.role == "twin" else run.role
+    return split, role, run.repeat, training_key(run.params or {}, axes)
