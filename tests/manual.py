@@ -22,11 +22,15 @@ def commands(page=""):
     return [own[1:] for own in words if own[:1] == ["regsweep"]]
 
 
-def write_files(folder):
-    """Those that the manual shows, and the tables that it takes for granted."""
-    table = customers().rename(columns={"churn": "Churn"})
-    table.to_csv(folder / "churn.csv", index=False)
-    table[:7].drop(columns="Churn").to_csv(folder / "new-rows.csv", index=False)
-    for block in blocks("python"):
-        if name := re.match(r"# (\w+\.py)\n", block):
+def write_files(folder, page=None):
+    """Those that a page shows, or else the reference pages, with the table that they assume."""
+    customers().rename(columns={"churn": "Churn"}).to_csv(folder / "churn.csv", index=False)
+    for block in blocks("(?:python|yaml)", page or "own-code"):
+        if name := re.match(r"# (\w+\.(?:py|yaml))\n", block):
             (folder / name[1]).write_text(block)
+
+
+def lines(page):
+    """The words of each line of a page's shell blocks."""
+    every = (line for block in blocks("sh", page) for line in block.splitlines())
+    return [words for line in every if (words := shlex.split(line, comments=True))]

@@ -15,7 +15,6 @@ from regmodels.models.layered import HIDDEN_UNITS
 from regmodels.regularizers import base, hooks
 from regmodels.settings import Span, setting, settings_of
 from sweeps.cli.app import app
-from tests.end_to_end.commands import regsweep
 from tests.manual import PAGES, blocks, commands, write_files
 
 FEW_TRIALS, FEW_SEEDS, FEW_EPOCHS = "search.trials=2", "compare.seeds=2", "params.max_epochs=3"
@@ -30,16 +29,6 @@ def folder(tmp_path, monkeypatch):
     return tmp_path
 
 
-def test_the_local_commands_run_in_order(folder):
-    printed = {}
-    for verb, *rest in commands("README") + commands("search"):
-        if verb not in ("ui", "submit"):  # they have their own tests
-            small = [f"--set={text}" for text in SMALL if verb == "run"]
-            printed[verb] = regsweep(folder, verb, *rest, *small).stdout
-    assert "95% interval" in printed["run"] and len(printed["predict"].splitlines()) == 8
-    assert {"churn-report.html", "trials.csv", "study.db"} <= {x.name for x in folder.iterdir()}
-
-
 @pytest.mark.parametrize("words", commands(), ids=" ".join)
 def test_each_command_and_flag_exists(words):
     command = typer.main.get_command(app)
@@ -48,7 +37,7 @@ def test_each_command_and_flag_exists(words):
     assert command.make_context("regsweep", words).args == []
 
 
-@pytest.mark.parametrize("text", [text for text in blocks("yaml") if "params:" in text], ids=len)
+@pytest.mark.parametrize("text", [text for text in blocks("yaml") if "params:" in text and text[0] != "#"], ids=len)
 def test_each_sweep_file_runs(text, folder):
     (folder / "sweep.yaml").write_text(text)
     small = [FEW_TRIALS] if "compare: false" in text else [FEW_TRIALS, FEW_SEEDS]

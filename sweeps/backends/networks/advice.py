@@ -99,20 +99,18 @@ def _cut_short(found: Findings) -> Iterator[str]:
 
 
 def _no_overfitting(found: Findings) -> Iterator[str]:
+    """This has no remedy: where the loss is at the data's noise, a larger network gains nothing."""
     helps = any(result.effect and result.effect.verdict == "helps" for result in found.arms)
     if helps or not found.arms or (winner := found.arms[0].trial) is None:
         return
-    curves, params = found.trials[winner].outcome.curves, found.trials[winner].params
+    curves = found.trials[winner].outcome.curves
     if not curves or not curves.epochs:
         return
     train, validation = curves.train_loss[-1], curves.validation_loss[-1]
     if validation - train < _NO_GAP * validation:
-        factors = {"max_epochs": 3} | ({} if found.header.subject.code else {"width": 4})
-        sizes = {key: own[0] for key in factors if (own := numbers([params.get(key)]))}
-        yield with_remedy(
+        yield (
             f"The baseline does not overfit (training loss {train:.3g}, validation loss "
-            f"{validation:.3g}), so there is little to regularize. Let it fit more closely:",
-            [f"params.{key}={factors[key] * size}" for key, size in sizes.items()],
+            f"{validation:.3g}), so regularizers have little to gain with this network and data."
         )
 
 

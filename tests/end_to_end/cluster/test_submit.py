@@ -16,6 +16,8 @@ from tests.end_to_end.commands import (
     start,
     wait_for,
 )
+from tests.end_to_end.test_tutorials import play
+from tests.manual import lines
 
 pytestmark = pytest.mark.cluster
 
@@ -121,3 +123,26 @@ def test_each_way_of_missing_a_cluster_gets_one_message(project, cluster):
     assert "did not accept" in wrong and "not-this-one" not in wrong
     for verb in ("show", "logs", "stop", "pull"):
         assert "has no sweep 'nope'" in refusal(verb, "nope")
+
+
+def test_the_tutorials_last_part_and_carrying_on_by_name(tmp_path, cluster):
+    """The cluster is the tests' own, with another port."""
+    cluster.start_head(2)
+    commands, env = lines("tutorial.md"), cluster.client_env
+    first = [words[0] for words in commands].index("ray")
+    play(tmp_path, [commands[0], next(words for words in commands if words[0] == "python")])
+    file = tmp_path / "first.yaml"
+    file.write_text(file.read_text().replace("max_epochs: 100", "max_epochs: 2"))
+    for _, *words in commands[first + 1 :]:
+        done = regsweep(tmp_path, *(cluster.url if "://" in x else x for x in words), env=env)
+    assert len(done.stdout.splitlines()) == 6
+
+    file.unlink()
+    flags = "--follow", *cluster.flags, "--home", "elsewhere"
+    longer = as_json(tmp_path, "submit", "remote", "--set", "search.trials=17", *flags, env=env)
+    assert longer["budget"]["trials"] == 17
+    assert all(" submit " in x["command"] for x in longer["decision"] if x["command"])
+    copy = as_json(tmp_path, "submit", "copy", "--from", "remote", *flags, env=env)
+    assert all(trial["reused"] for trial in copy["trials"])
+    regsweep(tmp_path, "pull", "copy", *flags[1:], env=env)
+    assert (tmp_path / "elsewhere/sweeps/copy/model").is_dir()

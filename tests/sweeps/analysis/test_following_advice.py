@@ -57,19 +57,6 @@ CASES = {
         plain({"max_epochs": 100, "lr": 0.05}, {"source": "apart.csv", "target": "y"}),
         "most confident",
     ),
-    "no overfitting": (
-        {
-            "data": {"source": "many.csv", "target": "age", "train_rows": 1200},
-            "params": {
-                "width": 16,
-                "max_epochs": 40,
-                "lr": 0.01,
-                "schedule": "cosine",
-                "weight_decay": [1e-4],
-            },
-        },
-        "does not overfit",
-    ),
     "few test rows": (
         {
             "data": {"source": "many.csv", "target": "churn", "split": {"test": 0.005}},

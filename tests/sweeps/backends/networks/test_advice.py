@@ -30,7 +30,7 @@ def findings(losses=OVERFITS, interval=(0.01, 0.03), narrowed_by="test rows", **
     curves = Curves(epochs=[25, 50, 75, 100], kept_epoch=100, **losses)
     trial = Trial.model_construct(
         number=0,
-        params={"lr": 0.003, "dropout": 0.3, "max_epochs": 100, "width": 8, **params},
+        params={"lr": 0.003, "dropout": 0.3, "max_epochs": 100, **params},
         outcome=Outcome(state="complete", curves=curves),
     )
     verdict = "helps" if interval[0] > 0 else "unclear"
@@ -43,7 +43,7 @@ def findings(losses=OVERFITS, interval=(0.01, 0.03), narrowed_by="test rows", **
         spec={"search": {}},
         subject=Subject.model_construct(data=None, code=None),
         goals=[Goal(metric="loss", direction="min")],
-        design=Design(axes=axes_of(AXES | {"width": 8}), arms=[], methods={}, fixed_methods=[]),
+        design=Design(axes=axes_of(AXES), arms=[], methods={}, fixed_methods=[]),
     )
     return Findings(header, [trial], [], trial, arms)
 
@@ -84,7 +84,7 @@ def test_a_sound_sweep_gets_no_warning(found):
         ),
         (
             findings({**OVERFITS, "train_loss": [1, 0.6, 0.6, 0.58]}, (-0.01, 0.03)),
-            ["does not overfit", "params.width"],
+            ["does not overfit", "little to gain"],
         ),
         (findings(interval=(-0.1, 0.1)), ["the 60 that are scored", "±0.10", "more data"]),
         (with_trial("diverged"), ["1 of 2 trials diverged"]),
