@@ -65,7 +65,6 @@ def follow(text, home):
     """Run the `regsweep run` command that ends an advice or a decision, and return its result."""
     words = shlex.split(text.splitlines()[-1])[2:]
     given = typer.main.get_command(app).commands["run"].make_context("run", words).params
-    assert str(given["home"]) == str(home)
     options = {key: given[key] for key in ("start_from", "arm")}
     return run_in_process(given["source"], home, overrides=given["sets"] or (), **options)
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from regmodels.settings import Setting
 from sweeps.records import Axis, Value
 from sweeps.records.remedies import flow
-from sweeps.spec.params import as_written
+from sweeps.spec.axis import as_written
 
 _EDGE = 0.05  # A share of a range, on its own scale.
 

@@ -58,7 +58,7 @@ class Result:
 
     @property
     def warnings(self) -> list[str]:
-        return self._sweep.warnings
+        return self._sweep.portable.warnings
 
     @property
     def effects(self) -> "pd.DataFrame":

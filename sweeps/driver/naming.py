@@ -12,8 +12,8 @@ from sweeps.errors import BadInput, listing, suggestion
 from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import Snapshot, read_sweep
 from sweeps.records import Header
+from sweeps.spec.axis import as_written
 from sweeps.spec.changes import differences, fixed_tree, latest_tree, storable
-from sweeps.spec.params import as_written
 from sweeps.spec.paths import Paths
 from sweeps.spec.request import (
     Request,

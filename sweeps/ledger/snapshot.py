@@ -2,7 +2,7 @@
 
 import shlex
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sweeps.analysis.ranking import best_trial, pareto_front
@@ -61,6 +61,7 @@ class Snapshot:
     confirmations: list[Confirmation]
     tracked: Tracked | None
     cluster: Sequence[str] = ()  # The flags that name its cluster, if it is on one.
+    names_home: bool = True  # Its commands say --home where this process would need that.
 
     @property
     def conclusion(self) -> Conclusion | None:
@@ -72,8 +73,16 @@ class Snapshot:
 
     def command(self, verb: str, *rest: str) -> str:
         """Write a command on this sweep that can be pasted into a shell."""
-        flags = self.cluster or self.folder.home.flags
-        return shlex.join(["regsweep", verb, self.folder.name, *rest, *flags])
+        return shlex.join(["regsweep", verb, self.folder.name, *rest, *self._flags])
+
+    @property
+    def _flags(self) -> Sequence[str]:
+        return self.cluster or (self.folder.home.flags if self.names_home else ())
+
+    @property
+    def portable(self) -> "Snapshot":
+        """Return this for JSON or a report, which must not depend on where they were written."""
+        return replace(self, names_home=False)
 
     def carry_on(self, *sets: str) -> str:
         """Write the command that resumes this sweep, or extends it with these settings."""
@@ -85,11 +94,9 @@ class Snapshot:
 
     def start_new(self, ending: str, *rest: str) -> str:
         """Write the command that starts a new sweep from this one, and names it after both."""
-        verb, flags = ("submit", self.cluster) if self.cluster else ("run", self.folder.home.flags)
-        name = self.folder.name
-        return shlex.join(
-            ["regsweep", verb, derived_name(name, ending), "--from", name, *rest, *flags]
-        )
+        verb, name = "submit" if self.cluster else "run", self.folder.name
+        new = derived_name(name, ending)
+        return shlex.join(["regsweep", verb, new, "--from", name, *rest, *self._flags])
 
     def with_command(self, warning: str) -> str:
         """Complete a warning's remedy to the command that starts a new sweep with it."""

@@ -28,7 +28,7 @@ def render(template: str, sweep: Snapshot, **more: Any) -> str:
     )
     best = sweep.best
     return templates.get_template(template).render(
-        sweep=sweep,
+        sweep=sweep.portable,
         header=sweep.header,
         design=sweep.header.design,
         data=sweep.header.subject.data,

@@ -1,4 +1,4 @@
-"""Converts between a sampler's coordinate and the value of one key.
+"""Converts between a sampler's coordinate and the value of one key, and writes its axis out.
 
 A range has one coordinate in [0, 1]. Its `or` values share its first part, so that "off" lies
 beside the weakest setting. A list's coordinate is an index into it.
@@ -8,7 +8,10 @@ import math
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 
+from pydantic import JsonValue
+
 from sweeps.records import Axis, Value
+from sweeps.records.values import listed
 
 
 def distinct(values: Iterable[Value]) -> tuple[Value, ...]:
@@ -40,7 +43,7 @@ def decode(axis: Axis, coordinate: float) -> Value:
 
 def encode(axis: Axis, value: Value) -> float | None:
     """Return the coordinate of a value, or None if the axis does not have it."""
-    equal = [place for place, listed in enumerate(axis.values) if listed == value]
+    equal = [place for place, own in enumerate(axis.values) if own == value]
     place = min(equal, key=lambda n: repr(axis.values[n]) != repr(value), default=None)
     if axis.low is None or axis.high is None:
         return place
@@ -60,6 +63,22 @@ def coordinates(axis: Axis) -> list[float]:
     if axis.low is None:
         return list(range(len(axis.values)))
     return [encode(axis, value) or 0 for value in (*axis.values, *stepped(axis))]
+
+
+def as_written(axis: Axis) -> JsonValue:
+    """Write an axis as in a sweep file."""
+    values, off = [*map(listed, axis.values)], [*map(listed, axis.off)]
+    when: dict[str, JsonValue] = {key: [*map(listed, own)] for key, own in axis.when.items()}
+    more: dict[str, JsonValue] = {"off": off[0]} if off and axis.own else {}
+    more |= {"when": when} if when else {}
+    if axis.low is None or axis.high is None:
+        if not axis.swept and not isinstance(values[0], list):
+            return values[0]
+        return {"values": values} | more if more else values
+    number = int if axis.integer else float
+    written: dict[str, JsonValue] = {"min": number(axis.low), "max": number(axis.high)}
+    written |= {k: x for k in ("log", "integer", "step") if (x := getattr(axis, k))}
+    return written | ({"or": values if values[1:] else values[0]} if values else {}) | more
 
 
 def _steps(axis: Axis) -> int:

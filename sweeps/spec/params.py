@@ -10,7 +10,6 @@ from regmodels.catalogue import SETTINGS, companion_of, keys_of, unmet
 from regmodels.settings import IMAGES, Problem, Setting, Span
 from sweeps.errors import BadKey, listing, suggestion
 from sweeps.records import Axis, Params
-from sweeps.records.values import listed
 from sweeps.records.wording import axis_text
 from sweeps.spec.axis import distinct, encode
 from sweeps.spec.domains import Domain, domain_of
@@ -96,22 +95,6 @@ def default_range(setting: Setting) -> JsonValue:
     if setting.has_off and setting.default != span.low:
         written["or"] = setting.default
     return written
-
-
-def as_written(axis: Axis) -> JsonValue:
-    """Write an axis as in a sweep file."""
-    values, off = [*map(listed, axis.values)], [*map(listed, axis.off)]
-    when: dict[str, JsonValue] = {key: [*map(listed, own)] for key, own in axis.when.items()}
-    more: dict[str, JsonValue] = {"off": off[0]} if off and axis.own else {}
-    more |= {"when": when} if when else {}
-    if axis.low is None or axis.high is None:
-        if not axis.swept and not isinstance(values[0], list):
-            return values[0]
-        return {"values": values} | more if more else values
-    number = int if axis.integer else float
-    written: dict[str, JsonValue] = {"min": number(axis.low), "max": number(axis.high)}
-    written |= {k: x for k in ("log", "integer", "step") if (x := getattr(axis, k))}
-    return written | ({"or": values if values[1:] else values[0]} if values else {}) | more
 
 
 def _with_catalogue(

@@ -78,7 +78,7 @@ def test_a_recurrent_module_trains_alone_and_the_kept_model_is_within_the_limit(
 
 def test_a_function_gets_a_verdict_is_pruned_tracked_and_converted(folder):
     result = run(folder, "network", "search.trials=10", "compare.seeds=3", "params.epochs=8")
-    assert "do not allow for the choice of rows" in result["verdict"]
+    assert "do not cover the choice of the rows" in result["decision"][-1]["text"]
     assert [(e["arm"], len(e["interval"])) for e in result["effects"]] == [("alpha", 2), ("all", 2)]
     trials = result["trials"]
     assert trials[4]["params"] == {"hidden": [64], "epochs": 8, "lr": 0.01, "alpha": 0.1}

@@ -23,12 +23,18 @@ def stored(request, tmp_path):
     return copy
 
 
+def without_wording(result):
+    effects = [effect | {"note": bool(effect["note"])} for effect in result["effects"]]
+    return result | {"verdict": None, "effects": effects}
+
+
 def test_a_finished_sweep_opens_whole_reports_and_predicts(stored):
     then = json.loads((stored / "finished.json").read_text())
     result = sweeps.load("finished", home=stored / "regsweep-runs")
     now = result.to_dict()
     now["warnings"] = [text for text in now["warnings"] if RENEW not in text]
-    assert {key: now[key] for key in then} == then
+    assert without_wording({key: now[key] for key in then}) == without_wording(then)
+    assert "weight_decay" in now["verdict"]
 
     result.report(stored / "report.html")
     assert "weight_decay" in (stored / "report.html").read_text()
@@ -46,6 +52,14 @@ def test_a_verdict_without_twins_is_marked_and_can_be_renewed_from_its_trials(tm
     assert after.to_dict()["trials"] == before["trials"]
     assert not any(RENEW in text for text in after.warnings)
     assert all(effect["also"] for effect in after.to_dict()["effects"])
+
+
+def test_a_stored_sweep_is_extended_by_name_and_compared(stored):
+    home, before = stored / "regsweep-runs", ended(stored, "finished")
+    new = run_in_process("new", home, start_from="finished", overrides=["params.weight_decay=0"])
+    assert "params.weight_decay" in as_json(stored, "compare", "finished", new.name)["settings"]
+    run_in_process("finished", home, overrides=["search.trials=12"])
+    assert before.items() < ended(stored, "finished").items()
 
 
 def test_a_killed_sweep_resumes_and_repeats_nothing(stored):

@@ -49,7 +49,7 @@ def test_the_verdict_is_on_the_score_that_steered_nothing_and_the_winners_files_
     assert effect["verdict"] == "hurts" and effect["gain"] == pytest.approx(
         -effect["params"]["shrink"]
     )
-    assert result.verdict.startswith("On test_accuracy")
+    assert result.verdict == "Leave out shrink, which hurts on test_accuracy."
     assert (result.files / "best.pt").read_text() == repr((best["x"], float(best["shrink"])))
     assert sorted(each.name for each in result.files.iterdir()) == ["best.pt", "log.txt"]
     assert (tmp_path / "best.pt").read_text() == "mine" and not (tmp_path / "log.txt").exists()
