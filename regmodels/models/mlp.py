@@ -32,8 +32,8 @@ class Mlp(Layered):
         needs=(HIDDEN_UNITS,),
     )
     embedding: str = setting(
-        "Learned features of a table: waves of each number, a vector for each rare level, and a "
-        "scale for each feature",
+        "Learned features of a table: cosines of each number, a vector for each rare level, and "
+        "a scale for each feature",
         default="none",
         role=Role.SHAPE,
         choices=("none", "periodic"),
@@ -42,7 +42,7 @@ class Mlp(Layered):
         listed=False,
     )
     embedding_size: int = setting(
-        "Waves for each number",
+        "Cosines for each number",
         default=4,
         role=Role.SHAPE,
         at_least=0,
@@ -50,7 +50,7 @@ class Mlp(Layered):
         needs=(_EMBEDS,),
     )
     embedding_frequency: float = setting(
-        "How fast the waves are at first, in cycles for each deviation of a number",
+        "The first frequency of the cosines, in cycles for each standard deviation",
         default=0.3,
         role=Role.SHAPE,
         above=0.0,

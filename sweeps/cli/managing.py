@@ -84,7 +84,7 @@ def compare(
 
 
 def sync(name: SweepName, home: HomePath = None, verbose: Verbose = False) -> None:
-    """Bring MLflow up to date: the store in MLFLOW_TRACKING_URI, else the sweep's own."""
+    """Bring MLflow up to date. It writes to MLFLOW_TRACKING_URI, else to the sweep's store."""
     sweep = read_sweep(open_home(home).existing(name))
     if sweep.state == "running":
         raise BadInput(f"the sweep {name!r} is running, and keeps MLflow up to date itself.")

@@ -91,7 +91,7 @@ def export(
 
 
 def rows(name: SweepName, output: Output = None, home: HomePath = None) -> None:
-    """Write each row's part of the split and its held-out prediction, as CSV."""
+    """Write held-out predictions as CSV. Each row also has its part of the split."""
     _write_csv(api.load(name, home).rows, output and _writable(output))
 
 

@@ -106,7 +106,7 @@ def stop(
 def pull(
     name: SweepName, address: Address = None, cluster: Cluster = None, home: HomePath = None
 ) -> None:
-    """Copy a submitted sweep into the home folder and its MLflow store, also while it runs."""
+    """Copy a submitted sweep to this machine, also while it runs."""
     with reached(address, cluster) as remote:
         from sweeps.cluster import transfer
 

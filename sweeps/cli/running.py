@@ -51,7 +51,7 @@ def run(
     start_from: StartFrom = None,
     arm: ArmName = None,
 ) -> None:
-    """Run a sweep, resume it, or extend it with a larger search.trials."""
+    """Run, resume or extend a sweep."""
     asked, found = Asked(source, target, name, sets or (), start_from, arm), open_home(home)
     request = find_request(asked, found)
     try:
@@ -155,7 +155,7 @@ def init(
 
 
 def methods(as_json: AsJson = False, home: UnusedHome = None) -> None:
-    """List every key of `params`, with its meaning, off value and default range."""
+    """List the regularizers and other keys of `params`."""
     from sweeps.report.reference import methods_list, print_methods
 
     if as_json:

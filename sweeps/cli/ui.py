@@ -26,7 +26,7 @@ def ui(
     cluster: Cluster = None,
     home: HomePath = None,
 ) -> None:
-    """Serve MLflow's pages on this machine, and print the link to a sweep's runs."""
+    """Serve MLflow's pages, and print the link to a sweep's runs."""
     if cluster:
         _through_tunnel(name, cluster, free_port(port))
         return

@@ -18,9 +18,7 @@ def restore_lost_files(request: Request, sweep: Snapshot, say: Callable[[str], N
         sweep.description.keeps_model and (lacks_rows or not is_whole(folder.model))
     ):
         _rebuild_model(request, sweep)
-        say(
-            f"Files of the model in {folder.path} were lost, and have been rebuilt from the ledger."
-        )
+        say(f"Files of the model in {folder.path} were lost, and have been written again.")
     if not folder.report.exists():
         from sweeps.report.page import render_report
 

@@ -74,7 +74,7 @@ class MirrorProcess:
                 self._send("finish")
                 if (code := self._process.wait()) not in (0, NOT_MIRRORED):
                     self._warn(
-                        f"the mirror to MLflow ended with status {code}. "
+                        f"the process that writes to MLflow ended with status {code}. "
                         "`regsweep sync --verbose` tries again and shows why."
                     )
         finally:

@@ -261,14 +261,14 @@ def _notes(
         )
     else:
         way = "as the built-in MLP does" if network.chain else "through torch.func"
-        yield f"{code.written} trains stacked, {way}" + (
-            f", but trials that differ in {listing(apart)} share no stack." if apart else "."
+        yield f"{code.written} trains stacked, many networks at once, {way}" + (
+            f". Trials that differ in {listing(apart)} train apart." if apart else "."
         )
     if driven := network.anatomy.driven:
         yield f"dropout sets the rate of the module's own layers {listing(driven, 12)}."
     elif network.anatomy.places:
         yield f"Methods on hidden units act after {listing(network.anatomy.places, 12)}."
     if taken := [key for key, axis in axes.items() if axis.own and key in keys_of(MODULE)]:
-        yield f"It reads {listing(taken)}, which regsweep therefore leaves to it."
+        yield f"It reads {listing(taken)} itself, so regsweep only passes the value."
     if network.drops_units and "dropout" in axes and not axes["dropout"].own:
         yield "The module has dropout of its own, which stays on in every arm, the baseline too."

@@ -95,7 +95,9 @@ def _blocks(path: Path, texts: Iterable[str], delimiter: str) -> Iterator[Block]
         unclosed = [row for grid in grids for row in _unclosed(grid, spans[grid.lines], delimiter)]
         if unclosed or (spans[-1] > 1 and len(unfinished) > limits.LINE_CHARACTERS):
             line = starts[min(unclosed, default=-1)]
-            raise BadInput(f"{path}, line {line}: a quote is not closed. Mend the line's quotes.")
+            raise BadInput(
+                f"{path}, line {line}: a quote is not closed. Correct the line's quotes."
+            )
         yield [Grid(starts[grid.lines], grid.columns) for grid in grids]
 
 

@@ -160,7 +160,7 @@ def _join(label: object, blocks: Iterable[Block], width: int) -> pd.DataFrame:
             line, cells = min(ragged)
             raise BadInput(
                 f"{label}, line {line}: it has {cells} cells, and the table has {width} "
-                "columns. Mend or remove the line, or quote cells that contain the separator. "
+                "columns. Correct or remove the line, or quote cells that have the separator. "
                 "For another separator or start, set data.delimiter or data.skip_rows."
             )
         for grid in filter(len, block):

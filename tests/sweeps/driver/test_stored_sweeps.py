@@ -42,7 +42,7 @@ def test_a_lost_or_damaged_model_is_rebuilt_from_the_ledger(tmp_path, damage):
     request = read_request(copy / "sweep.yaml", name="finished")
     restore_lost_files(request, read_sweep(folder), (said := []).append)
     assert sweeps.load("finished", copy / "home").predict(rows).equals(before)
-    assert "rebuilt" in said[0] and folder.ledger.read_bytes() == ledger
+    assert "written again" in said[0] and folder.ledger.read_bytes() == ledger
 
 
 def test_a_read_only_home_is_listed_shown_reported_and_predicted_from(tmp_path):

@@ -52,7 +52,7 @@ def test_a_method_that_build_reads_is_left_to_it_and_keeps_its_arm(plan):
     (recipe,) = recipes(made)
     assert (
         list(made.spaces) == ["baseline", "dropout", "all"]
-        and "leaves to it" in made.header.notes[-1]
+        and "only passes the value" in made.header.notes[-1]
     )
     assert recipe.arguments == {"lr": 0.1, "dropout": 0.5}
     assert recipe.params["lr"] == 0.1 and "dropout" not in recipe.params
