@@ -16,6 +16,7 @@ from torch.utils.data import Dataset
 LABELS = ["ABBR", "DESC", "ENTY", "HUM", "LOC", "NUM"]
 # Words are hashed, so the model needs no vocabulary. 0 is the padding.
 BUCKETS = 4096
+STEM = 5  # Only so many letters count, so that "invent" and "invented" share a vector.
 OPENING_WORDS = 4
 
 
@@ -43,7 +44,7 @@ def collate(items: list[tuple[str, int]]) -> tuple[torch.Tensor, torch.Tensor]:
     texts = [text.lower().split() for text, _ in items]
     length = max(OPENING_WORDS, *map(len, texts))
     tokens = [
-        [1 + zlib.crc32(word.encode()) % (BUCKETS - 1) for word in words]
+        [1 + zlib.crc32(word[:STEM].encode()) % (BUCKETS - 1) for word in words]
         + [0] * (length - len(words))
         for words in texts
     ]

@@ -111,7 +111,7 @@ def _cheaper(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
         yield Point(
             "Cheaper",
             f"Trial {conclusion.best} alone predicts with {_share(saving)} of the work, and the "
-            f"blend is not clearly better: it leads by {_lead(blend.gain)}. To keep that trial:",
+            f"blend is not clearly better: its gain is {_lead(blend.gain)}. To keep that trial:",
             sweep.start_new("single", "--set", "keep=best"),
         )
 
@@ -140,10 +140,12 @@ def _simpler(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
         less = ""
         if saving >= _WORTH_SAVING:
             less = f" The latter predicts with {_share(saving)} of the work."
+        is_worse = leads[place].interval[1] < 0
+        relation = "does worse than" if is_worse else "is not clearly better than"
         yield Point(
             "Simpler",
-            f"{_used(top, 'Using')} is not clearly better than {_used(result)}: it "
-            f"leads by {_lead(leads[place])}.{less} To use it:",
+            f"{_used(top, 'Using')} {relation} {_used(result)}: the "
+            f"difference is {_lead(leads[place])}.{less} To use it:",
             sweep.start_new(arm.name, "--arm", arm.name),
         )
 

@@ -36,7 +36,9 @@ def wheel(folder):
 
 def test_projects_run_on_a_cluster_that_lacks_their_folders(tmp_path, cluster):
     cluster.start_head(0)
-    cluster.add_node()
+    # With the head's folder in sight, this node would install the requirements over the head's.
+    (nothing := tmp_path / "nothing").mkdir()
+    cluster.add_node(hidden=[nothing])
 
     def remote(*words):
         return regsweep(tmp_path, *words, *cluster.flags, env=cluster.client_env)

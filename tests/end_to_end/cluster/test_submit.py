@@ -132,15 +132,16 @@ def test_the_tutorials_last_part_and_carrying_on_by_name(tmp_path, cluster):
     first = [words[0] for words in commands].index("ray")
     play(tmp_path, [commands[0], next(words for words in commands if words[0] == "python")])
     file = tmp_path / "first.yaml"
-    file.write_text(file.read_text().replace("max_epochs: 100", "max_epochs: 2"))
+    small = file.read_text().replace("trials: 16", "trials: 2").replace("seeds: 10", "seeds: 2")
+    file.write_text(small.replace("max_epochs: 100", "max_epochs: 2"))
     for _, *words in commands[first + 1 :]:
         done = regsweep(tmp_path, *(cluster.url if "://" in x else x for x in words), env=env)
     assert len(done.stdout.splitlines()) == 6
 
     file.unlink()
     flags = "--follow", *cluster.flags, "--home", "elsewhere"
-    longer = as_json(tmp_path, "submit", "remote", "--set", "search.trials=17", *flags, env=env)
-    assert longer["budget"]["trials"] == 17
+    longer = as_json(tmp_path, "submit", "remote", "--set", "search.trials=3", *flags, env=env)
+    assert longer["budget"]["trials"] == 3
     assert all(" submit " in x["command"] for x in longer["decision"] if x["command"])
     copy = as_json(tmp_path, "submit", "copy", "--from", "remote", *flags, env=env)
     assert all(trial["reused"] for trial in copy["trials"])

@@ -1,5 +1,7 @@
 """Sweeps that are cut by time, extended, changed or large."""
 
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +9,8 @@ import pytest
 import sweeps
 from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import read_sweep
+from sweeps.search.waves import wave_sizes
+from sweeps.spec.schema import SearchSpec
 from tests.end_to_end.commands import as_json, outcome, regsweep
 
 pytestmark = pytest.mark.faults
@@ -19,11 +23,8 @@ def test_a_time_limit_cuts_all_arms_alike_and_equals_a_run_of_that_count(tmp_pat
     )
     cut = as_json(tmp_path, "run", "s.yaml", "--set", "search.time_limit=20s")
     count = cut["budget"]["trials"]
-    assert (
-        cut["budget"]["cut"]
-        and cut["verdict"]
-        and count in (8, 16, 32, 48, 80, *range(112, 9999, 64))
-    )
+    ends = itertools.accumulate(itertools.islice(wave_sizes(SearchSpec(), small=True), 500))
+    assert cut["budget"]["cut"] and cut["verdict"] and count in ends
     assert set(pd.DataFrame(cut["trials"]).arm.value_counts()) == {count}
     again = as_json(tmp_path, "run", "s.yaml", "--set", "search.time_limit=20s")
     assert again == cut and cut["test_scorings"] == 1

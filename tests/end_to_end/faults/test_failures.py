@@ -5,31 +5,10 @@ import subprocess
 import pytest
 
 from tests.end_to_end.commands import as_json, ended, mlflow_runs, outcome, regsweep
+from tests.end_to_end.faults.injection import with_fault
 
 pytestmark = pytest.mark.faults
 RUN = ("run", "project/sweep.yaml")
-
-FAULT = """\
-import os, sys
-
-if "default_worker.py" in " ".join(sys.orig_argv):
-    from sweeps.backends.networks import worker
-
-    def fit(data, recipes, *rest, real=worker.fit_together):
-        fits = real(data, recipes, *rest)
-        for dropout in (recipe.params["dropout"] for recipe, _ in recipes):
-            {}
-        return fits
-
-    worker.fit_together = fit
-"""
-
-
-def with_fault(folder, statement):
-    """An environment in which workers run `statement` after training each recipe."""
-    (folder / "fault").mkdir()
-    (folder / "fault/sitecustomize.py").write_text(FAULT.format(statement))
-    return {"PYTHONPATH": str(folder / "fault")}
 
 
 def test_a_trial_that_raises_or_crashes_fails_alone_and_is_never_ranked(tmp_path):

@@ -23,15 +23,18 @@ from tests.end_to_end.commands import (
     start,
     wait_for,
 )
+from tests.end_to_end.faults.injection import slowed
 
 pytestmark = pytest.mark.faults
 RUN = ("run", "project/sweep.yaml")
 
 
 def test_two_ctrl_cs_and_a_moved_home_lose_nothing_and_repeat_no_metric(project, plain):
+    env = slowed(project)
     for _ in range(2):
-        before, driver = len(ended(project)), start(project, *RUN)
+        before, driver = len(ended(project)), start(project, *RUN, env=env)
         wait_for(lambda before=before: len(ended(project)) > before)
+        wait_for((project / "regsweep-runs/sweeps/churn/mlflow.json").exists)
         started = descendants(driver)
         driver.send_signal(signal.SIGINT)
         said = finish(driver, status=130).stderr
@@ -76,7 +79,7 @@ def test_a_killed_worker_and_a_second_driver_change_nothing(project, plain):
                     return True
         return False
 
-    driver = start(project, *RUN)
+    driver = start(project, *RUN, env=slowed(project))
     wait_for(lambda: (project / "regsweep-runs/sweeps/churn/ledger.sqlite").exists())
     assert as_json(project, "show", "churn")["state"] == "running"
     second = start(project, *RUN)
