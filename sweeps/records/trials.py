@@ -31,6 +31,12 @@ class Curves(Record):
     validation_loss: list[float]
     kept_epoch: float
 
+    @property
+    def steps(self) -> list[int]:
+        """Whole numbers for MLflow and Optuna: epochs, or thousandths where one has a fraction."""
+        scale = 1000 if any(epoch % 1 for epoch in self.epochs) else 1
+        return [round(scale * epoch) for epoch in self.epochs]
+
 
 class Measures(Record):
     """What some methods aim at besides the score. Each is measured if the sweep names them."""

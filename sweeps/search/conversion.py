@@ -41,8 +41,7 @@ def _frozen(header: Header, trial: Trial) -> FrozenTrial:
     outcome, swept = trial.outcome, list(_params(header, trial))
     curve: dict[int, float] = dict(outcome.series.get(header.goal.metric, ()))
     if outcome.curves:
-        epochs = map(round, outcome.curves.epochs)
-        curve = dict(zip(epochs, outcome.curves.validation_loss, strict=True))
+        curve = dict(zip(outcome.curves.steps, outcome.curves.validation_loss, strict=True))
     complete = trial.state == "complete"
     frozen = create_trial(
         state=_STATES.get(trial.state, TrialState.FAIL),

@@ -206,13 +206,14 @@ def saved_view(header: Header, run_id: str) -> str:
 
 
 def _curve_points(curves: Curves | None) -> list[tuple[str, float, int]]:
-    """Thin the curves for MLflow, with epochs as steps. The kept epoch is always among them."""
+    """Thin the curves for MLflow. The kept epoch is always among them."""
     if not curves or not curves.epochs:
         return []
     last = len(curves.epochs) - 1
     spaced = [round(last * point / (CURVE_POINTS - 2)) for point in range(CURVE_POINTS - 1)]
     kept = [place for place, epoch in enumerate(curves.epochs) if epoch == curves.kept_epoch]
-    by_step = {round(curves.epochs[place]): place for place in [*spaced, *kept]}
+    steps = curves.steps
+    by_step = {steps[place]: place for place in [*spaced, *kept]}
     lines = {"curve/train_loss": curves.train_loss, "curve/val_loss": curves.validation_loss}
     return [
         (key, losses[place], step)

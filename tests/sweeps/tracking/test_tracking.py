@@ -2,7 +2,9 @@ import pytest
 
 from sweeps import BadInput
 from sweeps.ledger.home import Home
+from sweeps.records import Curves
 from sweeps.spec.request import read_request
+from sweeps.tracking.runs import _curve_points
 from sweeps.tracking.store import Store
 
 
@@ -34,3 +36,11 @@ def test_a_refused_uri_is_quoted_without_its_password():
     with pytest.raises(BadInput) as refused:
         read_request({"data": "wine", "tracking": "http://me:hush@localhost:5"})
     assert "hush" not in str(refused.value) and "localhost:5" in str(refused.value)
+
+
+@pytest.mark.parametrize(
+    ("epochs", "steps"), [([1, 2, 3], [1, 2, 3]), ([0.6, 1, 1.4], [600, 1000, 1400])]
+)
+def test_each_point_of_a_curve_has_a_step_of_its_own(epochs, steps):
+    curves = Curves(epochs=epochs, train_loss=[3, 2, 1], validation_loss=[3, 2, 1], kept_epoch=1)
+    assert [step for name, _, step in _curve_points(curves) if name == "curve/val_loss"] == steps
