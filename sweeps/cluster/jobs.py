@@ -107,7 +107,8 @@ class Jobs:
 
     def chunks(self, node: str, name: str) -> Iterator[bytes]:
         """Yield the bytes of a file in a node's log folder."""
-        with self._explaining_errors(), stream_log_file(self._client, node, name) as reply:
+        timeout = _timeout("/api/v0/logs/file")
+        with self._explaining_errors(), stream_log_file(self._client, node, name, timeout) as reply:
             reply.raise_for_status()
             yield from reply.iter_content(1 << 20)
 

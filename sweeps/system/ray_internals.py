@@ -175,13 +175,18 @@ def connect_job_client(
     return client, client._server_ray_version
 
 
-def stream_log_file(client: Any, node: str, name: str) -> Any:
+def stream_log_file(client: Any, node: str, name: str, timeout: tuple[float, float]) -> Any:
     """Request a file of a node's log folder, and return the response to be read as bytes.
 
-    Ray's own `get_log` decodes the file as text, and takes no time-out between its chunks.
+    Ray's own `get_log` decodes the file as text, and takes no time-out between its chunks. The
+    client's `_do_request` reads the whole response into memory.
     """
+    import requests
+
     wanted = {"node_id": node, "filename": name, "lines": -1, "timeout": 24 * 3600}
-    return client._do_request("GET", "/api/v0/logs/file", params=wanted, stream=True)
+    login = {"headers": client._headers, "cookies": client._cookies, "verify": client._verify}
+    url = f"{client._address}/api/v0/logs/file"
+    return requests.get(url, wanted, stream=True, timeout=timeout, **login)
 
 
 def living_nodes(client: Any) -> list[str]:

@@ -1,6 +1,8 @@
 """These tests fail when a private name of Ray changes. None of them starts a cluster."""
 
+import http.server
 import inspect
+import json
 import signal
 import socket
 import subprocess
@@ -96,6 +98,24 @@ def test_the_job_client_gives_up_on_a_server_that_never_answers(monkeypatch):
                 address, lambda _: (0.1, 0.1), headers={"authorization": "Bearer none"}
             )
         closing.cancel()
+
+
+def test_a_log_file_is_requested_with_the_token_and_is_not_read_ahead(monkeypatch):
+    class Head(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            body = {"version": "4", "ray_version": ray.__version__, **self.headers}
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(json.dumps(body).encode())
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Head) as head:
+        threading.Thread(target=head.serve_forever, daemon=True).start()
+        monkeypatch.setenv("RAY_API_SERVER_ADDRESS", url := f"http://127.0.0.1:{head.server_port}")
+        token = {"authorization": "Bearer secret"}
+        client, _ = ray_internals.connect_job_client(url, lambda _: (30, 30), headers=token)
+        with ray_internals.stream_log_file(client, "node", "file", (30, 30)) as reply:
+            assert reply.raw.tell() == 0 and "Bearer secret" in reply.text
+        head.shutdown()
 
 
 def test_a_cluster_file_gets_rays_defaults_and_checks():
