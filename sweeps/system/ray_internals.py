@@ -183,7 +183,7 @@ def stream_log_file(client: Any, node: str, name: str, timeout: tuple[float, flo
     """
     import requests
 
-    wanted = {"node_id": node, "filename": name, "lines": -1, "timeout": 24 * 3600}
+    wanted = {"node_id": node, "filename": name, "lines": "-1", "timeout": str(24 * 3600)}
     login = {"headers": client._headers, "cookies": client._cookies, "verify": client._verify}
     url = f"{client._address}/api/v0/logs/file"
     return requests.get(url, wanted, stream=True, timeout=timeout, **login)
