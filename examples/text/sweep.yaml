@@ -8,7 +8,7 @@ data:
   split: {validation: 0.1}
 model: project.py:build
 params:
-  size: 12
+  size: 24
   batch_size: 32
   max_epochs: 8
   schedule: cosine
