@@ -34,7 +34,8 @@ def plain_trials(points: list[dict]) -> list[float]:
     train, validation = random_split(project.load()["train"], [0.9, 0.1])
     held_out = project.collate(list(validation))
 
-    def trained(params: dict) -> torch.nn.Module:
+    def objective(trial: optuna.Trial) -> float:
+        params = trial.user_attrs
         model = project.build(params, None, len(project.LABELS))
         for layer in (x for x in model.modules() if isinstance(x, torch.nn.Dropout)):
             layer.p = params["dropout"]
@@ -49,18 +50,9 @@ def plain_trials(points: list[dict]) -> list[float]:
                 F.cross_entropy(model(x), y, label_smoothing=params["label_smoothing"]).backward()
                 optimizer.step()
                 schedule.step()
-            loss_of([model])
-        return model
-
-    @torch.no_grad()
-    def loss_of(models: list[torch.nn.Module]) -> float:
-        x, y = held_out
-        mean = torch.stack([model.eval()(x).softmax(1) for model in models]).mean(0)
-        return F.nll_loss(mean.log(), y).item()
-
-    def objective(trial: optuna.Trial) -> float:
-        params = trial.user_attrs
-        return loss_of([trained(params) for _ in range(params["ensemble_size"])])
+            with torch.no_grad():
+                loss = F.cross_entropy(model.eval()(held_out[0]), held_out[1]).item()
+        return loss
 
     study = optuna.create_study()
     for params in points:

@@ -15,6 +15,5 @@ params:
   lr: {min: 3e-3, max: 2e-2, log: true}
   dropout: {min: 0, max: 0.5}   # It sets the rate of the module's own nn.Dropout layers.
   label_smoothing: {min: 0, max: 0.2}
-  ensemble_size: [1, 4]
 search: {trials: 8}
 compare: {seeds: 5}
