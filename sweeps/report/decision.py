@@ -140,11 +140,13 @@ def _simpler(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
         less = ""
         if saving >= _WORTH_SAVING:
             less = f" The latter predicts with {_share(saving)} of the work."
+        # The kept blend may well be better than both.
+        opening = "Without a blend, using" if conclusion.blend else "Using"
         is_worse = leads[place].interval[1] < 0
         relation = "does worse than" if is_worse else "is not clearly better than"
         yield Point(
             "Simpler",
-            f"{_used(top, 'Using')} {relation} {_used(result)}: the "
+            f"{_used(top, opening)} {relation} {_used(result)}: the "
             f"difference is {_lead(leads[place])}.{less} To use it:",
             sweep.start_new(arm.name, "--arm", arm.name),
         )
