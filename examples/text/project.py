@@ -5,6 +5,7 @@ in the TREC questions of Li and Roth (2002). Name the file in the variable QUEST
 """
 
 import csv
+import itertools
 import os
 import zlib
 from pathlib import Path
@@ -15,9 +16,8 @@ from torch.utils.data import Dataset
 
 LABELS = ["ABBR", "DESC", "ENTY", "HUM", "LOC", "NUM"]
 # Words are hashed, so the model needs no vocabulary. 0 is the padding.
-BUCKETS = 4096
+BUCKETS = 8192
 STEM = 5  # Only so many letters count, so that "invent" and "invented" share a vector.
-OPENING_WORDS = 4
 
 
 class Questions(Dataset):
@@ -39,36 +39,33 @@ def load() -> dict[str, Dataset]:
     return {"train": Questions(rows[:-test]), "test": Questions(rows[-test:])}
 
 
+def features(text: str) -> list[int]:
+    """Hash each word. A question's opening says most, so it also counts by place and in pairs."""
+    words = [word[:STEM] for word in text.lower().split()]
+    placed = [f"{place} {word}" for place, word in enumerate(words[:2])]
+    pairs = [" ".join(pair) for pair in itertools.pairwise(words[:4])]
+    return [1 + zlib.crc32(x.encode()) % (BUCKETS - 1) for x in (*words, *placed, *pairs)]
+
+
 def collate(items: list[tuple[str, int]]) -> tuple[torch.Tensor, torch.Tensor]:
     """Pad each batch to its longest question."""
-    texts = [text.lower().split() for text, _ in items]
-    length = max(OPENING_WORDS, *map(len, texts))
-    tokens = [
-        [1 + zlib.crc32(word[:STEM].encode()) % (BUCKETS - 1) for word in words]
-        + [0] * (length - len(words))
-        for words in texts
-    ]
+    hashed = [features(text) for text, _ in items]
+    length = max(1, *map(len, hashed))
+    tokens = [own + [0] * (length - len(own)) for own in hashed]
     return torch.tensor(tokens), torch.tensor([label for _, label in items])
 
 
 class Classifier(nn.Module):
-    """Sees the opening words in their places, and all words as a bag."""
+    """Adds up a vector for each feature, and classifies the sum."""
 
     def __init__(self, size: int, classes: int) -> None:
         super().__init__()
         self.words = nn.Embedding(BUCKETS, size)
-        nn.init.normal_(self.words.weight, std=0.05)
-        self.head = nn.Sequential(
-            nn.Dropout(0.3),
-            nn.Linear((OPENING_WORDS + 1) * size, 64),
-            nn.ReLU(),
-            nn.Dropout(0.3),
-            nn.Linear(64, classes),
-        )
+        nn.init.normal_(self.words.weight, std=0.01)
+        self.head = nn.Sequential(nn.Dropout(0.1), nn.Linear(size, classes))
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
-        vectors = self.words(tokens) * (tokens > 0).unsqueeze(-1)
-        return self.head(torch.cat([vectors[:, :OPENING_WORDS].flatten(1), vectors.sum(1)], 1))
+        return self.head((self.words(tokens) * (tokens > 0).unsqueeze(-1)).sum(1))
 
 
 def build(params: dict, input_shape: None, outputs: int) -> nn.Module:

@@ -8,12 +8,12 @@ data:
   split: {validation: 0.1}
 model: project.py:build
 params:
-  size: 24
+  size: 8
   batch_size: 32
-  max_epochs: 8
+  max_epochs: 5
   schedule: cosine
-  lr: {min: 3e-3, max: 2e-2, log: true}
-  dropout: {min: 0, max: 0.5}   # It sets the rate of the module's own nn.Dropout layers.
+  lr: {min: 2e-3, max: 2e-2, log: true}
+  dropout: {min: 0, max: 0.5}   # It sets the rate of the module's own nn.Dropout.
   label_smoothing: {min: 0, max: 0.2}
 search: {trials: 8}
 compare: {seeds: 5}

@@ -78,7 +78,7 @@ def test_the_text_example_gives_a_verdict_and_predicts_items_in_every_form(tmp_p
     file = example("text", tmp_path)
     result = run_in_process(file, tmp_path / "home", overrides=SMALL, report=True)
     assert result.best.test["accuracy"] > 0.9 and len(result.effects) == 4
-    assert any("own layers head.0, head.3" in note for note in result.to_dict()["notes"])
+    assert any("own layers head.0" in note for note in result.to_dict()["notes"])
     (file.parent / "questions.csv").unlink()
     pd.DataFrame({"text": QUESTIONS, "id": range(6)}).to_csv(tmp_path / "new.csv", index=False)
     expected = result.predict(QUESTIONS)
