@@ -100,6 +100,8 @@ def _to_ship(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
     )
     if (score := conclusion.test.get(header.judged.metric)) is not None:
         text += f" Its {words.tested} is {score_text(score)}."
+    if best.arm == ALL.name and not conclusion.blend and len(header.design.methods) > 1:
+        text += " It is the best combination, where the verdict is on each method alone."
     yield Point("Ship", text)
 
 
