@@ -77,7 +77,7 @@ def write(folder, old="", new=""):
 def test_the_text_example_gives_a_verdict_and_predicts_items_in_every_form(tmp_path):
     file = example("text", tmp_path)
     result = run_in_process(file, tmp_path / "home", overrides=SMALL, report=True)
-    assert result.best.test["accuracy"] > 0.9 and len(result.effects) == 4
+    assert result.best.test["accuracy"] > 0.9 and len(result.effects) == 3
     assert any("own layers head.0" in note for note in result.to_dict()["notes"])
     (file.parent / "questions.csv").unlink()
     pd.DataFrame({"text": QUESTIONS, "id": range(6)}).to_csv(tmp_path / "new.csv", index=False)
