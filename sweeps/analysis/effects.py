@@ -11,9 +11,9 @@ from typing import Literal
 
 from sweeps.analysis.estimates import Estimate
 from sweeps.records import Difference, Direction, Gain, Narrowing
+from sweeps.spec.limits import FRESH_SEEDS
 
 CONFIDENCE = 0.95
-_MOST_SEEDS = 1000
 
 
 @dataclass(frozen=True)
@@ -81,7 +81,7 @@ class Judge:
         from_seeds = parts.get("seeds", 0)
         if from_seeds and (room := allowed - (evidence.winners.variance - from_seeds)) > 0:
             seeds = _rounded_up(max(self.seeds * from_seeds / room, self.seeds + 1))
-            if seeds <= _MOST_SEEDS or self.rows is None:
+            if seeds <= FRESH_SEEDS or self.rows is None:
                 return {"seeds": seeds}
         return {"rows": _rounded_up(self.rows / shrink**2)} if self.rows else {}
 

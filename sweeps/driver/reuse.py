@@ -13,8 +13,6 @@ from sweeps.spec.space import Space
 from sweeps.stages.reusable import training_key
 from sweeps.usercode.bundle import changed_files
 
-_OF_POSITIVES = {"average_precision", "f1"}
-
 
 def with_reuse(header: Header, old: Snapshot, spaces: Mapping[str, Space]) -> Header:
     """Record in a new sweep's header what it reuses, or why it cannot."""
@@ -47,8 +45,8 @@ def _obstacles(old: Header, new: Header) -> Iterator[tuple[str, object]]:
     yield "`dropout` acts on other layers", then.drives_dropout != now.drives_dropout
     rotations = {spec.compare.rotate for spec in (before, after) if spec.compare}
     yield "the verdict scores other rows", len(rotations) > 1 or before.splits != after.splits
-    thresholds = {_OF_POSITIVES.isdisjoint(spec.search.metric) for spec in (before, after)}
-    yield "other metrics are scored", len(thresholds) > 1 or then.attack != now.attack
+    thresholds_differ = before.search.by_positives != after.search.by_positives
+    yield "other metrics are scored", thresholds_differ or then.attack != now.attack
 
 
 def _data(header: Header, spec: SweepSpec) -> Any:

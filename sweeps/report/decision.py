@@ -9,10 +9,10 @@ from sweeps.records import ALL, BASELINE, ArmResult, Conclusion, Difference, Hea
 from sweeps.records.wording import score_text, settings_text
 from sweeps.report.kept_model import beaten
 from sweeps.report.verdict import gain_cells
+from sweeps.spec.limits import FRESH_SEEDS
 
 _MOST_NAMED = 5
 _WORTH_SAVING = 1.5  # The least factor on a cost.
-_MOST_SEEDS = 1000
 
 
 @dataclass(frozen=True)
@@ -161,7 +161,7 @@ def _to_settle(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
         if result.effect and result.effect.word == "unclear" and not conclusion.outdated
     }
     seeds = {
-        name: x["seeds"] for name, x in unclear.items() if 0 < x.get("seeds", 0) <= _MOST_SEEDS
+        name: x["seeds"] for name, x in unclear.items() if 0 < x.get("seeds", 0) <= FRESH_SEEDS
     }
     if seeds:
         most = max(seeds.values())

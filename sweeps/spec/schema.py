@@ -19,6 +19,7 @@ from pydantic import (
 
 from sweeps.errors import BadKey, listing, suggestion
 from sweeps.records import MARGIN, VALUE, Direction, TaskName
+from sweeps.spec.limits import FRESH_SEEDS
 from sweeps.spec.paths import is_uri
 
 MAX_NAME_BYTES = 100
@@ -198,6 +199,11 @@ class SearchSpec(Section):
         return bool(self.prune) or self.sampler in LEARNING_SAMPLERS
 
     @property
+    def by_positives(self) -> bool:
+        """Whether a metric is about finding a positive class, which gives the model a threshold."""
+        return not {"average_precision", "f1"}.isdisjoint(self.metric)
+
+    @property
     def budget(self) -> int | None:
         """The trials for each arm. None is the whole grid, or as many as there is time for."""
         unlimited = self.sampler == "grid" or self.time_limit
@@ -205,7 +211,7 @@ class SearchSpec(Section):
 
 
 class CompareSpec(Section):
-    seeds: Annotated[int, Field(ge=2, le=1000, strict=True)] = 10
+    seeds: Annotated[int, Field(ge=2, le=FRESH_SEEDS, strict=True)] = 10
     leave_one_out: bool = False
     splits: Annotated[int, Field(ge=1, le=100, strict=True)] = 1
     margin: Annotated[float, Field(ge=0, lt=1)] = MARGIN

@@ -7,7 +7,6 @@ from sweeps.records import BlendPlan, Header
 from sweeps.spec.presets import presets
 from sweeps.spec.schema import SweepSpec
 
-_OF_POSITIVES = {"average_precision", "f1"}
 _TRIALS_ALONE = 6
 _TRIALS_BESIDE_PRESETS = 2
 
@@ -21,7 +20,7 @@ def uses_of(spec: SweepSpec, recorded: Header | None) -> Uses:
         splits=spec.splits,
         rotate=bool(spec.compare and spec.compare.rotate),
         blends=bool(recorded.design.blend) if recorded else _blends(spec),
-        by_positives=not _OF_POSITIVES.isdisjoint(spec.search.metric),
+        by_positives=spec.search.by_positives,
         many_levels=exact_labels and spec.model == "mlp" and embedding == "periodic",
         exact_labels=exact_labels,
     )
