@@ -39,6 +39,18 @@ def end_idle_workers(tune_controller: Any, most: int) -> None:
             controller._remove_actor(actor)
 
 
+def release_results(tune_controller: Any) -> None:
+    """Let Ray's object store free the results that Tune has read.
+
+    Tune keeps a reference to each until its trial ends, so every checkpoint of a long pack would
+    stay in memory.
+    """
+    manager = tune_controller._tune_controller._actor_manager
+    awaited = manager._actor_task_events.get_futures()
+    for futures in manager._tracked_actors_to_task_futures.values():
+        futures.intersection_update(awaited)
+
+
 class _ReuseUnlessStarted:
     """Gives a trial an idle worker only if no worker of its own has been started.
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from ray.tune.schedulers import FIFOScheduler
 
-from sweeps.system.ray_internals import end_idle_workers, keep_workers
+from sweeps.system.ray_internals import end_idle_workers, keep_workers, release_results
 
 
 class KeepWorkers(FIFOScheduler):
@@ -13,6 +13,10 @@ class KeepWorkers(FIFOScheduler):
     def on_trial_add(self, tune_controller: Any, trial: Any) -> None:
         keep_workers(tune_controller, trial)
         self._controller = tune_controller
+
+    def on_trial_result(self, tune_controller: Any, trial: Any, result: dict[str, Any]) -> str:
+        release_results(tune_controller)
+        return self.CONTINUE
 
     def keep_at_most(self, workers: int) -> None:
         """End the idle workers beyond this many in all, so that another sweep gets their room."""

@@ -1,6 +1,7 @@
 """What holds for every executor. Whole sweeps are compared in `tests/end_to_end`."""
 
 import pytest
+from ray._private import worker
 
 from regmodels import Recipe
 from sweeps import SweepFailed
@@ -53,3 +54,18 @@ def test_each_pack_returns_once_with_its_own_result_and_the_drivers_error_comes_
         with pytest.raises(SweepFailed, match="the disk is full"):
             executor.run(packs := Rounds(6, fail_at=2))
         assert packs.asked == 2
+
+
+def test_ray_keeps_no_checkpoint_that_the_driver_has_read():
+    class Long(Rounds):
+        def next_pack(self):
+            return super().next_pack() and Pack([1], [Recipe({"max_epochs": 40})], save_every=0)
+
+        def note(self, pack, interim):
+            held.append(len(worker.global_worker.core_worker.get_all_reference_counts()))
+
+    plan, held = make_plan(read_request({"data": "wine", "resources": {"gpus": 0}})), []
+    with (executor := EXECUTORS["ray_tune"](plan)).started():
+        executor.share(plan.trainer.hand_over())
+        executor.run(Long(1))
+    assert len(held) >= 40 and held[-1] <= held[2]

@@ -20,7 +20,7 @@ from sweeps.spec.yaml_text import parse_yaml
 from sweeps.system import ray_internals
 
 
-def test_tunes_controller_has_what_keep_workers_uses():
+def test_tunes_controller_has_what_keeping_and_ending_workers_use():
     from ray.air.execution._internal.actor_manager import RayActorManager
     from ray.tune.execution.tune_controller import TrialRunnerWrapper, TuneController
     from ray.tune.utils.object_cache import _ObjectCache
@@ -36,6 +36,8 @@ def test_tunes_controller_has_what_keep_workers_uses():
         assert use in source
     assert "by" in inspect.signature(_ObjectCache.increase_max).parameters
     assert callable(RayActorManager.is_actor_started)
+    assert callable(TuneController._remove_actor) and "self._actor_to_trial" in source
+    assert {"_cached_objects", "num_cached_objects", "pop_cached_object"} <= {*dir(_ObjectCache())}
     assert "self._tune_controller = " in inspect.getsource(TrialRunnerWrapper)
 
 
@@ -124,6 +126,18 @@ def test_a_cluster_file_gets_rays_defaults_and_checks():
     assert "cluster_synced_files" in ray_internals.validated_cluster_config(written)
     with pytest.raises(ValueError, match="head_node_type"):
         ray_internals.validated_cluster_config(written | {"head_node_type": "nope"})
+
+
+def test_only_a_running_head_that_would_be_replaced_is_refused(monkeypatch):
+    from ray.autoscaler._private import commands
+
+    assert "_should_create_new_head(" in inspect.getsource(commands.get_or_create_head_node)
+    refusals = []
+    for head, is_outdated in (None, True), ("head", False), ("head", True):
+        monkeypatch.setattr(commands, "_should_create_new_head", lambda *_, x=is_outdated: x)
+        with ray_internals.guarding_head(lambda head=head: refusals.append(head)):
+            assert commands._should_create_new_head(head, "hash") == is_outdated
+    assert refusals == ["head"]
 
 
 def test_importing_the_module_does_not_import_ray():
