@@ -47,23 +47,27 @@ class LayerwiseDecay(Regularizer):
         source="Howard and Ruder, 2018",
         by_name_only=True,
     )
-    taken_back: Tensor = state()
+    taken_back: Tensor = state()  # [members, slots]
     before: Tensor = state()
+    sizes: list[int] = state()  # of the slots, and then of the padding
 
     def start(self, setup: Setup, rng: Rng) -> Self:
-        taken_back = torch.zeros_like(setup.weights)
-        views, top = setup.layout.views(taken_back), max(s.depth for s in setup.layout.slots)
-        for slot in setup.layout.slots:
-            share = 1 - self.layer_lr_decay ** (top - slot.depth)
-            views[slot.name].view(len(share), -1).copy_(share[:, None])
-        return replace(self, taken_back=taken_back, before=setup.weights.clone())
+        layout, top = setup.layout, max(slot.depth for slot in setup.layout.slots)
+        shares = [1 - self.layer_lr_decay ** (top - slot.depth) for slot in layout.slots]
+        sizes = [*(slot.size for slot in layout.slots), layout.size - layout.used]
+        return replace(
+            self, taken_back=torch.stack(shares, 1), before=setup.weights.clone(), sizes=sizes
+        )
 
     def decay(self, w: Tensor, update: Update) -> Tensor:
         self.before.copy_(w)
         return w
 
     def project(self, w: Tensor, update: Update) -> Tensor:
-        return w.addcmul_(self.before.sub_(w), self.taken_back)
+        slots = (x.split(self.sizes, 1) for x in (w, self.before.sub_(w)))
+        for own, undoing, share in zip(*slots, self.taken_back.split(1, 1), strict=False):
+            own.addcmul_(undoing, share)
+        return w
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,8 +1,8 @@
-"""Turns the state of a training into bytes and back, without a pickle."""
+"""Writes the state of a training and reads it back, without a pickle."""
 
 import io
 import json
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 import torch
@@ -13,7 +13,7 @@ _COLLECTIONS: dict[str, Any] = {kind.__name__: kind for kind in (list, tuple, se
 _RECORDS: dict[str, Any] = {kind.__name__: kind for kind in (Checkpoint, TrainingResult)}
 
 
-def to_bytes(state: Any) -> bytes:
+def save(state: Any, file: IO[bytes]) -> None:
     """Write a NumPy archive, whose first array is JSON that refers to the others by number."""
     arrays: list[Any] = [None]
 
@@ -28,8 +28,7 @@ def to_bytes(state: Any) -> bytes:
         return ["value", x.item() if isinstance(x, np.generic) else x]
 
     arrays[0] = np.frombuffer(json.dumps(tagged(state)).encode(), np.uint8)
-    np.savez(stored := io.BytesIO(), *arrays, allow_pickle=False)
-    return stored.getvalue()
+    np.savez(file, *arrays, allow_pickle=False)
 
 
 def from_bytes(stored: bytes, device: torch.device) -> Any:

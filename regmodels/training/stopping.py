@@ -68,7 +68,8 @@ class Stopper:
         self._last_step = np.array([min(member.last_step or steps, steps) for member in members])
         self.last_steps = set(self._last_step.tolist())
         self._target_loss = np.array([member.target_loss for member in members])
-        self._best_weights = weights.clone()
+        # Without a patience the last weights are kept, so no copy of the best is needed.
+        self._best_weights = weights.clone() if np.isfinite(self._limits).any() else None
         self._best_loss = np.full(len(weights), np.inf)
         self._best = np.zeros(len(weights), dtype=int)
         self._evaluation = -1
@@ -82,7 +83,8 @@ class Stopper:
         improved = np.flatnonzero(loss < self._best_loss[ids])
         self._best_loss[ids[improved]] = loss[improved]
         self._best[ids[improved]] = self._evaluation
-        self._best_weights[ids[improved]] = weights[improved]
+        if self._best_weights is not None:
+            self._best_weights[ids[improved]] = weights[improved]
 
         diverged = ~np.isfinite(loss)
         over = diverged | (done >= self._last_step[ids]) | (loss < self._target_loss[ids])
@@ -129,7 +131,7 @@ class Stopper:
         now = self._evaluation
         if weights is None:
             return Checkpoint(None, now, now)
-        if patience is None:
+        if patience is None or self._best_weights is None:
             return Checkpoint(weights.clone(), now, now)
         return Checkpoint(self._best_weights[member].clone(), int(self._best[member]), now)
 

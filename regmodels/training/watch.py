@@ -2,30 +2,34 @@
 
 import contextlib
 import contextvars
+import functools
 import time
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import IO, Any
 
 import torch
 
 from regmodels.training.assembly import History
 from regmodels.training.halving import Halving
 from regmodels.training.member import TrainingResult
-from regmodels.training.saving import from_bytes, to_bytes
+from regmodels.training.saving import from_bytes, save
 
 _SECONDS_BETWEEN_CURVES = 10
+
+Save = Callable[[IO[bytes]], None]
 
 
 class Watch:
     """Follows the stacks that train within `watching`, which must be the same after a restart.
 
-    `tell` gets the curves of some recipes, by their numbers, and every so many seconds also what to
-    pass as `saved` in order to go on from there. Until its time has come, a watch costs nothing.
+    `tell` gets the curves of some recipes, by their numbers, and every so many seconds also a
+    function to call at once. That writes to a file what to pass as `saved` in order to go on from
+    there. Until its time has come, a watch costs nothing.
     """
 
     def __init__(
         self,
-        tell: Callable[[dict[int, History], bytes | None], None],
+        tell: Callable[[dict[int, History], Save | None], None],
         save_every: float,
         saved: bytes | None = None,
         device: torch.device | str = "cpu",
@@ -52,7 +56,8 @@ class Watch:
         saves = (now := time.monotonic()) - self._saved >= self._save_every
         if saves or now - self._told >= _SECONDS_BETWEEN_CURVES:
             pruning = {k: x for k, x in self._pruning.items() if k in ("scores", "pruned")}
-            self._tell(curves(), to_bytes([self._finished, state(), pruning]) if saves else None)
+            whole = [self._finished, state(), pruning]
+            self._tell(curves(), functools.partial(save, whole) if saves else None)
             self._told = time.monotonic()
             self._saved = self._told if saves else self._saved
 

@@ -17,11 +17,20 @@ Purpose = Literal["search", "final", "confirm", "keep", "blend", "retrain"]
 
 
 @dataclass(frozen=True)
+class Piece:
+    """A part of a checkpoint, which travels in pieces so that no process holds a copy of it all."""
+
+    start: int
+    content: bytes = field(repr=False)
+    is_last: bool
+
+
+@dataclass(frozen=True)
 class Interim:
     """What a long pack sends while it runs."""
 
     outcomes: Mapping[int, Outcome]  # Pending ones with their curves so far, by place in the pack.
-    saved: bytes | None = None  # A checkpoint, from which the pack can go on.
+    piece: Piece | None = None
 
 
 def _unheard(interim: Interim) -> None:

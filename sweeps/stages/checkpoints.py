@@ -7,7 +7,7 @@ from pathlib import Path
 from sweeps import __version__
 from sweeps.backends.packs import Interim, Pack
 from sweeps.ledger.database import Ledger
-from sweeps.system.files import write_whole
+from sweeps.system.files import write_piece
 
 SECONDS_BETWEEN = 180
 
@@ -35,8 +35,8 @@ class Checkpoints:
         return replace(pack, saved=saved, save_every=self._every)
 
     def note(self, pack: Pack, interim: Interim) -> None:
-        if interim.saved:
-            write_whole(self._file(pack), interim.saved)
+        if piece := interim.piece:
+            write_piece(self._file(pack), piece.start, piece.content, piece.is_last)
         outcomes = {pack.numbers[place]: own for place, own in interim.outcomes.items()}
         self._ledger.note_curves(
             "trials" if pack.purpose == "search" else "confirmations", outcomes

@@ -65,7 +65,7 @@ class Schedule:
     def note(self, pack: Pack, interim: Interim) -> None:
         if self._checkpoints:
             self._checkpoints.note(pack, interim)
-        if interim.saved:
+        if interim.piece and interim.piece.is_last:
             self._advanced.add(pack.label)
         for outcome in [*interim.outcomes.values()][:1]:
             self._progress.reached(pack.label, latest_text(outcome))

@@ -11,10 +11,17 @@ from typing import IO
 
 def write_whole(path: Path, content: bytes | IO[bytes]) -> None:
     """Write a file so that readers see the old content or the new, even if the writer is killed."""
+    write_piece(path, 0, content, is_last=True)
+
+
+def write_piece(path: Path, start: int, content: bytes | IO[bytes], is_last: bool) -> None:
+    """Write a file in pieces, which come in order. Readers see the old content until the last."""
     partial = path.with_name(f".{path.name}.new")
     path.parent.mkdir(parents=True, exist_ok=True)
-    with partial.open("wb") as file:
+    with partial.open("ab" if start else "wb") as file:
         shutil.copyfileobj(io.BytesIO(content) if isinstance(content, bytes) else content, file)
+        if not is_last:
+            return
         file.flush()
         os.fsync(file.fileno())
     partial.replace(path)

@@ -16,12 +16,13 @@ from regmodels.ensemble import Model
 from regmodels.fitting import fit_together
 from regmodels.folds import Folds
 from regmodels.training.steppers.compiled import compiled_steps
-from regmodels.training.watch import Watch
+from regmodels.training.watch import Save, Watch
 from sweeps.analysis.ranking import rank
 from sweeps.analysis.scores import Predictions, Truth
 from sweeps.backends.networks import kernels
 from sweeps.backends.networks.blending import train_over_folds
 from sweeps.backends.networks.outcomes import mean_outcome, outcome_of, predict, so_far, truth_of
+from sweeps.backends.networks.pieces import in_pieces
 from sweeps.backends.packs import Interim, Pack, PackResult, with_rungs
 from sweeps.data.arrays import Part, Split
 from sweeps.model.blueprint import Blueprint, Opened
@@ -93,10 +94,11 @@ class Worker:
         pack = replace(pack, halving=pack.halving and replace(pack.halving))
         folds = self._folds[pack.split] if pack.purpose in ("search", "final") else None
 
-        def tell(histories: dict[int, History], saved: bytes | None) -> None:
+        def tell(histories: dict[int, History], save: Save | None) -> None:
+            last = in_pieces(save, lambda piece: pack.tell(Interim({}, piece))) if save else None
             # Over folds, a recipe has several curves and none of its own.
             shown = {} if folds or pack.purpose in _POOLS else histories
-            pack.tell(Interim({n: so_far(own) for n, own in shown.items()}, saved))
+            pack.tell(Interim({n: so_far(own) for n, own in shown.items()}, last))
 
         try:
             with Watch(tell, pack.save_every, pack.saved, self._device, pack.halving).watching():

@@ -1,5 +1,7 @@
 """A training that goes on from any of its checkpoints ends exactly as an undisturbed one."""
 
+import io
+
 import pytest
 import torch
 
@@ -44,7 +46,12 @@ CASES = {
 def trained(name, saved=None):
     (data, model, params), told = CASES[name](), []
     halving = Halving(1, 2, ["all"] * len(params)) if name == "pruning" else None
-    with Watch(lambda *given: told.append(given), 0, saved, halving=halving).watching():
+
+    def tell(curves, save):
+        save(file := io.BytesIO())
+        told.append((curves, file.getvalue()))
+
+    with Watch(tell, 0, saved, halving=halving).watching():
         fits = fit_together(data, [(Recipe(each), 0) for each in params], model, halving)
     curves = [
         [(x.train_loss.tolist(), x.validation_loss.tolist()) for x in f.histories] for f in fits
