@@ -88,6 +88,7 @@ class Trainer(Protocol):
     blender: Blender | None  # None if the recommended trial is kept.
     least_memory: tuple[int, str]  # The bytes that its largest trial needs, and that trial's sizes.
     scored_folds: int  # The fresh seeds take turns at scoring this many folds.
+    packs_by_seed: bool  # Only members with the same seed gain from sharing a pack.
     workers_per_gpu: int  # The most that suit one under `gpus: auto`, or 0 if it would stay unused.
 
     def pack_capacity(self, recipe: Recipe, pack_bytes: int, on_gpu: bool) -> int:

@@ -20,6 +20,7 @@ from sweeps.report.progress import Progress
 from sweeps.stages.base import Context
 from sweeps.stages.checkpoints import Checkpoints
 from sweeps.stages.conclude import conclude
+from sweeps.stages.packing import cut
 from sweeps.stages.registry import STAGES
 from sweeps.stages.reusable import Reusable
 from sweeps.stages.schedule import Schedule
@@ -89,7 +90,7 @@ def stage_context(plan: Plan, ledger: Ledger, workers: Workers, progress: Progre
         plan.spaces,
         plan.first,
         spec.seed,
-        capacity,
+        functools.partial(cut, capacity=capacity, by_seed=plan.trainer.packs_by_seed),
         progress,
         reusable,
     )

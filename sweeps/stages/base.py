@@ -1,10 +1,9 @@
 """The interface between a stage and the loop that runs it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from regmodels import Recipe
 from sweeps.backends.base import Trainer
 from sweeps.backends.packs import Pack, PackResult
 from sweeps.ledger.database import Ledger
@@ -12,6 +11,7 @@ from sweeps.records import Params
 from sweeps.report.progress import Progress
 from sweeps.spec.schema import SearchSpec
 from sweeps.spec.space import Space
+from sweeps.stages.packing import Cut
 from sweeps.stages.reusable import Reusable
 
 
@@ -25,7 +25,7 @@ class Context:
     spaces: Mapping[str, Space]  # By the name of the arm.
     first: Sequence[Params]  # The points to try before any sampler's.
     seed: int
-    capacity: Callable[[Recipe], int]  # It gives the members in a pack of such recipes.
+    cut: Cut  # It divides recipes into packs.
     progress: Progress
     reusable: Reusable
 

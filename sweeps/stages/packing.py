@@ -9,15 +9,24 @@ from regmodels.recipe import Recipe, costly_methods, members_of, shape_of
 # apart. Below this many, a step's fixed cost is the larger waste, and they are mixed.
 _FEWEST_APART = 4
 
+Cut = Callable[[Sequence[Recipe]], list[list[int]]]
 
-def cut(recipes: Sequence[Recipe], capacity: Callable[[Recipe], int]) -> list[list[int]]:
+
+def one_each(recipes: Sequence[Recipe]) -> list[list[int]]:
+    return cut(recipes, lambda _: 1)
+
+
+def cut(
+    recipes: Sequence[Recipe], capacity: Callable[[Recipe], int], by_seed: bool = False
+) -> list[list[int]]:
     """Return the indices into `recipes` for each pack, which has at most `capacity` members.
 
     Recipes that share a member stay together, so an ensemble larger than that is a pack alone.
+    With `by_seed`, the recipes of a pack have one seed.
     """
     groups: dict[tuple[Hashable, frozenset[str]], dict[Hashable, list[int]]] = defaultdict(dict)
     for index, recipe in enumerate(recipes):
-        trainings = groups[shape_of(recipe), costly_methods(recipe)]
+        trainings = groups[(shape_of(recipe), by_seed and recipe.seed), costly_methods(recipe)]
         trainings.setdefault(members_of(recipe)[0], []).append(index)
 
     stacks: dict[Hashable, list[tuple[int, list[int]]]] = defaultdict(list)

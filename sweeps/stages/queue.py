@@ -2,25 +2,24 @@
 
 import itertools
 from collections import defaultdict, deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from regmodels import Recipe
 from sweeps.records import Confirmation, Trial
-from sweeps.stages.packing import cut
+from sweeps.stages.packing import Cut
 
 # The pack of a record that needed no training.
 NO_PACK = -1
 
-Capacity = Callable[[Recipe], int]
 Records = Sequence[Trial | Confirmation]
 
 
 class PackQueue:
     """Holds packs as lists of record numbers. A pack that was interrupted runs again whole."""
 
-    def __init__(self, records: Records, capacity: Capacity, after: Records = ()) -> None:
+    def __init__(self, records: Records, cut: Cut, after: Records = ()) -> None:
         """New packs are numbered after those of `records`, and those of `after`."""
-        self._capacity = capacity
+        self._cut = cut
         packs: dict[int, list[int]] = defaultdict(list)
         for record in records:
             if record.state == "pending":
@@ -32,7 +31,7 @@ class PackQueue:
     def add(self, recipes: Mapping[int, Recipe]) -> dict[int, int]:
         """Queue the records with these numbers and recipes, and return the pack of each."""
         packs, numbers = dict[int, int](), [*recipes]
-        for indices in cut([*recipes.values()], self._capacity):
+        for indices in self._cut([*recipes.values()]):
             self.ready.append(own := [numbers[index] for index in indices])
             packs |= dict.fromkeys(own, next(self._numbers))
         self.pending += len(recipes)

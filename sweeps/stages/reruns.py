@@ -13,6 +13,7 @@ from sweeps.backends.packs import Pack, PackResult, Purpose
 from sweeps.records import KEPT, REFIT, Confirmation, Outcome, Role, identity
 from sweeps.spec.space import recipe_of
 from sweeps.stages.base import Context
+from sweeps.stages.packing import one_each
 from sweeps.stages.queue import NO_PACK, PackQueue
 
 _PURPOSES: dict[Role, Purpose] = {"final": "final", "candidate": "blend", "retrained": "retrain"}
@@ -38,7 +39,7 @@ class Reruns:
             if run.role in roles and (run.params is not None or run.repeat == KEPT)
         ]
         self._asked = {self._key(run) for run in own}
-        self._queue = PackQueue(own, (lambda _: 1) if alone else context.capacity, after=self.runs)
+        self._queue = PackQueue(own, one_each if alone else context.cut, after=self.runs)
         self.ended = 0  # In this start.
 
     @property

@@ -38,7 +38,7 @@ class Search:
             design.reuse.carried if design.reuse else (),
         )
         self._best = best_trial(self._trials, self._goals)
-        self._queue = PackQueue(self._trials, context.capacity)
+        self._queue = PackQueue(self._trials, context.cut)
         self._clock = Clock(None if status.cut else status.time_limit, status.searched)
         self._waiting = False
         self._pending = Counter(trial.wave for trial in self._trials if trial.state == "pending")

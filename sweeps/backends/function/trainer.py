@@ -45,6 +45,7 @@ _USUAL_METRICS = Classification(2).metrics | Regression().metrics
 class FunctionTrainer:
     problem: Problem | None = None
     scored_folds = 1
+    packs_by_seed = False
     blender: Blender | None = None
     least_memory = 0, ""
     divergence = "it gave no finite number."

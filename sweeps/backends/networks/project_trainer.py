@@ -41,6 +41,7 @@ _MOST_ON_A_CPU = 16
 
 class ProjectTrainer(NetworksTrainer):
     scored_folds = 1
+    packs_by_seed = True  # Each seed loads its own batches.
     blender: Blender | None = None
 
     def __init__(self, backend: str, request: Request, recorded: Header | None) -> None:

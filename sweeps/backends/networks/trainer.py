@@ -64,6 +64,7 @@ _SMALL_BYTES = 64 << 20
 
 class NetworksTrainer:
     divergence = "its loss stopped being a finite number. Lower params.lr."
+    packs_by_seed = False
     subject: Subject
     notes: list[str]
     _references: dict[str, bytes]

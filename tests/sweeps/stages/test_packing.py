@@ -56,3 +56,9 @@ def test_plain_members_do_not_pay_for_a_costly_method():
         for pack in cut(wave, lambda recipe: 32)
     ]
     assert keys == [{"dropout", "weight_decay"}, {"vat"}]
+
+
+def test_seeds_that_share_nothing_can_go_to_different_workers():
+    wave = [Recipe({"lr": lr}, seed) for lr in (0.1, 0.2) for seed in range(3)]
+    assert cut(wave, lambda recipe: 16, by_seed=True) == [[0, 3], [1, 4], [2, 5]]
+    assert cut(wave, lambda recipe: 16) == [[*range(6)]]
