@@ -15,9 +15,9 @@ from sweeps.spec.space import recipe_of
 
 _SAMPLE = 24  # recipes from each arm
 _MOST_LISTED = 256
-_START_AND_END = 9.0  # in seconds
+_START_AND_END = 12.0  # in seconds
 # Workers share the cores with the driver and the mirror, and wait at the end of each stage.
-_BUSY_SHARE = 0.85
+_BUSY_SHARE = 0.6
 # The five folds' networks each see a few more rows than a trial. About half are trained again.
 _TRAININGS_IN_A_BLEND = 5 * 1.07 * (1 + 0.5 * 1.25)
 
