@@ -33,7 +33,6 @@ mount -t tmpfs none /dev/shm
 mount --bind "$2/tmp" /tmp
 mount -t tmpfs none "$4"
 cd /
-echo ready; read -r _
 ip link set lo up
 ip address add "$5/24" dev eth0
 ip link set eth0 up
@@ -75,19 +74,19 @@ class Host:
     def boot(self):
         shutil.rmtree(self.folder / "tmp", ignore_errors=True)
         (self.folder / "tmp").mkdir()
-        own = ["--net", "--pid", "--mount", "--uts", "--ipc", "--mount-proc", "--kill-child"]
+        self._network = f"regsweep-{os.getpid()}-{self.name}"
+        sh("ip", "netns", "add", self._network)
+        sh("ip", "link", "add", self.name, "type", "veth", "peer", "eth0", "netns", self._network)
+        sh("ip", "link", "set", self.name, "master", "lab", "up")
+        own = ["--pid", "--mount", "--uts", "--ipc", "--mount-proc", "--kill-child"]
         arguments = [self.name, self.folder, WHEELS, ROOT, self.address, shutil.which("sshd")]
+        boot = ["unshare", *own, "bash", "-c", BOOT, "boot", *map(str, arguments)]
         self._process = subprocess.Popen(
-            ["unshare", *own, "bash", "-c", BOOT, "boot", *map(str, arguments)],
+            ["ip", "netns", "exec", self._network, *boot],
             env={"PATH": os.environ["PATH"]},
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
+            stdin=subprocess.DEVNULL,
+            start_new_session=True,
         )
-        assert self._process.stdout.readline() == b"ready\n"
-        peer = ["peer", "name", "eth0", "netns", self._process.pid]
-        sh("ip", "link", "add", self.name, "master", "lab", "type", "veth", *peer)
-        self.link("up")
-        self._process.stdin.close()
         wait_for(lambda: self.run("true").returncode == 0, 30)
 
     def link(self, state):
@@ -115,8 +114,8 @@ class Host:
         first = psutil.Process(self._process.pid).children()
         self._process.kill()
         self._process.wait()
-        self._process.stdout.close()
         psutil.wait_procs(first, 10)
+        sh("ip", "netns", "delete", self._network)
 
 
 class Lab:
