@@ -19,6 +19,7 @@ from sweeps.cluster.kit import MOUNT, write_kit
 from sweeps.cluster.remote import Remote
 from sweeps.cluster.ssh import Ssh
 from sweeps.errors import BadInput, SweepFailed, listing
+from sweeps.system.environment import variables
 from sweeps.system.ray_internals import guarding_head
 
 GCS_PORT, JOBS_PORT, MLFLOW_PORT = 6379, 8265, 5000
@@ -49,7 +50,12 @@ def up(file: ClusterFile, held: str) -> None:
 
     if not file.provider.is_rented:
         head_of(file).run("true")  # Ray's launcher would keep trying for a quarter of an hour.
-    with _explaining_errors(file), launch_config(file) as config, guarding_head(refuse):
+    with (
+        _explaining_errors(file),
+        launch_config(file) as config,
+        guarding_head(refuse),
+        variables(file.provider.launcher_variables),
+    ):
         sdk.create_or_update_cluster(config, no_config_cache=True)
 
 

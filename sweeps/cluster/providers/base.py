@@ -17,6 +17,7 @@ class Provider(ABC):
     required: ClassVar[dict[str, type]]
     # The machines are billed, and their disks end with them.
     is_rented: ClassVar[bool]
+    launcher_variables: ClassVar[dict[str, str]] = {}  # The environment of Ray's launcher.
 
     @abstractmethod
     def mistakes(self) -> Iterator[str]:

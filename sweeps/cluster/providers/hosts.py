@@ -12,6 +12,8 @@ class Hosts(Provider):
     keys = ("type", "head_ip", "external_head_ip", "worker_ips")
     required = {"head_ip": str, "worker_ips": list}
     is_rented = False
+    # Ray's newer autoscaler counts the head among the workers, and so never starts the last host.
+    launcher_variables = {"RAY_UP_enable_autoscaler_v2": "0"}
 
     def mistakes(self) -> Iterator[str]:
         hosts = [self.written["provider"]["head_ip"], *self.standing_workers()]
