@@ -23,6 +23,7 @@ from sweeps.data.splitting import (
 from sweeps.data.targets import Target
 from sweeps.errors import BadKey, listing, naming
 from sweeps.records import DataSummary
+from sweeps.records.wording import counted
 from sweeps.spec.schema import DataSpec
 
 # Rotation holds four encoded copies of the data, so it stops at these sizes of the training set.
@@ -145,14 +146,14 @@ def _split_checksum(splits: list[SplitIndices]) -> str:
 def _unused_row_warnings(spec: DataSpec, total: int, labelled: int, used: int) -> Iterator[str]:
     if labelled < total:
         yield (
-            f"{total - labelled:,} rows have no target. They enter no score, and only methods that "
-            "need no labels train on them."
+            f"The target is empty in {counted(total - labelled, 'row')}. Such rows enter no score, "
+            "and only methods that need no labels train on them."
         )
     sampled = spec.train_rows or spec.labelled
     if spec.split.group and spec.split.time and not sampled and used < labelled:
         yield (
-            f"{labelled - used:,} rows are left out: their group has earlier rows in "
-            "another part of the split."
+            f"The split leaves out {counted(labelled - used, 'row')}, whose group has earlier rows "
+            "in another part."
         )
 
 

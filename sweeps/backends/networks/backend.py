@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from sweeps.backends.base import Conflict, Description, Trainer
 from sweeps.backends.networks import kernels
 from sweeps.records import Axis, DataSummary, Header
+from sweeps.records.wording import counted
 from sweeps.spec.request import Request
 from sweeps.spec.schema import DataSpec, SweepSpec
 
@@ -114,7 +115,7 @@ def _summary(data: DataSummary) -> str:
     if len(data.input_shape) == 3:
         task += f" from images of {' × '.join(map(str, data.input_shape))}"
     if data.unlabelled:
-        task += f"; {data.unlabelled:,} unlabelled rows"
+        task += f"; {counted(data.unlabelled, 'unlabelled row')}"
     return (
         f"{data.source}: {data.target}, {task}; {data.rows['train']:,} training, "
         f"{data.rows['validation']:,} validation and {data.rows['test']:,} test rows."

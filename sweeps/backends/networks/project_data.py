@@ -42,7 +42,7 @@ class ProjectData:
                 given = _with_carved(given, {name: getattr(split, name) for name in carved}, seed)
             counts = counts or {name: _count(given[name]) for name in PARTS}
         for name in (name for name in PARTS if counts[name] < 2):
-            raise UnfitData(f"its {name!r} dataset has {counts[name]} rows, and needs at least 2")
+            raise UnfitData(f"its {name!r} dataset needs at least 2 rows, and has {counts[name]}")
         loading = Loading(theirs.optional("data.collate"))
         return cls({x: StreamedRows(given[x], counts[x], loading) for x in PARTS}, carved)
 

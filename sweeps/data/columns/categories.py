@@ -12,6 +12,7 @@ from sweeps.data.columns.gaps import are_too_many, gap_warning
 from sweeps.data.spelling import alike, is_number, respell, value_key
 from sweeps.errors import listing
 from sweeps.records import Record
+from sweeps.records.wording import counted
 
 _LEVELS_THAT_LOOK_MISSING = ("none", "None", "NONE", "-")
 _ENOUGH_GAPS = 10
@@ -116,8 +117,8 @@ class CategoryEncoder(Record):
         for value, spellings in alike(self.levels, value_key).items():
             if spellings[1:] and counts[value]:
                 return (
-                    f"Column {self.name!r} has {value!r} in {counts[value]:,} rows, and the "
-                    f"training rows told {listing(map(repr, spellings))} apart. If the column has "
-                    "been read as numbers, that difference is lost. Keep it as text."
+                    f"Column {self.name!r} has {value!r} in {counted(counts[value], 'row')}, and "
+                    f"the training rows told {listing(map(repr, spellings))} apart. If the column "
+                    "has been read as numbers, that difference is lost. Keep it as text."
                 )
         return None

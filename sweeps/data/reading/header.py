@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from sweeps.data.reading.table import Table
 from sweeps.errors import BadInput
+from sweeps.records.wording import counted
 from sweeps.spec import limits
 from sweeps.spec.schema import Reading
 
@@ -159,8 +160,9 @@ def _join(label: object, blocks: Iterable[Block], width: int) -> pd.DataFrame:
         if ragged:
             line, cells = min(ragged)
             raise BadInput(
-                f"{label}, line {line}: it has {cells} cells, and the table has {width} "
-                "columns. Correct or remove the line, or quote cells that have the separator. "
+                f"{label}, line {line}: it has {counted(cells, 'cell')}, and the table has "
+                f"{counted(width, 'column')}. "
+                "Correct or remove the line, or quote cells that have the separator. "
                 "For another separator or start, set data.delimiter or data.skip_rows."
             )
         for grid in filter(len, block):

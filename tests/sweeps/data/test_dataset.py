@@ -42,7 +42,9 @@ def test_in_a_text_target_only_empty_cells_are_missing(load):
     table.loc[:2, "churn"] = ""
     summary = load(table).summary
     assert summary.classes == ["NA", "None"] and sum(summary.rows.values()) == 237
-    assert summary.unlabelled == 3 and summary.warnings[0].startswith("3 rows have no target.")
+    assert summary.unlabelled == 3 and summary.warnings[0].startswith(
+        "The target is empty in 3 rows."
+    )
 
 
 def test_the_user_overrules_how_columns_are_read(load):
