@@ -3,6 +3,7 @@
 The tests' own network namespace is the laptop. A bridge in it joins the hosts.
 """
 
+import contextlib
 import os
 import shutil
 import subprocess
@@ -144,6 +145,20 @@ class Lab:
         """Return the environment of a person who shares nothing with the others but the key."""
         (home := self.folder / person).mkdir(exist_ok=True)
         return {"HOME": str(home), "RAY_TMPDIR": str(home), "USER": person, "LOGNAME": person}
+
+    @contextlib.contextmanager
+    def training_paused(self):
+        paused = []
+        for process in (each for host in self.workers for each in host.processes()):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                if process.name().startswith("ray::") and "Agent" not in process.cmdline()[0]:
+                    process.suspend()
+                    paused.append(process)
+        assert paused
+        yield
+        for process in paused:
+            with contextlib.suppress(psutil.NoSuchProcess):
+                process.resume()
 
     def end(self):
         for host in self.hosts:

@@ -1,5 +1,6 @@
 """The shipped commands, over real SSH. The tests share one cluster, and the last one ends it."""
 
+import functools
 import json
 import signal
 import time
@@ -119,13 +120,15 @@ def test_data_beyond_rays_limit_goes_over_ssh(lab, project, ada):
     assert list((lab.head.home / ".regsweep-uploads").iterdir()) == []
 
 
-def disturbed(lab, project, ada, name, disturb):
-    """Submit the sweep, call `disturb` while both workers train, and return its result."""
+def disturbed(lab, project, ada, name, fault, repair):
+    """Submit the sweep, cause the fault while both workers are in it, and return its result."""
     ada("submit", SWEEP, "--name", name)
     wait_for(lambda: ended(lab.head.home, name) and len(nodes_of(lab, name)) == 2)
-    before = ended(lab.head.home, name)
+    with lab.training_paused():  # Otherwise the sweep could end before the fault.
+        fault()
+        before = ended(lab.head.home, name)
     assert len(before) < 48
-    disturb()
+    repair()
     ada("logs", name, "--follow")
     assert before.items() <= ended(lab.head.home, name).items()
     return outcome(json.loads(ada("show", name, "--json").stdout))
@@ -137,34 +140,31 @@ def wait_until_it_rejoins(lab):
 
 
 def test_a_link_that_is_cut_for_a_minute_changes_nothing(lab, project, plain, ada):
-    def cut():
-        lab.workers[0].link("down")
+    def reconnect():
         time.sleep(60)
         lab.workers[0].link("up")
 
-    assert disturbed(lab, project, ada, "cut", cut) == outcome(plain.result)
+    cut = functools.partial(lab.workers[0].link, "down")
+    assert disturbed(lab, project, ada, "cut", cut, reconnect) == outcome(plain.result)
     wait_until_it_rejoins(lab)
 
 
 def test_a_worker_that_restarts_changes_nothing_and_rejoins(lab, project, plain, ada):
-    def restart():
-        lab.workers[1].power_off()
-        lab.workers[1].boot()
-
-    assert disturbed(lab, project, ada, "restarted", restart) == outcome(plain.result)
+    host = lab.workers[1]
+    result = disturbed(lab, project, ada, "restarted", host.power_off, host.boot)
+    assert result == outcome(plain.result)
     wait_until_it_rejoins(lab)
 
 
 def test_after_the_heads_ray_restarts_the_same_submission_resumes(lab, project, plain, ada):
     def restart():
-        lab.head.run("ray stop --force")
-        assert len(ended(lab.head.home, "resumed")) < 48
         assert "cluster up" in ada("list", status=2).stderr
         # From a second laptop, which has another token and no record of the cluster.
         regsweep(project, "cluster", "up", lab.file, "--yes", env=lab.laptop("grace"))
         ada("submit", SWEEP, "--name", "resumed")
 
-    assert disturbed(lab, project, ada, "resumed", restart) == outcome(plain.result)
+    stop = functools.partial(lab.head.run, "ray stop --force")
+    assert disturbed(lab, project, ada, "resumed", stop, restart) == outcome(plain.result)
 
 
 def test_down_stops_everything_and_leaves_the_sweeps(lab, project, ada):
