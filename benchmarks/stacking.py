@@ -19,7 +19,7 @@ from regmodels.models.products import multiply
 ROWS, HELD_OUT, INPUTS, CLASSES, BATCH = 1077, 360, 64, 10, 32
 SHAPES = {  # width and members
     "cpu": [(64, 128), (64, 8), (64, 1), (32, 128), (128, 16), (256, 8), (1024, 1)],
-    "cuda": [(64, 128), (64, 1024), (64, 4096), (256, 512), (1024, 32)],
+    "cuda": [(64, 128), (64, 1), (64, 1024), (64, 4096), (256, 512), (1024, 32)],
 }
 SIDES = {"cpu": 2048, "cuda": 8192}  # of the product that gives the peak
 

@@ -1,5 +1,6 @@
 """Every key, gathered from the code that declares it, and where each can apply."""
 
+import functools
 import re
 from collections.abc import Collection, Hashable
 from dataclasses import replace
@@ -85,8 +86,9 @@ SETTINGS: dict[str, Setting] = _Settings(
 )
 
 
-def keys_of(model: str) -> set[str]:
-    return {s.key for owner in _OWNERS[model] for s in settings_of(owner)}
+@functools.cache
+def keys_of(model: str) -> frozenset[str]:
+    return frozenset(s.key for owner in _OWNERS[model] for s in settings_of(owner))
 
 
 def companion_of(model: str, key: str, tie_to: Collection[Value]) -> str | None:

@@ -63,7 +63,8 @@ def _scramble(x: NDArray[np.uint64]) -> NDArray[np.uint64]:
     return x ^ (x >> np.uint64(31))
 
 
-@functools.lru_cache(maxsize=8)
+# No table is ever dropped, since a captured step may read it. Their sizes are powers of two.
+@functools.cache
 def _table(size: int, normal: bool, dtype: torch.dtype, device: torch.device) -> Tensor:
     ranks = np.random.default_rng(0).permutation(size) % _QUANTILES
     quantiles = (torch.from_numpy(ranks).double() + 0.5) / _QUANTILES
@@ -84,6 +85,8 @@ class Rng:
         self._step = 0
         self._draws = 0
         self._offsets: dict[tuple[int, int], tuple[int, Tensor]] = {}
+        self._held: dict[tuple[int, int], Tensor] = {}
+        self._held_step: int | None = None
 
     def at(self, step: int) -> "Rng":
         """Go to the first draw of `step`."""
@@ -93,6 +96,16 @@ class Rng:
     def keep(self, members: list[int]) -> None:
         self._keys = self._keys[members]
         self._offsets.clear()
+        self._held.clear()
+
+    def hold(self, step: int) -> None:
+        """Copy the offsets of `step` to tensors that stay in place, for the draws made so far."""
+        for slot in self._offsets:
+            offsets = self._offsets_at(step, slot)
+            self._held[slot] = (
+                self._held[slot].copy_(offsets) if slot in self._held else offsets.clone()
+            )
+        self._held_step = step
 
     def uniform(self, like: Tensor) -> Tensor:
         """Draw a new tensor uniformly from (0, 1), shaped as `like` [members, ...]."""
@@ -111,10 +124,12 @@ class Rng:
 
     def once(self, draw: Callable[[np.random.Generator], NDArray[np.generic]]) -> Tensor:
         """Stack `draw` from each member's own generator. It is too slow for every step."""
-        keys, place = self._keys.tolist(), (self._step, self._draws)
-        draws = {key: draw(np.random.default_rng([key, *place])) for key in set(keys)}
+        keys, of_member = np.unique(self._keys, return_inverse=True)
+        place = self._step, self._draws
+        draws = np.stack([draw(np.random.default_rng([key, *place])) for key in keys.tolist()])
         self._draws += 1
-        return torch.from_numpy(np.stack([draws[key] for key in keys])).to(self._device)
+        distinct, positions = (torch.from_numpy(x).to(self._device) for x in (draws, of_member))
+        return distinct.index_select(0, positions)
 
     def offsets(self, steps: range, draw: int = 0, size: int = _QUANTILES) -> NDArray[np.int64]:
         """Return where in a table of this size each step's `draw` starts, as [steps, members]."""
@@ -129,13 +144,16 @@ class Rng:
         return windows.index_select(0, self._next_offsets(size)).view(like.shape)
 
     def _next_offsets(self, size: int) -> Tensor:
-        """Return each member's offset into the table for the next draw.
-
-        Offsets are hashed many steps ahead, so that a step copies nothing to the device.
-        """
-        block, index = divmod(self._step, _STEPS_AHEAD)
+        """Return each member's offset into the table for the next draw."""
         slot = (self._draws, size)
         self._draws += 1
+        if self._step == self._held_step and slot in self._held:
+            return self._held[slot]
+        return self._offsets_at(self._step, slot)
+
+    def _offsets_at(self, step: int, slot: tuple[int, int]) -> Tensor:
+        """Offsets are hashed many steps ahead, so that a step copies nothing to the device."""
+        block, index = divmod(step, _STEPS_AHEAD)
         if slot not in self._offsets or self._offsets[slot][0] != block:
             offsets = self.offsets(range(block * _STEPS_AHEAD, (block + 1) * _STEPS_AHEAD), *slot)
             self._offsets[slot] = block, torch.from_numpy(offsets).to(self._device)

@@ -111,6 +111,11 @@ class Network(ABC):
         """The network as a plain chain of layers, or None if it is anything else."""
         return None
 
+    @property
+    def runs_user_code(self) -> bool:
+        """Whether a forward pass calls the user's code, which may do otherwise each time."""
+        return False
+
     def rows_at_once(self, input_shape: tuple[int, ...]) -> int:
         """Choose how many rows to evaluate together, so that it takes little more than a step."""
         return min(max(_VALUES_AT_ONCE // self.activations(input_shape), 32), 256)

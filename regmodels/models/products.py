@@ -42,6 +42,8 @@ def multiply(a: Tensor, b: Tensor, out: Tensor | None = None) -> Tensor:
     """Multiply [members, n, k] by [members, k, m], without autograd. `out` may be a wider type."""
     members, n, k = a.shape
     each = n * k * (m := b.shape[2])
+    if a.is_cuda and out is not None and out.dtype is a.dtype:
+        return torch.bmm(a, b, out=out)
     if members * each < _MIN_OUTSIDE_TORCH or not _may_leave_torch(a):
         return torch.bmm(a, b) if out is None else out.copy_(torch.bmm(a, b))
     out = a.new_empty(members, n, m) if out is None else out

@@ -132,6 +132,10 @@ class UserNetwork(Network):
         with globally_seeded(0):
             return chain_of(self._module, self.anatomy, len(self._input_shape) == 1)
 
+    @property
+    def runs_user_code(self) -> bool:
+        return not self.chain
+
     @functools.cached_property
     def stacking_error(self) -> str | None:
         if self.chain:
@@ -200,7 +204,10 @@ class UserNetwork(Network):
         shared = {name: self._shared(name, x) for name in self._own if name not in stacked}
         buffers, seen = [entry for entry in given if entry.is_buffer], list[Tensor]()
         mapped: list[Tensor] = []
-        members, (inputs, rows, axis) = len(x), self._inputs(x, run)
+        inputs, rows, axis = self._inputs(x, run)
+        is_training = run.mode not in (Mode.EVALUATE, Mode.SAMPLE)
+        # On a GPU, torch's dropout draws other masks under `vmap`, so a lone member is mapped too.
+        is_mapped = len(x) > 1 or (is_training and x.device.type == "cuda" and self.stacks)
 
         def member(tensors: dict[str, Tensor], own: Any) -> list[Tensor]:
             mapped.append(next(iter(tensors.values())))
@@ -208,10 +215,10 @@ class UserNetwork(Network):
             outputs = anatomy.as_outputs(result, rows, self._outputs)
             return [seen[0] if features else outputs, *(tensors[entry.name] for entry in buffers)]
 
-        hooks = forward_hooks_for(self.anatomy, run, (lambda: mapped[0]) if members > 1 else None)
+        hooks = forward_hooks_for(self.anatomy, run, (lambda: mapped[0]) if is_mapped else None)
         if features:
             hooks.append((self.anatomy.head or "", lambda _, given, __: seen.append(given[0])))
-        self._set_mode(run.mode not in (Mode.EVALUATE, Mode.SAMPLE))
+        self._set_mode(is_training)
         # All members share the module's own noise. It follows the step, and any seed that they
         # share, so that no member's depends on its pack.
         noise = derive("module", run.step, *filter(None, [run.seed]))
@@ -221,7 +228,7 @@ class UserNetwork(Network):
             torch.autocast(x.device.type, torch.bfloat16, run.uses_bfloat16),
             torch_seeded(noise, x.device),
         ):
-            if members == 1:
+            if not is_mapped:
                 first = {name: t[0] for name, t in stacked.items()}
                 alone = member(first, None if axis is None else inputs[0])
                 result, *updated = (t.unsqueeze(0) for t in alone)

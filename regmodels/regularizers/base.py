@@ -68,7 +68,7 @@ class Step:
 class Update:
     """Describes one update of the weights."""
 
-    step: int
+    step: int | Tensor  # A captured step has its number on the device.
     lr: Tensor  # [members], after the schedule
     # For each weight at this place, how far a steady gradient of 1 moves it in one step.
     step_sizes: Callable[[], Tensor]
@@ -85,8 +85,9 @@ class Regularizer:
 
     Tensors lead with the member axis. A setting arrives as a tensor [members], with null as
     infinity, or as a plain value if its role is SHAPE. Members for which the method is off may
-    share the stack, and for them a hook must change nothing. At a site with layers, `key.layer0`
-    overrides `key` in the first.
+    share the stack, and for them a hook must change nothing. On a GPU, a step's kernels are
+    recorded once and replayed, so a hook keeps its state in tensors that it changes in place.
+    At a site with layers, `key.layer0` overrides `key` in the first.
 
     The class's name seeds its draws, and with its fields' names it names its stored tensors.
     Renaming either changes results or breaks saved models.

@@ -112,6 +112,11 @@ class Hooks:
             self._network_rngs[purpose] = self._new_rng(purpose)
         return self._network_rngs[purpose]
 
+    def hold_draws(self, step: int) -> None:
+        """Make the draws of `step` come from the same addresses as those of the last held step."""
+        for rng in (*(bound.rng for bound in self.bound), *self._network_rngs.values()):
+            rng.hold(step)
+
     def only_scale_units(self) -> bool:
         """Tell whether the regularizers change the gradient only by scaling hidden units."""
         others = any(self._by_hook[hook] for hook in ("weight", "preactivation", "penalty"))

@@ -1,5 +1,6 @@
 """Collecting trained members over the rounds of training, and assembling them into models."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -87,7 +88,7 @@ class ModelBuilder:
     network: Network
     data: Data
 
-    @property
+    @functools.cached_property
     def layout(self) -> Layout:
         return Layout(self.network.slots(self.data.input_shape, self.data.outputs))
 
@@ -97,7 +98,8 @@ class ModelBuilder:
             views = layout.views(torch.stack(weights))
             tensors |= {stage_prefix(stage) + name: view for name, view in views.items()}
         # A stack's state also covers methods that only other members have on.
-        own = tuple(f"{method.__name__}/" for method in enabled_regularizers([params]))
+        methods = enabled_regularizers([params]) if members[0].state else ()
+        own = tuple(f"{method.__name__}/" for method in methods)
         names = [name for name in members[0].state if name.startswith(own)]
         tensors |= {name: torch.stack([member.state[name] for member in members]) for name in names}
         tensors |= self.network.saved(len(members))

@@ -89,11 +89,21 @@ class Stack:
                     for_members(x, self.weights), targets(y.expand(len(indices), *y.shape)), indices
                 )
             return
-        for indices in batches:
-            x, y = (own.index_select(0, indices.flatten()) for own in (train.x, train.y))
-            yield Batch(
-                x.unflatten(0, indices.shape), targets(y.unflatten(0, indices.shape)), indices
-            )
+        yield from map(self.batch_at, batches)
+
+    def batch_at(self, indices: Tensor) -> Batch:
+        """Return the training rows at `indices` [members, batch], from data that is in memory."""
+        train = self.data.train
+        x, y = (
+            own.index_select(0, indices.flatten()).unflatten(0, indices.shape)
+            for own in (train.x, train.y)
+        )
+        return Batch(x, self.data.targets(y), indices)
+
+    def next_rates(self, steps: int) -> Tensor:
+        """Return the learning rates [steps, members] of the next steps."""
+        first = self.steps_done
+        return self.optimizer.rates_over(range(first, first + steps), self.horizon)
 
     def training_pass(self, tensors: Tensors, mode: Mode = Mode.TRAIN) -> HookedPass:
         """Start a forward pass with the current step's random draws, in training's precision."""
@@ -109,12 +119,12 @@ class Stack:
             outputs = outputs + self.network.forward(x, frozen)
         return outputs
 
-    def update(self, gradient: Tensor, lr: Tensor) -> None:
+    def update(self, gradient: Tensor, lr: Tensor, step: int | Tensor) -> None:
         """Apply the `decay` hooks, the optimizer and the `project` hooks. Overwrites `gradient`."""
         step_sizes = functools.cache(lambda: self.layout.views(self.optimizer.step_sizes(lr)))
 
         def update_at(place: str) -> Update:
-            return Update(self.steps_done, lr, lambda: step_sizes()[place])
+            return Update(step, lr, lambda: step_sizes()[place])
 
         self.hooks.adjust("decay", self.weights, self.tensors, update_at)
         self.optimizer.apply(self.weights, self.hooks.gradient(gradient), lr)

@@ -16,14 +16,14 @@ from tests.regmodels.problems import assert_same, pictures, problem
 @contextlib.contextmanager
 def later_steps_within(watching):
     """Run each step but a stepper's first, which may set things up, within `watching`."""
-    step = EagerStepper.step
+    learn = EagerStepper.learn
 
-    def watched(self, *given):
-        with watching(self, given[0]) if hasattr(self, "has_stepped") else contextlib.nullcontext():
-            step(self, *given)
-        self.has_stepped = True
+    def watched(self, batch, *given):
+        is_first, self.has_stepped = not hasattr(self, "has_stepped"), True
+        with contextlib.nullcontext() if is_first else watching(self, batch):
+            return learn(self, batch, *given)
 
-    with mock.patch.object(EagerStepper, "step", watched):
+    with mock.patch.object(EagerStepper, "learn", watched):
         yield
 
 
@@ -48,6 +48,13 @@ def module_agrees(build, data):
     assert_same(predictions("cuda"), predictions("cpu"), 1e-6)
 
 
+def own_dropout_ignores_the_pack():
+    data, model = pictures(), UserModel(modules.convolutional)
+    recipes = [Recipe({"batch_size": 8, "max_epochs": 2}, seed) for seed in (0, 1)]
+    together, alone = (fit(data, own, model, "cuda")[0].model for own in (recipes, recipes[:1]))
+    assert_same(together.predict(data.validation.x), alone.predict(data.validation.x), 1e-6)
+
+
 def precision_is_close(name):
     data = data_for("mlp", 3)
     rows = [dataclasses.replace(x, x=x.x.float()) for x in (data.train, data.validation)]
@@ -67,6 +74,7 @@ CHECKS = {
             (modules.convolutional, pictures()),
         ]
     },
+    "module-dropout": own_dropout_ignores_the_pack,
     **{name: functools.partial(precision_is_close, name) for name in ("tf32", "bfloat16")},
     **{
         f"{case.key}-{case.model}": functools.partial(method_agrees, case)

@@ -5,6 +5,7 @@ meet unmarked ones, and count each transfer. It shows nothing about CUDA's own k
 """
 
 import contextlib
+from types import SimpleNamespace
 from unittest import mock
 
 import numpy as np
@@ -13,7 +14,11 @@ from torch import Tensor, autocast
 from torch._C import _functorch
 from torch.overrides import TorchFunctionMode
 
+from regmodels.training.steppers import captured
+from tests.regmodels.simulated_graph import SimulatedGraph
+
 GPU, CPU = torch.device("cuda", 0), torch.device("cpu")
+STREAM = SimpleNamespace(wait_stream=lambda _: None)
 # These make the host wait for the device.
 READS = {"item", "tolist", "__bool__", "__int__", "__float__", "__index__", "equal", "allclose"}
 READS |= {"nonzero", "unique", "bincount", "masked_select", "__format__", "__repr__"}
@@ -123,5 +128,12 @@ def simulated_gpu():
         mock.patch.object(torch.cuda, "default_generators", (torch.default_generator,)),
         mock.patch.object(torch, "autocast", lambda _, *given: autocast("cpu", *given)),
         SimulatedGpu() as device,
+        mock.patch.multiple(
+            torch.cuda,
+            CUDAGraph=lambda: SimulatedGraph(device),
+            current_stream=lambda _: STREAM,
+            stream=contextlib.nullcontext,
+        ),
+        mock.patch.object(captured, "_side_stream", lambda _: STREAM),
     ):
         yield device

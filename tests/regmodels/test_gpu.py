@@ -13,6 +13,7 @@ from regmodels import Data, Recipe, Rows, fit
 from regmodels.architecture import network_of
 from regmodels.costs import Sizes
 from regmodels.models.precision import Precision
+from regmodels.training.steppers import captured
 from tests.regmodels.gpu_checks import CHECKS, later_steps_within
 from tests.regmodels.simulated_gpu import GPU, simulated_gpu
 
@@ -70,7 +71,8 @@ def test_the_precision_is_set_and_put_back_whichever_api_the_users_code_has_used
         ("mlp", {"width": 256, "l2": 0.1}),
     ],
 )
-def test_a_stack_takes_about_its_estimated_memory(model, params):
+def test_a_stack_takes_about_its_estimated_memory(model, params, monkeypatch):
+    monkeypatch.setattr(captured, "_MOST_VALUES", 0)  # A simulated graph frees nothing.
     rows, members = Rows(torch.rand(256, 1, 28, 28), torch.arange(256) % 10), 4
     params = {"max_epochs": 1, **params}
     with simulated_gpu():

@@ -3,11 +3,17 @@
 from regmodels.training.stack import Stack
 from regmodels.training.steppers.autograd import AutogradStepper
 from regmodels.training.steppers.base import Stepper
+from regmodels.training.steppers.captured import CapturedStepper
 from regmodels.training.steppers.compiled import CompiledStepper
 from regmodels.training.steppers.manual import ManualStepper
 
 # The fastest comes first. The last supports every stack, and the others are tested against it.
-STEPPERS: tuple[type[Stepper], ...] = (CompiledStepper, ManualStepper, AutogradStepper)
+STEPPERS: tuple[type[Stepper], ...] = (
+    CapturedStepper,
+    CompiledStepper,
+    ManualStepper,
+    AutogradStepper,
+)
 
 
 def stepper_for(stack: Stack) -> Stepper:

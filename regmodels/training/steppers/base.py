@@ -45,21 +45,19 @@ class EagerStepper(ABC):
         self.stack, self.gradient = stack, torch.zeros_like(stack.weights)
 
     def advance(self, batches: Batches) -> None:
-        first = self.stack.steps_done
-        rates = self.stack.optimizer.rates_over(
-            range(first, first + len(batches)), self.stack.horizon
-        )
-        for batch, lr in zip(self.stack.load(batches), rates, strict=True):
-            self.step(batch, lr)
+        stack = self.stack
+        for batch, lr in zip(stack.load(batches), stack.next_rates(len(batches)), strict=True):
+            stack.record(self.learn(batch, lr, stack.steps_done), batch.indices.shape[1])
 
     def validation_loss(self) -> NDArray[np.floating]:
         with Precision().on(self.gradient.device):
             return self.stack.validation_loss().cpu().numpy()
 
-    def step(self, batch: Batch, lr: Tensor) -> None:
+    def learn(self, batch: Batch, lr: Tensor, step: int | Tensor) -> Tensor:
+        """Update the weights from one batch, and return each member's loss on it."""
         loss = self.backward(self.stack.hooks.batch(batch, self.stack.steps_done))
-        self.stack.update(self.gradient, lr)
-        self.stack.record(loss, batch.indices.shape[1])
+        self.stack.update(self.gradient, lr, step)
+        return loss
 
     @abstractmethod
     def backward(self, batch: Batch) -> Tensor:

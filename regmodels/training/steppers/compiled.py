@@ -122,7 +122,7 @@ class CompiledStepper:
             batches.shuffles.numpy(),
             batches.shuffle_of.numpy(),
             np.array(batches.bounds, dtype=np.int64),
-            stack.optimizer.rates_over(steps, stack.horizon).numpy(),
+            stack.next_rates(len(steps)).numpy(),
             self._uniform,
             offsets,
         )

@@ -11,6 +11,7 @@ from regmodels.input_kinds import InputKinds
 from regmodels.settings import Problem
 from regmodels.training import steppers
 from regmodels.training.steppers.autograd import AutogradStepper
+from regmodels.training.steppers.manual import ManualStepper
 from tests.regmodels.cases import METHODS, NEEDED, on_values
 from tests.regmodels.problems import DEVICES, SMALL, assert_same, flat, problem, train
 
@@ -52,7 +53,7 @@ def test_the_first_layer_sees_the_scaled_inputs_and_waves_of_the_numbers():
 def test_the_written_out_gradient_equals_autograds(monkeypatch, more, device):
     recipes = [Recipe(SMALL | EMBEDS | more, seed) for seed in (0, 1)]
     with monkeypatch.context() as patch:
-        patch.setattr(steppers, "STEPPERS", steppers.STEPPERS[1:2])
+        patch.setattr(steppers, "STEPPERS", (ManualStepper,))
         written = fit(mixed(), recipes, device=device)[1].model
     monkeypatch.setattr(steppers, "STEPPERS", (AutogradStepper,))
     assert_same(flat(written), flat(fit(mixed(), recipes[1:], device=device)[0].model), 1e-8)

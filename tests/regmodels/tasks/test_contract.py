@@ -12,7 +12,7 @@ from regmodels.tasks.base import CALIBRATED_LOSS
 from regmodels.tasks.log_regression import LogRegression
 from regmodels.tasks.several_labels import SeveralLabels
 from regmodels.tasks.several_numbers import SeveralNumbers
-from tests.regmodels.problems import SMALL, assert_same, problem
+from tests.regmodels.problems import SMALL, assert_same, flat, problem
 
 TASKS = [
     Classification(2),
@@ -197,3 +197,11 @@ def test_a_model_beats_the_constant_and_is_restored_with_its_task(task, model, p
     assert scores(task, trained.predict(x), y)["loss"] < scores(task, constant, y)["loss"]
     restored = restore(model, trained.params, (5,), trained.classes, trained.tensors, trained.task)
     assert restored.task is task and torch.equal(restored.predict(x), trained.predict(x))
+
+
+@pytest.mark.parametrize("device", ["cuda"])
+@pytest.mark.parametrize("more", [{}, {"l2": 0.01}], ids=["written out", "autograd"])
+def test_it_trains_on_a_gpu_as_on_a_cpu(task, device, more):
+    data, recipes = problem_for(task), [Recipe(SMALL | more)]
+    on_gpu, on_cpu = (flat(fit(data, recipes, device=own)[0].model) for own in (device, "cpu"))
+    assert_same(on_gpu, on_cpu, 1e-8)

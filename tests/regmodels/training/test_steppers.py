@@ -13,6 +13,7 @@ from regmodels.training.member import Member
 from regmodels.training.stack import Stack
 from regmodels.training.steppers import STEPPERS, stepper_for
 from regmodels.training.steppers.autograd import AutogradStepper
+from regmodels.training.steppers.captured import CapturedStepper
 from regmodels.training.steppers.compiled import IS_INSTALLED, CompiledStepper
 from regmodels.training.steppers.manual import ManualStepper
 from tests.regmodels.problems import (
@@ -70,6 +71,15 @@ def stepper(request, monkeypatch):
     return request.param
 
 
+on_a_cpu = pytest.mark.parametrize(
+    "stepper",
+    [each for each in STEPPERS if each is not CapturedStepper],
+    indirect=True,
+    ids=lambda stepper: stepper.__name__,
+)
+
+
+@on_a_cpu
 @pytest.mark.parametrize("classes", [0, 3])
 def test_it_trains_a_plain_mlp_as_pytorch_does(stepper, classes):
     assert stepper.supports(stack_and_batches("mlp", classes, {})[0])
@@ -97,9 +107,10 @@ def test_new_steppers_on_parts_of_the_batches_equal_autograd_on_all_of_them(step
         assert_same(stack.weights, expected.weights)
         assert_same(stack.evaluated(), expected.evaluated())
         assert_same(stack.pop_train_loss(), expected.pop_train_loss())
-    assert supported or (device, stepper) == ("cuda", CompiledStepper)
+    assert supported or (device, stepper) in (("cuda", CompiledStepper), ("cpu", CapturedStepper))
 
 
+@on_a_cpu
 def test_a_member_is_unchanged_by_others_that_stop_or_diverge(stepper):
     data, params = problem(0), {**SMALL, "optimizer": "sgd", "dropout": 0.2, "max_epochs": 12}
     changes = [{"lr": 1e200}, {"lr": 0.1, "patience": 1}, {}]
@@ -108,6 +119,7 @@ def test_a_member_is_unchanged_by_others_that_stop_or_diverge(stepper):
     assert_same(flat(last.model), flat(train(data, **params).model))
 
 
+@on_a_cpu
 def test_the_training_loss_is_the_mean_over_rows_without_penalties(stepper):
     data = problem()
     fitted = train(data, optimizer="sgd", lr=1e-300, l1=1.0)
