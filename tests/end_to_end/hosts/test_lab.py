@@ -169,7 +169,7 @@ def test_after_the_heads_ray_restarts_the_same_submission_resumes(lab, project, 
 
 def test_down_stops_everything_and_leaves_the_sweeps(lab, project, ada):
     ada("submit", SWEEP, "--name", "left", "--set", "search.trials=4", "--follow")
-    assert lab.head.runs("mlflow")
+    assert lab.head.runs("mlflow") and all(host.runs("/lab/venv/") for host in lab.hosts)
     said = regsweep(project, "cluster", "down", lab.file, "--yes", env=lab.laptop("ada")).stderr
     assert "left" in said and "stay on its disk" in said and len(ended(lab.head.home, "left")) == 4
-    wait_for(lambda: not any(host.runs("venv/") for host in lab.hosts), 30)
+    wait_for(lambda: not any(host.runs("/lab/venv/") for host in lab.hosts), 30)
