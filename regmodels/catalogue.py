@@ -86,9 +86,13 @@ SETTINGS: dict[str, Setting] = _Settings(
 )
 
 
-@functools.cache
 def keys_of(model: str) -> frozenset[str]:
-    return frozenset(s.key for owner in _OWNERS[model] for s in settings_of(owner))
+    return _keys(_OWNERS[model])
+
+
+@functools.cache
+def _keys(owners: tuple[type, ...]) -> frozenset[str]:
+    return frozenset(s.key for owner in owners for s in settings_of(owner))
 
 
 def companion_of(model: str, key: str, tie_to: Collection[Value]) -> str | None:

@@ -11,13 +11,14 @@ from tests.regmodels.problems import FROZEN, assert_same, flat, problem, train
 @pytest.fixture
 def path(monkeypatch):
     """The first member's weights after each step."""
-    weights, step = [], EagerStepper.step
+    weights, step = [], EagerStepper.learn
 
     def recording(self, *given):
-        step(self, *given)
+        loss = step(self, *given)
         weights.append(self.stack.weights[0, : self.stack.layout.used].clone())
+        return loss
 
-    monkeypatch.setattr(EagerStepper, "step", recording)
+    monkeypatch.setattr(EagerStepper, "learn", recording)
     with compiled_steps(False):
         yield weights
 

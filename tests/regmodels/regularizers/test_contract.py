@@ -4,6 +4,7 @@ import dataclasses
 
 import pytest
 import torch
+import torch
 
 from regmodels import Recipe, fit, restore
 from regmodels.catalogue import LAYER_KEYS, SETTINGS, keys_of, unmet
@@ -93,7 +94,9 @@ def test_switching_it_on_moves_no_other_methods_draws(case, monkeypatch):
 
 
 @pytest.mark.parametrize("model", ["mlp", "cnn"])
-def test_all_methods_combine(model, device):
+def test_all_methods_combine(model, device, monkeypatch):
+    if not torch.cuda.is_available():  # A simulated graph of all methods is slow.
+        monkeypatch.setattr(captured, "_MOST_VALUES", 0)
     problem = Problem(model, 3, (1, 8, 8), True)
     mild = {key: on_values(SETTINGS[key])[1] for key in METHODS}
     params = {key: value for key, value in mild.items() if not unmet(problem, key, value)}

@@ -50,7 +50,7 @@ def test_it_agrees_with_pythons_reader(tmp_path_factory, rows, end, delimiter, b
 @pytest.mark.parametrize(
     ("fault", "message"),
     [
-        ("1", "line 104: it has 1 cells"),
+        ("1", "line 104: it has 1 cell,"),
         ("1,2,3", "line 104: it has 3"),
         ('1,"x', "line 104: a quote"),
     ],
