@@ -13,6 +13,7 @@ from dataclasses import replace
 from mlflow import MlflowClient
 from mlflow.entities import Metric, Param, RunTag, ViewType
 from mlflow.entities import Run as StoredRun
+from mlflow.exceptions import MlflowException
 
 from sweeps.backends.registry import describe
 from sweeps.ledger.database import Ledger, Table
@@ -188,7 +189,13 @@ class Mirror:
         if experiment := self._client.get_experiment_by_name(name):
             return experiment.experiment_id
         tags = {"mlflow.experimentKind": "custom_model_development"}
-        return self._client.create_experiment(name, folder and folder.as_uri(), tags)
+        try:
+            return self._client.create_experiment(name, folder and folder.as_uri(), tags)
+        except MlflowException:
+            # Someone else's sweep of the same name may have created it in the meantime.
+            if experiment := self._client.get_experiment_by_name(name):
+                return experiment.experiment_id
+            raise
 
     def _find_runs(self) -> list[Placed]:
         return [

@@ -4,7 +4,6 @@ import dataclasses
 
 import pytest
 import torch
-import torch
 
 from regmodels import Recipe, fit, restore
 from regmodels.catalogue import LAYER_KEYS, SETTINGS, keys_of, unmet

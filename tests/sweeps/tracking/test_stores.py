@@ -69,6 +69,21 @@ def test_a_verdict_replaces_only_its_authors_own_note(tmp_path):
     assert note_after_mirroring() == "Our team's experiments."
 
 
+def test_an_experiment_that_someone_else_creates_first_is_joined(tmp_path, monkeypatch):
+    folder = run(tmp_path, code=FUNCTION)[2].folder
+    client = connect(store := Store(folder.home, sqlite_uri(tmp_path / "team.db")))
+    create = type(client).create_experiment
+
+    def too_late(*given):
+        create(*given)
+        return create(*given)
+
+    monkeypatch.setattr(type(client), "create_experiment", too_late)
+    with Ledger(folder.ledger) as ledger:
+        Mirror(folder, ledger, store)
+    assert len(client.search_runs([client.get_experiment_by_name(folder.name).experiment_id])) == 1
+
+
 @pytest.mark.parametrize(
     ("headers", "pauses"),
     [(["7", "7", "9", "7"], [7, 7, 9, 7]), ([None] * 4, [0.5, 1, 2, 4]), (["3600"], None)],
