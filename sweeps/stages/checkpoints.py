@@ -37,10 +37,10 @@ class Checkpoints:
     def note(self, pack: Pack, interim: Interim) -> None:
         if piece := interim.piece:
             write_piece(self._file(pack), piece.start, piece.content, piece.is_last)
-        outcomes = {pack.numbers[place]: own for place, own in interim.outcomes.items()}
-        self._ledger.note_curves(
-            "trials" if pack.purpose == "search" else "confirmations", outcomes
-        )
+        if outcomes := {pack.numbers[place]: own for place, own in interim.outcomes.items()}:
+            self._ledger.note_curves(
+                "trials" if pack.purpose == "search" else "confirmations", outcomes
+            )
 
     def forget(self, pack: Pack) -> None:
         if self._folder.exists():
