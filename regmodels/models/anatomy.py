@@ -14,6 +14,7 @@ from torch.nn.utils import parametrize
 
 from regmodels.inputs import call as call_module
 from regmodels.models.layout import Kind, Slot
+from regmodels.models.reweighting import can_apply
 
 # Keeps a module's names apart from those of the heads and places that regularizers add.
 PREFIX = "module."
@@ -110,6 +111,7 @@ class Anatomy:
             for call in calls
             if isinstance(call.module, (nn.Linear, *CONVOLUTIONS))
             and (name := _joined(call.name, "weight")) in weights
+            and can_apply(call.module, call.input, call.result)
         }
 
     def _head(self, calls: list[_Call], result: Tensor) -> str | None:

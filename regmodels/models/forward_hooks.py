@@ -9,11 +9,11 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor, nn
-from torch.nn import functional as F
+from torch import Tensor
 
 from regmodels.models.anatomy import Anatomy, ForwardHook, Place, first_tensor
 from regmodels.models.network import Pass
+from regmodels.models.reweighting import apply_with_weight
 
 # Applies a function of tensors [members, ...] from inside one member's forward pass.
 ApplyStacked = Callable[..., Tensor]
@@ -71,27 +71,6 @@ def _preactivation_hook(name: str, run: Pass, apply_stacked: ApplyStacked) -> Fo
         )
 
     return hook
-
-
-def apply_with_weight(layer: Any, x: Tensor, weight: Tensor) -> Tensor:
-    """Apply a linear or convolutional layer with another weight, and without its bias or hooks."""
-    if isinstance(layer, nn.Linear):
-        return F.linear(x, weight)
-    padding = layer.padding
-    if layer.padding_mode != "zeros":
-        x, padding = F.pad(x, _padding_sides(layer), layer.padding_mode), 0
-    convolve = (F.conv1d, F.conv2d, F.conv3d)[len(layer.kernel_size) - 1]
-    return convolve(x, weight, None, layer.stride, padding, layer.dilation, layer.groups)
-
-
-def _padding_sides(layer: Any) -> list[int]:
-    """Return a convolution's padding before and after each axis, in the order of `F.pad`."""
-    if isinstance(layer.padding, str):
-        sizes = zip(layer.dilation, layer.kernel_size, strict=True)
-        totals = [step * (size - 1) if layer.padding == "same" else 0 for step, size in sizes]
-    else:
-        totals = [2 * side for side in layer.padding]
-    return [side for total in reversed(totals) for side in (total // 2, total - total // 2)]
 
 
 def _to_float32(x: Tensor) -> Tensor:

@@ -50,7 +50,7 @@ class Pass:
 
     def uses_hook(self, hook: str, place: str) -> bool:
         """Tell whether this pass needs that call. If not, a network may leave it out."""
-        return True
+        return hook != "preactivation"
 
     def inputs(self, x: Tensor) -> Tensor:
         return x

@@ -147,6 +147,28 @@ def test_what_cannot_work_is_an_error(model, params, message):
         fit(pictures(), [Recipe({**BASE, **params})], model)
 
 
+class Causal(nn.Conv1d):
+    def forward(self, x):
+        return super().forward(nn.functional.pad(x, (8, 0)))
+
+
+class Flattening(nn.Linear):
+    def forward(self, x):
+        return super().forward(x.flatten(1))
+
+
+@pytest.mark.parametrize("method", [{}, {"fast_dropout": 0.2}])
+def test_a_subclass_of_a_layer_may_change_the_shape_of_its_inputs(method):
+    def build(params, input_shape, outputs):
+        parts = nn.Unflatten(1, (1, 5)), Causal(1, 2, 9), Flattening(10, 6), nn.ReLU()
+        return nn.Sequential(*parts, nn.Linear(6, outputs))
+
+    data = problem()
+    model = fit(data, [Recipe(BASE | method)], UserModel(build))[0].model
+    assert list(model.network.anatomy.products) == ["4"]
+    assert model.predict(data.validation.x).isfinite().all()
+
+
 class Normalized(nn.Module):
     """A regression with weight norm, a weight of its own, an output activation and a squeeze."""
 

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch import nn
 
-from regmodels.models.forward_hooks import apply_with_weight
+from regmodels.models.reweighting import apply_with_weight
 
 
 @pytest.mark.filterwarnings("ignore:Using padding='same'")
