@@ -60,7 +60,8 @@ def failures(found: Findings) -> Iterator[str]:
 
 def unstable_winners(found: Findings, rate: str | None = None) -> Iterator[str]:
     """`rate` is the key of the learning rate, if that is known."""
-    seeds = max((result.seeds for result in found.arms), default=0)
+    fresh = (run for run in found.confirmations if run.is_on_fresh_seed)
+    seeds = len({(found.trials[run.trial].split, run.repeat) for run in fresh})
     if not (unstable := [result for result in found.arms if 0 < result.seeds < seeds]):
         return
     text = (

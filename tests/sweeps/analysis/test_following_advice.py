@@ -11,6 +11,21 @@ from tests.tables import customers
 SMALL = {"width": 16, "max_epochs": 10, "lr": 0.01}
 BOWL = "def train(params, seed):\n    return (params['x'] - 1.5) ** 2\n"
 CLIFF = "def train(params, seed):\n    return params['x'] if params['x'] < 3 else float('nan')\n"
+# Some seeds make the loss 16 times as curved, which SGD survives only at a lower rate.
+STEEP = """
+import torch
+
+class Steep(torch.nn.Linear):
+    def __init__(self):
+        super().__init__(1, 1)
+        self.register_buffer("slope", torch.where(torch.rand(1) < 0.3, 4.0, 1.0))
+
+    def forward(self, x):
+        return self.slope * super().forward(0 * x[:, :1])
+
+def build(params, input_shape, outputs):
+    return torch.nn.Sequential(Steep())
+"""
 
 
 def plain(params, data="wine", **more):
@@ -32,6 +47,18 @@ CASES = {
     "nothing learned": (plain({"lr": 1e-8}, "digits", search={"trials": 6}), "ignores its inputs"),
     "diverged": (plain({"lr": [0.01, 1e20, 1e30], "optimizer": "sgd"}), "trials diverged"),
     "a function diverged": (of_function(CLIFF, {"min": 1, "max": 20}), "trials diverged"),
+    "every winner diverged on the same seeds": (
+        {
+            "code": STEEP,
+            "model": "own.py:build",
+            "data": "diabetes",
+            "params": {"optimizer": "sgd", "lr": 0.5, "max_epochs": 10, "batch_size": 16}
+            | {"weight_decay": [1e-4]},
+            "search": {},
+            "compare": {"seeds": 10},
+        },
+        "on some fresh seeds",
+    ),
     "not refitted": (
         plain(
             {
@@ -91,7 +118,7 @@ def tables(tmp_path):
 
 
 def run(folder, sweep):
-    file = write_sweep(folder, "function" if "code" in sweep else "networks", **sweep)
+    file = write_sweep(folder, "networks" if "data" in sweep else "function", **sweep)
     return run_in_process(file, folder / "home")
 
 
