@@ -160,13 +160,17 @@ def _to_settle(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
         for result in _judged(conclusion)
         if result.effect and result.effect.word == "unclear" and not conclusion.outdated
     }
-    seeds = {
-        name: x["seeds"] for name, x in unclear.items() if 0 < x.get("seeds", 0) <= FRESH_SEEDS
-    }
-    if seeds:
-        most = max(seeds.values())
-        text = f"About {most:,} fresh seeds would settle {_few(seeds)}:"
+    seeds = {name: x["seeds"] for name, x in unclear.items() if "seeds" in x}
+    if allowed := {name: count for name, count in seeds.items() if count <= FRESH_SEEDS}:
+        most = max(allowed.values())
+        text = f"About {most:,} fresh seeds would settle {_few(allowed)}:"
         yield Point("To settle", text, sweep.carry_on(f"compare.seeds={most}"))
+    if too_many := [name for name in seeds if name not in allowed]:
+        yield Point(
+            "To settle",
+            f"It would take more than the limit of {FRESH_SEEDS:,} fresh seeds to settle "
+            f"{_few(too_many)}. Make the score less noisy, for example with more test data.",
+        )
     if (searched := [name for name, x in unclear.items() if not x]) and sweep.status.budget:
         text = f"A longer search may settle {_few(searched)}:"
         yield Point("To settle", text, sweep.carry_on(f"search.trials={2 * sweep.status.budget}"))

@@ -16,12 +16,12 @@ def train(params, seed):
 METHOD = {"values": [0, 0.5], "off": 0}
 
 
-def decided(folder, **params):
+def decided(folder, code=CODE, **params):
     fixed = dict.fromkeys(("good", "bad", "faint"), 0)
     file = write_sweep(
         folder,
         "function",
-        CODE,
+        code,
         params=fixed | params,
         search={"sampler": "grid"},
         compare={"seeds": 8},
@@ -46,6 +46,14 @@ def test_the_seeds_that_it_asks_for_settle_the_verdict(tmp_path):
             result = follow(points["To settle"]["command"], tmp_path / "home")
             points = {point["label"]: point for point in result.to_dict()["decision"]}
     assert result.name == "small" and result.verdict.startswith("Use faint")
+
+
+def test_it_says_when_the_seeds_that_it_needs_are_past_the_limit(tmp_path):
+    # On these eight seeds, so much noise all but cancels the gain.
+    noisy = CODE.replace("gauss(0, 0.05)", "gauss(0, 0.15)")
+    _, points = decided(tmp_path, noisy, faint=METHOD)
+    assert "more than the limit of 1,000 fresh seeds to settle faint" in points["To settle"]["text"]
+    assert not points["To settle"]["command"]
 
 
 def test_an_ensemble_without_a_clear_gain_has_a_cheaper_choice_beside_it(tmp_path):
