@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from regmodels.models.anatomy import Anatomy, ForwardHook, Place, first_tensor
 from regmodels.models.network import Pass
