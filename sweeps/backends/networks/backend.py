@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 from sweeps.backends.base import Conflict, Description, Trainer
 from sweeps.backends.networks import kernels
@@ -10,6 +11,10 @@ from sweeps.records.wording import counted
 from sweeps.spec.request import Request
 from sweeps.spec.schema import DataSpec, SweepSpec
 
+_SPLIT_IN_TIME = (
+    "With a split in time, the intervals can be too narrow. Confirm a gain on a later period "
+    "before you rely on its size."
+)
 _REFERENCES = {"classification": "the majority class", "regression": "the mean"}
 _FOR_DATASETS = {"source", "collate", "task", "classes", "positive", "split"}
 
@@ -48,13 +53,15 @@ class NetworksBackend:
     def describe(self, header: Header) -> Description:
         data = header.subject.data
         assert data
+        spec: Any = header.spec
+        is_in_time = spec["data"].get("split", {}).get("time")
         return Description(
             source=data.source,
             summary=_summary(data),
             purpose=f"Predicting {data.target} from {data.source}.",
             searched=f"validation {header.goal.metric}",
             tested=f"test {header.goal.metric}",
-            caveat="",
+            caveat=_SPLIT_IN_TIME if is_in_time else "",
             score_labels=("validation", "test"),
             score_prefixes=("val_", "test_"),
             reference=_REFERENCES.get(data.task, "the best constant"),

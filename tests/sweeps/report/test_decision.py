@@ -4,6 +4,7 @@ from typer.testing import CliRunner
 from sweeps.api.in_process import run_in_process
 from sweeps.cli.app import app
 from tests.small_sweeps import follow, write_sweep
+from tests.tables import accounts
 
 # `good` helps, `bad` hurts, `idle` does nothing, and `faint` is lost in its own noise.
 CODE = """
@@ -54,6 +55,14 @@ def test_it_says_when_the_seeds_that_it_needs_are_past_the_limit(tmp_path):
     _, points = decided(tmp_path, noisy, faint=METHOD)
     assert "more than the limit of 1,000 fresh seeds to settle faint" in points["To settle"]["text"]
     assert not points["To settle"]["command"]
+
+
+@pytest.mark.parametrize("split", [{}, {"time": "joined"}])
+def test_only_a_split_in_time_gets_a_note_on_its_intervals(split, tmp_path):
+    accounts().to_csv(tmp_path / "t.csv", index=False)
+    file = write_sweep(tmp_path, data={"source": "t.csv", "target": "churn", "split": split})
+    points = run_in_process(file, tmp_path / "home").to_dict()["decision"]
+    assert any("can be too narrow" in point["text"] for point in points) == bool(split)
 
 
 def test_an_ensemble_without_a_clear_gain_has_a_cheaper_choice_beside_it(tmp_path):
