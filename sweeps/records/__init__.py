@@ -28,6 +28,7 @@ from sweeps.records.design import (
     without_refit,
 )
 from sweeps.records.header import MARGIN, Header, Status, SweepState
+from sweeps.records.project import Content, Private, Project, ProjectFile
 from sweeps.records.subject import Code, ColumnSummary, DataSummary, Subject, TaskName
 from sweeps.records.trials import (
     ATTACKED,
@@ -78,6 +79,7 @@ __all__ = [
     "ColumnSummary",
     "Conclusion",
     "Confirmation",
+    "Content",
     "Curves",
     "DataSummary",
     "Decision",
@@ -94,6 +96,9 @@ __all__ = [
     "Outcome",
     "Params",
     "Point",
+    "Private",
+    "Project",
+    "ProjectFile",
     "Record",
     "Reuse",
     "Role",

@@ -27,6 +27,9 @@ _FREE = {
     "resources.gpus",
     "resources.wait",
     "resources.checkpoint_every",
+    "project.inputs",
+    "project.exclude",
+    "project.ship",
     "requirements",
     "storage",
 }
@@ -39,6 +42,7 @@ _SUBJECT = {
     "objective",
     "command",
     "requirements",
+    "project",
     "seed",
 }
 ABSENT = object()
@@ -48,6 +52,7 @@ def storable(spec: SweepSpec) -> dict[str, JsonValue]:
     """Dump the spec as a sweep file, without `tracking`, whose URI may hold credentials."""
     idle = {"model"} if spec.objective or spec.command else set()
     tree = spec.model_dump(mode="json", exclude={"tracking", *idle}, exclude_none=True)
+    tree["project"] = {key: paths for key, paths in tree["project"].items() if paths}
     return {**tree, "compare": tree.get("compare", False)}
 
 

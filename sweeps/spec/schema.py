@@ -242,6 +242,14 @@ class ResourcesSpec(Section):
         return gpus
 
 
+class ProjectSpec(Section):
+    """Paths that start at the sweep file's folder, and may hold wildcards."""
+
+    inputs: Texts = []
+    exclude: Texts = []
+    ship: Texts = []
+
+
 class TrackingSpec(Section):
     uri: str | None = None
     register_as: bool | str = Field(default=False, alias="register")
@@ -259,6 +267,7 @@ class SweepSpec(Section):
         Annotated[str, Field(min_length=1)] | Annotated[list[str], Field(min_length=1)] | None
     ) = None
     requirements: Texts | None = None
+    project: ProjectSpec = ProjectSpec()
     params: dict[str, JsonValue] | None = None
     # What --set gave for params in a sweep that has none: it adjusts the default sweep.
     overrides: dict[str, JsonValue] = {}

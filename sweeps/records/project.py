@@ -1,0 +1,38 @@
+"""What a sweep knows of the user's project: enough to copy it, and to tell what has changed."""
+
+from typing import Literal
+
+from sweeps.records.values import Record
+
+Private = Literal["secret", "hidden", "ignored"]
+
+
+class Content(Record):
+    """Identifies what a file or a whole folder holds."""
+
+    checksum: str
+    # It is made from sizes and times. While it is the same, the content need not be read again.
+    stamp: str
+
+
+class ProjectFile(Record):
+    size: int
+    mode: int
+    modified: int  # In nanoseconds since 1970.
+    private: Private | None = None
+    counts: bool = True  # A change to a sweep file, or to an output of regsweep's, is no change.
+    content: Content | None = None  # It is read when the snapshot is taken.
+    meaning: str | None = None  # The checksum of code, without its comments and layout.
+
+
+class Project(Record):
+    """The files of a script's or a function's project. Their names start at `folder`."""
+
+    folder: str  # That of the sweep file.
+    roots: list[str]  # The folders and files that make up the project.
+    files: dict[str, ProjectFile]
+    folders: list[str]
+    loops: dict[str, str] = {}  # Each link to a folder that it lies in, with that folder.
+    environments: list[str] = []
+    inputs: dict[str, Content | None] = {}
+    is_late: bool = False  # Some results are older than this record of the files.

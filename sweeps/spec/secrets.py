@@ -1,0 +1,148 @@
+"""Recognizes keys and passwords in text, and hides those of a command behind their names."""
+
+import re
+from collections.abc import Iterator, Mapping
+
+# These services give their keys a shape that ordinary text does not have.
+_KNOWN_KEY = re.compile(
+    r"(?<![\w/.-])(?:"
+    r"(?:AKIA|ASIA)[0-9A-Z]{16}"
+    r"|AIza[\w-]{35}"
+    r"|hf_[A-Za-z0-9]{30,}"
+    r"|gh[pousr]_[A-Za-z0-9]{30,}"
+    r"|(?:github_pat_|glpat-|xox[abprs]-|sk-)(?=[\w-]*\d)[\w-]{20,}"
+    r"|eyJ[\w-]{10,}\.[\w-]{10,}\.[\w-]{10,}"
+    r")"
+)
+_PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z ]*PRIVATE KEY|PuTTY-User-Key-File")
+_URL_PASSWORD = re.compile(r"(?<=\w://)[^/\s:@]*:(?P<value>[^/\s'\"]+)@")
+_BEARER = re.compile(r"\bBearer (?P<value>[\w.~+/=-]{8,})")
+
+# The value is quoted, or ends with the word. A quote may also close around the whole word.
+_VALUE = r"""(?:"(?P<double>[^"]+)"|'(?P<single>[^']+)'|(?P<bare>[^\s'"]+))"""
+_NAME = r"(?<![\w.-])(?P<name>[\w.-]{1,80})"
+_ASSIGNED = re.compile(rf"{_NAME}=(?={_VALUE})")
+_AFTER_FLAG = re.compile(rf"(?<![\w-])(?P<name>--?[\w.-]{{1,80}})(?:\s|\\\n)+(?!-)(?={_VALUE})")
+_IN_A_FILE = re.compile(rf"""{_NAME}["']?[ \t]*[=:][ \t]*(?={_VALUE})""")
+
+_ALWAYS_SECRET = re.compile(
+    r"(?:password|passwd|passphrase|secret|apikey|(?:^|_)(?:pass|pwd|auth|pat|dsn|credentials?)"
+    r"|(?:api|access|secret|private|auth|license|account|wandb)_key"
+    r"|(?:api|access|auth|hf|hub|github|gitlab|session|bearer|tracking)_token)$"
+)
+# Models have tokens and keys too, as in `--pad_token` and `--sort_key`.
+_PERHAPS_SECRET = re.compile(r"(?:^|_)(?:key|token)$")
+_OF_A_MODEL = re.compile(r"(?:pad|bos|eos|unk|sep|cls|mask|sort|label|text|metric|data|input)_")
+_NO_SECRET = re.compile(r"(?i)true|false|null|none|yes|no|[01]|(?:~|\.{0,2})/[\w./-]*\.\w+|\$.*")
+_RANDOM_LOOKING = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=.!@#%^&*-]{12,}")
+
+_HIDDEN = re.compile(r"\[hidden:(\w+)\]")
+
+
+def hidden(name: str) -> str:
+    """Return the text that stands for a secret wherever it would be stored."""
+    return f"[hidden:{name}]"
+
+
+def hidden_names(text: str) -> list[str]:
+    return _HIDDEN.findall(text)
+
+
+def reveal(text: str, secrets: Mapping[str, str]) -> str:
+    return _HIDDEN.sub(lambda found: secrets[found[1]], text)
+
+
+def scrub(text: str, secrets: Mapping[str, str]) -> str:
+    """Hide known secrets wherever they occur, as in what a trial has printed."""
+    for name, value in sorted(secrets.items(), key=lambda secret: -len(secret[1])):
+        # A very short value could be any part of an ordinary word or number.
+        pattern = re.escape(value) if len(value) >= 6 else rf"(?<![\w.]){re.escape(value)}(?![\w.])"
+        text = re.sub(pattern, hidden(name), text)
+    return text
+
+
+def hide(command: str, secrets: dict[str, str]) -> str:
+    """Return the command with its secret-looking values hidden, and add these to `secrets`.
+
+    Each is named as an environment variable would be: `--api-key` gives API_KEY.
+    """
+    pieces = []
+    position = 0
+    for start, end, name in sorted(_secrets_of_command(command)):
+        value = command[start:end]
+        if start < position or hidden_names(value) or re.search(r"\{[\w.-]+\}", value):
+            continue
+        pieces += [command[position:start], hidden(_free_name(name, value, secrets))]
+        position = end
+    return "".join([*pieces, command[position:]])
+
+
+def secrets_of_file(text: str) -> dict[str, str]:
+    """Find the keys and passwords in a file of settings, by the names that it gives them."""
+    secrets: dict[str, str] = {}
+    for found in _IN_A_FILE.finditer(text):
+        value = found[_value_group(found)].rstrip(",;")
+        if is_secret(found["name"], value) and _RANDOM_LOOKING.fullmatch(value):
+            _free_name(found["name"], value, secrets)
+    for start, end, name in _shaped_like_secrets(text):
+        if text[start:end] not in secrets.values() and end - start >= 8:
+            _free_name(name, text[start:end], secrets)
+    return secrets
+
+
+def holds_secret(text: str) -> bool:
+    return bool(_PRIVATE_KEY.search(text) or secrets_of_file(text))
+
+
+def is_secret(name: str, value: str) -> bool:
+    """Say whether the value of a variable, a flag or a key looks like a key or a password."""
+    words = _variable_name(name).lower()
+    if _NO_SECRET.fullmatch(value):
+        return False
+    if _ALWAYS_SECRET.search(words):
+        return True
+    if not _PERHAPS_SECRET.search(words) or _OF_A_MODEL.search(words):
+        return False
+    return name.isupper() or words == "token" or bool(_RANDOM_LOOKING.fullmatch(value))
+
+
+def _secrets_of_command(command: str) -> Iterator[tuple[int, int, str]]:
+    """Yield the start, the end and the name of each secret."""
+    named = []
+    for found in (*_ASSIGNED.finditer(command), *_AFTER_FLAG.finditer(command)):
+        group = _value_group(found)
+        if is_secret(found["name"], found[group]):
+            named.append(found.span(group))
+            yield *found.span(group), found["name"]
+    for start, end, name in _shaped_like_secrets(command):
+        if not any(first <= start < last for first, last in named):
+            yield start, end, name
+
+
+def _shaped_like_secrets(text: str) -> Iterator[tuple[int, int, str]]:
+    for found in _KNOWN_KEY.finditer(text):
+        yield *found.span(), "SECRET"
+    for found in _BEARER.finditer(text):
+        yield *found.span("value"), "TOKEN"
+    for found in _URL_PASSWORD.finditer(text):
+        if not found["value"].startswith(("$", "{", "<")):
+            yield *found.span("value"), "PASSWORD"
+
+
+def _value_group(found: re.Match[str]) -> str:
+    return next(group for group in ("double", "single", "bare") if found[group] is not None)
+
+
+def _variable_name(name: str) -> str:
+    with_breaks = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)
+    return re.sub(r"\W+", "_", with_breaks).strip("_").upper()
+
+
+def _free_name(name: str, value: str, secrets: dict[str, str]) -> str:
+    """Add a secret under its own name, or under a numbered one if another value has that."""
+    chosen = _variable_name(name)
+    number = 1
+    while secrets.setdefault(chosen, value) != value:
+        number += 1
+        chosen = f"{_variable_name(name)}_{number}"
+    return chosen
