@@ -33,6 +33,9 @@ def main() -> None:
         signal.signal(number, interrupt)
     try:
         check_platform()
+        from sweeps.cli.redirection import record_redirections
+
+        record_redirections(sys.argv[1:])
         from sweeps.cli.app import app
 
         app()
