@@ -8,6 +8,7 @@ from sweeps.driver.budget import is_enough
 from sweeps.driver.naming import Asked, find_request
 from sweeps.driver.opening import opened
 from sweeps.driver.plan import make_plan
+from sweeps.driver.project import carried_on
 from sweeps.driver.resuming import recorded_header, same_sweep
 from sweeps.driver.sweep import drive
 from sweeps.executors.in_process import InProcess
@@ -35,6 +36,8 @@ def run_in_process(
     request = find_request(Asked(source, target, name, overrides, start_from, arm), Home.find(home))
     folder = Home.find(home).sweep(request.spec.name)
     stored = same_sweep(request, folder)
+    if stored:
+        request = carried_on(request, stored, lambda text: None)
     if not (stored and is_enough(stored.status, request.spec)):
         plan = make_plan(request, folder.home, recorded_header(folder))
         assert plan.workers

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
         Goal,
         Header,
         Params,
+        Project,
         ScoredRows,
         Subject,
     )
@@ -80,6 +81,7 @@ class Trainer(Protocol):
     """A backend that is ready for one sweep. It lives in the driver."""
 
     subject: Subject
+    project: Project | None  # What trials get a copy of. The driver puts its snapshot here.
     axes: dict[str, Axis]
     goals: list[Goal]
     notes: list[str]

@@ -84,6 +84,8 @@ class PackResult:
     weights: bytes | None = None  # The best recipe's, as safetensors.
     worker: str | None = None  # Where it ran.
     is_hopeless: bool = False  # It failed in a way in which every trial would.
+    read: Sequence[str] = ()  # What its trials read outside their copy of the project.
+    changed_input: str | None = None  # A declared input that is no longer what it was.
 
 
 def with_rungs(outcome: Outcome, halving: Halving, recipe: int) -> Outcome:

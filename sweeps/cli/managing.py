@@ -6,10 +6,11 @@ from typing import Annotated
 
 import typer
 
-from sweeps import api
+from sweeps.api import Result
 from sweeps.cli.connection import Address, Cluster, reached
 from sweeps.cli.options import AsJson, HomePath, SweepName, Verbose, Yes, out, print_json, say
 from sweeps.cli.remote import show_submitted
+from sweeps.driver.project import changes_to_warn_of
 from sweeps.driver.start import synchronize
 from sweeps.errors import BadInput, SweepFailed
 from sweeps.ledger.snapshot import read_sweep, readable_sweeps
@@ -58,13 +59,16 @@ def show(
         with reached(address, cluster) as remote:
             show_submitted(name, remote, as_json)
         return
-    if as_json:
-        print_json(api.load(name, home).to_dict())
-        return
     sweep = read_sweep(open_home(home).existing(name))
-    print_sweep(out(), sweep)
-    for warning in sweep.advice:
-        say(f"warning: {warning}")
+    changes = changes_to_warn_of(sweep)
+    if as_json:
+        print_json(Result(sweep).to_dict())
+    else:
+        print_sweep(out(), sweep)
+        for warning in sweep.advice:
+            say(f"warning: {warning}")
+    if changes:
+        say(f"warning: {changes}")
 
 
 def compare(

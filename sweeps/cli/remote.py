@@ -59,7 +59,7 @@ def submit(
         from sweeps.cluster import transfer
 
         request = request or find_request(asked, found, remote.stored)
-        job, name = transfer.submit(request, remote, say), request.spec.name
+        job, name = transfer.submit(request, remote, found, say), request.spec.name
         if not follow and as_json:
             print_json({"name": name, "state": "running", "job": job.id})
         elif not follow:

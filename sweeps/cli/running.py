@@ -28,6 +28,7 @@ from sweeps.cli.options import (
 )
 from sweeps.data.reading.sources import locate
 from sweeps.driver.naming import Asked, find_request
+from sweeps.driver.project import own_of
 from sweeps.driver.start import run_request
 from sweeps.errors import BadInput, SweepFailed
 from sweeps.executors.ray_tune.existing import joins_a_ray
@@ -35,9 +36,12 @@ from sweeps.ledger.buckets import with_downloads
 from sweeps.records.remedies import as_command
 from sweeps.report.as_json import check_object
 from sweeps.report.progress import Progress
+from sweeps.report.project import project_lines, project_object
 from sweeps.spec.paths import is_uri
 from sweeps.spec.request import read_request
 from sweeps.tracking.store import open_home
+from sweeps.usercode.bundle import code_of
+from sweeps.usercode.upload import upload_of
 
 
 def run(
@@ -86,11 +90,15 @@ def check(
     start = " ".join([str(request.command), *map(shlex.quote, found.flags)])
     for warning in plan.header.subject.warnings:
         say(f"warning: {as_command(warning, lambda _: start)}")
-    seconds = forecast(plan)
+    seconds, code = forecast(plan), code_of(request)
+    upload = plan.upload or (code and upload_of(request, code, own_of(request, found).places))
     if as_json:
-        print_json(check_object(plan.header, plan.trials) | {"estimated_seconds": seconds})
+        project = project_object(plan.trainer.project, upload)
+        more = {"estimated_seconds": seconds, **({"project": project} if project else {})}
+        print_json(check_object(plan.header, plan.trials) | more)
     else:
-        print_plan(out(), plan.header, plan.trials, plan.spec.search, seconds)
+        files = project_lines(plan.trainer.project, upload)
+        print_plan(out(), plan.header, plan.trials, plan.spec.search, seconds, files)
 
 
 def init(

@@ -18,9 +18,12 @@ from sweeps.errors import BadInput, BadKey
 from sweeps.ledger.home import Home
 from sweeps.records import Code, Record
 from sweeps.spec.paths import Paths, is_uri
-from sweeps.spec.request import Origin, Request
+from sweeps.spec.request import Origin, Request, inherited_secrets
 from sweeps.spec.schema import SweepSpec
 from sweeps.usercode import archive
+from sweeps.usercode.patterns import PathPatterns
+from sweeps.usercode.privacy import Privacy
+from sweeps.usercode.upload import Upload
 
 # Ray's limit is 100 MiB, with the request and the zip file's own entries.
 UPLOAD_BYTES = 99 << 20
@@ -35,6 +38,10 @@ class _Manifest(Record):
     names: dict[str, str]  # each path as written, with its place among the files
     uploaded: str | None  # the folder of the head's home that has the files, if they came by SSH
     code: Code | None
+    # These are for a project, whose files are named from the folder that holds them all.
+    top: str | None = None
+    folder: str | None = None  # that of the sweep file
+    too_large: list[str] = []  # the inputs that did not travel
 
 
 def files_of(request: Request) -> dict[str, tuple[str, Path]]:
@@ -54,15 +61,14 @@ def files_of(request: Request) -> dict[str, tuple[str, Path]]:
     }
 
 
-def _size_of(path: Path) -> int:
-    return sum(file.stat().st_size for file in _files_under(path))
-
-
-def check_size(request: Request) -> None:
+def check_size(request: Request, upload: Upload | None = None) -> None:
     """Refuse a request whose files are too large for the Jobs API."""
-    total = len((request.code and request.code.project) or b"")
+    total = sum(upload.files.values()) if upload else 0
+    if total > UPLOAD_BYTES:
+        raise BadKey("project", "its files are too many for Ray's limit of 100 MiB.")
     for written, (key, path) in files_of(request).items():
-        if (total := total + _size_of(path)) > UPLOAD_BYTES:
+        total += sum(file.stat().st_size for file in _files_under(path, request))
+        if total > UPLOAD_BYTES:
             raise BadKey(
                 key,
                 f"{written!r} takes the upload to {total >> 20:,} MiB, and Ray's limit is 100. "
@@ -71,20 +77,26 @@ def check_size(request: Request) -> None:
             )
 
 
-def pack(request: Request, folder: Path, ssh: Ssh | None = None) -> None:
-    """Write the job's folder. With `ssh`, the data is uploaded beside it instead."""
+def pack(
+    request: Request, folder: Path, upload: Upload | None = None, ssh: Ssh | None = None
+) -> None:
+    """Write the job's folder. With `ssh`, the data and the project are uploaded beside it."""
     names, uploaded = {}, f"{_UPLOADS}/{uuid.uuid4().hex}" if ssh else None
     # In a zip file of our own, since Ray would leave out whatever a .gitignore among them names.
     with zipfile.ZipFile(folder / _FILES, "w", strict_timestamps=False) as files:
         for written, (_, path) in files_of(request).items():
             place = hashlib.sha256(written.encode()).hexdigest()[:12]
             names[written] = f"{place}/{path.name}"
-            if ssh and path.exists():
-                ssh.upload(path, f"{uploaded}/{place}")
-            for file in () if ssh else _files_under(path):
+            public = _files_under(path, request)
+            if ssh and public:
+                ssh.upload(path.parent, public, f"{uploaded}/{place}")
+            for file in () if ssh else public:
                 files.write(file, Path(names[written], file.relative_to(path)))
-    if request.code and request.code.project:
-        (folder / _PROJECT).write_bytes(request.code.project)
+    if upload:
+        (folder / _PROJECT).write_bytes(upload.zipped(upload.top))
+    if upload and ssh:
+        ssh.upload(folder, [folder / _PROJECT], str(uploaded))
+        (folder / _PROJECT).unlink()
     spec = request.spec.model_dump(mode="json", by_alias=True)
     manifest = _Manifest(
         spec=spec,
@@ -94,6 +106,11 @@ def pack(request: Request, folder: Path, ssh: Ssh | None = None) -> None:
         uploaded=uploaded,
         code=request.code,
     )
+    if upload:
+        inputs = PathPatterns(upload.folder, request.spec.project.inputs)
+        too_large = [str(path) for path in upload.too_large if inputs.covers(path)]
+        places = {"top": str(upload.top), "folder": str(upload.folder), "too_large": too_large}
+        manifest = manifest.model_copy(update=places)
     (folder / _REQUEST).write_text(manifest.model_dump_json(), encoding="utf-8")
 
 
@@ -119,26 +136,47 @@ def _request(manifest: _Manifest, folder: Path, scratch: Path, home: Home) -> Re
             shutil.copytree(sent.parent, kept.parent, dirs_exist_ok=True)
         if found := next(filter(Path.exists, (sent, kept)), None):
             copies[written] = found
-        elif not Path(written).expanduser().exists():
+        elif Path(written).expanduser().exists():
+            copies[written] = Path.home() / Path(written).expanduser()
+        else:
             raise BadInput(
                 f"{manifest.label}: {written!r} is neither on your machine nor on the head."
             )
-    if (code := manifest.code) and (folder / _PROJECT).exists():
-        project = sweep.path / "inputs" / "project"
+    code, start = manifest.code, Path.home()
+    if code and manifest.top and manifest.folder:
+        project, top = sweep.path / "inputs" / "project", Path(manifest.top)
         # A sweep that is running reads this copy, and will refuse the second driver.
         if not (project.exists() and sweep.is_driven()):
-            shutil.rmtree(project, ignore_errors=True)
-            project.mkdir(parents=True)
-            archive.unpack((folder / _PROJECT).read_bytes(), project)
-        code = code.model_copy(update={"folder": str(project)})
-    return Request(
-        spec,
-        Paths(Path.home(), copies),
-        Origin(manifest.label, ()),
-        manifest.command,
-        code,
-    )
+            packed = scratch / _PROJECT if manifest.uploaded else folder / _PROJECT
+            _unpack_project(packed, project, manifest)
+        code = code.model_copy(update={"folder": str(project / Path(code.folder).relative_to(top))})
+        start = project / Path(manifest.folder).relative_to(top)
+    paths, origin = Paths(start, copies), Origin(manifest.label, ())
+    secrets = inherited_secrets(spec)
+    return Request(spec, paths, origin, manifest.command, code, is_submitted=True, secrets=secrets)
 
 
-def _files_under(path: Path) -> list[Path]:
-    return sorted(filter(Path.is_file, [path, *path.rglob("*")]))
+def _unpack_project(packed: Path, project: Path, manifest: _Manifest) -> None:
+    assert manifest.top and manifest.folder
+    shutil.rmtree(project, ignore_errors=True)
+    (project / Path(manifest.folder).relative_to(manifest.top)).mkdir(parents=True)
+    archive.unpack(packed.read_bytes(), project)
+    for path in map(Path, manifest.too_large):
+        if not path.exists():
+            raise BadInput(
+                f"{manifest.label}: project.inputs: {path} is too large to travel, and is not on "
+                "the head. Put it at that path on each node."
+            )
+        link = project / path.relative_to(manifest.top)
+        link.parent.mkdir(parents=True, exist_ok=True)
+        if not link.exists():
+            link.symlink_to(path)
+
+
+def _files_under(path: Path, request: Request) -> list[Path]:
+    """List a table, or the files of a folder of data apart from any hidden ones and keys."""
+    if not path.is_dir():
+        return [path] if path.is_file() else []
+    privacy = Privacy(request.paths.folder, request.spec.project.ship)
+    files = sorted(filter(Path.is_file, path.rglob("*")))
+    return [file for file in files if not privacy.why_private_within(path, file)]

@@ -6,7 +6,7 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -52,14 +52,16 @@ class Ssh:
             raise self._failure(done.stderr)
         return done.stdout
 
-    def upload(self, path: Path, folder: str) -> None:
-        """Copy a file or a folder into a folder of the host's home. rsync checks each file."""
+    def upload(self, top: Path, files: Sequence[Path], folder: str) -> None:
+        """Copy files into a folder of the host's home, by their names in `top`."""
         self.run(f"mkdir -p {shlex.quote(folder)}")
         # rsync splits this at spaces, and knows double quotes but no escapes.
         shell = " ".join('"' + word.replace('"', '""') + '"' for word in self._command)
-        flags = ["--recursive", "--copy-links", *(["--progress"] if sys.stderr.isatty() else [])]
+        flags = ["--files-from=-", "--from0", "--copy-links"]
+        flags += ["--progress"] if sys.stderr.isatty() else []
         done = subprocess.run(
-            ["rsync", *flags, "-e", shell, path.absolute(), f"{self.host}:{folder}/"],
+            ["rsync", *flags, "-e", shell, top.absolute(), f"{self.host}:{folder}/"],
+            input="\0".join(str(file.relative_to(top)) for file in files),
             stdout=sys.stderr,
             stderr=subprocess.PIPE,
             text=True,

@@ -3,28 +3,32 @@
 import dataclasses
 import shlex
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from sweeps.cluster import parcel
 from sweeps.cluster.jobs import Job
 from sweeps.cluster.remote import Remote
+from sweeps.driver.project import own_of
 from sweeps.driver.start import synchronize
-from sweeps.errors import BadInput, BadKey
+from sweeps.errors import BadInput, BadKey, listing
 from sweeps.ledger.archive import install, scratch_in
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import Home, SweepFolder
 from sweeps.ledger.snapshot import readable_sweeps
+from sweeps.spec import limits
 from sweeps.spec.paths import is_uri
 from sweeps.spec.request import Request
+from sweeps.spec.secrets import hidden_names
 from sweeps.tracking.store import Store
 from sweeps.usercode.bundle import code_of
-from sweeps.usercode.project import packed, requirements_of
+from sweeps.usercode.requirements import requirements_of
+from sweeps.usercode.upload import Upload, upload_of
 
 Say = Callable[[str], None]
 
 
-def submit(request: Request, remote: Remote, say: Say) -> Job:
+def submit(request: Request, remote: Remote, home: Home, say: Say) -> Job:
     name = request.spec.name
     if (earlier := remote.jobs.latest().get(name)) and not earlier.ended:
         raise BadInput(
@@ -32,16 +36,15 @@ def submit(request: Request, remote: Remote, say: Say) -> Job:
             "or start another with --name."
         )
     with request.origin.named_in_errors():
-        if code := code_of(request):
-            project, notes = packed(Path(code.folder))
-            code = code.model_copy(update={"project": project})
-            for note in notes:
-                say(f"warning: {note}")
-        request, pip = dataclasses.replace(request, code=code), requirements_of(request)
+        request = dataclasses.replace(request, code=code_of(request))
+        pip, upload = requirements_of(request), None
+        if request.code:
+            room = limits.PROJECT_BYTES if remote.ssh else parcel.UPLOAD_BYTES
+            upload = upload_of(request, request.code, own_of(request, home).places, room)
     over_ssh = None
     try:
         with request.origin.named_in_errors():
-            parcel.check_size(request)
+            parcel.check_size(request, upload)
     except BadInput:
         if (over_ssh := remote.ssh) is None:
             raise
@@ -52,11 +55,23 @@ def submit(request: Request, remote: Remote, say: Say) -> Job:
         spec = request.spec.model_copy(update={"search": search})
         request = dataclasses.replace(request, spec=spec)
     _validate(request, name in on_the_head or earlier is not None, say)
+    for line in _what_leaves(request, upload):
+        say(line)
     again = request.command and request.command.replace("regsweep run", "regsweep submit", 1)
     request = dataclasses.replace(request, command=f"{again} {shlex.join(remote.flags)}")
     with tempfile.TemporaryDirectory() as folder:
-        parcel.pack(request, Path(folder), over_ssh)
+        parcel.pack(request, Path(folder), upload, over_ssh)
         return remote.jobs.get(remote.jobs.start(["run"], name, Path(folder), pip))
+
+
+def _what_leaves(request: Request, upload: Upload | None) -> Iterator[str]:
+    data = [written for written, (_, path) in parcel.files_of(request).items() if path.exists()]
+    if data:
+        yield f"Sending the data: {listing(data)}."
+    if upload:
+        yield from upload.lines("Sending the project's")
+    for name in hidden_names(str(request.spec.command)):
+        yield f"The command's {name} is not sent. The head must have it as a variable."
 
 
 def _validate(request: Request, was_submitted: bool, say: Say) -> None:
@@ -103,7 +118,7 @@ def pull(name: str, remote: Remote, home: Home, say: Say) -> SweepFolder:
     with scratch_in(folder := home.sweep(name)) as scratch:
         tracked = remote.download(name, packed := scratch / "sweep.zip")
         with folder.driving():
-            if not install(packed, folder, remote.label):
+            if not install(packed, folder, remote.label, is_whole=True):
                 raise BadInput(
                     f"{folder.path} has results that {remote.label} lacks, and is left as it is. "
                     "Pull into another --home."

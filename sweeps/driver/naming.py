@@ -1,8 +1,9 @@
 """Reads a request that may name a stored sweep: to carry on with it, or to start from it."""
 
+import contextlib
 import os
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -24,6 +25,7 @@ from sweeps.spec.request import (
     read_request,
     request_of,
 )
+from sweeps.spec.secrets import hidden_names, scrub
 
 
 @dataclass(frozen=True)
@@ -81,16 +83,31 @@ def _from_stored(asked: Asked, old: Snapshot, home: Home) -> Request:
     if is_new:
         tree["search"].pop("warm_start", None)
         tree["search"]["reuse"] = name
-        start = [asked.name, "--from", name, *(["--arm", asked.arm] if asked.arm else [])]
-        command = command_of(start, asked.target, None, asked.sets)
     else:
         tracking["register"] = status.register_as
-        command = _extended(status.command, asked.sets)
     tree["tracking"] = {key: x for key, x in tracking.items() if x}
     _write_out_ranges(tree, header, asked.sets)
     folder = _folder_of(old, home)
     request = request_of(tree, folder, str(asked.name), asked.target, asked.name, asked.sets)
-    return replace(request, command=command)
+    sets = [scrub(text, request.secrets) for text in asked.sets]
+    if is_new:
+        start = [asked.name, "--from", name, *(["--arm", asked.arm] if asked.arm else [])]
+        command = command_of(start, asked.target, None, sets)
+    else:
+        command = _extended(status.command, sets)
+    secrets = {**request.secrets}
+    if not any(text.strip().startswith("command") for text in asked.sets):
+        secrets |= _secrets_in_file(old, folder)
+    return replace(request, command=command, secrets=secrets)
+
+
+def _secrets_in_file(old: Snapshot, folder: Path) -> Mapping[str, str]:
+    """Read the values that the stored command hides from its sweep file, if that is still there."""
+    file = next(iter(_words(old.status.command)), "")
+    if is_sweep_file(file) and hidden_names(str(old.header.spec.get("command"))):
+        with contextlib.suppress(BadInput):
+            return read_request(folder / Path(file).name).secrets
+    return {}
 
 
 def _tree_of_arm(arm: str, old: Snapshot) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 
 from sweeps.driver.budget import cover_asked, stays_cut
 from sweeps.driver.plan import Plan
+from sweeps.driver.project import snapshot_held
 from sweeps.driver.resuming import same_sweep
 from sweeps.errors import BadInput
 from sweeps.ledger.database import Ledger
@@ -17,6 +18,7 @@ from sweeps.records import MARGIN, Header, Status, Subject
 from sweeps.spec.changes import storable
 from sweeps.spec.request import Request
 from sweeps.usercode.bundle import changed_files
+from sweeps.usercode.upload import for_other_machines
 
 _LASTING = ("looks", "searched", "pack_bytes", "on_gpu", "small_waves")
 
@@ -31,18 +33,26 @@ def opened(
         if stored := same_sweep(request, folder, verify=True):
             refuse_other_inputs(stored.header, plan.header.subject)
             plan = dataclasses.replace(plan, spec=cover_asked(plan.spec, stored))
+        has_results = bool(stored and stored.has_results)
         del stored
         status = _running(plan, tracking_uri, request)
         if not folder.ledger.exists():
             Ledger.create(folder.ledger, plan.header, status)
-        with Ledger(folder.ledger) as ledger:
+        with Ledger(folder.ledger) as ledger, contextlib.ExitStack() as held:
             before = ledger.status()
             old, new = ledger.header.subject.code, plan.header.subject.code
-            if mended := bool(old and new and changed_files(old, new)):
-                ledger.replace_code(new)
-            if mended or before.state == "failed":
+            is_mended = bool(old and new and not has_results and changed_files(old, new))
+            if new and not has_results:
+                ledger.replace_subject(plan.header.subject)
+            if is_mended or before.state == "failed":
                 # The cause may have been outside the sweep, and mended since.
                 ledger.reopen_failed()
+            if plan.trainer.project:
+                snapshot = snapshot_held(plan.trainer.project, ledger, folder, has_results)
+                project = held.enter_context(snapshot)
+                if plan.upload:
+                    project = for_other_machines(project, plan.upload)
+                plan.trainer.project = project
             lasting = {key: getattr(before, key) for key in _LASTING}
             ledger.set_status(status.now(cut=stays_cut(before, plan.spec), **lasting))
             yield plan, ledger

@@ -17,7 +17,8 @@ from sweeps import __version__
 from sweeps.analysis.goals import judged_goal
 from sweeps.backends.base import Trainer
 from sweeps.backends.registry import backend_for
-from sweeps.driver.reuse import with_reuse
+from sweeps.driver.project import own_of, surveyed
+from sweeps.driver.reuse import with_reads_of, with_reuse
 from sweeps.errors import BadInput, BadKey
 from sweeps.executors.resources import Workers, gpu_fault, local_workers
 from sweeps.ledger.home import Home
@@ -33,7 +34,8 @@ from sweeps.spec.request import Request
 from sweeps.spec.schema import SweepSpec
 from sweeps.spec.space import Space, recipe_of
 from sweeps.usercode.bundle import code_of
-from sweeps.usercode.project import packed
+from sweeps.usercode.dependencies import libraries
+from sweeps.usercode.upload import Upload, upload_of
 
 _LIBRARIES = ("torch", "numpy", "ray", "optuna", "mlflow", "scikit-learn", "pandas")
 
@@ -47,6 +49,7 @@ class Plan:
     first: list[Params]
     workers: Workers | None  # None on a cluster, which is asked once it has been joined.
     home: Home | None
+    upload: Upload | None = None  # What a cluster's workers get of the user's files.
 
     @property
     def seeds(self) -> int:
@@ -77,10 +80,17 @@ def make_plan(
     with request.origin.named_in_errors():
         backend = backend_for(spec)
         workers = None if on_cluster else local_workers(spec.resources)
-        left_behind: list[str] = []
-        if on_cluster and (code := code_of(request)):
-            project, left_behind = packed(Path(code.folder))
-            request = replace(request, code=code.model_copy(update={"project": project}))
+        if not recorded and spec.trains_itself:
+            backend.check_params(spec)
+        upload = None
+        if code := code_of(request):
+            request = surveyed(request, code, home)
+            if on_cluster:
+                upload = upload_of(request, code, own_of(request, home).places)
+            if upload and not request.project:
+                code = code.model_copy(update={"project": upload.zipped(Path(code.folder))})
+            request = replace(request, code=code)
+        left_behind = upload.warnings if upload and not request.project else []
         trainer = backend.prepare(request, recorded)
         judged = judged_goal(spec.compare, trainer.goals)
         axes, notes = trainer.axes, [*trainer.notes, *left_behind]
@@ -107,7 +117,8 @@ def make_plan(
             before = _earlier_sweep(home, "warm_start", spec.search.warm_start)
             earlier = earlier_trials(spec.search.warm_start, before.trials, trainer.goals, spaces)
             notes += _warm_start_notes(spec.seed, trainer.subject, before.header, len(earlier))
-    versions = {library: importlib.metadata.version(library) for library in _LIBRARIES}
+    used = [*_LIBRARIES, *sorted(libraries(code) if code else ())]
+    versions = {library: importlib.metadata.version(library) for library in used}
     header = Header(
         id=uuid.uuid4().hex,
         name=spec.name,
@@ -131,8 +142,11 @@ def make_plan(
     )
     if home and spec.search.reuse and not recorded:
         with request.origin.named_in_errors():
-            header = with_reuse(header, _earlier_sweep(home, "reuse", spec.search.reuse), spaces)
-    return Plan(spec, header, trainer, spaces, first, workers, home)
+            old = _earlier_sweep(home, "reuse", spec.search.reuse)
+        header = with_reuse(header, trainer.project, old, spaces)
+        if header.design.reuse and trainer.project:
+            trainer.project = with_reads_of(old, trainer.project)
+    return Plan(spec, header, trainer, spaces, first, workers, home, upload)
 
 
 def check_without_data(request: Request) -> None:

@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Iterator
 
 from sweeps.data.reading.sources import locate
+from sweeps.driver.project import stored_project
 from sweeps.errors import BadInput
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import SweepFolder
@@ -49,6 +50,8 @@ def _new_content(request: Request, stored: Snapshot) -> Iterator[str]:
         and locate(now, request.paths).checksum() != then.data.checksum
     ):
         yield f"data.source: the content differs from that of {then.data.source} then"
-    has_results = any(trial.state not in ("pending", "failed") for trial in stored.trials)
-    if has_results and then.code and (code := code_of(request)):
-        yield from (f"{name}: its code has changed" for name in changed_files(then.code, code))
+    # A sweep with a snapshot goes on from that, whatever has become of its code.
+    if stored.has_results and then.code and stored_project(stored.folder) is None:
+        code = code_of(request)
+        changed = changed_files(then.code, code) if code else []
+        yield from (f"{name}: its code has changed" for name in changed)

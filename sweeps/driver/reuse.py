@@ -1,23 +1,37 @@
 """Settles what a new sweep takes over from the one that `search.reuse` names."""
 
+import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from sweeps.analysis.ranking import rank
+from sweeps.driver.project import stored_project
+from sweeps.errors import listing
 from sweeps.ledger.snapshot import Snapshot
-from sweeps.records import Carried, Earlier, Header, Reuse, Trial
+from sweeps.records import Carried, Earlier, Header, Project, Reuse, Trial
 from sweeps.search.arms import arm_spaces
 from sweeps.search.warm_start import in_space
 from sweeps.spec.schema import SweepSpec
 from sweeps.spec.space import Space
 from sweeps.stages.reusable import training_key
 from sweeps.usercode.bundle import changed_files
+from sweeps.usercode.outside import changed_reads, unknown_reads
+from sweeps.usercode.snapshot import changed_inputs, changed_since
+
+# These dispatch and track the trainings, and have no part in their results.
+_BYSTANDERS = {"mlflow", "optuna", "ray", "regsweep"}
 
 
-def with_reuse(header: Header, old: Snapshot, spaces: Mapping[str, Space]) -> Header:
+def with_reuse(
+    header: Header, project: Project | None, old: Snapshot, spaces: Mapping[str, Space]
+) -> Header:
     """Record in a new sweep's header what it reuses, or why it cannot."""
     name, reuse = old.folder.name, None
-    if obstacle := next((text for text, holds in _obstacles(old.header, header) if holds), None):
+    obstacles = itertools.chain(
+        (text for text, holds in _obstacles(old.header, header) if holds),
+        _obstacles_in_code(old, header, project),
+    )
+    if obstacle := next(obstacles, None):
         notes = [f"It reuses no results of {name}, since {obstacle}."]
     else:
         reuse = Reuse(name=name, id=old.header.id, carried=[*_carried(header, old, spaces)])
@@ -39,7 +53,6 @@ def _obstacles(old: Header, new: Header) -> Iterator[tuple[str, object]]:
     for key in ("model", "layers", "loss", "metrics", "objective", "command", "seed"):
         yield f"`{key}` differs", getattr(before, key) != getattr(after, key)
     yield "the data is read or split in another way", _data(old, before) != _data(new, after)
-    yield "the code has changed", then.code and now.code and changed_files(then.code, now.code)
     yield "search.prune stops trials early", before.search.prune or after.search.prune
     yield "a model in `tie_to` differs", then.references != now.references
     yield "`dropout` acts on other layers", then.drives_dropout != now.drives_dropout
@@ -47,6 +60,45 @@ def _obstacles(old: Header, new: Header) -> Iterator[tuple[str, object]]:
     yield "the verdict scores other rows", len(rotations) > 1 or before.splits != after.splits
     thresholds_differ = before.search.by_positives != after.search.by_positives
     yield "other metrics are scored", thresholds_differ or then.attack != now.attack
+
+
+def _obstacles_in_code(old: Snapshot, new: Header, project: Project | None) -> Iterator[str]:
+    """Say why the user's code could now give another result, or why that cannot be known."""
+    then, now = old.header.subject, new.subject
+    if not (then.code and now.code):
+        return
+    if project:
+        yield from _obstacles_in_project(stored_project(old.folder), project)
+    elif changed_files(then.code, now.code):
+        yield "the code has changed"
+    for library in sorted(old.header.versions.keys() & new.versions.keys() - _BYSTANDERS):
+        before, after = old.header.versions[library], new.versions[library]
+        if before != after:
+            yield f"{library} was at {before}, and is now at {after}"
+
+
+def _obstacles_in_project(then: Project | None, now: Project) -> Iterator[str]:
+    if then is None or then.is_late:
+        yield "it began before regsweep recorded a project's files, which may have changed"
+        return
+    changes = changed_since(then, now, exclude=())
+    changed = [*changed_inputs(then, now.folder), *changed_reads(then)]
+    changes += [f"{name} has changed" for name in changed]
+    if changes:
+        yield f"the project differs ({listing(changes, 5)})"
+    for name, packages in then.environments.items():
+        if now.environments.get(name, packages) != packages:
+            yield f"the packages in {name} have changed"
+    for name, checksum in then.secrets.items():
+        if now.secrets.get(name) != checksum:
+            yield f"the command's hidden value {name} may differ"
+    yield from unknown_reads(then)
+
+
+def with_reads_of(old: Snapshot, project: Project) -> Project:
+    """Reused results go on depending on what their trials read outside the project."""
+    then = stored_project(old.folder)
+    return project.model_copy(update={"outside": then.outside}) if then else project
 
 
 def _data(header: Header, spec: SweepSpec) -> Any:

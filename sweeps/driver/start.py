@@ -1,10 +1,13 @@
 """What `run` does with a request: start, resume or extend the sweep, or find it finished."""
 
+import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
+from pathlib import Path
 
 from sweeps.backends.registry import backend_for
 from sweeps.driver.budget import is_enough
+from sweeps.driver.project import carried_on
 from sweeps.driver.repair import restore_lost_files
 from sweeps.driver.resuming import recorded_header, same_sweep
 from sweeps.executors.ray_tune.existing import check_address, joins_a_ray
@@ -20,9 +23,10 @@ from sweeps.records.wording import forecast_text
 from sweeps.report.progress import Progress
 from sweeps.spec.request import Request
 from sweeps.spec.schema import SweepSpec
+from sweeps.system.scratch import remove_abandoned
 from sweeps.tracking.mirror_process import MirrorProcess
 from sweeps.tracking.store import Store
-from sweeps.usercode.project import requirements_of
+from sweeps.usercode.requirements import requirements_of
 
 
 def run_request(request: Request, folder: SweepFolder, progress: Progress, verbose: bool) -> None:
@@ -35,7 +39,11 @@ def run_request(request: Request, folder: SweepFolder, progress: Progress, verbo
         request = with_downloads(request, folder.home)
         with request.origin.named_in_errors():
             backup.restore()
+        for parent in (folder.home.path, Path(tempfile.gettempdir())):
+            remove_abandoned(parent)
         stored = same_sweep(request, folder)
+        if stored:
+            request = carried_on(request, stored, progress.say)
         if stored and is_enough(stored.status, request.spec):
             restore_lost_files(request, stored, progress.say)
             status = _update_tracking(folder, stored.status, request.spec, store)
@@ -61,7 +69,7 @@ def _start(
         check_address()
     with request.origin.named_in_errors():
         # A submitted job's environment has them already.
-        pip = requirements_of(request) if on_cluster and not request.code else []
+        pip = requirements_of(request) if on_cluster and not request.is_submitted else []
     # These start first, to do their imports while this process does its own.
     with ExitStack() as helpers:
         mirror, ray = (

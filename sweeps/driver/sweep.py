@@ -8,9 +8,11 @@ import shutil
 import sqlite3
 import threading
 
+from sweeps.driver.guards import Guarded
 from sweeps.driver.plan import Plan
+from sweeps.driver.project import drop_snapshot
 from sweeps.errors import SweepFailed
-from sweeps.executors.base import Executor
+from sweeps.executors.base import Executor, Packs
 from sweeps.executors.resources import Workers
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import SweepFolder
@@ -50,7 +52,10 @@ def drive(
             checkpoints = Checkpoints(
                 ledger, folder.checkpoints, plan.spec.resources.checkpoint_every
             )
-            executor.run(Schedule(stages, progress, work_ahead, checkpoints))
+            packs: Packs = Schedule(stages, progress, work_ahead, checkpoints)
+            if plan.trainer.project:
+                packs = Guarded(packs, ledger, plan.trainer.project)
+            executor.run(packs)
         shutil.rmtree(folder.checkpoints, ignore_errors=True)
         conclusion, status = conclude(ledger, plan.trainer, folder.model), ledger.status()
         status = status.now(state="finished", conclusion=conclusion, looks=status.looks + 1)
@@ -64,6 +69,7 @@ def drive(
         raise
     # The ledger calls the sweep finished only now that the model and the report are written.
     ledger.set_status(status)
+    drop_snapshot(folder)
 
 
 def stage_context(plan: Plan, ledger: Ledger, workers: Workers, progress: Progress) -> Context:

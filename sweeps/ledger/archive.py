@@ -2,7 +2,6 @@
 
 import contextlib
 import shutil
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -14,22 +13,33 @@ from sweeps.ledger.home import SweepFolder
 from sweeps.model.files import FILES_FOLDER, PROJECT_FOLDER, ROWS_FILE
 from sweeps.records import Confirmation, Trial
 from sweeps.system.files import write_whole
+from sweeps.system.scratch import locked_folder
+from sweeps.usercode.products import without_private
 
 _LEDGER = "ledger.sqlite"
 _RESULTS = ("model/model.json", "model/weights.safetensors", "report.html", ROWS_FILE)
 _FOLDERS = (f"{FILES_FOLDER}/", f"model/{PROJECT_FOLDER}/")
 
 
-def archive(folder: SweepFolder, packed: Path) -> None:
-    """Write the sweep as a zip file, whose comment is its id. This is safe while the sweep runs."""
+def archive(folder: SweepFolder, packed: Path, for_its_owner: bool) -> None:
+    """Write the sweep as a zip file, whose comment is its id. This is safe while the sweep runs.
+
+    Unless it goes to its owner's machine, it lacks the private files that a trial has written.
+    """
     with scratch_in(folder) as scratch, Ledger(folder.ledger) as ledger:
+        is_filtered = not for_its_owner and ledger.project() is not None
+        # A start writes `files/` again from the ledger.
+        folders = () if is_filtered else _FOLDERS
         while True:
             status = ledger.status()
             ledger.copy_to(copy := scratch / _LEDGER)
+            if is_filtered:
+                with Ledger(copy) as copied:
+                    copied.rewrite_files(without_private)
             with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as files:
                 files.comment = ledger.header.id.encode()
                 files.write(copy, _LEDGER)
-                inner = (x for name in _FOLDERS for x in (folder.path / name).rglob("*"))
+                inner = (x for name in folders for x in (folder.path / name).rglob("*"))
                 left = (x.relative_to(folder.path).as_posix() for x in inner)
                 for name in (*_RESULTS, *left) if status.conclusion else ():
                     if (folder.path / name).is_file():
@@ -39,10 +49,11 @@ def archive(folder: SweepFolder, packed: Path) -> None:
                 return
 
 
-def install(packed: Path, folder: SweepFolder, origin: str) -> bool:
+def install(packed: Path, folder: SweepFolder, origin: str, is_whole: bool) -> bool:
     """Unpack an archive into `folder`, whose lock the caller holds.
 
     Returns False, and changes nothing, if the sweep there has results that the archive lacks.
+    Unless the archive `is_whole`, it may lack private files, and so must have more results.
     """
     with scratch_in(folder) as scratch:
         try:
@@ -53,7 +64,7 @@ def install(packed: Path, folder: SweepFolder, origin: str) -> bool:
             raise BadInput(f"the copy in {origin} is damaged ({error}).") from None
         with Ledger(scratch / _LEDGER, origin) as theirs:
             theirs.verify()
-            if folder.ledger.exists() and not _may_replace(folder, theirs, origin):
+            if folder.ledger.exists() and not _may_replace(folder, theirs, origin, is_whole):
                 return False
             shutil.rmtree(folder.files, ignore_errors=True)
             for file in sorted(filter(Path.is_file, scratch.rglob("*"))):
@@ -74,17 +85,19 @@ def install(packed: Path, folder: SweepFolder, origin: str) -> bool:
 def scratch_in(folder: SweepFolder) -> Iterator[Path]:
     """Yield a temporary folder on the sweep's own disk, since the system's may be in memory."""
     folder.home.path.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".scratch-", dir=folder.home.path) as scratch:
-        yield Path(scratch)
+    with locked_folder(folder.home.path) as scratch:
+        yield scratch
 
 
-def _may_replace(folder: SweepFolder, theirs: Ledger, origin: str) -> bool:
+def _may_replace(folder: SweepFolder, theirs: Ledger, origin: str, is_whole: bool) -> bool:
     with Ledger(folder.ledger) as ours:
         if ours.header.id != theirs.header.id:
             raise BadInput(
                 f"{origin} and {folder.home.path} hold different sweeps named "
                 f"{folder.name!r}, and both are left as they are. Use another --home."
             )
+        if not is_whole and theirs.project() and _work(ours) == _work(theirs):
+            return False
         return not _work(ours) - _work(theirs) and ours.status().looks <= theirs.status().looks
 
 

@@ -55,7 +55,8 @@ class Backup:
         if not self._folder.ledger.exists():
             self._warn(f"{self._folder.name} is not here, and is restored from {self._uri}.")
         with self._folder.driving():
-            if install(packed, self._folder, f"{self._uri}/{self._folder.name}.zip"):
+            origin = f"{self._uri}/{self._folder.name}.zip"
+            if install(packed, self._folder, origin, is_whole=False):
                 self._copied = self._progress()
 
     @contextlib.contextmanager
@@ -103,7 +104,7 @@ class Backup:
         if system.type_name == "local":
             system.create_dir(path.rpartition("/")[0])
         with scratch_in(self._folder) as scratch:
-            archive(self._folder, packed := scratch / "sweep.zip")
+            archive(self._folder, packed := scratch / "sweep.zip", for_its_owner=False)
             upload(packed, system, partial := f"{path}.{id_}.new")
         system.move(partial, path)
 

@@ -4,15 +4,15 @@ import contextlib
 import json
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar, get_args
 
 from pydantic import ValidationError
 
 from sweeps.errors import BadInput
-from sweeps.ledger.migrations import FORMAT_VERSION, upgrade
-from sweeps.records import Code, Confirmation, Header, Outcome, Record, Status, Trial
+from sweeps.ledger.migrations import FORMAT_VERSION, NEW_TABLES, upgrade
+from sweeps.records import Confirmation, Header, Outcome, Project, Record, Status, Subject, Trial
 from sweeps.system.files import leave_write_ahead_mode
 
 _SCHEMA = f"""
@@ -23,6 +23,7 @@ CREATE TABLE confirmations (
     number INTEGER PRIMARY KEY, state TEXT NOT NULL, record TEXT NOT NULL, payload BLOB
 );
 CREATE TABLE weights (trial INTEGER PRIMARY KEY, safetensors BLOB NOT NULL);
+{NEW_TABLES};
 """
 
 
@@ -123,8 +124,24 @@ class Ledger:
         with self._writing():
             self._db.execute("UPDATE sweep SET status = ?", (status.model_dump_json(),))
 
-    def replace_code(self, code: Code | None) -> None:
-        subject = self.header.subject.model_copy(update={"code": code})
+    def project(self) -> Project | None:
+        """Return the list of the snapshot's files, if the sweep has taken one."""
+        if not self._all("SELECT name FROM sqlite_master WHERE name = 'project'"):
+            return None
+        records = self._all("SELECT record FROM project")
+        try:
+            # Pydantic's own JSON cannot hold the name of a file that is not UTF-8.
+            return Project.model_validate(json.loads(records[0])) if records else None
+        except ValueError:
+            raise self._damaged("its project cannot be read") from None
+
+    def set_project(self, project: Project) -> None:
+        record = json.dumps(project.model_dump(exclude_defaults=True))
+        with self._writing():
+            self._db.execute("DELETE FROM project")
+            self._db.execute("INSERT INTO project VALUES (?)", (record,))
+
+    def replace_subject(self, subject: Subject) -> None:
         self.header = self.header.model_copy(update={"subject": subject})
         with self._writing():
             self._db.execute("UPDATE sweep SET header = ?", (self.header.model_dump_json(),))
@@ -206,12 +223,25 @@ class Ledger:
     def weights(self, trial: int) -> bytes:
         return self._one("SELECT safetensors FROM weights WHERE trial = ?", trial)
 
+    def rewrite_files(self, change: Callable[[bytes], bytes]) -> None:
+        """Change the zip files of what trials wrote, and leave no trace of the old ones."""
+        self._db.create_function("changed", 1, change)
+        with self._writing():
+            self._db.execute("UPDATE weights SET safetensors = changed(safetensors)")
+            self._db.execute(
+                "UPDATE confirmations SET payload = changed(payload) WHERE payload IS NOT NULL"
+            )
+        self._db.execute("VACUUM")
+
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:
         leave_write_ahead_mode(self._db)
         with self._db:
             if self._one("PRAGMA user_version") < FORMAT_VERSION:
+                # The old header may hold a secret, which must not stay in a freed page.
+                self._db.execute("PRAGMA secure_delete = on")
                 self._db.execute("UPDATE sweep SET header = ?, status = ?", self._sweep_row())
+                self._db.execute(NEW_TABLES)
                 self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
             yield
 

@@ -86,6 +86,10 @@ class SweepFolder:
         return self.path / "checkpoints"
 
     @property
+    def snapshot(self) -> Path:
+        return self.path / "snapshot"
+
+    @property
     def report(self) -> Path:
         return self.path / "report.html"
 

@@ -3,11 +3,17 @@
 Trials, confirmations and weights need no upgrade, since each field added to them has a default.
 """
 
+import shlex
 from typing import Any
+
+from sweeps.spec.command import without_secrets
+from sweeps.spec.secrets import scrub
 
 Tree = dict[str, Any]
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
+# What a ledger of an older format lacks.
+NEW_TABLES = "CREATE TABLE project (record TEXT NOT NULL)"
 
 
 def upgrade(version: int, header: Tree, status: Tree) -> tuple[Tree, Tree]:
@@ -43,4 +49,18 @@ def _arm_named(name: str) -> Tree:
     return {"name": name, "kind": "alone", "method": "refit" if name.startswith("refit") else name}
 
 
-_STEPS = (_from_format_1,)
+def _from_format_2(header: Tree, status: Tree) -> tuple[Tree, Tree]:
+    """Format 2 stored a command with its secrets."""
+    secrets: dict[str, str] = {}
+    for spec in (header.get("spec", {}), status.get("spec", {})):
+        if spec.get("command"):
+            spec["command"] = without_secrets(spec["command"], secrets)
+    if secrets:
+        code = header["subject"]["code"]
+        code["written"] = scrub(code["written"], secrets)
+        words = shlex.split(status["command"])
+        status["command"] = shlex.join(scrub(word, secrets) for word in words)
+    return header, status
+
+
+_STEPS = (_from_format_1, _from_format_2)

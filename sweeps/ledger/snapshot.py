@@ -68,6 +68,10 @@ class Snapshot:
         return self.status.conclusion
 
     @property
+    def has_results(self) -> bool:
+        return any(trial.state not in ("pending", "failed") for trial in self.trials)
+
+    @property
     def description(self) -> Description:
         return describe(self.header)
 

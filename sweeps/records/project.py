@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from sweeps.records.values import Record
 
 Private = Literal["secret", "hidden", "ignored"]
@@ -29,10 +31,20 @@ class Project(Record):
     """The files of a script's or a function's project. Their names start at `folder`."""
 
     folder: str  # That of the sweep file.
+    start: str  # The folder that a function's imports start at, or that a script starts in.
     roots: list[str]  # The folders and files that make up the project.
     files: dict[str, ProjectFile]
     folders: list[str]
     loops: dict[str, str] = {}  # Each link to a folder that it lies in, with that folder.
-    environments: list[str] = []
+    environments: dict[str, str] = {}  # Each virtual environment, with a checksum of its packages.
     inputs: dict[str, Content | None] = {}
+    ship: list[str] = []
+    # What trials have read elsewhere, by its absolute path. None if the driver cannot see it.
+    outside: dict[str, Content | None] = {}
+    secrets: dict[str, str] = {}  # A slow checksum of each value that is hidden in the command.
     is_late: bool = False  # Some results are older than this record of the files.
+
+    # These say where this start finds the files' content, and are never stored.
+    store: str | None = Field(default=None, exclude=True)
+    secret_store: str | None = Field(default=None, exclude=True)
+    travelled: bytes | None = Field(default=None, exclude=True, repr=False)  # As a zip file.

@@ -50,6 +50,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
+def bytes_text(size: int) -> str:
+    for unit, bits in (("GB", 30), ("MB", 20), ("kB", 10)):
+        if size >= 1 << bits:
+            return f"{size / (1 << bits):,.1f}".removesuffix(".0") + f" {unit}"
+    return counted(size, "byte")
+
+
 def duration_text(seconds: float) -> str:
     if seconds < 90:
         return f"{max(seconds, 1):.0f} s"

@@ -1,7 +1,7 @@
 """What `check` shows. Nothing has run yet."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from rich.console import Console
 
@@ -33,6 +33,7 @@ def print_plan(
     trials: Mapping[str, float],
     search: SearchSpec,
     seconds: float | None,
+    files: Sequence[str],
 ) -> None:
     words = describe(header)
     console.print(words.summary, style="bold", soft_wrap=True)
@@ -43,7 +44,7 @@ def print_plan(
     for key, axis in header.design.axes.items():
         params.add_row(key, "swept" if axis.swept else "fixed", axis_text(axis))
     console.print("", params, "")
-    for note in header.notes:
+    for note in (*files, *header.notes):
         console.print(note, soft_wrap=True)
     total = sum(trials.values())
     amount = counted(int(total), "trial") if math.isfinite(total) else "trials"

@@ -50,7 +50,7 @@ ABSENT = object()
 
 def storable(spec: SweepSpec) -> dict[str, JsonValue]:
     """Dump the spec as a sweep file, without `tracking`, whose URI may hold credentials."""
-    idle = {"model"} if spec.objective or spec.command else set()
+    idle = {"model"} if spec.trains_itself else set()
     tree = spec.model_dump(mode="json", exclude={"tracking", *idle}, exclude_none=True)
     tree["project"] = {key: paths for key, paths in tree["project"].items() if paths}
     return {**tree, "compare": tree.get("compare", False)}

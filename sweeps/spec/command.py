@@ -1,13 +1,16 @@
 """Reads `command`, and fills in a trial's values. No shell ever sees either."""
 
+import itertools
 import json
 import re
 import shlex
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from sweeps.errors import BadKey, listing, suggestion
 from sweeps.spec.schema import SweepSpec
+from sweeps.spec.secrets import hide_words
 
 SCRIPTS = {".py", ".sh", ".r", ".jl", ".js", ".ts", ".rb", ".pl", ".lua"}
 _PLACEHOLDER = re.compile(r"(?<!\$)\{([^\W\d][\w-]*)\}")
@@ -33,6 +36,33 @@ def words_of(spec: SweepSpec) -> list[str]:
             "script, or set a variable with `env NAME=VALUE` at the start.",
         )
     return words
+
+
+def without_secrets(command: str | list[str], secrets: dict[str, str]) -> str | list[str]:
+    """Hide the command's secret-looking values, and add them to `secrets`."""
+    if not isinstance(command, str):
+        return hide_words(command, secrets)
+    try:
+        words = shlex.split(command.replace("\\\n", " "))
+    except ValueError:
+        return command  # `words_of` refuses it, before anything is stored.
+    hidden = hide_words(words, secrets)
+    if hidden == words:
+        return command
+    unquoted = command.split()
+    pairs = zip(words, hidden, strict=True)
+    return " ".join(new if old in unquoted else shlex.quote(new) for old, new in pairs)
+
+
+def scripts_of(words: Sequence[str]) -> list[str]:
+    """List the words that name a file of code."""
+    scripts = []
+    for before, word in itertools.pairwise(["", *words]):
+        if before == "-m" or word.startswith("-") or "{" in word or re.match(r"[\w.]+=", word):
+            continue
+        if Path(word).suffix.lower() in SCRIPTS and before != "-c":
+            scripts.append(word)
+    return scripts
 
 
 def check_placeholders(words: Sequence[str], keys: Collection[str]) -> set[str]:

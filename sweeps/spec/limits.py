@@ -15,6 +15,8 @@ GRID_POINTS = 100_000
 FRESH_SEEDS = 1_000
 SWEEP_FILE_BYTES = 100_000
 CODE_BYTES = 5 * 10**6  # of a user's function with the modules beside it that it imports
+PROJECT_BYTES = 1 << 30  # of what is copied for each trial of a script or a function
+PROJECT_FILES = 20_000
 SWEEP_FILE_DEPTH = 12
 SWEEP_FILE_VALUES = 50_000  # with every alias written out
 

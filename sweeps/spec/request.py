@@ -7,15 +7,17 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from sweeps.errors import BadInput, BadKey
-from sweeps.records import Code
+from sweeps.records import Code, Project
 from sweeps.spec import limits
+from sweeps.spec.command import without_secrets
 from sweeps.spec.paths import Paths
 from sweeps.spec.schema import Reading, SweepSpec, validate
+from sweeps.spec.secrets import hidden_names, scrub
 from sweeps.spec.yaml_text import parse_yaml
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
@@ -43,7 +45,11 @@ class Request:
     paths: Paths
     origin: Origin
     command: str | None  # The command that repeats it, or None if it came as a dictionary.
-    code: Code | None = None  # The user's code, if it came from another machine.
+    code: Code | None = None  # The user's code, if it is stored or came from another machine.
+    is_submitted: bool = False  # It came to a cluster's head as a job.
+    project: Project | None = None  # The stored snapshot, if the sweep goes on from that.
+    # The values that `spec.command` holds only the names of, so that they are never stored.
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
 
 
 def read_request(
@@ -58,12 +64,29 @@ def read_request(
         tree.setdefault("name", path.stem)
     else:
         tree, folder, label = {"data": {"source": str(source)}}, Path.cwd(), str(source)
-    command = None if isinstance(source, Mapping) else command_of([source], target, name, sets)
-    return replace(request_of(tree, folder, label, target, name, sets), command=command)
+    request = request_of(tree, folder, label, target, name, sets)
+    if isinstance(source, Mapping):
+        return request
+    shown = [scrub(text, request.secrets) for text in sets]
+    return replace(request, command=command_of([source], target, name, shown))
 
 
 def is_sweep_file(source: str | os.PathLike[str]) -> bool:
     return Path(source).suffix.lower() in (".yaml", ".yml")
+
+
+def holds_a_sweep(file: Path) -> bool:
+    """Tell a sweep file from a script's own settings, which may have some of the same keys."""
+    if not is_sweep_file(file) or file.stat().st_size > limits.SWEEP_FILE_BYTES:
+        return False
+    text = file.read_bytes()
+    if not re.search(rb"\b(command|objective|search|compare)\b|\.py:|\bauto\b", text):
+        return False
+    try:
+        spec = read_request(file).spec
+    except BadInput:
+        return False
+    return spec.trains_itself or spec.data is not None
 
 
 def request_of(
@@ -95,7 +118,16 @@ def request_of(
         else:
             tree.setdefault("name", "sweep")
         spec = validate(SweepSpec, tree)
-    return Request(spec, Paths(folder), origin, None)
+    secrets: dict[str, str] = {}
+    if spec.command:
+        spec = spec.model_copy(update={"command": without_secrets(spec.command, secrets)})
+    return Request(spec, Paths(folder), origin, None, secrets=inherited_secrets(spec) | secrets)
+
+
+def inherited_secrets(spec: SweepSpec) -> dict[str, str]:
+    """Take the values that the command hides from the environment, where that has them."""
+    names = hidden_names(str(spec.command))
+    return {name: os.environ[name] for name in names if os.environ.get(name)}
 
 
 def _check_depth(label: str, tree: Mapping[str, Any]) -> None:

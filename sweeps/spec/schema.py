@@ -286,6 +286,11 @@ class SweepSpec(Section):
         return self.compare.splits if self.compare else 1
 
     @property
+    def trains_itself(self) -> bool:
+        """Whether the user's own script or function does the training."""
+        return bool(self.objective or self.command)
+
+    @property
     def written_params(self) -> dict[str, JsonValue]:
         return {**(self.params or {}), **self.overrides}
 

@@ -1,7 +1,8 @@
 """Recognizes keys and passwords in text, and hides those of a command behind their names."""
 
+import itertools
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 # These services give their keys a shape that ordinary text does not have.
 _KNOWN_KEY = re.compile(
@@ -61,20 +62,38 @@ def scrub(text: str, secrets: Mapping[str, str]) -> str:
     return text
 
 
-def hide(command: str, secrets: dict[str, str]) -> str:
-    """Return the command with its secret-looking values hidden, and add these to `secrets`.
+def hide_words(words: Sequence[str], secrets: dict[str, str]) -> list[str]:
+    """Return a command's words with secret-looking values hidden, and add these to `secrets`.
 
     Each is named as an environment variable would be: `--api-key` gives API_KEY.
     """
+    done = []
+    for before, word in itertools.pairwise(["", *words]):
+        name, _, value = word.partition("=")
+        follows_a_flag = re.fullmatch(r"--?[\w.-]+", before) and not word.startswith("-")
+        if follows_a_flag and _may_hide(word) and is_secret(before, word):
+            done.append(hidden(_free_name(before, word, secrets)))
+        elif re.fullmatch(r"[\w.+-]+", name) and _may_hide(value) and is_secret(name, value):
+            done.append(f"{name}={hidden(_free_name(name, value, secrets))}")
+        else:
+            done.append(_hide_within(word, secrets))
+    return done
+
+
+def _hide_within(word: str, secrets: dict[str, str]) -> str:
+    """Hide the secrets in a word that is a URL, or a whole command for a shell."""
     pieces = []
     position = 0
-    for start, end, name in sorted(_secrets_of_command(command)):
-        value = command[start:end]
-        if start < position or hidden_names(value) or re.search(r"\{[\w.-]+\}", value):
-            continue
-        pieces += [command[position:start], hidden(_free_name(name, value, secrets))]
-        position = end
-    return "".join([*pieces, command[position:]])
+    for start, end, name in sorted(_secrets_of_command(word)):
+        if start >= position and _may_hide(word[start:end]):
+            pieces += [word[position:start], hidden(_free_name(name, word[start:end], secrets))]
+            position = end
+    return "".join([*pieces, word[position:]])
+
+
+def _may_hide(value: str) -> bool:
+    """A value that is hidden already, or that each trial fills in, is left as it is."""
+    return bool(value) and not hidden_names(value) and not re.search(r"\{[\w.-]+\}", value)
 
 
 def secrets_of_file(text: str) -> dict[str, str]:
@@ -107,7 +126,7 @@ def is_secret(name: str, value: str) -> bool:
 
 
 def _secrets_of_command(command: str) -> Iterator[tuple[int, int, str]]:
-    """Yield the start, the end and the name of each secret."""
+    """Yield the start, the end and the name of each secret in a shell's command."""
     named = []
     for found in (*_ASSIGNED.finditer(command), *_AFTER_FLAG.finditer(command)):
         group = _value_group(found)

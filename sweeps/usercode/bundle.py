@@ -11,9 +11,11 @@ from pathlib import Path
 from sweeps.errors import BadKey
 from sweeps.records import Code
 from sweeps.spec import limits
-from sweeps.spec.command import SCRIPTS, words_of
+from sweeps.spec.command import scripts_of, words_of
 from sweeps.spec.request import Request
 from sweeps.usercode.dependencies import imports_of
+from sweeps.usercode.extent import common_folder, is_installed
+from sweeps.usercode.patterns import absolute
 
 
 def code_of(request: Request) -> Code | None:
@@ -52,22 +54,25 @@ def _file_of(key: str, written: str, request: Request) -> Path:
 
 
 def _script(request: Request) -> Code:
-    """Collect the scripts that a command names in the sweep file's folder, and their imports."""
-    root, words, files = request.paths.folder.resolve(), words_of(request.spec), dict[str, str]()
-    for before, word in itertools.pairwise(["", *words]):
+    """Collect the scripts that a command names, and their imports."""
+    folder, words = request.paths.folder.resolve(), words_of(request.spec)
+    scripts = []
+    for written in scripts_of(words):
+        path = absolute(folder, written)
+        if not path.is_file():
+            raise BadKey("command", f"there is no file at {path}. Correct the path.")
+        if not is_installed(path):
+            scripts.append(path)
+    root, files = common_folder([folder, *(path.parent for path in scripts)]), dict[str, str]()
+    for path in scripts:
+        if path.suffix == ".py":
+            _collect("command", root, path.parent, [path], files)
+        else:
+            files[path.relative_to(root).as_posix()] = path.read_text("utf-8", "replace")
+    for before, word in itertools.pairwise(words):
         if before == "-m":
-            _collect(
-                "command", root, root, _module_files(root, (*word.split("."), "__main__")), files
-            )
-        elif Path(word).suffix.lower() in SCRIPTS and "{" not in word and not word.startswith("-"):
-            if not (path := root / word).is_file():
-                raise BadKey("command", f"there is no file at {path}. Correct the path.")
-            if not (path := Path(os.path.normpath(path))).is_relative_to(root):
-                continue
-            if path.suffix == ".py":
-                _collect("command", root, path.parent, [path], files)
-            else:
-                files[path.relative_to(root).as_posix()] = path.read_text("utf-8", "replace")
+            module = _module_files(folder, (*word.split("."), "__main__"))
+            _collect("command", root, folder, module, files)
     return Code(written=" ".join(words), module="", name="", files=files, folder=str(root))
 
 

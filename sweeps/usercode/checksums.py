@@ -27,9 +27,13 @@ def file_checksum(file: Path) -> str:
 
 
 def secret_checksum(file: Path, salt: str) -> str:
+    return slow_checksum(file_checksum(file), salt)
+
+
+def slow_checksum(text: str, salt: str) -> str:
     """Use a slow hash, since a quick one would let a short password be found by trying."""
-    digest = file_checksum(file).encode()
-    return hashlib.scrypt(digest, salt=os.fsencode(salt), n=2**14, r=8, p=1, dklen=32).hex()
+    given = os.fsencode(text)
+    return hashlib.scrypt(given, salt=os.fsencode(salt), n=2**14, r=8, p=1, dklen=32).hex()
 
 
 def code_checksum(file: Path, suffix: str) -> str | None:

@@ -1,6 +1,7 @@
 """This module finds what the user's code imports, without running it."""
 
 import ast
+import functools
 import importlib.metadata
 import re
 import sys
@@ -36,10 +37,12 @@ def may_use_gpu(code: Code) -> bool:
 
 def libraries(code: Code) -> set[str]:
     """Return the installed distributions that the code imports from."""
-    installed = importlib.metadata.packages_distributions()
-    return {each for name in imported_names(code) for each in installed.get(name, ())} - {
-        "regsweep"
-    }
+    names = imported_names(code) - sys.stdlib_module_names
+    installed = _distributions() if names else {}
+    return {each for name in names for each in installed.get(name, ())} - {"regsweep"}
+
+
+_distributions = functools.cache(importlib.metadata.packages_distributions)
 
 
 def imports_of(tree: ast.Module, package: tuple[str, ...]) -> Iterator[tuple[str, ...]]:

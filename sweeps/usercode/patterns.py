@@ -1,5 +1,6 @@
 """Reads the paths of the sweep file's `project` section, which may hold wildcards."""
 
+import glob
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +15,16 @@ def absolute(folder: Path, written: str) -> Path:
 
 def has_wildcard(written: str) -> bool:
     return "*" in written or "?" in written
+
+
+def matches(folder: Path, written: str) -> list[Path]:
+    """List the existing paths that one entry of the section names."""
+    path = absolute(folder, written)
+    if os.path.exists(path):  # noqa: PTH110
+        return [path]
+    pattern = os.path.expanduser(written)  # noqa: PTH111
+    names = glob.glob(pattern, root_dir=folder, recursive=True)  # noqa: PTH207
+    return [absolute(folder, name) for name in sorted(names)] if has_wildcard(written) else []
 
 
 class PathPatterns:

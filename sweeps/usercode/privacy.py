@@ -73,6 +73,21 @@ class Privacy:
             return "ignored"
         return None
 
+    def why_private_folder(self, folder: Path) -> Private | None:
+        if self._ship.covers(folder):
+            return None
+        if folder.name in _SECRET_FOLDERS:
+            return "secret"
+        if folder.name.startswith("."):
+            return "hidden"
+        return "ignored" if self._is_ignored(folder, is_folder=True) else None
+
+    def why_private_within(self, named: Path, file: Path) -> Private | None:
+        """Judge a file in data that the sweep file names, which travels even if git ignores it."""
+        reason = self.why_private(file)
+        is_hidden_within = any(part.startswith(".") for part in file.relative_to(named).parts)
+        return reason if reason == "secret" or (reason and is_hidden_within) else None
+
     def has_secret_content(self, file: Path) -> bool:
         content = b""
         with contextlib.suppress(OSError):
@@ -96,8 +111,8 @@ class Privacy:
 
     def _own_parts(self, path: Path) -> tuple[str, ...]:
         """Leave out the folders that the whole project lies in, which may be hidden ones."""
-        shared = os.path.commonprefix([self._folder.parts, path.parts])
-        return path.parts[len(shared) :]
+        shared = os.path.commonpath([self._folder, path])
+        return path.parts[len(Path(shared).parts) :]
 
     def _is_ignored(self, path: Path, is_folder: bool) -> bool:
         """Follow git: all in an ignored folder is ignored, and else the nearest rule decides."""

@@ -3,18 +3,16 @@
 import contextlib
 import math
 import multiprocessing
-import os
 import signal
 import subprocess
 import sys
 import time
 from collections.abc import Callable
 from multiprocessing.connection import wait
-from pathlib import Path
 from typing import Any
 
 from sweeps.backends.function.output import OutputTail
-from sweeps.backends.function.process_main import kill_process_tree
+from sweeps.backends.function.sandbox import Sandbox
 from sweeps.errors import BadKey
 from sweeps.records import Code, Scores
 from sweeps.records.wording import duration_text
@@ -23,6 +21,7 @@ _MAIN = "sweeps.backends.function.process_main"
 _POLL_SECONDS = 0.5
 # A short limit for trials must not count against importing large libraries.
 _SECONDS_TO_IMPORT = 300
+_SECONDS_TO_ANSWER = 10
 
 
 class CallFailed(Exception):
@@ -30,53 +29,74 @@ class CallFailed(Exception):
 
 
 class FunctionProcess:
-    """Calls the user's function in a child process, which is reused, and restarted if it dies."""
+    """Calls the user's function in a child process.
 
-    def __init__(self, code: Code, timeout: float | None) -> None:
-        self._code, self._timeout = code, timeout or math.inf
+    The process serves the next trial too, which spares the imports, unless it has died or anything
+    of the last trial would live on in it.
+    """
+
+    def __init__(self, code: Code, timeout: float | None, sandbox: Sandbox) -> None:
+        self._code, self._timeout, self._sandbox = code, timeout or math.inf, sandbox
         self._output = OutputTail()
         self._process: subprocess.Popen[bytes] | None = None
+        self._import_writes = False
 
     def close(self) -> None:
         self._stop()
-        self._output.close()
 
     def start(self) -> None:
         """Start the process and import the function, if not yet done. Raise CallFailed on error."""
         if self._process and self._process.poll() is None:
             return
+        self._stop()
         self._pipe, child_end = multiprocessing.Pipe()
+        variables = self._sandbox.variables() | {"PYTHONIOENCODING": "utf-8"}
         with child_end:
-            self._process = subprocess.Popen(
-                [sys.executable, "-uP", "-m", _MAIN, str(child_end.fileno())],
-                stdin=subprocess.DEVNULL,
-                stdout=self._output.sink,
-                stderr=self._output.sink,
-                pass_fds=[child_end.fileno()],
-                env={**os.environ, "PYTHONIOENCODING": "utf-8"},
-            )
+            words = [sys.executable, "-uP", "-m", _MAIN, str(child_end.fileno())]
+            sink = self._output.open()
+            self._process = self._sandbox.start(words, variables, sink, child_end.fileno())
+        deadline = time.monotonic() + max(self._timeout, _SECONDS_TO_IMPORT)
         try:
-            self._ask(self._code, time.monotonic() + max(self._timeout, _SECONDS_TO_IMPORT))
+            self._ask((self._code, self._sandbox.base), deadline)
         except CallFailed:
             self._stop()
             raise
+        # What the import has made must be there for every trial.
+        made = self._sandbox.folder.written()
+        self._import_writes = not all(path.is_dir() and not path.is_symlink() for path in made)
+        if not self._import_writes:
+            self._sandbox.folder.keep_folders(made)
 
     def call(
-        self, params: dict[str, Any], seed: int, goes_on: Callable[[Scores], bool], folder: Path
+        self, params: dict[str, Any], seed: int, goes_on: Callable[[Scores], bool]
     ) -> Scores | None:
         """Call the function and return its scores, if it returns any. Raise CallFailed on error.
 
         `goes_on` gets each set of scores that the function yields, and returns False to stop it.
         """
         self.start()
+        self._sandbox.reads.watch(value for value in params.values() if isinstance(value, str))
         deadline = time.monotonic() + self._timeout
-        kind, scores = self._ask((folder, params, seed), deadline)
-        while kind == "yielded":
-            kind, scores = self._ask(goes_on(scores), deadline)
+        try:
+            kind, scores = self._ask((params, seed), deadline)
+            while kind == "yielded":
+                kind, scores = self._ask(goes_on(scores), deadline)
+        except CallFailed:
+            self._end_trial()
+            raise
+        self._end_trial()
         return scores
 
     def take_output(self) -> str:
         return self._output.take()
+
+    def _end_trial(self) -> None:
+        if self._process is None:
+            return
+        with contextlib.suppress(CallFailed):
+            _, has_threads = self._ask(None, time.monotonic() + _SECONDS_TO_ANSWER)
+            if has_threads or self._import_writes or self._sandbox.has_descendants(self._process):
+                self._stop()
 
     def _ask(self, message: object, deadline: float) -> tuple[str, Any]:
         assert self._process
@@ -108,21 +128,22 @@ class FunctionProcess:
         process, self._process = self._process, None
         if process is None:
             return 0
-        try:
+        with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(grace)
-        except subprocess.TimeoutExpired:
-            kill_process_tree(process.pid)
+        status = self._sandbox.end(process)
         self._pipe.close()
-        return process.wait()
+        self._output.close()
+        return status
 
 
-def check_function(code: Code, timeout: float | None) -> None:
+def check_function(code: Code, timeout: float | None, sandbox: Sandbox) -> None:
     """Raise BadKey if the function cannot be imported, or does not take params and a seed."""
-    with contextlib.closing(FunctionProcess(code, timeout)) as process:
+    with contextlib.closing(FunctionProcess(code, timeout, sandbox)) as process:
         try:
             process.start()
         except CallFailed as error:
-            raise BadKey("objective", f"{code.written} cannot be used:\n{error}") from None
+            cause = sandbox.shown(str(error))
+            raise BadKey("objective", f"{code.written} cannot be used:\n{cause}") from None
 
 
 def exit_message(status: int) -> str:

@@ -1,8 +1,8 @@
 """The child process that calls a user's function runs this module.
 
-It gets the code, and answers `ready` or `error`. Then, for each trial, it gets a folder, params and
-a seed, sends `yielded` any number of times, each answered by whether to go on, and ends with
-`returned` or `error`.
+It gets the code and its folder, and answers `ready` or `error`. Then, for each trial, it gets
+params and a seed, sends `yielded` any number of times, each answered by whether to go on, and ends
+with `returned` or `error`. Last it sends whether the trial has left a thread running.
 """
 
 import contextlib
@@ -14,61 +14,60 @@ import os
 import random
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator, Mapping
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import psutil
 
-from sweeps.records import VALUE, Code, Scores
+from sweeps.records import VALUE, Scores
 from sweeps.usercode.dependencies import imported_names
-from sweeps.usercode.loading import Unusable, imported
-
-
-def kill_process_tree(pid: int) -> None:
-    with contextlib.suppress(psutil.NoSuchProcess):
-        for process in [*(first := psutil.Process(pid)).children(recursive=True), first]:
-            with contextlib.suppress(psutil.NoSuchProcess):
-                process.kill()
+from sweeps.usercode.loading import Imported, Unusable
 
 
 def _serve(pipe: Connection) -> None:
-    code: Code = pipe.recv()
+    code, folder = pipe.recv()
+    start = folder / Path(*code.module.split(".")).parent
     sys.argv = [code.written]
-    with imported(code) as user_code:
-        inner = Path(*code.module.split(".")).parent
-        os.chdir(user_code.folder / inner)
+    sys.path.insert(0, str(folder))
+    os.chdir(start)
+    user_code = Imported(code, folder)
+    try:
+        # An import inside the function would come too late for the first trial's seed.
+        if "torch" in imported_names(code):
+            importlib.import_module("torch")
+        function = user_code.function()
+        _check_signature(function)
+    except BaseException as error:
+        pipe.send(("error", user_code.explain(error)))
+        return
+    pipe.send(("ready", None))
+    while True:
+        params, seed = pipe.recv()
+        threads = _threads()
+        os.chdir(start)
         try:
-            # An import inside the function would come too late for the first trial's seed.
-            if "torch" in imported_names(code):
-                importlib.import_module("torch")
-            _check_signature(function := user_code.function())
+            with _restored_afterwards():
+                answer = "returned", _call(function, pipe, params, seed)
         except BaseException as error:
             pipe.send(("error", user_code.explain(error)))
-            return
-        pipe.send(("ready", None))
-        while trial := pipe.recv():
-            try:
-                with _restored_afterwards():
-                    os.chdir(trial[0] / inner)
-                    scores = _call(function, pipe, *trial[1:])
-                pipe.send(("returned", scores))
-            except BaseException as error:
-                pipe.send(("error", user_code.explain(error)))
+        else:
+            pipe.send(answer)
+        pipe.recv()
+        pipe.send(("has threads", bool(_threads() - threads)))
+
+
+def _threads() -> set[threading.Thread]:
+    """List the running threads, apart from the idle one that any progress bar of tqdm leaves."""
+    return {x for x in threading.enumerate() if type(x).__module__ != "tqdm._monitor"}
 
 
 @contextlib.contextmanager
 def _restored_afterwards() -> Iterator[None]:
-    """Undo what a trial does to the process's folder, variables, arguments and streams."""
+    """Undo what a trial does to the process's variables, arguments and streams."""
     variables, argv = dict(os.environ), [*sys.argv]
-    with (
-        contextlib.chdir("."),
-        contextlib.redirect_stdout(sys.stdout),
-        contextlib.redirect_stderr(sys.stderr),
-    ):
+    with contextlib.redirect_stdout(sys.stdout), contextlib.redirect_stderr(sys.stderr):
         try:
             yield
         finally:
@@ -125,14 +124,9 @@ def _scores(result: object) -> Scores:
     return scores
 
 
-def _exit_with_parent(parent: int) -> None:
-    while os.getppid() == parent:
-        time.sleep(0.5)
-    kill_process_tree(os.getpid())
-
-
 if __name__ == "__main__":
     faulthandler.enable()
-    threading.Thread(target=_exit_with_parent, args=[os.getppid()], daemon=True).start()
-    os.set_inheritable(descriptor := int(sys.argv[1]), False)
-    _serve(Connection(descriptor))
+    descriptor = int(sys.argv[1])
+    os.set_inheritable(descriptor, False)
+    with contextlib.suppress(EOFError):
+        _serve(Connection(descriptor))

@@ -1,5 +1,6 @@
 """Runs a user's command once for each trial, and follows what it reports."""
 
+import contextlib
 import math
 import os
 import select
@@ -8,17 +9,18 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from sweeps.backends.function.output import OutputTail
 from sweeps.backends.function.process import CallFailed, exit_message
-from sweeps.backends.function.process_main import kill_process_tree
 from sweeps.backends.function.reports import LoggedReports, PrintedReports
+from sweeps.backends.function.sandbox import Sandbox
 from sweeps.records import Scores
 from sweeps.records.wording import duration_text
 from sweeps.spec.command import filled
+from sweeps.spec.secrets import reveal
 
 _POLL_SECONDS = 0.2
 _MOST_SCORES = 20
@@ -43,42 +45,54 @@ def is_program(word: str, folder: Path) -> bool:
 class Script:
     """`wanted` are the metrics that it must report. Each report of the first is one epoch."""
 
-    def __init__(self, words: Sequence[str], wanted: Sequence[str], timeout: float | None) -> None:
-        self._words, self._wanted, self._timeout = words, wanted, timeout or math.inf
+    def __init__(
+        self,
+        words: Sequence[str],
+        secrets: Mapping[str, str],
+        wanted: Sequence[str],
+        timeout: float | None,
+        sandbox: Sandbox,
+    ) -> None:
+        self._words, self._secrets, self._wanted = words, secrets, wanted
+        self._timeout, self._sandbox = timeout or math.inf, sandbox
         self._output = OutputTail()
-        self._process: subprocess.Popen[bytes] | None = None
-
-    def close(self) -> None:
-        if self._process and self._process.poll() is None:
-            kill_process_tree(self._process.pid)
-        self._output.close()
 
     def call(
-        self, params: dict[str, Any], seed: int, goes_on: Callable[[Scores], bool], folder: Path
+        self, params: dict[str, Any], seed: int, goes_on: Callable[[Scores], bool]
     ) -> Scores | None:
-        """Run the command in `folder`, and return the last value of each score."""
-        with tempfile.TemporaryDirectory() as scratch:
-            logged = LoggedReports(Path(scratch, "mlruns"))
-            # The user's own settings for MLflow are those of the sweep's store.
-            variables = {k: x for k, x in os.environ.items() if not k.startswith("MLFLOW_")}
-            variables |= {"PATH": search_path(), "PWD": str(folder), "PYTHONUNBUFFERED": "1"}
+        """Run the command, and return the last value of each score."""
+        words = self._command({"seed": seed} | params)
+        self._sandbox.reads.watch(words[1:])
+        with (
+            tempfile.TemporaryDirectory(dir=self._sandbox.scratch) as store,
+            contextlib.closing(self._output),
+        ):
+            logged = LoggedReports(Path(store, "mlruns"))
+            variables = self._variables() | logged.variables
             try:
-                self._process = process = subprocess.Popen(
-                    filled(self._words, {"seed": seed} | params),
-                    cwd=folder,
-                    env=variables | logged.variables,
-                    stdin=subprocess.DEVNULL,
-                    stdout=self._output.sink,
-                    stderr=self._output.sink,
-                )
+                process = self._sandbox.start(words, variables, self._output.open())
             except (OSError, ValueError) as error:
                 raise CallFailed(f"it could not be started: {error}.") from None
             try:
                 return self._follow(process, logged, goes_on)
             finally:
-                if process.poll() is None:
-                    kill_process_tree(process.pid)
-                process.wait()
+                self._sandbox.end(process)
+
+    def _command(self, values: Mapping[str, Any]) -> list[str]:
+        words = [self._sandbox.routes.rewrite(word) for word in self._words]
+        words = [reveal(word, self._secrets) for word in filled(words, values)]
+        for place, word in enumerate(words):
+            name, _, entries = word.partition("=")
+            if name == "PYTHONPATH":
+                words[place] = f"{name}={self._sandbox.python_path([entries])}"
+        return words
+
+    def _variables(self) -> dict[str, str]:
+        # The user's own settings for MLflow are those of the sweep's store.
+        inherited = self._sandbox.variables().items()
+        variables = {name: value for name, value in inherited if not name.startswith("MLFLOW_")}
+        path = self._sandbox.routes.rewrite(search_path())
+        return variables | {"PATH": path, "PYTHONUNBUFFERED": "1"}
 
     def _follow(
         self,

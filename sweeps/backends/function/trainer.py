@@ -1,9 +1,11 @@
 """The driver's side of a sweep of a function, which gives scores and nothing else."""
 
 import itertools
+import os
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from regmodels import Recipe
@@ -16,6 +18,7 @@ from sweeps.analysis.goals import goals_of, judged_goal, usual_direction
 from sweeps.analysis.scores import Predictions, mean_scores
 from sweeps.backends.base import Blender
 from sweeps.backends.function.process import check_function
+from sweeps.backends.function.sandbox import sandbox_for
 from sweeps.backends.function.script import is_program
 from sweeps.backends.function.worker import FunctionWorkload
 from sweeps.errors import BadKey
@@ -26,6 +29,7 @@ from sweeps.records import (
     Conclusion,
     Confirmation,
     Params,
+    Project,
     Samples,
     ScoredRows,
     Scores,
@@ -34,9 +38,11 @@ from sweeps.records import (
 )
 from sweeps.spec.command import check_placeholders, words_of
 from sweeps.spec.request import Request
+from sweeps.spec.secrets import hidden_names
 from sweeps.usercode.archive import unpack
 from sweeps.usercode.bundle import code_of
 from sweeps.usercode.dependencies import may_use_gpu
+from sweeps.usercode.snapshot import original
 
 # A function's metric with one of these names is taken to have the usual direction.
 _USUAL_METRICS = Classification(2).metrics | Regression().metrics
@@ -52,17 +58,23 @@ class FunctionTrainer:
 
     def __init__(self, backend: str, request: Request, axes: dict[str, Axis]) -> None:
         code, search = code_of(request), request.spec.search
-        assert code
-        self.subject, self.axes, self.notes = Subject(backend=backend, code=code), axes, list[str]()
+        assert code and request.project
+        self.project: Project | None = request.project
+        self.subject = Subject(backend=backend, code=_without_private(code, request.project))
+        self.axes, self.notes = axes, list[str]()
         self.goals = goals_of(search, _USUAL_METRICS)
         judged, words = judged_goal(request.spec.compare, self.goals), words_of(request.spec)
         self._judged = judged or self.goals[0]
-        self._workload = FunctionWorkload(code, self.goals, search.trial_timeout, judged, words)
+        self._workload = FunctionWorkload(
+            code, request.project, self.goals, search.trial_timeout, judged, words, request.secrets
+        )
         self.workers_per_gpu = int(may_use_gpu(code))
         self._check(request, code)
 
     def _check(self, request: Request, code: Code) -> None:
-        check_function(code, request.spec.search.trial_timeout)
+        """Import the function in a copy of the project, since even an import may write."""
+        with sandbox_for(self._workload.project, {}) as sandbox:
+            check_function(code, request.spec.search.trial_timeout, sandbox)
 
     def pack_capacity(self, recipe: Recipe, pack_bytes: int, on_gpu: bool) -> int:
         return 1
@@ -74,7 +86,8 @@ class FunctionTrainer:
         return None
 
     def hand_over(self) -> FunctionWorkload:
-        return self._workload
+        assert self.project
+        return replace(self._workload, project=self.project)
 
     def work_ahead(self) -> None:
         """Do nothing, since all of a function's conclusion rests on its results."""
@@ -119,6 +132,7 @@ class FunctionTrainer:
         fresh = _on_fresh_seeds(found).get(identity(best.params))
         shutil.rmtree(files := folder.with_name(FILES_FOLDER), ignore_errors=True)
         if packed := best.outcome.files and weights():
+            files.mkdir()
             unpack(packed, files)
         return Conclusion(
             best=best.number,
@@ -146,6 +160,7 @@ class FunctionTrainer:
         )
 
     def advise(self, found: Findings, conclusion: Conclusion) -> Iterator[str]:
+        yield from _all_agree(found)
         yield from advice.many_diverged(found)
         yield from advice.failures(found)
         yield from found.best.outcome.notes
@@ -160,7 +175,11 @@ class CommandTrainer(FunctionTrainer):
     def _check(self, request: Request, code: Code) -> None:
         """Look for the program. A script that may take hours is not run before its first trial."""
         spec, words = request.spec, self._workload.words
-        if not is_program(words[0], Path(code.folder)):
+        _check_secrets(request, words)
+        is_stored = os.path.normpath(words[0]) in self._workload.project.files
+        if not (is_stored and self._workload.project.store) and not is_program(
+            words[0], request.paths.folder
+        ):
             raise BadKey(
                 "command",
                 f"there is no program {words[0]!r} to run. Install it, correct its path, or name "
@@ -175,6 +194,33 @@ class CommandTrainer(FunctionTrainer):
             ]
         if "seed" not in check_placeholders(words, self.axes) and spec.compare:
             self.notes.append("The command passes no {seed}, so its repeats may not differ.")
+
+
+def _without_private(code: Code, project: Project) -> Code:
+    """Leave private modules out of what the ledger holds. Trials have them from the snapshot."""
+    private = {original(project, name) for name, file in project.files.items() if file.private}
+    files = {name: x for name, x in code.files.items() if Path(code.folder, name) not in private}
+    return code.model_copy(update={"files": files})
+
+
+def _check_secrets(request: Request, words: Sequence[str]) -> None:
+    for name in hidden_names(" ".join(words)):
+        if name not in request.secrets:
+            raise BadKey(
+                "command",
+                f"the value of {name} looks like a secret, so it is never stored or sent. Set the "
+                f"variable {name} where the sweep runs, or run a sweep file that has the value.",
+            )
+
+
+def _all_agree(found: Findings) -> Iterator[str]:
+    complete = [trial for trial in found.trials if trial.state == "complete"]
+    are_different = len({identity(trial.params) for trial in complete}) > 2
+    if are_different and all(x.outcome.scores == found.best.outcome.scores for x in complete):
+        yield (
+            f"All {len(complete)} trials gave the same scores, so none is better than another. The "
+            "training may ignore its settings, or resume from a checkpoint in the project."
+        )
 
 
 def _on_fresh_seeds(found: Findings) -> dict[str, list[Scores]]:

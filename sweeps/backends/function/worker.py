@@ -3,25 +3,21 @@
 import contextlib
 import functools
 import math
-import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 from sweeps.analysis.ranking import rank
 from sweeps.backends.function.process import CallFailed, FunctionProcess
+from sweeps.backends.function.sandbox import Sandbox, sandbox_for
 from sweeps.backends.function.script import Script
-from sweeps.backends.function.trial_folder import MOST_KEPT_BYTES, TrialFolder
 from sweeps.backends.packs import CURVE_POINTS, Interim, Pack, PackResult, with_rungs
 from sweeps.errors import listing, suggestion
-from sweeps.records import Code, Goal, Outcome, Scores
-from sweeps.usercode.loading import on_disk
+from sweeps.records import Code, Goal, Outcome, Project, Scores
 
 # Many libraries take no seed beyond 32 bits, and some none beyond 31.
 _SEEDS = 2**31
-_TOO_LARGE = f"The trial wrote over {MOST_KEPT_BYTES >> 20} MB of files, so none of them is kept."
 _SECONDS_BETWEEN_CURVES = 10
 
 Runner = FunctionProcess | Script
@@ -34,10 +30,12 @@ class Unreported(CallFailed):
 @dataclass(frozen=True)
 class FunctionWorkload:
     code: Code
+    project: Project
     goals: Sequence[Goal]
     timeout: float | None
     judged: Goal | None = None
     words: Sequence[str] = ()  # The command, if it is a script that trains.
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     @property
     def _wanted(self) -> list[str]:
@@ -45,47 +43,44 @@ class FunctionWorkload:
 
     @contextlib.contextmanager
     def worker(self, device: str, gpus: float = 1) -> Iterator[Callable[[Pack], PackResult]]:
-        with on_disk(self.code) as project, tempfile.TemporaryDirectory(prefix=".trial") as scratch:
-            here = self.code.model_copy(update={"folder": str(project), "project": None})
-            runner = (
-                Script(self.words, self._wanted, self.timeout)
-                if self.words
-                else FunctionProcess(here, self.timeout)
-            )
-            with contextlib.closing(runner):
-                yield functools.partial(
-                    self._run, runner, TrialFolder(project, Path(scratch).resolve())
-                )
+        with sandbox_for(self.project, self.secrets) as sandbox:
+            if self.words:
+                script = Script(self.words, self.secrets, self._wanted, self.timeout, sandbox)
+                yield functools.partial(self._run, script, sandbox)
+            else:
+                function = FunctionProcess(self.code, self.timeout, sandbox)
+                with contextlib.closing(function):
+                    yield functools.partial(self._run, function, sandbox)
 
-    def _run(self, runner: Runner, folder: TrialFolder, pack: Pack) -> PackResult:
-        pack, outcomes, files = (
-            replace(pack, halving=pack.halving and replace(pack.halving)),
-            [],
-            [],
-        )
+    def _run(self, runner: Runner, sandbox: Sandbox, pack: Pack) -> PackResult:
+        pack = replace(pack, halving=pack.halving and replace(pack.halving))
+        outcomes, files = [], []
         is_hopeless = False
         for number in range(len(pack.recipes)):
-            outcome, error = self._call(runner, folder.path, pack, number)
+            outcome, error = self._call(runner, sandbox, pack, number)
             is_hopeless |= isinstance(error, Unreported) and bool(self.words)
-            wanted = outcome.state == "complete" and pack.purpose in ("search", "keep")
-            count, packed = folder.collect(wanted)
-            notes = [_TOO_LARGE] if count and wanted and not packed else []
-            outcomes.append(
-                outcome.model_copy(update={"files": count if packed else 0, "notes": notes})
-            )
-            files += [(rank(outcome, self.goals), number, packed)] if wanted else []
-        best = min(files)[2] if files else None
-        return PackResult(outcomes, [None] * len(outcomes), best, is_hopeless=is_hopeless)
+            if outcome.state == "complete" and pack.purpose in ("search", "keep"):
+                products = sandbox.products()
+                kept = {"files": products.count, "notes": products.notes}
+                outcome = outcome.model_copy(update=kept)
+                files.append((rank(outcome, self.goals), number, products.packed))
+            outcomes.append(outcome)
+            sandbox.folder.reset()
+        return PackResult(
+            outcomes,
+            predictions=[None] * len(outcomes),
+            weights=min(files)[2] if files else None,
+            is_hopeless=is_hopeless,
+            read=sandbox.reads.take(),
+            changed_input=sandbox.changed_input(),
+        )
 
     def _call(
-        self, runner: Runner, folder: Path, pack: Pack, number: int
+        self, runner: Runner, sandbox: Sandbox, pack: Pack, number: int
     ) -> tuple[Outcome, CallFailed | None]:
-        goal, yielded, halving, recipe = (
-            self.goals[0],
-            list[Scores](),
-            pack.halving,
-            pack.recipes[number],
-        )
+        goal, halving, recipe = self.goals[0], pack.halving, pack.recipes[number]
+        params = {key: sandbox.routes.rewrite_value(x) for key, x in recipe.arguments.items()}
+        yielded: list[Scores] = []
         told, failure = time.monotonic(), None
 
         def goes_on(scores: Scores) -> bool:
@@ -100,17 +95,15 @@ class FunctionWorkload:
             return not halving or number not in halving.pruned
 
         try:
-            returned = runner.call(dict(recipe.arguments), recipe.seed % _SEEDS, goes_on, folder)
+            returned = runner.call(params, recipe.seed % _SEEDS, goes_on)
             if halving and number in halving.pruned:
                 outcome = Outcome(state="pruned")
             else:
                 outcome = self._outcome(returned or (yielded[-1] if yielded else {}))
         except CallFailed as error:
-            outcome, failure = (
-                Outcome(state="failed", error=str(error).replace(f"{folder}/", "")),
-                error,
-            )
-        seen = {"epochs": len(yielded), "series": _series(yielded), "output": runner.take_output()}
+            outcome, failure = Outcome(state="failed", error=sandbox.shown(str(error))), error
+        output = sandbox.shown(runner.take_output())
+        seen = {"epochs": len(yielded), "series": _series(yielded), "output": output}
         outcome = outcome.model_copy(update=seen)
         return with_rungs(outcome, halving, number) if halving else outcome, failure
 

@@ -46,6 +46,7 @@ from sweeps.records import (
     DataSummary,
     Header,
     Params,
+    Project,
     Samples,
     ScoredRows,
     Subject,
@@ -65,6 +66,7 @@ _SMALL_BYTES = 64 << 20
 class NetworksTrainer:
     divergence = "its loss stopped being a finite number. Lower params.lr."
     packs_by_seed = False
+    project: Project | None = None
     subject: Subject
     notes: list[str]
     _references: dict[str, bytes]

@@ -46,8 +46,8 @@ def test_bad_params_are_refused_without_the_data_or_the_code(backend, file):
 def test_a_sweep_that_resumes_keeps_its_recorded_axes(backend, file):
     header = make_plan(read_request(file)).header
     wider = read_request(file, sets=["params.lr.max=0.5"])
-    assert backend.prepare(wider, header).axes == header.design.axes
-    assert backend.prepare(wider, None).axes != header.design.axes
+    assert make_plan(wider, recorded=header).trainer.axes == header.design.axes
+    assert make_plan(wider).trainer.axes != header.design.axes
 
 
 def test_a_worker_elsewhere_scores_each_recipe_by_its_params_and_seed_alone(file):

@@ -4,10 +4,12 @@ import io
 import shutil
 import zipfile
 
+from sweeps.usercode.requirements import requirements_of
+from sweeps.usercode.upload import SMALL_BYTES, upload_of
+
 from sweeps.spec.request import read_request
 from sweeps.usercode.bundle import code_of
 from sweeps.usercode.loading import imported
-from sweeps.usercode.project import SMALL_BYTES, packed, requirements_of
 
 FILES = {
     ".gitignore": "*.log\n/cache/\n",
@@ -39,8 +41,11 @@ def project(folder):
 
 
 def test_small_files_travel_unless_git_ignores_them_and_run_where_the_project_is_absent(tmp_path):
-    code = code_of(read_request(project(folder := tmp_path / "project")))
-    archive, (note,) = packed(folder)
+    folder = tmp_path / "project"
+    request = read_request(project(folder))
+    code = code_of(request)
+    upload = upload_of(request, code, ())
+    archive, (note,) = upload.zipped(folder), upload.warnings
     names = set(zipfile.ZipFile(io.BytesIO(archive)).namelist())
     assert names == {"data/keep.log", "requirements.txt", "more.txt", "s.yaml"} | {
         name for name in FILES if name.startswith("pkg/")

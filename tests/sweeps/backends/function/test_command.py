@@ -8,7 +8,6 @@ import pytest
 from sweeps import BadInput, SweepFailed, load
 from sweeps.api.in_process import run_in_process
 from sweeps.backends.function.reports import PrintedReports
-from sweeps.backends.function.trial_folder import TrialFolder
 from sweeps.driver.plan import make_plan
 from sweeps.spec.command import filled
 from sweeps.spec.request import read_request
@@ -176,20 +175,3 @@ def test_a_report_is_found_in_a_line_that_arrives_in_pieces(line):
     reports, text = PrintedReports(["val_loss"]), (line + "\n").encode()
     (scores,) = [*reports.read(text[:9]), *reports.read(text[9:])]
     assert scores["val_loss"] == 0.41
-
-
-def test_a_trials_folder_is_put_back_after_any_change(tmp_path):
-    (project := tmp_path / "project").mkdir(), (work := tmp_path / "work").mkdir()
-    write(project)
-    folder = TrialFolder(project, work)
-    (
-        (work / "data/rows.txt").unlink(),
-        (work / "data").rmdir(),
-        (work / "new/deep").mkdir(parents=True),
-    )
-    (work / "new/deep/x").write_text("x"), (work / "best.pt").write_text("ours")
-    assert folder.collect(wanted=False) == (2, None)
-    assert {str(x.relative_to(work)): x.is_file() and x.read_text() for x in work.rglob("*")} == {
-        str(x.relative_to(project)): x.is_file() and x.read_text() for x in project.rglob("*")
-    }
-    assert folder.collect(wanted=True) == (0, None)

@@ -10,7 +10,7 @@ from regmodels.training.halving import Halving
 from sweeps import BadInput
 from sweeps.backends.packs import Pack
 from sweeps.driver.plan import make_plan
-from tests.small_sweeps import worker
+from tests.small_sweeps import driving, worker
 
 SWEEP = "objective: train.py:train\nparams: {way: a}\n"
 TRAIN = """
@@ -139,8 +139,8 @@ def test_after_an_edit_it_leaves_the_users_folder_alone_and_a_late_torch_is_seed
     project, tmp_path
 ):
     text = "def train(params, seed):\n import torch\n open('kept', 'w')\n return torch.rand(1)"
-    plan = make_plan(project(SWEEP, train=text))
-    (tmp_path / "train.py").write_text("")
-    with worker(plan) as train:
+    project(SWEEP, train=text)
+    with driving(tmp_path / "sweep.yaml") as (_, train):
+        (tmp_path / "train.py").write_text("")
         first, second = train(Pack([0, 1], [Recipe({})] * 2)).outcomes
     assert first.scores == second.scores != {} and not (tmp_path / "kept").exists()

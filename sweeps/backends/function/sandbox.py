@@ -1,0 +1,122 @@
+"""The place where a worker's trials run: a copy of the project, and processes of their own."""
+
+import contextlib
+import os
+import subprocess
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+import psutil
+
+from sweeps.errors import listing
+from sweeps.records import Project
+from sweeps.spec.secrets import is_secret, scrub, secrets_of_file
+from sweeps.system.scratch import scratch_folder
+from sweeps.system.scratch_janitor import MARK, end_processes, marked_processes
+from sweeps.usercode.checksums import stamps, still_holds
+from sweeps.usercode.outside import OutsideReads
+from sweeps.usercode.privacy import Privacy
+from sweeps.usercode.products import Products, products_of
+from sweeps.usercode.trial_folder import TrialFolder
+
+_MOST_SEARCHED_BYTES = 100_000
+_SHORTEST_IN_THE_ENVIRONMENT = 8
+
+
+class Sandbox:
+    """It guards against accidents, and is no defence against code that means harm."""
+
+    def __init__(self, project: Project, secrets: Mapping[str, str], scratch: Path) -> None:
+        self._project, self.scratch = project, scratch
+        self.folder = TrialFolder(project, scratch)
+        self.routes = self.folder.routes
+        # A function's code has a folder of its own, and a script starts beside the sweep file.
+        self.base = self.folder.path(project.start)
+        self.reads = OutsideReads(project, self.routes, scratch)
+        self._privacy = Privacy(Path(project.folder), project.ship)
+        self._secrets = {**self._other_secrets(), **secrets}
+        self._inputs = {name: stamps(self.folder.place_of_input(name)) for name in project.inputs}
+        for name, recorded in project.inputs.items():
+            # A trial may have changed it and then taken its worker down.
+            place = self.folder.place_of_input(name)
+            if recorded and not project.travelled and not still_holds(place, recorded):
+                self._inputs[name] = {}
+        self._older: list[int] = []
+
+    def start(
+        self, words: Sequence[str], variables: Mapping[str, str], output: int, *passed: int
+    ) -> "subprocess.Popen[bytes]":
+        """Start a process in a session of its own. It inherits the descriptors `passed`."""
+        self._older = psutil.pids()
+        return subprocess.Popen(
+            words,
+            cwd=self.base,
+            env={**variables, MARK: str(self.scratch)},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            pass_fds=passed,
+            start_new_session=True,
+        )
+
+    def variables(self) -> dict[str, str]:
+        variables = self.routes.variables(self.base)
+        inherited = [x for x in os.environ.get("PYTHONPATH", "").split(os.pathsep) if x]
+        # A relative entry was meant for the folder that regsweep was started in.
+        entries = [self.routes.rewrite(str(Path(x).absolute())) for x in inherited]
+        entries += [x for x in inherited if not Path(x).is_absolute()]
+        return variables | {"PYTHONPATH": self.python_path(entries)}
+
+    def python_path(self, entries: Iterable[str]) -> str:
+        return os.pathsep.join([str(self.reads.folder), *entries])
+
+    def has_descendants(self, process: "subprocess.Popen[bytes]") -> bool:
+        newer = set(psutil.pids()) - {*self._older, process.pid}
+        return bool(marked_processes(str(self.scratch), newer, process.pid))
+
+    def end(self, process: "subprocess.Popen[bytes]") -> int:
+        """End a process with all that it has started, and return its exit status."""
+        end_processes(str(self.scratch), self._older, process.pid)
+        return process.wait()
+
+    def products(self) -> Products:
+        return products_of(self.folder, self.base, self._privacy, self._secrets)
+
+    def shown(self, text: str) -> str:
+        """Prepare what a trial has printed for storing: no secrets, and no temporary paths."""
+        return scrub(text, self._secrets).replace(f"{self.base}/", "")
+
+    def changed_input(self) -> str | None:
+        """Name an input that no longer holds what it did, with the files in it that differ."""
+        for name, before in self._inputs.items():
+            place, recorded = self.folder.place_of_input(name), self._project.inputs[name]
+            now = stamps(place)
+            if now == before:
+                continue
+            if recorded and still_holds(place, recorded):
+                self._inputs[name] = now
+                continue
+            differing = sorted(x for x in {*before, *now} if before.get(x) != now.get(x))
+            return listing([Path(name, inner) for inner in differing], 5)
+        return None
+
+    def _other_secrets(self) -> dict[str, str]:
+        """Find the secrets that a trial could print, from its environment and its files."""
+        secrets = {
+            name: value
+            for name, value in os.environ.items()
+            if len(value) >= _SHORTEST_IN_THE_ENVIRONMENT
+            and is_secret(name, value)
+            and not value.startswith("/")
+        }
+        for name, file in self._project.files.items():
+            if file.private == "secret" and file.size <= _MOST_SEARCHED_BYTES:
+                with contextlib.suppress(FileNotFoundError):
+                    secrets |= secrets_of_file(self.folder.path(name).read_text(errors="replace"))
+        return secrets
+
+
+@contextlib.contextmanager
+def sandbox_for(project: Project, secrets: Mapping[str, str]) -> Iterator[Sandbox]:
+    with scratch_folder() as scratch:
+        yield Sandbox(project, secrets, scratch)

@@ -1,0 +1,17 @@
+"""Copies a file so that the copy shares nothing with the original that a write could reach."""
+
+import fcntl
+import shutil
+from pathlib import Path
+
+# Linux's request for a copy-on-write clone, which Btrfs, XFS and ZFS grant.
+_FICLONE = 0x40049409
+
+
+def copy_file(source: Path, target: Path) -> None:
+    """Clone the file where the file system can, which takes neither time nor room."""
+    with source.open("rb") as original, target.open("wb") as copy:
+        try:
+            fcntl.ioctl(copy, _FICLONE, original.fileno())
+        except OSError:
+            shutil.copyfileobj(original, copy, 1 << 20)

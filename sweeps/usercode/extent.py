@@ -1,0 +1,110 @@
+"""Settles which folders make up the project of a script or a function."""
+
+import contextlib
+import importlib.util
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from sweeps.records import Code
+from sweeps.spec.command import scripts_of, words_of
+from sweeps.spec.request import Request
+from sweeps.system.environment import own_packages
+from sweeps.usercode.dependencies import imported_names
+from sweeps.usercode.patterns import absolute, matches
+
+
+def roots_of(request: Request, code: Code) -> list[Path]:
+    """List the folders and files of the project, none of which lies within another.
+
+    The first is the sweep file's folder, widened to hold a script or a function that is named by
+    a relative path. Code that lies elsewhere adds its own folder, and so does a relative path
+    that the command or the params name.
+    """
+    spec, folder = request.spec, request.paths.folder.resolve()
+    if spec.objective:
+        roots, files = [Path(code.folder)], [spec.objective.rpartition(":")[0]]
+    else:
+        roots, files = [folder], scripts_of(words_of(spec))
+    for written in files:
+        file = absolute(folder, written)
+        if _is_relative(written):
+            roots.append(common_folder([folder, file.parent]))
+        elif file.exists() and not is_installed(file):
+            roots.append(file.parent.resolve())
+    roots += named_paths(request)
+    roots += nearby_inputs(request)
+    roots += _imported_from_elsewhere(code)
+    return outermost(roots)
+
+
+def named_paths(request: Request) -> list[Path]:
+    """List what the command's words and the params would name, if they were relative paths."""
+    folder = request.paths.folder.resolve()
+    texts = [*words_of(request.spec), *_texts(request.spec.written_params)]
+    values = {part for text in texts for part in (text, text.partition("=")[2])}
+    paths = [absolute(folder, x) for x in sorted(values) if x and _is_relative(x)]
+    return [path for path in paths if os.path.exists(path) and not is_installed(path)]  # noqa: PTH110
+
+
+def nearby_inputs(request: Request) -> list[Path]:
+    """List the inputs with a relative path, which trials must find at the same place."""
+    folder, written = request.paths.folder.resolve(), request.spec.project.inputs
+    return [path for text in filter(_is_relative, written) for path in matches(folder, text)]
+
+
+def common_folder(paths: Iterable[Path]) -> Path:
+    return Path(os.path.commonpath([*paths]))
+
+
+def is_environment(folder: Path) -> bool:
+    return any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))  # noqa: PTH110
+
+
+def is_installed(path: Path) -> bool:
+    """Say whether a path belongs to Python, to a virtual environment or to regsweep."""
+    if {"site-packages", "dist-packages"} & set(path.parts):
+        return True
+    ours = [Path(os.__file__).parent, Path(sys.executable).parent, *own_packages()]
+    if any(path.is_relative_to(folder) for folder in ours):
+        return True
+    return any(map(is_environment, (path, *path.parents)))
+
+
+def _is_relative(written: str) -> bool:
+    return not written.startswith(("/", "~")) and "\0" not in written
+
+
+def _texts(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for inner in value.values() if isinstance(value, dict) else value:
+            yield from _texts(inner)
+
+
+def _imported_from_elsewhere(code: Code) -> Iterator[Path]:
+    """Yield the source trees that the code imports from, by PYTHONPATH or an editable install."""
+    local = {part.removesuffix(".py") for name in code.files for part in Path(name).parts}
+    inherited = [Path(x).resolve() for x in os.environ.get("PYTHONPATH", "").split(os.pathsep) if x]
+    for name in sorted(imported_names(code) - local - sys.stdlib_module_names):
+        found = None
+        with contextlib.suppress(ImportError, ValueError):
+            found = importlib.util.find_spec(name)
+        if not (found and found.has_location and found.origin):
+            continue
+        file = Path(found.origin).resolve()
+        entry = file.parents[1] if found.submodule_search_locations else file.parent
+        # The first entry of this program's own path is not on that of a trial.
+        is_ours_alone = entry == Path(sys.path[0]).resolve() and entry not in inherited
+        if not (is_installed(file) or is_ours_alone):
+            yield entry.parent if entry.name == "src" else entry
+
+
+def outermost(paths: list[Path]) -> list[Path]:
+    outermost: list[Path] = []
+    for path in sorted(paths):
+        if not any(path.is_relative_to(other) for other in outermost):
+            outermost.append(path)
+    return outermost
