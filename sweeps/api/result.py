@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from sweeps.api.writing.exports import export_folder, export_onnx_file
+from sweeps.api.writing.files import OutputFile
 from sweeps.errors import BadInput
 from sweeps.ledger.snapshot import Snapshot
 from sweeps.records import COSTS, Record, Scores, SweepState, Trial, plain
@@ -12,7 +14,6 @@ from sweeps.report.as_json import arm_objects, best_object, sweep_object
 from sweeps.report.decision import headline
 from sweeps.spec.changes import fixed_yaml
 from sweeps.spec.request import read_reading
-from sweeps.system.environment import PRIVATE_MLFLOW, variables
 
 if TYPE_CHECKING:
     import optuna
@@ -140,9 +141,10 @@ class Result:
 
     def report(self, path: str | os.PathLike[str]) -> None:
         """Write the report: one HTML file that needs nothing else."""
+        output = OutputFile(Path(path), self._sweep.folder.home)
         from sweeps.report.page import render_report
 
-        Path(path).write_text(render_report(self._sweep), encoding="utf-8")
+        output.write(render_report(self._sweep))
 
     def export(self, folder: str | os.PathLike[str], *, format: str = "mlflow") -> None:
         """Write the kept model into a new folder: for `mlflow.pyfunc.load_model`, or as "onnx".
@@ -151,20 +153,11 @@ class Result:
         """
         if format not in ("mlflow", "onnx"):
             raise BadInput(f"--format {format}: give mlflow or onnx.")
-        model, path = self._sweep.model(), Path(folder)
-        is_file = format == "onnx" and path.suffix == ".onnx"
-        for taken in (path, path.with_suffix(".json")) if is_file else (path,):
-            if taken.exists() and (is_file or taken.is_file() or any(taken.iterdir())):
-                raise BadInput(f"{taken} exists and is left as it is. Export to a new folder.")
-        if format == "onnx":
-            from sweeps.model.onnx.export import export_onnx
-
-            export_onnx(model, path if is_file else path / "model.onnx")
-            return
-        with variables(PRIVATE_MLFLOW):
-            from sweeps.tracking.export import export_model
-
-            export_model(model, path)
+        model, path, home = self._sweep.model(), Path(folder), self._sweep.folder.home
+        if format == "onnx" and path.suffix == ".onnx":
+            export_onnx_file(model, path, home)
+        else:
+            export_folder(model, path, format, home)
 
     @property
     def trials(self) -> "pd.DataFrame":
@@ -195,9 +188,9 @@ class Result:
 
         It is in memory, or in a `storage` such as sqlite:///study.db for optuna-dashboard.
         """
-        from sweeps.search.conversion import to_study
+        from sweeps.api.writing.studies import write_study
 
-        return to_study(self._sweep.header, self._sweep.trials, storage)
+        return write_study(self._sweep, storage)
 
     def to_dict(self) -> dict[str, Any]:
         """Return what `run --json` and `show --json` print."""

@@ -9,8 +9,10 @@ from urllib.parse import quote
 import typer
 
 from sweeps import api
+from sweeps.api.writing.files import OutputFile, is_stream
 from sweeps.cli.options import HomePath, SweepName, say
 from sweeps.errors import BadInput, DataWarning
+from sweeps.ledger.home import Home
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -26,9 +28,10 @@ def report(
     home: HomePath = None,
 ) -> None:
     """Write a sweep's report as one HTML file."""
-    path = _writable(output or Path(f"{name}-report.html"))
+    path = output or Path(f"{name}-report.html")
     api.load(name, home).report(path)
-    print(path.absolute())
+    if not is_stream(path):
+        print(path.absolute())
 
 
 def predict(
@@ -50,15 +53,14 @@ def predict(
 ) -> None:
     """Predict with the kept model, as CSV."""
     result = api.load(name, home)
-    if output and _writable(output).resolve() == data.resolve():
-        raise BadInput(f"-o {output} would overwrite the rows to predict. Choose another file.")
+    file = _checked(output, home, rows=data)
     with warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught:
         predictions = result.predict(
             data, overrides=sets or (), keep=keep or (), threshold=threshold
         )
     for warning in caught:
         say(f"warning: {warning.message}")
-    _write_csv(predictions, output)
+    _write_csv(predictions, file)
 
 
 def trials(
@@ -72,11 +74,15 @@ def trials(
 ) -> None:
     """Write a sweep's trials as CSV, or as an Optuna study."""
     result = api.load(name, home)
+    file = _checked(output, home)
+    if optuna and output and optuna.resolve() == output.resolve():
+        raise BadInput(f"-o and --optuna both name {output}. Give each a file of its own.")
     if optuna:
-        result.to_optuna(storage := f"sqlite:///{quote(str(_writable(optuna).absolute()))}")
+        storage = f"sqlite:///{quote(str(optuna.absolute()))}"
+        result.to_optuna(storage)
         say(f"Next: {shlex.join(['optuna-dashboard', storage])}")
     if output or not optuna:
-        _write_csv(result.trials, output and _writable(output))
+        _write_csv(result.trials, file)
 
 
 def export(
@@ -92,7 +98,9 @@ def export(
 
 def rows(name: SweepName, output: Output = None, home: HomePath = None) -> None:
     """Write held-out predictions as CSV. Each row also has its part of the split."""
-    _write_csv(api.load(name, home).rows, output and _writable(output))
+    result = api.load(name, home)
+    file = _checked(output, home)
+    _write_csv(result.rows, file)
 
 
 def settings(name: SweepName, output: Output = None, home: HomePath = None) -> None:
@@ -100,22 +108,18 @@ def settings(name: SweepName, output: Output = None, home: HomePath = None) -> N
     text = api.load(name, home).settings()
     if output is None:
         print(text, end="")
-    elif _writable(output).exists():
-        raise BadInput(f"{output} exists and is left as it is. Choose another file with -o.")
     else:
-        output.write_text(text, encoding="utf-8")
+        OutputFile(output, Home.find(home), must_be_new=True).write(text)
 
 
-def _write_csv(table: "pd.DataFrame", output: Path | None) -> None:
+def _checked(output: Path | None, home: Path | None, rows: Path | None = None) -> OutputFile | None:
+    return OutputFile(output, Home.find(home), rows=rows) if output else None
+
+
+def _write_csv(table: "pd.DataFrame", file: OutputFile | None) -> None:
     from sweeps.model.spreadsheet import to_csv
 
-    if output:
-        output.write_text(to_csv(table), encoding="utf-8", newline="")
+    if file:
+        file.write(to_csv(table))
     else:
         print(to_csv(table), end="")
-
-
-def _writable(path: Path) -> Path:
-    if path.is_dir() or not path.parent.is_dir():
-        raise BadInput(f"{path}: give the name of a file in a folder that exists.")
-    return path

@@ -30,7 +30,7 @@ def record_redirections(arguments: Sequence[str]) -> None:
 
 class _Recorder:
     def __init__(self, home: Home) -> None:
-        self._home, self._outputs = home, OwnOutputs(home)
+        self._outputs = OwnOutputs(home)
         self._pid = os.getpid()
         self._noted_sizes: list[int] = []
         self._finished = threading.Event()
@@ -42,7 +42,7 @@ class _Recorder:
         with self._one_at_a_time:
             if sizes == self._noted_sizes or self._finished.is_set():
                 return
-            if not os.access(self._home.path, os.W_OK):
+            if not self._outputs.can_record():
                 return
             for path in _redirected_files():
                 self._outputs.note_growing(path)

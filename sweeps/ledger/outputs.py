@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import itertools
 import os
 import socket
 import stat
@@ -93,6 +94,16 @@ class OwnOutputs:
             return any(self._matches(entry, path, found) for entry in entries)
         except OSError:
             return False
+
+    def once_included(self, path: StrPath) -> bool:
+        """Say whether an output was recorded at this place, whatever is there now."""
+        with contextlib.suppress(OSError):
+            self._refresh()
+        entries = itertools.chain(self._growing, *self._by_size.values())
+        return any(self._is_in_place(entry, path) for entry in entries)
+
+    def can_record(self) -> bool:
+        return os.access(self._home, os.W_OK)
 
     def _matches(self, entry: _Entry, path: StrPath, found: os.stat_result) -> bool:
         if not (_is_same_file(entry, found) or self._is_in_place(entry, path)):

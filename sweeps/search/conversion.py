@@ -2,7 +2,9 @@
 
 import datetime
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import optuna
 from optuna.distributions import (
@@ -12,6 +14,7 @@ from optuna.distributions import (
     IntDistribution,
 )
 from optuna.trial import FrozenTrial, TrialState, create_trial
+from sqlalchemy.engine import make_url
 from sqlalchemy.exc import SQLAlchemyError
 
 from sweeps.errors import BadInput
@@ -24,17 +27,39 @@ _IN_RANGE = "in range"
 _STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED}
 
 
-def to_study(header: Header, trials: Sequence[Trial], storage: str | None) -> optuna.Study:
+def to_study(
+    header: Header, trials: Sequence[Trial], storage: str | None, label: str | None = None
+) -> optuna.Study:
+    """Create the study. Errors call the storage by its `label`, if it has one."""
+    label = label or storage
     try:
         study = new_study(header.goals, storage=storage, study_name=header.name)
     except optuna.exceptions.DuplicatedStudyError:
-        raise BadInput(f"{storage} has a study {header.name!r}, and is left as it is.") from None
+        raise BadInput(f"{label} has a study {header.name!r}, and is left as it is.") from None
     except (SQLAlchemyError, optuna.exceptions.StorageInternalError) as error:
-        raise BadInput(f"{storage} cannot hold a study: {str(error).splitlines()[0]}") from None
+        raise BadInput(f"{label} cannot hold a study: {str(error).splitlines()[0]}") from None
     with quietly():
         study.set_metric_names([goal.metric for goal in header.goals])
     study.add_trials(_frozen(header, trial) for trial in trials if trial.ended)
     return study
+
+
+def stored_study(name: str, storage: str) -> optuna.Study:
+    return optuna.load_study(study_name=name, storage=storage)
+
+
+def sqlite_file(storage: str) -> Path | None:
+    """Return the file that a storage's URL names, or None for a server or for memory."""
+    try:
+        url = make_url(storage)
+    except (SQLAlchemyError, ValueError):
+        return None
+    name = url.database or ""
+    if "uri" in url.query:
+        name = urlsplit(name).path
+    if url.get_backend_name() != "sqlite" or url.query.get("mode") == "memory":
+        return None
+    return None if name in ("", ":memory:") else Path(name)
 
 
 def _frozen(header: Header, trial: Trial) -> FrozenTrial:
