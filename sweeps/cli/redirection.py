@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 from sweeps.ledger.home import Home
-from sweeps.ledger.outputs import HEAD_BYTES, OwnOutputs, redirected_streams
+from sweeps.ledger.outputs import HEAD_BYTES, OwnOutputs, redirected_streams, teed_files
 
 _SECONDS_BETWEEN_LOOKS = 0.1
 
@@ -20,7 +20,7 @@ _SECONDS_BETWEEN_LOOKS = 0.1
 def record_redirections(arguments: Sequence[str]) -> None:
     """Record them from now on, since a kill may come at any moment, and again at the exit."""
     # What a job on a cluster's head prints goes into Ray's own logs.
-    if not redirected_streams() or "head" in arguments[:1]:
+    if not (redirected_streams() or teed_files()) or "head" in arguments[:1]:
         return
     recorder = _Recorder(_home_in(arguments))
     recorder.look()
@@ -38,13 +38,15 @@ class _Recorder:
 
     def look(self) -> None:
         """Record the files once there is a home, and again as the bytes that identify them come."""
-        sizes = [min(found.st_size, HEAD_BYTES) for found in redirected_streams().values()]
+        teed = teed_files()
+        logs = [*redirected_streams().values(), *teed.values()]
+        sizes = [min(found.st_size, HEAD_BYTES) for found in logs]
         with self._one_at_a_time:
             if sizes == self._noted_sizes or self._finished.is_set():
                 return
             if not self._outputs.can_record():
                 return
-            for path in _redirected_files():
+            for path in (*_redirected_files(), *teed):
                 self._outputs.note_growing(path)
             self._noted_sizes = sizes
 
@@ -57,6 +59,8 @@ class _Recorder:
     def finish(self) -> None:
         if os.getpid() != self._pid:  # A forked child inherits the handlers of the exit.
             return
+        # `tee` may write on for a moment, so its files are settled by their next reader.
+        self.look()
         self._finished.set()
         for stream in filter(None, (sys.stdout, sys.stderr)):
             with contextlib.suppress(OSError, ValueError):

@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from sweeps.api.writing.files import OutputFile
 from sweeps.cli.managing import show
 from sweeps.cli.options import (
     ArmName,
@@ -126,8 +127,7 @@ def init(
     path = output or Path(f"{request.spec.name}.yaml")
     if path.suffix.lower() not in (".yaml", ".yml") or not path.parent.is_dir():
         raise BadInput(f"-o {path}: name a .yaml file in a folder that exists.")
-    if path.exists():
-        raise BadInput(f"{path} exists and is left as it is. Choose another file with -o.")
+    output_file = OutputFile(path, open_home(home), must_be_new=True)
     from regmodels.catalogue import keys_of
     from sweeps.driver.plan import make_plan
     from sweeps.spec import defaults
@@ -155,7 +155,7 @@ def init(
     if summary.imbalance and "class_weight" in keys_of(trainer.problem.model):
         params["class_weight"] = ["none", "balanced"]
     text = sweep_file(spec, given.model_copy(update=beside), summary, params)
-    path.write_text(text, encoding="utf-8")
+    output_file.write(text)
     if "class_weight" in params and summary.imbalance:
         print("The classes are imbalanced, so it sweeps class weights for balanced accuracy.")
     then = shlex.join(["regsweep", "run", str(path), *open_home(home).flags])

@@ -67,7 +67,8 @@ class OwnOutputs:
     def __init__(self, home: Home) -> None:
         self._home = Path(os.path.realpath(home.path))
         self._file = self._home / RECORD_FILE
-        self._streams = {(found.st_dev, found.st_ino) for found in redirected_streams().values()}
+        logs = [*redirected_streams().values(), *teed_files().values()]
+        self._streams = {(found.st_dev, found.st_ino) for found in logs}
         self._version: tuple[int, int, int] | None = None
         self._by_size: dict[int, list[_Entry]] = {}
         self._growing: list[_Entry] = []
@@ -188,6 +189,18 @@ def redirected_streams() -> dict[int, os.stat_result]:
             if stat.S_ISREG(found.st_mode):
                 streams[descriptor] = found
     return streams
+
+
+def teed_files() -> dict[Path, os.stat_result]:
+    """Find the files to which `| tee` copies this command's output."""
+    files = {}
+    with contextlib.suppress(OSError, psutil.Error):
+        is_piped = stat.S_ISFIFO(os.fstat(1).st_mode)
+        for sibling in psutil.Process(os.getppid()).children() if is_piped else ():
+            if sibling.name() == "tee" and os.getpgid(sibling.pid) == os.getpgid(0):
+                written = [Path(file.path) for file in sibling.open_files() if file.fd > 2]
+                files |= {path: path.stat() for path in written}
+    return files
 
 
 def _is_same_file(entry: _Entry, found: os.stat_result) -> bool:

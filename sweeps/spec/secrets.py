@@ -71,7 +71,9 @@ def hide_words(words: Sequence[str], secrets: dict[str, str]) -> list[str]:
     for before, word in itertools.pairwise(["", *words]):
         name, _, value = word.partition("=")
         follows_a_flag = re.fullmatch(r"--?[\w.-]+", before) and not word.startswith("-")
-        if follows_a_flag and _may_hide(word) and is_secret(before, word):
+        if before == "-c":
+            done.append(_hide_within(word, secrets))
+        elif follows_a_flag and _may_hide(word) and is_secret(before, word):
             done.append(hidden(_free_name(before, word, secrets)))
         elif re.fullmatch(r"[\w.+-]+", name) and _may_hide(value) and is_secret(name, value):
             done.append(f"{name}={hidden(_free_name(name, value, secrets))}")

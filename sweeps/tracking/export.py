@@ -41,7 +41,11 @@ def export_model(model: Path, destination: Path) -> None:
     """Export a sweep's `model` folder to `destination`, which must be absent or empty."""
     card = Card.load(model)
     logging.getLogger("mlflow").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as scratch:
+    with (
+        warnings.catch_warnings(action="ignore"),
+        # Beside the destination, the retry of a killed export finds and removes it.
+        tempfile.TemporaryDirectory(dir=destination.absolute().parent) as scratch,
+    ):
         script, package = vendor(SCRIPT, Path(scratch))
         shutil.copytree(model, copy := Path(scratch, "model"))
         (copy / CARD_FILE).write_text(_without_paths(card).model_dump_json(indent=1), "utf-8")

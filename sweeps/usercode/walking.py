@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Literal
 
 from sweeps.system.scratch import SCRATCH_PREFIX
+from sweeps.system.staging import STAGE_PREFIX
 from sweeps.usercode.extent import is_environment
 
 _OF_VERSION_CONTROL = {".git", ".hg", ".svn"}
@@ -69,7 +70,7 @@ def _is_generated(path: Path, is_folder: bool) -> bool:
     if path.name in _NEVER_COPIED:
         # A project may have a package of its own with such a name.
         return not (is_folder and (path / "__init__.py").exists())
-    if path.name.startswith(SCRATCH_PREFIX):
+    if path.name.startswith((SCRATCH_PREFIX, STAGE_PREFIX)):
         return True
     if not is_folder:
         return path.name.startswith(".") and path.suffix == ".swp"

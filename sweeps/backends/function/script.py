@@ -8,8 +8,9 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +41,25 @@ def search_path() -> str:
 
 def is_program(word: str, folder: Path) -> bool:
     return bool(shutil.which(str(folder / word) if "/" in word else word, path=search_path()))
+
+
+@contextlib.contextmanager
+def _watching_for_end(process: "subprocess.Popen[bytes]") -> Iterator[int]:
+    """Yield a descriptor that can be read from the moment that the process has ended.
+
+    What a child of the script prints after that moment is no report of the script's.
+    """
+    end, signal_end = os.pipe()
+
+    def wait() -> None:
+        process.wait()
+        os.close(signal_end)
+
+    threading.Thread(target=wait, daemon=True).start()
+    try:
+        yield end
+    finally:
+        os.close(end)
 
 
 class Script:
@@ -74,7 +94,8 @@ class Script:
             except (OSError, ValueError) as error:
                 raise CallFailed(f"it could not be started: {error}.") from None
             try:
-                return self._follow(process, logged, goes_on)
+                with _watching_for_end(process) as end:
+                    return self._follow(process, end, logged, goes_on)
             finally:
                 self._sandbox.end(process)
 
@@ -97,14 +118,15 @@ class Script:
     def _follow(
         self,
         process: "subprocess.Popen[bytes]",
+        end: int,
         logged: LoggedReports,
         goes_on: Callable[[Scores], bool],
     ) -> Scores | None:
         deadline, printed = time.monotonic() + self._timeout, PrintedReports(self._wanted)
         latest, source, ended = dict[str, float](), None, False
         while not ended:
-            select.select([self._output], [], [], _POLL_SECONDS)
-            ended = process.poll() is not None
+            ready, _, _ = select.select([self._output.fileno(), end], [], [], _POLL_SECONDS)
+            ended = end in ready
             more = self._output.drain() + b"\n" * ended
             for way, reports in (("logged", logged.read()), ("printed", printed.read(more))):
                 for scores in reports:

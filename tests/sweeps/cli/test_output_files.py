@@ -133,6 +133,13 @@ def test_every_command_is_guarded(folder, command):
     refused("pictures/a/new", "the data of the sweep 'images'", command)
 
 
+def test_init_is_guarded_and_its_file_is_an_output(folder):
+    command = ["init", "train.csv", "--target", "churn", "-o"]
+    refused("pictures/new.yaml", "the data of the sweep 'images'", command)
+    regsweep(*command, "new.yaml")
+    assert OwnOutputs(Home.find(None)).includes("new.yaml")
+
+
 def test_every_method_is_guarded(folder):
     result = sweeps.load("script")
     for write in (result.report, lambda path: result.to_optuna(f"sqlite:///{path}")):

@@ -4,12 +4,11 @@ import io
 import shutil
 import zipfile
 
-from sweeps.usercode.requirements import requirements_of
-from sweeps.usercode.upload import SMALL_BYTES, upload_of
-
 from sweeps.spec.request import read_request
 from sweeps.usercode.bundle import code_of
 from sweeps.usercode.loading import imported
+from sweeps.usercode.requirements import requirements_of
+from sweeps.usercode.upload import SMALL_BYTES, upload_of
 
 FILES = {
     ".gitignore": "*.log\n/cache/\n",
