@@ -5,6 +5,7 @@ imported inside the functions, because it reads its settings on import and is sl
 """
 
 import contextlib
+import functools
 import logging
 import re
 import subprocess
@@ -165,6 +166,33 @@ def keeping_signal_handlers() -> Iterator[None]:
         _replaced(ray_constants, "RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True),
     ):
         yield
+
+
+@functools.cache
+def make_shutdown_safe() -> None:
+    """Make every later `ray.shutdown` of this process safe while other threads run.
+
+    An `ObjectRef` that is freed calls `global_worker.core_worker`, if there is one. `ray.shutdown`
+    first destroys the core worker, letting other threads run, and only then removes the attribute.
+    A call in between ends the process with status 1, often without a message. Tune leaves
+    references in cycles, which the garbage collector frees on whichever thread is allocating.
+
+    There is no public route to take the two steps in the other order. Pausing the collector would
+    not stop another thread from dropping a reference. The change lasts, since a program that has
+    its own Ray shuts it down after the sweep, when Tune's references may still be there.
+    """
+    from ray._private import worker
+
+    def disconnect_and_end_core_worker(*arguments: Any, **options: Any) -> None:
+        disconnect(*arguments, **options)
+        driver = worker.global_worker
+        if driver.mode == worker.SCRIPT_MODE and hasattr(driver, "core_worker"):
+            core_worker = driver.core_worker
+            del driver.core_worker
+            core_worker.shutdown_driver()
+
+    disconnect = worker.disconnect
+    worker.disconnect = disconnect_and_end_core_worker
 
 
 def connect_job_client(

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sweeps.system.environment import variables
+from sweeps.system.ray_internals import make_shutdown_safe
 
 _DRIVER_VARIABLES = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -38,6 +39,7 @@ def ray_settings(verbose: bool) -> Iterator[None]:
     with ray_variables(), contextlib.ExitStack() as quiet:
         import ray
 
+        make_shutdown_safe()
         if not verbose:
             logger = logging.getLogger(ray.__name__)
             quiet.callback(setattr, logger, "handlers", logger.handlers)
