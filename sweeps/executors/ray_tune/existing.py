@@ -10,6 +10,7 @@ from pathlib import Path
 
 from sweeps.errors import BadInput
 from sweeps.executors.ray_tune.settings import WORKER_VARIABLES, ray_settings
+from sweeps.executors.ray_tune.shutdown import shut_down_ray
 from sweeps.system.environment import own_packages
 from sweeps.system.ray_internals import keeping_signal_handlers
 
@@ -50,7 +51,7 @@ def joined_ray(verbose: bool, pip: Sequence[str] = ()) -> Iterator[Path]:
         import ray
 
         if not ray.is_initialized():
-            joined.callback(ray.shutdown)
+            joined.callback(shut_down_ray)
             # A job's workers have its driver's code already.
             in_job = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
             code = {} if in_job else {"py_modules": [*map(str, own_packages())]}

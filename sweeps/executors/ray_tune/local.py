@@ -13,6 +13,7 @@ from typing import Self
 from sweeps.errors import SweepFailed
 from sweeps.executors.ray_tune import fork_server, janitor
 from sweeps.executors.ray_tune.settings import WORKER_VARIABLES, ray_settings, ray_variables
+from sweeps.executors.ray_tune.shutdown import shut_down_ray
 from sweeps.system.environment import variables
 from sweeps.system.ray_internals import keeping_signal_handlers, minimal_local_node
 
@@ -97,8 +98,6 @@ class LocalRay:
             launcher = [sys.executable, "-IS", fork_server.__file__, self._socket]
         first = min(workers, _MOST_FIRST_WORKERS)
         with variables(_SETTINGS), ray_settings(self._verbose):
-            import ray
-
             try:
                 with (
                     keeping_signal_handlers(),
@@ -108,7 +107,7 @@ class LocalRay:
                     _start(self._verbose)
                 yield Path(self._scratch)
             finally:
-                ray.shutdown()
+                shut_down_ray()
 
 
 def _start(verbose: bool) -> None:
@@ -130,7 +129,7 @@ def _start(verbose: bool) -> None:
         except Exception as error:
             # On a busy machine, Ray's processes can time out waiting for each other.
             cause = " ".join(str(error).split())
-            ray.shutdown()
+            shut_down_ray()
     raise SweepFailed(
         f"Ray did not start in {_START_ATTEMPTS} tries. The machine may be too busy: run the same "
         f"command again when it is not. Ray said: {cause:.300}"
