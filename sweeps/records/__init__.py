@@ -27,9 +27,18 @@ from sweeps.records.design import (
     Reuse,
     without_refit,
 )
+from sweeps.records.fingerprint import Build, Checksums, Fingerprint, RowSample, RowsRead, Sketch
 from sweeps.records.header import MARGIN, Header, Status, SweepState
 from sweeps.records.project import Content, Private, Project, ProjectFile
-from sweeps.records.subject import Code, ColumnSummary, DataSummary, Subject, TaskName
+from sweeps.records.subject import (
+    Code,
+    ColumnSummary,
+    DataSummary,
+    NeededFile,
+    Needs,
+    Subject,
+    TaskName,
+)
 from sweeps.records.trials import (
     ATTACKED,
     CALIBRATED_LOSS,
@@ -74,7 +83,9 @@ __all__ = [
     "BlendMember",
     "BlendPlan",
     "BlendResult",
+    "Build",
     "Carried",
+    "Checksums",
     "Code",
     "ColumnSummary",
     "Conclusion",
@@ -88,11 +99,14 @@ __all__ = [
     "Difference",
     "Direction",
     "Earlier",
+    "Fingerprint",
     "Gain",
     "Goal",
     "Header",
     "Measures",
     "Narrowing",
+    "NeededFile",
+    "Needs",
     "Outcome",
     "Params",
     "Point",
@@ -102,10 +116,13 @@ __all__ = [
     "Record",
     "Reuse",
     "Role",
+    "RowSample",
+    "RowsRead",
     "Samples",
     "Scalar",
     "ScoredRows",
     "Scores",
+    "Sketch",
     "Status",
     "Subject",
     "SweepState",

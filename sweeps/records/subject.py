@@ -4,9 +4,28 @@ from typing import Literal
 
 from pydantic import Field
 
+from sweeps.records.fingerprint import Fingerprint, Sketch
+from sweeps.records.project import Private
 from sweeps.records.values import Record
 
 TaskName = Literal["classification", "regression"]
+
+
+class NeededFile(Record):
+    checksum: str | None = None  # A secret has none, and nor has a file in a model of format 2.
+    stays: Private | Literal["outside"] | None = None  # Why the model holds no copy of it.
+
+
+class Needs(Record):
+    """The files that a model opens or imports. All names start at the folder of its code."""
+
+    files: dict[str, NeededFile] = {}
+    modules: dict[str, str] = {}  # The folder that each module was imported from.
+    start: str | None = None  # The working folder, if a file is opened by a relative path.
+    place: str = ""  # In an export, the last parts of the path that the code's folder had.
+    ship: list[str] = []  # `project.ship`, when the files were judged.
+    frozen_names: list[str] = []  # The tensors that `build` loads and that are not trained.
+    frozen: Sketch | None = None
 
 
 class Code(Record):
@@ -18,7 +37,9 @@ class Code(Record):
     files: dict[str, str]
     folder: str  # Where the files were read.
     functions: dict[str, str] = {}  # MODULE:NAME of each function, by its key in the sweep file.
-    opened: list[str] = []  # The project's other files that the model reads.
+    opened: list[str] = []  # In format 2, the project's other files that the model reads.
+    needs: Needs | None = None
+    withheld: dict[str, Private] = {}  # Private modules, which are stored without their text.
     # For workers on other machines, the project's folder as a zip file. It is never stored.
     project: bytes | None = Field(default=None, exclude=True, repr=False)
 
@@ -66,6 +87,7 @@ class Subject(Record):
     references: dict[str, str] = {}  # The checksum of each model that `tie_to` names.
     compiled: bool = False  # The compiled stepper may train it. Each stepper has its own rounding.
     drives_dropout: bool = False  # `dropout` sets the rate of the module's own dropout layers.
+    fingerprint: Fingerprint | None = None  # Only for a user's module or Dataset.
 
     @property
     def warnings(self) -> list[str]:
