@@ -10,7 +10,7 @@ from sweeps.errors import BadInput
 from sweeps.model.files import CARD_FILE
 from sweeps.records import Code, Record, Scalar
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 
 
 class BlendedNetwork(Record):

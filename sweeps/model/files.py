@@ -5,6 +5,8 @@ from pathlib import Path
 
 import safetensors
 
+from sweeps.records import Code, NeededFile, Needs
+
 CARD_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
 # It lies beside the model's folder, since an export must hold no rows.
@@ -13,9 +15,25 @@ PROJECT_FOLDER = "project"  # Within the model's folder: the files that the user
 FILES_FOLDER = "files"  # In place of a model: what the recommended trial of a script wrote.
 
 
+def needs_of(code: Code) -> Needs:
+    """List the files that a model needs. One of format 2 has a copy of each that it names."""
+    return code.needs or Needs(files={name: NeededFile() for name in code.opened})
+
+
+def stored_copy(folder: Path, name: str) -> Path:
+    """Find the copy of a file in a model's folder. Its name may lead above the code's folder."""
+    parts = ("__parent__" if part == ".." else part for part in name.split("/"))
+    return folder.joinpath(PROJECT_FOLDER, *parts)
+
+
 def is_whole(folder: Path) -> bool:
     try:
         safetensors.deserialize((folder / WEIGHTS_FILE).read_bytes())
-        return "features" in json.loads((folder / CARD_FILE).read_bytes())
+        card = json.loads((folder / CARD_FILE).read_bytes())
+        if "features" not in card:
+            return False
+        needs = needs_of(Code.model_validate(card["code"])) if card.get("code") else Needs()
+        carried = (name for name, file in needs.files.items() if not file.stays)
+        return all(stored_copy(folder, name).is_file() for name in carried)
     except (OSError, ValueError, TypeError, safetensors.SafetensorError):
         return False

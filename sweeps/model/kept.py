@@ -1,10 +1,11 @@
 """Loads the kept model with its preprocessing, and predicts new rows with it."""
 
 import contextlib
+import copy
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pandas as pd
@@ -15,15 +16,25 @@ from numpy.typing import NDArray
 from regmodels.architecture import Architecture, family_of
 from regmodels.blend import Blend
 from regmodels.ensemble import Ensemble, Model, restore
+from regmodels.models.user import UserModel
+from regmodels.randomness import globally_seeded
 from sweeps.data.collated import Collated
 from sweeps.data.new_rows import NewRows, encode_new_rows
-from sweeps.errors import BadInput, DataWarning, listing
+from sweeps.errors import BadInput, DataWarning, SweepFailed, listing
 from sweeps.model.blueprint import Blueprint, Opened
 from sweeps.model.card import Card, damaged
-from sweeps.model.files import CARD_FILE, PROJECT_FOLDER, WEIGHTS_FILE
+from sweeps.model.files import CARD_FILE, WEIGHTS_FILE
 from sweeps.model.items import NewItems, read_rows
+from sweeps.model.sketches import held_tensors, sketch_of
+from sweeps.model.workspace import Workspace
+from sweeps.records import Needs
 from sweeps.spec.schema import Reading
-from sweeps.usercode.loading import on_disk
+
+_Result = TypeVar("_Result")
+_BORROWED = (
+    "The model needs a file that is not stored with it, and has read that from the project as it "
+    "is now. An export will lack it."
+)
 
 
 def blend_prefix(network: int) -> str:
@@ -31,8 +42,10 @@ def blend_prefix(network: int) -> str:
 
 
 class KeptModel:
-    def __init__(self, card: Card, weights: bytes) -> None:
+    def __init__(self, card: Card, weights: bytes, workspace: Workspace | None = None) -> None:
+        """Without a `workspace`, the user's code runs in their project, as it does in training."""
         self.card, self.weights = card, weights
+        self._workspace = workspace
         self._restored: Model | Blend | None = None
 
     @classmethod
@@ -42,43 +55,81 @@ class KeptModel:
             safetensors.deserialize(weights := (folder / WEIGHTS_FILE).read_bytes())
         except (OSError, safetensors.SafetensorError) as error:
             raise damaged(folder / WEIGHTS_FILE, error) from None
-        if card.code and not (card.code.folder and Path(card.code.folder).is_dir()):
-            beside = {"folder": str((folder / PROJECT_FOLDER).absolute())}
-            card = card.model_copy(update={"code": card.code.model_copy(update=beside)})
-        return cls(card, weights)
+        return cls(card, weights, Workspace(card.code, folder) if card.code else None)
 
     def files(self) -> dict[str, bytes]:
-        opened, code = {}, self.card.code
-        if code and code.opened:
-            with on_disk(code) as folder:
-                opened = {f"{PROJECT_FOLDER}/{x}": (folder / x).read_bytes() for x in code.opened}
-        card = self.card.model_dump_json(indent=1).encode()
-        return opened | {WEIGHTS_FILE: self.weights, CARD_FILE: card}
+        return {WEIGHTS_FILE: self.weights, CARD_FILE: self.card.model_dump_json(indent=1).encode()}
 
-    def _in_use(self) -> contextlib.AbstractContextManager[Opened]:
+    @contextlib.contextmanager
+    def _in_use(self) -> Iterator[Opened]:
+        card, workspace = self.card, self._workspace
+        code = workspace.code() if workspace else card.code
+        with (
+            Blueprint(card.model, code, card.layers, card.drives_dropout).in_use() as opened,
+            workspace.entered() if workspace else contextlib.nullcontext(),
+        ):
+            yield opened
+
+    def _using(self, action: Callable[[Opened], _Result]) -> _Result:
+        """Act with the stored files alone. If that fails, the project may have what is lacking."""
+        try:
+            with self._in_use() as opened:
+                return action(opened)
+        except SweepFailed as error:
+            if not self._workspace:
+                raise
+            if not self._workspace.borrow_from_project():
+                raise SweepFailed(f"{error}{self._workspace.lacking()}") from None
+        self._restored = None
+        result = self._using(action)
+        warnings.warn(_BORROWED, DataWarning, stacklevel=2)
+        return result
+
+    def _networks(self, opened: Opened) -> Model | Blend:
+        if self._restored is None:
+            architecture, code = opened.architecture(), self.card.code
+            restored = self.restore(architecture)
+            if isinstance(architecture, UserModel) and code and code.needs:
+                self._check_frozen(architecture, code.needs)
+            self._restored = restored
+        return self._restored
+
+    def _check_frozen(self, model: UserModel, needs: Needs) -> None:
+        """Refuse other frozen weights, which may come from a file that nobody has seen opened."""
+        if needs.frozen is None:
+            return
         card = self.card
-        return Blueprint(card.model, card.code, card.layers, card.drives_dropout).in_use()
+        with globally_seeded(0):
+            arguments = copy.deepcopy(card.arguments)
+            module = model.build(arguments, card.input_shape or None, card.target.task.outputs)
+        tensors = held_tensors(module)
+        if not needs.frozen.matches(sketch_of({x: tensors.get(x) for x in needs.frozen_names})):
+            raise BadInput(
+                "the frozen weights that the model loads differ from those that it was trained "
+                "with. Put the old ones back, or run a new sweep."
+            )
 
     def predict_items(self, rows: Any) -> NDArray[np.floating]:
         """Predict for a model that was trained on a `Dataset`."""
         features = self.card.features
         assert isinstance(features, Collated)
-        with self._in_use() as opened:
+        given = list(rows) if isinstance(rows, Iterator) else rows
+
+        def predict(opened: Opened) -> NDArray[np.floating]:
             assert opened.theirs
             collate = opened.theirs.optional("data.collate")
-            items: Any = NewItems(rows, collate, features.items_are_pairs, self.card.input_shape)
+            items: Any = NewItems(given, collate, features.items_are_pairs, self.card.input_shape)
             items.example(1)
-            if self._restored is None:
-                self._restored = self.restore(opened.tried_on(items.example).architecture())
-            return self._restored.predict(items).double().numpy()
+            return self._networks(opened.tried_on(items.example)).predict(items).double().numpy()
+
+        return self._using(predict)
 
     @contextlib.contextmanager
     def restored(self) -> Iterator[Model | Blend]:
         """Yield the networks. A user's module runs only in the block, where it can be imported."""
-        with self._in_use() as opened:
-            if self._restored is None:
-                self._restored = self.restore(opened.architecture())
-            yield self._restored
+        networks = self._using(self._networks) if self._restored is None else self._restored
+        with self._in_use():
+            yield networks
 
     def predict(
         self,
@@ -114,8 +165,8 @@ class KeptModel:
             raise BadInput(f"--keep {name}: the predictions have a column of that name. Rename it.")
         for text in encoded.warnings:
             warnings.warn(text, DataWarning, stacklevel=stacklevel)
-        with self.restored() as model:
-            predictions = model.predict(torch.from_numpy(encoded.inputs)).double().numpy()
+        x = torch.from_numpy(encoded.inputs)
+        predictions = self._using(lambda opened: self._networks(opened).predict(x)).double().numpy()
         columns = given | target.decode(predictions, thresholds)
         files = {"file": encoded.files} if encoded.files else {}
         return pd.DataFrame(columns | files, rows.index if isinstance(rows, pd.DataFrame) else None)

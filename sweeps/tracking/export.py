@@ -1,8 +1,8 @@
 """Exports a kept model as an MLflow pyfunc model, which carries its own code and no pickle."""
 
 import importlib.metadata
+import importlib.util
 import logging
-import shutil
 import tempfile
 import warnings
 import zlib
@@ -18,7 +18,8 @@ from mlflow.types.schema import AnyType, ColSpec, Schema, TensorSpec
 from sweeps.data.collated import Collated
 from sweeps.data.interfaces import Encoder
 from sweeps.model.card import Card
-from sweeps.model.files import CARD_FILE, WEIGHTS_FILE
+from sweeps.model.carrying import copy_for_others, without_folders
+from sweeps.model.files import CARD_FILE, WEIGHTS_FILE, needs_of, stored_copy
 from sweeps.tracking.vendoring import vendor
 from sweeps.usercode.dependencies import libraries
 
@@ -39,11 +40,11 @@ _TYPES = {str: "string", int: "long", float: "double", bool: "boolean"}
 
 def export_model(model: Path, destination: Path) -> None:
     """Export a sweep's `model` folder to `destination`, which must be absent or empty."""
-    card = Card.load(model)
     logging.getLogger("mlflow").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"), tempfile.TemporaryDirectory() as scratch:
         script, package = vendor(SCRIPT, Path(scratch))
-        shutil.copytree(model, copy := Path(scratch, "model"))
+        copy = Path(scratch, "model")
+        card = copy_for_others(model, copy)
         (copy / CARD_FILE).write_text(_without_paths(card).model_dump_json(indent=1), "utf-8")
         pyfunc.save_model(
             str(destination),
@@ -54,7 +55,7 @@ def export_model(model: Path, destination: Path) -> None:
             # A build tag such as +cpu would not install elsewhere.
             pip_requirements=[
                 f"{name}=={importlib.metadata.version(name).split('+')[0]}"
-                for name in sorted({*_REQUIREMENTS, *(libraries(card.code) if card.code else ())})
+                for name in sorted({*_REQUIREMENTS, *_libraries(card, copy)})
             ],
         )
     # MLflow records where it took the files from.
@@ -62,12 +63,21 @@ def export_model(model: Path, destination: Path) -> None:
     described.write_text(described.read_text("utf-8").replace(f"{scratch}/", ""), "utf-8")
 
 
+def _libraries(card: Card, model: Path) -> set[str]:
+    """Name the libraries that the stored code imports, with the modules that the model carries."""
+    if not card.code:
+        return set()
+    sources = dict(card.code.files)
+    for name, file in needs_of(card.code).files.items():
+        if name.endswith(".py") and not file.stays:
+            sources[name] = importlib.util.decode_source(stored_copy(model, name).read_bytes())
+    return libraries(card.code.model_copy(update={"files": sources}))
+
+
 def _without_paths(card: Card) -> Card:
     """Leave out the folders of this machine. The model's own folder has all that it opens."""
     params = {k: Path(str(x)).name if k == "tie_to" and x else x for k, x in card.params.items()}
-    code = card.code and card.code.model_copy(
-        update={"folder": "", "written": Path(card.code.written).name}
-    )
+    code = card.code and without_folders(card.code)
     return card.model_copy(update={"params": params, "code": code})
 
 

@@ -1,12 +1,10 @@
 """This module imports the user's code as the sweep recorded it, and formats its errors."""
 
 import contextlib
-import functools
 import importlib
 import importlib.util
 import io
 import linecache
-import os
 import sys
 import tempfile
 import tokenize
@@ -18,21 +16,10 @@ from typing import Any
 
 from sweeps.errors import listing
 from sweeps.records import Code
-from sweeps.usercode.archive import is_foreign, unpack
+from sweeps.usercode.archive import unpack
+from sweeps.usercode.watching import is_installed, user_modules
 
 _MAX_CHARACTERS = 4000
-_opened: list[set[str]] = []
-
-
-@functools.cache
-def _watch_opening() -> None:
-    """An audit hook cannot be removed, so one is added, and only when it is first needed."""
-
-    def note(event: str, given: tuple[Any, ...]) -> None:
-        if _opened and event == "open" and isinstance(given[0], str | os.PathLike):
-            _opened[-1].add(os.path.abspath(given[0]))  # noqa: PTH100
-
-    sys.addaudithook(note)
 
 
 class Unusable(Exception):
@@ -68,21 +55,6 @@ class Imported:
         text = linecache.getline(source.co_filename, line).strip()
         return f'\n  File "{name}", line {line}\n    {text}'
 
-    @contextlib.contextmanager
-    def noting_files(self, into: set[str]) -> Iterator[None]:
-        """Add the project's files that Python opens or has imported by the end of the block."""
-        _watch_opening()
-        _opened.append(paths := set[str]())
-        try:
-            yield
-        finally:
-            _opened.pop()
-        paths |= {getattr(m, "__dict__", {}).get("__file__") or "" for m in [*sys.modules.values()]}
-        for path in (Path(x) for x in paths if x.startswith(f"{self.folder}/")):
-            name = path.relative_to(self.folder)
-            if path.is_file() and not any(is_foreign(self.folder / x) for x in name.parents[:-1]):
-                into |= {name.as_posix()} - self.code.files.keys()
-
     def explain(self, error: BaseException) -> str:
         """Format the error with a traceback of the user's own lines, leaving out libraries."""
         if isinstance(error, Unusable):
@@ -99,13 +71,16 @@ class Imported:
         return text if len(text) <= 2 * half else f"{text[:half]}\n…\n{text[-half:]}"
 
     def _is_user_file(self, filename: str) -> bool:
-        return any(filename == str(self.folder / name) for name in self.code.files)
+        # A traceback is stored with its lines, so it shows none of a private module.
+        shown = self.code.files.keys() - self.code.withheld.keys()
+        return any(filename == str(self.folder / name) for name in shown)
 
 
 @contextlib.contextmanager
 def imported(code: Code) -> Iterator[Imported]:
     """Make the code importable within the block, hiding any other modules of the same names."""
     top_level = {Path(name).parts[0].removesuffix(".py") for name in code.files}
+    top_level.update(code.needs.modules if code.needs else ())
 
     def unload() -> dict[str, Any]:
         return {
@@ -120,15 +95,18 @@ def imported(code: Code) -> Iterator[Imported]:
         contextlib.chdir(folder) if "data.source" in code.functions else contextlib.nullcontext(),
     ):
         others, caching = unload(), sys.dont_write_bytecode
+        known, search_path = set(sys.modules), [*sys.path]
         sys.path.insert(0, str(folder))
         sys.dont_write_bytecode = True
         importlib.invalidate_caches()
         try:
             yield Imported(code, folder)
         finally:
+            # What the code has found through `sys.path` may have changed by the next block.
+            top_level.update(user_modules(sys.modules.keys() - known, folder))
             unload()
             sys.modules.update(others)
-            sys.path.remove(str(folder))
+            sys.path[:] = [x for x in sys.path if x in search_path or is_installed(Path(x))]
             sys.dont_write_bytecode = caching
 
 
@@ -152,11 +130,9 @@ def on_disk(code: Code) -> Iterator[Path]:
         if code.project:
             unpack(code.project, folder)
         for name, text in code.files.items():
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
             if code.project and not name.endswith(".py") and (folder / name).exists():
                 continue
-            declared, _ = tokenize.detect_encoding(io.BytesIO(text.encode()).readline)
-            (folder / name).write_text(text, encoding=declared)
+            write_source(folder / name, text)
         for inner in (
             {Path(), *(parent for name in code.files for parent in Path(name).parents)}
             if code.folder
@@ -168,6 +144,12 @@ def on_disk(code: Code) -> Iterator[Path]:
                     if other.name != "__pycache__" and not (folder / inner / other.name).exists():
                         (folder / inner / other.name).symlink_to(other)
         yield folder
+
+
+def write_source(file: Path, text: str) -> None:
+    declared, _ = tokenize.detect_encoding(io.BytesIO(text.encode()).readline)
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(text, encoding=declared)
 
 
 def _text(file: Path) -> str | None:

@@ -14,11 +14,10 @@ from sweeps.backends.networks.module_check import Example, Given, probe
 from sweeps.backends.networks.params import axes_for
 from sweeps.errors import BadKey, listing
 from sweeps.model.blueprint import Blueprint
-from sweeps.records import Axis, Header, plain
+from sweeps.records import Axis, Code, Header, plain
 from sweeps.records.wording import settings_text
 from sweeps.spec.request import Request
 from sweeps.spec.space import Space, recipe_of
-from sweeps.usercode.bundle import code_of
 
 _SIZES = ("width", "channels", "depth", "bottleneck", "batch_size")
 
@@ -37,13 +36,14 @@ class CheckedModel:
 
 def check_model(
     request: Request,
+    code: Code | None,
     problem: Problem,
     train_rows: int,
     recorded: Header | None,
     example: Example | None = None,
 ) -> CheckedModel:
     """Resolve the params, and try a user's module: on `example(rows)`, or else on zeros."""
-    spec, code = request.spec, code_of(request)
+    spec = request.spec
     axes = recorded.design.axes if recorded else axes_for(spec, problem, train_rows)
     if not (code and spec.function):
         return CheckedModel(
@@ -66,7 +66,6 @@ def check_model(
             )
         axes = axes_for(spec, problem, train_rows, found.unforeseen)
         found = probe(given, axes)
-    code = code.model_copy(update={"opened": sorted(found.opened)})
     return CheckedModel(
         Blueprint(problem.model, code, given.layers, found.drives_dropout),
         axes,

@@ -51,7 +51,6 @@ class Probed:
     stacks: bool
     notes: list[str]
     slots: list[Slot]  # The module's tensors at the first point.
-    opened: set[str]  # The project's files that it needs besides its code.
     drives_dropout: bool
 
     def sizes(self, params: Mapping[str, Any]) -> Sizes:
@@ -105,11 +104,11 @@ def probe(given: Given, axes: Mapping[str, Axis]) -> Probed:
     """
     read, networks, failures = set[str](), list[tuple[Params, UserNetwork]](), list[str]()
     own = [key for key, axis in axes.items() if axis.own]
-    code, problem, opened = given.code, given.problem, set[str]()
+    code, problem = given.code, given.problem
     idle = _unmentioned(code, own if given.is_new else [])
     swept = (axis for key, axis in axes.items() if key.partition(".")[0] == "dropout")
     drives = given.may_drive and any(not x.own and (x.swept or any(x.values)) for x in swept)
-    with imported(code) as theirs, theirs.noting_files(opened):
+    with imported(code) as theirs:
         with _as_bad_model(theirs):
             theirs.function()
         for count, params in enumerate(_points(Space(axes))):
@@ -148,7 +147,7 @@ def probe(given: Given, axes: Mapping[str, Axis]) -> Probed:
     notes += [f"Some trials will fail: {failure}" for failure in failures[:1]]
     unforeseen = {k for k, axis in axes.items() if k in read and not (axis.own or axis.passed)}
     slots, drives = networks[0][1].slots(*shape), any(n.anatomy.driven for _, n in networks)
-    return Probed(unforeseen, largest, shape, not all(reasons), notes, slots, opened, drives)
+    return Probed(unforeseen, largest, shape, not all(reasons), notes, slots, drives)
 
 
 def _network(

@@ -17,10 +17,12 @@ from sweeps.analysis.advice import Findings
 from sweeps.analysis.goals import usual_direction
 from sweeps.analysis.scores import Truth, reference_scores
 from sweeps.backends.base import Blender
+from sweeps.backends.networks.observing import Exercise
 from sweeps.backends.networks.outcomes import predict
 from sweeps.backends.networks.params import model_kind
 from sweeps.backends.networks.project_data import ProjectData
 from sweeps.backends.networks.project_worker import Project, ProjectWorkload
+from sweeps.backends.networks.row_samples import read_samples
 from sweeps.backends.networks.trainer import NetworksTrainer
 from sweeps.data.collated import Collated
 from sweeps.data.preprocessing import Preprocessing
@@ -31,9 +33,8 @@ from sweeps.model.kept import KeptModel
 from sweeps.records import REFIT, Conclusion, DataSummary, Header
 from sweeps.spec.request import Request
 from sweeps.spec.schema import SweepSpec
-from sweeps.system.files import write_whole
-from sweeps.usercode.bundle import code_of
 from sweeps.usercode.loading import Imported, imported
+from sweeps.usercode.watching import Watched, watching
 
 _MEMORY_TO_CACHE = 96
 _MOST_ON_A_CPU = 16
@@ -45,10 +46,13 @@ class ProjectTrainer(NetworksTrainer):
     blender: Blender | None = None
 
     def __init__(self, backend: str, request: Request, recorded: Header | None) -> None:
-        spec, code, opened = request.spec, code_of(request), set[str]()
-        assert spec.data and code
+        self._find_code(request)
+        assert self._own
+        spec, code = request.spec, self._own.code
+        assert spec.data
         with imported(code) as theirs:
-            data, shape = self._load(theirs, spec)
+            with watching(code) as seen:
+                data, shape = self._load(theirs, spec)
             train, base = data.parts["train"], self._target.task
             with _blaming(theirs, "data.source"):
                 x, y = train.first(4 if base.outputs == 5 else 5)
@@ -56,6 +60,7 @@ class ProjectTrainer(NetworksTrainer):
                 summary = self._summary(spec, data)
                 self._validation, test = (data.parts[k].y.numpy() for k in ("validation", "test"))
             item = next(iter(train.dataset)) if train.is_iterable else train.dataset[0]
+            reading = read_samples(data, self._own, seen)
         self._are_pairs = isinstance(item, tuple) and len(item) == 2
         problem = Problem(
             model_kind(spec),
@@ -77,12 +82,13 @@ class ProjectTrainer(NetworksTrainer):
         self._settle(backend, request, recorded, problem, summary, examples.__getitem__)
         shapes = self._model.output_shape, tuple(y.shape[1:])
         self._project = Project(summary, spec.data.split, spec.seed, base, {}, shapes)
-        with imported(code) as theirs, theirs.noting_files(opened):
+        with imported(code) as theirs:
             with _blaming(theirs, "data.collate"):
                 replace(train.loading, collate=theirs.optional("data.collate")).pair([item, item])
             self._try_functions(theirs, spec, y)
             task = self._project.task(theirs)
-        self._keep_with_model(opened)
+        exercise = Exercise(problem, x, [item, item], lambda own: self._try_functions(own, spec, y))
+        self._take_fingerprint(recorded, exercise, reading)
         self._set_goals(spec.search, task)
         self._truths = [[Truth(task, test)]]
 
@@ -153,15 +159,6 @@ class ProjectTrainer(NetworksTrainer):
         ways = {x: asked.get(x) or known.get(x) or usual_direction(x) or "min" for x in names}
         self._project = replace(project, directions=ways)
 
-    def _keep_with_model(self, opened: set[str]) -> None:
-        blueprint = self._model.blueprint
-        assert blueprint.code
-        code = blueprint.code.model_copy(
-            update={"opened": sorted({*blueprint.code.opened, *opened})}
-        )
-        self._model = replace(self._model, blueprint=replace(blueprint, code=code))
-        self.subject = self.subject.model_copy(update={"code": code})
-
     def pack_capacity(self, recipe: Recipe, pack_bytes: int, on_gpu: bool) -> int:
         """Members share the loading and any frozen layers, which matters more than the cache."""
         room = pack_bytes if on_gpu else pack_bytes * _MEMORY_TO_CACHE
@@ -213,8 +210,7 @@ class ProjectTrainer(NetworksTrainer):
                 predictions = replace(predictions, thresholds=thresholds)
         if (scores := predictions.scores(test)) is None:
             raise SweepFailed("the best model's scores on the test rows are not finite.")
-        for name, content in kept.files().items():
-            write_whole(folder / name, content)
+        self._write(kept, found, folder, Watched())
         constant = reference_scores(validation, test)
         return Conclusion(
             best=found.best.number,

@@ -23,10 +23,13 @@ from sweeps.backends.networks.advice import advise, imbalance
 from sweeps.backends.networks.architectures import check_model, largest_network
 from sweeps.backends.networks.assembling import blended, single
 from sweeps.backends.networks.blending import NetworksBlender
+from sweeps.backends.networks.dependencies import Dependencies
 from sweeps.backends.networks.module_check import Example
+from sweeps.backends.networks.observing import Exercise
 from sweeps.backends.networks.outcomes import truth_of
 from sweeps.backends.networks.params import attack_radius, model_kind
 from sweeps.backends.networks.references import load_references
+from sweeps.backends.networks.row_samples import DataRead
 from sweeps.backends.networks.scoring import differences, resampled_scores, scored
 from sweeps.backends.networks.testing import Tester
 from sweeps.backends.networks.uses import blend_plan, uses_of
@@ -37,6 +40,7 @@ from sweeps.data.preprocessing import Preprocessing
 from sweeps.data.reading.sources import locate
 from sweeps.errors import BadKey
 from sweeps.model.card import Card
+from sweeps.model.carrying import refuse_other_copies, write_model
 from sweeps.model.files import ROWS_FILE
 from sweeps.model.kept import KeptModel
 from sweeps.records import (
@@ -54,6 +58,9 @@ from sweeps.spec.request import Request
 from sweeps.spec.schema import SearchSpec
 from sweeps.spec.space import recipe_of
 from sweeps.system.files import write_whole
+from sweeps.usercode.bundle import code_of
+from sweeps.usercode.own_files import OwnFiles, without_private_text
+from sweeps.usercode.watching import Watched, watching
 
 _MAX_PACK_SIZE = 4096
 _SECONDS_FOR_A_PACK = 1.5
@@ -72,6 +79,7 @@ class NetworksTrainer:
     def __init__(self, backend: str, request: Request, recorded: Header | None) -> None:
         spec = request.spec
         assert spec.data
+        self._find_code(request)
         sources = locate(spec.data, request.paths)
         self.dataset = load_dataset(spec.data, sources, spec.seed, uses_of(spec, recorded))
         main, summary = self.dataset.main, self.dataset.summary
@@ -87,6 +95,8 @@ class NetworksTrainer:
         self._settle(backend, request, recorded, problem, summary)
         self.notes = [*self.dataset.notes, *self.notes]
         self._set_goals(spec.search, task)
+        if self._own:
+            self._take_fingerprint(recorded, Exercise(problem))
         # A model to tie to may have trained on any row, and a user's module may assume one width.
         shapes = {fold.train.x.shape[1:] for fold in main.scored_folds}
         if self._references or (self.subject.code and len(shapes) > 1):
@@ -102,6 +112,33 @@ class NetworksTrainer:
         self._blender = NetworksBlender(plan, seen) if plan else None
         self.blender: Blender | None = self._blender
 
+    def _find_code(self, request: Request) -> None:
+        code = code_of(request)
+        self._own = OwnFiles(request, code) if code else None
+
+    def _take_fingerprint(
+        self, recorded: Header | None, exercise: Exercise, reading: DataRead | None = None
+    ) -> None:
+        """Record what the user's code depends on, and warn of files that the model will lack."""
+        assert self._own and self.subject.data
+        self._dependencies = Dependencies(self._own, exercise, self.axes, reading)
+        code = without_private_text(self._own.code, self._dependencies.needs)
+        warnings = [*self.subject.data.warnings, *self._own.warnings(self._dependencies.needs)]
+        data = self.subject.data.model_copy(update={"warnings": warnings})
+        fingerprint = self._dependencies.fingerprint(recorded.subject if recorded else None)
+        found = {"code": code, "data": data, "fingerprint": fingerprint}
+        self.subject = self.subject.model_copy(update=found)
+
+    def _write(self, model: KeptModel, found: Findings, folder: Path, seen: Watched) -> None:
+        """Write the model with its files. `seen` has those that it opened on real rows."""
+        if model.card.code:
+            then = found.header.subject.fingerprint
+            needs = self._dependencies.needs_of_kept(model, seen, then)
+            code = without_private_text(model.card.code, needs)
+            refuse_other_copies(code, folder)
+            model = KeptModel(model.card.model_copy(update={"code": code}), model.weights)
+        write_model(model.files(), model.card.code, folder)
+
     def _settle(
         self,
         backend: str,
@@ -116,7 +153,8 @@ class NetworksTrainer:
         self._seed, self._folds = spec.seed, spec.data and spec.data.folds
         self._positive = spec.data and spec.data.positive
         self._pack_size, self._prunes = spec.resources.pack_size, bool(spec.search.prune)
-        self._model = check_model(request, problem, self._rows, recorded, example)
+        code = self._own.code if self._own else None
+        self._model = check_model(request, code, problem, self._rows, recorded, example)
         self.problem: Problem | None = problem
         self.axes, self.notes = self._model.axes, self._model.notes
         self.least_memory = largest_network(self._model, self._rows)
@@ -229,9 +267,9 @@ class NetworksTrainer:
         all_rows = truth_of(main.task, main.train, main.validation, main.test)
         blend = self._blender and blended(alone.scored, found, self._blender, all_rows, payload)
         kept = blend or alone
-        for name, content in kept.shipped.files().items():
-            write_whole(folder / name, content)
-        predictions = tester.predictions(kept.scored)
+        with watching() as seen:
+            predictions = tester.predictions(kept.scored)
+        self._write(kept.shipped, found, folder, seen)
         write_whole(folder.parent / ROWS_FILE, tester.rows(kept.held_out, predictions).to_parquet())
         metric = self.goals[0].metric
         result = blend and tester.blend_result(blend, predictions, alone.scored, metric)
