@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from sweeps.api.result import Result
 from sweeps.driver.budget import is_enough
+from sweeps.driver.finished import check_and_restore
 from sweeps.driver.naming import Asked, find_request
 from sweeps.driver.opening import opened
 from sweeps.driver.plan import make_plan
@@ -38,7 +39,9 @@ def run_in_process(
     stored = same_sweep(request, folder)
     if stored:
         request = carried_on(request, stored, lambda text: None)
-    if not (stored and is_enough(stored.status, request.spec)):
+    if stored and is_enough(stored.status, request.spec):
+        check_and_restore(request, stored, lambda text: None, report)
+    else:
         plan = make_plan(request, folder.home, recorded_header(folder))
         assert plan.workers
         executor = InProcess(plan.workers)

@@ -92,7 +92,14 @@ def export(
     home: HomePath = None,
 ) -> None:
     """Write the kept model for mlflow.pyfunc.load_model, or as ONNX."""
+    from sweeps.model.carrying import public_card
+    from sweeps.report.project import model_lines
+
     api.load(name, home).export(folder, format=kind)
+    # A graph of ONNX holds the weights, and none of the user's files.
+    code = public_card(Home.find(home).existing(name).model).code if kind == "mlflow" else None
+    for line in model_lines(code, "The export holds"):
+        say(line)
     print(folder.absolute())
 
 

@@ -37,7 +37,6 @@ from sweeps.ledger.buckets import with_downloads
 from sweeps.records.remedies import as_command
 from sweeps.report.as_json import check_object
 from sweeps.report.progress import Progress
-from sweeps.report.project import project_lines, project_object
 from sweeps.spec.paths import is_uri
 from sweeps.spec.request import read_request
 from sweeps.tracking.store import open_home
@@ -85,7 +84,9 @@ def check(
     request = with_downloads(find_request(asked, found), found)
     from sweeps.driver.forecast import forecast
     from sweeps.driver.plan import make_plan
+    from sweeps.model.carrying import model_files
     from sweeps.report.preview import print_plan
+    from sweeps.report.project import model_lines, project_lines, project_object
 
     plan = make_plan(request, found, on_cluster=joins_a_ray())
     start = " ".join([str(request.command), *map(shlex.quote, found.flags)])
@@ -93,12 +94,16 @@ def check(
         say(f"warning: {as_command(warning, lambda _: start)}")
     seconds, code = forecast(plan), code_of(request)
     upload = plan.upload or (code and upload_of(request, code, own_of(request, found).places))
+    of_model = None if request.spec.trains_itself else plan.header.subject.code
     if as_json:
         project = project_object(plan.trainer.project, upload)
+        if of_model:
+            project["model"] = model_files(of_model)._asdict()
         more = {"estimated_seconds": seconds, **({"project": project} if project else {})}
         print_json(check_object(plan.header, plan.trials) | more)
     else:
         files = project_lines(plan.trainer.project, upload)
+        files += model_lines(of_model, "The kept model, and so MLflow and exports, would get")
         print_plan(out(), plan.header, plan.trials, plan.spec.search, seconds, files)
 
 

@@ -22,6 +22,8 @@ from sweeps.spec.request import Request
 from sweeps.spec.secrets import hidden_names
 from sweeps.tracking.store import Store
 from sweeps.usercode.bundle import code_of
+from sweeps.usercode.own_files import with_private_marked
+from sweeps.usercode.privacy import Privacy
 from sweeps.usercode.requirements import requirements_of
 from sweeps.usercode.upload import Upload, upload_of
 
@@ -36,7 +38,9 @@ def submit(request: Request, remote: Remote, home: Home, say: Say) -> Job:
             "or start another with --name."
         )
     with request.origin.named_in_errors():
-        request = dataclasses.replace(request, code=code_of(request))
+        # The head gets no .gitignore, so it could not tell which modules are private.
+        code, privacy = code_of(request), Privacy(request.paths.folder, request.spec.project.ship)
+        request = dataclasses.replace(request, code=code and with_private_marked(code, privacy))
         pip, upload = requirements_of(request), None
         if request.code:
             room = limits.PROJECT_BYTES if remote.ssh else parcel.UPLOAD_BYTES

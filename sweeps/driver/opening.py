@@ -9,14 +9,16 @@ from collections.abc import Iterator
 
 from sweeps.driver.budget import cover_asked, stays_cut
 from sweeps.driver.plan import Plan
-from sweeps.driver.project import snapshot_held
+from sweeps.driver.project import outdated, snapshot_held
 from sweeps.driver.resuming import same_sweep
 from sweeps.errors import BadInput
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import SweepFolder
-from sweeps.records import MARGIN, Header, Status, Subject
+from sweeps.ledger.snapshot import Snapshot
+from sweeps.records import MARGIN, Status, Subject
 from sweeps.spec.changes import storable
 from sweeps.spec.request import Request
+from sweeps.usercode import fingerprints
 from sweeps.usercode.bundle import changed_files
 from sweeps.usercode.upload import for_other_machines
 
@@ -31,7 +33,7 @@ def opened(
     with folder.driving():
         # Another driver may have begun or changed the sweep while this one was planning.
         if stored := same_sweep(request, folder, verify=True):
-            refuse_other_inputs(stored.header, plan.header.subject)
+            refuse_other_inputs(stored, plan.header.subject, request)
             plan = dataclasses.replace(plan, spec=cover_asked(plan.spec, stored))
         has_results = bool(stored and stored.has_results)
         del stored
@@ -40,10 +42,10 @@ def opened(
             Ledger.create(folder.ledger, plan.header, status)
         with Ledger(folder.ledger) as ledger, contextlib.ExitStack() as held:
             before = ledger.status()
-            old, new = ledger.header.subject.code, plan.header.subject.code
-            is_mended = bool(old and new and not has_results and changed_files(old, new))
-            if new and not has_results:
+            is_mended = not has_results and _differs(ledger.header.subject, plan.header.subject)
+            if is_mended or (plan.header.subject.fingerprint and not has_results):
                 ledger.replace_subject(plan.header.subject)
+            follow_shipping(ledger, plan.header.subject)
             if is_mended or before.state == "failed":
                 # The cause may have been outside the sweep, and mended since.
                 ledger.reopen_failed()
@@ -76,8 +78,27 @@ def _running(plan: Plan, tracking_uri: str | None, request: Request) -> Status:
     )
 
 
-def refuse_other_inputs(header: Header, subject: Subject) -> None:
-    """Refuse data that other libraries now split or encode otherwise, and a changed `tie_to`."""
+def _differs(then: Subject, now: Subject) -> bool:
+    has_new_code = then.code and now.code and changed_files(then.code, now.code)
+    return bool(has_new_code or fingerprints.changes(then, now))
+
+
+def follow_shipping(ledger: Ledger, now: Subject) -> None:
+    """Store the code and the warnings again, if other files may now leave with the model."""
+    then = ledger.header.subject
+    if not (then.code and then.data and now.code and now.code.needs and now.data):
+        return
+    if then.code.needs is None or then.code.needs.ship != now.code.needs.ship:
+        data = then.data.model_copy(update={"warnings": now.data.warnings})
+        ledger.replace_subject(then.model_copy(update={"code": now.code, "data": data}))
+
+
+def refuse_other_inputs(stored: Snapshot, subject: Subject, request: Request) -> None:
+    """Refuse a change to what the user's code reads, to the data's split, or to a `tie_to`."""
+    header = stored.header
+    changes = fingerprints.changes(header.subject, subject)
+    if changes and stored.has_results:
+        raise outdated(stored, changes, request)
     then, now = header.subject.data, subject.data
     if (
         then

@@ -14,6 +14,7 @@ from sweeps.search.warm_start import in_space
 from sweeps.spec.schema import SweepSpec
 from sweeps.spec.space import Space
 from sweeps.stages.reusable import training_key
+from sweeps.usercode import fingerprints
 from sweeps.usercode.bundle import changed_files
 from sweeps.usercode.outside import changed_reads, unknown_reads
 from sweeps.usercode.snapshot import changed_inputs, changed_since
@@ -69,8 +70,10 @@ def _obstacles_in_code(old: Snapshot, new: Header, project: Project | None) -> I
         return
     if project:
         yield from _obstacles_in_project(stored_project(old.folder), project)
-    elif changed_files(then.code, now.code):
+    if not project and changed_files(then.code, now.code):
         yield "the code has changed"
+    yield from fingerprints.changes(then, now)
+    yield from fingerprints.doubts(then, now)
     for library in sorted(old.header.versions.keys() & new.versions.keys() - _BYSTANDERS):
         before, after = old.header.versions[library], new.versions[library]
         if before != after:

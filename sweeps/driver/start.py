@@ -7,8 +7,8 @@ from pathlib import Path
 
 from sweeps.backends.registry import backend_for
 from sweeps.driver.budget import is_enough
+from sweeps.driver.finished import check_and_restore
 from sweeps.driver.project import carried_on
-from sweeps.driver.repair import restore_lost_files
 from sweeps.driver.resuming import recorded_header, same_sweep
 from sweeps.executors.ray_tune.existing import check_address, joins_a_ray
 from sweeps.executors.ray_tune.local import LocalRay
@@ -21,6 +21,7 @@ from sweeps.ledger.tracked import Tracked
 from sweeps.records import Status
 from sweeps.records.wording import forecast_text
 from sweeps.report.progress import Progress
+from sweeps.spec.changes import storable
 from sweeps.spec.request import Request
 from sweeps.spec.schema import SweepSpec
 from sweeps.system.scratch import remove_abandoned
@@ -45,8 +46,8 @@ def run_request(request: Request, folder: SweepFolder, progress: Progress, verbo
         if stored:
             request = carried_on(request, stored, progress.say)
         if stored and is_enough(stored.status, request.spec):
-            restore_lost_files(request, stored, progress.say)
-            status = _update_tracking(folder, stored.status, request.spec, store)
+            check_and_restore(request, stored, progress.say)
+            status = _note_settings(folder, stored.status, request.spec, store)
             backup.copy()
             if not _is_mirrored(folder, status, store):
                 synchronize(folder, store, progress.warn, verbose)
@@ -103,13 +104,18 @@ def _start(
             drive(plan, folder, ledger, executor, progress)
 
 
-def _update_tracking(folder: SweepFolder, status: Status, spec: SweepSpec, store: Store) -> Status:
-    """Record another store or registered name, which a finished sweep may still be given."""
-    if (store.public_uri, spec.registered_name) != (status.tracking_uri, status.register_as):
+def _note_settings(folder: SweepFolder, status: Status, spec: SweepSpec, store: Store) -> Status:
+    """Record what a finished sweep may still be given: a store, a name, and `project` keys."""
+    given: dict[str, object] = {
+        "tracking_uri": store.public_uri,
+        "register_as": spec.registered_name,
+    }
+    project = storable(spec)["project"]
+    if status.spec and project != status.spec.get("project", {}):
+        given["spec"] = status.spec | {"project": project}
+    if any(getattr(status, key) != value for key, value in given.items()):
         with folder.driving(), Ledger(folder.ledger) as ledger:
-            status = ledger.status().now(
-                tracking_uri=store.public_uri, register_as=spec.registered_name
-            )
+            status = ledger.status().now(**given)
             ledger.set_status(status)
     return status
 

@@ -236,10 +236,10 @@ class Ledger:
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:
         leave_write_ahead_mode(self._db)
+        # An earlier header may hold what is private, which must not stay in a freed page.
+        self._db.execute("PRAGMA secure_delete = on")
         with self._db:
             if self._one("PRAGMA user_version") < FORMAT_VERSION:
-                # The old header may hold a secret, which must not stay in a freed page.
-                self._db.execute("PRAGMA secure_delete = on")
                 self._db.execute("UPDATE sweep SET header = ?, status = ?", self._sweep_row())
                 self._db.execute(NEW_TABLES)
                 self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")

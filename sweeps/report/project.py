@@ -3,10 +3,21 @@
 from typing import Any
 
 from sweeps.errors import listing
-from sweeps.records import Project
+from sweeps.model.carrying import model_files
+from sweeps.records import Code, Project
 from sweeps.records.wording import bytes_text, counted
 from sweeps.usercode.snapshot import original
 from sweeps.usercode.upload import Upload
+
+
+def model_lines(code: Code | None, verb: str) -> list[str]:
+    """Say which of the user's files go with a model. `verb` opens the first sentence."""
+    carried, staying = model_files(code)
+    lines = [f"{verb} these files of yours: {listing(carried)}."] if carried else []
+    if staying:
+        named = listing(f"{name} ({reason})" for name, reason in staying.items())
+        lines.append(f"It needs these too, which stay out unless project.ship names them: {named}.")
+    return lines
 
 
 def project_lines(project: Project | None, upload: Upload | None) -> list[str]:

@@ -122,7 +122,7 @@ def changed_files(before: Code, now: Code) -> list[str]:
         text = code.files.get(name)
         return ast.dump(ast.parse(text)) if text is not None and name.endswith(".py") else text
 
-    names = sorted({*before.files, *now.files})
+    names = sorted({*before.files, *now.files} - {*before.withheld, *now.withheld})
     return [name for name in names if syntax_tree(before, name) != syntax_tree(now, name)]
 
 

@@ -42,6 +42,7 @@ from sweeps.spec.secrets import hidden_names
 from sweeps.usercode.archive import unpack
 from sweeps.usercode.bundle import code_of
 from sweeps.usercode.dependencies import may_use_gpu
+from sweeps.usercode.own_files import without_private_text
 from sweeps.usercode.snapshot import original
 
 # A function's metric with one of these names is taken to have the usual direction.
@@ -198,9 +199,10 @@ class CommandTrainer(FunctionTrainer):
 
 def _without_private(code: Code, project: Project) -> Code:
     """Leave private modules out of what the ledger holds. Trials have them from the snapshot."""
-    private = {original(project, name) for name, file in project.files.items() if file.private}
-    files = {name: x for name, x in code.files.items() if Path(code.folder, name) not in private}
-    return code.model_copy(update={"files": files})
+    private = {original(project, name): file.private for name, file in project.files.items()}
+    reasons = {name: private.get(Path(code.folder, name)) for name in code.files}
+    withheld = code.withheld | {name: why for name, why in reasons.items() if why}
+    return without_private_text(code.model_copy(update={"withheld": withheld}))
 
 
 def _check_secrets(request: Request, words: Sequence[str]) -> None:

@@ -1,4 +1,4 @@
-"""An old result of a script or a function is given again only if it still holds."""
+"""An old result of the user's code is given again only if it still holds."""
 
 import json
 import os
@@ -11,6 +11,7 @@ import pytest
 from sweeps import BadInput, load
 from sweeps.driver.project import carried_on, changes_to_warn_of
 from sweeps.spec.request import read_request
+from tests import reading_projects
 from tests.scripts import (
     START,
     interrupt_after_one_trial,
@@ -151,3 +152,24 @@ def test_a_name_that_is_not_utf8_is_copied_and_stored(tmp_path):
     name = os.fsdecode(b"caf\xe9.txt")
     file = write_project(tmp_path, "print('value =', x + len(os.listdir()))", {name: ""})
     assert values(run(file)) == values(run(file)) == [4, 5, 6]
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [
+        (lambda folder: reading_projects.write_rows(folder, change=1), "rows"),
+        (
+            lambda folder: reading_projects.write_weights(folder / "a.safetensors", 2),
+            "a.safetensors",
+        ),
+    ],
+)
+def test_changed_features_or_frozen_weights_are_named_and_trained_again(tmp_path, change, named):
+    file = reading_projects.write_project(tmp_path)
+    before = run(file).best.value
+    assert run(file).best.value == before and again(file, "same", "own")[1] == [True]
+    change(file.parent)
+    with pytest.raises(BadInput, match=f"(?s){named}.* changed.*--from own"):
+        run(file)
+    result, reused = again(file, old="own")
+    assert reused == [False] and any(named in note for note in result.to_dict()["notes"])

@@ -13,7 +13,7 @@ import pytest
 import sweeps
 from sweeps.data.dataset import Uses, load_dataset
 from sweeps.data.reading.sources import Sources
-from sweeps.driver.repair import restore_lost_files
+from sweeps.driver.finished import check_and_restore
 from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import read_sweep
 from sweeps.spec.request import read_request
@@ -40,7 +40,7 @@ def test_a_lost_or_damaged_model_is_rebuilt_from_the_ledger(tmp_path, damage):
     with pytest.raises(sweeps.BadInput, match="`regsweep run` command writes the model again"):
         sweeps.load("finished", copy / "home").predict(rows)
     request = read_request(copy / "sweep.yaml", name="finished")
-    restore_lost_files(request, read_sweep(folder), (said := []).append)
+    check_and_restore(request, read_sweep(folder), (said := []).append)
     assert sweeps.load("finished", copy / "home").predict(rows).equals(before)
     assert "written again" in said[0] and folder.ledger.read_bytes() == ledger
 

@@ -9,10 +9,7 @@ import torch
 from sweeps import BadInput, SweepFailed
 from sweeps.api.in_process import run_in_process
 from sweeps.driver.plan import make_plan
-from sweeps.driver.repair import _rebuild_model
 from sweeps.errors import DataWarning
-from sweeps.ledger.home import Home
-from sweeps.ledger.snapshot import read_sweep
 from sweeps.model.carrying import is_outdated, model_files, public_card
 from sweeps.model.files import is_whole
 from sweeps.model.kept import KeptModel
@@ -41,8 +38,7 @@ def exported(model, folder):
 
 
 def written_again(file, *sets):
-    stored = read_sweep(Home(file.parents[1] / "home").sweep("own"))
-    _rebuild_model(read_request(file, sets=sets), stored)
+    run_in_process(file, file.parents[1] / "home", overrides=sets)
 
 
 def contents(folder):
