@@ -13,7 +13,7 @@ from sweeps.api.writing.target import Target, exists, is_folder, is_same
 from sweeps.data.reading.sources import BUNDLED
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import SweepFolder
-from sweeps.model.files import PROJECT_FOLDER
+from sweeps.model.files import needs_of, stored_copy
 from sweeps.spec import limits
 from sweeps.spec.paths import Paths, is_in_bucket
 from sweeps.spec.request import is_sweep_file
@@ -139,7 +139,10 @@ class SweepInputs:
             yield from (("the sweep file", path) for path in self._places(name))
         code = self._subject.code
         if code:
-            for role, names in (("code", code.files), ("opened by the model", code.opened)):
+            for role, names in (
+                ("code", code.files),
+                ("opened by the model", needs_of(code).files),
+            ):
                 for name in names:
                     yield from ((role, path) for path in self._places(name, code.folder))
         for name in self._subject.references:
@@ -168,9 +171,9 @@ class SweepInputs:
             return None
         if target.start(limits.CODE_BYTES).decode(errors="replace") in code.files.values():
             return "has the content of code"
-        for name in code.opened:
+        for name in needs_of(code).files:
             with contextlib.suppress(OSError):
-                if filecmp.cmp(self._folder.model / PROJECT_FOLDER / name, target.real, False):
+                if filecmp.cmp(stored_copy(self._folder.model, name), target.real, False):
                     return "has the content of a file opened by the model"
         return None
 

@@ -133,7 +133,7 @@ def test_a_lost_copy_is_written_again_only_from_the_same_file(tmp_path):
     (model / "project/vocab.json").unlink()
     assert not is_whole(model)
     (file.parent / "vocab.json").write_text('{"scale": 9}')
-    with pytest.raises(BadInput, match=r"vocab\.json changed"):
+    with pytest.raises(BadInput, match=r"vocab\.json has changed"):
         written_again(file)
     (file.parent / "vocab.json").write_text('{"scale": 2}')
     written_again(file)
@@ -156,7 +156,8 @@ def test_private_files_stay_out_until_they_are_shipped(tmp_path):
     (file.parent / "local.py").write_text("KEY = 1")
     with pytest.raises(BadInput, match=r"local\.py has changed"):
         predicted(model)
-    (file.parent / "local.py").write_text(PRIVATE["local.py"])
+    for name in ("local.py", ".env"):
+        (file.parent / name).write_text(PRIVATE[name])
 
     assert is_outdated(model, ["local.py"]) and not is_outdated(model, [])
     written_again(file, "project.ship=[local.py]")
