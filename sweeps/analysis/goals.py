@@ -2,30 +2,17 @@
 
 import itertools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 
-from regmodels.tasks import Metric, Task
+from regmodels.tasks import Task
+from sweeps.analysis.directions import usual_direction
 from sweeps.errors import BadKey, listing
-from sweeps.records import COSTS, Direction, Goal
+from sweeps.records import COSTS, VALUE, Direction, Goal
 from sweeps.spec.schema import CompareSpec, SearchSpec
 
-_BETTER_LOW = {"loss", "error", "err", "mse", "rmse", "mae", "nll", "perplexity", "ppl", "wer"}
-_BETTER_HIGH = {
-    "acc",
-    "accuracy",
-    "auc",
-    "f1",
-    "r2",
-    "precision",
-    "recall",
-    "bleu",
-    "iou",
-    "reward",
-}
 
-
-def goals_of(search: SearchSpec, known: Mapping[str, Metric]) -> list[Goal]:
-    """Read the goals. A metric with no direction given and none `known` is minimized."""
+def goals_of(search: SearchSpec, default: Callable[[str], Direction]) -> list[Goal]:
+    """Read the goals. `default` gives a metric's direction where `search.direction` does not."""
     names, limits = search.metric, search.within or {}
     if len(set(names)) < len(names):
         raise BadKey("search.metric", f"{names} names a metric twice. Remove one.")
@@ -38,29 +25,56 @@ def goals_of(search: SearchSpec, known: Mapping[str, Metric]) -> list[Goal]:
     return [
         Goal(
             metric=name,
-            direction=asked or (known[name].direction if name in known else "min"),
+            direction=asked or default(name),
             limit=limits.get(name),
         )
         for name, asked in itertools.zip_longest(names, search.direction or ())
     ]
 
 
+def own_direction(metric: str) -> Direction:
+    """Tell the direction of a metric that the user's code reports, or refuse to guess it."""
+    direction = "min" if metric == VALUE else usual_direction(metric)
+    if direction is None:
+        raise BadKey(
+            "search.direction",
+            f"missing, and the name {metric!r} does not settle it. Say whether that metric is best "
+            "at min or at max.",
+        )
+    return direction
+
+
 def judged_goal(compare: CompareSpec | None, goals: Sequence[Goal]) -> Goal | None:
-    """Read `compare.metric`. Its direction follows from a usual name, or else from the search's."""
+    """Read `compare.metric`. On other rows than the search's, a score has the same direction."""
     if compare is None or compare.metric is None:
         if compare and compare.direction:
             raise BadKey("compare.direction", "needs compare.metric. Remove it.")
         return None
     if compare.metric in (goal.metric for goal in goals):
         raise BadKey("compare.metric", "it steers the search already. Name a score of other rows.")
-    usual = usual_direction(compare.metric)
-    return Goal(metric=compare.metric, direction=compare.direction or usual or goals[0].direction)
+    direction = compare.direction
+    if _without_rows(compare.metric) == _without_rows(goals[0].metric):
+        direction = direction or goals[0].direction
+    direction = direction or usual_direction(compare.metric)
+    if direction is None:
+        raise BadKey(
+            "compare.direction",
+            f"missing, and the name {compare.metric!r} does not settle it. Say whether that metric "
+            "is best at min or at max.",
+        )
+    return Goal(metric=compare.metric, direction=direction)
 
 
-def usual_direction(metric: str) -> Direction | None:
-    """Tell from a word in a metric's name whether it is better high or low."""
-    words = set(re.split(r"[\W_]+", metric.lower()))
-    return "min" if words & _BETTER_LOW else "max" if words & _BETTER_HIGH else None
+def _without_rows(metric: str) -> list[str]:
+    rows = {"", "dev", "eval", "holdout", "test", "val", "valid", "validation", VALUE}
+    return [word for word in re.split(r"[\W_]+", metric.lower()) if word not in rows]
+
+
+def network_goals(search: SearchSpec, task: Task) -> list[Goal]:
+    known = {name: metric.direction for name, metric in task.metrics.items()}
+    goals = goals_of(search, lambda name: known.get(name, "min"))
+    check_metrics(goals, task)
+    return goals
 
 
 def check_metrics(goals: Sequence[Goal], task: Task) -> None:

@@ -93,7 +93,7 @@ def check(
     for warning in plan.header.subject.warnings:
         say(f"warning: {as_command(warning, lambda _: start)}")
     seconds, code = forecast(plan), code_of(request)
-    upload = plan.upload or (code and upload_of(request, code, own_of(request, found).places))
+    upload = upload_of(request, code, own_of(request, found).places) if code else None
     of_model = None if request.spec.trains_itself else plan.header.subject.code
     if as_json:
         project = project_object(plan.trainer.project, upload)

@@ -56,6 +56,8 @@ def opened(
                     project = for_other_machines(project, plan.upload)
                 plan.trainer.project = project
             lasting = {key: getattr(before, key) for key in _LASTING}
+            if has_results:
+                lasting["score"] = before.score
             ledger.set_status(status.now(cut=stays_cut(before, plan.spec), **lasting))
             yield plan, ledger
 
@@ -69,6 +71,8 @@ def _running(plan: Plan, tracking_uri: str | None, request: Request) -> Status:
         time_limit=spec.search.time_limit,
         seeds=plan.seeds,
         margin=spec.compare.margin if spec.compare else MARGIN,
+        # Only the user's own training has curves to choose a point of.
+        score=spec.search.score if spec.trains_itself else "last",
         planned=int(planned) if math.isfinite(planned) else None,
         command=request.command or shlex.join(["regsweep", "run", spec.name]),
         spec=storable(spec),

@@ -92,7 +92,7 @@ def make_plan(
             request = replace(request, code=code)
         left_behind = upload.warnings if upload and not request.project else []
         trainer = backend.prepare(request, recorded)
-        judged = judged_goal(spec.compare, trainer.goals)
+        judged = recorded.design.judged if recorded else judged_goal(spec.compare, trainer.goals)
         axes, notes = trainer.axes, [*trainer.notes, *left_behind]
         workers = workers and local_workers(spec.resources, trainer.workers_per_gpu)
         if (

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from sweeps.driver.budget import is_enough
 from sweeps.errors import BadInput, listing
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import Home, SweepFolder
@@ -23,6 +24,7 @@ from sweeps.usercode.checksums import content_of
 from sweeps.usercode.outside import changed_reads
 from sweeps.usercode.snapshot import (
     changed_inputs,
+    changed_secrets,
     changed_since,
     lost_files,
     original,
@@ -38,12 +40,12 @@ _MOST_LISTED = 10
 class _Changes:
     now: Project
     in_copy: list[str]  # Of the files that trials get a copy of.
-    inputs: list[str]
+    in_place: list[str]  # Of inputs and secrets, which the snapshot does not hold.
     elsewhere: list[str]  # Of what trials have read outside the project.
 
     @property
     def all(self) -> list[str]:
-        return [*self.in_copy, *self.inputs, *self.elsewhere]
+        return [*dict.fromkeys([*self.in_copy, *self.in_place, *self.elsewhere])]
 
 
 def own_of(request: Request, home: Home | None) -> Own:
@@ -75,16 +77,19 @@ def stored_project(folder: SweepFolder) -> Project | None:
 def carried_on(request: Request, stored: Snapshot, say: Callable[[str], None]) -> Request:
     """Have a stored sweep go on from its snapshot. Refuse it where that would mix two projects."""
     then = stored_project(stored.folder)
-    if then is None or not stored.has_results:
+    if not (stored.has_results and request.spec.trains_itself):
+        return request
+    if then is None:
+        _check_file_times(request, stored, say)
         return request
     changes = _compare(request, stored, then)
     if stored.status.state == "finished":
         if changes.all:
             raise outdated(stored, changes.all, request)
         return request
-    if changes.inputs:
-        why = "It reads its inputs where they are, so its next trials would differ from its first"
-        raise _refusal(stored, changes.inputs, why, request)
+    if changes.in_place:
+        why = "Its snapshot holds no inputs and no files with keys, so its next trials would differ"
+        raise _refusal(stored, changes.in_place, why, request)
     if lost_files(then):
         if changes.in_copy:
             why = "Its snapshot is not on this machine, so it cannot go on from that"
@@ -130,10 +135,11 @@ def changes_to_warn_of(sweep: Snapshot) -> str | None:
 def _compare(request: Request, sweep: Snapshot, then: Project) -> _Changes:
     with request.origin.named_in_errors():
         now = survey_again(request, then, own_of(request, sweep.folder.home))
+    inputs = [f"{name} has changed" for name in changed_inputs(then, now.folder)]
     return _Changes(
         now,
         in_copy=changed_since(then, now, request.spec.project.exclude),
-        inputs=[f"{name} has changed" for name in changed_inputs(then, now.folder)],
+        in_place=[*inputs, *changed_secrets(then, now)],
         elsewhere=[f"{path} has changed" for path in changed_reads(then)],
     )
 
@@ -142,10 +148,18 @@ def _saved_since(request: Request, sweep: Snapshot) -> list[str]:
     """Go by the files' times, for a sweep that has no record of their content."""
     nothing = Project(folder="", start=".", roots=["."], files={}, folders=[])
     files = survey_again(request, nothing, own_of(request, sweep.folder.home)).files
-    began = sweep.header.created * 1e9
-    return [
-        f"{name} was saved since" for name, x in files.items() if x.counts and x.modified > began
-    ]
+    times = {name: file.modified for name, file in files.items() if file.counts}
+    newer = [name for name, time in times.items() if time > sweep.status.changed * 1e9]
+    # A new copy of the whole project says nothing of what has changed.
+    return [f"{name} was saved since" for name in newer] if len(newer) < len(times) else []
+
+
+def _check_file_times(request: Request, stored: Snapshot, say: Callable[[str], None]) -> None:
+    saved = [] if request.is_submitted else _saved_since(request, stored)
+    if saved and stored.status.state != "finished":
+        say(f"The sweep has no snapshot yet, so its next trials see these files:{_lines(saved)}")
+    elif saved and not is_enough(stored.status, request.spec):
+        raise outdated(stored, saved, request)
 
 
 @contextlib.contextmanager

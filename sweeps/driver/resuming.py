@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
+from typing import Any
 
 from sweeps.data.reading.sources import locate
 from sweeps.driver.project import stored_project
@@ -28,7 +29,10 @@ def same_sweep(request: Request, folder: SweepFolder, verify: bool = False) -> S
         return None
     stored = read_sweep(folder, verify)
     with request.origin.named_in_errors():
-        changes = [*differences(stored.header.spec, request.spec), *_new_content(request, stored)]
+        changes = [
+            *differences(_as_settled(stored, request), request.spec),
+            *_new_content(request, stored),
+        ]
     if changes:
         lines = "".join(f"\n  {change}" for change in changes)
         raise BadInput(
@@ -38,6 +42,15 @@ def same_sweep(request: Request, folder: SweepFolder, verify: bool = False) -> S
             f"--name NEW --from {shlex.quote(folder.name)}."
         )
     return stored
+
+
+def _as_settled(stored: Snapshot, request: Request) -> dict[str, Any]:
+    """Let a sweep be given the `search.score` that it has settled on by itself."""
+    spec: dict[str, Any] = stored.header.spec
+    given = request.spec.search.score
+    if given and (given == stored.status.score or not stored.has_results):
+        return spec | {"search": spec["search"] | {"score": given}}
+    return spec
 
 
 def _new_content(request: Request, stored: Snapshot) -> Iterator[str]:

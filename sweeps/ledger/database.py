@@ -187,8 +187,9 @@ class Ledger:
         trials: Iterable[Trial],
         best: tuple[int, bytes] | None = None,
         searched: float | None = None,
+        held: Iterable[int] = (),
     ) -> None:
-        """Add or replace trials. `best` is a new best trial's number and weights."""
+        """Add or replace trials. The weights of a new `best` replace all but those `held`."""
         rows = [(trial.number, trial.state, trial.model_dump_json()) for trial in trials]
         with self._writing():
             self._db.executemany("INSERT OR REPLACE INTO trials VALUES (?, ?, ?)", rows)
@@ -196,7 +197,8 @@ class Ledger:
                 query = "UPDATE sweep SET status = json_set(status, '$.searched', ?)"
                 self._db.execute(query, (searched,))
             if best:
-                self._db.execute("DELETE FROM weights")
+                others = "DELETE FROM weights WHERE trial NOT IN (SELECT value FROM json_each(?))"
+                self._db.execute(others, (json.dumps([*{*held} - {best and best[0]}]),))
                 self._db.execute("INSERT INTO weights VALUES (?, ?)", best)
 
     def confirmations(self) -> list[Confirmation]:

@@ -50,7 +50,7 @@ def _arm_named(name: str) -> Tree:
 
 
 def _from_format_2(header: Tree, status: Tree) -> tuple[Tree, Tree]:
-    """Format 2 stored a command with its secrets."""
+    """Format 2 stored a command with its secrets, and scored every curve at its last point."""
     secrets: dict[str, str] = {}
     for spec in (header.get("spec", {}), status.get("spec", {})):
         if spec.get("command"):
@@ -60,7 +60,7 @@ def _from_format_2(header: Tree, status: Tree) -> tuple[Tree, Tree]:
         code["written"] = scrub(code["written"], secrets)
         words = shlex.split(status["command"])
         status["command"] = shlex.join(scrub(word, secrets) for word in words)
-    return header, status
+    return header, status | {"score": "last"}
 
 
 _STEPS = (_from_format_1, _from_format_2)

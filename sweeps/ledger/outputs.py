@@ -193,7 +193,7 @@ def redirected_streams() -> dict[int, os.stat_result]:
 
 def teed_files() -> dict[Path, os.stat_result]:
     """Find the files to which `| tee` copies this command's output."""
-    files = {}
+    files: dict[Path, os.stat_result] = {}
     with contextlib.suppress(OSError, psutil.Error):
         is_piped = stat.S_ISFIFO(os.fstat(1).st_mode)
         for sibling in psutil.Process(os.getppid()).children() if is_piped else ():

@@ -1,10 +1,12 @@
 """Everything that is known of a sweep, read at one moment."""
 
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import cast
 
+from sweeps.analysis.directions import usual_direction
 from sweeps.analysis.ranking import best_trial, pareto_front
 from sweeps.backends.base import Description
 from sweeps.backends.registry import describe
@@ -23,7 +25,7 @@ from sweeps.records import (
     SweepState,
     Trial,
 )
-from sweeps.records.remedies import as_command, options
+from sweeps.records.remedies import as_command, options, with_remedy
 from sweeps.spec.changes import derived_name
 from sweeps.spec.schema import DEFAULT_TRIALS, CompareSpec
 
@@ -169,7 +171,19 @@ class Snapshot:
     @property
     def advice(self) -> list[str]:
         """The warnings that rest on the results, where the others rest on the data."""
-        return [*map(self.with_command, self.conclusion.warnings if self.conclusion else ())]
+        warnings = [
+            *self._wrong_direction(),
+            *(self.conclusion.warnings if self.conclusion else ()),
+        ]
+        return [*map(self.with_command, warnings)]
+
+    def _wrong_direction(self) -> Iterator[str]:
+        """Earlier releases minimized any metric of the user's whose name they did not know."""
+        goal, search = self.header.goal, cast("dict[str, object]", self.header.spec["search"])
+        is_guessed = "direction" not in search and not self.description.keeps_model
+        if is_guessed and goal.direction == "min" and usual_direction(goal.metric) == "max":
+            text = f"This sweep sought the lowest {goal.metric}, so its best trial is the worst."
+            yield with_remedy(text, ["search.direction=max"])
 
     @property
     def listed(self) -> Listed:

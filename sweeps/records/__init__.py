@@ -12,6 +12,7 @@ from sweeps.records.conclusion import (
     Narrowing,
     Samples,
     ScoredRows,
+    Winner,
 )
 from sweeps.records.design import (
     ALL,
@@ -55,6 +56,7 @@ from sweeps.records.trials import (
     TrialState,
 )
 from sweeps.records.values import (
+    CurvePoint,
     Direction,
     Params,
     Point,
@@ -91,6 +93,7 @@ __all__ = [
     "Conclusion",
     "Confirmation",
     "Content",
+    "CurvePoint",
     "Curves",
     "DataSummary",
     "Decision",
@@ -130,6 +133,7 @@ __all__ = [
     "Trial",
     "TrialState",
     "Value",
+    "Winner",
     "identity",
     "plain",
     "without_refit",

@@ -4,7 +4,7 @@ from typing import Literal
 
 from sweeps.records.design import Arm
 from sweeps.records.trials import TrialState
-from sweeps.records.values import Direction, Params, Record, Scores
+from sweeps.records.values import CurvePoint, Direction, Params, Record, Scores
 
 Narrowing = Literal["seeds", "test rows", "splits"]
 
@@ -107,6 +107,15 @@ class Samples(Record):
     directions: dict[str, Direction]
 
 
+class Winner(Record):
+    """The best trial, if each is scored at this point of its curve."""
+
+    point: CurvePoint
+    trial: int
+    params: Params
+    value: float
+
+
 class Conclusion(Record):
     """What is known once the test rows have been scored."""
 
@@ -125,6 +134,8 @@ class Conclusion(Record):
     samples: Samples | None = None
     has_rows: bool = False  # The sweep's folder has each row's part and held-out prediction.
     files: int = 0  # How many files of the recommended trial the sweep's folder has.
+    rivals: list[Winner] = []  # Both winners, if `search.score` is open and they differ.
+    ignores_seeds: bool = False  # The fresh seeds changed nothing, so there is no verdict.
     outdated: bool = False  # It is of format 1, whose intervals leave out the search's luck.
 
     @property

@@ -8,7 +8,7 @@ from pydantic import JsonValue
 from sweeps.records.conclusion import Conclusion
 from sweeps.records.design import Design, Goal
 from sweeps.records.subject import Subject
-from sweeps.records.values import Record
+from sweeps.records.values import CurvePoint, Record
 
 SweepState = Literal["running", "finished", "interrupted", "failed"]
 
@@ -61,6 +61,7 @@ class Status(Record):
     pack_bytes: int | None = None  # The memory for a pack.
     on_gpu: bool = False  # Packs are cut for a GPU.
     small_waves: bool = False  # A sampler that learns starts with small waves.
+    score: CurvePoint | None = None  # `search.score`, or what the first trials have settled.
     looks: int = 0  # How often a conclusion has been drawn from the test rows.
     tracking_uri: str | None = None  # Without credentials. None is the embedded store.
     register_as: str | None = None

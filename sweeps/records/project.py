@@ -24,7 +24,9 @@ class ProjectFile(Record):
     private: Private | None = None
     counts: bool = True  # A change to a sweep file, or to an output of regsweep's, is no change.
     content: Content | None = None  # It is read when the snapshot is taken.
-    meaning: str | None = None  # The checksum of code, without its comments and layout.
+    meaning: str | None = (
+        None  # The checksum of code without comments, or of settings without keys.
+    )
 
 
 class Project(Record):

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from sweeps.records.design import Goal
-from sweeps.records.values import Params, Point, Record, Scores
+from sweeps.records.values import CurvePoint, Params, Point, Record, Scores
 
 # The `repeat` of the confirmation that trains the model to keep, where a trial's will not do.
 KEPT = -1
@@ -63,6 +63,8 @@ class Outcome(Record):
     error: str | None = None
     rungs: list[float] = []  # The scores that pruning ranked it by. Lower is better.
     series: dict[str, list[tuple[int, float]]] = {}  # What a function yielded, by epoch.
+    readings: dict[CurvePoint, Scores] = {}  # Its finite scores at either point of that curve.
+    points_past_best: int | None = None  # None if it closed with a score of its own.
     output: str = ""  # What a function printed.
     files: int = 0  # How many files it left in its folder.
 

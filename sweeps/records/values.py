@@ -12,6 +12,7 @@ Params = dict[str, Value]
 Scores = dict[str, float]
 Point = dict[str, float]
 Direction = Literal["min", "max"]
+CurvePoint = Literal["best", "last"]
 
 
 class Record(BaseModel):

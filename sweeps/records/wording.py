@@ -19,6 +19,11 @@ def settings_text(params: Mapping[str, Value]) -> str:
 
 
 def axis_text(axis: Axis) -> str:
+    off = f"; off is {value_text(axis.off[0])}" if axis.own and axis.off else ""
+    return _values_text(axis) + off
+
+
+def _values_text(axis: Axis) -> str:
     values = ", ".join(map(value_text, axis.values))
     if axis.low is None:
         return values

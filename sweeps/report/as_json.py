@@ -57,6 +57,7 @@ def sweep_object(sweep: Snapshot) -> dict[str, Any]:
         **_kept_model(conclusion),
         "warnings": sweep.portable.warnings,
         "notes": sweep.header.notes,
+        "score": sweep.status.score,
         "mlflow": {
             "tracking_uri": sweep.tracking_uri,
             "experiment_id": tracked.experiment_id if tracked else None,
@@ -95,6 +96,7 @@ def unstarted_object(name: str, error: str | None) -> dict[str, Any]:
         "baseline",
         "scored",
         "reference",
+        "score",
         "mlflow",
     )
     return {

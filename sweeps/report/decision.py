@@ -23,9 +23,33 @@ class Point:
 
 
 def headline(header: Header, conclusion: Conclusion) -> str:
-    """Say which methods to use and which to leave out."""
+    """Say which methods to use and which to leave out, after any doubt about the winner."""
+    return " ".join([*_two_winners(header, conclusion), _decision(header, conclusion)])
+
+
+def _two_winners(header: Header, conclusion: Conclusion) -> Iterator[str]:
+    if not conclusion.rivals:
+        return
+    yield "The winner depends on which weights your training keeps."
+    for winner in conclusion.rivals:
+        swept = {key: x for key, x in winner.params.items() if header.design.axes[key].swept}
+        yield (
+            f"By the {winner.point} epoch it is trial {winner.trial} ({settings_text(swept)}), "
+            f"whose {header.goal.metric} is {score_text(winner.value)}."
+        )
+    used, other = (winner.point for winner in conclusion.rivals)
+    yield f"What follows is by the {used}. For the {other}, add `search: {{score: {other}}}`."
+
+
+def _decision(header: Header, conclusion: Conclusion) -> str:
     if not conclusion.arms:
         return _without_comparison(header, conclusion)
+    if conclusion.ignores_seeds:
+        return (
+            "There is no verdict, since every seed gave the same scores, and so a gain cannot be "
+            "told from luck. Have your training take its seed from regsweep, as {seed} in a "
+            "command or as a function's second argument, and fix no seed of its own."
+        )
     if (baseline := conclusion.arms[0]).state != "complete":
         return f"The baseline {baseline.state}, so no gain over it could be measured."
     tested, by_word = describe(header).tested, _by_word(conclusion)
@@ -82,10 +106,22 @@ def points(sweep: Snapshot) -> list[Point]:
     header, conclusion = sweep.header, sweep.conclusion
     if conclusion is None:
         return []
-    found = [*_to_ship(sweep, conclusion), *_cheaper(sweep, conclusion)]
+    found = [
+        *_other_point(sweep, conclusion),
+        *_to_ship(sweep, conclusion),
+        *_cheaper(sweep, conclusion),
+    ]
     found += [*_simpler(sweep, conclusion), *_to_settle(sweep, conclusion)]
     notes = [beaten(header, conclusion), sweep.description.caveat if conclusion.arms else None]
     return found + [Point("Note", text) for text in notes if text]
+
+
+def _other_point(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
+    for other in conclusion.rivals[1:]:
+        text = f"If your training keeps its {other.point} epoch, this reuses what has been trained:"
+        yield Point(
+            "Score", text, sweep.start_new(other.point, "--set", f"search.score={other.point}")
+        )
 
 
 def _to_ship(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
@@ -192,7 +228,7 @@ def _by_word(conclusion: Conclusion) -> dict[str, list[str]]:
 
 
 def _word(result: ArmResult) -> str:
-    unmeasured = "unclear" if result.state == "complete" else result.state
+    unmeasured = "could not be measured" if result.state == "complete" else result.state
     return result.effect.word if result.effect else unmeasured
 
 

@@ -80,7 +80,7 @@ def fixed_tree(header: Header, params: Params) -> dict[str, Any]:
     )
     search: Any = header.spec["search"]
     judged = {"metric": header.goal.metric, "direction": header.goal.direction}
-    judged |= {key: search[key] for key in ("attack", "trial_timeout") if key in search}
+    judged |= {key: search[key] for key in ("attack", "score", "trial_timeout") if key in search}
     # A list would be read as a choice, so one that is a value goes into a choice of one.
     fixed = {key: [x] if isinstance(x, list) else x for key, x in plain(params).items()}
     return {**tree, "params": fixed, "search": judged, "compare": False}

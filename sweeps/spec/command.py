@@ -2,9 +2,11 @@
 
 import itertools
 import json
+import math
 import re
 import shlex
 from collections.abc import Collection, Mapping, Sequence
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +15,11 @@ from sweeps.spec.schema import SweepSpec
 from sweeps.spec.secrets import hide_words
 
 SCRIPTS = {".py", ".sh", ".r", ".jl", ".js", ".ts", ".rb", ".pl", ".lua"}
-_PLACEHOLDER = re.compile(r"(?<!\$)\{([^\W\d][\w-]*)\}")
+# {key} stands for a value, and {key?A:B} for A if that value is true and for B if it is false.
+_PLACEHOLDER = re.compile(r"(?<!\$)\{([^\W\d][\w-]*)(?:\?(?P<yes>[^{}:]*)(?::(?P<no>[^{}]*))?)?\}")
+_NUMBER = re.compile(r"-\d+|-\d*\.\d+")
+# The argument of one of these is a KEY=VALUE, so the flag belongs to that value.
+_TAKES_A_SETTING = {"--cfg-options", "--opt", "--options", "--opts", "--override", "--set", "-o"}
 _FOR_A_SHELL = re.compile(r"\|\|?|&&?|;|\d?>.*|<.*")
 
 
@@ -85,20 +91,53 @@ def check_placeholders(words: Sequence[str], keys: Collection[str]) -> set[str]:
 def filled(words: Sequence[str], values: Mapping[str, Any]) -> list[str]:
     """Write the values into the words. A word that is only a list becomes one for each item.
 
-    A value that is null, or that does not apply to the trial, drops its word and its flag.
+    A value that is null, or that does not apply to the trial, drops its word and its own flag.
     """
     done: list[str] = []
-    for before, word in zip(["", *words], words, strict=False):
+    for place, word in enumerate(words):
+        alone = _PLACEHOLDER.fullmatch(word)
         given = [values.get(found[1]) for found in _PLACEHOLDER.finditer(word)]
         if None in given:
-            if before.startswith("-") and "=" not in before and not word.startswith("-"):
+            if _follows_its_flag(words, place):
                 done.pop()
-        elif _PLACEHOLDER.fullmatch(word) and isinstance(given[0], list):
+        elif alone and isinstance(given[0], list):
             done += map(_text, given[0])
-        else:
-            done.append(_PLACEHOLDER.sub(lambda found: _text(values[found[1]]), word))
+        elif not (alone and alone["yes"] is not None and alone["no"] is None and not given[0]):
+            text = _PLACEHOLDER.sub(lambda found: _chosen(found, values[found[1]]), word)
+            is_value = word.startswith("{") and not (alone and alone["yes"] is not None)
+            if is_value and _looks_like_a_flag(text) and _follows_its_flag(words, place):
+                flag = done.pop()
+                text = f"{flag}{text}" if len(flag) == 2 else f"{flag}={text}"
+            done.append(text)
     return done
 
 
+def _follows_its_flag(words: Sequence[str], place: int) -> bool:
+    word, before = words[place], words[place - 1] if place else ""
+    if not re.fullmatch(r"--?[^\W\d][\w.-]*", before) or word.startswith(("-", "+")):
+        return False
+    if "?" in word and word.startswith("{") and word.partition("?")[2].startswith("-"):
+        return False
+    if not re.match(r"[\w.@/-]+=", word):
+        return True
+    # A word such as lr={lr} has its own name, and the flag before it may be another matter.
+    is_only_setting = place + 1 == len(words) or words[place + 1].startswith("-")
+    return is_only_setting and (before in _TAKES_A_SETTING or words.count(before) > 1)
+
+
+def _looks_like_a_flag(text: str) -> bool:
+    return text.startswith("-") and len(text) > 1 and not _NUMBER.fullmatch(text)
+
+
+def _chosen(found: re.Match[str], value: object) -> str:
+    if found["yes"] is None:
+        return _text(value)
+    return found["yes"] if value else found["no"] or ""
+
+
 def _text(value: object) -> str:
+    if isinstance(value, float) and -math.inf < value < 0:
+        # To argparse, -1e-05 would be a flag.
+        digits = f"{Decimal(repr(value)):f}"
+        return digits if "." in digits else f"{digits}.0"
     return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))

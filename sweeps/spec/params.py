@@ -143,6 +143,8 @@ def _axis(problem: Problem | None, key: str, written: JsonValue) -> Axis:
     at = f"params.{key}"
     domain = domain_of(problem, key, at)
     if problem is None or (setting := domain.setting) is None:
+        if written == "auto" and problem is None:
+            written = _usual_range(key)
         return _own(problem, key, _parsed(problem, domain, written, at))
     given = default_range(setting) if written == "auto" else written
     if written == "auto" and given is None:
@@ -161,6 +163,16 @@ def _axis(problem: Problem | None, key: str, written: JsonValue) -> Axis:
                 at, f"{written!r} cannot apply here: it needs {lacking}. Remove the key.{hint}"
             )
     return axis
+
+
+def _usual_range(key: str) -> JsonValue:
+    """Write out `auto` for a script or a function. For other keys than ours it is only a word."""
+    setting = SETTINGS.get(key)
+    usual = default_range(setting) if setting and (setting.has_off or key == "lr") else None
+    if setting is None or usual is None:
+        return "auto"
+    written: dict[str, JsonValue] = usual if isinstance(usual, dict) else {"values": usual}
+    return written | {"off": setting.default} if setting.has_off else written
 
 
 def _own(problem: Problem | None, key: str, axis: Axis) -> Axis:

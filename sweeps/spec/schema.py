@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from sweeps.errors import BadKey, listing, suggestion
-from sweeps.records import MARGIN, VALUE, Direction, TaskName
+from sweeps.records import MARGIN, VALUE, CurvePoint, Direction, TaskName
 from sweeps.spec.limits import FRESH_SEEDS
 from sweeps.spec.paths import is_uri
 
@@ -181,6 +181,7 @@ class SearchSpec(Section):
     trials: Count | None = None
     metric: Annotated[list[str], Field(min_length=1), _one_or_more(str), _LONE] = ["loss"]
     direction: Annotated[list[Direction], _one_or_more(Direction), _LONE] | None = None
+    score: CurvePoint | None = None
     within: dict[str, Annotated[float, Field(strict=True)]] | None = None
     first: Annotated[list[dict[str, JsonValue]], _one_or_more(dict[str, JsonValue])] | None = None
     warm_start: str | None = None

@@ -27,15 +27,17 @@ _AFTER_FLAG = re.compile(rf"(?<![\w-])(?P<name>--?[\w.-]{{1,80}})(?:\s|\\\n)+(?!
 _IN_A_FILE = re.compile(rf"""{_NAME}["']?[ \t]*[=:][ \t]*(?={_VALUE})""")
 
 _ALWAYS_SECRET = re.compile(
-    r"(?:password|passwd|passphrase|secret|apikey|(?:^|_)(?:pass|pwd|auth|pat|dsn|credentials?)"
+    r"(?:password|passwd|passphrase|secret|apikey"
     r"|(?:api|access|secret|private|auth|license|account|wandb)_key"
-    r"|(?:api|access|auth|hf|hub|github|gitlab|session|bearer|tracking)_token)$"
+    r"|(?:^|api_|access_|auth_|hf_|hub_|git(?:hub|lab)_|session_|bearer_|tracking_)token)(?:_\d+)?$"
 )
-# Models have tokens and keys too, as in `--pad_token` and `--sort_key`.
-_PERHAPS_SECRET = re.compile(r"(?:^|_)(?:key|token)$")
+# Trainings have keys, tokens and passes too, as in `--sort_key` and `--pad_token`.
+_PERHAPS_SECRET = re.compile(r"(?:^|_)(?:key|token|pass|pwd|auth|pat|dsn|credentials?)$")
 _OF_A_MODEL = re.compile(r"(?:pad|bos|eos|unk|sep|cls|mask|sort|label|text|metric|data|input)_")
-_NO_SECRET = re.compile(r"(?i)true|false|null|none|yes|no|[01]|(?:~|\.{0,2})/[\w./-]*\.\w+|\$.*")
-_RANDOM_LOOKING = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+/=.!@#%^&*-]{12,}")
+_NO_SECRET = re.compile(
+    r"(?i)true|false|null|none|yes|no|\d{1,3}|[$<{?*].*|[\w./~-]*\.(?:json|ya?ml|txt|pem|key)"
+)
+_RANDOM_LOOKING = re.compile(r"(?=[a-zA-Z]*\d)(?=\d*[a-zA-Z])[a-zA-Z\d]{12}")
 
 _HIDDEN = re.compile(r"\[hidden:(\w+)\]")
 
@@ -102,8 +104,8 @@ def secrets_of_file(text: str) -> dict[str, str]:
     """Find the keys and passwords in a file of settings, by the names that it gives them."""
     secrets: dict[str, str] = {}
     for found in _IN_A_FILE.finditer(text):
-        value = found[_value_group(found)].rstrip(",;")
-        if is_secret(found["name"], value) and _RANDOM_LOOKING.fullmatch(value):
+        value = found[_value_group(found)].rstrip(",;]}")
+        if is_secret(found["name"], value) and len(value) >= 6 and not value.isdecimal():
             _free_name(found["name"], value, secrets)
     for start, end, name in _shaped_like_secrets(text):
         if text[start:end] not in secrets.values() and end - start >= 8:
@@ -120,11 +122,18 @@ def is_secret(name: str, value: str) -> bool:
     words = _variable_name(name).lower()
     if _NO_SECRET.fullmatch(value):
         return False
+    # A tokenizer's vocabulary, or a choice such as `--token word`, has this name too.
+    is_a_word = words == "token" and name.islower() and re.fullmatch(r"[a-z]{1,8}|\d+", value)
     if _ALWAYS_SECRET.search(words):
-        return True
-    if not _PERHAPS_SECRET.search(words) or _OF_A_MODEL.search(words):
+        return not is_a_word
+    if not _PERHAPS_SECRET.search(words) or _OF_A_MODEL.search(words) or words == "pwd":
         return False
-    return name.isupper() or words == "token" or bool(_RANDOM_LOOKING.fullmatch(value))
+    return (name.isupper() and len(value) >= 6) or bool(_RANDOM_LOOKING.search(value))
+
+
+def is_surely_secret(name: str) -> bool:
+    """Say whether a hidden value can only be a login, and so may change without any effect."""
+    return bool(_ALWAYS_SECRET.search(name.lower()))
 
 
 def _secrets_of_command(command: str) -> Iterator[tuple[int, int, str]]:

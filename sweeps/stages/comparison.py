@@ -17,7 +17,6 @@ from sweeps.records import (
     BASELINE,
     Arm,
     ArmResult,
-    Axis,
     Confirmation,
     Header,
     Trial,
@@ -45,7 +44,7 @@ def compare(
     for arm in design.arms:
         tried: Sequence[Trial | Confirmation] = [run for own in splits for run in own.runs_of(arm)]
         tried = tried or [trial for trial in trials if trial.arm == arm.name]
-        results[arm] = _arm_result(arm, design.axes, splits[0].winners.get(arm), tried)
+        results[arm] = _arm_result(arm, header, splits[0].winners.get(arm), tried)
 
     top = next(arm for arm in design.arms if arm.name == best.arm)
     measured = _combined(header, [split.evidence(trainer, ledger, top) for split in splits])
@@ -135,12 +134,13 @@ def _combined(header: Header, by_split: Sequence[Mapping[Arms, Evidence]]) -> di
 
 
 def _arm_result(
-    arm: Arm, axes: Mapping[str, Axis], winner: Entry | None, tried: Sequence[Trial | Confirmation]
+    arm: Arm, header: Header, winner: Entry | None, tried: Sequence[Trial | Confirmation]
 ) -> ArmResult:
     """Average `tried`, which is the winner's confirmations or, without any, the arm's trials."""
-    done = [run for run in tried if isinstance(run, Confirmation) and run.state == "complete"]
+    complete = [run for run in tried if isinstance(run, Confirmation) and run.state == "complete"]
+    done = [run for run in complete if header.judged.metric in (run.test or run.outcome.scores)]
     if winner is None or not done:
-        diverged = any(run.state == "diverged" for run in tried)
+        diverged = complete or any(run.state == "diverged" for run in tried)
         return ArmResult(
             arm=arm,
             state="diverged" if diverged else "failed",
@@ -158,6 +158,6 @@ def _arm_result(
         # Without test rows, the verdict rests on the run's own scores.
         test=mean_scores([run.test or run.outcome.scores for run in done]),
         epochs=epochs,
-        passes=epochs * passes_of(recipe_of(winner.params, axes, 0).params),
+        passes=epochs * passes_of(recipe_of(winner.params, header.design.axes, 0).params),
         multiplications=done[0].outcome.multiplications,
     )

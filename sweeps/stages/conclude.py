@@ -1,13 +1,15 @@
 """Draws the conclusion once all stages have finished: the verdicts, the model and the warnings."""
 
 from pathlib import Path
+from typing import Any
 
 from sweeps.analysis.advice import Findings
 from sweeps.analysis.finals import recommended
+from sweeps.analysis.reading import rival_winners
 from sweeps.backends.base import Trainer
 from sweeps.errors import SweepFailed
 from sweeps.ledger.database import Ledger
-from sweeps.records import KEPT, Conclusion
+from sweeps.records import KEPT, Conclusion, Trial, Winner
 from sweeps.stages.comparison import compare
 from sweeps.stages.search import no_result
 
@@ -22,8 +24,17 @@ def conclude(ledger: Ledger, trainer: Trainer, model_folder: Path) -> Conclusion
     conclusion = keep_model(ledger, trainer, found, model_folder)
     notes = dict.fromkeys(note for run in runs for note in run.outcome.notes)
     scored = trainer.scored_rows(ledger.status().seeds) if found.arms else None
-    conclusion = conclusion.model_copy(update={"arms": found.arms, "scored": scored})
+    more = {"arms": found.arms, "scored": scored, "rivals": _rivals(ledger, trials)}
+    conclusion = conclusion.model_copy(update=more)
     return conclusion.model_copy(update={"warnings": [*trainer.advise(found, conclusion), *notes]})
+
+
+def _rivals(ledger: Ledger, trials: list[Trial]) -> list[Winner]:
+    status = ledger.status()
+    search: Any = status.spec.get("search", {})
+    if "score" in search or status.score is None:
+        return []
+    return rival_winners(trials, status.score, ledger.header.goals)
 
 
 def keep_model(ledger: Ledger, trainer: Trainer, found: Findings, folder: Path) -> Conclusion:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from regmodels import Recipe
 from regmodels.randomness import derive
+from sweeps.analysis.reading import outcome_at
 from sweeps.analysis.scores import Predictions
 from sweeps.analysis.twins import Entry
 from sweeps.backends.packs import Pack, PackResult, Purpose
@@ -41,6 +42,7 @@ class Reruns:
         self._asked = {self._key(run) for run in own}
         self._queue = PackQueue(own, one_each if alone else context.cut, after=self.runs)
         self.ended = 0  # In this start.
+        self._point = self._ledger.status().score or "last"
 
     @property
     def pending(self) -> int:
@@ -68,7 +70,8 @@ class Reruns:
             runs = dict(enumerate(together, len(self.runs)))
             for number, run in runs.items():
                 if found := self._context.reusable.run(run, split):
-                    runs[number], payloads[number] = found
+                    old, payloads[number] = found
+                    runs[number] = old.model_copy(update={"outcome": self._scored(old.outcome)})
             packs = self._queue.add({n: self._recipe(x) for n, x in runs.items() if not x.reused})
             self.runs += [
                 run.model_copy(update={"number": number, "pack": packs.get(number, NO_PACK)})
@@ -115,9 +118,13 @@ class Reruns:
         stream = _PURPOSES.get(run.role, "confirmation")
         return recipe_of(run.params or {}, design.axes, derive(seed, stream, run.repeat))
 
+    def _scored(self, outcome: Outcome) -> Outcome:
+        return outcome_at(outcome, self._point, self._ledger.header.goals)
+
     def _ended(
         self, run: Confirmation, outcome: Outcome, predictions: Predictions | None
     ) -> tuple[Confirmation, bytes | None]:
+        outcome = self._scored(outcome)
         if run.repeat == KEPT or run.role == "retrained" or (run.params or {}).get(REFIT):
             # It may have trained on the validation rows, or been scored on the test rows.
             outcome = outcome.model_copy(update={"scores": {}})

@@ -3,12 +3,13 @@
 import itertools
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from sweeps.analysis.ranking import best_trial
+from sweeps.analysis.reading import point_for, trial_at
 from sweeps.backends.packs import Pack, PackResult
 from sweeps.errors import SweepFailed
-from sweeps.records import Trial, without_refit
+from sweeps.records import Outcome, Trial, without_refit
 from sweeps.search.draws import SharedDraws
 from sweeps.search.pruning import halving_for
 from sweeps.search.waves import Proposal, Waves
@@ -40,8 +41,9 @@ class Search:
         self._best = best_trial(self._trials, self._goals)
         self._queue = PackQueue(self._trials, context.cut)
         self._clock = Clock(None if status.cut else status.time_limit, status.searched)
-        self._waiting = False
+        self._waiting, self._point = False, status.score
         self._pending = Counter(trial.wave for trial in self._trials if trial.state == "pending")
+        self._settle_point()
         context.progress.begin("trials", len(self._trials) - self._queue.pending, status.planned)
         self._show()
 
@@ -52,7 +54,8 @@ class Search:
     def next_pack(self) -> Pack | None:
         # A wave whose trials are all reused leaves nothing to hand out.
         while not self._queue.ready and not self._waiting and self._ask_wave():
-            pass
+            self._settle_point()
+        self._settle_point()
         if not self._queue.ready:
             # Tune asks ten times a second, and only the end of a wave can change the answer.
             self._waiting = True
@@ -68,30 +71,21 @@ class Search:
         )
 
     def record(self, pack: Pack, result: PackResult) -> None:
-        metric, where_and_when = (
-            self._goals[0].metric,
-            {"worker": result.worker, "ended": time.time()},
-        )
         ended = [
-            self._trials[number].model_copy(
-                update={"outcome": outcome, "value": outcome.scores.get(metric), **where_and_when}
-            )
+            self._ended(self._trials[number], outcome, worker=result.worker, ended=time.time())
             for number, outcome in zip(pack.numbers, result.outcomes, strict=True)
         ]
-        best = best_trial([*ended, self._best] if self._best else ended, self._goals)
-        weights = None
-        if best and best is not self._best and result.weights:
-            weights = (best.number, result.weights)
-        self._ledger.write_trials(ended, weights, self._clock.spent)
-
         for trial in ended:
             self._trials[trial.number] = trial
+        best = best_trial([*ended, self._best] if self._best else ended, self._goals)
+        self._write(ended, best, lambda trial: result.weights, self._clock.spent)
         self._queue.pending -= len(ended)
         self._clock.note(len(ended))
         self._pending[wave := ended[0].wave] -= len(ended)
         self._best, self._waiting = best, self._waiting and self._pending[wave] > 0
+        self._settle_point()
         self._show()
-        states = [] if best else [trial.state for trial in self._trials if trial.ended]
+        states = [] if self._best else [trial.state for trial in self._trials if trial.ended]
         if (result.is_hopeless or len(states) >= _FAILURES_TO_GIVE_UP) and set(states) == {
             "failed"
         }:
@@ -112,11 +106,9 @@ class Search:
             seed = self._context.seed
             packs |= self._queue.add({t.number: recipe_of(t.params, self._axes, seed) for t in own})
         asked = [t.model_copy(update={"pack": packs.get(t.number, NO_PACK)}) for t in asked]
-        best, weights = best_trial([*asked, *filter(None, [self._best])], self._goals), None
-        if best and best is not self._best and (found := self._context.reusable.weights(best)):
-            weights = best.number, found
-        self._ledger.write_trials(asked, weights)
         self._trials += asked
+        best = best_trial([*asked, *filter(None, [self._best])], self._goals)
+        self._write(asked, best, self._context.reusable.weights)
         self._pending.update(trial.wave for trial in asked if not trial.reused)
         self._best = best
         if len(packs) < len(asked):
@@ -125,11 +117,43 @@ class Search:
 
     def _trial(self, number: int, proposal: Proposal, now: float) -> Trial:
         trial = Trial(number=number, pack=NO_PACK, asked=now, **vars(proposal))
-        if outcome := self._context.reusable.outcome(proposal.split, proposal.params):
-            value = outcome.scores.get(self._goals[0].metric)
-            ended = {"outcome": outcome, "value": value, "ended": now, "reused": True}
-            return trial.model_copy(update=ended)
-        return trial
+        outcome = self._context.reusable.outcome(proposal.split, proposal.params)
+        return self._ended(trial, outcome, ended=now, reused=True) if outcome else trial
+
+    def _ended(self, trial: Trial, outcome: Outcome, **changes: object) -> Trial:
+        value = outcome.scores.get(self._goals[0].metric)
+        trial = trial.model_copy(update={"outcome": outcome, "value": value, **changes})
+        return trial_at(trial, self._point or "last", self._goals)
+
+    def _write(
+        self,
+        trials: list[Trial],
+        best: Trial | None,
+        weights_of: Callable[[Trial], bytes | None],
+        searched: float | None = None,
+    ) -> None:
+        """Record trials, with the weights of one that now leads at a point that may yet count."""
+        leaders = [best]
+        if self._point is None:
+            at_best = (trial_at(trial, "best", self._goals) for trial in self._trials)
+            leaders.append(best_trial(at_best, self._goals))
+        held = {leader.number for leader in leaders if leader}
+        new = next((trial for trial in trials if trial.number in held), None)
+        weights = new and weights_of(new)
+        self._ledger.write_trials(
+            trials, (new.number, weights) if new and weights else None, searched, held
+        )
+
+    def _settle_point(self) -> None:
+        """Settle from the first trials which point of a curve counts, and score all there."""
+        if self._point:
+            return
+        self._point = point_for(self._trials, self._goals, is_all=self._waves.exhausted)
+        if self._point:
+            self._trials[:] = [trial_at(t, self._point, self._goals) for t in self._trials]
+            self._best = best_trial(self._trials, self._goals)
+            self._ledger.write_trials(trial for trial in self._trials if trial.ended)
+            self._ledger.set_status(self._ledger.status().now(score=self._point))
 
     def _show(self) -> None:
         done = len(self._trials) - self._queue.pending

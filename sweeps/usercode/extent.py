@@ -1,17 +1,20 @@
 """Settles which folders make up the project of a script or a function."""
 
 import contextlib
-import importlib.util
+import itertools
 import os
+import shlex
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from sweeps.records import Code
 from sweeps.spec.command import scripts_of, words_of
 from sweeps.spec.request import Request
+from sweeps.spec.schema import SweepSpec
 from sweeps.system.environment import own_packages
 from sweeps.usercode.dependencies import imported_names
+from sweeps.usercode.editable import is_environment, source_trees
 from sweeps.usercode.patterns import absolute, matches
 
 
@@ -23,26 +26,29 @@ def roots_of(request: Request, code: Code) -> list[Path]:
     that the command or the params name.
     """
     spec, folder = request.spec, request.paths.folder.resolve()
+    words = _all_words(spec)
     if spec.objective:
         roots, files = [Path(code.folder)], [spec.objective.rpartition(":")[0]]
     else:
-        roots, files = [folder], scripts_of(words_of(spec))
+        roots, files = [folder], scripts_of(words)
     for written in files:
         file = absolute(folder, written)
+        if not os.path.exists(file) or is_installed(file):  # noqa: PTH110
+            continue
         if _is_relative(written):
             roots.append(common_folder([folder, file.parent]))
-        elif file.exists() and not is_installed(file):
+        else:
             roots.append(file.parent.resolve())
     roots += named_paths(request)
     roots += nearby_inputs(request)
-    roots += _imported_from_elsewhere(code)
+    roots += source_trees(folder, words, _not_its_own(code, words))
     return outermost(roots)
 
 
 def named_paths(request: Request) -> list[Path]:
     """List what the command's words and the params would name, if they were relative paths."""
     folder = request.paths.folder.resolve()
-    texts = [*words_of(request.spec), *_texts(request.spec.written_params)]
+    texts = [*_all_words(request.spec), *_texts(request.spec.written_params)]
     values = {part for text in texts for part in (text, text.partition("=")[2])}
     paths = [absolute(folder, x) for x in sorted(values) if x and _is_relative(x)]
     return [path for path in paths if os.path.exists(path) and not is_installed(path)]  # noqa: PTH110
@@ -56,10 +62,6 @@ def nearby_inputs(request: Request) -> list[Path]:
 
 def common_folder(paths: Iterable[Path]) -> Path:
     return Path(os.path.commonpath([*paths]))
-
-
-def is_environment(folder: Path) -> bool:
-    return any(os.path.exists(folder / mark) for mark in ("pyvenv.cfg", "conda-meta"))  # noqa: PTH110
 
 
 def is_installed(path: Path) -> bool:
@@ -84,22 +86,21 @@ def _texts(value: object) -> Iterator[str]:
             yield from _texts(inner)
 
 
-def _imported_from_elsewhere(code: Code) -> Iterator[Path]:
-    """Yield the source trees that the code imports from, by PYTHONPATH or an editable install."""
+def _not_its_own(code: Code, words: Sequence[str]) -> set[str]:
+    """List the top-level modules that the code or the command imports, and the code lacks."""
+    run = {word.partition(".")[0] for before, word in itertools.pairwise(words) if before == "-m"}
     local = {part.removesuffix(".py") for name in code.files for part in Path(name).parts}
-    inherited = [Path(x).resolve() for x in os.environ.get("PYTHONPATH", "").split(os.pathsep) if x]
-    for name in sorted(imported_names(code) - local - sys.stdlib_module_names):
-        found = None
-        with contextlib.suppress(ImportError, ValueError):
-            found = importlib.util.find_spec(name)
-        if not (found and found.has_location and found.origin):
-            continue
-        file = Path(found.origin).resolve()
-        entry = file.parents[1] if found.submodule_search_locations else file.parent
-        # The first entry of this program's own path is not on that of a trial.
-        is_ours_alone = entry == Path(sys.path[0]).resolve() and entry not in inherited
-        if not (is_installed(file) or is_ours_alone):
-            yield entry.parent if entry.name == "src" else entry
+    return {*filter(str.isidentifier, imported_names(code) | run)} - local - sys.stdlib_module_names
+
+
+def _all_words(spec: SweepSpec) -> list[str]:
+    """List the command's words, with those of a command that it hands to a shell."""
+    words = words_of(spec)
+    for before, word in [*itertools.pairwise(words)]:
+        if before in ("-c", "-lc", "-ec"):
+            with contextlib.suppress(ValueError):
+                words += shlex.split(word)
+    return words
 
 
 def outermost(paths: list[Path]) -> list[Path]:

@@ -21,13 +21,27 @@ from sweeps.usercode.snapshot import original
 
 # It stands in the record for all files past the most that are tracked.
 _MORE = "more"
+_OF_LIBRARIES = {
+    ".",
+    ".aws",
+    ".cache",
+    ".config",
+    ".gitconfig",
+    ".keras",
+    ".matplotlib",
+    ".netrc",
+    ".nv",
+    ".ray",
+    ".triton",
+    "Library",
+}
 
 
 class OutsideReads:
-    """The worker's side. Its `folder` must come first in a trial's PYTHONPATH."""
+    """The worker's side. It fills the `folder` that every Python of a trial imports from."""
 
     def __init__(self, project: Project, routes: Routes, scratch: Path) -> None:
-        self.folder, self._scratch, self._routes = scratch / "site", scratch, routes
+        self.folder, self._scratch, self._routes = routes.site, scratch, routes
         self._inputs = [original(project, name) for name in project.inputs]
         self._inputs += [path.resolve() for path in self._inputs]
         self._named: dict[Path, str] = {}
@@ -72,7 +86,8 @@ class OutsideReads:
         self._written |= {str(x) for x, stamp in self._named.items() if stamp_of(x) != stamp}
         read = {_source_of(path) for path in of_kind(trial_site.READ)} - self._written
         read = {path for path in read if os.path.isfile(path) and not _is_a_setting(path)}  # noqa: PTH113
-        folders = {str(Path(path).parent) for path in read} & of_kind(trial_site.LISTED)
+        listed = filter(os.path.isdir, of_kind(trial_site.LISTED))
+        folders = {x for x in listed if self._may_be_read(Path(x)) and not _is_a_setting(f"{x}/")}
         folders -= {str(Path(path).parent) for path in self._written}
         read |= {f"{folder}/" for folder in folders}
         read |= {str(path) for path in self._named} - self._written
@@ -141,7 +156,7 @@ def _source_of(path: str) -> str:
 
 
 def _is_a_setting(path: str) -> bool:
-    """Libraries keep their logins and caches in the hidden files of the user's home folder."""
-    home = os.path.expanduser("~")  # noqa: PTH111
-    models = (f"{home}/.cache/huggingface/hub/", f"{home}/.cache/torch/hub/")
-    return path.startswith((f"{home}/.", f"{home}/Library/")) and not path.startswith(models)
+    """Tell the settings and caches that libraries keep in the user's home, apart from models."""
+    name = os.path.relpath(path, Path.home())
+    is_model = name.startswith((".cache/huggingface/hub/", ".cache/torch/hub/"))
+    return name.partition("/")[0] in _OF_LIBRARIES and not is_model

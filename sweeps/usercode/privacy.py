@@ -26,6 +26,7 @@ _SECRET_FILE = re.compile(
 _SECRET_FOLDERS = {".aws", ".azure", ".docker", ".gnupg", ".kube", ".secrets", ".ssh", "secrets"}
 # Keys and settings are small files, and searching all of a project's data would take long.
 _SEARCHED_BYTES = 32_000
+_SEARCHED_BYTES_OF = dict.fromkeys((".ipynb", ".md", ".sh", ".toml", ".yaml", ".yml"), 2_000_000)
 # Code and data may hold anything that looks like a key, and the trials cannot do without them.
 _NOT_SEARCHED = {".csv", ".jsonl", ".py", ".tsv"}
 
@@ -91,7 +92,7 @@ class Privacy:
     def has_secret_content(self, file: Path) -> bool:
         content = b""
         with contextlib.suppress(OSError):
-            if file.stat().st_size <= _SEARCHED_BYTES:
+            if file.stat().st_size <= _SEARCHED_BYTES_OF.get(file.suffix, _SEARCHED_BYTES):
                 content = file.read_bytes()
         if any(secret in content for secret in self._secrets):
             return True

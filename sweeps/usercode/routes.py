@@ -23,6 +23,7 @@ class Routes:
         self.roots = [original(project, name) for name in project.roots]
         self._top = common_folder([Path(project.folder), *self.roots])
         self.area, self.top_copy = area, area.joinpath(*["_"] * (_DEPTH - 1), self._top.name)
+        self.site = area.with_name("site")  # It must come first in a trial's PYTHONPATH.
         self._environments = [original(project, name) for name in project.environments]
         # These are used where they are, even if they lie within the project.
         kept = [*self._environments, Path(sys.prefix), area.parent]
@@ -43,8 +44,14 @@ class Routes:
 
     def rewrite(self, text: str) -> str:
         """Replace each absolute path into the project, however it is spelled."""
-        text = self._within_a_text.sub(lambda found: str(self.copy_of(Path(found[0]))), text)
+        text = self._within_a_text.sub(self._copy_of_root, text)
         return _ABSOLUTE_PATH.sub(lambda found: self._through_links(found[0]), text)
+
+    def _copy_of_root(self, found: re.Match[str]) -> str:
+        """A space may end the path, or belong to the name of another folder beside the project."""
+        rest = found.string[found.end() :].partition("/")[0]
+        is_another = rest and os.path.exists(found[0] + rest)  # noqa: PTH110
+        return found[0] if is_another else str(self.copy_of(Path(found[0])))
 
     def rewrite_value(self, value: Any) -> Any:
         if isinstance(value, list | tuple):

@@ -6,17 +6,20 @@ second, temporary folder, so that they are never stored with the sweep.
 
 import contextlib
 import os
+import re
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from sweeps.records import Content, Project, ProjectFile
+from sweeps.spec.secrets import is_surely_secret, scrub, secrets_of_file
 from sweeps.system.copying import copy_file
 from sweeps.usercode.checksums import (
     code_checksum,
     content_of,
     file_checksum,
     secret_checksum,
+    slow_checksum,
     stamp_of,
     still_holds,
 )
@@ -54,13 +57,20 @@ def _taken(path: Path, file: ProjectFile, store: Path) -> ProjectFile:
     stamp = stamp_of(path)
     if file.private == "secret":
         content = Content(checksum=secret_checksum(path, path.name), stamp=stamp)
-        return file.model_copy(update={"content": content})
+        return file.model_copy(update={"content": content, "meaning": _apart_from_keys(path)})
     # The checksum is that of the copy, since the user may be saving the file just now.
     copy_file(path, store / _PARTIAL)
     content = Content(checksum=file_checksum(store / _PARTIAL), stamp=stamp)
     copy = (store / _PARTIAL).replace(store / content.checksum)
     read = {"content": content, "meaning": code_checksum(copy, path.suffix)}
     return file.model_copy(update=read | {"size": copy.stat().st_size})
+
+
+def _apart_from_keys(file: Path) -> str:
+    """Digest the settings in a file that holds keys, so that a renewed key is no change."""
+    text = file.read_text(errors="replace")
+    is_only_a_key = re.fullmatch(r"(?s)\s*(?:-----BEGIN .*|[^\s=:]{16,}=*\s*)", text)
+    return slow_checksum("" if is_only_a_key else scrub(text, secrets_of_file(text)), file.name)
 
 
 def with_secrets(project: Project, folder: Path) -> Project:
@@ -104,10 +114,24 @@ def changed_since(then: Project, now: Project, exclude: Sequence[str]) -> list[s
             changes.append(f"{name} is now left out" if path.exists() else f"{name} is gone")
         elif not _is_unchanged(before, path):
             changes.append(
-                f"{name}: its code has changed" if before.meaning else f"{name} has changed"
+                f"{name}: its code has changed"
+                if before.meaning and before.private != "secret"
+                else f"{name} has changed"
             )
     new_inputs = [name for name in now.inputs if _has_new_files(then, now, name, was_linked)]
     return changes + [f"{name} is an input with new files" for name in new_inputs]
+
+
+def changed_secrets(then: Project, now: Project) -> Iterator[str]:
+    """Yield the changes to what the snapshot does not hold, and may be more than a key."""
+    for name, file in then.files.items():
+        path = original(now, name)
+        is_compared = file.private == "secret" and file.counts and path.exists()
+        if is_compared and not _is_unchanged(file, path):
+            yield f"{name} has changed"
+    for name, checksum in then.secrets.items():
+        if now.secrets.get(name, checksum) != checksum and not is_surely_secret(name):
+            yield f"the command's {name} has changed"
 
 
 def changed_inputs(then: Project, folder: str) -> Iterator[str]:
@@ -133,7 +157,7 @@ def _is_unchanged(file: ProjectFile, path: Path) -> bool:
         return True
     try:
         if file.private == "secret":
-            return secret_checksum(path, path.name) == file.content.checksum
+            return _apart_from_keys(path) == file.meaning
         if path.stat().st_size == file.size and file_checksum(path) == file.content.checksum:
             return True
         return file.meaning is not None and code_checksum(path, path.suffix) == file.meaning

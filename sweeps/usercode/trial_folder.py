@@ -82,7 +82,9 @@ class TrialFolder:
                 makers[self.path(name)] = partial(Path.symlink_to, target=self.place_of_input(name))
         for name in project.environments:
             for program in original(project, name).glob("bin/*"):
-                makers[self.routes.copy_of(program)] = partial(_stand_in_for, program)
+                makers[self.routes.copy_of(program)] = partial(
+                    write_stand_in, program, self.routes.site
+                )
         folders = {*map(self.path, [".", *project.folders]), *(path.parent for path in makers)}
         folders |= {parent for folder in folders for parent in folder.parents}
         for path in sorted(x for x in folders if x.is_relative_to(self.routes.area)):
@@ -137,10 +139,17 @@ def _remove(path: Path, is_folder: bool) -> None:
         path.unlink(missing_ok=True)
 
 
-def _stand_in_for(program: Path, target: Path) -> None:
-    """Let a script run or activate a virtual environment by its relative path, with no link."""
+def write_stand_in(program: Path, site: Path, target: Path) -> None:
+    """Write a script that runs a program of a Python environment, with `site` on its path.
+
+    So a script may use its environment by a relative path, and may set PYTHONPATH for itself.
+    """
     if program.name.lower().startswith("activate"):
         copy_file(program, target)
-    else:
-        target.write_text(f'#!/bin/sh\nexec {shlex.quote(str(program))} "$@"\n')
-        target.chmod(0o755)
+        if program.name == "activate":
+            with target.open("a") as file:
+                file.write(f'\nPATH={shlex.quote(str(target.parent))}:"$PATH"\n')
+        return
+    path = f'PYTHONPATH={shlex.quote(str(site))}"${{PYTHONPATH:+:$PYTHONPATH}}"'
+    target.write_text(f'#!/bin/sh\nexport {path}\nexec {shlex.quote(str(program))} "$@"\n')
+    target.chmod(0o755)

@@ -85,7 +85,13 @@ def _log_opened_files(settings: dict[str, Any]) -> None:
         with contextlib.suppress(OSError):
             path = os.path.abspath(os.fsdecode(arguments[0]))
             is_library = "/site-packages/" in path + "/" or "/dist-packages/" in path + "/"
-            if is_library or (path + "/").startswith(unlogged) or (kind, path) in logged:
+            is_import_path = kind == LISTED and path in sys.path
+            if (
+                is_import_path
+                or is_library
+                or (path + "/").startswith(unlogged)
+                or (kind, path) in logged
+            ):
                 return
             logged.add((kind, path))
             entry = TOO_MANY if len(logged) > MOST_LOGGED else kind + path

@@ -11,7 +11,7 @@ from typing import Literal
 
 from sweeps.system.scratch import SCRATCH_PREFIX
 from sweeps.system.staging import STAGE_PREFIX
-from sweeps.usercode.extent import is_environment
+from sweeps.usercode.editable import is_environment
 
 _OF_VERSION_CONTROL = {".git", ".hg", ".svn"}
 _OF_TRACKERS = {".aim", ".cometml-runs", ".neptune", "mlartifacts", "mlflow.db", "mlruns", "wandb"}
@@ -68,8 +68,9 @@ def walk(roots: Sequence[Path], is_left_out: Callable[[Path, bool], bool]) -> It
 
 def _is_generated(path: Path, is_folder: bool) -> bool:
     if path.name in _NEVER_COPIED:
-        # A project may have a package of its own with such a name.
-        return not (is_folder and (path / "__init__.py").exists())
+        # A project may have a package, or a group of Hydra's configs, with a tracker's name.
+        is_users = is_folder and path.name in _OF_TRACKERS
+        return not (is_users and any(next(path.glob(x), None) for x in ("*.py", "*.yaml")))
     if path.name.startswith((SCRATCH_PREFIX, STAGE_PREFIX)):
         return True
     if not is_folder:

@@ -60,4 +60,4 @@ class FunctionBackend:
         from sweeps.backends.function.trainer import FunctionTrainer
 
         axes = recorded.design.axes if recorded else self.check_params(request.spec)
-        return FunctionTrainer(self.name, request, axes)
+        return FunctionTrainer(self.name, request, axes, recorded)

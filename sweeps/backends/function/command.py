@@ -2,6 +2,7 @@
 
 from sweeps.backends.base import Trainer
 from sweeps.backends.function.backend import FunctionBackend
+from sweeps.errors import BadKey
 from sweeps.records import Axis, Header
 from sweeps.spec.command import check_placeholders, words_of
 from sweeps.spec.request import Request
@@ -14,10 +15,18 @@ class CommandBackend(FunctionBackend):
     def check_params(self, spec: SweepSpec) -> dict[str, Axis]:
         axes = super().check_params(spec)
         check_placeholders(words_of(spec), axes)
+        for key, axis in axes.items():
+            if axis.off == (None,):
+                raise BadKey(
+                    f"params.{key}.off",
+                    "null only drops the flag, so the script's own default would count as off, and "
+                    f"that may be on. Give the value that switches {key} off, as in "
+                    f"`{key}: {{min: 0.1, max: 0.5, off: 0}}` or `{{values: [3, 10], off: 1000}}`.",
+                )
         return axes
 
     def prepare(self, request: Request, recorded: Header | None) -> Trainer:
         from sweeps.backends.function.trainer import CommandTrainer
 
         axes = recorded.design.axes if recorded else self.check_params(request.spec)
-        return CommandTrainer(self.name, request, axes)
+        return CommandTrainer(self.name, request, axes, recorded)

@@ -7,10 +7,11 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable
 from multiprocessing.connection import wait
 from typing import Any
 
+from sweeps.backends.function.curves import Report, Source
+from sweeps.backends.function.following import Following
 from sweeps.backends.function.output import OutputTail
 from sweeps.backends.function.sandbox import Sandbox
 from sweeps.errors import BadKey
@@ -26,6 +27,10 @@ _SECONDS_TO_ANSWER = 10
 
 class CallFailed(Exception):
     """The call failed. The message is the user's traceback, or says how the process ended."""
+
+
+class Unreported(CallFailed):
+    """The trial ended well, and did not give a metric that the sweep needs."""
 
 
 class FunctionProcess:
@@ -67,25 +72,24 @@ class FunctionProcess:
         if not self._import_writes:
             self._sandbox.folder.keep_folders(made)
 
-    def call(
-        self, params: dict[str, Any], seed: int, goes_on: Callable[[Scores], bool]
-    ) -> Scores | None:
-        """Call the function and return its scores, if it returns any. Raise CallFailed on error.
-
-        `goes_on` gets each set of scores that the function yields, and returns False to stop it.
-        """
+    def call(self, params: dict[str, Any], seed: int, trial: Following) -> None:
+        """Call the function, and pass on what it yields and returns. Raise CallFailed on error."""
         self.start()
         self._sandbox.reads.watch(value for value in params.values() if isinstance(value, str))
         deadline = time.monotonic() + self._timeout
         try:
             kind, scores = self._ask((params, seed), deadline)
+            step = 0
             while kind == "yielded":
-                kind, scores = self._ask(goes_on(scores), deadline)
+                step += 1
+                answers = [trial.goes_on(report) for report in _reports(scores, step)]
+                kind, scores = self._ask(all(answers), deadline)
+            for report in _reports(scores or {}, None):
+                trial.curves.add(report)
         except CallFailed:
             self._end_trial()
             raise
         self._end_trial()
-        return scores
 
     def take_output(self) -> str:
         return self._output.take()
@@ -95,7 +99,7 @@ class FunctionProcess:
             return
         with contextlib.suppress(CallFailed):
             _, has_threads = self._ask(None, time.monotonic() + _SECONDS_TO_ANSWER)
-            if has_threads or self._import_writes or self._sandbox.has_descendants(self._process):
+            if has_threads or self._import_writes or self._sandbox.has_leftovers(self._process):
                 self._stop()
 
     def _ask(self, message: object, deadline: float) -> tuple[str, Any]:
@@ -134,6 +138,10 @@ class FunctionProcess:
         self._pipe.close()
         self._output.close()
         return status
+
+
+def _reports(scores: Scores, step: int | None) -> list[Report]:
+    return [Report(name, value, Source.FUNCTION, step=step) for name, value in scores.items()]
 
 
 def check_function(code: Code, timeout: float | None, sandbox: Sandbox) -> None:

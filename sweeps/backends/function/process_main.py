@@ -9,6 +9,7 @@ import contextlib
 import faulthandler
 import importlib
 import inspect
+import math
 import numbers
 import os
 import random
@@ -114,8 +115,11 @@ def _scores(result: object) -> Scores:
     scores = {}
     for name, x in given.items():
         # NumPy's and torch's lone numbers have `item`.
-        lone = hasattr(x, "item") and all(size == 1 for size in getattr(x, "shape", ()))
-        if not isinstance(x := x.item() if lone else x, numbers.Real):
+        if hasattr(x, "item") and all(size == 1 for size in getattr(x, "shape", ())):
+            x = x.item()
+        if given is result and (x is None or isinstance(x, list | tuple)):
+            x = math.nan
+        if not isinstance(x, numbers.Real):
             where = f" for {name!r}" if given is result else ""
             raise Unusable(
                 f"it gave {x!r:.80}{where}, and must give a number or a dictionary of numbers"

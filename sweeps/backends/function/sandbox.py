@@ -70,9 +70,17 @@ class Sandbox:
     def python_path(self, entries: Iterable[str]) -> str:
         return os.pathsep.join([str(self.reads.folder), *entries])
 
-    def has_descendants(self, process: "subprocess.Popen[bytes]") -> bool:
+    def has_leftovers(self, process: "subprocess.Popen[bytes]") -> bool:
+        """Say whether a process has left another running, or a file that it wrote open."""
         newer = set(psutil.pids()) - {*self._older, process.pid}
-        return bool(marked_processes(str(self.scratch), newer, process.pid))
+        if marked_processes(str(self.scratch), newer, process.pid):
+            return True
+        try:
+            opened = {Path(file.path) for file in psutil.Process(process.pid).open_files()}
+        except psutil.Error:
+            return True
+        ours = {path for path in opened if path.is_relative_to(self.routes.area)}
+        return bool(ours) and not ours.isdisjoint(self.folder.written())
 
     def end(self, process: "subprocess.Popen[bytes]") -> int:
         """End a process with all that it has started, and return its exit status."""

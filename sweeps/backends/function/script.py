@@ -3,6 +3,7 @@
 import contextlib
 import math
 import os
+import re
 import select
 import shutil
 import subprocess
@@ -10,21 +11,24 @@ import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from sweeps.backends.function.following import Following
+from sweeps.backends.function.logged import LoggedReports, offer_callback
 from sweeps.backends.function.output import OutputTail
-from sweeps.backends.function.process import CallFailed, exit_message
-from sweeps.backends.function.reports import LoggedReports, PrintedReports
+from sweeps.backends.function.printed import Ambiguous, PrintedReports
+from sweeps.backends.function.process import CallFailed, Unreported, exit_message
 from sweeps.backends.function.sandbox import Sandbox
-from sweeps.records import Scores
+from sweeps.errors import listing
 from sweeps.records.wording import duration_text
 from sweeps.spec.command import filled
 from sweeps.spec.secrets import reveal
+from sweeps.usercode.extent import is_installed
+from sweeps.usercode.trial_folder import write_stand_in
 
 _POLL_SECONDS = 0.2
-_MOST_SCORES = 20
 _LINES_IN_AN_ERROR = 12
 
 
@@ -63,7 +67,7 @@ def _watching_for_end(process: "subprocess.Popen[bytes]") -> Iterator[int]:
 
 
 class Script:
-    """`wanted` are the metrics that it must report. Each report of the first is one epoch."""
+    """`wanted` are the metrics that it must report."""
 
     def __init__(
         self,
@@ -76,11 +80,18 @@ class Script:
         self._words, self._secrets, self._wanted = words, secrets, wanted
         self._timeout, self._sandbox = timeout or math.inf, sandbox
         self._output = OutputTail()
+        offer_callback(sandbox.reads.folder)
+        self._path, self._stand_ins = sandbox.routes.rewrite(search_path()), sandbox.scratch / "bin"
+        self._stand_ins.mkdir()
+        for name in ("python", "python3"):
+            program = shutil.which(name, path=self._path)
+            if program:
+                write_stand_in(
+                    Path(program).absolute(), sandbox.routes.site, self._stand_ins / name
+                )
 
-    def call(
-        self, params: dict[str, Any], seed: int, goes_on: Callable[[Scores], bool]
-    ) -> Scores | None:
-        """Run the command, and return the last value of each score."""
+    def call(self, params: dict[str, Any], seed: int, trial: Following) -> None:
+        """Run the command, and pass on what it reports."""
         words = self._command({"seed": seed} | params)
         self._sandbox.reads.watch(words[1:])
         with (
@@ -95,24 +106,32 @@ class Script:
                 raise CallFailed(f"it could not be started: {error}.") from None
             try:
                 with _watching_for_end(process) as end:
-                    return self._follow(process, end, logged, goes_on)
+                    self._follow(process, end, logged, trial)
+            except Ambiguous as error:
+                raise Unreported(str(error)) from None
+            except CallFailed as error:
+                raise CallFailed(f"{error}{_hint(str(error), params)}") from None
             finally:
                 self._sandbox.end(process)
 
     def _command(self, values: Mapping[str, Any]) -> list[str]:
-        words = [self._sandbox.routes.rewrite(word) for word in self._words]
-        words = [reveal(word, self._secrets) for word in filled(words, values)]
+        words = [reveal(self._sandbox.routes.rewrite(word), self._secrets) for word in self._words]
+        words = filled(words, values)
         for place, word in enumerate(words):
             name, _, entries = word.partition("=")
             if name == "PYTHONPATH":
                 words[place] = f"{name}={self._sandbox.python_path([entries])}"
+            elif word.startswith("../") and "/bin/" in word:
+                # An environment beside the project is used where it is.
+                program = self._sandbox.routes.original_of(self._sandbox.base / word)
+                words[place] = str(program) if is_installed(program) else word
         return words
 
     def _variables(self) -> dict[str, str]:
         # The user's own settings for MLflow are those of the sweep's store.
         inherited = self._sandbox.variables().items()
         variables = {name: value for name, value in inherited if not name.startswith("MLFLOW_")}
-        path = self._sandbox.routes.rewrite(search_path())
+        path = os.pathsep.join([str(self._stand_ins), self._path])
         return variables | {"PATH": path, "PYTHONUNBUFFERED": "1"}
 
     def _follow(
@@ -120,24 +139,17 @@ class Script:
         process: "subprocess.Popen[bytes]",
         end: int,
         logged: LoggedReports,
-        goes_on: Callable[[Scores], bool],
-    ) -> Scores | None:
+        trial: Following,
+    ) -> None:
         deadline, printed = time.monotonic() + self._timeout, PrintedReports(self._wanted)
-        latest, source, ended = dict[str, float](), None, False
+        ended = False
         while not ended:
             ready, _, _ = select.select([self._output.fileno(), end], [], [], _POLL_SECONDS)
             ended = end in ready
-            more = self._output.drain() + b"\n" * ended
-            for way, reports in (("logged", logged.read()), ("printed", printed.read(more))):
-                for scores in reports:
-                    # A script may both print and log its metric, and one curve is enough.
-                    source = source or (way if self._wanted[0] in scores else None)
-                    has_room = len(latest) < _MOST_SCORES
-                    latest |= {
-                        k: x for k, x in scores.items() if has_room or k in (*latest, *self._wanted)
-                    }
-                    if self._wanted[0] in scores and way == source and not goes_on(dict(latest)):
-                        return None
+            more = self._output.drain()
+            reports = [*logged.read(), *printed.read(more + b"\n" if ended else more)]
+            if not all(map(trial.goes_on, reports)):
+                return
             if not ended and time.monotonic() > deadline:
                 raise CallFailed(
                     f"it was ended after {duration_text(self._timeout)} (search.trial_timeout)."
@@ -145,7 +157,24 @@ class Script:
         if process.returncode:
             last = self._output.peek().strip().splitlines()[-_LINES_IN_AN_ERROR:]
             raise CallFailed("\n".join([exit_message(process.returncode), *last]))
-        return latest
+        for name, longer in printed.longer_names.items():
+            if longer and not trial.curves.of(name):
+                if len(longer) > 1:
+                    lines = "\n  ".join(dict.fromkeys(line.strip() for line in longer.values()))
+                    raise Ambiguous(f"{name} could be {listing(longer)}. Name one of those", lines)
+                trial.curves.rename(next(iter(longer)), name)
 
     def take_output(self) -> str:
         return self._output.take()
+
+
+def _hint(error: str, params: Mapping[str, Any]) -> str:
+    """Point to `integer: true`, if the script has refused a fraction where it takes an int."""
+    if not re.search(r"invalid int value|not a valid integer|invalid literal for int", error):
+        return ""
+    keys = [key for key, x in params.items() if isinstance(x, float) and f"'{x}'" in error]
+    return (
+        f"\nA range gives whole numbers only with `integer: true`, so add that to {listing(keys)}."
+        if keys
+        else ""
+    )

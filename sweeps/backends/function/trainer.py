@@ -1,6 +1,7 @@
 """The driver's side of a sweep of a function, which gives scores and nothing else."""
 
 import itertools
+import math
 import os
 import shutil
 from collections import defaultdict
@@ -9,35 +10,38 @@ from dataclasses import replace
 from pathlib import Path
 
 from regmodels import Recipe
+from regmodels.randomness import derive
 from regmodels.settings import Problem
-from regmodels.tasks import Classification, Regression
 from sweeps.analysis import advice
 from sweeps.analysis.advice import Findings
 from sweeps.analysis.estimates import Estimate, over_seeds
-from sweeps.analysis.goals import goals_of, judged_goal, usual_direction
+from sweeps.analysis.goals import goals_of, judged_goal, own_direction
 from sweeps.analysis.scores import Predictions, mean_scores
 from sweeps.backends.base import Blender
 from sweeps.backends.function.process import check_function
 from sweeps.backends.function.sandbox import sandbox_for
 from sweeps.backends.function.script import is_program
-from sweeps.backends.function.worker import FunctionWorkload
-from sweeps.errors import BadKey
+from sweeps.backends.function.switches import with_switches
+from sweeps.backends.function.worker import FunctionWorkload, own_seed
+from sweeps.errors import BadKey, listing
 from sweeps.model.files import FILES_FOLDER
 from sweeps.records import (
     Axis,
     Code,
     Conclusion,
     Confirmation,
+    Goal,
+    Header,
     Params,
     Project,
     Samples,
     ScoredRows,
-    Scores,
     Subject,
     identity,
 )
 from sweeps.spec.command import check_placeholders, words_of
 from sweeps.spec.request import Request
+from sweeps.spec.schema import SweepSpec
 from sweeps.spec.secrets import hidden_names
 from sweeps.usercode.archive import unpack
 from sweeps.usercode.bundle import code_of
@@ -45,8 +49,8 @@ from sweeps.usercode.dependencies import may_use_gpu
 from sweeps.usercode.own_files import without_private_text
 from sweeps.usercode.snapshot import original
 
-# A function's metric with one of these names is taken to have the usual direction.
-_USUAL_METRICS = Classification(2).metrics | Regression().metrics
+# Scores of different seeds that lie within this share of each other differ only by rounding.
+_ROUNDING = 1e-6
 
 
 class FunctionTrainer:
@@ -57,14 +61,19 @@ class FunctionTrainer:
     least_memory = 0, ""
     divergence = "it gave no finite number."
 
-    def __init__(self, backend: str, request: Request, axes: dict[str, Axis]) -> None:
+    def __init__(
+        self, backend: str, request: Request, axes: dict[str, Axis], recorded: Header | None
+    ) -> None:
         code, search = code_of(request), request.spec.search
         assert code and request.project
         self.project: Project | None = request.project
         self.subject = Subject(backend=backend, code=_without_private(code, request.project))
-        self.axes, self.notes = axes, list[str]()
-        self.goals = goals_of(search, _USUAL_METRICS)
-        judged, words = judged_goal(request.spec.compare, self.goals), words_of(request.spec)
+        self.axes, self.notes = axes, [*_notes_on_ranges(request.spec)]
+        self.goals = recorded.goals if recorded else goals_of(search, own_direction)
+        judged = (
+            recorded.design.judged if recorded else judged_goal(request.spec.compare, self.goals)
+        )
+        words = with_switches(words_of(request.spec), axes, code)
         self._judged = judged or self.goals[0]
         self._workload = FunctionWorkload(
             code, request.project, self.goals, search.trial_timeout, judged, words, request.secrets
@@ -112,15 +121,15 @@ class FunctionTrainer:
         payload: Callable[[int], bytes],
     ) -> list[Estimate | None]:
         goal = self._judged
-        errors = {
-            key: {run.repeat: goal.sign * run.outcome.scores[goal.metric] for run in own}
-            for key, own in runs.items()
-        }
-        samples = [
-            [errors[off][seed] - error for seed, error in errors[on].items() if seed in errors[off]]
-            for on, off in pairs
-        ]
-        return [over_seeds(sample) if sample[1:] else None for sample in samples]
+        errors = {key: _errors_by_seed(of_settings, goal) for key, of_settings in runs.items()}
+        metrics = [self.goals[0].metric, goal.metric]
+        estimates = []
+        for on, off in pairs:
+            seeds = [seed for seed in errors[on] if seed in errors[off]]
+            sample = [errors[off][seed] - errors[on][seed] for seed in seeds]
+            seeds_matter = _vary(runs[on], metrics) or _vary(runs[off], metrics)
+            estimates.append(over_seeds(sample) if len(sample) > 1 and seeds_matter else None)
+        return estimates
 
     def keep(
         self,
@@ -130,7 +139,10 @@ class FunctionTrainer:
         folder: Path,
     ) -> Conclusion:
         best = found.best
-        fresh = _on_fresh_seeds(found).get(identity(best.params))
+        by_settings, metrics = _on_fresh_seeds(found), [self.goals[0].metric, self._judged.metric]
+        repeated = [runs for runs in by_settings.values() if len(runs) > 1]
+        runs = by_settings.get(identity(best.params), [])
+        fresh = [run.outcome.scores for run in runs if self._judged.metric in run.outcome.scores]
         shutil.rmtree(files := folder.with_name(FILES_FOLDER), ignore_errors=True)
         if packed := best.outcome.files and weights():
             files.mkdir()
@@ -141,6 +153,7 @@ class FunctionTrainer:
             test=mean_scores(fresh or [{}]),
             files=best.outcome.files if packed else 0,
             samples=self._samples(found),
+            ignores_seeds=bool(repeated) and not any(_vary(runs, metrics) for runs in repeated),
         )
 
     def _samples(self, found: Findings) -> Samples | None:
@@ -148,7 +161,8 @@ class FunctionTrainer:
         own = {
             run.repeat: run.outcome.scores
             for run in found.confirmations
-            if run.is_on_fresh_seed and run.state == "complete" and run.params == found.best.params
+            if run.is_on_fresh_seed and run.params == found.best.params
+            if self._judged.metric in run.outcome.scores
         }
         seeds = next(n for n in itertools.count() if n not in own)
         ways = {goal.metric: goal.direction for goal in (self._judged, *self.goals)}
@@ -167,7 +181,7 @@ class FunctionTrainer:
         yield from found.best.outcome.notes
         yield from advice.unstable_winners(found)
         yield from advice.beyond_limits(found)
-        yield from _ignores_seed(found)
+        yield from _without_verdicts_score(found)
         yield from advice.nothing_pruned(found, " Report the metric after each epoch.")
         yield from advice.at_edge(found)
 
@@ -186,15 +200,11 @@ class CommandTrainer(FunctionTrainer):
                 f"there is no program {words[0]!r} to run. Install it, correct its path, or name "
                 "the interpreter, as in `python train.py`.",
             )
-        if spec.search.direction is None:
-            self.goals[:] = [
-                goal.model_copy(
-                    update={"direction": usual_direction(goal.metric) or goal.direction}
-                )
-                for goal in self.goals
-            ]
         if "seed" not in check_placeholders(words, self.axes) and spec.compare:
-            self.notes.append("The command passes no {seed}, so its repeats may not differ.")
+            self.notes.append(
+                "The command passes no {seed}. Unless the script draws a new one by itself, there "
+                "will be no verdict."
+            )
 
 
 def _without_private(code: Code, project: Project) -> Code:
@@ -225,19 +235,46 @@ def _all_agree(found: Findings) -> Iterator[str]:
         )
 
 
-def _on_fresh_seeds(found: Findings) -> dict[str, list[Scores]]:
-    """Gather the scores of the complete runs on fresh seeds, by their params."""
-    scores = defaultdict(list)
+def _notes_on_ranges(spec: SweepSpec) -> Iterator[str]:
+    if spec.written_params.get("weight_decay") == "auto":
+        yield (
+            "The range of weight_decay assumes AdamW. With Adam or SGD, write one such as "
+            "{min: 1e-6, max: 1e-2, log: true, off: 0}."
+        )
+
+
+def _on_fresh_seeds(found: Findings) -> dict[str, list[Confirmation]]:
+    """Gather the complete runs on fresh seeds, by their params."""
+    runs = defaultdict(list)
     for run in found.confirmations:
         if run.is_on_fresh_seed and run.params is not None and run.state == "complete":
-            scores[identity(run.params)].append(run.outcome.scores)
-    return scores
+            runs[identity(run.params)].append(run)
+    return runs
 
 
-def _ignores_seed(found: Findings) -> Iterator[str]:
-    metric, repeated = found.header.judged.metric, _on_fresh_seeds(found).values()
-    if {len({each[metric] for each in own}) for own in repeated if own[1:]} == {1}:
+def _errors_by_seed(runs: Sequence[Confirmation], goal: Goal) -> dict[int, float]:
+    scored = (run for run in runs if goal.metric in run.outcome.scores)
+    return {run.repeat: goal.sign * run.outcome.scores[goal.metric] for run in scored}
+
+
+def _vary(runs: Sequence[Confirmation], metrics: Sequence[str]) -> bool:
+    """Say whether the seeds of one set of params have changed any of these scores."""
+    for metric in metrics:
+        scores = [run.outcome.scores[metric] for run in runs if metric in run.outcome.scores]
+        if scores and not math.isclose(min(scores), max(scores), rel_tol=_ROUNDING):
+            return True
+    return False
+
+
+def _without_verdicts_score(found: Findings) -> Iterator[str]:
+    metric, seed = found.header.judged.metric, int(str(found.header.spec["seed"]))
+    runs = [run for of_settings in _on_fresh_seeds(found).values() for run in of_settings]
+    lacking = [run for run in runs if metric not in run.outcome.scores]
+    if lacking:
+        seeds = [own_seed(derive(seed, "confirmation", run.repeat)) for run in lacking]
+        arms = [found.trials[run.trial].arm for run in lacking]
+        named = (f"{arm} with seed {own}" for arm, own in zip(arms, seeds, strict=True))
         yield (
-            "Your training gives the same score for every seed, so the intervals have no width and "
-            "say nothing of chance. Let the seed choose its split of the rows."
+            f"{metric} was not a finite number in {len(lacking)} of {len(runs)} runs on fresh "
+            f"seeds: {listing(named, 10)}. The verdict rests on the other seeds alone."
         )

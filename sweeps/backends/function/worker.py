@@ -3,28 +3,26 @@
 import contextlib
 import functools
 import math
-import time
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from sweeps.analysis.ranking import rank
-from sweeps.backends.function.process import CallFailed, FunctionProcess
+from sweeps.analysis.reading import outcome_at
+from sweeps.backends.function.curves import Curves
+from sweeps.backends.function.following import Following
+from sweeps.backends.function.process import CallFailed, FunctionProcess, Unreported
 from sweeps.backends.function.sandbox import Sandbox, sandbox_for
 from sweeps.backends.function.script import Script
-from sweeps.backends.packs import CURVE_POINTS, Interim, Pack, PackResult, with_rungs
+from sweeps.backends.packs import Pack, PackResult, with_rungs
 from sweeps.errors import listing, suggestion
 from sweeps.records import Code, Goal, Outcome, Project, Scores
-
-# Many libraries take no seed beyond 32 bits, and some none beyond 31.
-_SEEDS = 2**31
-_SECONDS_BETWEEN_CURVES = 10
 
 Runner = FunctionProcess | Script
 
 
-class Unreported(CallFailed):
-    """The trial ended well, and did not give a metric that the sweep needs."""
+def own_seed(seed: int) -> int:
+    """Shorten a seed, since many libraries take none beyond 32 bits, and some none beyond 31."""
+    return seed % 2**31
 
 
 @dataclass(frozen=True)
@@ -59,11 +57,12 @@ class FunctionWorkload:
         for number in range(len(pack.recipes)):
             outcome, error = self._call(runner, sandbox, pack, number)
             is_hopeless |= isinstance(error, Unreported) and bool(self.words)
-            if outcome.state == "complete" and pack.purpose in ("search", "keep"):
+            at_best = outcome_at(outcome, "best", self.goals)
+            if at_best.state == "complete" and pack.purpose in ("search", "keep"):
                 products = sandbox.products()
                 kept = {"files": products.count, "notes": products.notes}
                 outcome = outcome.model_copy(update=kept)
-                files.append((rank(outcome, self.goals), number, products.packed))
+                files.append((rank(at_best, self.goals), number, products.packed))
             outcomes.append(outcome)
             sandbox.folder.reset()
         return PackResult(
@@ -78,56 +77,44 @@ class FunctionWorkload:
     def _call(
         self, runner: Runner, sandbox: Sandbox, pack: Pack, number: int
     ) -> tuple[Outcome, CallFailed | None]:
-        goal, halving, recipe = self.goals[0], pack.halving, pack.recipes[number]
+        halving, recipe = pack.halving, pack.recipes[number]
         params = {key: sandbox.routes.rewrite_value(x) for key, x in recipe.arguments.items()}
-        yielded: list[Scores] = []
-        told, failure = time.monotonic(), None
-
-        def goes_on(scores: Scores) -> bool:
-            nonlocal told
-            yielded.append(scores)
-            if time.monotonic() - told >= min(_SECONDS_BETWEEN_CURVES, pack.save_every):
-                so_far = Outcome(state="pending", epochs=len(yielded), series=_series(yielded))
-                pack.tell(Interim({number: so_far}))
-                told = time.monotonic()
-            if halving and math.isfinite(score := scores.get(goal.metric, math.nan)):
-                halving.judge(len(yielded), {number: goal.sign * score})
-            return not halving or number not in halving.pruned
-
+        trial, failure = Following(pack, number, self.goals[0], self._wanted), None
         try:
-            returned = runner.call(params, recipe.seed % _SEEDS, goes_on)
-            if halving and number in halving.pruned:
-                outcome = Outcome(state="pruned")
-            else:
-                outcome = self._outcome(returned or (yielded[-1] if yielded else {}))
+            runner.call(params, own_seed(recipe.seed), trial)
+            outcome = Outcome(state="pruned") if trial.is_pruned else self._outcome(trial.curves)
         except CallFailed as error:
             outcome, failure = Outcome(state="failed", error=sandbox.shown(str(error))), error
-        output = sandbox.shown(runner.take_output())
-        seen = {"epochs": len(yielded), "series": _series(yielded), "output": output}
+        seen = {
+            "epochs": trial.curves.epochs(self.goals[0].metric),
+            "series": trial.curves.series(),
+            "output": sandbox.shown(runner.take_output()),
+        }
         outcome = outcome.model_copy(update=seen)
         return with_rungs(outcome, halving, number) if halving else outcome, failure
 
-    def _outcome(self, scores: Scores) -> Outcome:
-        if lacking := [name for name in self._wanted if name not in scores]:
-            key = (
-                "compare.metric" if lacking == self._wanted[len(self.goals) :] else "search.metric"
-            )
+    def _outcome(self, curves: Curves) -> Outcome:
+        """Score a trial at its last point. The driver knows which point counts, and has both."""
+        lacking = [name for name in self._wanted if not curves.of(name)]
+        if lacking:
+            is_judged = lacking == self._wanted[len(self.goals) :]
+            key = "compare.metric" if is_judged else "search.metric"
             how = f" Have it print a line such as `{lacking[0]}=0.41`." if self.words else ""
             raise Unreported(
-                f"it gave {listing(scores) or 'nothing'}, and {key} asks for {listing(lacking)}."
-                f"{suggestion(lacking[0], scores)}{how}"
+                f"it gave {listing(curves.names) or 'nothing'}, and {key} asks for "
+                f"{listing(lacking)}.{suggestion(lacking[0], curves.names)}{how}"
             )
-        finite = {name: x for name, x in scores.items() if math.isfinite(x)}
-        if any(name not in finite for name in self._wanted):
-            return Outcome(state="diverged")
-        return Outcome(state="complete", scores=finite)
+        goal = self.goals[0]
+        outcome = Outcome(
+            state="complete",
+            readings={
+                "last": _finite(curves.last_scores()),
+                "best": _finite(curves.best_scores(goal)),
+            },
+            points_past_best=curves.points_past_best(goal),
+        )
+        return outcome_at(outcome, "last", self.goals)
 
 
-def _series(yielded: Sequence[Scores]) -> dict[str, list[tuple[int, float]]]:
-    """Thin each metric's curve to evenly spaced epochs, with the last among them."""
-    series = defaultdict(list)
-    for epoch in reversed(range(len(yielded), 0, -(len(yielded) // CURVE_POINTS + 1))):
-        for name, x in yielded[epoch - 1].items():
-            if math.isfinite(x):
-                series[name].append((epoch, x))
-    return dict(series)
+def _finite(scores: Scores) -> Scores:
+    return {name: value for name, value in scores.items() if math.isfinite(value)}

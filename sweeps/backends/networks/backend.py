@@ -37,6 +37,7 @@ class NetworksBackend:
             spec.search.trial_timeout,
             "needs `objective` or `command`. Use max_epochs.",
         )
+        yield "search.score", spec.search.score, "needs `objective` or `command`. Use patience."
         of_classes = spec.data and spec.data.log_target and spec.data.task == "classification"
         yield "data.log_target", of_classes, "needs a regression. Remove it, or data.task."
         no_epochs = spec.model == "tangent_knn"

@@ -14,7 +14,7 @@ from regmodels.settings import Problem
 from regmodels.streams import UnfitData
 from regmodels.tasks.own import OwnTask, UnfitFunction
 from sweeps.analysis.advice import Findings
-from sweeps.analysis.goals import usual_direction
+from sweeps.analysis.directions import usual_direction
 from sweeps.analysis.scores import Truth, reference_scores
 from sweeps.backends.base import Blender
 from sweeps.backends.networks.observing import Exercise

@@ -15,7 +15,7 @@ from regmodels.settings import Problem
 from regmodels.tasks import Task
 from sweeps.analysis.advice import Findings
 from sweeps.analysis.estimates import Estimate
-from sweeps.analysis.goals import check_metrics, goals_of
+from sweeps.analysis.goals import network_goals
 from sweeps.analysis.resampling import Resampler
 from sweeps.analysis.scores import Predictions, Truth
 from sweeps.backends.base import Blender
@@ -178,8 +178,7 @@ class NetworksTrainer:
         )
 
     def _set_goals(self, search: SearchSpec, task: Task) -> None:
-        self.goals = goals_of(search, task.metrics)
-        check_metrics(self.goals, task)
+        self.goals = network_goals(search, task)
 
     def _card(self, found: Findings, preprocessing: Preprocessing) -> Card:
         best, blueprint, data = found.best, self._model.blueprint, self.subject.data

@@ -120,6 +120,23 @@ def test_a_resume_lists_what_has_changed_and_may_gain_project_keys(tmp_path):
     assert values(run(file, *sets)) == [11, 12, 13]
 
 
+def test_a_key_may_be_renewed_and_a_setting_beside_it_or_like_it_may_not(tmp_path):
+    command = "env API_KEY={} SHARD_KEY={} python train.py {{x}}"
+    config = "scale: {}\npassword: {}"
+
+    def write(scale, shard, key):
+        files = {"config.yaml": config.format(scale, key)}
+        return write_project(tmp_path, files=files, command=command.format(key, shard))
+
+    interrupt_after_one_trial(write(1, "north-1", "old-key"))
+    with pytest.raises(BadInput, match=r"config\.yaml has changed"):
+        run(write(2, "north-1", "old-key"))
+    with pytest.raises(BadInput, match="SHARD_KEY has changed"):
+        run(write(1, "south-1", "old-key"))
+    file = write(1, "north-1", "new-key")
+    assert values(run(file)) == values(run(file)) == [1, 2, 3]
+
+
 def test_a_lost_snapshot_is_taken_again_only_from_the_same_project(tmp_path):
     file = write_project(tmp_path, READS.format("n.txt"), {"n.txt": "10"})
     interrupt_after_one_trial(file)

@@ -197,11 +197,42 @@ def test_editable_installs_in_the_projects_environment_lead_to_the_copy(tmp_path
     assert not [x for folder in ("src", "lib") for x in (tmp_path / folder).rglob("made.txt")]
 
 
+@pytest.mark.parametrize(
+    "command",
+    ["../.venv/bin/python -m pkg.fit {x}", "sh -c 'PYTHONPATH=. ../.venv/bin/python ../t.py {x}'"],
+)
+def test_an_editable_project_above_the_sweep_file_is_copied(tmp_path, command):
+    venv.create(tmp_path / ".venv", symlinks=True)
+    write_files(next(tmp_path.glob(".venv/lib/*/site-packages")), {"a.pth": f"{tmp_path}/src"})
+    fit = "import sys\nopen(__file__ + '.pt', 'w')\nprint('value =', sys.argv[1])"
+    write_files(tmp_path, {"src/pkg/fit.py": fit, "t.py": "import pkg.fit"})
+    assert values(run(write_project(tmp_path / "sweeps", command=command))) == [1, 2, 3]
+    assert not (tmp_path / "src/pkg/fit.py.pt").exists()
+
+
+def test_folders_that_only_resemble_the_project_or_a_trackers_are_left_alone(tmp_path):
+    files = {"../p data/n": "10", "conf/wandb/default.yaml": "100"}
+    script = "print('value =', x + sum(int(Path(name).read_text()) for name in sys.argv[2:]))"
+    command = ["python", "train.py", "{x}", f"{tmp_path}/p data/n", "conf/wandb/default.yaml"]
+    file = write_project(tmp_path / "p", script, files, command=command)
+    assert values(run(file)) == [111, 112, 113]
+
+
+def test_each_trial_of_a_function_gets_its_own_log_file(tmp_path):
+    code = """
+        import logging
+        def train(params, seed):
+            logging.basicConfig(filename="train.log")
+            logging.warning(params["x"])
+            return -params["x"]
+        """
+    assert (run(write_function(tmp_path, code)).files / "train.log").read_text().endswith(":3\n")
+
+
 def test_code_that_is_imported_through_pythonpath_is_copied(tmp_path, monkeypatch):
     writes = "import pathlib\npathlib.Path(__file__).with_name('made.txt').write_text('')"
     write_files(tmp_path, {"lib/our_library.py": writes})
     monkeypatch.setenv("PYTHONPATH", f"{tmp_path}/lib", prepend=os.pathsep)
-    monkeypatch.setattr(sys, "path", [*sys.path, f"{tmp_path}/lib"])
     file = write_project(tmp_path / "project", "import our_library\nprint('value =', x)")
     assert values(run(file)) == [1, 2, 3] and not (tmp_path / "lib/made.txt").exists()
 

@@ -39,6 +39,7 @@ FILES = {
     "aws/credentials": KEY,
     "deploy": f"-----BEGIN OPENSSH PRIVATE KEY-----\n{KEY}",
     "config.yaml": f"lr: 0.1\nwandb_api_key: {KEY}",
+    "db.yaml": "password: correcthorse",
     ".notes/plan.txt": "hidden",
     "run.log": "ignored",
     "keep.log": "public",
@@ -63,7 +64,15 @@ def test_each_kind_of_private_file_is_told_and_may_be_shipped_by_name(tmp_path):
         return {reason: {x for x in found if found[x] == reason} for reason in found.values()}
 
     assert reasons() == {
-        "secret": {".env", "id_rsa", "aws/credentials", "deploy", "config.yaml", "innocent.txt"},
+        "secret": {
+            "db.yaml",
+            ".env",
+            "id_rsa",
+            "aws/credentials",
+            "deploy",
+            "config.yaml",
+            "innocent.txt",
+        },
         "hidden": {".gitignore", ".notes/plan.txt"},
         "ignored": {"run.log", "data/rows.csv", "data/other.csv", "local.py"},
         None: {"keep.log", "vocab.json", "tokenizer.json"},
@@ -102,6 +111,7 @@ def test_trials_get_keys_that_the_home_never_holds(tmp_path):
         (f"t --login hf_{'a1' * 17}", {"SECRET": f"hf_{'a1' * 17}"}),
         ("sh -c 'GITHUB_TOKEN=abc make'", {"GITHUB_TOKEN": "abc"}),
         ("t --pad_token x --max_tokens 5 --sort_key len --key acc --use_auth_token true", {}),
+        ("env CACHE_KEY=v1 t --n_pass 3 --token word --auth basic --key attention_layer12", {}),
         ("env OMP_NUM_THREADS=1 t --token {token} --secret_file ./key.json", {}),
     ],
 )

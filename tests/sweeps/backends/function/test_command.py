@@ -7,9 +7,7 @@ import pytest
 
 from sweeps import BadInput, SweepFailed, load
 from sweeps.api.in_process import run_in_process
-from sweeps.backends.function.reports import PrintedReports
 from sweeps.driver.plan import make_plan
-from sweeps.spec.command import filled
 from sweeps.spec.request import read_request
 from tests.projects import example
 
@@ -141,37 +139,3 @@ def test_a_changed_script_is_refused_once_it_has_results(tmp_path):
     (tmp_path / "train.py").write_text(SCRIPT + "print(1)")
     with pytest.raises(BadInput, match=r"train\.py: its code has changed"):
         run_in_process(file, tmp_path / "home")
-
-
-def test_values_become_words():
-    words = ["--a", "{a}", "--b={b}", "--c", "{c}", "--d={d}", "--e", "{e}", '{"k": 1}', "${a}"]
-    values = {"a": [1, 2], "b": True, "c": None, "e": 1e-5}
-    assert filled(words, values) == [
-        "--a",
-        "1",
-        "2",
-        "--b=true",
-        "--e",
-        "1e-05",
-        '{"k": 1}',
-        "${a}",
-    ]
-
-
-@pytest.mark.parametrize(
-    "line",
-    [
-        "val_loss=0.41",
-        "12:30:01 INFO train.py:12 epoch 3/10 - val_loss: 0.41, time 3s",
-        "\x1b[32mval_loss\x1b[0m = 4.1E-01.",
-        '{"val_loss": 0.41, "done": false, "name": "x"}',
-        "{'val_loss': np.float64(0.41)}",
-        "val_loss=tensor(0.4100, grad_fn=<Mean>)",
-        "100%|##| 5/5 [00:01<00:00, val_loss=0.41]\r",
-        "best_val_loss=0.2 val_loss=.41",
-    ],
-)
-def test_a_report_is_found_in_a_line_that_arrives_in_pieces(line):
-    reports, text = PrintedReports(["val_loss"]), (line + "\n").encode()
-    (scores,) = [*reports.read(text[:9]), *reports.read(text[9:])]
-    assert scores["val_loss"] == 0.41
