@@ -56,6 +56,29 @@ class Folds:
         ranges = FoldRanges(ends, rows - counts), FoldRanges(ends - counts, counts)
         return cls(each, replace(data, train=twice, validation=twice, origin=data, folds=ranges))
 
+    @classmethod
+    def forward(cls, data: Data, fold_of: torch.Tensor) -> "Folds":
+        """Train on the rows before each fold, and validate on that fold and the later ones.
+
+        Rows of fold -1 come before all folds, so they are always trained on.
+        """
+        rows = data.train.take(fold_of.argsort(stable=True))
+        starts = (fold_of + 1).bincount().cumsum(0)[:-1]
+        each = [
+            replace(
+                data,
+                train=rows.take(slice(start)),
+                validation=rows.take(slice(start, None)),
+                origin=data,
+            )
+            for start in starts.tolist()
+        ]
+        ranges = (
+            FoldRanges(torch.zeros_like(starts), starts),
+            FoldRanges(starts, len(rows) - starts),
+        )
+        return cls(each, replace(data, train=rows, validation=rows, origin=data, folds=ranges))
+
     def fit(
         self, recipes: Sequence[Recipe], model: Architecture, own_seeds: bool = False
     ) -> list[list[Fit]]:

@@ -33,3 +33,16 @@ def test_unequal_folds_share_a_stack_and_see_only_their_own_rows(steps):
         assert fitted.histories[0].validation_loss[-1] == pytest.approx(
             log_loss(fitted.model, fold.validation)
         )
+
+
+def test_forward_folds_train_only_on_the_rows_before_them(steps):
+    data = problem()
+    fold_of = torch.tensor([1] * 5 + [-1] * 35 + [0] * 10)
+    (fits,) = Folds.forward(data, fold_of).fit([Recipe(SMALL)], "mlp")
+    seen = torch.cat([step.batch.x for step in steps], 1)
+    for fold, (fitted, rows) in enumerate(zip(fits, seen, strict=True)):
+        assert torch.equal(rows.unique(dim=0), data.train.x[fold_of < fold].unique(dim=0))
+        later = data.train.take(fold_of >= fold)
+        assert fitted.histories[0].validation_loss[-1] == pytest.approx(
+            log_loss(fitted.model, later)
+        )
