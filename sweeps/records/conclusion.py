@@ -85,6 +85,10 @@ class BlendResult(Record):
     multiplications: int
     single_multiplications: int
 
+    @property
+    def is_worse(self) -> bool:
+        return self.gain.interval[1] < 0
+
 
 class ScoredRows(Record):
     """The rows that a comparison scores. With several splits, these are the first one's."""

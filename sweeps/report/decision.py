@@ -55,6 +55,12 @@ def _without_comparison(header: Header, conclusion: Conclusion) -> str:
     metric, words = header.goal.metric, describe(header)
     if conclusion.value is not None:
         return f"Use trial {conclusion.best}, whose {metric} is {score_text(conclusion.value)}."
+    if conclusion.blend and conclusion.blend.is_worse:
+        return (
+            f"Use trial {conclusion.best}. Its {words.tested} is "
+            f"{score_text(conclusion.blend.single[metric])}, against "
+            f"{score_text(conclusion.test[metric])} for the blend that is kept."
+        )
     return (
         f"Use {'the blend' if conclusion.blend else f'trial {conclusion.best}'}. Its "
         f"{words.tested} is {score_text(conclusion.test[metric])}, "
@@ -90,6 +96,14 @@ def points(sweep: Snapshot) -> list[Point]:
 
 def _to_ship(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
     header, words, best = sweep.header, sweep.description, sweep.best
+    if conclusion.blend and conclusion.blend.is_worse:
+        yield Point(
+            "Ship",
+            f"The kept model is a blend, and trial {conclusion.best} alone is clearly better: the "
+            f"blend's gain is {_lead(conclusion.blend.gain)}. To keep that trial:",
+            sweep.start_new("single", "--set", "keep=best"),
+        )
+        return
     if not (conclusion.arms and best):
         return
     what = f"trial {best.number}, with {settings_text(sweep.shown(best))}"
@@ -107,7 +121,7 @@ def _to_ship(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
 
 def _cheaper(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
     """Offer the recommended trial alone, if the blend is not clearly better."""
-    if not (blend := conclusion.blend) or blend.gain.interval[0] > 0:
+    if not (blend := conclusion.blend) or blend.gain.interval[0] > 0 or blend.is_worse:
         return
     if (saving := blend.multiplications / max(blend.single_multiplications, 1)) >= _WORTH_SAVING:
         yield Point(
