@@ -39,6 +39,7 @@ class Split:
     folds: Sequence["Split"]  # for cross-validation; these have no test rows
     rotations: Sequence["Split"] = ()  # Each scores a third of the training rows.
     # For a blend: the fold of each training and validation row; then again with the test rows.
+    # In time, only the last of these parts has folds, and earlier rows have -1.
     blend_folds: Sequence[Indices] = ()
 
     @property

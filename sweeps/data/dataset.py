@@ -10,19 +10,22 @@ import numpy as np
 from regmodels.randomness import derive
 from sweeps.data.arrays import Indices, Split
 from sweeps.data.encoding import SplitEncoder
+from sweeps.data.interfaces import ColumnSummaries
 from sweeps.data.loading import open_source
 from sweeps.data.preprocessing import Preprocessing
 from sweeps.data.reading.sources import Sources
+from sweeps.data.reading.table import Table
 from sweeps.data.splitting import (
     SplitIndices,
     SplitKeys,
     choose_rotations,
     choose_split,
     fold_numbers,
+    forward_fold_numbers,
 )
 from sweeps.data.targets import Target
 from sweeps.errors import BadKey, listing, naming
-from sweeps.records import DataSummary
+from sweeps.records import Choices, DataSummary
 from sweeps.records.wording import counted
 from sweeps.spec.schema import DataSpec
 
@@ -66,14 +69,17 @@ class Uses:
     splits: int = 1
     rotate: bool = False  # The only split of a small table gets further folds to score.
     blends: bool = False
+    blends_forward: bool = False  # The blend is chosen on later rows than it trains on.
     by_positives: bool = False  # A metric asks how well the positive rows are found.
     many_levels: bool = False  # The network embeds rare levels.
     exact_labels: bool = True  # Without, the table is read as in format 1.
+    choices: Choices | None = None  # Those of the first start, if the sweep resumes.
 
 
 def load_dataset(spec: DataSpec, sources: Sources, seed: int, uses: Uses | None = None) -> Dataset:
     uses = uses or Uses()
-    source, spec = open_source(spec, sources, uses.exact_labels, uses.many_levels)
+    source, spec = open_source(spec, sources, uses.exact_labels, uses.many_levels, uses.choices)
+    table = source.table
     splits = uses.splits
     if splits > 1 and (source.table.given_test or spec.split.time):
         raise BadKey(
@@ -81,7 +87,7 @@ def load_dataset(spec: DataSpec, sources: Sources, seed: int, uses: Uses | None 
         )
     seeds = [seed, *(derive(seed, "split", number) % 2**32 for number in range(1, splits))]
     with naming(spec.source):
-        encoder = SplitEncoder(source, spec, uses.by_positives)
+        encoder = SplitEncoder(source, spec, uses.by_positives, uses.choices)
         chosen = [choose_split(encoder.keys, spec, each) for each in seeds]
         main, preprocessing, columns = encoder.encode(chosen[0])
         repeats = [encoder.encode(indices)[0] for indices in chosen[1:]]
@@ -90,7 +96,8 @@ def load_dataset(spec: DataSpec, sources: Sources, seed: int, uses: Uses | None 
             rotations = choose_rotations(chosen[0], encoder.keys, spec, seed)
             main = replace(main, rotations=[encoder.encode(each)[0] for each in rotations])
         if uses.blends:
-            main = replace(main, blend_folds=_blend_folds(chosen[0], encoder.keys, spec, seed))
+            folds = _blend_folds(chosen[0], encoder.keys, spec, seed, uses.blends_forward)
+            main = replace(main, blend_folds=folds)
         features, target = preprocessing.encoder, preprocessing.target
         ys = {"train": main.train.y, "validation": main.validation.y, "test": main.test.y}
         rows = {name: len(y) for name, y in ys.items()}
@@ -116,23 +123,44 @@ def load_dataset(spec: DataSpec, sources: Sources, seed: int, uses: Uses | None 
         warnings=warnings,
         split_checksum=_split_checksum(chosen),
         exact_labels=uses.exact_labels,
+        choices=Choices(
+            codes=table.likely_codes,
+            zoned=table.notation.zoned,
+            weightless=len(table.weightless),
+            present_first=encoder.present_first,
+        ),
         targets=len(target.column_names),
         weight=spec.weight,
         imbalance=target.imbalance(np.concatenate([*ys.values()])),
         log_target=spec.log_target,
     )
-    units = [f"{name!r} in {unit}" for name, unit in source.table.units.items()]
-    notes = [f"Read as numbers without their unit: {listing(units, 10)}."] if units else []
-    places = {name: encoder.labelled[getattr(chosen[0], name)] for name in ys}
-    return Dataset([main, *repeats], preprocessing, summary, notes, places, total)
+    all_rows = total + len(table.weightless)
+    in_file = np.delete(np.arange(all_rows), table.weightless)[encoder.labelled]
+    places = {name: in_file[getattr(chosen[0], name)] for name in ys}
+    notes = [*_reading_notes(table, columns)]
+    return Dataset([main, *repeats], preprocessing, summary, notes, places, all_rows)
 
 
-def _blend_folds(split: SplitIndices, keys: SplitKeys, spec: DataSpec, seed: int) -> list[Indices]:
+def _reading_notes(table: Table, columns: ColumnSummaries) -> Iterator[str]:
+    if units := [f"{name!r} in {unit}" for name, unit in table.units.items()]:
+        yield f"Read as numbers without their unit: {listing(units, 10)}."
+    numbering = [name for name, column in columns.items() if column.why == "a row number"]
+    if codes := [repr(name) for name in table.likely_codes if name not in numbering]:
+        yield f"Read as codes: {listing(codes, 10)}. If one is a quantity, list it in data.numeric."
+    if table.weightless:
+        yield f"Left out, since the weight is 0: {counted(len(table.weightless), 'row')}."
+
+
+def _blend_folds(
+    split: SplitIndices, keys: SplitKeys, spec: DataSpec, seed: int, forward: bool
+) -> list[Indices]:
     """A test file stays unseen, as do the test rows if the user has limited the training rows."""
-    pools = [np.r_[split.train, split.validation]]
+    pools = [(split.train, split.validation)]
     if not (keys.given_test or spec.train_rows or spec.labelled):
-        pools.append(np.r_[pools[0], split.test])
-    return [fold_numbers(pool, keys, seed) for pool in pools]
+        pools.append((np.r_[split.train, split.validation], split.test))
+    if forward:
+        return [forward_fold_numbers(earlier, later, keys) for earlier, later in pools]
+    return [fold_numbers(np.concatenate(pool), keys, seed) for pool in pools]
 
 
 def _split_checksum(splits: list[SplitIndices]) -> str:

@@ -11,7 +11,9 @@ from sweeps.data.interfaces import ColumnSummaries, DataSource
 from sweeps.data.preprocessing import Preprocessing
 from sweeps.data.splitting import SplitIndices, SplitKeys, bootstrap_blocks
 from sweeps.data.targets import AnyTarget, encode_auxiliary, fit_target, with_target
+from sweeps.data.targets.several import find_present_first
 from sweeps.errors import BadKey, listing
+from sweeps.records import Choices
 from sweeps.spec.schema import DataSpec
 
 
@@ -21,7 +23,13 @@ class SplitEncoder:
     `keys` are what a split is chosen by. They, and a split's indices, count labelled rows only.
     """
 
-    def __init__(self, source: DataSource[Any], spec: DataSpec, by_positives: bool = False) -> None:
+    def __init__(
+        self,
+        source: DataSource[Any],
+        spec: DataSpec,
+        by_positives: bool = False,
+        choices: Choices | None = None,
+    ) -> None:
         self._source, self._spec, self._by_positives = source, spec, by_positives
         columns = [*map(self._cells, names := spec.target or [])]
         present = np.all([*map(with_target, columns)], axis=0)
@@ -34,9 +42,13 @@ class SplitEncoder:
                 "data.target", f"the column {listing(map(repr, names))} is empty. Choose another."
             )
         self.target_cells = [column.take(labelled) for column in columns]
-        labels = [*source.table.codes, *spec.categorical]
+        labels = [*source.table.codes, *source.table.likely_codes, *spec.categorical]
         self._task = "classification" if names[0] in labels and not spec.task else spec.task
         self._weights = None if spec.weight is None else self._row_weights(spec.weight)
+        if choices is None:
+            self.present_first = find_present_first(self.target_cells, self._task, spec.positive)
+        else:
+            self.present_first = choices.present_first
         # This fit sees all rows, so it serves only to stratify them.
         overall, y = self._fit_target(np.arange(len(labelled)))
 
@@ -93,7 +105,9 @@ class SplitEncoder:
         return split, preprocessing, columns
 
     def _fit_target(self, train: Indices) -> tuple[AnyTarget, Targets]:
-        target, y = fit_target(self.target_cells, train, self._task, self._spec.log_target)
+        target, y = fit_target(
+            self.target_cells, train, self._task, self._spec.log_target, self.present_first
+        )
         return target.judged(self._spec.positive, self._by_positives), y
 
     def _row_weights(self, name: str) -> NDArray[np.float32]:

@@ -1,7 +1,6 @@
 """Reads `data.test_source` as the main file was read, and appends its rows."""
 
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,7 +8,6 @@ import pandas as pd
 from sweeps.data.columns.cells import Cells
 from sweeps.data.reading.dtypes import is_text
 from sweeps.data.reading.expected import Expected
-from sweeps.data.reading.formats import read_table
 from sweeps.data.reading.parsing import ParseRules, parse_table
 from sweeps.data.reading.table import Table
 from sweeps.data.spelling import find_columns, respell
@@ -17,9 +15,9 @@ from sweeps.errors import BadKey, listing, naming
 from sweeps.spec.schema import DataSpec
 
 
-def with_test_rows(table: Table, file: Path, spec: DataSpec, rules: ParseRules) -> Table:
+def with_test_rows(table: Table, test: Table, spec: DataSpec, rules: ParseRules) -> Table:
     """Append the test file's rows to a `table` that was parsed by `rules`."""
-    test, main = read_table(file, spec), table.cells
+    main = table.cells
     with naming(spec.test_source):
         found = find_columns(main.columns, [*map(str, test.cells.columns)])
     optional = {*found, *spec.drop, *spec.auxiliary}
@@ -40,21 +38,33 @@ def with_test_rows(table: Table, file: Path, spec: DataSpec, rules: ParseRules) 
     }
     both = pd.DataFrame(columns, index=main.index.append(cells.index), copy=False)
     warnings = [*table.warnings, *test.warnings]
-    return replace(table, cells=both, warnings=warnings, given_test=len(cells))
+    main_rows = len(main) + len(table.weightless)
+    weightless = [*table.weightless, *(main_rows + place for place in test.weightless)]
+    return replace(
+        table, cells=both, warnings=warnings, weightless=weightless, given_test=len(cells)
+    )
 
 
 def _rules_from(table: Table, rules: ParseRules) -> ParseRules:
     """Expect numbers and dates where the main file has them, and leave its text as text."""
     expected, texts = {}, []
+    codes = [*table.codes, *table.likely_codes]
     for name, column in table.cells.items():
         cells, unit = Cells(column, rules.missing), table.units.get(name, "")
         if name in rules.unparsed or (is_text(column) and not unit):
-            is_label = name not in rules.targets or name in table.codes or not cells.are_numbers
+            is_label = name not in rules.targets or name in codes or not cells.are_numbers
             texts += [name] if is_label else []
         elif not cells.missing.all():
             low, middle, high = np.nanquantile(cells.numbers(), [0, 0.5, 1])
             expected[name] = Expected(low, middle, high, unit, cells.are_times)
-    return replace(rules, unparsed=[*rules.unparsed, *texts], expected=expected)
+    return replace(
+        rules,
+        unparsed=[*rules.unparsed, *texts],
+        expected=expected,
+        codes=table.likely_codes,
+        may_be_codes=(),
+        zoned=table.notation.zoned,
+    )
 
 
 def _joined(

@@ -19,17 +19,25 @@ from sweeps.data.reading.parsing import ParseRules, parse_table
 from sweeps.data.reading.sources import Sources
 from sweeps.data.reading.table import Notation, Table
 from sweeps.data.spelling import alike, find_columns, value_key
+from sweeps.data.weights import without_weightless
 from sweeps.errors import BadKey, listing, naming, suggestion
-from sweeps.records import ColumnSummary
+from sweeps.records import Choices, ColumnSummary
 from sweeps.spec.schema import DataSpec
 
 _LABEL = "label"
 
 
 def open_source(
-    spec: DataSpec, sources: Sources, exact_labels: bool = True, many_levels: bool = False
+    spec: DataSpec,
+    sources: Sources,
+    exact_labels: bool = True,
+    many_levels: bool = False,
+    choices: Choices | None = None,
 ) -> tuple[DataSource[Any], DataSpec]:
-    """Return the data source, and the spec with its columns named as in the table."""
+    """Return the data source, and the spec with its columns named as in the table.
+
+    A sweep that resumes gives the `choices` of its first start.
+    """
     main, pixels = sources.main, None
     if isinstance(main, Path) and is_images(main):
         table, pixels = _read_images(main, sources.test)
@@ -37,7 +45,7 @@ def open_source(
     else:
         table = read_bundled(main) if isinstance(main, str) else read_table(main, spec)
         spec = _with_found_columns(spec, table.cells, "target" if isinstance(main, str) else None)
-        table = _parse(table, sources.test, spec, exact_labels)
+        table = _parse(table, sources.test, spec, exact_labels, choices)
     others = [name for name in table.cells.columns if name not in (spec.target or ())]
     excluded = _excluded_columns(others, spec)
     names = [name for name in others if name not in excluded]
@@ -59,18 +67,49 @@ def _excluded_columns(names: list[str], spec: DataSpec) -> ColumnSummaries:
     return {n: ColumnSummary(kind="dropped", why=reasons[n]) for n in names if n in reasons}
 
 
-def _parse(table: Table, test_file: Path | None, spec: DataSpec, exact_labels: bool) -> Table:
+def _parse(
+    table: Table,
+    test_file: Path | None,
+    spec: DataSpec,
+    exact_labels: bool,
+    choices: Choices | None,
+) -> Table:
     """Parse a table's numbers and dates, and append the rows of the test file if there is one."""
     dropped = [name for name in spec.drop if name not in (spec.split.time, spec.weight)]
     unparsed = [*dropped, *spec.categorical, *table.categorical, *filter(None, [spec.split.group])]
     targets = [*(spec.target or ()), *spec.auxiliary]
     task = "regression" if spec.log_target else spec.task
-    rules = ParseRules(unparsed, targets, spec.missing, task, finds_units_and_codes=exact_labels)
+    rules = ParseRules(
+        unparsed,
+        targets,
+        spec.missing,
+        task,
+        finds_units_and_codes=exact_labels,
+        numeric=spec.numeric,
+    )
+    weight = spec.weight
+    if choices is None:
+        rules = replace(rules, may_be_codes=_may_be_codes(table, spec))
+    else:
+        rules = replace(rules, codes=choices.codes, zoned=choices.zoned)
+        weight = weight if choices.weightless else None
     with naming(spec.source):
-        table = parse_table(table, spec, rules, Notation())
+        table = parse_table(without_weightless(table, weight), spec, rules, Notation())
     if test_file:
-        table = with_test_rows(table, test_file, spec, rules)
+        test = without_weightless(read_table(test_file, spec), weight)
+        table = with_test_rows(table, test, spec, rules)
     return table if exact_labels else _with_equal_values_merged(table)
+
+
+def _may_be_codes(table: Table, spec: DataSpec) -> set[str]:
+    """List the columns that are inputs or the only target, and whose kind nobody has named."""
+    if spec.shape:
+        return set()
+    names = [str(name).strip() for name in table.cells.columns]
+    settled = [*_excluded_columns(names, spec), *spec.categorical, *table.categorical]
+    if spec.target and spec.target[1:]:
+        settled += spec.target
+    return set(names).difference(settled, [spec.split.time, spec.weight])
 
 
 def _with_equal_values_merged(table: Table) -> Table:
@@ -123,11 +162,13 @@ def _with_found_columns(spec: DataSpec, table: pd.DataFrame, default: str | None
     weight = spec.weight and find("weight", spec.weight)
     lists = {
         key: [find(key, name) for name in getattr(spec, key)]
-        for key in ("drop", "categorical", "auxiliary", "keep")
+        for key in ("drop", "categorical", "numeric", "auxiliary", "keep")
     }
     for key, names in (("auxiliary", lists["auxiliary"]), ("weight", [weight])):
         for name in set(names) & set(target):
             raise BadKey(f"data.{key}", f"{name!r} is the target itself. Remove it there.")
+    for name in set(lists["numeric"]) & set(lists["categorical"]):
+        raise BadKey("data.numeric", f"{name!r} is in data.categorical too. Remove it from one.")
     if spec.log_target and target[1:]:
         raise BadKey("data.log_target", "needs a target of one column. Remove it.")
     by = {k: find(f"split.{k}", x) for k in ("group", "time") if (x := getattr(spec.split, k))}

@@ -106,7 +106,8 @@ def _encode_array(rows: NDArray[Any], trained: Preprocessing, reading: Reading) 
 
 
 def _encode_table(table: Table, trained: Preprocessing, reading: Reading) -> Encoded:
-    encoder, rules = trained.encoder, trained.encoder.parse_rules
+    encoder = trained.encoder
+    rules = replace(encoder.parse_rules, zoned=trained.habits.zoned)
     cells = table.cells.rename(columns=lambda name: str(name).strip())
     needed = encoder.column_names or [*cells.columns]
     found = find_columns(needed, [*cells.columns])

@@ -19,6 +19,7 @@ TRUTH = {
 }
 
 _NUMBER = re.compile(r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?", re.ASCII)
+_GROUPED = re.compile(r"[1-9]\d{0,2}(?:[,.'\s]\d{3})+")
 _ORDINARY_WIDTH = {0xA0: " ", 0x3000: " "} | {x + 0xFEE0: chr(x) for x in range(0x21, 0x7F)}
 _TYPEWRITER = str.maketrans("\u2018\u2019\u201c\u201d\u2013\u2014\u2212", "''\"\"---")
 _BETWEEN_WORDS = re.compile(r"(?<=[^\W\d])[\s_-]+(?=\w)|\s+")
@@ -54,6 +55,11 @@ def loose_key(text: str) -> str:
     return _BETWEEN_WORDS.sub(" ", key).rstrip(". \0") or key
 
 
+def digits_of(text: str) -> str:
+    """Return a code without the thousands separators or the .0 that a program has given it."""
+    return re.sub(r"\D", "", text) if _GROUPED.fullmatch(text) else text.removesuffix(".0")
+
+
 def alike(texts: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:
     """Group the texts by their key."""
     groups = defaultdict(list)
@@ -78,6 +84,7 @@ def respell(given: Iterable[str], known: Collection[str]) -> dict[str, str]:
 
 def _keys_for(known: Collection[str]) -> Iterator[Callable[[str], str]]:
     yield from (value_key, loose_key)
+    yield lambda text: re.sub(r"^0+(?=\d+$)", "", digits_of(text))
     if all(loose_key(text) in TRUTH for text in known if text):
         yield lambda text: TRUTH.get(loose_key(text), text)
     if "None" in known:  # pandas reads it as a gap.

@@ -215,6 +215,18 @@ def fold_numbers(indices: Indices, keys: SplitKeys, seed: int) -> Indices:
     return numbers
 
 
+def forward_fold_numbers(earlier: Indices, later: Indices, keys: SplitKeys) -> Indices:
+    """Number the `earlier` rows -1, and the `later` ones by their stretch of time.
+
+    Rows of one moment stay together. A group could span stretches, so with groups there is one.
+    """
+    assert keys.times is not None
+    times = keys.times[later]
+    count = _BLEND_FOLDS if keys.groups is None else 1
+    stretches = np.sort(times).searchsorted(times) * count // len(later)
+    return np.r_[np.full(len(earlier), -1), np.unique(stretches, return_inverse=True)[1]]
+
+
 def bootstrap_blocks(test: Indices, keys: SplitKeys) -> Indices | None:
     """Number the test rows by the group or the stretch of time that they are resampled with."""
     if keys.times is None:

@@ -31,6 +31,7 @@ from sweeps.records.fingerprint import Build, Checksums, Fingerprint, RowSample,
 from sweeps.records.header import MARGIN, Header, Status, SweepState
 from sweeps.records.project import Content, Private, Project, ProjectFile
 from sweeps.records.subject import (
+    Choices,
     Code,
     ColumnSummary,
     DataSummary,
@@ -86,6 +87,7 @@ __all__ = [
     "Build",
     "Carried",
     "Checksums",
+    "Choices",
     "Code",
     "ColumnSummary",
     "Conclusion",

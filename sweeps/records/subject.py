@@ -54,6 +54,15 @@ class ColumnSummary(Record):
     why: str | None = None
 
 
+class Choices(Record):
+    """What was decided about a table at the first start. A resumed sweep follows it."""
+
+    codes: list[str] = []  # The columns that are categories for their name, zeros or length.
+    zoned: dict[str, bool] = {}  # Whether each column of times names its zone.
+    weightless: int = 0  # The rows that are left out, since their weight is 0.
+    present_first: list[str] = []  # The labels whose value for "present" sorts first.
+
+
 class DataSummary(Record):
     """How the data was read and split."""
 
@@ -71,6 +80,7 @@ class DataSummary(Record):
     warnings: list[str]
     split_checksum: str | None = None  # The checksum of the row numbers in each part.
     exact_labels: bool = False  # Format 1 took 01 for 1, and a number with a unit for text.
+    choices: Choices = Choices()
     log_target: bool = False
     targets: int = 1  # With several, `target` lists them.
     weight: str | None = None  # The column of row weights.

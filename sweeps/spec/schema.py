@@ -136,6 +136,7 @@ class DataSpec(Reading):
     weight: str | None = None
     drop: Texts = []
     categorical: Texts = []
+    numeric: Texts = []
     missing: Texts = []
     keep: Texts = []
     max_levels: Count | None = None

@@ -42,7 +42,7 @@ def blended(
     best: KeptModel,
     found: Findings,
     blender: NetworksBlender,
-    all_rows: Truth,
+    retrained: Truth,
     payload: Callable[[int], bytes],
 ) -> Assembled | None:
     """Assemble the blend, or return None if no candidate has completed."""
@@ -59,7 +59,7 @@ def blended(
     second = [again[key] for run in first if (key := identity(run.params or {})) in again]
     shipped = scored
     if len(second) == len(first):
-        shipped, _ = _blend(best, found, second, picks, all_rows, payload)
+        shipped, _ = _blend(best, found, second, picks, retrained, payload)
         # It keeps the thresholds whose precision and recall are reported.
         shipped.card = shipped.card.model_copy(update={"thresholds": scored.card.thresholds})
     members = [

@@ -13,25 +13,48 @@ from regmodels.blend import greedy_picks, joined
 from regmodels.ensemble import Ensemble
 from regmodels.folds import Folds
 from sweeps.analysis.scores import Predictions, Truth
-from sweeps.backends.networks.outcomes import scores_at_best
+from sweeps.backends.networks.outcomes import scores_at_best, truth_of
+from sweeps.data.arrays import Part, Split
 from sweeps.records import BlendPlan, Confirmation, Outcome
 
 # A candidate's payload has these predictions [rows, outputs] among its tensors.
 OUT_OF_FOLD = "out_of_fold"
 
 
+def pooled_parts(split: Split, pool: int) -> list[Part]:
+    """List the parts whose rows `split.blend_folds[pool]` numbers."""
+    parts = [split.train, split.validation]
+    if pool > 0:
+        parts.append(split.test)
+    return parts
+
+
+def out_of_fold_truth(split: Split, pool: int) -> Truth:
+    """Gather the targets of the rows that get a prediction. In time, those are the last part's."""
+    parts = pooled_parts(split, pool)
+    if split.blend_folds[pool].min() < 0:
+        parts = parts[-1:]
+    return truth_of(split.task, *parts)
+
+
 def train_over_folds(
     data: Data, fold_of: Tensor, truth: Truth, recipe: Recipe, model: Architecture
 ) -> tuple[Outcome, Ensemble | None]:
-    """Train one network without each fold of the training rows, and let it predict that fold."""
-    folds = Folds.rotating(data, fold_of)
+    """Train one network without each fold of the training rows, and let it predict that fold.
+
+    If some rows have the fold -1, each network trains only on the rows before its fold.
+    """
+    held_out = fold_of[fold_of >= 0]
+    is_forward = len(held_out) < len(fold_of)
+    folds = Folds.forward(data, fold_of) if is_forward else Folds.rotating(data, fold_of)
     (fits,) = folds.fit([recipe], model, own_seeds=True)
     epochs = sum(history.epochs[-1] for fit in fits for history in fit.histories)
     models = [fit.model for fit in fits if isinstance(fit.model, Ensemble)]
     if len(models) < len(fits):
         return Outcome(state="diverged", epochs=epochs), None
-    by_fold = [m.predict(fold.validation.x) for m, fold in zip(models, folds.each, strict=True)]
-    predictions = torch.cat(by_fold)[fold_of.argsort(stable=True).argsort()]
+    each = zip(models, folds.each, held_out.bincount().tolist(), strict=True)
+    by_fold = [network.predict(fold.validation.x[:rows]) for network, fold, rows in each]
+    predictions = torch.cat(by_fold)[held_out.argsort(stable=True).argsort()]
     if not (scores := scores_at_best(Predictions(predictions.cpu().numpy()), truth)):
         return Outcome(state="diverged", epochs=epochs), None
     whole = joined(models)
@@ -44,7 +67,7 @@ def train_over_folds(
 @dataclass(frozen=True)
 class NetworksBlender:
     plan: BlendPlan
-    truth: Truth  # of the training and validation rows
+    truth: Truth  # of the rows that the candidates predict
 
     def picks(self, runs: Sequence[Confirmation], payload: Callable[[int], bytes]) -> list[int]:
         each = [safetensors.torch.load(payload(run.number))[OUT_OF_FOLD].double() for run in runs]

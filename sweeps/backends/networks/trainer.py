@@ -22,7 +22,7 @@ from sweeps.backends.base import Blender
 from sweeps.backends.networks.advice import advise, imbalance
 from sweeps.backends.networks.architectures import check_model, largest_network
 from sweeps.backends.networks.assembling import blended, single
-from sweeps.backends.networks.blending import NetworksBlender
+from sweeps.backends.networks.blending import NetworksBlender, out_of_fold_truth
 from sweeps.backends.networks.dependencies import Dependencies
 from sweeps.backends.networks.module_check import Example
 from sweeps.backends.networks.observing import Exercise
@@ -110,8 +110,7 @@ class NetworksTrainer:
         self.scored_folds = len(self._truths[0])
         self._tester = Tester.of(self.dataset, self._truths[0][0], self.subject.attack)
         plan = recorded.design.blend if recorded else blend_plan(spec, problem, main)
-        seen = truth_of(task, main.train, main.validation)
-        self._blender = NetworksBlender(plan, seen) if plan else None
+        self._blender = NetworksBlender(plan, out_of_fold_truth(main, 0)) if plan else None
         self.blender: Blender | None = self._blender
 
     def _find_code(self, request: Request) -> None:
@@ -265,9 +264,10 @@ class NetworksTrainer:
         card = self._card(found, self.dataset.preprocessing)
         tester, validation = self._tester, self._tester.validation
         alone = single(KeptModel(card, weights()), validation.x, validation.truth)
-        main = self.dataset.main
-        all_rows = truth_of(main.task, main.train, main.validation, main.test)
-        blend = self._blender and blended(alone.scored, found, self._blender, all_rows, payload)
+        main, blend = self.dataset.main, None
+        if self._blender:
+            retrained = out_of_fold_truth(main, len(main.blend_folds) - 1)
+            blend = blended(alone.scored, found, self._blender, retrained, payload)
         kept = blend or alone
         with watching() as seen:
             predictions = tester.predictions(kept.scored)

@@ -14,15 +14,18 @@ _TRIALS_BESIDE_PRESETS = 2
 def uses_of(spec: SweepSpec, recorded: Header | None) -> Uses:
     """A sweep that resumes goes on as it began, whatever the defaults have become."""
     then = recorded.subject.data if recorded else None
+    plan = recorded.design.blend if recorded else None
     exact_labels = then.exact_labels if then else True
     embedding = spec.written_params.get("embedding", "periodic" if spec.params is None else "none")
     return Uses(
         splits=spec.splits,
         rotate=bool(spec.compare and spec.compare.rotate),
-        blends=bool(recorded.design.blend) if recorded else _blends(spec),
+        blends=bool(plan) if recorded else _blends(spec),
+        blends_forward=plan.forward if plan else _is_in_time(spec),
         by_positives=spec.search.by_positives,
         many_levels=exact_labels and spec.model == "mlp" and embedding == "periodic",
         exact_labels=exact_labels,
+        choices=then.choices if then else None,
     )
 
 
@@ -35,7 +38,12 @@ def blend_plan(spec: SweepSpec, problem: Problem, split: Split) -> BlendPlan | N
         presets=offered,
         given=[*spec.overrides],
         retrains=len(split.blend_folds) > 1,
+        forward=_is_in_time(spec),
     )
+
+
+def _is_in_time(spec: SweepSpec) -> bool:
+    return bool(spec.data and spec.data.split.time)
 
 
 def _blends(spec: SweepSpec) -> bool:

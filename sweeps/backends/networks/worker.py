@@ -20,7 +20,7 @@ from regmodels.training.watch import Save, Watch
 from sweeps.analysis.ranking import rank
 from sweeps.analysis.scores import Predictions, Truth
 from sweeps.backends.networks import kernels
-from sweeps.backends.networks.blending import train_over_folds
+from sweeps.backends.networks.blending import out_of_fold_truth, pooled_parts, train_over_folds
 from sweeps.backends.networks.outcomes import mean_outcome, outcome_of, predict, so_far, truth_of
 from sweeps.backends.networks.pieces import in_pieces
 from sweeps.backends.packs import Interim, Pack, PackResult, with_rungs
@@ -153,10 +153,9 @@ class Worker:
 
     def _train_over_folds(self, pack: Pack) -> _Trained:
         split, pool = self._workload.splits[0], _POOLS.index(pack.purpose)
-        parts = (split.train, split.validation, split.test)[: 2 + pool]
-        first, *others = map(self._rows, parts)
+        first, *others = map(self._rows, pooled_parts(split, pool))
         data = replace(self._data[0][0], train=first.joined(*others))
-        fold_of, truth = self._tensor(split.blend_folds[pool]), truth_of(split.task, *parts)
+        fold_of, truth = self._tensor(split.blend_folds[pool]), out_of_fold_truth(split, pool)
         return _Trained(
             *train_over_folds(data, fold_of, truth, pack.recipes[0], self._model.architecture())
         )

@@ -9,6 +9,7 @@ import numpy as np
 from sweeps.data.arrays import Indices, Inputs
 from sweeps.data.columns.cells import Cells
 from sweeps.data.columns.gaps import are_too_many, gap_warning
+from sweeps.data.reading.codes import refuse_rounded
 from sweeps.data.spelling import alike, is_number, respell, value_key
 from sweeps.errors import listing
 from sweeps.records import Record
@@ -79,6 +80,13 @@ class CategoryEncoder(Record):
         doubtful = (x for x in given if checksum(x) not in rare or (x and not is_number(x)))
         meant = respell(doubtful, self.levels)
         return [meant.get(level, level) for level in given]
+
+    def refuse_rounded_codes(self, cells: Cells) -> None:
+        """Refuse new rows whose codes have lost digits that the training rows had."""
+        if any(level.isdecimal() for level in self.levels):
+            known = {"", *self.levels}
+            pairs = zip(cells.distinct.texts, self._meant(cells), strict=True)
+            refuse_rounded(self.name, [text for text, level in pairs if level not in known])
 
     def _unknown_warning(self, counts: Counter[str]) -> str | None:
         known, rare = {"", *self.levels}, set(self.rare or ())

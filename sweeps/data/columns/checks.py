@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from sweeps.data.arrays import Inputs, Part, Targets
 from sweeps.data.columns.cells import Cells
-from sweeps.data.spelling import alike, exact_key, loose_key
+from sweeps.data.spelling import alike, exact_key, is_number, loose_key
 from sweeps.errors import listing
 from sweeps.records.remedies import flow, with_remedy
 
@@ -27,6 +27,9 @@ _NAMES_A_SUBJECT = re.compile(
     rf"(?:^|[\W_])(?:(?:id|uuid|guid|mrn)|(?:{_SUBJECTS})[\W_]*(?:id|key|code|no|nr|nbr|num|number|"
     r"name)?)\W*$|^id[\W_]"
 )
+_FEW_AMOUNTS = 10
+# A time or a duration, or numbers with signs and short units: 22:20, 2h 50m, 19M, PT5M, 10,000+.
+_AMOUNT = re.compile(r"(?:PT?|[^\w\s]{1,2} ?)?(?:\d[\d.,:]*+ ?(?:[^\W\d]{1,8}+)?+[^\w]{0,3}+){1,5}")
 
 
 def leaks(
@@ -111,6 +114,21 @@ def serial_dates(columns: Sequence[Cells]) -> Iterator[str]:
         yield (
             f"{listing(names, 6)}: read as numbers, but these could be a spreadsheet's serial "
             "dates. If they are, format them as dates and save the file again."
+        )
+
+
+def unread_amounts(cells: Cells) -> Iterator[str]:
+    """Warn of a column of text whose many values are mostly amounts, durations or times of day."""
+    if cells.are_numbers or cells.are_times:
+        return
+    texts = cells.distinct.texts[~cells.distinct.missing][:_SAMPLE]
+    amounts = [text for text in texts if _AMOUNT.fullmatch(text)]
+    unread = [text for text in amounts if not is_number(text)]
+    if len(amounts) > len(texts) / 2 and len(unread) > _FEW_AMOUNTS:
+        yield (
+            f"{cells.name!r} is not read as numbers, but has values such as "
+            f"{listing(map(repr, unread[:3]))}. If these are amounts or times, write them as "
+            "plain numbers in one unit. If they are labels, list the column in data.categorical."
         )
 
 

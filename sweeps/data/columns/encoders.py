@@ -66,7 +66,10 @@ class TableEncoder(Record):
     def warnings(self, table: pd.DataFrame, inputs: Inputs) -> Iterator[str]:
         empty = np.full(len(table), len(self.columns) > 1)
         for column in self.columns:
-            if warning := column.warning(cells := Cells(table[column.name], self.missing)):
+            cells = Cells(table[column.name], self.missing)
+            if isinstance(column, CategoryEncoder):
+                column.refuse_rounded_codes(cells)
+            if warning := column.warning(cells):
                 yield warning
             empty &= cells.missing
         if empty.any():

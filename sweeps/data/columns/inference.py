@@ -32,7 +32,12 @@ class _Useless(Exception):
 
 
 def fit_column(
-    cells: Cells, train: Indices, spec: DataSpec, unit: str = "", further_levels: int = 0
+    cells: Cells,
+    train: Indices,
+    spec: DataSpec,
+    unit: str = "",
+    further_levels: int = 0,
+    is_code: bool = False,
 ) -> tuple[ColumnEncoder | None, ColumnSummary]:
     """Return a column's encoder, or None if it is dropped, and the summary that `check` shows."""
     categorical = cells.name in spec.categorical
@@ -43,7 +48,9 @@ def fit_column(
             raise _Useless("empty")
         if not categorical and cells.are_times:
             return _fit_date(seen, forced), ColumnSummary(kind="date", missing=missing)
-        if not categorical and (cells.are_numbers or cells.resemble_numbers):
+        if is_code and not forced and seen.are_numbers:
+            _drop_if_identifier(seen, train, len(cells))
+        if not (categorical or is_code) and (cells.are_numbers or cells.resemble_numbers):
             mean = float(np.nanmean(cells.numbers(_MEND)))
             if not forced:
                 _drop_if_identifier(seen, train, len(cells))

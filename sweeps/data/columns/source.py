@@ -35,12 +35,16 @@ class TableSource:
         categorical = [*self.spec.categorical, *declared, *self.table.codes]
         spec = self.spec.model_copy(update={"categorical": categorical})
         further = 0
-        if self.many_levels and spec.max_levels is None:
+        if spec.max_levels is None:
             texts = sum(is_text(table[x]) or x in categorical for x in self.names)
             further = min(_FURTHER_LEVELS, _FURTHER_VALUES // (len(table) * max(texts, 1)))
         for name in self.names:
             unit = self.table.units.get(name, "")
-            column, summaries[name] = fit_column(self._cells(name), train, spec, unit, further)
+            is_code = name in self.table.likely_codes
+            more = further if self.many_levels or is_code else 0
+            column, summaries[name] = fit_column(
+                self._cells(name), train, spec, unit, more, is_code
+            )
             columns += [column] if column else []
         if not columns:
             dropped = listing(f"{name} ({summary.why})" for name, summary in summaries.items())
@@ -76,6 +80,9 @@ class TableSource:
         for name, column in columns.items():
             if column.kind == "category":
                 yield from checks.similar_levels(name, self._cells(name).distinct.texts[:1000])
+            is_label = name in (*self.spec.categorical, *self.table.likely_codes, *self.excluded)
+            if column.kind in ("category", "dropped") and not is_label:
+                yield from checks.unread_amounts(self._cells(name))
 
     def _cells(self, name: str) -> Cells:
         return Cells(self.table.cells[name], self.spec.missing)

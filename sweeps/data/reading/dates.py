@@ -18,6 +18,7 @@ _NAMED_MONTH = rf"(?:\d\d?[ -]{_MONTH}[ -]|{_MONTH} \d\d?,? )\d{{2,4}}(?: .*)?"
 _YEAR_LAST = r"(?:\d\d?[-/]\d\d?[-/](?:\d\d)?\d\d|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d)(?: .*)?"
 DATE = re.compile(f"{_YEAR_FIRST}|{_NAMED_MONTH}|{_YEAR_LAST}")
 YEAR_LAST = re.compile(_YEAR_LAST)
+_ZONE = r"(?i)(\d:\d\d[\d:.,]*(?: ?[ap]m)?|T\d+) ?(?:Z|UTC|GMT|[-+]\d).*"
 
 _SECONDS_IN_A_DAY = 86_400
 _SERIAL_OF_1970 = 25_569  # A spreadsheet counts days from the end of 1899.
@@ -44,26 +45,38 @@ def find_day_first(columns: dict[str, pd.Series], earlier: bool | None) -> bool 
     return earlier
 
 
+def have_zones(column: pd.Series, missing: Collection[str]) -> bool:
+    """Tell whether times that are written as text name their zone. Refuse a mixture."""
+    texts = column.drop_duplicates()
+    texts = texts[[not is_missing(text, missing) for text in texts.tolist()]]
+    zoned = (texts.str.replace(_ZONE, "", regex=True) != texts).to_numpy()
+    bare = texts[~zoned & texts.str.fullmatch(DATE.pattern).to_numpy(bool)]
+    if zoned.any() and len(bare):
+        raise BadInput(
+            f"column {column.name!r}, row {bare.index[0]}: {bare.iloc[0]!r:.60} names no time "
+            f"zone, and {texts[zoned].iloc[0]!r:.60} does. Give every time its offset, or none."
+        )
+    return bool(zoned.any())
+
+
+def with_plain_offsets(column: pd.Series) -> pd.Series:
+    """Write UTC-7 as -07, since the parser would take it for seven hours ahead of UTC."""
+    column = column.str.replace(r"(?:UTC|GMT) ?([-+])(\d)\b", r"UTC\g<1>0\2", regex=True)
+    return column.str.replace(r"(?:UTC|GMT) ?([-+]\d)", r"\1", regex=True)
+
+
 def parse_dates(column: pd.Series, day_first: bool, missing: Collection[str]) -> pd.Series:
     """Convert a column of text to times in UTC, without a zone."""
     codes, texts = pd.factorize(column)
     texts = texts.where([not is_missing(text, missing) for text in texts.tolist()])
-    with warnings.catch_warnings(action="ignore", category=UserWarning):
-        usual = guess_datetime_format(texts.dropna()[0], dayfirst=day_first) or "mixed"
-        times = pd.Series(
-            pd.to_datetime(texts, format=usual, dayfirst=day_first, errors="coerce", utc=True)
-        )
-        # Those that are written another way, such as midnight without its time, one by one.
-        odd = (times.isna() & texts.notna()).to_numpy()
-        times[odd] = pd.to_datetime(
-            texts[odd], format="mixed", dayfirst=day_first, errors="coerce", utc=True
-        ).as_unit(times.dt.unit)
+    times = _to_times(texts, day_first)
     lost = (times.isna() & texts.notna()).to_numpy()
     if texts.dropna().str.fullmatch(_YEAR_LAST).all():
         # The parser swaps day and month in silence where only that gives a date.
         written = pd.to_numeric(texts.str.extract(r"^(\d+)", expand=False))
+        local = _to_times(texts.str.replace(_ZONE, r"\1", regex=True), day_first).dt
         lost = lost | (
-            texts.notna() & (written != (times.dt.day if day_first else times.dt.month).to_numpy())
+            texts.notna() & (written != (local.day if day_first else local.month).to_numpy())
         )
     if lost.any():
         row = int(lost[codes].argmax())
@@ -74,7 +87,21 @@ def parse_dates(column: pd.Series, day_first: bool, missing: Collection[str]) ->
     return pd.Series(times.dt.tz_localize(None).to_numpy()[codes], column.index, name=column.name)
 
 
-def days_from_numbers(numbers: Floats, first: float, last: float) -> Floats | None:
+def _to_times(texts: pd.Index, day_first: bool) -> pd.Series:
+    with warnings.catch_warnings(action="ignore", category=UserWarning):
+        usual = guess_datetime_format(texts.dropna()[0], dayfirst=day_first) or "mixed"
+        times = pd.Series(
+            pd.to_datetime(texts, format=usual, dayfirst=day_first, errors="coerce", utc=True)
+        )
+        # Those that are written another way, such as midnight without its time, one by one.
+        odd = (times.isna() & texts.notna()).to_numpy()
+        times[odd] = pd.to_datetime(
+            texts[odd], format="mixed", dayfirst=day_first, errors="coerce", utc=True
+        ).as_unit(times.dt.unit)
+    return times
+
+
+def days_from_numbers(numbers: Floats, first: float, last: float, zoned: bool) -> Floats | None:
     """Read numbers as dates, in days since 1970, in the one way that fits the training rows.
 
     Those ran from the day `first` to `last`. Return None if no way fits, or several do.
@@ -82,7 +109,7 @@ def days_from_numbers(numbers: Floats, first: float, last: float) -> Floats | No
     known = ~np.isnan(numbers)
     fitting = [
         days
-        for days in _readings(numbers)
+        for days in _readings(numbers, zoned)
         if not np.isnan(days[known]).any()
         and first - _TEN_YEARS <= np.median(days[known]) <= last + _TEN_YEARS
         # Too fine a unit puts any number at the start of 1970.
@@ -91,9 +118,11 @@ def days_from_numbers(numbers: Floats, first: float, last: float) -> Floats | No
     return fitting[0] if len(fitting) == 1 else None
 
 
-def _readings(numbers: Floats) -> Iterator[Floats]:
+def _readings(numbers: Floats, zoned: bool) -> Iterator[Floats]:
     for in_a_second in (1, 1e3, 1e6, 1e9):
         yield numbers / (in_a_second * _SECONDS_IN_A_DAY)
+    if zoned:  # The other readings give a time on a clock, in no known zone.
+        return
     yield numbers - _SERIAL_OF_1970
     for digits, pattern in ((8, "%Y%m%d"), (14, "%Y%m%d%H%M%S")):
         if 10 ** (digits - 1) <= np.nanmedian(numbers) < 10**digits:

@@ -9,9 +9,11 @@ import pyarrow.compute as pc
 
 from sweeps.errors import BadInput
 
+EXACT_BELOW = 10**15  # A float keeps every digit of a whole number below this.
+
 
 def typed_columns(table: pd.DataFrame) -> dict[str, pd.Series]:
-    """Make each column NumPy numbers, times without a zone, or text in which a gap is empty."""
+    """Make each column NumPy numbers, times in UTC or in no zone, or text with empty gaps."""
     names = [str(name).strip() for name in table.columns]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise BadInput(f"more than one column is named {repeated[0]!r}. Rename one.")
@@ -38,11 +40,15 @@ def with_texts(column: pd.Series, texts: pa.Array | list[str]) -> pd.Series:
 
 
 def _typed(column: pd.Series) -> pd.Series:
+    nullable = isinstance(column.dtype, pd.api.extensions.ExtensionDtype)
+    if nullable and column.dtype.kind in "iu" and (column.abs() >= EXACT_BELOW).any():
+        column = column.astype(object)
     if column.dtype.kind in "iuf":
-        nullable = isinstance(column.dtype, pd.api.extensions.ExtensionDtype)
         return column.astype(float) if nullable else column
     if column.dtype.kind == "M":
-        return pd.to_datetime(column, utc=True).dt.tz_localize(None)
+        times = pd.to_datetime(column, utc=True)
+        is_zoned = any(getattr(time, "tzinfo", None) for time in column.dropna().head(1))
+        return times if is_zoned else times.dt.tz_localize(None)
     if not is_text(column):
         cells = zip(column.astype(object).tolist(), column.isna().tolist(), strict=True)
         return with_texts(column, ["" if gap else str(cell).strip() for cell, gap in cells])

@@ -26,7 +26,9 @@ class Expected:
     def takes_booleans(self) -> bool:
         return (self.low, self.high) == (0, 1)
 
-    def conform(self, name: str, column: pd.Series, unit: str) -> tuple[pd.Series, str | None]:
+    def conform(
+        self, name: str, column: pd.Series, unit: str, zoned: bool
+    ) -> tuple[pd.Series, str | None]:
         """Convert a parsed column that had `unit`. Also return a warning, if a guess was made."""
         could_be_date = self.is_date or (
             self.is_date is None and self.high - self.low < _MONTH < self.low
@@ -41,7 +43,7 @@ class Expected:
         if np.isnan(numbers := column.to_numpy(np.float64)).all():
             return column, None
         if self.is_date:
-            return self._as_dates(name, column), None
+            return self._as_dates(name, column, zoned), None
         if unit and self.unit:
             if unit_key(unit) != unit_key(self.unit):
                 raise BadInput(
@@ -66,12 +68,13 @@ class Expected:
             "the same."
         )
 
-    def _as_dates(self, name: str, column: pd.Series) -> pd.Series:
-        days = days_from_numbers(column.to_numpy(np.float64), self.low, self.high)
+    def _as_dates(self, name: str, column: pd.Series, zoned: bool) -> pd.Series:
+        days = days_from_numbers(column.to_numpy(np.float64), self.low, self.high, zoned)
         if days is None or np.nanmax(np.abs(days)) > 1e5:
+            example = "2024-12-31 09:30+01:00" if zoned else "2024-12-31"
             raise BadInput(
                 f"column {name!r} held dates in the training rows, and it is not clear which date "
-                f"{column.dropna().iloc[0]:.15g} means. Write dates as 2024-12-31."
+                f"{column.dropna().iloc[0]:.15g} means. Write dates as {example}."
             )
         times = pd.to_datetime(np.round(days * 86_400_000), unit="ms")
         return pd.Series(times, column.index, name=name)

@@ -10,6 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from sweeps.data.reading.delimited import read_delimited
+from sweeps.data.reading.dtypes import EXACT_BELOW
 from sweeps.data.reading.json_rows import read_json, read_json_lines
 from sweeps.data.reading.sheets import read_sheet
 from sweeps.data.reading.table import Table
@@ -48,7 +49,15 @@ def _read_parquet(path: Path, reading: Reading) -> Table:
 
     shape = pyarrow.parquet.read_metadata(path)
     limits.check_table(path, shape.num_rows, shape.num_columns)
-    return Table(_number_rows(pd.read_parquet(path)))
+    frame = pd.read_parquet(path)
+    # pandas turns whole numbers with gaps into floats, which would round long codes.
+    for field in shape.schema.to_arrow_schema():
+        column = frame.get(field.name)
+        is_cast = pyarrow.types.is_integer(field.type) and column is not None and column.hasnans
+        if is_cast and (frame[field.name].abs() >= EXACT_BELOW).any():
+            exact = pd.read_parquet(path, columns=[field.name], dtype_backend="pyarrow")
+            frame[field.name] = exact[field.name].array
+    return Table(_number_rows(frame))
 
 
 def _read_arff(path: Path, reading: Reading) -> Table:

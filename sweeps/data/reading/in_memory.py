@@ -38,6 +38,8 @@ def _keep_frame(frame: pd.DataFrame, folder: Path) -> Path:
     key = (
         repr(list(table.columns)).encode() + pd.util.hash_pandas_object(table).to_numpy().tobytes()
     )
+    # The hash of a time ignores whether it has a zone.
+    key += "".join(table.select_dtypes("datetimetz").columns).encode()
     return _write(folder, key, "frame.parquet", table.to_parquet())
 
 

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field, replace
 import pandas as pd
 import pyarrow as pa
 
-from sweeps.data.reading import dates, numbers, units
+from sweeps.data.reading import codes, dates, numbers, units
 from sweeps.data.reading.dtypes import frame_of, is_text, texts_of, typed_columns, with_texts
 from sweeps.data.reading.expected import Expected
 from sweeps.data.reading.table import Notation, Table
 from sweeps.data.spelling import TRUTH, is_missing
+from sweeps.errors import BadInput
 from sweeps.records.remedies import flow, with_remedy
 from sweeps.spec.schema import Reading
 
@@ -29,6 +30,10 @@ class ParseRules:
     task: str | None = None  # That of the targets, if the user has named it.
     expected: Mapping[str, Expected] = field(default_factory=dict)  # for new rows
     finds_units_and_codes: bool = True  # Format 1 did not.
+    numeric: Collection[str] = ()  # These are never codes.
+    codes: Collection[str] = ()  # These are codes, whatever they hold.
+    may_be_codes: Collection[str] = ()  # These are codes if their name or their digits say so.
+    zoned: Mapping[str, bool] | None = None  # Whether times must name a zone, once that is settled.
 
 
 def parse_table(table: Table, reading: Reading, rules: ParseRules, earlier: Notation) -> Table:
@@ -36,6 +41,7 @@ def parse_table(table: Table, reading: Reading, rules: ParseRules, earlier: Nota
     parser = _Parser(typed_columns(table.cells), rules)
     if rules.finds_units_and_codes:
         parser.find_codes()
+        parser.find_likely_codes()
         parser.strip_units()
     money = [name for name, unit in parser.units.items() if units.is_currency(unit)]
     decimal = reading.decimal or numbers.find_decimal_mark(
@@ -48,9 +54,10 @@ def parse_table(table: Table, reading: Reading, rules: ParseRules, earlier: Nota
         table,
         cells=frame_of(parser.columns, table.cells.index),
         warnings=[*table.warnings, *parser.warnings],
-        notation=Notation(decimal=decimal, day_first=day_first),
+        notation=Notation(decimal=decimal, day_first=day_first, zoned=parser.zoned),
         units=parser.units,
         codes=parser.codes,
+        likely_codes=parser.likely_codes,
     )
 
 
@@ -61,6 +68,8 @@ class _Parser:
         self.columns, self._rules = columns, rules
         self.units: dict[str, str] = {}
         self.codes: list[str] = []
+        self.likely_codes: list[str] = []
+        self.zoned: dict[str, bool] = {}
         self.warnings: list[str] = []
         self._as_written, unparsed = dict(columns), set(rules.unparsed)
         self.samples = {
@@ -82,6 +91,25 @@ class _Parser:
                         [f"data.categorical+={flow(name)}"],
                     )
                 )
+
+    def find_likely_codes(self) -> None:
+        """Keep codes as text, also where the file has stored them as numbers."""
+        rules = self._rules
+        for name, column in self.columns.items():
+            if name in self.codes or self._must_be_numbers(name) or column.dtype.kind == "M":
+                continue
+            if name in rules.codes or (name in rules.may_be_codes and self._are_codes(name)):
+                self.columns[name] = column if is_text(column) else codes.as_written(column)
+                codes.refuse_rounded(name, self.columns[name].unique().tolist())
+                self.likely_codes.append(name)
+                self.samples.pop(name, None)
+
+    def _are_codes(self, name: str) -> bool:
+        column = self.columns[name]
+        if not is_text(column):
+            column = codes.as_written(column.iloc[:: len(column) // _SAMPLE + 1])
+        sample = self._sample(column)
+        return not numbers.mostly_match(sample, dates.DATE) and codes.look_like_codes(name, sample)
 
     def strip_units(self) -> None:
         for name in [name for name in self.samples if self._has_units(name)]:
@@ -134,18 +162,47 @@ class _Parser:
         year_last = [x for x in names if numbers.mostly_match(self.samples[x], dates.YEAR_LAST)]
         if day_first is None:
             day_first = dates.find_day_first({x: self.columns[x] for x in year_last}, earlier)
+        for name, column in self.columns.items():
+            if column.dtype.kind == "M":
+                if self._checks_zone(name) and column.notna().any():
+                    self._settle_zone(name, column.dt.tz is not None)
+                self.columns[name] = column.dt.tz_localize(None)
         for name in names:
             own_order = bool(day_first) and name in year_last
             column = self.columns[name].rename(name)
+            if self._checks_zone(name):
+                column = dates.with_plain_offsets(column)
             self.columns[name] = dates.parse_dates(column, own_order, self._rules.missing)
+            if self._checks_zone(name):
+                self._settle_zone(name, dates.have_zones(column, self._rules.missing))
         return day_first
+
+    def _checks_zone(self, name: str) -> bool:
+        zoned = self._rules.zoned
+        return name not in self._rules.unparsed if zoned is None else name in zoned
+
+    def _settle_zone(self, name: str, is_zoned: bool) -> None:
+        """Refuse to compare instants with times on a clock whose zone is not known."""
+        self.zoned[name] = is_zoned
+        if self._rules.zoned is None or self._rules.zoned[name] == is_zoned:
+            return
+        if is_zoned:
+            raise BadInput(
+                f"column {name!r} names a time zone, and the training rows did not. Write the "
+                "times as the clock of the training rows would show them, without an offset."
+            )
+        raise BadInput(
+            f"column {name!r} names no time zone, and the training rows did. Give each time its "
+            "offset, as in 2024-12-31 09:30+01:00."
+        )
 
     def conform(self) -> None:
         """Give the expected columns their kind and unit, and warn of each guess."""
         for name, expected in self._rules.expected.items():
             if (column := self.columns.get(name)) is not None:
                 unit = self.units.get(name, "")
-                self.columns[name], warning = expected.conform(name, column, unit)
+                zoned = (self._rules.zoned or {}).get(name, False)
+                self.columns[name], warning = expected.conform(name, column, unit, zoned)
                 self.warnings += [warning] if warning else []
 
     def _sample(self, column: pd.Series) -> list[str]:
@@ -158,7 +215,8 @@ class _Parser:
 
     def _must_be_numbers(self, name: str) -> bool:
         rules = self._rules
-        return name in rules.expected or (name in rules.targets and rules.task == "regression")
+        is_quantity = name in rules.targets and rules.task == "regression"
+        return is_quantity or name in rules.expected or name in rules.numeric
 
     def _has_units(self, name: str) -> bool:
         sample, rules = self.samples[name], self._rules

@@ -12,6 +12,7 @@ class Notation(Record):
 
     decimal: str | None = None
     day_first: bool | None = None
+    zoned: dict[str, bool] = {}  # Whether each column of times names its zone.
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class Table:
     empty_rows: list[int] = field(default_factory=list)  # the lines that were left out
     units: dict[str, str] = field(default_factory=dict)  # those that were taken off columns
     codes: list[str] = field(default_factory=list)  # columns of labels that look like numbers
+    likely_codes: list[str] = field(default_factory=list)  # by their name, zeros or length
+    weightless: list[int] = field(default_factory=list)  # the places of the rows that were left out
     categorical: list[str] = field(default_factory=list)  # columns that the file declares as such
     notation: Notation = field(default_factory=Notation)
     given_test: int = 0  # This many of the last rows came as test rows.

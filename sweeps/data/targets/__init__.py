@@ -24,11 +24,15 @@ __all__ = ["TARGETS", "AnyTarget", "Target", "encode_auxiliary", "fit_target", "
 
 
 def fit_target(
-    columns: Sequence[Cells], train: Indices, task: str | None, log: bool
+    columns: Sequence[Cells],
+    train: Indices,
+    task: str | None,
+    log: bool,
+    present_first: Sequence[str] = (),
 ) -> tuple[AnyTarget, Targets]:
     """Fit to the training rows of columns without gaps, and return `y` for all their rows."""
     if columns[1:]:
-        return fit_several(columns, train, task)
+        return fit_several(columns, train, task, present_first)
     return target_kind(columns[0], task, log).fit(columns[0], train)
 
 

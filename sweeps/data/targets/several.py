@@ -1,5 +1,6 @@
 """Targets of several columns: labels that are each present or not, or numbers."""
 
+import re
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Self
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from sweeps.data.arrays import Indices, Inputs, Targets
 from sweeps.data.columns.cells import Cells
+from sweeps.data.spelling import loose_key
 from sweeps.data.targets.base import Columns, Positives, Predictions, Target
 from sweeps.data.targets.classes import ClassTarget
 from sweeps.data.targets.number import NumberTarget
@@ -17,6 +19,13 @@ if TYPE_CHECKING:
     from torch import Tensor
 
     from regmodels.tasks import Task
+
+_ABSENT = re.compile(
+    r"0|f|n|false|none|nil|null|nan|n/?a|never|nothing|absent|neg|negative|off|nein|nee|nej|[-✗]|"
+    r"(?:no|non|not|without)(?: .*)?"
+)
+# 1 is not among these, since a survey's 1 and 2 may mean yes and no, or no and yes.
+_PRESENT = {"t", "y", "true", "yes", "present", "pos", "positive", "on", "ja", "oui", "+", "✓"}
 
 
 class _Several(Target):
@@ -37,7 +46,7 @@ class _Several(Target):
 
 
 class LabelsTarget(_Several):
-    """Each column has two values, of which the later, such as 1, true or yes, is present."""
+    """Each column has two values, and the second of its `classes` means present."""
 
     task_name = "classification"
 
@@ -45,8 +54,7 @@ class LabelsTarget(_Several):
     tunes_thresholds: bool
 
     def judged(self, positive: str | None, by_positives: bool) -> Self:
-        target = super().judged(positive, by_positives)
-        return target.model_copy(update={"tunes_thresholds": by_positives})
+        return self.model_copy(update={"tunes_thresholds": by_positives})
 
     def given_thresholds(self, threshold: float) -> tuple[Self, list[float]]:
         return self, [threshold] * len(self.parts)
@@ -107,13 +115,14 @@ class NumbersTarget(_Several):
 
 
 def fit_several(
-    columns: Sequence[Cells], train: Indices, task: str | None
+    columns: Sequence[Cells], train: Indices, task: str | None, present_first: Sequence[str]
 ) -> tuple[LabelsTarget | NumbersTarget, Targets]:
     """Take columns that all have two values for labels, and any others for numbers."""
     name = ", ".join(cells.name for cells in columns)
-    many = [cells for cells in columns if len(set(cells.labels())) > 2]
+    many = _with_many_values(columns)
     if task != "regression" and not many:
-        labels, ys = zip(*(ClassTarget.fit(cells, train) for cells in columns), strict=True)
+        fits = (_fit_label(cells, train, cells.name in present_first) for cells in columns)
+        labels, ys = zip(*fits, strict=True)
         return LabelsTarget(name=name, parts=[*labels], tunes_thresholds=False), np.stack(ys, 1)
     if many and (task == "classification" or not all(map(NumberTarget.suits, columns))):
         raise BadKey(
@@ -123,6 +132,49 @@ def fit_several(
         )
     numbers, ys = zip(*(NumberTarget.fit(cells, train) for cells in columns), strict=True)
     return NumbersTarget(name=name, parts=[*numbers]), np.stack(ys, 1)
+
+
+def _with_many_values(columns: Sequence[Cells]) -> list[Cells]:
+    return [cells for cells in columns if len(set(cells.labels())) > 2]
+
+
+def _fit_label(cells: Cells, train: Indices, is_reversed: bool) -> tuple[ClassTarget, Targets]:
+    label, y = ClassTarget.fit(cells, train)
+    if is_reversed:
+        return ClassTarget(name=label.name, classes=label.classes[::-1]), 1 - y
+    return label, y
+
+
+def find_present_first(
+    columns: Sequence[Cells], task: str | None, positive: str | None
+) -> list[str]:
+    """List the labels whose value for "present" sorts first, as fraud does before none."""
+    if len(columns) == 1 or task == "regression" or _with_many_values(columns):
+        return []
+    labels = [ClassTarget.fit(cells, np.arange(len(cells)))[0] for cells in columns]
+    values = {loose_key(value) for label in labels for value in label.classes}
+    if positive is not None and loose_key(positive) not in values:
+        raise BadKey("data.positive", f"no label has the value {positive!r}. Correct it.")
+    return [label.name for label in labels if _present_value(label, positive) == label.classes[0]]
+
+
+def _present_value(label: ClassTarget, positive: str | None) -> str:
+    """Choose the value that means present, by `data.positive` or else by what the words say."""
+    keys = {value: loose_key(value) for value in label.classes}
+    named = [x for x, key in keys.items() if positive is not None and key == loose_key(positive)]
+    not_absent = [x for x, key in keys.items() if not _ABSENT.fullmatch(key)]
+    present = [x for x, key in keys.items() if key in _PRESENT or key == loose_key(label.name)]
+    if set(keys.values()) == {"-1", "1"}:
+        present = label.classes[1:]
+    for found in (named, not_absent, present):
+        if len(found) == 1:
+            return found[0]
+    first, second = label.classes
+    raise BadKey(
+        "data.target",
+        f"it is not clear whether {first!r} or {second!r} means that the label {label.name!r} is "
+        "present. Name that value in data.positive, or write the column as 1 and 0.",
+    )
 
 
 def _probabilities(log_odds: Predictions) -> Predictions:

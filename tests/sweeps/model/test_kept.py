@@ -28,6 +28,7 @@ def test_a_card_is_written_with_the_keys_and_values_that_were_stored():
     for old, new in zip(*(x["features"].pop("columns") for x in (stored, written)), strict=True):
         assert old.items() <= new.items()
     assert stored.pop("target").items() <= written.pop("target").items()
+    assert stored.pop("habits").items() <= written.pop("habits").items()
     assert stored.items() <= written.items()
 
 

@@ -1,5 +1,7 @@
 """Whole sweeps that keep a blend."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -8,6 +10,8 @@ from sweeps import BadInput, Result
 from sweeps.api.in_process import run_in_process
 from sweeps.ledger.database import Ledger
 from sweeps.model.card import Card
+from sweeps.records import Difference
+from sweeps.report.decision import headline, points
 from tests.small_sweeps import run
 from tests.tables import customers
 
@@ -119,3 +123,21 @@ def test_a_limit_on_the_labels_is_not_broken_by_default(tmp_path):
 def test_what_has_no_networks_cannot_be_blended(tmp_path, changes):
     with pytest.raises(BadInput, match="keep: "):
         run(tmp_path, keep="blend", **changes)
+
+
+def test_in_time_it_is_chosen_on_later_rows_and_is_not_advised_if_clearly_worse(tmp_path):
+    data = DATA | {"split": {"time": "day"}}
+    table = TABLE.assign(day=np.arange(200)[::-1] // 2)
+    result, stored = sweep(tmp_path, table=table, data=data)
+    rows = Result(stored).rows
+    assert result["blend"]["retrained"] and result["blend"]["folds"] == 5
+    assert rows.prediction.isna().equals(rows.part == "train")
+
+    worse = stored.conclusion.blend.model_copy(
+        update={"gain": Difference(gain=-0.2, interval=(-0.3, -0.1))}
+    )
+    conclusion = stored.conclusion.model_copy(update={"blend": worse})
+    assert headline(stored.header, conclusion).startswith(f"Use trial {conclusion.best}.")
+    status = stored.status.model_copy(update={"conclusion": conclusion})
+    (point,) = [x for x in points(replace(stored, status=status)) if x.command]
+    assert "alone is clearly better" in point.text and "keep=best" in point.command
