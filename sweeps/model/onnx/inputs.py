@@ -1,5 +1,6 @@
 """Writes a model's preprocessing as ONNX nodes. Tests compare each with the encoder it mirrors."""
 
+import itertools
 from typing import Any
 
 import numpy as np
@@ -64,8 +65,8 @@ def _number(graph: Graph, column: NumberEncoder, missing: list[str]) -> list[str
 def _category(graph: Graph, column: CategoryEncoder, missing: list[str]) -> str:
     # Besides the levels, it knows how pandas writes gaps, truth values and what look like numbers.
     values = [*map(value_key, column.levels)]
-    marks = [x for mark in MISSING_MARKS for x in (mark, mark.upper())] + ["NaN", "", *missing]
-    texts = [*column.levels, *values, *(f"{x}.0" for x in values), *marks, "True", "False"]
+    words = [text for word in (*MISSING_MARKS, "true", "false") for text in _in_any_case(word)]
+    texts = [*column.levels, *values, *(f"{x}.0" for x in values), *words, "", *missing]
     cells = Cells(pd.Series(texts := sorted(set(texts)), dtype="str"), missing)
     found = zip(texts, column.places(cells).tolist(), strict=True)
     places = {text: place for text, place in found if place >= 0}
@@ -78,3 +79,8 @@ def _category(graph: Graph, column: CategoryEncoder, missing: list[str]) -> str:
         default_int64=len(column.levels),
     )
     return graph.op("Equal", graph.op("Unsqueeze", place, [1]), np.arange(column.width))
+
+
+def _in_any_case(word: str) -> list[str]:
+    cases = ({letter, letter.upper()} for letter in word)
+    return ["".join(letters) for letters in itertools.product(*cases)]

@@ -10,6 +10,7 @@ import pytest
 from sklearn.datasets import load_digits
 
 from sweeps import BadInput, Result
+from tests.manual import blocks
 from tests.small_sweeps import run
 from tests.tables import accounts
 
@@ -78,3 +79,19 @@ def test_a_model_that_cannot_be_traced_is_refused_and_nothing_is_written(tmp_pat
     with pytest.raises(BadInput, match="cannot be written as ONNX"):
         exported(tmp_path, "wine", model="tangent_knn", params={"neighbours": 1})
     assert not (tmp_path / "out").exists()
+
+
+def test_the_manuals_example_agrees_with_predict_on_levels_that_pandas_would_change(
+    tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    levels = ["None", "", "NA", "Null", "#NA", "-nan", " Full", "TRUE"]
+    table = TABLE[["churn", "spend"]].assign(cover=levels * 15, branch=["01", "1", "001"] * 40)
+    table.to_csv("new-rows.csv", index=False)
+    data = {"source": "new-rows.csv", "target": "churn"}
+    result = Result(run(tmp_path, data=data, compare=False, params=SMALL)[2])
+    result.export("DIR", format="onnx")
+    (example,) = [block for block in blocks("py", "model") if "onnxruntime" in block]
+    exec(example, names := {})
+    expected = result.predict("new-rows.csv").iloc[:, 1:]
+    np.testing.assert_allclose(names["probabilities"], expected, atol=1e-6)
