@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Put before whatever starts Ray, MLflow or a browser, such as a command that cuts off the network.
 SANDBOX ?=
 
-.PHONY: setup demo test test-faults test-cluster test-hosts test-oldest bench lint docs constraints
+.PHONY: setup demo test test-faults test-cluster test-frameworks test-hosts test-oldest bench lint docs constraints
 
 setup: .venv/installed
 
@@ -24,6 +24,10 @@ test-faults: setup
 
 test-cluster: setup
 	$(SANDBOX) $(BIN)/pytest -m cluster
+
+test-frameworks: setup
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[frameworks]'
+	$(SANDBOX) $(BIN)/pytest -m frameworks
 
 # The hosts have no route out, and install from this folder.
 .venv/wheels/made: .venv/installed

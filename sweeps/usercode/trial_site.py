@@ -16,6 +16,7 @@ import sys
 from typing import Any
 
 SETTINGS_FILE = "settings.json"
+CALLBACKS = "regsweep_callbacks"  # Only a script's trials have this module.
 LOG_FILE = "opened.log"
 # Past so many files, the log only says that there were more.
 MOST_LOGGED = 2_000
@@ -101,6 +102,23 @@ def _log_opened_files(settings: dict[str, Any]) -> None:
     sys.addaudithook(log)
 
 
+class _TransformersFinder:
+    """Adds our callback once the script imports Transformers' `Trainer`."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        if name != "transformers.trainer" or not importlib.util.find_spec(CALLBACKS):
+            return None
+        found: Any = importlib.machinery.PathFinder.find_spec(name, path)
+        run_module = found.loader.exec_module
+
+        def exec_module(module: Any) -> None:
+            run_module(module)
+            importlib.import_module(CALLBACKS).add_to_transformers(module)
+
+        found.loader.exec_module = exec_module
+        return found
+
+
 def _run_other_sitecustomize() -> None:
     """Run the module of this name that this one hides, if there is one."""
     elsewhere = [entry for entry in sys.path if entry != _HERE]
@@ -113,5 +131,6 @@ if __name__ == "sitecustomize":
     with open(os.path.join(_HERE, SETTINGS_FILE)) as _file:
         _settings = json.load(_file)
     _redirect_imports(_settings)
+    sys.meta_path.insert(0, _TransformersFinder())
     _run_other_sitecustomize()
     _log_opened_files(_settings)

@@ -17,7 +17,7 @@ class Source(enum.IntEnum):
     """Where a report comes from. Of each metric, only the first source that has it counts."""
 
     FUNCTION = enum.auto()
-    LIGHTNING = enum.auto()
+    CALLBACK = enum.auto()
     MLFLOW = enum.auto()
     LINE = enum.auto()  # val_loss=0.4
     BARE_LINE = enum.auto()  # val loss 0.4

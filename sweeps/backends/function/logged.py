@@ -1,29 +1,29 @@
-"""Reads the scores that a script logs, through MLflow or through Lightning."""
+"""Reads the scores that a script logs, through MLflow, Lightning or Transformers."""
 
 import json
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from sweeps.backends.function import lightning_reports
+from sweeps.backends.function import callbacks
 from sweeps.backends.function.curves import Report, Source
+from sweeps.usercode.trial_site import CALLBACKS
 
-_MODULE = "regsweep_lightning_reports"
 _ENTRY_POINTS = f"""\
 [lightning.pytorch.callbacks_factory]
-regsweep = {_MODULE}:Lightning
+regsweep = {CALLBACKS}:Lightning
 
 [pytorch_lightning.callbacks_factory]
-regsweep = {_MODULE}:PytorchLightning
+regsweep = {CALLBACKS}:PytorchLightning
 """
 
 
-def offer_callback(site: Path) -> None:
-    """Make Lightning find our callback, in any Python that has `site` on its path."""
-    shutil.copyfile(lightning_reports.__file__, site / f"{_MODULE}.py")
-    package = site / f"{_MODULE}-1.dist-info"
+def offer_callbacks(site: Path) -> None:
+    """Offer our callbacks to Lightning and Transformers, in any Python that imports from `site`."""
+    shutil.copyfile(callbacks.__file__, site / f"{CALLBACKS}.py")
+    package = site / f"{CALLBACKS}-1.dist-info"
     package.mkdir()
-    (package / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {_MODULE}\nVersion: 1\n")
+    (package / "METADATA").write_text(f"Metadata-Version: 2.1\nName: {CALLBACKS}\nVersion: 1\n")
     (package / "entry_points.txt").write_text(_ENTRY_POINTS)
 
 
@@ -31,21 +31,21 @@ class LoggedReports:
     """Has the script log into a folder, whose files can be read without importing MLflow."""
 
     def __init__(self, folder: Path) -> None:
-        self._store, self._of_lightning = folder / "mlruns", folder / "lightning.jsonl"
+        self._store, self._of_callbacks = folder / "mlruns", folder / "callbacks.jsonl"
         self._offsets: dict[Path, int] = {}
         self.variables = {
             "MLFLOW_TRACKING_URI": self._store.as_uri(),
             "MLFLOW_ALLOW_FILE_STORE": "true",
             "MLFLOW_DISABLE_TELEMETRY": "true",
-            lightning_reports.FILE_VARIABLE: str(self._of_lightning),
+            callbacks.FILE_VARIABLE: str(self._of_callbacks),
         }
 
     def read(self) -> Iterator[Report]:
         """Yield each point that is new since the last call."""
-        for line in self._new_lines(self._of_lightning):
+        for line in self._new_lines(self._of_callbacks):
             epoch, step, scores = json.loads(line)
             for name, value in scores.items():
-                yield Report(name, value, Source.LIGHTNING, epoch, step)
+                yield Report(name, value, Source.CALLBACK, epoch, step)
         # Each metric is a file, with a line of the time, the value and the step for each point.
         points = []
         for metrics in self._store.glob("*/*/metrics"):

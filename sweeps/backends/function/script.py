@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 from sweeps.backends.function.following import Following
-from sweeps.backends.function.logged import LoggedReports, offer_callback
+from sweeps.backends.function.logged import LoggedReports, offer_callbacks
 from sweeps.backends.function.output import OutputTail
 from sweeps.backends.function.printed import Ambiguous, PrintedReports
 from sweeps.backends.function.process import CallFailed, Unreported, exit_message
@@ -80,7 +80,7 @@ class Script:
         self._words, self._secrets, self._wanted = words, secrets, wanted
         self._timeout, self._sandbox = timeout or math.inf, sandbox
         self._output = OutputTail()
-        offer_callback(sandbox.reads.folder)
+        offer_callbacks(sandbox.reads.folder)
         self._path, self._stand_ins = sandbox.routes.rewrite(search_path()), sandbox.scratch / "bin"
         self._stand_ins.mkdir()
         for name in ("python", "python3"):
@@ -98,7 +98,7 @@ class Script:
             tempfile.TemporaryDirectory(dir=self._sandbox.scratch) as store,
             contextlib.closing(self._output),
         ):
-            logged = LoggedReports(Path(store, "mlruns"))
+            logged = LoggedReports(Path(store))
             variables = self._variables() | logged.variables
             try:
                 process = self._sandbox.start(words, variables, self._output.open())
