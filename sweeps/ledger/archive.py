@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from sweeps.errors import BadInput
-from sweeps.ledger.database import Ledger
+from sweeps.ledger.database import PAYLOADS_FOLDER, Ledger
 from sweeps.ledger.home import SweepFolder
 from sweeps.model.files import FILES_FOLDER, PROJECT_FOLDER, ROWS_FILE
 from sweeps.records import Confirmation, Trial
@@ -39,6 +39,8 @@ def archive(folder: SweepFolder, packed: Path, for_its_owner: bool) -> None:
             with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as files:
                 files.comment = ledger.header.id.encode()
                 files.write(copy, _LEDGER)
+                for file in scratch.glob(f"{PAYLOADS_FOLDER}/*"):
+                    files.write(file, file.relative_to(scratch), zipfile.ZIP_STORED)
                 inner = (x for name in folders for x in (folder.path / name).rglob("*"))
                 left = (x.relative_to(folder.path).as_posix() for x in inner)
                 for name in (*_RESULTS, *left) if status.conclusion else ():
@@ -75,6 +77,7 @@ def install(packed: Path, folder: SweepFolder, origin: str, is_whole: bool) -> b
             if folder.ledger.exists():
                 theirs.copy_to(folder.ledger)
                 return True
+            theirs.copy_payloads(folder.path)
         Ledger.clear(folder.ledger)
         with (scratch / _LEDGER).open("rb") as content:
             write_whole(folder.ledger, content)

@@ -1,6 +1,7 @@
 """The ledger: the SQLite file that records a sweep, and that only its driver writes."""
 
 import contextlib
+import hashlib
 import json
 import os
 import sqlite3
@@ -13,7 +14,7 @@ from pydantic import ValidationError
 from sweeps.errors import BadInput
 from sweeps.ledger.migrations import FORMAT_VERSION, NEW_TABLES, upgrade
 from sweeps.records import Confirmation, Header, Outcome, Project, Record, Status, Subject, Trial
-from sweeps.system.files import leave_write_ahead_mode
+from sweeps.system.files import leave_write_ahead_mode, write_whole
 
 _SCHEMA = f"""
 PRAGMA user_version = {FORMAT_VERSION};
@@ -26,6 +27,10 @@ CREATE TABLE weights (trial INTEGER PRIMARY KEY, safetensors BLOB NOT NULL);
 {NEW_TABLES};
 """
 
+PAYLOADS_FOLDER = "payloads"
+# SQLite refuses a value of 1 GB, and its journal makes large ones slow well before that.
+_LARGEST_VALUE = 64 << 20
+_PAYLOAD_COLUMNS = {"weights": "safetensors", "confirmations": "payload"}
 
 Table = Literal["trials", "confirmations"]
 R = TypeVar("R", bound=Record)
@@ -55,10 +60,14 @@ class Ledger:
 
     It has SQLite's rollback journal. A write-ahead log needs memory that all its users share, and
     loses data on a network file system.
+
+    A large payload is a file beside the ledger, named by its checksum, and its row holds that name.
+    The file is written before the row and removed after it, so a kill leaves no row without one.
     """
 
     def __init__(self, path: Path, label: str | None = None) -> None:
         self._label = label or path
+        self._payloads = path.parent / PAYLOADS_FOLDER
         self._db = sqlite3.connect(f"{path.as_uri()}?{_access(path)}", _SECONDS_TO_WAIT, uri=True)
         try:
             if (version := self._one("PRAGMA user_version")) > FORMAT_VERSION:
@@ -92,9 +101,23 @@ class Ledger:
 
     def copy_to(self, path: Path) -> None:
         """Write a consistent copy of this ledger, even while the sweep runs."""
-        with contextlib.closing(sqlite3.connect(path, timeout=30)) as copy:
+        with self.snapshot(), contextlib.closing(sqlite3.connect(path, timeout=30)) as copy:
+            self.copy_payloads(path.parent)
             self._db.backup(copy)
             leave_write_ahead_mode(copy)
+        with Ledger(path) as copied:
+            copied._remove_unused_payloads()
+
+    def copy_payloads(self, folder: Path) -> None:
+        """Put the payloads' files beside a ledger in `folder`, as hard links where possible."""
+        for name in self._payload_names():
+            source, copy = self._payloads / name, folder / PAYLOADS_FOLDER / name
+            copy.parent.mkdir(exist_ok=True)
+            try:
+                copy.hardlink_to(source)
+            except OSError:
+                with source.open("rb") as content:
+                    write_whole(copy, content)
 
     def __enter__(self) -> Self:
         return self
@@ -105,6 +128,9 @@ class Ledger:
     @contextlib.contextmanager
     def snapshot(self) -> Iterator[None]:
         """Make all reads in the block see the same moment of a running sweep."""
+        if self._db.in_transaction:
+            yield
+            return
         with self._db:
             self._db.execute("BEGIN")
             yield
@@ -116,6 +142,9 @@ class Ledger:
         for table in get_args(Table):
             if self._one(f"SELECT count(*) != coalesce(max(number) + 1, 0) FROM {table}"):
                 raise self._damaged("a record is missing")
+        with self.snapshot():
+            for name in self._payload_names():
+                self._payload_file(name)
 
     def status(self) -> Status:
         return self._parse(Status, self._sweep_row()[1])
@@ -190,14 +219,16 @@ class Ledger:
     ) -> None:
         """Add or replace trials. `best` is a new best trial's number and weights."""
         rows = [(trial.number, trial.state, trial.model_dump_json()) for trial in trials]
+        weights = (best[0], self._stored(best[1])) if best else None
         with self._writing():
             self._db.executemany("INSERT OR REPLACE INTO trials VALUES (?, ?, ?)", rows)
             if searched is not None:
                 query = "UPDATE sweep SET status = json_set(status, '$.searched', ?)"
                 self._db.execute(query, (searched,))
-            if best:
+            if weights:
                 self._db.execute("DELETE FROM weights")
-                self._db.execute("INSERT INTO weights VALUES (?, ?)", best)
+                self._db.execute("INSERT INTO weights VALUES (?, ?)", weights)
+        self._remove_unused_payloads()
 
     def confirmations(self) -> list[Confirmation]:
         records = self._all("SELECT record FROM confirmations ORDER BY number")
@@ -209,29 +240,72 @@ class Ledger:
 
     def write_confirmations(self, runs: Iterable[tuple[Confirmation, bytes | None]]) -> None:
         """Add or replace confirmations, each with its test outputs, or its weights if KEPT."""
-        rows = [(run.number, run.state, run.model_dump_json(), outputs) for run, outputs in runs]
+        rows = [
+            (run.number, run.state, run.model_dump_json(), self._stored(payload))
+            for run, payload in runs
+        ]
         with self._writing():
             self._db.executemany("INSERT OR REPLACE INTO confirmations VALUES (?, ?, ?, ?)", rows)
+        self._remove_unused_payloads()
 
     def payload(self, confirmation: int) -> bytes:
-        return self._one("SELECT payload FROM confirmations WHERE number = ?", confirmation)
+        return self._content("confirmations", confirmation)
 
     def with_weights(self) -> list[int]:
         """Return the numbers of the trials whose weights are held."""
         return self._all("SELECT trial FROM weights")
 
     def weights(self, trial: int) -> bytes:
-        return self._one("SELECT safetensors FROM weights WHERE trial = ?", trial)
+        return self._content("weights", trial)
 
     def rewrite_files(self, change: Callable[[bytes], bytes]) -> None:
         """Change the zip files of what trials wrote, and leave no trace of the old ones."""
-        self._db.create_function("changed", 1, change)
         with self._writing():
-            self._db.execute("UPDATE weights SET safetensors = changed(safetensors)")
-            self._db.execute(
-                "UPDATE confirmations SET payload = changed(payload) WHERE payload IS NOT NULL"
-            )
+            for table, column in _PAYLOAD_COLUMNS.items():
+                for row in self._all(f"SELECT rowid FROM {table} WHERE {column} IS NOT NULL"):
+                    new = self._stored(change(self._content(table, row)))
+                    self._db.execute(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", (new, row))
         self._db.execute("VACUUM")
+        self._remove_unused_payloads()
+
+    def _stored(self, content: bytes | None) -> bytes | str | None:
+        """Return what a row holds for a payload: itself, or the name of its new file."""
+        if not isinstance(content, bytes) or len(content) <= _LARGEST_VALUE:
+            return content
+        name = hashlib.sha256(content).hexdigest()
+        write_whole(self._payloads / name, content)
+        return name
+
+    def _content(self, table: str, row: int) -> bytes:
+        # The snapshot keeps the driver from replacing the row, and so from removing its file.
+        with self.snapshot():
+            value = self._one(f"SELECT {_PAYLOAD_COLUMNS[table]} FROM {table} WHERE rowid = ?", row)
+            if not isinstance(value, str):
+                return value
+            content = self._payload_file(value).read_bytes()
+        if hashlib.sha256(content).hexdigest() != value:
+            raise self._damaged(f"{PAYLOADS_FOLDER}/{value} has changed")
+        return content
+
+    def _payload_file(self, name: str) -> Path:
+        if not (name.isalnum() and (self._payloads / name).is_file()):
+            raise self._damaged(f"{PAYLOADS_FOLDER}/{name} is missing")
+        return self._payloads / name
+
+    def _payload_names(self) -> set[str]:
+        names: set[str] = set()
+        for table, column in _PAYLOAD_COLUMNS.items():
+            names.update(self._all(f"SELECT {column} FROM {table} WHERE typeof({column}) = 'text'"))
+        return names
+
+    def _remove_unused_payloads(self) -> None:
+        if self._payloads.is_dir():
+            used = self._payload_names()
+            for file in self._payloads.iterdir():
+                if file.name not in used:
+                    # A network file system may hold on to a file that was open a moment ago.
+                    with contextlib.suppress(OSError):
+                        file.unlink()
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:
