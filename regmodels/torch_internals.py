@@ -3,7 +3,12 @@
 `test_torch_internals.py` compares each with torch's public route, and so fails when one changes.
 """
 
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
 import torch
+import torch.utils.checkpoint
 from torch import Tensor, nn
 
 
@@ -53,3 +58,25 @@ def onednn_linear(x: Tensor, weight: Tensor) -> Tensor:
     `benchmarks/wide.yaml` take over a third more CPU time.
     """
     return torch.ops.mkldnn._linear_pointwise(x, weight, None, "none", [], "")
+
+
+@contextlib.contextmanager
+def without_checkpointing() -> Iterator[None]:
+    """Make `torch.utils.checkpoint` a plain call within the block. Torch has no switch for that.
+
+    It would run a part again in the backward pass, when the module has its own weights back and
+    the regularizers' hooks are gone. Users import `checkpoint` by name, so this replaces what that
+    calls: one thing for the reentrant form, and one for the other.
+    """
+    module: Any = torch.utils.checkpoint
+    before = module.CheckpointFunction.apply, module._checkpoint_without_reentrant_generator
+    module.CheckpointFunction.apply = lambda function, _, *args: function(*args)
+    module._checkpoint_without_reentrant_generator = _do_nothing_around
+    try:
+        yield
+    finally:
+        module.CheckpointFunction.apply, module._checkpoint_without_reentrant_generator = before
+
+
+def _do_nothing_around(*args: Any, **named: Any) -> Iterator[None]:
+    yield

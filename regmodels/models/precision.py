@@ -1,11 +1,12 @@
 """The number format of training, and the GPU settings that enforce it."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch.overrides import TorchFunctionMode
 
 from regmodels.settings import Role, setting
 
@@ -47,3 +48,18 @@ class Precision:
             cudnn.deterministic = was_deterministic
             for kind, precision in zip(kinds, before, strict=True):
                 kind.fp32_precision = precision
+
+
+def is_narrow(x: object) -> bool:
+    """Tell whether `x` is a tensor of floats with fewer bits than float32."""
+    return isinstance(x, torch.Tensor) and x.dtype.is_floating_point and x.dtype.itemsize < 4
+
+
+class Widening(TorchFunctionMode):
+    """Turns narrow results into float32, for code that casts inputs to its weights' old type."""
+
+    def __torch_function__(
+        self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        result = function(*args, **(kwargs or {}))
+        return result.float() if is_narrow(result) else result

@@ -21,7 +21,9 @@ from regmodels.models.layers import affine
 from regmodels.models.layout import Kind, Layout, Slot, Tensors
 from regmodels.models.lookups import speed_up_lookups
 from regmodels.models.network import Mode, Network, Pass
+from regmodels.models.precision import Widening, is_narrow
 from regmodels.randomness import derive, globally_seeded, torch_seeded
+from regmodels.torch_internals import without_checkpointing
 
 Build = Callable[[Any, Any, int], nn.Module]
 
@@ -56,13 +58,14 @@ class UserModel:
 class UserNetwork(Network):
     def __init__(self, model: UserModel, input_shape: tuple[int, ...], outputs: int) -> None:
         self._model, self._input_shape, self._outputs = model, input_shape, outputs
+        self._was_narrow = False
         self._module = self._build(0)
         frozen = self._frozen_alike()
         # Parts that were built in evaluation mode, such as a frozen encoder, stay in it.
         parts = self._module.modules() if self._module.training else ()
         self._always_in_eval = [part for part in parts if not part.training]
         self._recurrent = any(isinstance(part, nn.RNNBase) for part in self._module.modules())
-        with _plain_kernels(self._recurrent), globally_seeded(0):
+        with self._running(), globally_seeded(0):
             self.anatomy = Anatomy(
                 self._module.eval(),
                 model.layers,
@@ -81,12 +84,29 @@ class UserNetwork(Network):
             module = self._model.build(arguments, self._input_shape or None, self._outputs)
             if not isinstance(module, nn.Module):
                 raise UnfitModule(f"it is a {type(module).__name__}, and must be an nn.Module")
+            # Hugging Face's checkpointing adds a hook that `vmap` cannot run. There may be none.
+            for part in module.modules():
+                with contextlib.suppress(AttributeError):
+                    part.disable_input_require_grads()  # type: ignore[operator]
+            # Small updates would be lost in float16 or bfloat16.
+            for x in filter(is_narrow, anatomy.tensors_of(module).values()):
+                x.data = x.data.float()
+                self._was_narrow = True
             if any(map(nn.parameter.is_lazy, anatomy.tensors_of(module.cpu()).values())):
                 modes = [(part, part.training) for part in module.modules()]
                 call(module.eval(), self._example(module, 2))
                 for part, training in modes:
                     part.training = training
         return module
+
+    @contextlib.contextmanager
+    def _running(self) -> Iterator[None]:
+        with (
+            _plain_kernels(self._recurrent),
+            without_checkpointing(),
+            Widening() if self._was_narrow else contextlib.nullcontext(),
+        ):
+            yield
 
     def _example(self, module: nn.Module, rows: int) -> Any:
         given = self._model.example
@@ -129,7 +149,7 @@ class UserNetwork(Network):
     def chain(self) -> Chain | None:
         if self.anatomy.frozen or not isinstance(self._example(self._module, 2), Tensor):
             return None
-        with globally_seeded(0):
+        with globally_seeded(0), without_checkpointing():
             return chain_of(self._module, self.anatomy, len(self._input_shape) == 1)
 
     @property
@@ -161,7 +181,10 @@ class UserNetwork(Network):
             tensors[slot.name].requires_grad_(slot.kind is not Kind.STATISTIC)
         with warnings.catch_warnings(action="ignore"), torch.enable_grad():
             self.forward(x, Pass(tensors))
-            self.forward(x, Pass(tensors, Mode.TRAIN)).sum().backward()
+            total = self.forward(x, Pass(tensors, Mode.TRAIN)).sum()
+            hooks = [(name, _refuse_recomputing) for name, _ in self._module.named_modules()]
+            with anatomy.with_forward_hooks(self._module, hooks):
+                total.backward()
 
     def slots(self, input_shape: tuple[int, ...], outputs: int) -> list[Slot]:
         return [entry.slot for entry in self.anatomy.tensors]
@@ -205,6 +228,7 @@ class UserNetwork(Network):
         buffers, seen = [entry for entry in given if entry.is_buffer], list[Tensor]()
         mapped: list[Tensor] = []
         inputs, rows, axis = self._inputs(x, run)
+        is_wanted = any(torch.is_tensor(t) and t.requires_grad for t in (inputs, *stacked.values()))
         is_training = run.mode not in (Mode.EVALUATE, Mode.SAMPLE)
         # On a GPU, torch's dropout draws other masks under `vmap`, so a lone member is mapped too.
         is_mapped = len(x) > 1 or (is_training and x.device.type == "cuda" and self.stacks)
@@ -224,7 +248,7 @@ class UserNetwork(Network):
         noise = derive("module", run.step, *filter(None, [run.seed]))
         with (
             anatomy.with_forward_hooks(self._module, hooks),
-            _plain_kernels(self._recurrent),
+            self._running(),
             torch.autocast(x.device.type, torch.bfloat16, run.uses_bfloat16),
             torch_seeded(noise, x.device),
         ):
@@ -236,6 +260,9 @@ class UserNetwork(Network):
                 each = torch.func.vmap(member, (0, axis), randomness="same")
                 result, *updated = each(stacked, None if axis is None else inputs)
         run.statistics |= {h.slot.name: t.detach() for h, t in zip(buffers, updated, strict=True)}
+        # For the sake of checkpointing, a module may ask for gradients that nobody else wants.
+        if not is_wanted:
+            result = result.detach()
         return result.to(x.dtype)
 
     def _inputs(self, x: Any, run: Pass) -> tuple[Any, int, int | None]:
@@ -283,6 +310,13 @@ class UserNetwork(Network):
             self._module.train(training)
             for part in self._always_in_eval:
                 part.training = False
+
+
+def _refuse_recomputing(layer: nn.Module, args: Any, result: Any) -> None:
+    raise UnfitModule(
+        f"its backward pass runs a {type(layer).__name__} again, which would get other weights. "
+        "Turn that checkpointing off, or use torch.utils.checkpoint"
+    )
 
 
 @contextlib.contextmanager
