@@ -15,12 +15,12 @@ import requests
 from ray.exceptions import AuthenticationError
 
 from sweeps.errors import BadInput
-from sweeps.system.environment import own_packages, user_name, variables
+from sweeps.system.environment import HASH_SEED, own_packages, user_name, variables
 from sweeps.system.ray_internals import connect_job_client, living_nodes, stream_log_file
 
 _NAME_KEY = "regsweep.name"
 _POLL_SECONDS = 0.25
-_JOB_VARIABLES = {"RAY_JOB_STOP_WAIT_TIME_S": "10"}
+_JOB_VARIABLES = {"RAY_JOB_STOP_WAIT_TIME_S": "10", **HASH_SEED}
 
 
 @dataclass(frozen=True)

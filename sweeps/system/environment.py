@@ -20,6 +20,9 @@ PRIVATE_MLFLOW = {
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
 
+# Without it, each Python process has its own order for a set of words.
+HASH_SEED = {"PYTHONHASHSEED": "0"}
+
 
 @contextlib.contextmanager
 def variables(values: Mapping[str, str]) -> Iterator[None]:

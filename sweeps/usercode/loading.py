@@ -78,7 +78,10 @@ class Imported:
 
 @contextlib.contextmanager
 def imported(code: Code) -> Iterator[Imported]:
-    """Make the code importable within the block, hiding any other modules of the same names."""
+    """Make the code importable within the block, hiding any other modules of the same names.
+
+    The code sees no arguments on the command line, since those are meant for another program.
+    """
     top_level = {Path(name).parts[0].removesuffix(".py") for name in code.files}
     top_level.update(code.needs.modules if code.needs else ())
 
@@ -96,6 +99,8 @@ def imported(code: Code) -> Iterator[Imported]:
     ):
         others, caching = unload(), sys.dont_write_bytecode
         known, search_path = set(sys.modules), [*sys.path]
+        arguments = sys.argv
+        sys.argv = [code.written]
         sys.path.insert(0, str(folder))
         sys.dont_write_bytecode = True
         importlib.invalidate_caches()
@@ -108,6 +113,7 @@ def imported(code: Code) -> Iterator[Imported]:
             sys.modules.update(others)
             sys.path[:] = [x for x in sys.path if x in search_path or is_installed(Path(x))]
             sys.dont_write_bytecode = caching
+            sys.argv = arguments
 
 
 @contextlib.contextmanager

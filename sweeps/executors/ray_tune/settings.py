@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from sweeps.system.environment import variables
+from sweeps.system.environment import HASH_SEED, variables
 from sweeps.system.ray_internals import make_shutdown_safe
 
 _DRIVER_VARIABLES = {
@@ -22,8 +22,9 @@ _DRIVER_VARIABLES = {
     "TUNE_MAX_PENDING_TRIALS_PG": "100000",
 }
 
-# Each step frees and takes back the same tensors, which glibc would return to the system between.
 WORKER_VARIABLES = {
+    **HASH_SEED,
+    # Each step frees and takes back the same tensors, which glibc would return to the system.
     "MALLOC_TRIM_THRESHOLD_": str(128 << 20),
     "MALLOC_MMAP_THRESHOLD_": str(32 << 20),
 }
