@@ -69,8 +69,10 @@ def error_correlation(model: Ensemble, rows: Rows) -> float:
 
 def attacked_predictions(model: Ensemble | Blend, rows: Rows, radius: float) -> Tensor:
     """Predict classes after the fast gradient sign attack on the whole model."""
-    parts = []
-    for inputs, y in zip(rows.x.split(_CHUNK_ROWS), rows.y.split(_CHUNK_ROWS), strict=True):
+    parts, start = [], 0
+    for inputs in rows.x.split(_CHUNK_ROWS):
+        y = rows.y[start : start + len(inputs)]
+        start += len(inputs)
         x = inputs.clone().requires_grad_()
         outputs = model.predict(x)
         # The odds against the true class rise with the loss, and their gradient never saturates.

@@ -13,12 +13,14 @@ from torch.utils.data import ConcatDataset, DataLoader, Dataset, IterableDataset
 
 from regmodels.data import Rows
 from regmodels.inputs import SharedInputs, as_inputs
+from regmodels.models.precision import is_narrow
 from regmodels.randomness import derive, globally_seeded
 
 _CPU = torch.device("cpu")
-_TARGET_KEYS = ("labels", "label", "targets", "target")
+TARGET_KEYS = ("labels", "label", "targets", "target")
 # Evaluation keeps its batches, if they are smaller than this in all.
 _KEPT_BYTES = 16 << 20
+_TARGETS_AT_ONCE = 32
 
 
 class UnfitData(ValueError):
@@ -44,9 +46,7 @@ class Loading:
     def pair(self, items: list[Any]) -> tuple[Any, Tensor]:
         """Collate items into the inputs, and the targets [rows] or [rows, targets]."""
         batch = (self.collate or default_collate)(items)
-        if isinstance(batch, Mapping) and (
-            key := next((k for k in _TARGET_KEYS if k in batch), "")
-        ):
+        if isinstance(batch, Mapping) and (key := next((k for k in TARGET_KEYS if k in batch), "")):
             batch = {k: x for k, x in batch.items() if k != key}, batch[key]
         if not isinstance(batch, tuple | list) or len(batch) != 2:
             got = (
@@ -62,13 +62,18 @@ class Loading:
             y = torch.as_tensor(given)
         except (TypeError, ValueError, RuntimeError):
             raise UnfitBatch(f"the targets are {given!r:.60}, and must be numbers") from None
+        if y.ndim == 1 and len(y) < len(items):
+            raise UnfitBatch(
+                f"of {len(items)} rows a batch has only {len(y)}, and each row needs a prediction. "
+                "Leave rows out in the dataset, and not when they are collated"
+            )
         if y.shape[:1] != (len(items),) or y.ndim > 2:
             raise UnfitBatch(
                 f"for {len(items)} rows the targets have the shape {list(y.shape)}, and must have "
                 f"[{len(items)}], or [{len(items)}, targets]"
             )
         if not self.classes:
-            return y
+            return y.float() if is_narrow(y) else y
         if y.numel() != len(y) or not ((y >= 0) & (y < self.classes) & (y % 1 == 0)).all():
             raise UnfitBatch(
                 f"the targets of a batch are {y.tolist()!r:.80}, and each must be one class number "
@@ -95,20 +100,22 @@ class _Batched(Dataset[Any]):
 class StreamedRows(Rows):
     """Stands in for rows in memory. `y` is read in one pass when it is first needed.
 
-    An `IterableDataset` gives its rows in its own order, and must give `count` in each pass.
+    An `IterableDataset` gives its rows in its own order, and must give `count` in each pass. A
+    collate function may reorder a batch, so `x` and `y` agree only with each other in their order.
     """
 
     def __init__(
         self, dataset: Any, count: int, loading: Loading, device: torch.device = _CPU
     ) -> None:
         vars(self).update(dataset=dataset, count=count, loading=loading, device=device)
-        vars(self).update(x=StreamedInputs(self), _kept={}, _place=None)
+        vars(self).update(x=StreamedInputs(self), _kept={}, _is_paired={}, _place=None)
 
     dataset: Any
     count: int
     loading: Loading
     device: torch.device
     _kept: dict[int, list[tuple[Any, Tensor]]]
+    _is_paired: dict[int, bool]  # Whether batches of a size give the targets in `y`'s order.
     _place: tuple[int, int, Iterator[Any]] | None  # an iterable's seed, rows read and iterator
     is_streamed = True
 
@@ -118,7 +125,14 @@ class StreamedRows(Rows):
 
     @functools.cached_property
     def y(self) -> Tensor:
-        return torch.cat([y for _, y in self.parts(32)])
+        return torch.cat([y for _, y in self.parts(_TARGETS_AT_ONCE)])
+
+    def inputs(self, size: int) -> Iterator[Any]:
+        """Yield the inputs that belong to `y`: so many at a time, or else as `y` was read."""
+        if size not in self._is_paired:
+            targets = torch.cat([y for _, y in self.parts(size)])
+            self._is_paired[size] = torch.equal(targets, self.y)
+        return (x for x, _ in self.parts(size if self._is_paired[size] else _TARGETS_AT_ONCE))
 
     def __len__(self) -> int:
         return self.count
@@ -189,15 +203,16 @@ class StreamedRows(Rows):
         if kept:
             self._kept[size] = kept
 
+    def items(self, most: int) -> list[Any]:
+        """Return the dataset's first items, as they are."""
+        if self.is_iterable:
+            return list(itertools.islice(self.dataset, most))
+        return [self.dataset[n] for n in range(min(most, len(self)))]
+
     def first(self, count: int) -> tuple[Any, Tensor]:
         """Return so many of the first rows as one batch on the CPU, with repeats if need be."""
         with globally_seeded(0):
-            every = (
-                self.dataset
-                if self.is_iterable
-                else map(self.dataset.__getitem__, range(len(self)))
-            )
-            items = list(itertools.islice(itertools.cycle(itertools.islice(every, count)), count))
+            items = list(itertools.islice(itertools.cycle(self.items(count)), count))
             x, y = self.loading.pair(items)
         return as_inputs(x, count, self.loading.dtype, _CPU), y
 
@@ -221,7 +236,7 @@ class StreamedInputs:
         return len(self.rows), *self.rows.loading.input_shape
 
     def split(self, size: int) -> Iterator[Any]:
-        return (x for x, _ in self.rows.parts(size))
+        return self.rows.inputs(size)
 
 
 def _unchanged(batch: Any) -> Any:

@@ -8,6 +8,7 @@ from pydantic import JsonValue
 from sweeps.data.preprocessing import Preprocessing
 from sweeps.errors import BadInput
 from sweeps.model.files import CARD_FILE
+from sweeps.model.probes import Probe
 from sweeps.records import Code, Record, Scalar
 
 FORMAT_VERSION = 3
@@ -39,6 +40,7 @@ class _Network(Record):
     layers: list[str] = []
     drives_dropout: bool = False
     arguments: dict[str, JsonValue] = {}
+    probe: Probe | None = None
 
     input_shape: tuple[int, ...]
     blend: BlendCard | None = None

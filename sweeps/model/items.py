@@ -1,5 +1,6 @@
 """Turns what is to be predicted into batches, for a model that was trained on a `Dataset`."""
 
+import contextlib
 import itertools
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
@@ -10,12 +11,16 @@ import pandas as pd
 import torch
 
 from regmodels.inputs import as_inputs
-from regmodels.streams import Loading
+from regmodels.randomness import globally_seeded
+from regmodels.streams import TARGET_KEYS, Loading
 from sweeps.data.reading.formats import read_table
 from sweeps.errors import BadInput
+from sweeps.model.sketches import sketch_of
 from sweeps.spec.schema import Reading
 
 _CPU = torch.device("cpu")
+# No function of class numbers is likely to turn these into one another.
+_FIRST_TAG = 1000
 
 
 class NewItems:
@@ -44,6 +49,7 @@ class NewItems:
         if parts and all(map(torch.is_tensor, parts)):
             self._batch = as_inputs(given, len(parts[0]), torch.float32, _CPU)
         self._given = _items(given)
+        self._order: list[int] = []  # The given row that each row of the batches comes from.
 
     def _all(self) -> Iterator[Any]:
         given = self._given
@@ -56,15 +62,42 @@ class NewItems:
             yield (item, 0) if is_bare else item
 
     def _collated(self, items: list[Any]) -> Any:
-        return as_inputs(self._loading.pair(items)[0], len(items), torch.float32, _CPU)
+        return as_inputs(self._pair(items)[0], len(items), torch.float32, _CPU)
+
+    def _pair(self, items: list[Any]) -> tuple[Any, torch.Tensor]:
+        with globally_seeded(0):
+            return self._loading.pair([*items])  # A collate function may sort its list in place.
+
+    def _order_in(self, x: Any, items: list[Any]) -> list[int] | None:
+        """Find the item of each row of `x`, by collating again with numbers in place of targets."""
+        numbers = list(range(len(items)))
+        if not self._loading.collate or len(items) == 1:
+            return numbers
+        # The collate function may have no use for such targets.
+        with contextlib.suppress(Exception):
+            tagged, tags = self._pair([_tagged(items[n], _FIRST_TAG + n) for n in numbers])
+            order = (tags.flatten() - _FIRST_TAG).tolist()
+            if sorted(order) == numbers and sketch_of(tagged).matches(sketch_of(x)):
+                return [int(n) for n in order]
+        return None
 
     def split(self, size: int) -> Iterator[Any]:
         if self._batch is not None:
             yield from self._batch.split(size) if torch.is_tensor(self._batch) else [self._batch]
             return
-        items = self._all()
+        items, self._order = self._all(), []
         while batch := list(itertools.islice(items, size)):
-            yield self._collated(batch)
+            x, _ = self._pair(batch)
+            order, start = self._order_in(x, batch), len(self._order)
+            self._order += [start + n for n in order or range(len(batch))]
+            if order:
+                yield as_inputs(x, len(batch), torch.float32, _CPU)
+            else:
+                yield from (self._collated([item]) for item in batch)
+
+    def in_given_order(self, predictions: torch.Tensor) -> torch.Tensor:
+        """Undo what the collate function did to the order of the rows in the latest `split`."""
+        return predictions[np.argsort(self._order)] if self._order else predictions
 
     def example(self, rows: int) -> Any:
         """Return the first row so many times, for examining the module."""
@@ -74,6 +107,14 @@ class NewItems:
         if (item := next(self._all(), None)) is None:
             raise BadInput("there are no rows to predict.")
         return self._collated([item] * rows)
+
+
+def _tagged(item: Any, tag: int) -> Any:
+    """Replace an item's target by a number, which is a tensor if the target is."""
+    is_named = isinstance(item, Mapping)
+    key = next(x for x in TARGET_KEYS if x in item) if is_named else -1
+    target = torch.full(item[key].shape, tag) if torch.is_tensor(item[key]) else tag
+    return {**item, key: target} if is_named else (*item[:-1], target)
 
 
 def _repeated(x: Any, rows: int) -> Any:

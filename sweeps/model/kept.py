@@ -21,6 +21,7 @@ from regmodels.randomness import globally_seeded
 from sweeps.data.collated import Collated
 from sweeps.data.new_rows import NewRows, encode_new_rows
 from sweeps.errors import BadInput, DataWarning, SweepFailed, listing
+from sweeps.model import probes
 from sweeps.model.blueprint import Blueprint, Opened
 from sweeps.model.card import Card, damaged
 from sweeps.model.files import CARD_FILE, WEIGHTS_FILE
@@ -111,18 +112,47 @@ class KeptModel:
 
     def predict_items(self, rows: Any) -> NDArray[np.floating]:
         """Predict for a model that was trained on a `Dataset`."""
-        features = self.card.features
-        assert isinstance(features, Collated)
         given = list(rows) if isinstance(rows, Iterator) else rows
 
         def predict(opened: Opened) -> NDArray[np.floating]:
-            assert opened.theirs
-            collate = opened.theirs.optional("data.collate")
-            items: Any = NewItems(given, collate, features.items_are_pairs, self.card.input_shape)
-            items.example(1)
-            return self._networks(opened.tried_on(items.example)).predict(items).double().numpy()
+            predictions = self._predict_items(opened, given)
+            self._check_probe(opened)
+            return predictions
 
         return self._using(predict)
+
+    def _predict_items(self, opened: Opened, given: Any) -> NDArray[np.floating]:
+        features = self.card.features
+        assert opened.theirs and isinstance(features, Collated)
+        collate = opened.theirs.optional("data.collate")
+        items: Any = NewItems(given, collate, features.items_are_pairs, self.card.input_shape)
+        items.example(1)
+        predictions = self._networks(opened.tried_on(items.example)).predict(items)
+        return items.in_given_order(predictions).double().numpy()
+
+    def add_probe(self, opened: Opened, items: list[Any]) -> None:
+        """Store these items if they are text, and if the model always predicts them alike."""
+        if not probes.has_text(items):
+            return
+        # The items may be of the user's own classes, which JSON cannot hold.
+        with contextlib.suppress(Exception):
+            stored = probes.written(items)
+            first, again = (self._predict_items(opened, probes.read(stored)) for _ in range(2))
+            probe = probes.Probe(items=stored, predictions=first.tolist())
+            if probe.matches(again):
+                self.card = self.card.model_copy(update={"probe": probe})
+
+    def _check_probe(self, opened: Opened) -> None:
+        probe = self.card.probe
+        if probe is None:
+            return
+        # The text may name files that only the training had.
+        with contextlib.suppress(OSError):
+            if not probe.matches(self._predict_items(opened, probes.read(probe.items))):
+                raise BadInput(
+                    "the model predicts its stored probe rows differently here than when it was "
+                    f"trained. {probes.HASH_ORDER}"
+                )
 
     @contextlib.contextmanager
     def restored(self) -> Iterator[Model | Blend]:

@@ -12,7 +12,9 @@ from torch.utils.data import DataLoader, IterableDataset, Subset
 
 from regmodels.randomness import globally_seeded
 from regmodels.streams import Loading, StreamedRows, UnfitData
-from sweeps.errors import listing
+from sweeps.errors import BadKey, listing
+from sweeps.model.sketches import sketch_of
+from sweeps.records import Sketch
 from sweeps.spec.schema import SplitSpec
 from sweeps.usercode.loading import Imported
 
@@ -62,6 +64,37 @@ class ProjectData:
                 x = getattr(x, "given", x)
                 shapes.add(tuple(x.shape[1:]) if torch.is_tensor(x) else None)
         return shapes.pop() if len(shapes) == 1 else None
+
+    def sketch(self, part: str, reading_seed: int = 0, collating_seed: int = 0) -> Sketch:
+        """Sum up a part's first rows. Each is collated alone, so that shuffling has no effect."""
+        rows = self.parts[part]
+        with globally_seeded(reading_seed):
+            items = rows.items(_ROWS_TO_COMPARE)
+        with globally_seeded(collating_seed):
+            return sketch_of([rows.loading.pair([item]) for item in items])
+
+    def steady_sketch(self) -> Sketch | None:
+        """Sum up the first validation rows, unless they differ from one reading to the next."""
+        sketch = self.sketch("validation")
+        return sketch if sketch.matches(self.sketch("validation")) else None
+
+    def refuse_augmented_held_out_rows(self) -> None:
+        for part in self.carved:
+            if not self.sketch(part).matches(self.sketch(part, reading_seed=1)):
+                wanted = ", ".join(f'"{name}": ...' for name in PARTS)
+                raise BadKey(
+                    "data.source",
+                    f"its training rows change at random, so the {' and '.join(self.carved)} rows "
+                    "that are drawn from them would be augmented too. Give those as datasets of "
+                    f"their own, without the augmentation: return {{{wanted}}}.",
+                )
+        steady = self.steady_sketch() if self.parts["validation"].loading.collate else None
+        if steady and not steady.matches(self.sketch("validation", collating_seed=1)):
+            raise BadKey(
+                "data.collate",
+                "it changes rows at random, so the validation and test rows would be augmented "
+                'too. Augment in the "train" dataset, and give a "validation" and a "test" one.',
+            )
 
     def checksum(self) -> str:
         """Digest the sizes and the held-out targets. The inputs may be too many to read."""

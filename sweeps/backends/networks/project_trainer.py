@@ -1,6 +1,8 @@
 """The driver's side of a sweep of a project: its own datasets, and perhaps its loss and metrics."""
 
 import contextlib
+import math
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -10,12 +12,14 @@ from torch import Tensor
 
 from regmodels import Recipe
 from regmodels.catalogue import MODULE, unmet_by_model
+from regmodels.randomness import globally_seeded
 from regmodels.settings import Problem
 from regmodels.streams import UnfitData
+from regmodels.tasks.broadcasting import refuse_broadcasting, refuse_unpaired_metrics
 from regmodels.tasks.own import OwnTask, UnfitFunction
 from sweeps.analysis.advice import Findings
 from sweeps.analysis.goals import usual_direction
-from sweeps.analysis.scores import Truth, reference_scores
+from sweeps.analysis.scores import Predictions, Truth, reference_scores
 from sweeps.backends.base import Blender
 from sweeps.backends.networks.observing import Exercise
 from sweeps.backends.networks.outcomes import predict
@@ -30,6 +34,7 @@ from sweeps.data.reading.table import Notation
 from sweeps.data.targets.given import given_target
 from sweeps.errors import BadKey, SweepFailed
 from sweeps.model.kept import KeptModel
+from sweeps.model.probes import HASH_ORDER, PROBE_ROWS
 from sweeps.records import REFIT, Conclusion, DataSummary, Header
 from sweeps.spec.request import Request
 from sweeps.spec.schema import SweepSpec
@@ -50,6 +55,8 @@ class ProjectTrainer(NetworksTrainer):
         assert self._own
         spec, code = request.spec, self._own.code
         assert spec.data
+        # A sweep of an older release has no fingerprint, and resumes as it was accepted.
+        is_strict = not recorded or bool(recorded.subject.fingerprint)
         with imported(code) as theirs:
             with watching(code) as seen:
                 data, shape = self._load(theirs, spec)
@@ -59,8 +66,11 @@ class ProjectTrainer(NetworksTrainer):
                 examples = {rows: train.first(rows)[0] for rows in (2, 3, 5)}
                 summary = self._summary(spec, data)
                 self._validation, test = (data.parts[k].y.numpy() for k in ("validation", "test"))
-            item = next(iter(train.dataset)) if train.is_iterable else train.dataset[0]
-            reading = read_samples(data, self._own, seen)
+                if is_strict:
+                    data.refuse_augmented_held_out_rows()
+                first_rows = data.steady_sketch()
+                (item,) = train.items(1)
+                reading = read_samples(data, self._own, seen)
         self._are_pairs = isinstance(item, tuple) and len(item) == 2
         problem = Problem(
             model_kind(spec),
@@ -81,11 +91,13 @@ class ProjectTrainer(NetworksTrainer):
             )
         self._settle(backend, request, recorded, problem, summary, examples.__getitem__)
         shapes = self._model.output_shape, tuple(y.shape[1:])
-        self._project = Project(summary, spec.data.split, spec.seed, base, {}, shapes)
+        self._project = Project(summary, spec.data.split, spec.seed, base, {}, shapes, first_rows)
         with imported(code) as theirs:
             with _blaming(theirs, "data.collate"):
                 replace(train.loading, collate=theirs.optional("data.collate")).pair([item, item])
             self._try_functions(theirs, spec, y)
+            if is_strict:
+                self._refuse_broadcasting(theirs, y)
             task = self._project.task(theirs)
         exercise = Exercise(problem, x, [item, item], lambda own: self._try_functions(own, spec, y))
         self._take_fingerprint(recorded, exercise, reading)
@@ -159,6 +171,22 @@ class ProjectTrainer(NetworksTrainer):
         ways = {x: asked.get(x) or known.get(x) or usual_direction(x) or "min" for x in names}
         self._project = replace(project, directions=ways)
 
+    def _refuse_broadcasting(self, theirs: Imported, first: Tensor) -> None:
+        """Try the loss on the `first` training targets, and the metrics on all validation rows."""
+        project = self._project
+        output_shape, target_shape = project.shapes
+        for key, y in (("loss", first), ("metrics", torch.tensor(self._validation))):
+            function = theirs.optional(key)
+            if function is None:
+                continue
+            outputs = torch.rand(len(y), project.base.outputs, generator=torch.Generator())
+            outputs = outputs.reshape(len(y), *output_shape)
+            targets = (y.float() if y.is_floating_point() else y).reshape(len(y), *target_shape)
+            with _blaming(theirs, key):
+                refuse_broadcasting(function, outputs, targets)
+                if key == "metrics":
+                    refuse_unpaired_metrics(function, outputs, targets)
+
     def pack_capacity(self, recipe: Recipe, pack_bytes: int, on_gpu: bool) -> int:
         """Members share the loading and any frozen layers, which matters more than the cache."""
         room = pack_bytes if on_gpu else pack_bytes * _MEMORY_TO_CACHE
@@ -205,9 +233,14 @@ class ProjectTrainer(NetworksTrainer):
             )
             predictions = predict(model, rows["test"].x, rows["test"].y, self.subject.attack)
             if not kept.card.params.get(REFIT):
-                thresholds = validation.thresholds(model.predict(rows["validation"].x).numpy())
+                seen = model.predict(rows["validation"].x).numpy()
+                if self._project.first_rows:
+                    _refuse_other_loss(found, Predictions(seen, None), validation)
+                thresholds = validation.thresholds(seen)
                 kept.card = kept.card.model_copy(update={"thresholds": thresholds})
                 predictions = replace(predictions, thresholds=thresholds)
+            with globally_seeded(0):
+                kept.add_probe(opened, rows["train"].items(PROBE_ROWS))
         if (scores := predictions.scores(test)) is None:
             raise SweepFailed("the best model's scores on the test rows are not finite.")
         self._write(kept, found, folder, Watched())
@@ -219,6 +252,18 @@ class ProjectTrainer(NetworksTrainer):
             reference={name: constant[name] for name in scores if name in constant},
             diagnostics=self._target.diagnose(predictions.plain, test.y, predictions.thresholds),
         )
+
+
+def _refuse_other_loss(found: Findings, predictions: Predictions, validation: Truth) -> None:
+    """Catch a module that numbers words for itself, where the driver has its own hash seed."""
+    scores = predictions.scores(validation) if sys.flags.hash_randomization else None
+    if scores and found.best.outcome:
+        here, there = scores["loss"], found.best.outcome.scores["loss"]
+        if not math.isclose(here, there, rel_tol=0.1, abs_tol=1e-3):
+            raise SweepFailed(
+                f"the best model has a validation loss of {here:.3g} here, and had {there:.3g} on "
+                f"its worker. {HASH_ORDER}"
+            )
 
 
 @contextlib.contextmanager

@@ -17,7 +17,8 @@ from sweeps.backends.networks.worker import NetworksWorkload, Worker
 from sweeps.backends.packs import Pack, PackResult
 from sweeps.data.arrays import Part, Split
 from sweeps.model.blueprint import Opened
-from sweeps.records import DataSummary, Direction, Outcome
+from sweeps.model.probes import HASH_ORDER
+from sweeps.records import DataSummary, Direction, Outcome, Sketch
 from sweeps.spec.schema import SplitSpec
 from sweeps.usercode.loading import Imported
 
@@ -32,6 +33,7 @@ class Project:
     base: Task
     directions: Mapping[str, Direction]  # of the user's metrics
     shapes: tuple[tuple[int, ...], tuple[int, ...]]
+    first_rows: Sketch | None  # Those of the validation part, as the driver reads them.
 
     def task(self, theirs: Imported) -> Task:
         loss, measure = theirs.optional("loss"), theirs.optional("metrics")
@@ -42,8 +44,13 @@ class Project:
         data = ProjectData.load(theirs, self.split, self.seed, self.summary.rows).loaded_as(
             input_shape=self.summary.input_shape, classes=self.base.classes, workers=workers
         )
-        if data.checksum() != self.summary.checksum:
-            raise UnfitData("the held-out rows here differ from those that the sweep began with")
+        is_same = data.checksum() == self.summary.checksum
+        if is_same and self.first_rows:
+            is_same = self.first_rows.matches(data.sketch("validation"))
+        if not is_same:
+            raise UnfitData(
+                f"the held-out rows here differ from those that the sweep began with. {HASH_ORDER}"
+            )
         return data
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from regmodels.streams import StreamedRows
+from regmodels.streams import StreamedRows, UnfitBatch
 from sweeps.backends.networks.project_data import ProjectData
 from sweeps.model.sketches import Sketcher
 from sweeps.records import RowSample, RowsRead, Sketch
@@ -40,6 +40,8 @@ def read_samples(data: ProjectData, own: OwnFiles, loaded: Watched) -> DataRead:
         data = data.loaded_as(collate=_noting(collate, collated))
     try:
         rows = _samples(data, own, loaded)
+    except UnfitBatch:
+        raise
     except (Exception, SystemExit):
         # The trials will show the error, with the user's own lines.
         rows = RowsRead(fault=_UNREADABLE)

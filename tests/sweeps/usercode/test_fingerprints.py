@@ -112,9 +112,11 @@ def test_a_cache_or_a_log_that_the_code_writes_is_no_change(tmp_path):
 
 
 def test_random_augmentation_compares_equal_unless_it_cannot_be_seeded(tmp_path):
-    seeded = write_project(tmp_path / "a", (ITEM, f"{ITEM} + torch.rand(3) * random.random()"))
+    given = '{"train": Rows()}', '{"train": Rows(), "validation": Rows(), "test": Rows()}'
+    noise = "torch.rand(3) * random.random()"
+    seeded = write_project(tmp_path / "a", given, (ITEM, f"{ITEM} + {noise}"))
     assert compared(subject(seeded), seeded) == ([], [])
-    free = write_project(tmp_path / "b", (ITEM, f"{ITEM} + random.Random().random()"))
+    free = write_project(tmp_path / "b", given, (ITEM, f"{ITEM} + random.Random().random()"))
     found, (doubt,) = compared(subject(free), free)
     assert not found and "differ from one reading to the next" in doubt
 
