@@ -11,6 +11,7 @@ import psutil
 from sweeps.errors import listing
 from sweeps.records import Project
 from sweeps.spec.secrets import is_secret, scrub, secrets_of_file
+from sweeps.system.environment import HASH_SEED
 from sweeps.system.scratch import scratch_folder
 from sweeps.system.scratch_janitor import MARK, end_processes, marked_processes
 from sweeps.usercode.checksums import stamps, still_holds
@@ -51,7 +52,7 @@ class Sandbox:
         return subprocess.Popen(
             words,
             cwd=self.base,
-            env={**variables, MARK: str(self.scratch)},
+            env={**variables, **HASH_SEED, MARK: str(self.scratch)},
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
