@@ -22,10 +22,10 @@ from in_process import on_one_core, searched
 from sweeps.backends.packs import Pack
 from sweeps.driver.plan import make_plan
 from sweeps.records import Goal, Outcome, Trial
+from sweeps.records.spec import FUNCTION_WAVE, SearchSpec
 from sweeps.search.waves import Waves
 from sweeps.spec.params import resolve
 from sweeps.spec.request import Request, read_request
-from sweeps.spec.schema import FUNCTION_WAVE, SearchSpec
 from sweeps.spec.space import Space, recipe_of
 
 Results = Iterator[tuple[float, float]]  # seconds since the start, and a value

@@ -11,9 +11,6 @@ from typing import TYPE_CHECKING, Protocol
 if TYPE_CHECKING:
     from regmodels import Recipe
     from regmodels.settings import Problem
-    from sweeps.analysis.advice import Findings
-    from sweeps.analysis.estimates import Estimate
-    from sweeps.analysis.scores import Predictions
     from sweeps.backends.packs import Pack, PackResult
     from sweeps.records import (
         Axis,
@@ -27,8 +24,11 @@ if TYPE_CHECKING:
         ScoredRows,
         Subject,
     )
+    from sweeps.records.spec import SweepSpec
     from sweeps.spec.request import Request
-    from sweeps.spec.schema import SweepSpec
+    from sweeps.verdict.advice import Findings
+    from sweeps.verdict.estimates import Estimate
+    from sweeps.verdict.scores import Predictions
 
 # A key of the sweep file, whether it is at fault, and what to tell the user if it is.
 Conflict = tuple[str, object, str]

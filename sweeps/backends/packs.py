@@ -7,8 +7,8 @@ from typing import Literal
 
 from regmodels import Recipe
 from regmodels.training.halving import Halving
-from sweeps.analysis.scores import Predictions
 from sweeps.records import Outcome
+from sweeps.verdict.scores import Predictions
 
 # An outcome keeps at most this many points of each curve.
 CURVE_POINTS = 40

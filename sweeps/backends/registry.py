@@ -6,7 +6,7 @@ from sweeps.backends.function.command import CommandBackend
 from sweeps.backends.networks.backend import NetworksBackend
 from sweeps.errors import BadKey
 from sweeps.records import Header
-from sweeps.spec.schema import SweepSpec
+from sweeps.records.spec import SweepSpec
 
 # The first whose key is in the sweep file is chosen. The last is the default.
 BACKENDS: tuple[Backend, ...] = (

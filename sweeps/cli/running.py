@@ -35,9 +35,9 @@ from sweeps.errors import BadInput, SweepFailed
 from sweeps.executors.ray_tune.existing import joins_a_ray
 from sweeps.ledger.buckets import with_downloads
 from sweeps.records.remedies import as_command
+from sweeps.records.spec import is_uri
 from sweeps.report.as_json import check_object
 from sweeps.report.progress import Progress
-from sweeps.spec.paths import is_uri
 from sweeps.spec.request import read_request
 from sweeps.tracking.store import open_home
 from sweeps.usercode.bundle import code_of

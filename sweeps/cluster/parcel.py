@@ -17,9 +17,9 @@ from sweeps.data.reading.sources import BUNDLED
 from sweeps.errors import BadInput, BadKey
 from sweeps.ledger.home import Home
 from sweeps.records import Code, Record
-from sweeps.spec.paths import Paths, is_uri
+from sweeps.records.spec import SweepSpec, is_uri
+from sweeps.spec.paths import Paths
 from sweeps.spec.request import Origin, Request, inherited_secrets
-from sweeps.spec.schema import SweepSpec
 from sweeps.usercode import archive
 from sweeps.usercode.patterns import PathPatterns
 from sweeps.usercode.privacy import Privacy

@@ -16,8 +16,8 @@ from sweeps.ledger.archive import install, scratch_in
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import Home, SweepFolder
 from sweeps.ledger.snapshot import readable_sweeps
+from sweeps.records.spec import is_uri
 from sweeps.spec import limits
-from sweeps.spec.paths import is_uri
 from sweeps.spec.request import Request
 from sweeps.spec.secrets import hidden_names
 from sweeps.tracking.store import Store

@@ -26,8 +26,8 @@ from sweeps.data.splitting import (
 from sweeps.data.targets import Target
 from sweeps.errors import BadKey, listing, naming
 from sweeps.records import Choices, DataSummary
+from sweeps.records.spec import DataSpec
 from sweeps.records.wording import counted
-from sweeps.spec.schema import DataSpec
 
 # Rotation holds four encoded copies of the data, so it stops at these sizes of the training set.
 _ROTATED_ROWS = 15_000

@@ -14,7 +14,7 @@ from sweeps.data.targets import AnyTarget, encode_auxiliary, fit_target, with_ta
 from sweeps.data.targets.several import find_present_first
 from sweeps.errors import BadKey, listing
 from sweeps.records import Choices
-from sweeps.spec.schema import DataSpec
+from sweeps.records.spec import DataSpec
 
 
 class SplitEncoder:

@@ -12,7 +12,7 @@ from sweeps.data.reading.parsing import ParseRules, parse_table
 from sweeps.data.reading.table import Table
 from sweeps.data.spelling import find_columns, respell
 from sweeps.errors import BadKey, listing, naming
-from sweeps.spec.schema import DataSpec
+from sweeps.records.spec import DataSpec
 
 
 def with_test_rows(table: Table, test: Table, spec: DataSpec, rules: ParseRules) -> Table:

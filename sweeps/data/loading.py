@@ -22,7 +22,7 @@ from sweeps.data.spelling import alike, find_columns, value_key
 from sweeps.data.weights import without_weightless
 from sweeps.errors import BadKey, listing, naming, suggestion
 from sweeps.records import Choices, ColumnSummary
-from sweeps.spec.schema import DataSpec
+from sweeps.records.spec import DataSpec
 
 _LABEL = "label"
 

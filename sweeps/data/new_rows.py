@@ -21,7 +21,7 @@ from sweeps.data.reading.parsing import parse_table
 from sweeps.data.reading.table import Table
 from sweeps.data.spelling import find_columns
 from sweeps.errors import BadInput, listing, naming
-from sweeps.spec.schema import Reading
+from sweeps.records.spec import Reading
 
 NewRows: TypeAlias = pd.DataFrame | NDArray[Any] | str | os.PathLike[str]
 

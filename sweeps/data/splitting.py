@@ -10,7 +10,7 @@ from sklearn import model_selection
 
 from sweeps.data.arrays import Indices
 from sweeps.errors import BadKey
-from sweeps.spec.schema import DataSpec, SplitSpec
+from sweeps.records.spec import DataSpec, SplitSpec
 
 _FEWEST_TIME_BLOCKS = 8
 # The default split has three times as many training rows as test rows.

@@ -5,7 +5,7 @@ from collections import Counter
 
 from sweeps.ledger.snapshot import Snapshot
 from sweeps.records import Status
-from sweeps.spec.schema import CompareSpec, SweepSpec
+from sweeps.records.spec import CompareSpec, SweepSpec
 
 
 def is_enough(status: Status, spec: SweepSpec) -> bool:

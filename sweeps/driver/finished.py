@@ -53,9 +53,9 @@ def _why_to_write_again(request: Request, sweep: Snapshot) -> str | None:
 
 def _write_model(plan: "Plan", sweep: Snapshot) -> None:
     """The ledger has the weights, and the preprocessing has been fitted to the data again."""
-    from sweeps.analysis.advice import Findings
     from sweeps.driver.opening import follow_shipping
     from sweeps.stages.conclude import keep_model
+    from sweeps.verdict.advice import Findings
 
     assert sweep.best
     found = Findings(sweep.header, sweep.trials, sweep.confirmations, sweep.best, arms=[])

@@ -9,9 +9,9 @@ from collections.abc import Iterable
 
 from regmodels import Recipe
 from regmodels.recipe import members_of
-from sweeps.analysis.finals import FINALISTS, NETWORKS
 from sweeps.driver.plan import Plan
 from sweeps.spec.space import recipe_of
+from sweeps.verdict.finals import FINALISTS, NETWORKS
 
 _SAMPLE = 24  # recipes from each arm
 _MOST_LISTED = 256

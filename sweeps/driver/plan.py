@@ -14,7 +14,6 @@ import psutil
 
 from regmodels import Recipe
 from sweeps import __version__
-from sweeps.analysis.goals import judged_goal
 from sweeps.backends.base import Trainer
 from sweeps.backends.registry import backend_for
 from sweeps.driver.project import own_of, surveyed
@@ -24,6 +23,7 @@ from sweeps.executors.resources import Workers, gpu_fault, local_workers
 from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import Snapshot, read_sweep
 from sweeps.records import Axis, Design, Header, Params, Subject
+from sweeps.records.spec import SweepSpec
 from sweeps.records.wording import counted
 from sweeps.search.arms import arm_spaces, fixed_methods, swept_methods
 from sweeps.search.warm_start import earlier_trials
@@ -31,11 +31,11 @@ from sweeps.spec import limits
 from sweeps.spec.changes import storable
 from sweeps.spec.params import first_points
 from sweeps.spec.request import Request
-from sweeps.spec.schema import SweepSpec
 from sweeps.spec.space import Space, recipe_of
 from sweeps.usercode.bundle import code_of
 from sweeps.usercode.dependencies import libraries
 from sweeps.usercode.upload import Upload, upload_of
+from sweeps.verdict.goals import judged_goal
 
 _LIBRARIES = ("torch", "numpy", "ray", "optuna", "mlflow", "scikit-learn", "pandas")
 

@@ -4,20 +4,20 @@ import itertools
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from sweeps.analysis.ranking import rank
 from sweeps.driver.project import stored_project
 from sweeps.errors import listing
 from sweeps.ledger.snapshot import Snapshot
 from sweeps.records import Carried, Earlier, Header, Project, Reuse, Trial
+from sweeps.records.spec import SweepSpec
 from sweeps.search.arms import arm_spaces
 from sweeps.search.warm_start import in_space
-from sweeps.spec.schema import SweepSpec
 from sweeps.spec.space import Space
 from sweeps.stages.reusable import training_key
 from sweeps.usercode import fingerprints
 from sweeps.usercode.bundle import changed_files
 from sweeps.usercode.outside import changed_reads, unknown_reads
 from sweeps.usercode.snapshot import changed_inputs, changed_since
+from sweeps.verdict.ranking import rank
 
 # These dispatch and track the trainings, and have no part in their results.
 _BYSTANDERS = {"mlflow", "optuna", "ray", "regsweep"}

@@ -19,11 +19,11 @@ from sweeps.ledger.home import SweepFolder
 from sweeps.ledger.snapshot import read_sweep
 from sweeps.ledger.tracked import Tracked
 from sweeps.records import Status
+from sweeps.records.spec import SweepSpec
 from sweeps.records.wording import forecast_text
 from sweeps.report.progress import Progress
 from sweeps.spec.changes import storable
 from sweeps.spec.request import Request
-from sweeps.spec.schema import SweepSpec
 from sweeps.system.scratch import remove_abandoned
 from sweeps.tracking.mirror_process import MirrorProcess
 from sweeps.tracking.store import Store

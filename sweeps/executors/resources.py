@@ -11,8 +11,8 @@ import joblib
 import torch
 
 from sweeps.errors import BadKey
+from sweeps.records.spec import ResourcesSpec
 from sweeps.records.wording import counted
-from sweeps.spec.schema import ResourcesSpec
 
 # A stack that outgrows a core's share of the cache gets slower again.
 _CPU_PACK_BYTES = 16 << 20

@@ -6,8 +6,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
 
-from sweeps.analysis.directions import usual_direction
-from sweeps.analysis.ranking import best_trial, pareto_front
 from sweeps.backends.base import Description
 from sweeps.backends.registry import describe
 from sweeps.data.reading.sources import BUNDLED
@@ -26,8 +24,10 @@ from sweeps.records import (
     Trial,
 )
 from sweeps.records.remedies import as_command, options, with_remedy
+from sweeps.records.spec import DEFAULT_TRIALS, CompareSpec
 from sweeps.spec.changes import derived_name
-from sweeps.spec.schema import DEFAULT_TRIALS, CompareSpec
+from sweeps.verdict.directions import usual_direction
+from sweeps.verdict.ranking import best_trial, pareto_front
 
 _FEW_METHODS = 5
 _OUTDATED = (

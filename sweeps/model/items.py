@@ -16,7 +16,7 @@ from regmodels.streams import TARGET_KEYS, Loading
 from sweeps.data.reading.formats import read_table
 from sweeps.errors import BadInput
 from sweeps.model.sketches import sketch_of
-from sweeps.spec.schema import Reading
+from sweeps.records.spec import Reading
 
 _CPU = torch.device("cpu")
 # No function of class numbers is likely to turn these into one another.

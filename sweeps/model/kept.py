@@ -29,7 +29,7 @@ from sweeps.model.items import NewItems, read_rows
 from sweeps.model.sketches import held_tensors, sketch_of
 from sweeps.model.workspace import Workspace
 from sweeps.records import Needs
-from sweeps.spec.schema import Reading
+from sweeps.records.spec import Reading
 
 _Result = TypeVar("_Result")
 _BORROWED = (

@@ -17,6 +17,7 @@ from sweeps.records.conclusion import (
 from sweeps.records.design import (
     ALL,
     BASELINE,
+    MARGIN,
     REFIT,
     Arm,
     Axis,
@@ -29,7 +30,7 @@ from sweeps.records.design import (
     without_refit,
 )
 from sweeps.records.fingerprint import Build, Checksums, Fingerprint, RowSample, RowsRead, Sketch
-from sweeps.records.header import MARGIN, Header, Status, SweepState
+from sweeps.records.header import Header, Status, SweepState
 from sweeps.records.project import Content, Private, Project, ProjectFile
 from sweeps.records.subject import (
     Choices,

@@ -6,6 +6,8 @@ from sweeps.records.values import Direction, Params, Record, Scalar, Value
 
 # This method trains on the validation rows, so the search runs without it.
 REFIT = "refit"
+# A gain is negligible within this share of the baseline's error, unless the user sets another.
+MARGIN = 0.01
 
 
 def without_refit(params: Params) -> Params:

@@ -6,14 +6,11 @@ from typing import Literal
 from pydantic import JsonValue
 
 from sweeps.records.conclusion import Conclusion
-from sweeps.records.design import Design, Goal
+from sweeps.records.design import MARGIN, Design, Goal
 from sweeps.records.subject import Subject
 from sweeps.records.values import CurvePoint, Record
 
 SweepState = Literal["running", "finished", "interrupted", "failed"]
-
-# A gain is negligible within this share of the baseline's error, unless the user sets another.
-MARGIN = 0.01
 
 
 class Header(Record):

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from sweeps.backends.registry import describe
 from sweeps.ledger.snapshot import Snapshot
 from sweeps.records import ALL, BASELINE, ArmResult, Conclusion, Difference, Header
+from sweeps.records.spec import FRESH_SEEDS
 from sweeps.records.wording import score_text, settings_text
 from sweeps.report.kept_model import beaten
 from sweeps.report.verdict import gain_cells
-from sweeps.spec.limits import FRESH_SEEDS
 
 _MOST_NAMED = 5
 _WORTH_SAVING = 1.5  # The least factor on a cost.

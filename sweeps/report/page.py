@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from sweeps.analysis.ranking import winners
 from sweeps.ledger.snapshot import Snapshot
 from sweeps.records import ALL, BASELINE, Header, Trial
 from sweeps.report.charts import canvas, effects, errors, pareto, purposes, search, strengths, trust
@@ -12,6 +11,7 @@ from sweeps.report.html import render
 from sweeps.search.importance import importances
 from sweeps.spec.changes import sweep_yaml
 from sweeps.spec.space import Space
+from sweeps.verdict.ranking import winners
 
 MOST_TABLE_ROWS = 1000
 

@@ -8,10 +8,10 @@ from rich.console import Console
 from sweeps.backends.registry import describe
 from sweeps.errors import listing
 from sweeps.records import DataSummary, Header
+from sweeps.records.spec import SearchSpec
 from sweeps.records.wording import axis_text, column_text, counted, duration_text, forecast_text
 from sweeps.report.decision import no_verdict
 from sweeps.report.terminal import table
-from sweeps.spec.schema import SearchSpec
 
 
 def _print_columns(console: Console, data: DataSummary) -> None:

@@ -5,7 +5,6 @@ from typing import Any
 
 from rich.console import Console
 
-from sweeps.analysis.pairing import paired_gain
 from sweeps.ledger.snapshot import Snapshot
 from sweeps.records import Difference, Samples
 from sweeps.records.remedies import flow
@@ -15,6 +14,7 @@ from sweeps.report.terminal import table
 from sweeps.report.verdict import arm_rows, gain_cells
 from sweeps.spec.changes import ABSENT, changed_keys, latest_tree
 from sweeps.usercode.bundle import changed_files
+from sweeps.verdict.pairing import paired_gain
 
 # The loss of a target's logarithm, or a loss of the user's, is another quantity.
 _CHANGE_THE_LOSS = {"data.log_target", "loss"}

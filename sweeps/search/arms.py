@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from regmodels.settings import Need
 from sweeps.errors import BadKey
 from sweeps.records import ALL, BASELINE, REFIT, Arm, Axis, Params, Value
+from sweeps.records.spec import CompareSpec
 from sweeps.spec import limits
 from sweeps.spec.axis import stepped
-from sweeps.spec.schema import CompareSpec
 from sweeps.spec.space import Space, needs_of, setting_of
 
 # A joint search of more methods starts with about this many on, since all at once learn nothing.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from regmodels.training.halving import Halving
 from sweeps.records import Trial
-from sweeps.spec.schema import PruneSpec
+from sweeps.records.spec import PruneSpec
 
 _MOST_EARLIER = 256
 

@@ -8,11 +8,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from regmodels.randomness import derive
 from sweeps.records import Earlier, Goal, Params, Point, Trial, identity
+from sweeps.records.spec import LEARNING_SAMPLERS
 from sweeps.search.draws import Draws
 from sweeps.search.studies import Told, guided_points
 from sweeps.search.warm_start import in_space
 from sweeps.spec import limits
-from sweeps.spec.schema import LEARNING_SAMPLERS
 from sweeps.spec.space import Space
 
 # Repeats in a row after which a sampler is taken to have nothing new to offer.

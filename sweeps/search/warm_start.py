@@ -2,11 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
-from sweeps.analysis.ranking import rank
 from sweeps.errors import BadKey
 from sweeps.records import Earlier, Goal, Trial
 from sweeps.spec.axis import encode
 from sweeps.spec.space import Space, setting_of
+from sweeps.verdict.ranking import rank
 
 _BEST = 100
 _OTHERS = 400

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 
 from regmodels.randomness import derive
 from sweeps.records import Carried, Earlier, Goal, Params, Point, Trial
+from sweeps.records.spec import LEARNING_SAMPLERS, SearchSpec
 from sweeps.search.draws import Draws, OwnDraws
 from sweeps.search.pruning import last_wave_seen
 from sweeps.search.samplers import ArmSampler
-from sweeps.spec.schema import LEARNING_SAMPLERS, SearchSpec
 from sweeps.spec.space import Space
 
 # Trials share trainings only within a wave, and a grid has nothing to learn between waves.

@@ -11,7 +11,7 @@ from pydantic import JsonValue
 from ruamel.yaml import YAML
 
 from sweeps.records import Header, Params, Status, plain
-from sweeps.spec.schema import MAX_LEVELS, SweepSpec
+from sweeps.records.spec import MAX_LEVELS, SweepSpec
 
 # Budgets may grow, the data is compared by checksum, and the rest does not touch a result.
 _FREE = {

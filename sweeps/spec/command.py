@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from sweeps.errors import BadKey, listing, suggestion
-from sweeps.spec.schema import SweepSpec
+from sweeps.records.spec import SweepSpec
 from sweeps.spec.secrets import hide_words
 
 SCRIPTS = {".py", ".sh", ".r", ".jl", ".js", ".ts", ".rb", ".pl", ".lua"}

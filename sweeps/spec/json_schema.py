@@ -4,8 +4,8 @@ from typing import Any
 
 from regmodels.catalogue import SETTINGS
 from regmodels.settings import Setting
+from sweeps.records.spec import BUILT_IN_MODELS, FUNCTION, SweepSpec
 from sweeps.spec.params import ChoiceSpec, RangeSpec
-from sweeps.spec.schema import BUILT_IN_MODELS, FUNCTION, SweepSpec
 
 _TYPES = {float: "number", int: "integer", bool: "boolean", str: "string"}
 _MAPS = [{"$ref": f"#/$defs/{spec.__name__}"} for spec in (RangeSpec, ChoiceSpec)]

@@ -12,7 +12,6 @@ INPUT_VALUES = 2 * 10**9  # rows times inputs, after encoding; or pixels
 CLASSES = 1_000
 NETWORK_BYTES = 10**12  # to train one network
 GRID_POINTS = 100_000
-FRESH_SEEDS = 1_000
 SWEEP_FILE_BYTES = 100_000
 CODE_BYTES = 5 * 10**6  # of a user's function with the modules beside it that it imports
 PROJECT_BYTES = 1 << 30  # of what is copied for each trial of a script or a function

@@ -10,11 +10,12 @@ from regmodels.catalogue import SETTINGS, companion_of, keys_of, unmet
 from regmodels.settings import IMAGES, Problem, Setting, Span
 from sweeps.errors import BadKey, listing, suggestion
 from sweeps.records import Axis, Params
+from sweeps.records.spec import Section
 from sweeps.records.wording import axis_text
 from sweeps.spec.axis import distinct, encode
 from sweeps.spec.domains import Domain, domain_of
-from sweeps.spec.schema import Section, validate
 from sweeps.spec.space import Space, setting_of
+from sweeps.spec.validation import validate
 
 
 class _Swept(Section):

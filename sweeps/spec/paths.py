@@ -1,10 +1,11 @@
 """Finds the file on this machine that a path in a sweep file stands for."""
 
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote
+
+from sweeps.records.spec import is_uri
 
 _FILE = "file://"
 
@@ -17,10 +18,6 @@ class Paths:
     def find(self, written: str) -> Path:
         plain = unquote(written.removeprefix(_FILE)) if written.startswith(_FILE) else written
         return self.copies.get(written) or self.folder / Path(plain).expanduser()
-
-
-def is_uri(written: str) -> bool:
-    return bool(re.match(r"[a-z][a-z0-9+]+://", written))
 
 
 def is_in_bucket(written: str) -> bool:

@@ -13,11 +13,12 @@ from typing import Any
 
 from sweeps.errors import BadInput, BadKey
 from sweeps.records import Code, Project
+from sweeps.records.spec import Reading, SweepSpec
 from sweeps.spec import limits
 from sweeps.spec.command import without_secrets
 from sweeps.spec.paths import Paths
-from sweeps.spec.schema import Reading, SweepSpec, validate
 from sweeps.spec.secrets import hidden_names, scrub
+from sweeps.spec.validation import validate
 from sweeps.spec.yaml_text import parse_yaml
 
 Source = str | os.PathLike[str] | Mapping[str, Any]

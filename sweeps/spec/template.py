@@ -8,7 +8,7 @@ from pydantic import JsonValue
 from regmodels.catalogue import SETTINGS
 from sweeps.records import DataSummary
 from sweeps.records.remedies import flow
-from sweeps.spec.schema import DataSpec, SweepSpec
+from sweeps.records.spec import DataSpec, SweepSpec
 
 
 def sweep_file(

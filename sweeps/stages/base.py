@@ -8,8 +8,8 @@ from sweeps.backends.base import Trainer
 from sweeps.backends.packs import Pack, PackResult
 from sweeps.ledger.database import Ledger
 from sweeps.records import Params
+from sweeps.records.spec import SearchSpec
 from sweeps.report.progress import Progress
-from sweeps.spec.schema import SearchSpec
 from sweeps.spec.space import Space
 from sweeps.stages.packing import Cut
 from sweeps.stages.reusable import Reusable

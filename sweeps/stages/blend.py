@@ -1,11 +1,11 @@
 """The blend: it trains candidates over folds, and then the chosen ones again on all rows."""
 
-from sweeps.analysis.candidates import candidates, complete_runs
-from sweeps.analysis.finals import recommended
-from sweeps.analysis.twins import Entry
 from sweeps.backends.packs import Pack, PackResult
 from sweeps.stages.base import Context
 from sweeps.stages.reruns import Reruns, RerunStage, Wanted
+from sweeps.verdict.candidates import candidates, complete_runs
+from sweeps.verdict.finals import recommended
+from sweeps.verdict.twins import Entry
 
 
 class Blend(RerunStage):

@@ -5,11 +5,6 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from regmodels.recipe import passes_of
-from sweeps.analysis.effects import Evidence, Judge, error_of
-from sweeps.analysis.estimates import Estimate, over_splits
-from sweeps.analysis.finals import Standings
-from sweeps.analysis.scores import mean_scores
-from sweeps.analysis.twins import Entry, contrasted, contrasts
 from sweeps.backends.base import Trainer
 from sweeps.ledger.database import Ledger
 from sweeps.records import (
@@ -23,6 +18,11 @@ from sweeps.records import (
     identity,
 )
 from sweeps.spec.space import recipe_of
+from sweeps.verdict.effects import Evidence, Judge, error_of
+from sweeps.verdict.estimates import Estimate, over_splits
+from sweeps.verdict.finals import Standings
+from sweeps.verdict.scores import mean_scores
+from sweeps.verdict.twins import Entry, contrasted, contrasts
 
 Arms = tuple[Arm, Arm]
 

@@ -3,15 +3,15 @@
 from pathlib import Path
 from typing import Any
 
-from sweeps.analysis.advice import Findings
-from sweeps.analysis.finals import recommended
-from sweeps.analysis.reading import rival_winners
 from sweeps.backends.base import Trainer
 from sweeps.errors import SweepFailed
 from sweeps.ledger.database import Ledger
 from sweeps.records import KEPT, Conclusion, Trial, Winner
 from sweeps.stages.comparison import compare
 from sweeps.stages.search import no_result
+from sweeps.verdict.advice import Findings
+from sweeps.verdict.finals import recommended
+from sweeps.verdict.reading import rival_winners
 
 
 def conclude(ledger: Ledger, trainer: Trainer, model_folder: Path) -> Conclusion:

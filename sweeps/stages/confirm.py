@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from sweeps.analysis.finals import Standings, recommended
-from sweeps.analysis.twins import Entry, contrasts
 from sweeps.backends.packs import Pack, PackResult
 from sweeps.backends.registry import describe
 from sweeps.records import KEPT, Role
 from sweeps.stages.base import Context
 from sweeps.stages.reruns import Reruns, RerunStage, Wanted
+from sweeps.verdict.finals import Standings, recommended
+from sweeps.verdict.twins import Entry, contrasts
 
 
 class Confirm(RerunStage):

@@ -1,11 +1,11 @@
 """The finals: they train each arm's best settings on further seeds, in up to three rounds."""
 
-from sweeps.analysis.finals import ROUNDS, Standings
-from sweeps.analysis.twins import Entry
 from sweeps.backends.packs import Pack, PackResult
 from sweeps.records import without_refit
 from sweeps.stages.base import Context
 from sweeps.stages.reruns import Reruns, RerunStage, Wanted
+from sweeps.verdict.finals import ROUNDS, Standings
+from sweeps.verdict.twins import Entry
 
 
 class Finals(RerunStage):

@@ -7,15 +7,15 @@ from typing import NamedTuple
 
 from regmodels import Recipe
 from regmodels.randomness import derive
-from sweeps.analysis.reading import outcome_at
-from sweeps.analysis.scores import Predictions
-from sweeps.analysis.twins import Entry
 from sweeps.backends.packs import Pack, PackResult, Purpose
 from sweeps.records import KEPT, REFIT, Confirmation, Outcome, Role, identity
 from sweeps.spec.space import recipe_of
 from sweeps.stages.base import Context
 from sweeps.stages.packing import one_each
 from sweeps.stages.queue import NO_PACK, PackQueue
+from sweeps.verdict.reading import outcome_at
+from sweeps.verdict.scores import Predictions
+from sweeps.verdict.twins import Entry
 
 _PURPOSES: dict[Role, Purpose] = {"final": "final", "candidate": "blend", "retrained": "retrain"}
 

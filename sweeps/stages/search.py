@@ -5,8 +5,6 @@ import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from sweeps.analysis.ranking import best_trial
-from sweeps.analysis.reading import point_for, trial_at
 from sweeps.backends.packs import Pack, PackResult
 from sweeps.errors import SweepFailed
 from sweeps.records import Outcome, Trial, without_refit
@@ -17,6 +15,8 @@ from sweeps.spec.space import recipe_of
 from sweeps.stages.base import Context
 from sweeps.stages.clock import Clock
 from sweeps.stages.queue import NO_PACK, PackQueue
+from sweeps.verdict.ranking import best_trial
+from sweeps.verdict.reading import point_for, trial_at
 
 _FAILURES_TO_GIVE_UP = 12
 

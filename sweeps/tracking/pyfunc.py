@@ -34,7 +34,7 @@ class RegsweepModel(PythonModel):
         """Read a request's CSV as `regsweep predict` reads a file."""
         from sweeps.data.new_rows import as_frame, read_as_trained
         from sweeps.errors import BadInput, DataWarning
-        from sweeps.spec.schema import Reading
+        from sweeps.records.spec import Reading
 
         with tempfile.TemporaryDirectory() as folder:
             (file := Path(folder, "request.csv")).write_bytes(csv_input.read().encode())

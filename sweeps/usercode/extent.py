@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from sweeps.records import Code
+from sweeps.records.spec import SweepSpec
 from sweeps.spec.command import scripts_of, words_of
 from sweeps.spec.request import Request
-from sweeps.spec.schema import SweepSpec
 from sweeps.system.environment import own_packages
 from sweeps.usercode.dependencies import imported_names
 from sweeps.usercode.editable import is_environment, source_trees

@@ -14,10 +14,10 @@ from sweeps.data.reading.sources import BUNDLED
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import SweepFolder
 from sweeps.model.files import needs_of, stored_copy
+from sweeps.records.spec import FUNCTION
 from sweeps.spec import limits
 from sweeps.spec.paths import Paths, is_in_bucket
 from sweeps.spec.request import is_sweep_file
-from sweeps.spec.schema import FUNCTION
 
 
 class SweepInputs:

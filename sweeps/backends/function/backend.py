@@ -5,9 +5,9 @@ from contextlib import AbstractContextManager, nullcontext
 
 from sweeps.backends.base import Conflict, Description, Trainer
 from sweeps.records import Axis, Header
+from sweeps.records.spec import SweepSpec
 from sweeps.records.wording import goals_text
 from sweeps.spec.request import Request
-from sweeps.spec.schema import SweepSpec
 
 
 class FunctionBackend:

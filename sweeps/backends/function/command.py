@@ -4,9 +4,9 @@ from sweeps.backends.base import Trainer
 from sweeps.backends.function.backend import FunctionBackend
 from sweeps.errors import BadKey
 from sweeps.records import Axis, Header
+from sweeps.records.spec import SweepSpec
 from sweeps.spec.command import check_placeholders, words_of
 from sweeps.spec.request import Request
-from sweeps.spec.schema import SweepSpec
 
 
 class CommandBackend(FunctionBackend):

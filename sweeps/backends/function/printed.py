@@ -7,9 +7,9 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from sweeps.analysis.directions import usual_direction
 from sweeps.backends.function.curves import Report, Source
 from sweeps.backends.function.numbers import Unreadable, read_value
+from sweeps.verdict.directions import usual_direction
 
 _LONGEST_LINE = 1 << 16
 _COLOURS = re.compile(r"\x1b\[[\d;?]*[a-zA-Z]")

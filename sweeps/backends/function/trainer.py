@@ -12,11 +12,6 @@ from pathlib import Path
 from regmodels import Recipe
 from regmodels.randomness import derive
 from regmodels.settings import Problem
-from sweeps.analysis import advice
-from sweeps.analysis.advice import Findings
-from sweeps.analysis.estimates import Estimate, over_seeds
-from sweeps.analysis.goals import goals_of, judged_goal, own_direction
-from sweeps.analysis.scores import Predictions, mean_scores
 from sweeps.backends.base import Blender
 from sweeps.backends.function.process import check_function
 from sweeps.backends.function.sandbox import sandbox_for
@@ -39,15 +34,20 @@ from sweeps.records import (
     Subject,
     identity,
 )
+from sweeps.records.spec import SweepSpec
 from sweeps.spec.command import check_placeholders, words_of
 from sweeps.spec.request import Request
-from sweeps.spec.schema import SweepSpec
 from sweeps.spec.secrets import hidden_names
 from sweeps.usercode.archive import unpack
 from sweeps.usercode.bundle import code_of
 from sweeps.usercode.dependencies import may_use_gpu
 from sweeps.usercode.own_files import without_private_text
 from sweeps.usercode.snapshot import original
+from sweeps.verdict import advice
+from sweeps.verdict.advice import Findings
+from sweeps.verdict.estimates import Estimate, over_seeds
+from sweeps.verdict.goals import goals_of, judged_goal, own_direction
+from sweeps.verdict.scores import Predictions, mean_scores
 
 # Scores of different seeds that lie within this share of each other differ only by rounding.
 _ROUNDING = 1e-6

@@ -6,8 +6,6 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from sweeps.analysis.ranking import rank
-from sweeps.analysis.reading import outcome_at
 from sweeps.backends.function.curves import Curves
 from sweeps.backends.function.following import Following
 from sweeps.backends.function.process import CallFailed, FunctionProcess, Unreported
@@ -16,6 +14,8 @@ from sweeps.backends.function.script import Script
 from sweeps.backends.packs import Pack, PackResult, with_rungs
 from sweeps.errors import listing, suggestion
 from sweeps.records import Code, Goal, Outcome, Project, Scores
+from sweeps.verdict.ranking import rank
+from sweeps.verdict.reading import outcome_at
 
 Runner = FunctionProcess | Script
 

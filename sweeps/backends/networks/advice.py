@@ -4,13 +4,13 @@ from collections.abc import Iterator, Mapping
 
 import numpy as np
 
-from sweeps.analysis import advice
-from sweeps.analysis.advice import Findings
-from sweeps.analysis.effects import error_of
-from sweeps.analysis.ranges import numbers
 from sweeps.records import ATTACKED, REFIT, Axis, Conclusion, ScoredRows
 from sweeps.records.remedies import with_remedy
 from sweeps.records.wording import score_text
+from sweeps.verdict import advice
+from sweeps.verdict.advice import Findings
+from sweeps.verdict.effects import error_of
+from sweeps.verdict.ranges import numbers
 
 _STILL_IMPROVING = 0.02  # The share by which the validation loss fell in the last quarter.
 _NO_GAP = 0.1  # The gap between the two losses, as a share of the validation loss.

@@ -9,14 +9,14 @@ import torch
 from numpy.typing import NDArray
 
 from regmodels.blend import average
-from sweeps.analysis.advice import Findings
-from sweeps.analysis.candidates import candidates, complete_runs
-from sweeps.analysis.scores import Truth
 from sweeps.backends.networks.blending import OUT_OF_FOLD, NetworksBlender
 from sweeps.model.card import BlendCard, BlendedNetwork
 from sweeps.model.kept import KeptModel, blend_prefix
 from sweeps.records import REFIT, BlendMember, Confirmation, identity
 from sweeps.spec.space import recipe_of
+from sweeps.verdict.advice import Findings
+from sweeps.verdict.candidates import candidates, complete_runs
+from sweeps.verdict.scores import Truth
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,9 @@ from typing import Any
 from sweeps.backends.base import Conflict, Description, Trainer
 from sweeps.backends.networks import kernels
 from sweeps.records import Axis, DataSummary, Header
+from sweeps.records.spec import DataSpec, SweepSpec
 from sweeps.records.wording import counted
 from sweeps.spec.request import Request
-from sweeps.spec.schema import DataSpec, SweepSpec
 
 _SPLIT_IN_TIME = (
     "With a split in time, the intervals can be too narrow. Confirm a gain on a later period "

@@ -12,10 +12,10 @@ from regmodels.architecture import Architecture
 from regmodels.blend import greedy_picks, joined
 from regmodels.ensemble import Ensemble
 from regmodels.folds import Folds
-from sweeps.analysis.scores import Predictions, Truth
 from sweeps.backends.networks.outcomes import scores_at_best, truth_of
 from sweeps.data.arrays import Part, Split
 from sweeps.records import BlendPlan, Confirmation, Outcome
+from sweeps.verdict.scores import Predictions, Truth
 
 # A candidate's payload has these predictions [rows, outputs] among its tensors.
 OUT_OF_FOLD = "out_of_fold"

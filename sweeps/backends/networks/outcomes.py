@@ -10,10 +10,10 @@ from regmodels import Fit, History, Rows, inspection
 from regmodels.blend import Blend
 from regmodels.ensemble import Ensemble, Model
 from regmodels.tasks import Task
-from sweeps.analysis.scores import Predictions, Truth, mean_scores
 from sweeps.backends.packs import CURVE_POINTS
 from sweeps.data.arrays import Part
 from sweeps.records import SPARSE_UNITS, Curves, Measures, Outcome, Scores
+from sweeps.verdict.scores import Predictions, Truth, mean_scores
 
 
 def predict(

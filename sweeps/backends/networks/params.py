@@ -8,9 +8,9 @@ from regmodels.models.neighbours import Neighbours
 from regmodels.settings import Problem
 from sweeps.errors import BadInput, BadKey
 from sweeps.records import ATTACKED, Axis
+from sweeps.records.spec import SearchSpec, SweepSpec
 from sweeps.spec import defaults
 from sweeps.spec.params import resolve
-from sweeps.spec.schema import SearchSpec, SweepSpec
 
 _DEFAULT_ATTACK = 0.1
 

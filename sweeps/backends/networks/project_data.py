@@ -15,7 +15,7 @@ from regmodels.streams import Loading, StreamedRows, UnfitData
 from sweeps.errors import BadKey, listing
 from sweeps.model.sketches import sketch_of
 from sweeps.records import Sketch
-from sweeps.spec.schema import SplitSpec
+from sweeps.records.spec import SplitSpec
 from sweeps.usercode.loading import Imported
 
 PARTS = ("train", "validation", "test")

@@ -17,9 +17,6 @@ from regmodels.settings import Problem
 from regmodels.streams import UnfitData
 from regmodels.tasks.broadcasting import refuse_broadcasting, refuse_unpaired_metrics
 from regmodels.tasks.own import OwnTask, UnfitFunction
-from sweeps.analysis.advice import Findings
-from sweeps.analysis.directions import usual_direction
-from sweeps.analysis.scores import Predictions, Truth, reference_scores
 from sweeps.backends.base import Blender
 from sweeps.backends.networks.observing import Exercise
 from sweeps.backends.networks.outcomes import predict
@@ -36,10 +33,13 @@ from sweeps.errors import BadKey, SweepFailed
 from sweeps.model.kept import KeptModel
 from sweeps.model.probes import HASH_ORDER, ROWS_READ, made_up
 from sweeps.records import REFIT, Conclusion, DataSummary, Header
+from sweeps.records.spec import SweepSpec
 from sweeps.spec.request import Request
-from sweeps.spec.schema import SweepSpec
 from sweeps.usercode.loading import Imported, imported
 from sweeps.usercode.watching import Watched, watching
+from sweeps.verdict.advice import Findings
+from sweeps.verdict.directions import usual_direction
+from sweeps.verdict.scores import Predictions, Truth, reference_scores
 
 _MEMORY_TO_CACHE = 96
 _MOST_ON_A_CPU = 16

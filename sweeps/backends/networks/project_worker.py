@@ -19,7 +19,7 @@ from sweeps.data.arrays import Part, Split
 from sweeps.model.blueprint import Opened
 from sweeps.model.probes import HASH_ORDER
 from sweeps.records import DataSummary, Direction, Outcome, Sketch
-from sweeps.spec.schema import SplitSpec
+from sweeps.records.spec import SplitSpec
 from sweeps.usercode.loading import Imported
 
 

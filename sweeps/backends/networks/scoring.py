@@ -8,10 +8,10 @@ from dataclasses import replace
 import numpy as np
 
 from regmodels.tasks.base import CALIBRATED_LOSS
-from sweeps.analysis.estimates import Estimate
-from sweeps.analysis.resampling import BySeed, Resampler
-from sweeps.analysis.scores import Predictions, Truth
 from sweeps.records import Confirmation, Outcome, Samples
+from sweeps.verdict.estimates import Estimate
+from sweeps.verdict.resampling import BySeed, Resampler
+from sweeps.verdict.scores import Predictions, Truth
 
 # The metrics beside the sweep's own decide no verdict, so fewer resamples will do for them.
 _DRAWS_BESIDE = 250

@@ -9,17 +9,17 @@ import torch
 from numpy.typing import NDArray
 
 from regmodels.tasks import ranking
-from sweeps.analysis.effects import CONFIDENCE
-from sweeps.analysis.peers import Peers, Sample
-from sweeps.analysis.permutation import importances
-from sweeps.analysis.resampling import Resampler
-from sweeps.analysis.scores import Predictions, Truth, reference_scores
 from sweeps.backends.networks.assembling import Assembled
 from sweeps.backends.networks.outcomes import predict, truth_of
 from sweeps.data.dataset import Dataset
 from sweeps.errors import SweepFailed
 from sweeps.model.kept import KeptModel
 from sweeps.records import BlendResult, Conclusion, Decision, Difference, Scores
+from sweeps.verdict.effects import CONFIDENCE
+from sweeps.verdict.peers import Peers, Sample
+from sweeps.verdict.permutation import importances
+from sweeps.verdict.resampling import Resampler
+from sweeps.verdict.scores import Predictions, Truth, reference_scores
 
 _CURVE_POINTS = 120
 _MOST_PEER_VALUES = 10**7

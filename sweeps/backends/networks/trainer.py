@@ -13,11 +13,6 @@ from regmodels.catalogue import keys_of, unmet_by_model
 from regmodels.input_kinds import InputKinds
 from regmodels.settings import Problem
 from regmodels.tasks import Task
-from sweeps.analysis.advice import Findings
-from sweeps.analysis.estimates import Estimate
-from sweeps.analysis.goals import network_goals
-from sweeps.analysis.resampling import Resampler
-from sweeps.analysis.scores import Predictions, Truth
 from sweeps.backends.base import Blender
 from sweeps.backends.networks.advice import advise, imbalance
 from sweeps.backends.networks.architectures import check_model, largest_network
@@ -55,13 +50,18 @@ from sweeps.records import (
     ScoredRows,
     Subject,
 )
+from sweeps.records.spec import SearchSpec
 from sweeps.spec.request import Request
-from sweeps.spec.schema import SearchSpec
 from sweeps.spec.space import recipe_of
 from sweeps.system.files import write_whole
 from sweeps.usercode.bundle import code_of
 from sweeps.usercode.own_files import OwnFiles, without_private_text
 from sweeps.usercode.watching import Watched, watching
+from sweeps.verdict.advice import Findings
+from sweeps.verdict.estimates import Estimate
+from sweeps.verdict.goals import network_goals
+from sweeps.verdict.resampling import Resampler
+from sweeps.verdict.scores import Predictions, Truth
 
 _MAX_PACK_SIZE = 4096
 _SECONDS_FOR_A_PACK = 1.5

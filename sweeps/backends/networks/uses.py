@@ -4,8 +4,8 @@ from regmodels.settings import Problem
 from sweeps.data.arrays import Split
 from sweeps.data.dataset import Uses
 from sweeps.records import BlendPlan, Header
+from sweeps.records.spec import SweepSpec
 from sweeps.spec.presets import presets
-from sweeps.spec.schema import SweepSpec
 
 _TRIALS_ALONE = 6
 _TRIALS_BESIDE_PRESETS = 2

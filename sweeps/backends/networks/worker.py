@@ -17,8 +17,6 @@ from regmodels.fitting import fit_together
 from regmodels.folds import Folds
 from regmodels.training.steppers.compiled import compiled_steps
 from regmodels.training.watch import Save, Watch
-from sweeps.analysis.ranking import rank
-from sweeps.analysis.scores import Predictions, Truth
 from sweeps.backends.networks import kernels
 from sweeps.backends.networks.blending import out_of_fold_truth, pooled_parts, train_over_folds
 from sweeps.backends.networks.outcomes import mean_outcome, outcome_of, predict, so_far, truth_of
@@ -27,6 +25,8 @@ from sweeps.backends.packs import Interim, Pack, PackResult, with_rungs
 from sweeps.data.arrays import Part, Split
 from sweeps.model.blueprint import Blueprint, Opened
 from sweeps.records import REFIT, Goal, Outcome
+from sweeps.verdict.ranking import rank
+from sweeps.verdict.scores import Predictions, Truth
 
 _POOLS = ("blend", "retrain")  # The purposes that train over each of `Split.blend_folds`.
 

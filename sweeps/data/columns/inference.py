@@ -12,7 +12,7 @@ from sweeps.data.columns.encoders import ColumnEncoder
 from sweeps.data.columns.numbers import NumberEncoder, Spread
 from sweeps.data.spelling import value_key
 from sweeps.records import ColumnSummary
-from sweeps.spec.schema import MAX_LEVELS, DataSpec
+from sweeps.records.spec import MAX_LEVELS, DataSpec
 
 _CONSTANT = "the same in every training row"
 _PERIODS = (1.0, 7.0, 365.2425)

@@ -13,8 +13,8 @@ from sweeps.data.reading.dtypes import is_text
 from sweeps.data.reading.table import Table
 from sweeps.data.targets import Target
 from sweeps.errors import BadInput, listing
+from sweeps.records.spec import DataSpec
 from sweeps.spec import limits
-from sweeps.spec.schema import DataSpec
 
 # Beyond `MAX_LEVELS`: the levels that one column may add, and the values that all of them may.
 _FURTHER_LEVELS = 1000

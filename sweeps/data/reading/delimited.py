@@ -17,8 +17,8 @@ from sweeps.data.reading.header import Block, Grid, find_table
 from sweeps.data.reading.table import Table
 from sweeps.data.reading.text import check_row_count, open_text, read_lines
 from sweeps.errors import BadInput
+from sweeps.records.spec import Reading
 from sweeps.spec import limits
-from sweeps.spec.schema import Reading
 
 BLOCK_CHARACTERS = 4 * 10**6
 

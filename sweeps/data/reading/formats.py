@@ -16,8 +16,8 @@ from sweeps.data.reading.sheets import read_sheet
 from sweeps.data.reading.table import Table
 from sweeps.data.reading.text import check_row_count, open_text, read_lines
 from sweeps.errors import BadInput
+from sweeps.records.spec import Reading
 from sweeps.spec import limits
-from sweeps.spec.schema import Reading
 
 _COMPRESSED = (".gz", ".bz2", ".xz", ".zip")
 

@@ -15,9 +15,9 @@ from numpy.typing import NDArray
 
 from sweeps.data.reading.table import Table
 from sweeps.errors import BadInput
+from sweeps.records.spec import Reading
 from sweeps.records.wording import counted
 from sweeps.spec import limits
-from sweeps.spec.schema import Reading
 
 _SAMPLE_ROWS = 60
 _TOTALS = {"total", "totals", "total:", "grand total", "sum"}

@@ -9,8 +9,8 @@ import pandas as pd
 from sweeps.data.reading.table import Table
 from sweeps.data.reading.text import check_row_count, open_text, read_lines
 from sweeps.errors import BadInput
+from sweeps.records.spec import Reading
 from sweeps.spec import limits
-from sweeps.spec.schema import Reading
 
 # Numbers stay as they are written, since 1.10 may be a label.
 _parse = json.JSONDecoder(parse_float=str, parse_int=str).decode

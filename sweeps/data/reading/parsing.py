@@ -13,7 +13,7 @@ from sweeps.data.reading.table import Notation, Table
 from sweeps.data.spelling import TRUTH, is_missing
 from sweeps.errors import BadInput
 from sweeps.records.remedies import flow, with_remedy
-from sweeps.spec.schema import Reading
+from sweeps.records.spec import Reading
 
 _SAMPLE = 2000
 _FEW_VALUES = 10

@@ -13,8 +13,8 @@ import pyarrow as pa
 from sweeps.data.reading.header import Grid, find_table
 from sweeps.data.reading.table import Table
 from sweeps.errors import BadInput, listing, suggestion
+from sweeps.records.spec import Reading
 from sweeps.spec import limits
-from sweeps.spec.schema import Reading
 
 _LAST_CELL = re.compile(rb'<dimension ref="[A-Z]+\d+:([A-Z]{1,3})(\d{1,7})"')
 _SMALL_AREA = 10**6

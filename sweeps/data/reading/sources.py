@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sweeps.errors import BadKey, listing
+from sweeps.records.spec import DataSpec
 from sweeps.spec import limits
 from sweeps.spec.paths import Paths
-from sweeps.spec.schema import DataSpec
 
 BUNDLED = ("breast_cancer", "diabetes", "digits", "wine")
 

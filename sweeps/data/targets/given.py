@@ -10,7 +10,7 @@ from sweeps.data.targets.classes import ClassTarget
 from sweeps.data.targets.number import NumberTarget
 from sweeps.data.targets.several import LabelsTarget, NumbersTarget
 from sweeps.errors import BadKey
-from sweeps.spec.schema import DataSpec
+from sweeps.records.spec import DataSpec
 
 _NAME = "target"
 

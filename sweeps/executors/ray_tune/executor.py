@@ -9,8 +9,8 @@ from sweeps.executors.base import Packs
 from sweeps.executors.ray_tune.existing import joined_ray
 from sweeps.executors.ray_tune.local import LocalRay
 from sweeps.executors.resources import Workers
+from sweeps.records.spec import ResourcesSpec
 from sweeps.records.wording import counted
-from sweeps.spec.schema import ResourcesSpec
 from sweeps.system.ray_internals import lean_tune
 
 

@@ -10,8 +10,8 @@ from sweeps.errors import SweepFailed
 from sweeps.executors.ray_tune.autoscaler import possible_nodes, size_of
 from sweeps.executors.ray_tune.sharing import Presence, share_of
 from sweeps.executors.resources import Size, Workers, gpu_bytes, machines_text, worker_size
+from sweeps.records.spec import ResourcesSpec
 from sweeps.records.wording import duration_text
-from sweeps.spec.schema import ResourcesSpec
 
 _DEFAULT_WAIT_SECONDS = 15 * 60
 _POLL_SECONDS = 2

@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from sweeps.analysis.profiles import level_of, levels
 from sweeps.records import ATTACKED, SPARSE_UNITS, Design, Outcome, Trial
 from sweeps.report.charts.canvas import BLUE, Chart, finish, new_axes, thinned
+from sweeps.verdict.profiles import level_of, levels
 
 _LEVELS = 4
 

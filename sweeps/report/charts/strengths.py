@@ -6,8 +6,6 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from sweeps.analysis.profiles import Level, best_by_level, level_of, levels
-from sweeps.analysis.ranking import best_trial
 from sweeps.backends.registry import describe
 from sweeps.records import ALL, BASELINE, Header, Trial
 from sweeps.records.wording import score_text
@@ -25,6 +23,8 @@ from sweeps.report.charts.canvas import (
     new_axes,
     thinned,
 )
+from sweeps.verdict.profiles import Level, best_by_level, level_of, levels
+from sweeps.verdict.ranking import best_trial
 
 _STRENGTH_LEVELS = 7
 _PAIR_LEVELS = 3

@@ -9,8 +9,8 @@ import pytest
 import sweeps
 from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import read_sweep
+from sweeps.records.spec import SearchSpec
 from sweeps.search.waves import wave_sizes
-from sweeps.spec.schema import SearchSpec
 from tests.end_to_end.commands import as_json, outcome, regsweep
 
 pytestmark = pytest.mark.faults

@@ -2,8 +2,8 @@ import pytest
 
 from sweeps.data.dataset import Uses, load_dataset
 from sweeps.data.reading.sources import locate
+from sweeps.records.spec import DataSpec
 from sweeps.spec.paths import Paths
-from sweeps.spec.schema import DataSpec
 
 
 @pytest.fixture

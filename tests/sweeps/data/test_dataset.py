@@ -7,8 +7,8 @@ import pytest
 from sweeps import BadInput
 from sweeps.data.dataset import load_dataset
 from sweeps.data.reading.sources import BUNDLED, locate
+from sweeps.records.spec import DataSpec
 from sweeps.spec.paths import Paths
-from sweeps.spec.schema import DataSpec
 from tests.tables import customers
 
 

@@ -12,7 +12,7 @@ from sweeps.data.new_rows import encode_new_rows
 from sweeps.data.reading.in_memory import keep
 from sweeps.data.reading.sources import Sources
 from sweeps.records import Choices
-from sweeps.spec.schema import DataSpec, Reading
+from sweeps.records.spec import DataSpec, Reading
 
 ROWS = np.arange(600)
 TABLE = pd.DataFrame({"x": np.sin(ROWS).round(3), "y": np.cos(ROWS * 3).round(3)})

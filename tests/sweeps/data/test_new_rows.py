@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from sweeps import BadInput
 from sweeps.data.new_rows import as_frame, encode_new_rows, read_as_trained
-from sweeps.spec.schema import Reading
+from sweeps.records.spec import Reading
 from tests.tables import accounts
 
 ROWS = np.arange(120)

@@ -10,7 +10,7 @@ from sweeps.data.loading import open_source
 from sweeps.data.preprocessing import Preprocessing
 from sweeps.data.reading.sources import Sources
 from sweeps.data.splitting import SplitIndices
-from sweeps.spec.schema import DataSpec
+from sweeps.records.spec import DataSpec
 
 X = np.random.default_rng(0).normal(size=(40, 2, 3)).round(3)
 Y = np.arange(40) % 3

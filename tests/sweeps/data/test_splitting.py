@@ -14,7 +14,7 @@ from sweeps.data.splitting import (
     choose_rotations,
     choose_split,
 )
-from sweeps.spec.schema import DataSpec
+from sweeps.records.spec import DataSpec
 from tests.tables import accounts, customers
 
 SPEC = DataSpec(source="")

@@ -16,8 +16,8 @@ from sweeps.data.reading.sources import Sources
 from sweeps.driver.finished import check_and_restore
 from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import read_sweep
+from sweeps.records.spec import DataSpec
 from sweeps.spec.request import read_request
-from sweeps.spec.schema import DataSpec
 from tests.tables import customers
 
 STORED = Path(__file__).parents[2] / "stored/format-1"

@@ -6,7 +6,7 @@ import torch
 
 from sweeps import BadInput
 from sweeps.executors.resources import local_workers
-from sweeps.spec.schema import ResourcesSpec
+from sweeps.records.spec import ResourcesSpec
 
 Device = namedtuple("Device", "total_memory major minor name")
 

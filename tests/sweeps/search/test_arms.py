@@ -1,5 +1,5 @@
+from sweeps.records.spec import CompareSpec
 from sweeps.search.arms import arm_spaces
-from sweeps.spec.schema import CompareSpec
 from tests.tables import axes_of
 
 DEFAULT = CompareSpec()

@@ -2,8 +2,8 @@
 
 import pytest
 
+from sweeps.records.spec import CompareSpec
 from sweeps.search.arms import arm_spaces
-from sweeps.spec.schema import CompareSpec
 from sweeps.stages.search import Search
 from tests.small_sweeps import LR, driving, run, write_sweep
 from tests.tables import axes_of

@@ -5,14 +5,14 @@ import statistics
 import pytest
 
 from sweeps import BadInput
-from sweeps.analysis.ranking import pareto_front, rank
 from sweeps.records import Goal, Outcome, Trial
+from sweeps.records.spec import CompareSpec, PruneSpec, SearchSpec
 from sweeps.search.arms import arm_spaces
 from sweeps.search.pruning import halving_for
 from sweeps.search.warm_start import earlier_trials
 from sweeps.search.waves import Waves
 from sweeps.spec.params import resolve
-from sweeps.spec.schema import CompareSpec, PruneSpec, SearchSpec
+from sweeps.verdict.ranking import pareto_front, rank
 from tests.tables import a_trial
 
 ONE = [Goal(metric="a", direction="min")]

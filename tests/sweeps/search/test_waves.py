@@ -6,8 +6,8 @@ from collections import Counter
 import pytest
 
 from sweeps.records import Goal, Outcome, Trial
+from sweeps.records.spec import SearchSpec
 from sweeps.search.waves import Waves, wave_sizes
-from sweeps.spec.schema import SearchSpec
 from sweeps.spec.space import Space
 from tests.tables import a_trial, axes_of
 

@@ -9,12 +9,12 @@ from ruamel.yaml import YAML
 from sweeps import BadInput
 from sweeps.driver.plan import make_plan
 from sweeps.records import Axis
+from sweeps.records.spec import CompareSpec
 from sweeps.search.arms import arm_spaces
 from sweeps.spec.axis import decode, encode
 from sweeps.spec.json_schema import json_schema
 from sweeps.spec.params import resolve
 from sweeps.spec.request import read_request
-from sweeps.spec.schema import CompareSpec
 from sweeps.spec.space import Space
 from tests.tables import EXAMPLES, axes_of
 

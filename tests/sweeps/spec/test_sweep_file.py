@@ -9,10 +9,10 @@ from regmodels.settings import Problem
 from sweeps import BadInput
 from sweeps.driver.plan import make_plan
 from sweeps.records import Axis
+from sweeps.records.spec import SweepSpec
 from sweeps.spec import defaults
 from sweeps.spec.changes import differences, storable
 from sweeps.spec.request import read_request
-from sweeps.spec.schema import SweepSpec
 from sweeps.spec.space import Space
 from sweeps.spec.yaml_text import parse_yaml
 from tests.tables import axes_of

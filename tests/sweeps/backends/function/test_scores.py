@@ -4,7 +4,7 @@ import pytest
 
 from regmodels.randomness import derive
 from sweeps import BadInput, SweepFailed
-from sweeps.analysis.directions import usual_direction
+from sweeps.verdict.directions import usual_direction
 from tests.scripts import interrupt_after_one_trial, run, values, write_function, write_project
 from tests.small_sweeps import follow
 

@@ -2,7 +2,6 @@ import dataclasses
 
 import pytest
 
-from sweeps.analysis.advice import Findings
 from sweeps.backends.networks import advice
 from sweeps.records import (
     BASELINE,
@@ -20,6 +19,7 @@ from sweeps.records import (
     Subject,
     Trial,
 )
+from sweeps.verdict.advice import Findings
 from tests.tables import axes_of
 
 DROPOUT = Arm(name="dropout", kind="alone", method="dropout")

@@ -3,11 +3,11 @@ import safetensors.torch
 import torch
 
 from regmodels import Recipe, restore
-from sweeps.analysis.scores import Predictions, Truth
 from sweeps.backends.networks.trainer import members_that_fit
 from sweeps.backends.packs import Pack
 from sweeps.driver.plan import make_plan
 from sweeps.spec.request import read_request
+from sweeps.verdict.scores import Predictions, Truth
 
 BASE = {"max_epochs": 4, "width": 8, "optimizer": "sgd"}
 

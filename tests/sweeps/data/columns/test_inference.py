@@ -12,7 +12,7 @@ from sweeps.data.columns.encoders import TableEncoder
 from sweeps.data.columns.inference import fit_column
 from sweeps.data.reading.parsing import ParseRules, parse_table
 from sweeps.data.reading.table import Notation, Table
-from sweeps.spec.schema import DataSpec, Reading
+from sweeps.records.spec import DataSpec, Reading
 from tests.tables import accounts, customers
 
 ROWS = np.arange(240)

@@ -9,8 +9,8 @@ from PIL import Image
 from sweeps import BadInput
 from sweeps.data.dataset import load_dataset
 from sweeps.data.reading.sources import locate
+from sweeps.records.spec import DataSpec
 from sweeps.spec.paths import Paths
-from sweeps.spec.schema import DataSpec
 
 GREY = np.random.default_rng(0).integers(256, size=(60, 6, 5), dtype=np.uint8)
 LABELS = (np.arange(60) % 3).astype(np.uint8)

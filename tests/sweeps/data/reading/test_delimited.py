@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from sweeps import BadInput
 from sweeps.data.reading import delimited
 from sweeps.data.reading.formats import read_table
+from sweeps.records.spec import Reading
 from sweeps.spec import limits
-from sweeps.spec.schema import Reading
 
 CELLS = ["a", " é ", "", '"x,y"', ' "x, ""y"""', '"two\nlines"', '"3\r\n\r\nlines"', '5" pipe']
 # The first block is the 100 lines that the separator is guessed from.

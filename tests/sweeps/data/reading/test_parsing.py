@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from sweeps import BadInput
 from sweeps.data.reading.parsing import ParseRules, parse_table
 from sweeps.data.reading.table import Notation, Table
-from sweeps.spec.schema import Reading
+from sweeps.records.spec import Reading
 
 
 def parse(texts, decimal=None, delimiter=None):

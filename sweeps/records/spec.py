@@ -1,8 +1,8 @@
-"""The sections of a sweep file. `params` is checked against the registry in `params.py`."""
+"""The sections of a sweep file. Its `params` are checked in `spec/params.py`."""
 
 import re
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal, Self, TypeVar, get_args
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -12,16 +12,16 @@ from pydantic import (
     Field,
     JsonValue,
     PlainSerializer,
-    ValidationError,
     field_validator,
     model_validator,
 )
 
-from sweeps.errors import BadKey, listing, suggestion
-from sweeps.records import MARGIN, VALUE, CurvePoint, Direction, TaskName
-from sweeps.spec.limits import FRESH_SEEDS
-from sweeps.spec.paths import is_uri
+from sweeps.records.design import MARGIN
+from sweeps.records.subject import TaskName
+from sweeps.records.trials import VALUE
+from sweeps.records.values import CurvePoint, Direction
 
+FRESH_SEEDS = 1_000  # The most that may be asked for.
 MAX_NAME_BYTES = 100
 DEFAULT_TRIALS = 32
 MAX_LEVELS = 50
@@ -33,6 +33,10 @@ Share = Annotated[float, Field(gt=0, lt=1)]
 BUILT_IN_MODELS = ("mlp", "cnn", "tangent_knn")
 LEARNING_SAMPLERS = ("tpe", "gp", "nsga2")
 FUNCTION = r"^.+\.py:[^\W\d]\w*$"
+
+
+def is_uri(written: str) -> bool:
+    return bool(re.match(r"[a-z][a-z0-9+]+://", written))
 
 
 def _one_or_more(written: Any) -> BeforeValidator:
@@ -86,9 +90,6 @@ class Section(BaseModel):
         allow_inf_nan=False,
         defer_build=True,
     )
-
-
-S = TypeVar("S", bound=Section)
 
 
 class SplitSpec(Section):
@@ -364,40 +365,3 @@ class SweepSpec(Section):
 def is_valid_name(name: str) -> bool:
     plain = name.isprintable() and name == name.strip() and re.fullmatch(r"[^./\\-][^/\\]*", name)
     return bool(plain) and len(name.encode()) <= MAX_NAME_BYTES
-
-
-def validate(section: type[S], given: object, at: tuple[str, ...] = ()) -> S:
-    """Validate `given` as a `section`. Raises its first fault as a BadKey below the keys `at`."""
-    try:
-        return section.model_validate(given)
-    except ValidationError as error:
-        # A misspelt key is also a missing one, and the misspelling is the better clue.
-        fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-    # Pydantic also names each alternative of a union, as in "constrained-int" or "list[str]".
-    parts = [part for part in fault["loc"] if isinstance(part, str)]
-    is_key = fault["type"] == "extra_forbidden"
-    path = tuple(x for x in parts if is_key or not re.match(r"constrained-|list\[", x))
-    value = f"{fault['input']!r:.80}"
-    match fault["type"]:
-        case "extra_forbidden":
-            known = _keys(section, path[:-1])
-            problem = f"unknown key.{suggestion(path[-1], known)} The keys are {listing(known)}."
-        case "missing":
-            problem = "missing; add this key."
-        case "model_type":
-            problem = (
-                f"{value} is not a map. Write its keys below it: {listing(_keys(section, path))}."
-            )
-        case "value_error":
-            problem = f"{value} {fault['ctx']['error']}."
-        case _:
-            problem = f"{value} is not allowed: {fault['msg'].replace('Input should', 'it must')}."
-    raise BadKey(".".join((*at, *path)), problem)
-
-
-def _keys(section: Any, path: tuple[str, ...]) -> list[str]:
-    for key in path:
-        annotation = section.model_fields[key].annotation
-        section = (get_args(annotation) or [annotation])[0]
-    fields = section.model_fields.items()
-    return [field.alias or name for name, field in fields if name != "overrides"]

@@ -1,7 +1,7 @@
-from sweeps.analysis.profiles import level_of, levels
 from sweeps.records import Axis, Goal
 from sweeps.search.importance import importances
 from sweeps.spec.space import Space
+from sweeps.verdict.profiles import level_of, levels
 from tests.tables import a_trial, axes_of
 
 

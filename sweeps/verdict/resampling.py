@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from regmodels.tasks.base import Floats, Metric
-from sweeps.analysis.estimates import Estimate, over_seeds_and_rows
-from sweeps.analysis.scores import Truth
+from sweeps.verdict.estimates import Estimate, over_seeds_and_rows
+from sweeps.verdict.scores import Truth
 
 DRAWS = 1000
 _WEIGHTS_AT_ONCE = 1 << 22

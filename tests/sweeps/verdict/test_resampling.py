@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 from regmodels.tasks import Classification, Regression
-from sweeps.analysis.estimates import over_seeds, over_splits
-from sweeps.analysis.resampling import Resampler
-from sweeps.analysis.scores import Truth
+from sweeps.verdict.estimates import over_seeds, over_splits
+from sweeps.verdict.resampling import Resampler
+from sweeps.verdict.scores import Truth
 
 PAIR = [("arm", "baseline")]
 TAIL = 0.025

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sweeps.analysis.ranking import best_trial
 from sweeps.records import Axis, Goal, Trial, Value
 from sweeps.records.wording import value_text
+from sweeps.verdict.ranking import best_trial
 
 _MOST_LISTED = 8
 

@@ -1,7 +1,7 @@
 import numpy as np
 
 from regmodels.tasks import Classification, Regression
-from sweeps.analysis.scores import Predictions, Truth, reference_scores
+from sweeps.verdict.scores import Predictions, Truth, reference_scores
 
 
 def test_the_reference_comes_from_the_training_rows():

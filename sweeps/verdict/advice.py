@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sweeps.analysis.ranges import assignment, capped, numbers, widened
-from sweeps.analysis.ranking import excess
 from sweeps.errors import listing
 from sweeps.records import ArmResult, Confirmation, Header, Trial
 from sweeps.records.remedies import with_remedy
 from sweeps.records.wording import settings_text, value_text
 from sweeps.spec.space import setting_of
+from sweeps.verdict.ranges import assignment, capped, numbers, widened
+from sweeps.verdict.ranking import excess
 
 _MANY_DIVERGED = 0.2
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from sweeps.analysis.effects import CONFIDENCE
-from sweeps.analysis.estimates import over_seeds, over_seeds_and_rows
 from sweeps.records import Difference, Samples
+from sweeps.verdict.effects import CONFIDENCE
+from sweeps.verdict.estimates import over_seeds, over_seeds_and_rows
 
 
 def paired_gain(first: Samples, second: Samples, metric: str) -> Difference:

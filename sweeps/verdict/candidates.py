@@ -4,10 +4,10 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 from regmodels.recipe import members_of
-from sweeps.analysis.ranking import rank, winners
-from sweeps.analysis.twins import Entry
 from sweeps.records import Confirmation, Header, Params, Role, Trial, identity, without_refit
 from sweeps.spec.space import recipe_of
+from sweeps.verdict.ranking import rank, winners
+from sweeps.verdict.twins import Entry
 
 
 @dataclass(frozen=True)

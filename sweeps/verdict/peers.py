@@ -16,8 +16,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from threadpoolctl import ThreadpoolController
 
 from regmodels.tasks.base import Floats
-from sweeps.analysis.scores import Predictions, Truth
 from sweeps.records import Scores
+from sweeps.verdict.scores import Predictions, Truth
 
 # Inputs times outputs. Boosting grows a tree for each output, and would take minutes beyond this.
 _MOST_WORK = 5_000

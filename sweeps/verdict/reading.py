@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from sweeps.analysis.ranking import best_trial
 from sweeps.records import CurvePoint, Goal, Outcome, Trial, Winner, identity
+from sweeps.verdict.ranking import best_trial
 
 POINTS: tuple[CurvePoint, ...] = ("last", "best")
 _FEWEST_FIRST, _MOST_FIRST = 4, 8

@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable, Sequence
 
 from regmodels.tasks import Task
-from sweeps.analysis.directions import usual_direction
 from sweeps.errors import BadKey, listing
 from sweeps.records import COSTS, VALUE, Direction, Goal
-from sweeps.spec.schema import CompareSpec, SearchSpec
+from sweeps.records.spec import CompareSpec, SearchSpec
+from sweeps.verdict.directions import usual_direction
 
 
 def goals_of(search: SearchSpec, default: Callable[[str], Direction]) -> list[Goal]:

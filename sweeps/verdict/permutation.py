@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from sweeps.analysis.scores import Truth
+from sweeps.verdict.scores import Truth
 
 Array = NDArray[np.floating]
 

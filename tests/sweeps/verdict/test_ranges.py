@@ -4,12 +4,12 @@ from hypothesis import strategies as st
 
 from regmodels.catalogue import SETTINGS
 from regmodels.settings import Span
-from sweeps.analysis.ranges import assignment, capped, widened
 from sweeps.records.remedies import flow
 from sweeps.spec.axis import as_written
 from sweeps.spec.params import resolve
 from sweeps.spec.space import setting_of
 from sweeps.spec.yaml_text import parse_yaml
+from sweeps.verdict.ranges import assignment, capped, widened
 from tests.tables import axes_of
 
 

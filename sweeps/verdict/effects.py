@@ -9,9 +9,9 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from sweeps.analysis.estimates import Estimate
 from sweeps.records import Difference, Direction, Gain, Narrowing
-from sweeps.spec.limits import FRESH_SEEDS
+from sweeps.records.spec import FRESH_SEEDS
+from sweeps.verdict.estimates import Estimate
 
 CONFIDENCE = 0.95
 

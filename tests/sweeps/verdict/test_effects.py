@@ -1,8 +1,8 @@
 import pytest
 from scipy import stats
 
-from sweeps.analysis.effects import Evidence, Judge, error_of
-from sweeps.analysis.estimates import Estimate
+from sweeps.verdict.effects import Evidence, Judge, error_of
+from sweeps.verdict.estimates import Estimate
 
 Z = stats.norm.ppf(0.975)
 

@@ -12,9 +12,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from regmodels.recipe import members_of
-from sweeps.analysis.ranking import best_trial, excess, rank
-from sweeps.analysis.scores import mean_scores
-from sweeps.analysis.twins import Entry, transplant
 from sweeps.records import (
     ALL,
     BASELINE,
@@ -27,6 +24,9 @@ from sweeps.records import (
     without_refit,
 )
 from sweeps.spec.space import recipe_of
+from sweeps.verdict.ranking import best_trial, excess, rank
+from sweeps.verdict.scores import mean_scores
+from sweeps.verdict.twins import Entry, transplant
 
 ROUNDS = 3  # In the last, the arms that leave one method out try the settings of `all`.
 FINALISTS = 2  # The trials of each arm that are trained again.

@@ -8,7 +8,7 @@ from sklearn import metrics
 
 from regmodels.tasks import Classification
 from regmodels.tasks.several_labels import SeveralLabels
-from sweeps.analysis.scores import Predictions, Truth
+from sweeps.verdict.scores import Predictions, Truth
 
 
 def drawn(seed):

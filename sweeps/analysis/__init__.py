@@ -1,1 +1,0 @@
-"""Statistics: arrays and records in, numbers out."""
