@@ -49,7 +49,7 @@ def loss_of(path: str, params: dict) -> float:
 def main(path: str) -> None:
     optuna.logging.set_verbosity(optuna.logging.WARNING)
     plan, cores, running = plan_of(path), os.cpu_count(), {}
-    space, total = Space(plan.trainer.axes), sum(plan.trials.values())
+    space, total = Space(plan.prepared.axes), sum(plan.trials.values())
     grid = space.grid() if plan.spec.search.sampler == "grid" else None
     study, axes = (
         optuna.create_study(sampler=optuna.samplers.TPESampler(seed=0)),

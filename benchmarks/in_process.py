@@ -28,7 +28,7 @@ def searched(request: Request) -> Iterator[tuple[float, Trial]]:
     with (
         tempfile.TemporaryDirectory() as home,
         opened(request, plan, Home.find(home).sweep("benchmark"), None) as (plan, ledger),
-        plan.trainer.hand_over().worker("cpu") as train,
+        plan.hand_over().worker("cpu") as train,
     ):
         search = Search(stage_context(plan, ledger, plan.workers, Progress(quiet=True)))
         start = time.perf_counter()

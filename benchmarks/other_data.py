@@ -33,7 +33,7 @@ def compare(name: str, data: dict, params: dict) -> None:
     rows, held_out = (
         (torch.tensor(p.x), torch.tensor(p.y)) for p in (split.train, split.validation)
     )
-    classes = plan.trainer.problem.classes
+    classes = plan.prepared.problem.classes
     plain.train(ended[0][1].params | {"max_epochs": 1}, held_out, held_out, classes)  # warms up
     start = time.perf_counter()
     outputs = [plain.train(trial.params, rows, held_out, classes)[0] for _, trial in ended]

@@ -21,8 +21,8 @@ from sweeps.spec.space import Space
 def main(path: str, seeds: str = "10") -> None:
     torch.set_num_threads(1)
     plan = make_plan(read_request(path))
-    space, losses = Space(plan.trainer.axes), []
-    with plan.trainer.hand_over().worker("cpu") as train:
+    space, losses = Space(plan.prepared.axes), []
+    with plan.hand_over().worker("cpu") as train:
         for seed in range(int(seeds)):
             recipes = [Recipe(space.params(point), seed) for point in space.grid()]
             outcomes = train(Pack(list(range(len(recipes))), recipes)).outcomes

@@ -79,9 +79,9 @@ def driving(file):
 
 
 def worker(plan):
-    return plan.trainer.hand_over().worker("cpu")
+    return plan.hand_over().worker("cpu")
 
 
 def grid_recipes(plan):
     space = plan.spaces["all"]
-    return [recipe_of(space.params(point), plan.trainer.axes, 0) for point in space.grid()]
+    return [recipe_of(space.params(point), plan.prepared.axes, 0) for point in space.grid()]

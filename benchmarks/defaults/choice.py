@@ -55,8 +55,8 @@ def one_table(folder: str, file: str) -> pd.DataFrame:
     plan, found = plan_of(folder, file), {}
     split = plan.trainer.dataset.main
     parts = (Rows(torch.tensor(p.x), torch.tensor(p.y)) for p in (split.train, split.validation))
-    data = Data(*parts, plan.trainer.problem.classes)
-    batch_size, epochs = (plan.trainer.axes[key].values[0] for key in ("batch_size", "max_epochs"))
+    data = Data(*parts, plan.prepared.problem.classes)
+    batch_size, epochs = (plan.prepared.axes[key].values[0] for key in ("batch_size", "max_epochs"))
     for name, (network, factor) in NETWORKS.items():
         fixed = {"schedule": "cosine", "batch_size": batch_size, "max_epochs": epochs * factor}
         start = time.process_time()

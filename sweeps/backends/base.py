@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
@@ -12,23 +12,12 @@ if TYPE_CHECKING:
     from regmodels import Recipe
     from regmodels.settings import Problem
     from sweeps.backends.packs import Pack, PackResult
-    from sweeps.records import (
-        Axis,
-        BlendPlan,
-        Conclusion,
-        Confirmation,
-        Goal,
-        Header,
-        Params,
-        Project,
-        ScoredRows,
-        Subject,
-    )
+    from sweeps.records import Axis, BlendPlan, Conclusion, Goal, Header, Project, Subject
     from sweeps.records.spec import SweepSpec
     from sweeps.spec.request import Request
     from sweeps.verdict.advice import Findings
-    from sweeps.verdict.estimates import Estimate
-    from sweeps.verdict.scores import Predictions
+    from sweeps.verdict.scorer import Payloads, Scorer
+    from sweeps.verdict.scores import Truth
 
 # A key of the sweep file, whether it is at fault, and what to tell the user if it is.
 Conflict = tuple[str, object, str]
@@ -47,6 +36,7 @@ class Description:
     score_labels: tuple[str, str]  # The labels of the best trial's first and final scores.
     score_prefixes: tuple[str, str]  # What the names of those scores start with in MLflow.
     reference: str  # What to call the prediction that ignores the inputs.
+    divergence: str  # What it means when every trial diverges, and what to do.
     keeps_model: bool
     counts_costs: bool
     method_template: str  # The report's account of the method, in the folder of the backends.
@@ -59,41 +49,77 @@ class Backend(Protocol):
     key: str  # The key of the sweep file that chooses this backend.
     worker_modules: Sequence[str]  # What its workers will import.
 
+    @property
+    def warming_up(self) -> Callable[[SweepSpec], AbstractContextManager[object]] | None:
+        """If given, it begins slow work for this machine's workers, until its block ends."""
+
     def conflicts(self, spec: SweepSpec) -> Iterator[Conflict]:
         """List the keys that do not go with this backend."""
 
     def describe(self, header: Header) -> Description: ...
 
-    def warming_up(self, spec: SweepSpec) -> AbstractContextManager[object]:
-        """Begin slow work for this machine's workers. It may go on until the block ends."""
-
     def check_params(self, spec: SweepSpec) -> dict[str, Axis]:
         """Resolve the params as far as is possible without the data and the user's code."""
 
-    def prepare(self, request: Request, recorded: Header | None) -> Trainer:
+    def prepare(self, request: Request, recorded: Header | None) -> Prepared:
         """Read the data and try the user's code. Raises BadInput if the sweep could not run.
 
         A sweep that resumes keeps its `recorded` axes, whatever the defaults have become.
         """
 
 
-class Trainer(Protocol):
-    """A backend that is ready for one sweep. It lives in the driver."""
+@dataclass(frozen=True)
+class Prepared:
+    """What a backend has found out about one sweep, and the objects that carry it out."""
 
     subject: Subject
-    project: Project | None  # What trials get a copy of. The driver puts its snapshot here.
     axes: dict[str, Axis]
     goals: list[Goal]
-    notes: list[str]
-    problem: Problem | None  # None if all keys are the user's own.
-    divergence: str  # What it means when every trial diverges, and what to do.
-    blender: Blender | None  # None if the recommended trial is kept.
-    least_memory: tuple[int, str]  # The bytes that its largest trial needs, and that trial's sizes.
-    scored_folds: int  # The fresh seeds take turns at scoring this many folds.
-    packs_by_seed: bool  # Only members with the same seed gain from sharing a pack.
+    trainer: Trainer
+    scorer: Scorer
     workers_per_gpu: int  # The most that suit one under `gpus: auto`, or 0 if it would stay unused.
+    notes: list[str] = field(default_factory=list)
+    problem: Problem | None = None  # Without one, all keys are the user's own.
+    stacking: Stacking | None = None  # Without it, each trial is a pack of its own.
+    blend: BlendPlan | None = None  # Without one, the recommended trial is kept.
+    blend_truth: Truth | None = None  # The rows that a blend's candidates predict.
+    # It begins in the background those parts of the conclusion that need no results.
+    work_ahead: Callable[[], None] | None = None
 
-    def pack_capacity(self, recipe: Recipe, pack_bytes: int, on_gpu: bool) -> int:
+
+class Trainer(Protocol):
+    """Gives the workers their work, and keeps what they have made. It lives in the driver."""
+
+    def hand_over(self, project: Project | None) -> Workload:
+        """Return what the workers need, and let go of what only they need. Call it once.
+
+        `project` is the snapshot, for a sweep that has one.
+        """
+
+    def keep(
+        self, found: Findings, weights: Callable[[], bytes], payloads: Payloads, folder: Path
+    ) -> Conclusion:
+        """Write the model or the files of the recommended trial, and score what is kept.
+
+        `folder` is the model's, and `weights` reads what the ledger holds of that trial.
+        """
+
+    def advise(self, found: Findings, conclusion: Conclusion) -> Iterator[str]:
+        """Give the warnings that apply to the finished sweep."""
+
+
+class Stacking(Protocol):
+    """What it costs to train many networks as one."""
+
+    @property
+    def by_seed(self) -> bool:
+        """Whether only members with the same seed gain from sharing a pack."""
+
+    @property
+    def least_memory(self) -> tuple[int, str]:
+        """The bytes that the largest trial needs, and that trial's sizes."""
+
+    def capacity(self, recipe: Recipe, pack_bytes: int, on_gpu: bool) -> int:
         """Return how many members like those of `recipe` to put into one pack."""
 
     def is_compiled(self, recipe: Recipe) -> bool:
@@ -101,58 +127,6 @@ class Trainer(Protocol):
 
     def member_seconds(self, recipe: Recipe) -> float | None:
         """Estimate one member's training on a nominal core, or return None if nothing is known."""
-
-    def hand_over(self) -> Workload:
-        """Return what the workers need, and let go of what only they need. Call it once."""
-
-    def work_ahead(self) -> None:
-        """Begin in the background those parts of the conclusion that need no results."""
-
-    def retrains_to_keep(self, params: Params) -> bool:
-        """Say whether the model to keep must be trained again, since the search's will not do."""
-
-    def scored_rows(self, seeds: int) -> ScoredRows | None:
-        """Count the rows that so many fresh seeds score, or return None if they are not known."""
-
-    def score(
-        self, run: Confirmation, predictions: Predictions | None, split: int, fold: int
-    ) -> tuple[Confirmation, bytes | None]:
-        """Add the test scores to a run that has ended, and return what `differences` will need."""
-
-    def differences(
-        self,
-        runs: Mapping[str, Sequence[Confirmation]],
-        pairs: Sequence[tuple[str, str]],
-        split: int,
-        payload: Callable[[int], bytes],
-    ) -> list[Estimate | None]:
-        """Measure each pair's first settings against its second, from their complete `runs`.
-
-        A pair with fewer than two seeds in common has no estimate.
-        """
-
-    def keep(
-        self,
-        found: Findings,
-        weights: Callable[[], bytes],
-        payload: Callable[[int], bytes],
-        folder: Path,
-    ) -> Conclusion:
-        """Write the model into `folder`, if there is one, and score it.
-
-        `weights` gives those of the recommended trial.
-        """
-
-    def advise(self, found: Findings, conclusion: Conclusion) -> Iterator[str]:
-        """Give the warnings that apply to the finished sweep."""
-
-
-class Blender(Protocol):
-    @property
-    def plan(self) -> BlendPlan: ...
-
-    def picks(self, runs: Sequence[Confirmation], payload: Callable[[int], bytes]) -> list[int]:
-        """Choose among complete candidates, and return how often each is picked."""
 
 
 class Workload(Protocol):

@@ -94,7 +94,7 @@ def sync(name: SweepName, home: HomePath = None, verbose: Verbose = False) -> No
         raise BadInput(f"the sweep {name!r} is running, and keeps MLflow up to date itself.")
     store = Store.chosen(sweep.folder.home, None, Path.cwd())
     if "MLFLOW_TRACKING_URI" not in os.environ:
-        store = Store(store.home, sweep.status.tracking_uri)
+        store = Store(store.home, sweep.status.start.tracking_uri)
     if not synchronize(sweep.folder, store, say, verbose):
         raise SweepFailed("MLflow is not up to date.")
     print(f"MLflow at {store.label} is up to date with {name}.")

@@ -96,13 +96,13 @@ def check(
     upload = upload_of(request, code, own_of(request, found).places) if code else None
     of_model = None if request.spec.trains_itself else plan.header.subject.code
     if as_json:
-        project = project_object(plan.trainer.project, upload)
+        project = project_object(plan.project, upload)
         if of_model:
             project["model"] = model_files(of_model)._asdict()
         more = {"estimated_seconds": seconds, **({"project": project} if project else {})}
         print_json(check_object(plan.header, plan.trials) | more)
     else:
-        files = project_lines(plan.trainer.project, upload)
+        files = project_lines(plan.project, upload)
         files += model_lines(of_model, "The kept model, and so MLflow and exports, would get")
         print_plan(out(), plan.header, plan.trials, plan.spec.search, seconds, files)
 
@@ -138,12 +138,12 @@ def init(
     from sweeps.spec import defaults
     from sweeps.spec.template import sweep_file
 
-    trainer, given = make_plan(request).trainer, request.spec.data
+    prepared, given = make_plan(request).prepared, request.spec.data
     if given and given.is_function:
         raise BadInput(
             f"{data}: init takes a table or images. For a project, see docs/own-code.md."
         )
-    if not (given and trainer.problem and (summary := trainer.subject.data)):
+    if not (given and prepared.problem and (summary := prepared.subject.data)):
         raise BadInput(f"{data} has no `data` to write a sweep file for.")
     sources = locate(given, request.paths)
     beside = {
@@ -156,8 +156,8 @@ def init(
         file, _, function = spec.model.rpartition(":")
         file = os.path.relpath(request.paths.find(file).resolve(), path.resolve().parent)
         spec = spec.model_copy(update={"model": json.dumps(f"{file}:{function}")})
-    params = defaults.written_out(trainer.problem, summary.rows["train"], everything)
-    if summary.imbalance and "class_weight" in keys_of(trainer.problem.model):
+    params = defaults.written_out(prepared.problem, summary.rows["train"], everything)
+    if summary.imbalance and "class_weight" in keys_of(prepared.problem.model):
         params["class_weight"] = ["none", "balanced"]
     text = sweep_file(spec, given.model_copy(update=beside), summary, params)
     output_file.write(text)

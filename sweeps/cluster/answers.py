@@ -21,7 +21,7 @@ from sweeps.ledger.archive import archive
 from sweeps.ledger.home import Home, SweepFolder
 from sweeps.ledger.snapshot import Listed, read_sweep, readable_sweeps
 from sweeps.ledger.tracked import Tracked
-from sweeps.records import Confirmation, Header, Record, Status, SweepState, Trial
+from sweeps.records import Header, Record, Run, Status, SweepState, Trial
 from sweeps.tracking.deletion import delete_sweep
 from sweeps.tracking.store import open_home
 
@@ -38,7 +38,7 @@ class Shown(Record):
     status: Status
     state: SweepState
     trials: list[Trial]
-    confirmations: list[Confirmation]
+    runs: list[Run]
 
 
 class Offered(Record):

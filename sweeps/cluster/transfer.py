@@ -128,8 +128,9 @@ def pull(name: str, remote: Remote, home: Home, say: Say) -> SweepFolder:
                     "Pull into another --home."
                 )
             with Ledger(folder.ledger) as ledger:
-                here = {"tracking_uri": store.public_uri}
-                ledger.set_status(ledger.status().model_copy(update=here))
+                status = ledger.status()
+                start = status.start.model_copy(update={"tracking_uri": store.public_uri})
+                ledger.set_status(status.model_copy(update={"start": start}))
     if tracked and store.is_server and tracked.uri == store.public_uri:
         # The cluster keeps this server up to date itself.
         tracked.write(folder)

@@ -4,36 +4,37 @@ import math
 from collections import Counter
 
 from sweeps.ledger.snapshot import Snapshot
-from sweeps.records import Status
+from sweeps.records import FreshRun, Status
 from sweeps.records.spec import CompareSpec, SweepSpec
 
 
 def is_enough(status: Status, spec: SweepSpec) -> bool:
     """Say whether the sweep has finished and nothing more is asked of it."""
-    asked, done = spec.search.budget or math.inf, status.budget or math.inf
+    asked, done = spec.search.budget or math.inf, status.search.budget or math.inf
     has_trials = asked <= done or stays_cut(status, spec)
     return status.state == "finished" and has_trials and not _concludes_again(status, spec.compare)
 
 
 def _concludes_again(status: Status, compare: CompareSpec | None) -> bool:
-    if not (compare and status.seeds and status.conclusion):
+    before = status.start.spec.compare
+    if not (compare and before and status.start.seeds):
         return False
-    renews = compare.renew and status.conclusion.outdated
-    return renews or compare.seeds > status.seeds or compare.margin != status.margin
+    return compare.renew or compare.seeds > before.seeds or compare.margin != before.margin
 
 
 def stays_cut(status: Status, spec: SweepSpec) -> bool:
     """Say whether a sweep that its time limit has cut is given no more time now."""
-    return status.cut and (spec.search.time_limit or math.inf) <= (status.time_limit or 0)
+    asked, given = spec.search.time_limit or math.inf, status.start.spec.search.time_limit or 0
+    return status.search.is_cut and asked <= given
 
 
 def cover_asked(spec: SweepSpec, stored: Snapshot) -> SweepSpec:
     """Raise the budgets to cover what has been asked already, so that the arms stay equal."""
     counts = Counter((trial.split, trial.arm) for trial in stored.trials)
-    asked = stored.status.budget if stays_cut(stored.status, spec) else spec.search.budget
+    asked = stored.status.search.budget if stays_cut(stored.status, spec) else spec.search.budget
     trials = asked and max(asked, *counts.values(), 0)
     compare = spec.compare
-    repeats = [run.repeat + 1 for run in stored.confirmations if run.is_on_fresh_seed]
+    repeats = [run.repeat + 1 for run in stored.runs if isinstance(run, FreshRun)]
     if compare and repeats:
         compare = compare.model_copy(update={"seeds": max(compare.seeds, *repeats)})
     search = spec.search.model_copy(update={"trials": trials})

@@ -58,7 +58,7 @@ def _write_model(plan: "Plan", sweep: Snapshot) -> None:
     from sweeps.verdict.advice import Findings
 
     assert sweep.best
-    found = Findings(sweep.header, sweep.trials, sweep.confirmations, sweep.best, arms=[])
+    found = Findings(sweep.header, sweep.trials, sweep.runs, sweep.best)
     with sweep.folder.driving(), Ledger(sweep.folder.ledger) as ledger:
-        keep_model(ledger, plan.trainer, found, sweep.folder.model)
+        keep_model(ledger, plan.prepared.trainer, found, sweep.folder.model)
         follow_shipping(ledger, plan.header.subject)

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 
 from regmodels import Recipe
 from regmodels.recipe import members_of
+from sweeps.backends.base import Stacking
 from sweeps.driver.plan import Plan
 from sweeps.spec.space import recipe_of
 from sweeps.verdict.finals import FINALISTS, NETWORKS
@@ -24,17 +25,18 @@ _TRAININGS_IN_A_BLEND = 5 * 1.07 * (1 + 0.5 * 1.25)
 
 def forecast(plan: Plan) -> float | None:
     """Return the seconds, or None for a function, a GPU or a cluster, of which little is known."""
-    workers, spec = plan.workers, plan.spec
-    if workers is None or workers.gpu_bytes or not math.isfinite(sum(plan.trials.values())):
+    workers, spec, stacking = plan.workers, plan.spec, plan.prepared.stacking
+    is_endless = not math.isfinite(sum(plan.trials.values()))
+    if workers is None or workers.gpu_bytes or stacking is None or is_endless:
         return None
     search = later = 0.0
     folds = (spec.data and spec.data.folds) or 1
     for arm, trials in plan.trials.items():
         recipes = plan.recipes(arm, _MOST_LISTED if trials >= plan.spaces[arm].size else _SAMPLE)
-        if plan.trainer.member_seconds(recipes[0]) is None:
+        if stacking.member_seconds(recipes[0]) is None:
             return None
-        search += _seconds(plan, recipes) * trials / len(recipes)
-        one = statistics.fmean(plan.trainer.member_seconds(each) or 0 for each in recipes[:_SAMPLE])
+        search += _seconds(stacking, recipes) * trials / len(recipes)
+        one = statistics.fmean(stacking.member_seconds(each) or 0 for each in recipes[:_SAMPLE])
         members = statistics.fmean(len(members_of(each)) for each in recipes)
         if plan.seeds:
             # Each arm has its finalists, one entry beside its rival, and often one twin.
@@ -42,19 +44,19 @@ def forecast(plan: Plan) -> float | None:
             later += one * (finals + 1.5 * plan.seeds * members)
     search *= folds * (0.35 if spec.search.prune else 1)
     if blend := plan.header.design.blend:
-        presets = [recipe_of(own, plan.trainer.axes, 0) for own in blend.presets.values()]
+        presets = [recipe_of(params, plan.prepared.axes, 0) for params in blend.presets.values()]
         later += (
-            (_seconds(plan, presets) + blend.trials * one) * _TRAININGS_IN_A_BLEND / spec.splits
+            (_seconds(stacking, presets) + blend.trials * one) * _TRAININGS_IN_A_BLEND / spec.splits
         )
     pace = spec.splits / (_BUSY_SHARE * workers.count * workers.each.cpus)
     searching = min(search * pace, spec.search.time_limit or math.inf)
     return _START_AND_END + searching + later * pace
 
 
-def _seconds(plan: Plan, recipes: Iterable[Recipe]) -> float:
+def _seconds(stacking: Stacking, recipes: Iterable[Recipe]) -> float:
     """Add up the members' trainings. One that several recipes share lasts as the longest does."""
     longest: dict[object, float] = {}
     for recipe in recipes:
-        seconds = plan.trainer.member_seconds(recipe) or 0
+        seconds = stacking.member_seconds(recipe) or 0
         longest |= {key: max(seconds, longest.get(key, 0)) for key in members_of(recipe)}
     return sum(longest.values())

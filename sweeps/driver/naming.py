@@ -13,8 +13,9 @@ from sweeps.errors import BadInput, listing, suggestion
 from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import Snapshot, read_sweep
 from sweeps.records import Header
+from sweeps.records.spec import storable
 from sweeps.spec.axis import as_written
-from sweeps.spec.changes import differences, fixed_tree, latest_tree, storable
+from sweeps.spec.changes import differences, fixed_tree, latest_tree
 from sweeps.spec.paths import Paths
 from sweeps.spec.request import (
     Request,
@@ -69,22 +70,22 @@ def find_request(
 def _stands_alone(asked: Asked, named: Snapshot) -> bool:
     """Say whether the request, read as data, is another sweep or the stored one as it is."""
     spec = read_request(asked.source, asked.target, asked.name, asked.sets).spec
-    then: Any = named.header.spec
-    is_same = then.get("data") == storable(spec)["data"] and not differences(then, spec)
+    then = named.header.spec
+    is_same = then.data == spec.data and not differences(then, spec)
     return is_same or spec.name != named.folder.name
 
 
 def _from_stored(asked: Asked, old: Snapshot, home: Home) -> Request:
     header, status, name = old.header, old.status, old.folder.name
-    tree, is_new = latest_tree(header, status), asked.name != name
+    tree, is_new = latest_tree(status), asked.name != name
     if asked.arm:
         tree = _tree_of_arm(asked.arm, old) | {"resources": tree["resources"]}
-    tracking = {"uri": status.tracking_uri}
+    tracking = {"uri": status.start.tracking_uri}
     if is_new:
         tree["search"].pop("warm_start", None)
         tree["search"]["reuse"] = name
     else:
-        tracking["register"] = status.register_as
+        tracking["register"] = status.start.register_as
     tree["tracking"] = {key: x for key, x in tracking.items() if x}
     _write_out_ranges(tree, header, asked.sets)
     folder = _folder_of(old, home)
@@ -94,7 +95,7 @@ def _from_stored(asked: Asked, old: Snapshot, home: Home) -> Request:
         start = [asked.name, "--from", name, *(["--arm", asked.arm] if asked.arm else [])]
         command = command_of(start, asked.target, None, sets)
     else:
-        command = _extended(status.command, sets)
+        command = _extended(status.start.command, sets)
     secrets = {**request.secrets}
     if not any(text.strip().startswith("command") for text in asked.sets):
         secrets |= _secrets_in_file(old, folder)
@@ -103,8 +104,8 @@ def _from_stored(asked: Asked, old: Snapshot, home: Home) -> Request:
 
 def _secrets_in_file(old: Snapshot, folder: Path) -> Mapping[str, str]:
     """Read the values that the stored command hides from its sweep file, if that is still there."""
-    file = next(iter(_words(old.status.command)), "")
-    if is_sweep_file(file) and hidden_names(str(old.header.spec.get("command"))):
+    file = next(iter(_words(old.status.start.command)), "")
+    if is_sweep_file(file) and hidden_names(str(old.header.spec.command)):
         with contextlib.suppress(BadInput):
             return read_request(folder / Path(file).name).secrets
     return {}
@@ -153,14 +154,14 @@ def _write_out_ranges(tree: dict[str, Any], header: Header, sets: Sequence[str])
 
 def _folder_of(old: Snapshot, home: Home) -> Path:
     """Find the folder that the sweep's paths start at, though it may have moved since."""
-    spec: Any = old.header.spec
+    spec = storable(old.header.spec)
     code, data = old.header.subject.code, spec.get("data", {})
     functions = (spec.get("objective"), spec.get("model"), data.get("source"))
     written = [text.rpartition(":")[0] for text in functions if text and ".py:" in text]
     written += [data.get("source", ""), *(code.files if code else ())]
-    file = next(iter(_words(old.status.command)), "")
+    file = next(iter(_words(old.status.start.command)), "")
     places = [
-        old.status.folder,
+        old.status.start.folder,
         is_sweep_file(file) and Path(file).parent,
         Path(),
         home.path.parent,

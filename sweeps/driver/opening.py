@@ -1,11 +1,11 @@
 """Opens a sweep's ledger for a run: a new one, or one that is checked to be the same sweep."""
 
 import contextlib
-import dataclasses
 import math
 import shlex
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 from sweeps.driver.budget import cover_asked, stays_cut
 from sweeps.driver.plan import Plan
@@ -15,14 +15,11 @@ from sweeps.errors import BadInput
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import SweepFolder
 from sweeps.ledger.snapshot import Snapshot
-from sweeps.records import MARGIN, Status, Subject
-from sweeps.spec.changes import storable
+from sweeps.records import DataSummary, Searching, Start, Status, Subject
 from sweeps.spec.request import Request
 from sweeps.usercode import fingerprints
 from sweeps.usercode.bundle import changed_files
 from sweeps.usercode.upload import for_other_machines
-
-_LASTING = ("looks", "searched", "pack_bytes", "on_gpu", "small_waves")
 
 
 @contextlib.contextmanager
@@ -32,10 +29,11 @@ def opened(
     """Hold the sweep's lock, and yield its ledger with the plan for what is left to do."""
     with folder.driving():
         # Another driver may have begun or changed the sweep while this one was planning.
-        if stored := same_sweep(request, folder, verify=True):
-            refuse_other_inputs(stored, plan.header.subject, request)
-            plan = dataclasses.replace(plan, spec=cover_asked(plan.spec, stored))
+        stored = same_sweep(request, folder, verify=True)
         has_results = bool(stored and stored.has_results)
+        if stored:
+            refuse_other_inputs(stored, plan.header.subject, request)
+            plan = replace(plan, spec=cover_asked(plan.spec, stored))
         del stored
         status = _running(plan, tracking_uri, request)
         if not folder.ledger.exists():
@@ -49,37 +47,44 @@ def opened(
             if is_mended or before.state == "failed":
                 # The cause may have been outside the sweep, and mended since.
                 ledger.reopen_failed()
-            if plan.trainer.project:
-                snapshot = snapshot_held(plan.trainer.project, ledger, folder, has_results)
-                project = held.enter_context(snapshot)
+            if plan.project:
+                project = held.enter_context(
+                    snapshot_held(plan.project, ledger, folder, has_results)
+                )
                 if plan.upload:
                     project = for_other_machines(project, plan.upload)
-                plan.trainer.project = project
-            lasting = {key: getattr(before, key) for key in _LASTING}
-            if has_results:
-                lasting["score"] = before.score
-            ledger.set_status(status.now(cut=stays_cut(before, plan.spec), **lasting))
+                plan = replace(plan, project=project)
+            ledger.set_status(_carried_over(status, before, has_results))
             yield plan, ledger
 
 
 def _running(plan: Plan, tracking_uri: str | None, request: Request) -> Status:
     spec, planned = plan.spec, sum(plan.trials.values()) * plan.spec.splits
-    return Status(
-        state="running",
-        changed=time.time(),
-        budget=spec.search.budget,
-        time_limit=spec.search.time_limit,
+    start = Start(
+        spec=spec,
         seeds=plan.seeds,
-        margin=spec.compare.margin if spec.compare else MARGIN,
-        # Only the user's own training has curves to choose a point of.
-        score=spec.search.score if spec.trains_itself else "last",
-        planned=int(planned) if math.isfinite(planned) else None,
         command=request.command or shlex.join(["regsweep", "run", spec.name]),
-        spec=storable(spec),
         folder=str(request.paths.folder),
         tracking_uri=tracking_uri,
         register_as=spec.registered_name,
     )
+    search = Searching(
+        budget=spec.search.budget,
+        planned=int(planned) if math.isfinite(planned) else None,
+        # Only the user's own training has curves to choose a point of.
+        score=spec.search.score if spec.trains_itself else "last",
+    )
+    return Status(state="running", changed=time.time(), start=start, search=search)
+
+
+def _carried_over(status: Status, before: Status, has_results: bool) -> Status:
+    """Add to a new start's status what earlier starts have settled or spent."""
+    lasting: dict[str, object] = {"seconds": before.search.seconds}
+    lasting["is_cut"] = stays_cut(before, status.start.spec)
+    if has_results:
+        lasting["score"] = before.search.score
+    search = status.search.model_copy(update=lasting)
+    return status.now(search=search, packing=before.packing, looks=before.looks)
 
 
 def _differs(then: Subject, now: Subject) -> bool:
@@ -104,14 +109,7 @@ def refuse_other_inputs(stored: Snapshot, subject: Subject, request: Request) ->
     if changes and stored.has_results:
         raise outdated(stored, changes, request)
     then, now = header.subject.data, subject.data
-    if (
-        then
-        and now
-        and (
-            (then.inputs, then.classes) != (now.inputs, now.classes)
-            or then.split_checksum not in (None, now.split_checksum)
-        )
-    ):
+    if then and now and not _is_read_alike(then, now):
         versions = ", ".join(f"{name} {version}" for name, version in header.versions.items())
         raise BadInput(
             f"the sweep {header.name!r} split or encoded its data in another way than happens now, "
@@ -123,3 +121,8 @@ def refuse_other_inputs(stored: Snapshot, subject: Subject, request: Request) ->
                 f"params.tie_to: the model in {name!r} has changed since the sweep began. "
                 "Put it back, or start a new sweep with --name."
             )
+
+
+def _is_read_alike(then: DataSummary, now: DataSummary) -> bool:
+    is_split_alike = then.split_checksum in (None, now.split_checksum)
+    return is_split_alike and (then.inputs, then.classes) == (now.inputs, now.classes)

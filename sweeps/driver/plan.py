@@ -6,7 +6,6 @@ import platform
 import random
 import time
 import uuid
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -14,7 +13,7 @@ import psutil
 
 from regmodels import Recipe
 from sweeps import __version__
-from sweeps.backends.base import Trainer
+from sweeps.backends.base import Prepared, Workload
 from sweeps.backends.registry import backend_for
 from sweeps.driver.project import own_of, surveyed
 from sweeps.driver.reuse import with_reads_of, with_reuse
@@ -22,13 +21,12 @@ from sweeps.errors import BadInput, BadKey
 from sweeps.executors.resources import Workers, gpu_fault, local_workers
 from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import Snapshot, read_sweep
-from sweeps.records import Axis, Design, Header, Params, Subject
+from sweeps.records import Arm, Axis, Design, Header, Params, Project
 from sweeps.records.spec import SweepSpec
 from sweeps.records.wording import counted
 from sweeps.search.arms import arm_spaces, fixed_methods, swept_methods
 from sweeps.search.warm_start import earlier_trials
 from sweeps.spec import limits
-from sweeps.spec.changes import storable
 from sweeps.spec.params import first_points
 from sweeps.spec.request import Request
 from sweeps.spec.space import Space, recipe_of
@@ -44,12 +42,16 @@ _LIBRARIES = ("torch", "numpy", "ray", "optuna", "mlflow", "scikit-learn", "pand
 class Plan:
     spec: SweepSpec
     header: Header  # What a new ledger gets. One that exists keeps its own.
-    trainer: Trainer
+    prepared: Prepared
     spaces: dict[str, Space]  # By the name of the arm.
     first: list[Params]
     workers: Workers | None  # None on a cluster, which is asked once it has been joined.
     home: Home | None
-    upload: Upload | None = None  # What a cluster's workers get of the user's files.
+    project: Project | None  # What the trials of a script or a function get a copy of.
+    upload: Upload | None  # What a cluster's workers get of the user's files.
+
+    def hand_over(self) -> Workload:
+        return self.prepared.trainer.hand_over(self.project)
 
     @property
     def seeds(self) -> int:
@@ -60,7 +62,7 @@ class Plan:
         """Draw up to `count` different recipes that are typical of an arm."""
         space, source = self.spaces[arm], random.Random(0)
         points = space.grid() if space.size <= count else (space.draw(source) for _ in range(count))
-        return [recipe_of(space.params(point), self.trainer.axes, 0) for point in points]
+        return [recipe_of(space.params(point), self.prepared.axes, 0) for point in points]
 
     @property
     def trials(self) -> dict[str, float]:
@@ -79,74 +81,82 @@ def make_plan(
     spec = request.spec
     with request.origin.named_in_errors():
         backend = backend_for(spec)
-        workers = None if on_cluster else local_workers(spec.resources)
-        if not recorded and spec.trains_itself:
+        # These refuse in a moment what would otherwise be found after reading all the data.
+        if not on_cluster:
+            local_workers(spec.resources)
+        if spec.trains_itself and not recorded:
             backend.check_params(spec)
-        upload = None
-        if code := code_of(request):
-            request = surveyed(request, code, home)
-            if on_cluster:
-                upload = upload_of(request, code, own_of(request, home).places)
-            if upload and not request.project:
-                code = code.model_copy(update={"project": upload.zipped(Path(code.folder))})
-            request = replace(request, code=code)
-        left_behind = upload.warnings if upload and not request.project else []
-        trainer = backend.prepare(request, recorded)
-        judged = recorded.design.judged if recorded else judged_goal(spec.compare, trainer.goals)
-        axes, notes = trainer.axes, [*trainer.notes, *left_behind]
-        workers = workers and local_workers(spec.resources, trainer.workers_per_gpu)
-        if (
-            workers
-            and trainer.workers_per_gpu
-            and spec.resources.gpus is None
-            and (fault := gpu_fault())
-        ):
-            notes.append(f"It trains on the CPU, since torch cannot use the GPU: {fault}.")
-        arms = arm_spaces(axes, spec.compare)
+        request, upload = _with_files(request, home, on_cluster)
+        prepared = backend.prepare(request, recorded)
+        workers = None if on_cluster else local_workers(spec.resources, prepared.workers_per_gpu)
+        arms = arm_spaces(prepared.axes, spec.compare)
         spaces = {arm.name: space for arm, space in arms.items()}
         if spec.splits > 1 and len(arms) == 1:
             raise BadKey(
                 "compare.splits", "no method is swept, so there is no comparison to repeat."
             )
-        _check_grid(spec, axes)
-        if not recorded:
-            _check_memory(*trainer.least_memory, workers)
-        first = first_points(trainer.problem, spec.search.first or [], axes)
-        earlier = recorded.design.earlier if recorded else []
+        _check_grid(spec, prepared.axes)
+        first = first_points(prepared.problem, spec.search.first or [], prepared.axes)
+        header, project = _header(request, prepared, [*arms], recorded), request.project
+        if upload and not project:
+            header.notes.extend(upload.warnings)
+        if workers and prepared.workers_per_gpu and spec.resources.gpus is None and gpu_fault():
+            header.notes.append(
+                f"It trains on the CPU, since torch cannot use the GPU: {gpu_fault()}."
+            )
+        if prepared.stacking and not recorded:
+            _check_memory(*prepared.stacking.least_memory, workers)
         if home and spec.search.warm_start and not recorded:
-            before = _earlier_sweep(home, "warm_start", spec.search.warm_start)
-            earlier = earlier_trials(spec.search.warm_start, before.trials, trainer.goals, spaces)
-            notes += _warm_start_notes(spec.seed, trainer.subject, before.header, len(earlier))
-    used = [*_LIBRARIES, *sorted(libraries(code) if code else ())]
+            old = _earlier_sweep(home, "warm_start", spec.search.warm_start)
+            header = _with_warm_start(header, old, spaces)
+        if home and spec.search.reuse and not recorded:
+            old = _earlier_sweep(home, "reuse", spec.search.reuse)
+            header = with_reuse(header, project, old, spaces)
+            if header.design.reuse and project:
+                project = with_reads_of(old, project)
+    return Plan(spec, header, prepared, spaces, first, workers, home, project, upload)
+
+
+def _with_files(
+    request: Request, home: Home | None, on_cluster: bool
+) -> tuple[Request, Upload | None]:
+    """Collect the user's code and list their project, and choose what a cluster gets of it."""
+    code = code_of(request)
+    if code is None:
+        return request, None
+    request = surveyed(request, code, home)
+    upload = upload_of(request, code, own_of(request, home).places) if on_cluster else None
+    if upload and not request.project:
+        code = code.model_copy(update={"project": upload.zipped(Path(code.folder))})
+    return replace(request, code=code), upload
+
+
+def _header(
+    request: Request, prepared: Prepared, arms: list[Arm], recorded: Header | None
+) -> Header:
+    spec, axes = request.spec, prepared.axes
+    used = [*_LIBRARIES, *sorted(libraries(request.code) if request.code else ())]
     versions = {library: importlib.metadata.version(library) for library in used}
-    header = Header(
+    design = Design(
+        axes=axes,
+        arms=arms,
+        methods=swept_methods(axes),
+        fixed_methods=fixed_methods(axes),
+        splits=spec.splits,
+        judged=recorded.design.judged if recorded else judged_goal(spec.compare, prepared.goals),
+        blend=prepared.blend,
+    )
+    return Header(
         id=uuid.uuid4().hex,
         name=spec.name,
         created=time.time(),
-        spec=storable(spec),
+        spec=spec,
         versions={"regsweep": __version__, **versions, "python": platform.python_version()},
-        notes=notes,
-        goals=trainer.goals,
-        design=Design(
-            axes=axes,
-            arms=[*arms],
-            methods=swept_methods(axes),
-            fixed_methods=fixed_methods(axes),
-            splits=spec.splits,
-            earlier=earlier,
-            shared_draws=len(arms) > 1,
-            judged=judged,
-            blend=trainer.blender.plan if trainer.blender else None,
-        ),
-        subject=trainer.subject,
+        notes=prepared.notes,
+        goals=prepared.goals,
+        design=design,
+        subject=prepared.subject,
     )
-    if home and spec.search.reuse and not recorded:
-        with request.origin.named_in_errors():
-            old = _earlier_sweep(home, "reuse", spec.search.reuse)
-        header = with_reuse(header, trainer.project, old, spaces)
-        if header.design.reuse and trainer.project:
-            trainer.project = with_reads_of(old, trainer.project)
-    return Plan(spec, header, trainer, spaces, first, workers, home, upload)
 
 
 def check_without_data(request: Request) -> None:
@@ -163,25 +173,34 @@ def _earlier_sweep(home: Home, key: str, name: str) -> Snapshot:
     return read_sweep(folder)
 
 
-def _warm_start_notes(seed: int, subject: Subject, before: Header, trials: int) -> Iterator[str]:
-    yield f"It starts from {counted(trials, 'trial')} of {before.name}."
-    now, then = subject.data, before.subject.data
+def _with_warm_start(header: Header, old: Snapshot, spaces: dict[str, Space]) -> Header:
+    earlier = earlier_trials(old.folder.name, old.trials, header.goals, spaces)
+    notes = [
+        *header.notes,
+        f"It starts from {counted(len(earlier), 'trial')} of {old.header.name}.",
+    ]
+    now, then = header.subject.data, old.header.subject.data
+    is_same_seed = header.spec.seed == old.header.spec.seed
     if (
         now
         and then
-        and (now.checksum, now.rows, seed) != (then.checksum, then.rows, before.spec["seed"])
+        and not (is_same_seed and (now.checksum, now.rows) == (then.checksum, then.rows))
     ):
-        yield (
+        notes.append(
             "That sweep had other data or another split, so it may have trained on rows that "
             "are test rows now."
         )
+    design = header.design.model_copy(update={"earlier": earlier})
+    return header.model_copy(update={"design": design, "notes": notes})
 
 
 def _check_memory(needed: int, sizes: str, workers: Workers | None) -> None:
     """Refuse a network that cannot fit. A cluster's machines are not known yet."""
     room, whose = limits.NETWORK_BYTES, "the limit is"
-    if workers and (present := workers.gpu_bytes or psutil.virtual_memory().total) < room:
-        room, whose = present, "the GPU has" if workers.gpu_bytes else "this machine has"
+    present = workers and (workers.gpu_bytes or psutil.virtual_memory().total)
+    if workers and present and present < room:
+        room = present
+        whose = "the GPU has" if workers.gpu_bytes else "this machine has"
     if needed > room:
         raise BadKey(
             "params",
@@ -193,7 +212,8 @@ def _check_memory(needed: int, sizes: str, workers: Workers | None) -> None:
 def _check_grid(spec: SweepSpec, axes: dict[str, Axis]) -> None:
     if spec.search.sampler != "grid":
         return
-    for key, axis in (space := Space(axes)).varied.items():
+    space = Space(axes)
+    for key, axis in space.varied.items():
         if axis.is_continuous:
             raise BadKey(
                 f"params.{key}",

@@ -113,11 +113,11 @@ def outdated(stored: Snapshot, changes: list[str], request: Request) -> BadInput
 
 def changes_to_warn_of(sweep: Snapshot) -> str | None:
     """Say what has changed in the project of a finished sweep, if that project is here."""
-    folder = Path(sweep.status.folder or os.devnull)
+    folder = Path(sweep.status.start.folder or os.devnull)
     if sweep.state != "finished" or sweep.description.keeps_model or not folder.is_dir():
         return None
-    tree = latest_tree(sweep.header, sweep.status)
-    tree["tracking"] = {"uri": sweep.status.tracking_uri}
+    tree = latest_tree(sweep.status)
+    tree["tracking"] = {"uri": sweep.status.start.tracking_uri}
     then = stored_project(sweep.folder)
     try:
         request = request_of(tree, folder, sweep.folder.name, None, None, ())

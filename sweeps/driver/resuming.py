@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Iterator
-from typing import Any
 
 from sweeps.data.reading.sources import locate
 from sweeps.driver.project import stored_project
@@ -11,6 +10,7 @@ from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import SweepFolder
 from sweeps.ledger.snapshot import Snapshot, read_sweep
 from sweeps.records import Header
+from sweeps.records.spec import SweepSpec
 from sweeps.spec.changes import differences
 from sweeps.spec.request import Request
 from sweeps.usercode.bundle import changed_files, code_of
@@ -44,12 +44,11 @@ def same_sweep(request: Request, folder: SweepFolder, verify: bool = False) -> S
     return stored
 
 
-def _as_settled(stored: Snapshot, request: Request) -> dict[str, Any]:
+def _as_settled(stored: Snapshot, request: Request) -> SweepSpec:
     """Let a sweep be given the `search.score` that it has settled on by itself."""
-    spec: dict[str, Any] = stored.header.spec
-    given = request.spec.search.score
-    if given and (given == stored.status.score or not stored.has_results):
-        return spec | {"search": spec["search"] | {"score": given}}
+    spec, given = stored.header.spec, request.spec.search.score
+    if given and (given == stored.status.search.score or not stored.has_results):
+        return spec.model_copy(update={"search": spec.search.model_copy(update={"score": given})})
     return spec
 
 

@@ -49,7 +49,7 @@ def with_reuse(
 
 def _obstacles(old: Header, new: Header) -> Iterator[tuple[str, object]]:
     """List what could make equal settings give another result, and whether each is the case."""
-    before, after = (SweepSpec.model_validate(header.spec) for header in (old, new))
+    before, after = old.spec, new.spec
     then, now = old.subject, new.subject
     for key in ("model", "layers", "loss", "metrics", "objective", "command", "seed"):
         yield f"`{key}` differs", getattr(before, key) != getattr(after, key)
@@ -82,7 +82,7 @@ def _obstacles_in_code(old: Snapshot, new: Header, project: Project | None) -> I
 
 def _obstacles_in_project(then: Project | None, now: Project) -> Iterator[str]:
     if then is None or then.is_late:
-        yield "it began before regsweep recorded a project's files, which may have changed"
+        yield "its first trials ran without a snapshot, so the project may have changed"
         return
     changes = changed_since(then, now, exclude=())
     changed = [*changed_inputs(then, now.folder), *changed_reads(then)]
@@ -117,10 +117,10 @@ def _carried(header: Header, old: Snapshot, spaces: Mapping[str, Space]) -> Iter
     An arm whose ranges are as before takes all of its trials. Another takes its best ones, up to
     half of its budget, so that the rest can explore what is new.
     """
-    search, before = SweepSpec.model_validate(header.spec).search, old.header
+    search, before = header.spec.search, old.header
     if search.sampler == "grid" and not search.budget:
         return
-    compare = SweepSpec.model_validate(before.spec).compare
+    compare = before.spec.compare
     known = {arm.name: own for arm, own in arm_spaces(before.design.axes, compare).items()}
     for split in range(header.design.splits):
         for arm, space in spaces.items():

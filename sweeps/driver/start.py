@@ -22,7 +22,6 @@ from sweeps.records import Status
 from sweeps.records.spec import SweepSpec
 from sweeps.records.wording import forecast_text
 from sweeps.report.progress import Progress
-from sweeps.spec.changes import storable
 from sweeps.spec.request import Request
 from sweeps.system.scratch import remove_abandoned
 from sweeps.tracking.mirror_process import MirrorProcess
@@ -79,7 +78,8 @@ def _start(
         )
         if not on_cluster:
             backend, cpus = backend_for(request.spec), request.spec.resources.cpus
-            helpers.enter_context(backend.warming_up(request.spec))
+            if backend.warming_up:
+                helpers.enter_context(backend.warming_up(request.spec))
             ray = helpers.enter_context(LocalRay(cpus, backend.worker_modules, verbose))
         from sweeps.driver.forecast import forecast
         from sweeps.driver.opening import opened
@@ -99,23 +99,22 @@ def _start(
             progress.introduce(read_sweep(folder, driving=True), workers, resumed)
             if not ledger.ended("trials") and (seconds := forecast(plan)):
                 progress.say(forecast_text(seconds, bool(ledger.header.design.reuse)))
-            per_gpu, resources = plan.trainer.workers_per_gpu, plan.spec.resources
+            per_gpu, resources = plan.prepared.workers_per_gpu, plan.spec.resources
             executor = RayTune(plan.workers, resources, progress.say, verbose, per_gpu, ray, pip)
             drive(plan, folder, ledger, executor, progress)
 
 
 def _note_settings(folder: SweepFolder, status: Status, spec: SweepSpec, store: Store) -> Status:
     """Record what a finished sweep may still be given: a store, a name, and `project` keys."""
-    given: dict[str, object] = {
+    given = {
+        "spec": status.start.spec.model_copy(update={"project": spec.project}),
         "tracking_uri": store.public_uri,
         "register_as": spec.registered_name,
     }
-    project = storable(spec)["project"]
-    if status.spec and project != status.spec.get("project", {}):
-        given["spec"] = status.spec | {"project": project}
-    if any(getattr(status, key) != value for key, value in given.items()):
+    start = status.start.model_copy(update=given)
+    if start != status.start:
         with folder.driving(), Ledger(folder.ledger) as ledger:
-            status = ledger.status().now(**given)
+            status = ledger.status().now(start=start)
             ledger.set_status(status)
     return status
 

@@ -17,12 +17,12 @@ from sweeps.executors.resources import Workers
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import SweepFolder
 from sweeps.ledger.snapshot import read_sweep
-from sweeps.records import Status
+from sweeps.records import Packing, Status
 from sweeps.report.progress import Progress
 from sweeps.stages.base import Context
 from sweeps.stages.checkpoints import Checkpoints
 from sweeps.stages.conclude import conclude
-from sweeps.stages.packing import cut
+from sweeps.stages.packing import Cut, cut, one_each
 from sweeps.stages.registry import STAGES
 from sweeps.stages.reusable import Reusable
 from sweeps.stages.schedule import Schedule
@@ -40,24 +40,26 @@ def drive(
     """Run to the end, and leave in the ledger how it ended."""
 
     def work_ahead() -> None:
-        plan.trainer.work_ahead()
+        if plan.prepared.work_ahead:
+            plan.prepared.work_ahead()
         if report:
             threading.Thread(target=importlib.import_module, args=["matplotlib.figure"]).start()
 
     try:
         with executor.started() as workers:
             context = stage_context(plan, ledger, workers, progress)
-            executor.share(plan.trainer.hand_over())
+            executor.share(plan.hand_over())
             stages = (stage(context) for stage in STAGES)
             checkpoints = Checkpoints(
                 ledger, folder.checkpoints, plan.spec.resources.checkpoint_every
             )
             packs: Packs = Schedule(stages, progress, work_ahead, checkpoints)
-            if plan.trainer.project:
-                packs = Guarded(packs, ledger, plan.trainer.project)
+            if plan.project:
+                packs = Guarded(packs, ledger, plan.project)
             executor.run(packs)
         shutil.rmtree(folder.checkpoints, ignore_errors=True)
-        conclusion, status = conclude(ledger, plan.trainer, folder.model), ledger.status()
+        conclusion = conclude(ledger, plan.prepared, folder.model)
+        status = ledger.status()
         status = status.now(state="finished", conclusion=conclusion, looks=status.looks + 1)
         if report:
             _write_report(folder, status)
@@ -78,28 +80,36 @@ def stage_context(plan: Plan, ledger: Ledger, workers: Workers, progress: Progre
     most = 2 * spec.search.wave * len(plan.spaces) * spec.splits
     if spec.search.waits and workers.count > most:
         progress.say(f"At most {most} trials run at once. A larger search.wave allows more.")
-    if (status := ledger.status()).pack_bytes is None:
-        on_gpu, recipes = bool(workers.gpu_bytes), plan.recipes([*plan.spaces][-1], 16)
-        # Small waves learn sooner, and cost nothing where a large pack would be no faster.
-        small = not on_gpu and all(map(plan.trainer.is_compiled, recipes))
-        status = status.now(pack_bytes=workers.pack_bytes(), on_gpu=on_gpu, small_waves=small)
-        ledger.set_status(status)
-    assert status.pack_bytes
-    capacity = functools.partial(
-        plan.trainer.pack_capacity, pack_bytes=status.pack_bytes, on_gpu=status.on_gpu
-    )
+    status, stacking = ledger.status(), plan.prepared.stacking
+    packing = status.packing or _packing(plan, workers)
+    if status.packing is None:
+        ledger.set_status(status.now(packing=packing))
+    into_packs: Cut = one_each
+    if stacking:
+        capacity = functools.partial(
+            stacking.capacity, pack_bytes=packing.memory, on_gpu=packing.on_gpu
+        )
+        into_packs = functools.partial(cut, capacity=capacity, by_seed=stacking.by_seed)
     reusable = Reusable(ledger.header, plan.home)
     return Context(
         ledger,
-        plan.trainer,
+        plan.prepared,
         spec.search,
         plan.spaces,
         plan.first,
         spec.seed,
-        functools.partial(cut, capacity=capacity, by_seed=plan.trainer.packs_by_seed),
+        into_packs,
         progress,
         reusable,
     )
+
+
+def _packing(plan: Plan, workers: Workers) -> Packing:
+    stacking, on_gpu = plan.prepared.stacking, bool(workers.gpu_bytes)
+    recipes = plan.recipes([*plan.spaces][-1], 16)
+    # Small waves learn sooner, and cost nothing where a large pack would be no faster.
+    small_waves = bool(stacking and not on_gpu and all(map(stacking.is_compiled, recipes)))
+    return Packing(memory=workers.pack_bytes(), on_gpu=on_gpu, small_waves=small_waves)
 
 
 def _write_report(folder: SweepFolder, status: Status) -> None:

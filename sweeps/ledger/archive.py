@@ -11,7 +11,7 @@ from sweeps.errors import BadInput
 from sweeps.ledger.database import PAYLOADS_FOLDER, Ledger
 from sweeps.ledger.home import SweepFolder
 from sweeps.model.files import FILES_FOLDER, PROJECT_FOLDER, ROWS_FILE
-from sweeps.records import Confirmation, Trial
+from sweeps.records import Run, Trial
 from sweeps.system.files import write_whole
 from sweeps.system.scratch import locked_folder
 from sweeps.usercode.products import without_private
@@ -106,5 +106,5 @@ def _may_replace(folder: SweepFolder, theirs: Ledger, origin: str, is_whole: boo
 
 def _work(ledger: Ledger) -> set[tuple[str, int]]:
     """List the records that have a result. Failed ones may still be run again."""
-    records: list[Trial | Confirmation] = [*ledger.trials(), *ledger.confirmations()]
+    records: list[Trial | Run] = [*ledger.trials(), *ledger.runs()]
     return {(type(r).__name__, r.number) for r in records if r.state not in ("pending", "failed")}

@@ -118,7 +118,7 @@ class Backup:
 
 
 def _sweep_in(system: Any, path: str) -> str:
-    """Return the id of the sweep in a copy, or "" if there is none or it is of format 1."""
+    """Return the id of the sweep in a copy, or "" if there is no copy or it names none."""
     if not system.get_file_info(path).is_file:
         return ""
     with system.open_input_file(path) as file, contextlib.suppress(zipfile.BadZipFile):

@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar, get_args
 
-from pydantic import ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from sweeps.errors import BadInput
-from sweeps.ledger.migrations import FORMAT_VERSION, NEW_TABLES, upgrade
-from sweeps.records import Confirmation, Header, Outcome, Project, Record, Status, Subject, Trial
+from sweeps.ledger.migrations import FORMAT_VERSION, NEW_TABLES, upgrade, upgrade_run
+from sweeps.records import Header, Outcome, Project, Record, Run, Status, Subject, Trial
 from sweeps.system.files import leave_write_ahead_mode, write_whole
 
 _SCHEMA = f"""
@@ -34,6 +34,7 @@ _PAYLOAD_COLUMNS = {"weights": "safetensors", "confirmations": "payload"}
 
 Table = Literal["trials", "confirmations"]
 R = TypeVar("R", bound=Record)
+_RUNS: TypeAdapter[Run] = TypeAdapter(Run, config={"defer_build": True})
 
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
@@ -70,7 +71,8 @@ class Ledger:
         self._payloads = path.parent / PAYLOADS_FOLDER
         self._db = sqlite3.connect(f"{path.as_uri()}?{_access(path)}", _SECONDS_TO_WAIT, uri=True)
         try:
-            if (version := self._one("PRAGMA user_version")) > FORMAT_VERSION:
+            self._version = version = self._one("PRAGMA user_version")
+            if version > FORMAT_VERSION:
                 raise BadInput(
                     f"{self._label} has format {version}, and this regsweep reads up to "
                     f"{FORMAT_VERSION}. Upgrade regsweep to open it."
@@ -224,7 +226,7 @@ class Ledger:
         with self._writing():
             self._db.executemany("INSERT OR REPLACE INTO trials VALUES (?, ?, ?)", rows)
             if searched is not None:
-                query = "UPDATE sweep SET status = json_set(status, '$.searched', ?)"
+                query = "UPDATE sweep SET status = json_set(status, '$.search.seconds', ?)"
                 self._db.execute(query, (searched,))
             if weights:
                 others = "DELETE FROM weights WHERE trial NOT IN (SELECT value FROM json_each(?))"
@@ -232,16 +234,17 @@ class Ledger:
                 self._db.execute("INSERT INTO weights VALUES (?, ?)", weights)
         self._remove_unused_payloads()
 
-    def confirmations(self) -> list[Confirmation]:
+    def runs(self) -> list[Run]:
         records = self._all("SELECT record FROM confirmations ORDER BY number")
-        return [self._parse(Confirmation, record) for record in records]
+        return [self._parse_run(record) for record in records]
 
-    def confirmation(self, number: int) -> Confirmation:
-        record = self._one("SELECT record FROM confirmations WHERE number = ?", number)
-        return self._parse(Confirmation, record)
+    def run(self, number: int) -> Run:
+        return self._parse_run(
+            self._one("SELECT record FROM confirmations WHERE number = ?", number)
+        )
 
-    def write_confirmations(self, runs: Iterable[tuple[Confirmation, bytes | None]]) -> None:
-        """Add or replace confirmations, each with its test outputs, or its weights if KEPT."""
+    def write_runs(self, runs: Iterable[tuple[Run, bytes | None]]) -> None:
+        """Add or replace runs, each with its payload."""
         rows = [
             (run.number, run.state, run.model_dump_json(), self._stored(payload))
             for run, payload in runs
@@ -250,8 +253,8 @@ class Ledger:
             self._db.executemany("INSERT OR REPLACE INTO confirmations VALUES (?, ?, ?, ?)", rows)
         self._remove_unused_payloads()
 
-    def payload(self, confirmation: int) -> bytes:
-        return self._content("confirmations", confirmation)
+    def payload(self, run: int) -> bytes:
+        return self._content("confirmations", run)
 
     def with_weights(self) -> list[int]:
         """Return the numbers of the trials whose weights are held."""
@@ -317,6 +320,10 @@ class Ledger:
         with self._db:
             if self._one("PRAGMA user_version") < FORMAT_VERSION:
                 self._db.execute("UPDATE sweep SET header = ?, status = ?", self._sweep_row())
+                upgraded = [(run.model_dump_json(), run.number) for run in self.runs()]
+                self._db.executemany(
+                    "UPDATE confirmations SET record = ? WHERE number = ?", upgraded
+                )
                 self._db.execute(NEW_TABLES)
                 self._db.execute(f"PRAGMA user_version = {FORMAT_VERSION}")
             yield
@@ -329,8 +336,10 @@ class Ledger:
             version, header, status = json.loads(self._one(query))
             if version < FORMAT_VERSION:
                 trees = upgrade(version, json.loads(header), json.loads(status))
-                header, status = map(json.dumps, trees)
-        except (json.JSONDecodeError, KeyError, TypeError, AttributeError):
+                # Passing through the records drops the fields that are no longer stored.
+                header = Header.model_validate(trees[0]).model_dump_json()
+                status = Status.model_validate(trees[1]).model_dump_json()
+        except (ValueError, KeyError, TypeError, AttributeError):
             raise self._damaged("its header cannot be read") from None
         return header, status
 
@@ -353,6 +362,14 @@ class Ledger:
             return kind.model_validate_json(record)
         except ValidationError:
             raise self._damaged(f"a {kind.__name__.lower()} cannot be read") from None
+
+    def _parse_run(self, record: str) -> Run:
+        try:
+            if self._version < FORMAT_VERSION:
+                record = json.dumps(upgrade_run(json.loads(record), self.header, self.trial))
+            return _RUNS.validate_json(record)
+        except (ValueError, KeyError, TypeError):
+            raise self._damaged("a run cannot be read") from None
 
     def _damaged(self, cause: object) -> BadInput:
         return BadInput(

@@ -1,25 +1,43 @@
-"""Upgrades the header and the status of an older ledger to the present format.
-
-Trials, confirmations and weights need no upgrade, since each field added to them has a default.
-"""
+"""Turns what a ledger of an older format holds into today's form. Nothing else knows of those."""
 
 import shlex
+from collections.abc import Callable
 from typing import Any
 
+from sweeps.records import Header, Trial
+from sweeps.records.remedies import with_remedy
 from sweeps.spec.command import without_secrets
 from sweeps.spec.secrets import scrub
+from sweeps.verdict.directions import wrong_direction
 
 Tree = dict[str, Any]
 
 FORMAT_VERSION = 3
 # What a ledger of an older format lacks.
 NEW_TABLES = "CREATE TABLE project (record TEXT NOT NULL)"
+_WITHOUT_FINALS = (
+    "An older regsweep drew this verdict. Its intervals leave out the search's luck, so a method "
+    "that does nothing may be said to help or hurt. This draws it again from the same trials:"
+)
 
 
 def upgrade(version: int, header: Tree, status: Tree) -> tuple[Tree, Tree]:
     for step in _STEPS[version - 1 :]:
         header, status = step(header, status)
     return header, status
+
+
+def upgrade_run(run: Tree, header: Header, trial: Callable[[int], Trial]) -> Tree:
+    """Give a run its type. One that another process has upgraded already stays as it is."""
+    role, params = run.get("role", "winner"), run.get("params")
+    if params is None:
+        # Format 1 scored its winners on other rows than today's verdict does.
+        role, params = "retired", trial(run["trial"]).params
+    if run.get("repeat") == -1:
+        role, params = "kept", header.design.kept_params(params)
+    if role in ("winner", "twin") and header.spec.trains_itself:
+        run = run | {"test": run.get("outcome", {}).get("scores", {})}
+    return run | {"role": role, "params": params}
 
 
 def _from_format_1(header: Tree, status: Tree) -> tuple[Tree, Tree]:
@@ -50,17 +68,45 @@ def _arm_named(name: str) -> Tree:
 
 
 def _from_format_2(header: Tree, status: Tree) -> tuple[Tree, Tree]:
-    """Format 2 stored a command with its secrets, and scored every curve at its last point."""
+    """Format 2 had one flat status, and scored every curve at its last point."""
+    spec = status.get("spec") or header["spec"]
+    budgets = {"trials": status["budget"], "time_limit": status.get("time_limit")}
+    spec = spec | {"search": spec["search"] | budgets}
+    if status["seeds"]:
+        margin = {"margin": status["margin"]} if "margin" in status else {}
+        spec["compare"] = spec["compare"] | {"seeds": status["seeds"]} | margin
+    start = status | {"spec": spec}
+    _hide_secrets(header, start)
+    search = {"seconds": status.get("searched", 0), "is_cut": status.get("cut", False)}
+    packing = status | {"memory": status["pack_bytes"]} if status.get("pack_bytes") else None
+    # Each of the new records takes its own fields from the old, and passes over the others.
+    status = status | {"start": start, "search": status | search | {"score": "last"}}
+    if status.get("conclusion"):
+        status["conclusion"] = _concluded(header, status["conclusion"])
+    return header, status | {"packing": packing}
+
+
+def _hide_secrets(header: Tree, start: Tree) -> None:
     secrets: dict[str, str] = {}
-    for spec in (header.get("spec", {}), status.get("spec", {})):
+    for spec in (header["spec"], start["spec"]):
         if spec.get("command"):
             spec["command"] = without_secrets(spec["command"], secrets)
     if secrets:
         code = header["subject"]["code"]
         code["written"] = scrub(code["written"], secrets)
-        words = shlex.split(status["command"])
-        status["command"] = shlex.join(scrub(word, secrets) for word in words)
-    return header, status | {"score": "last"}
+        words = shlex.split(start["command"])
+        start["command"] = shlex.join(scrub(word, secrets) for word in words)
+
+
+def _concluded(header: Tree, conclusion: Tree) -> Tree:
+    """Add the warnings that a verdict of its day lacks."""
+    goal = header["goals"][0]
+    warnings = [*wrong_direction(goal["metric"], goal["direction"])]
+    if conclusion.get("outdated"):
+        warnings.append(with_remedy(_WITHOUT_FINALS, ["compare.renew=true"]))
+    has_finals = bool(conclusion.get("arms")) and not conclusion.get("outdated")
+    warnings += conclusion.get("warnings", [])
+    return conclusion | {"warnings": warnings, "has_finals": has_finals}
 
 
 _STEPS = (_from_format_1, _from_format_2)

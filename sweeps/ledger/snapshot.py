@@ -1,10 +1,9 @@
 """Everything that is known of a sweep, read at one moment."""
 
 import shlex
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import cast
 
 from sweeps.backends.base import Description
 from sweeps.backends.registry import describe
@@ -15,26 +14,20 @@ from sweeps.ledger.home import Home, SweepFolder, sqlite_uri
 from sweeps.ledger.tracked import Tracked
 from sweeps.records import (
     Conclusion,
-    Confirmation,
     Header,
     Params,
     Record,
+    Run,
     Status,
     SweepState,
     Trial,
 )
-from sweeps.records.remedies import as_command, options, with_remedy
+from sweeps.records.remedies import as_command, options
 from sweeps.records.spec import DEFAULT_TRIALS, CompareSpec
 from sweeps.spec.changes import derived_name
-from sweeps.verdict.directions import usual_direction
 from sweeps.verdict.ranking import best_trial, pareto_front
 
 _FEW_METHODS = 5
-_OUTDATED = (
-    "An older regsweep drew this verdict. Its intervals leave out the search's luck, so a method "
-    "that does nothing may be said to help or hurt. To conclude it again without repeating the "
-    "search, run: {}"
-)
 
 
 class Listed(Record):
@@ -60,7 +53,7 @@ class Snapshot:
     status: Status
     state: SweepState  # As in the status, unless the driver has died.
     trials: list[Trial]
-    confirmations: list[Confirmation]
+    runs: list[Run]
     tracked: Tracked | None
     cluster: Sequence[str] = ()  # The flags that name its cluster, if it is on one.
     names_home: bool = True  # Its commands say --home where this process would need that.
@@ -94,7 +87,9 @@ class Snapshot:
         """Write the command that resumes this sweep, or extends it with these settings."""
         status, name = self.status, self.folder.name
         # A bundled table's name alone would also ask for the default budgets.
-        is_plain = (status.budget or 0) >= DEFAULT_TRIALS and status.seeds >= CompareSpec().seeds
+        is_plain = (
+            status.search.budget or 0
+        ) >= DEFAULT_TRIALS and status.start.seeds >= CompareSpec().seeds
         start = ["--from", name] if name in BUNDLED and not is_plain else []
         return self.command("submit" if self.cluster else "run", *start, *options(sets))
 
@@ -105,8 +100,13 @@ class Snapshot:
         return shlex.join(["regsweep", verb, new, "--from", name, *rest, *self._flags])
 
     def with_command(self, warning: str) -> str:
-        """Complete a warning's remedy to the command that starts a new sweep with it."""
-        return as_command(warning, lambda key: self.start_new(key.rpartition(".")[2]))
+        """Complete a warning's remedy to a command. All but a renewal start a new sweep."""
+
+        def start(key: str) -> str:
+            name = key.rpartition(".")[2]
+            return self.carry_on() if key == "compare.renew" else self.start_new(name)
+
+        return as_command(warning, start)
 
     def model(self) -> Path:
         """Return the folder of the kept model, or say why there is none."""
@@ -163,27 +163,12 @@ class Snapshot:
 
     @property
     def warnings(self) -> list[str]:
-        warnings = self.header.subject.warnings
-        if self.conclusion and self.conclusion.outdated:
-            warnings = [*warnings, _OUTDATED.format(self.carry_on("compare.renew=true"))]
-        return [*map(self.with_command, warnings), *self.advice]
+        return [*map(self.with_command, self.header.subject.warnings), *self.advice]
 
     @property
     def advice(self) -> list[str]:
         """The warnings that rest on the results, where the others rest on the data."""
-        warnings = [
-            *self._wrong_direction(),
-            *(self.conclusion.warnings if self.conclusion else ()),
-        ]
-        return [*map(self.with_command, warnings)]
-
-    def _wrong_direction(self) -> Iterator[str]:
-        """Earlier releases minimized any metric of the user's whose name they did not know."""
-        goal, search = self.header.goal, cast("dict[str, object]", self.header.spec["search"])
-        is_guessed = "direction" not in search and not self.description.keeps_model
-        if is_guessed and goal.direction == "min" and usual_direction(goal.metric) == "max":
-            text = f"This sweep sought the lowest {goal.metric}, so its best trial is the worst."
-            yield with_remedy(text, ["search.direction=max"])
+        return [*map(self.with_command, self.conclusion.warnings if self.conclusion else ())]
 
     @property
     def listed(self) -> Listed:
@@ -216,11 +201,9 @@ def read_sweep(folder: SweepFolder, verify: bool = False, driving: bool = False)
         # Asked before the snapshot, so that a driver that ends just now does not look dead.
         dead = ledger.status().state == "running" and not (driving or folder.is_driven())
         with ledger.snapshot():
-            status, trials, confirmations = ledger.status(), ledger.trials(), ledger.confirmations()
+            status, trials, runs = ledger.status(), ledger.trials(), ledger.runs()
     state = "interrupted" if dead and status.state == "running" else status.state
-    return Snapshot(
-        folder, ledger.header, status, state, trials, confirmations, Tracked.read(folder)
-    )
+    return Snapshot(folder, ledger.header, status, state, trials, runs, Tracked.read(folder))
 
 
 def readable_sweeps(home: Home, say: Callable[[str], None]) -> list[Snapshot]:

@@ -140,7 +140,7 @@ class Conclusion(Record):
     files: int = 0  # How many files of the recommended trial the sweep's folder has.
     rivals: list[Winner] = []  # Both winners, if `search.score` is open and they differ.
     ignores_seeds: bool = False  # The fresh seeds changed nothing, so there is no verdict.
-    outdated: bool = False  # It is of format 1, whose intervals leave out the search's luck.
+    has_finals: bool = False  # Finals chose the winners, and twins guard their gains.
 
     @property
     def effects(self) -> list[Gain]:

@@ -113,9 +113,12 @@ class Design(Record):
     splits: int = 1
     earlier: list[Earlier] = []
     reuse: Reuse | None = None
-    shared_draws: bool = False  # The arms draw the same other settings. Format 1 did not.
     blend: BlendPlan | None = None  # Without one, the recommended trial is kept.
     judged: Goal | None = None  # `compare.metric`
+
+    @property
+    def compares(self) -> bool:
+        return len(self.arms) > 1
 
     @property
     def searched_methods(self) -> list[str]:

@@ -362,6 +362,21 @@ class SweepSpec(Section):
         return name
 
 
+def storable(spec: SweepSpec) -> dict[str, Any]:
+    """Dump the spec as a sweep file, without `tracking`, whose URI may hold credentials."""
+    idle = {"model"} if spec.trains_itself else set()
+    tree = spec.model_dump(mode="json", exclude={"tracking", *idle}, exclude_none=True)
+    tree["project"] = {key: paths for key, paths in tree["project"].items() if paths}
+    return {**tree, "compare": tree.get("compare", False)}
+
+
+def _as_stored(spec: SweepSpec) -> SweepSpec:
+    return SweepSpec.model_validate(storable(spec))
+
+
+StoredSpec = Annotated[SweepSpec, AfterValidator(_as_stored), PlainSerializer(storable)]
+
+
 def is_valid_name(name: str) -> bool:
     plain = name.isprintable() and name == name.strip() and re.fullmatch(r"[^./\\-][^/\\]*", name)
     return bool(plain) and len(name.encode()) <= MAX_NAME_BYTES

@@ -1,4 +1,4 @@
-"""The trainings of a sweep, and what each gave."""
+"""The trials of a search, and what a training gives."""
 
 from collections.abc import Iterable
 from typing import Literal
@@ -6,8 +6,6 @@ from typing import Literal
 from sweeps.records.design import Goal
 from sweeps.records.values import CurvePoint, Params, Point, Record, Scores
 
-# The `repeat` of the confirmation that trains the model to keep, where a trial's will not do.
-KEPT = -1
 # The metric of a function that returns a bare number.
 VALUE = "value"
 # The metric that is computed on adversarial inputs.
@@ -20,7 +18,6 @@ SPARSE_UNITS = ("activation_l1", "activation_student_t", "activation_kl", "k_spa
 COSTS = {"prediction_cost": "multiplications", "training_cost": "epochs"}
 
 TrialState = Literal["pending", "complete", "pruned", "diverged", "failed"]
-Role = Literal["final", "winner", "twin", "candidate", "retrained"]
 
 
 class Curves(Record):
@@ -91,37 +88,6 @@ class Trial(Record):
     worker: str | None = None  # The host, node and GPUs that it ran on.
     reused: bool = False  # Its outcome was copied from an earlier sweep.
     outcome: Outcome = Outcome(state="pending")
-
-    @property
-    def state(self) -> TrialState:
-        return self.outcome.state
-
-
-class Confirmation(Record):
-    """One training after the search, on a seed that the search has not used.
-
-    A `final` is scored on validation rows, and helps to choose an arm's winner. A `winner` and
-    its `twin` are scored on test rows. A `twin` has a winner's other settings, with the method
-    switched the other way. A `candidate` for the blend trains over folds of the training and
-    validation rows, and one that is chosen is `retrained` over folds of all rows.
-    """
-
-    number: int
-    trial: int  # The trial that gives it its arm, its split and its methods' strengths.
-    role: Role = "winner"
-    params: Params | None = None  # Format 1 stored none, and its runs enter no new verdict.
-    preset: str | None = None  # The name of a candidate that is no trial.
-    repeat: int  # Which of the fresh seeds, or KEPT.
-    pack: int
-    asked: float
-    ended: float | None = None
-    reused: bool = False
-    outcome: Outcome = Outcome(state="pending")
-    test: Scores = {}
-
-    @property
-    def is_on_fresh_seed(self) -> bool:
-        return self.role in ("winner", "twin") and self.repeat != KEPT
 
     @property
     def state(self) -> TrialState:

@@ -11,9 +11,7 @@ from sweeps.report.decision import headline, no_verdict, points
 from sweeps.report.explanations import doubt, explanation
 
 _ARM = {"state", "trial", "params", "seeds", "validation", "test"}
-_GAIN = {"gain", "interval", "verdict", "narrowed_by"}
-# A verdict of format 1 has measured none of these.
-_GAIN_DETAILS = {"negligible", "also", "needs"}
+_GAIN = {"gain", "interval", "verdict", "narrowed_by", "negligible", "also", "needs"}
 _ARM_COSTS = {"epochs", "passes", "multiplications"}
 _DATA = {"source", "checksum", "target", "task", "classes", "rows", "columns", "warnings"}
 _DATA_INPUTS = {"splitting", "unlabelled", "input_shape", "inputs"}
@@ -43,7 +41,7 @@ def sweep_object(sweep: Snapshot) -> dict[str, Any]:
         "metric": sweep.header.goal.metric,
         "direction": sweep.header.goal.direction,
         "error": sweep.status.error,
-        "budget": {"trials": sweep.status.budget, "cut": sweep.status.cut},
+        "budget": {"trials": sweep.status.search.budget, "cut": sweep.status.search.is_cut},
         "test_scorings": sweep.status.looks,
         "trials": trials,
         "best": best_object(sweep),
@@ -57,7 +55,7 @@ def sweep_object(sweep: Snapshot) -> dict[str, Any]:
         **_kept_model(conclusion),
         "warnings": sweep.portable.warnings,
         "notes": sweep.header.notes,
-        "score": sweep.status.score,
+        "score": sweep.status.search.score,
         "mlflow": {
             "tracking_uri": sweep.tracking_uri,
             "experiment_id": tracked.experiment_id if tracked else None,
@@ -126,25 +124,24 @@ def arm_objects(sweep: Snapshot) -> list[dict[str, Any]]:
     """Describe each arm, the baseline first."""
     if (conclusion := sweep.conclusion) is None:
         return []
-    keys = _GAIN if conclusion.outdated else _GAIN | _GAIN_DETAILS
     arms = []
     for result in conclusion.arms:
         fields: dict[str, Any] = {"arm": result.arm.name}
         fields |= result.model_dump(mode="json", include=_ARM | _ARM_COSTS)
-        fields["left_out"] = result.left_out and _gain_object(result.left_out, keys)
-        fields |= {} if result.arm == BASELINE else _gain_object(result.effect, keys)
+        fields["left_out"] = result.left_out and _gain_object(result.left_out)
+        fields |= {} if result.arm == BASELINE else _gain_object(result.effect)
         fields["note"] = doubt(conclusion, result)
-        if result.arm != BASELINE and not conclusion.outdated:
+        if result.arm != BASELINE:
             fields["explanation"] = explanation(sweep.header, conclusion, result)
         arms.append(fields)
     return arms
 
 
-def _gain_object(gain: Gain | None, keys: set[str]) -> dict[str, Any]:
+def _gain_object(gain: Gain | None) -> dict[str, Any]:
     if gain:
-        return gain.model_dump(mode="json", include=keys)
+        return gain.model_dump(mode="json", include=_GAIN)
     unmeasured = {"verdict": "unclear", "negligible": False, "also": {}, "needs": {}}
-    return {key: unmeasured.get(key) for key in Gain.model_fields if key in keys}
+    return {key: unmeasured.get(key) for key in Gain.model_fields if key in _GAIN}
 
 
 def check_object(header: Header, trials: Mapping[str, float]) -> dict[str, Any]:

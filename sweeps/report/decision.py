@@ -208,7 +208,7 @@ def _to_settle(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
     unclear = {
         result.arm.name: result.effect.needs
         for result in _judged(conclusion)
-        if result.effect and result.effect.word == "unclear" and not conclusion.outdated
+        if result.effect and result.effect.word == "unclear"
     }
     seeds = {name: x["seeds"] for name, x in unclear.items() if "seeds" in x}
     if allowed := {name: count for name, count in seeds.items() if count <= FRESH_SEEDS}:
@@ -221,9 +221,11 @@ def _to_settle(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
             f"It would take more than the limit of {FRESH_SEEDS:,} fresh seeds to settle "
             f"{_few(too_many)}. Make the score less noisy, for example with more test data.",
         )
-    if (searched := [name for name, x in unclear.items() if not x]) and sweep.status.budget:
+    if (searched := [name for name, x in unclear.items() if not x]) and sweep.status.search.budget:
         text = f"A longer search may settle {_few(searched)}:"
-        yield Point("To settle", text, sweep.carry_on(f"search.trials={2 * sweep.status.budget}"))
+        yield Point(
+            "To settle", text, sweep.carry_on(f"search.trials={2 * sweep.status.search.budget}")
+        )
     if rows := {name: x["rows"] for name, x in unclear.items() if "rows" in x}:
         least, now = min(rows.values()), conclusion.scored.rows if conclusion.scored else 0
         text = f"It would take {least:,} scored rows or more to settle {_few(rows)}."

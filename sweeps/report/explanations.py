@@ -94,10 +94,7 @@ def doubt(conclusion: Conclusion, result: ArmResult) -> str | None:
     if gain.verdict != "unclear":
         return None
     low, high = (signed(conclusion.effects, x).lstrip("+-") for x in gain.interval)
-    remedy = f"{_needs(gain)} would settle it"
-    if conclusion.outdated:
-        remedy = f"more {gain.narrowed_by} would narrow that"
-    return f"it may gain up to {high} or lose up to {low}, and {remedy}"
+    return f"it may gain up to {high} or lose up to {low}, and {_needs(gain)} would settle it"
 
 
 def doubts(conclusion: Conclusion, unclear_too: bool = True) -> Iterator[str]:

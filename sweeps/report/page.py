@@ -38,7 +38,7 @@ def render_report(sweep: Snapshot) -> str:
         measured=_measured(header, best),
         listed=ranked[:MOST_TABLE_ROWS],
         swept_keys=[key for key, axis in header.design.axes.items() if axis.swept],
-        sweep_file=sweep_yaml(header, sweep.status),
+        sweep_file=sweep_yaml(sweep.status),
     )
 
 

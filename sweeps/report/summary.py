@@ -10,7 +10,7 @@ from rich.text import Text
 from sweeps.backends.registry import describe
 from sweeps.errors import BadInput
 from sweeps.ledger.snapshot import Listed, Snapshot
-from sweeps.records import Conclusion, Confirmation, Header, Scores, Trial
+from sweeps.records import Conclusion, Header, Run, Scores, Trial
 from sweeps.records.wording import counted, goals_text, latest_text, score_text, settings_text
 from sweeps.report import explanations, kept_model
 from sweeps.report.decision import headline, points
@@ -84,7 +84,7 @@ def _parts(sweep: Snapshot, width: int) -> Iterator[RenderableType]:
 
 
 def _running(sweep: Snapshot) -> Iterator[str]:
-    records: list[Trial | Confirmation] = [*sweep.trials, *sweep.confirmations]
+    records: list[Trial | Run] = [*sweep.trials, *sweep.runs]
     for record in records:
         if record.state == "pending" and record.outcome.epochs:
             noun = "trial" if isinstance(record, Trial) else "run"
@@ -189,20 +189,20 @@ def state_line(sweep: Snapshot) -> str:
     states = Counter(trial.state for trial in sweep.trials)
     ended = len(sweep.trials) - states["pending"]
     count = counted(ended, "trial")
-    if sweep.state != "finished" and sweep.status.planned:
-        count = f"{ended:,} of {counted(sweep.status.planned, 'trial')}"
+    if sweep.state != "finished" and sweep.status.search.planned:
+        count = f"{ended:,} of {counted(sweep.status.search.planned, 'trial')}"
     parts = [f"{sweep.folder.name}: {sweep.state}", count]
     parts += [
         f"{states[state]:,} {state}" for state in ("pruned", "diverged", "failed") if states[state]
     ]
     if reused := sum(trial.reused for trial in sweep.trials):
         parts += [f"{reused:,} reused"]
-    if sweep.status.cut:
-        parts += [f"cut by the time limit at search.trials={sweep.status.budget}"]
+    if sweep.status.search.is_cut:
+        parts += [f"cut by the time limit at search.trials={sweep.status.search.budget}"]
     if sweep.conclusion and sweep.conclusion.arms:
         splits, data = sweep.header.design.splits, sweep.header.subject.data
         repeated = f" on each of {splits} splits" if splits > 1 else ""
-        parts += [f"{sweep.status.seeds} fresh seeds{repeated}"]
+        parts += [f"{sweep.status.start.seeds} fresh seeds{repeated}"]
         if (scored := sweep.conclusion.scored) and scored.folds > 1:
             parts += [f"{scored.rows:,} rows scored in {scored.folds} folds"]
         elif data:

@@ -69,7 +69,7 @@ def _settings(first: Snapshot, second: Snapshot) -> dict[str, list[str | None]]:
     """List the keys that differ. Params are compared as they ran, with their defaults."""
 
     def tree(sweep: Snapshot) -> dict[str, Any]:
-        written, data = latest_tree(sweep.header, sweep.status), sweep.header.subject.data
+        written, data = latest_tree(sweep.status), sweep.header.subject.data
         written["search"].pop("reuse", None)
         axes = {key: axis_text(axis) for key, axis in sweep.header.design.axes.items()}
         checksum = {"data's checksum": data.checksum[:24]} if data else {}
@@ -134,6 +134,5 @@ def _pairing(first: Snapshot, second: Snapshot) -> str:
         if not sweep.conclusion:
             return f"{start} has not finished."
         if not sweep.conclusion.samples:
-            is_old = sweep.description.keeps_model or sweep.conclusion.arms
-            return f"{start} {'is of an older release' if is_old else 'had no fresh seeds'}."
+            return f"{start} has stored no scores to pair."
     return "There is no paired interval, since they were not scored on the same rows or seeds."

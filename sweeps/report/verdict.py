@@ -91,5 +91,5 @@ def choice(header: Header, conclusion: Conclusion | None) -> str:
         for goal in header.goals
         if goal.limit is not None
     )
-    finals = " in the finals" if conclusion and conclusion.arms and not conclusion.outdated else ""
+    finals = " in the finals" if conclusion and conclusion.has_finals else ""
     return f"by {describe(header).searched}{finals}" + (f", with {limits}" if limits else "")

@@ -1,17 +1,15 @@
 """A spec as the ledger stores it, and what differs between that and the one asked for now."""
 
-import copy
 import io
 import json
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from pydantic import JsonValue
 from ruamel.yaml import YAML
 
 from sweeps.records import Header, Params, Status, plain
-from sweeps.records.spec import MAX_LEVELS, SweepSpec
+from sweeps.records.spec import MAX_LEVELS, SweepSpec, storable
 
 # Budgets may grow, the data is compared by checksum, and the rest does not touch a result.
 _FREE = {
@@ -48,37 +46,25 @@ _SUBJECT = {
 ABSENT = object()
 
 
-def storable(spec: SweepSpec) -> dict[str, JsonValue]:
-    """Dump the spec as a sweep file, without `tracking`, whose URI may hold credentials."""
-    idle = {"model"} if spec.trains_itself else set()
-    tree = spec.model_dump(mode="json", exclude={"tracking", *idle}, exclude_none=True)
-    tree["project"] = {key: paths for key, paths in tree["project"].items() if paths}
-    return {**tree, "compare": tree.get("compare", False)}
-
-
-def latest_tree(header: Header, status: Status) -> dict[str, Any]:
-    """Return the sweep file of a stored sweep's latest start."""
-    tree: dict[str, Any] = copy.deepcopy(status.spec or header.spec)
-    budgets = {"trials": status.budget, "time_limit": status.time_limit}
-    tree["search"] = {k: x for k, x in (tree["search"] | budgets).items() if x is not None}
-    if status.seeds:
-        tree["compare"] |= {"seeds": status.seeds, "margin": status.margin}
+def latest_tree(status: Status) -> dict[str, Any]:
+    """Return the sweep file of a stored sweep's latest start, with the trials that it came to."""
+    tree = storable(status.start.spec)
+    if status.search.budget:
+        tree["search"]["trials"] = status.search.budget
     return tree
 
 
-def sweep_yaml(header: Header, status: Status) -> str:
+def sweep_yaml(status: Status) -> str:
     """Write the sweep file that gives the stored sweep, on a machine of any speed."""
-    tree = latest_tree(header, status)
+    tree = latest_tree(status)
     tree["search"].pop("time_limit", None)
     return _as_yaml(tree)
 
 
 def fixed_tree(header: Header, params: Params) -> dict[str, Any]:
     """Build a sweep file that trains just these `params`, on the stored sweep's data or code."""
-    tree: dict[str, Any] = SweepSpec.model_validate(header.spec).model_dump(
-        mode="json", exclude_defaults=True, include=_SUBJECT
-    )
-    search: Any = header.spec["search"]
+    tree = header.spec.model_dump(mode="json", exclude_defaults=True, include=_SUBJECT)
+    search = storable(header.spec)["search"]
     judged = {"metric": header.goal.metric, "direction": header.goal.direction}
     judged |= {key: search[key] for key in ("attack", "score", "trial_timeout") if key in search}
     # A list would be read as a choice, so one that is a value goes into a choice of one.
@@ -103,12 +89,11 @@ def _as_yaml(tree: dict[str, Any]) -> str:
     return text.getvalue()
 
 
-def differences(stored: dict[str, JsonValue], asked: SweepSpec) -> list[str]:
+def differences(stored: SweepSpec, asked: SweepSpec) -> list[str]:
     """Describe each key that has changed and may not, in one line."""
-    before = storable(SweepSpec.model_validate(stored))
     return [
         f"{key}: was {_shown(was)}, is now {_shown(now)}"
-        for key, was, now in changed_keys(before, storable(asked))
+        for key, was, now in changed_keys(storable(stored), storable(asked))
         # Format 1 stored the default of `max_levels`, which now depends on the network.
         if key not in _FREE and (key, was, now) != ("data.max_levels", MAX_LEVELS, ABSENT)
     ]

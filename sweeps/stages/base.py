@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from sweeps.backends.base import Trainer
+from sweeps.backends.base import Prepared
 from sweeps.backends.packs import Pack, PackResult
 from sweeps.ledger.database import Ledger
 from sweeps.records import Params
@@ -20,7 +20,7 @@ class Context:
     """What a stage is made from. All that earlier stages and starts have done is in the ledger."""
 
     ledger: Ledger
-    trainer: Trainer
+    prepared: Prepared
     search: SearchSpec
     spaces: Mapping[str, Space]  # By the name of the arm.
     first: Sequence[Params]  # The points to try before any sampler's.

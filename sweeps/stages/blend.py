@@ -1,41 +1,27 @@
 """The blend: it trains candidates over folds, and then the chosen ones again on all rows."""
 
-from sweeps.backends.packs import Pack, PackResult
+from sweeps.records import BlendRun
 from sweeps.stages.base import Context
-from sweeps.stages.reruns import Reruns, RerunStage, Wanted
-from sweeps.verdict.candidates import candidates, complete_runs
+from sweeps.stages.reruns import Reruns
+from sweeps.verdict.blending import candidates, chosen
 from sweeps.verdict.finals import recommended
-from sweeps.verdict.twins import Entry
 
 
-class Blend(RerunStage):
+class Blend(Reruns):
     def __init__(self, context: Context) -> None:
-        self._context, self._blender = context, context.trainer.blender
-        self._reruns = reruns = Reruns(context, "candidate", "retrained", alone=True)
-        header = context.ledger.header
-        best = self._blender and recommended(header, reruns.trials, reruns.runs)
-        self._offered = candidates(header, reruns.trials, best) if best else []
-        reruns.ask(Wanted(own.entry, "candidate", 0, own.preset) for own in self._offered)
-        self._ask_for_retraining()
-        context.progress.begin("trainings for the blend", 0, reruns.pending)
+        super().__init__(context, "candidate", "retrained", alone=True)
+        self._offered: list[BlendRun] = []
+        best = self._header.design.blend and recommended(self._header, self._trials, self._runs)
+        if best:
+            self._offered = candidates(self._header, self._trials, best)
+        self._ask(self._offered)
+        self._begin("trainings for the blend")
 
-    def record(self, pack: Pack, result: PackResult) -> None:
-        self._reruns.record(pack, result)
-        if pack.purpose == "blend":
-            self._ask_for_retraining()
-        ended = self._reruns.ended
-        self._context.progress.advance(ended, ended + self._reruns.pending, None)
-
-    def _ask_for_retraining(self) -> None:
-        reruns, blender = self._reruns, self._blender
-        waits = any(run.role == "candidate" and run.state == "pending" for run in reruns.runs)
-        runs = complete_runs(self._offered, reruns.runs, "candidate")
-        if blender and blender.plan.retrains and runs and not waits:
-            picks = blender.picks(runs, self._context.ledger.payload)
-            reruns.ask(
-                Wanted(
-                    Entry(reruns.trials[run.trial], run.params or {}), "retrained", 0, run.preset
-                )
-                for run, count in zip(runs, picks, strict=True)
-                if count
+    def _ask_for_more(self) -> None:
+        plan, truth = self._header.design.blend, self._context.prepared.blend_truth
+        if plan and truth and plan.retrains and self.finished:
+            picks = chosen(self._offered, self._runs, truth, self._ledger.payload)
+            self._ask(
+                BlendRun(trial=run.trial, params=run.params, role="retrained", preset=run.preset)
+                for run, _ in picks
             )

@@ -1,40 +1,38 @@
 """Draws the conclusion once all stages have finished: the verdicts, the model and the warnings."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from sweeps.backends.base import Trainer
+from sweeps.backends.base import Prepared, Trainer
 from sweeps.errors import SweepFailed
 from sweeps.ledger.database import Ledger
-from sweeps.records import KEPT, Conclusion, Trial, Winner
-from sweeps.stages.comparison import compare
+from sweeps.records import Conclusion, KeptRun
 from sweeps.stages.search import no_result
 from sweeps.verdict.advice import Findings
+from sweeps.verdict.comparison import compare, scored_rows
 from sweeps.verdict.finals import recommended
 from sweeps.verdict.reading import rival_winners
 
 
-def conclude(ledger: Ledger, trainer: Trainer, model_folder: Path) -> Conclusion:
+def conclude(ledger: Ledger, prepared: Prepared, model_folder: Path) -> Conclusion:
     """Compare the arms, and write the model to keep. Raises SweepFailed if there is no result."""
-    trials, runs = ledger.trials(), ledger.confirmations()
-    if (best := recommended(ledger.header, trials, runs)) is None:
-        raise no_result(trials, trainer.divergence)
-    arms = compare(ledger, trainer, trials, runs, best)
-    found = Findings(ledger.header, trials, runs, best, arms)
-    conclusion = keep_model(ledger, trainer, found, model_folder)
+    header, status, trials, runs = ledger.header, ledger.status(), ledger.trials(), ledger.runs()
+    best = recommended(header, trials, runs)
+    if best is None:
+        raise no_result(header, trials)
+    found = Findings(header, trials, runs, best)
+    found = replace(found, arms=compare(found, status.start, prepared.scorer, ledger.payload))
+    more = {
+        "arms": found.arms,
+        "has_finals": bool(found.arms),
+        "scored": scored_rows(prepared.scorer, status.start.seeds),
+    }
+    if status.search.score and not status.start.spec.search.score:
+        more["rivals"] = rival_winners(trials, status.search.score, header.goals)
+    conclusion = keep_model(ledger, prepared.trainer, found, model_folder).model_copy(update=more)
     notes = dict.fromkeys(note for run in runs for note in run.outcome.notes)
-    scored = trainer.scored_rows(ledger.status().seeds) if found.arms else None
-    more = {"arms": found.arms, "scored": scored, "rivals": _rivals(ledger, trials)}
-    conclusion = conclusion.model_copy(update=more)
-    return conclusion.model_copy(update={"warnings": [*trainer.advise(found, conclusion), *notes]})
-
-
-def _rivals(ledger: Ledger, trials: list[Trial]) -> list[Winner]:
-    status = ledger.status()
-    search: Any = status.spec.get("search", {})
-    if "score" in search or status.score is None:
-        return []
-    return rival_winners(trials, status.score, ledger.header.goals)
+    warnings = [*prepared.trainer.advise(found, conclusion), *notes]
+    return conclusion.model_copy(update={"warnings": warnings})
 
 
 def keep_model(ledger: Ledger, trainer: Trainer, found: Findings, folder: Path) -> Conclusion:
@@ -43,8 +41,8 @@ def keep_model(ledger: Ledger, trainer: Trainer, found: Findings, folder: Path) 
 
 def _kept_weights(ledger: Ledger, found: Findings) -> bytes:
     """Return the weights from the search, unless the trial was trained again to be kept."""
-    for run in found.confirmations:
-        if (run.trial, run.repeat) == (found.best.number, KEPT):
+    for run in found.runs:
+        if isinstance(run, KeptRun) and run.trial == found.best.number:
             if run.state != "complete":
                 cause = run.outcome.error or "Lower the top of params.lr"
                 raise SweepFailed(

@@ -1,34 +1,28 @@
 """The finals: they train each arm's best settings on further seeds, in up to three rounds."""
 
-from sweeps.backends.packs import Pack, PackResult
-from sweeps.records import without_refit
+from collections.abc import Iterator
+
+from sweeps.records import FinalRun, without_refit
 from sweeps.stages.base import Context
-from sweeps.stages.reruns import Reruns, RerunStage, Wanted
+from sweeps.stages.reruns import Reruns
 from sweeps.verdict.finals import ROUNDS, Standings
-from sweeps.verdict.twins import Entry
 
 
-class Finals(RerunStage):
+class Finals(Reruns):
     def __init__(self, context: Context) -> None:
-        self._context, self._reruns = context, Reruns(context, "final")
-        self._rounds = iter(range(ROUNDS if context.ledger.status().seeds else 0))
-        self._ask()
-        context.progress.begin("runs in the finals", 0, self._reruns.pending)
+        super().__init__(context, "final")
+        self._rounds = list(range(ROUNDS if context.ledger.status().start.seeds else 0))
+        self._begin("runs in the finals")
 
-    def record(self, pack: Pack, result: PackResult) -> None:
-        self._reruns.record(pack, result)
-        self._ask()
-        ended = self._reruns.ended
-        self._context.progress.advance(ended, ended + self._reruns.pending, None)
-
-    def _ask(self) -> None:
+    def _ask_for_more(self) -> None:
         """Once nothing is pending, ask for the first round that has anything left to run."""
-        header, reruns = self._context.ledger.header, self._reruns
-        while not reruns.pending and (number := next(self._rounds, None)) is not None:
-            splits = range(header.design.splits)
-            reruns.ask(
-                Wanted(Entry(entry.trial, without_refit(entry.params)), "final", repeat)
-                for standings in [Standings(header, reruns.trials, reruns.runs, s) for s in splits]
-                for entry in standings.round(number)
-                for repeat in range(standings.seeds(entry))
-            )
+        while self.finished and self._rounds:
+            self._ask(self._round(self._rounds.pop(0)))
+
+    def _round(self, number: int) -> Iterator[FinalRun]:
+        for split in range(self._header.design.splits):
+            standings = Standings(self._header, self._trials, self._runs, split)
+            for entry in standings.round(number):
+                params = without_refit(entry.params)
+                for repeat in range(standings.seeds(entry)):
+                    yield FinalRun(trial=entry.trial.number, params=params, repeat=repeat)

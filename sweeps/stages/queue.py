@@ -5,13 +5,13 @@ from collections import defaultdict, deque
 from collections.abc import Mapping, Sequence
 
 from regmodels import Recipe
-from sweeps.records import Confirmation, Trial
+from sweeps.records import Run, Trial
 from sweeps.stages.packing import Cut
 
 # The pack of a record that needed no training.
 NO_PACK = -1
 
-Records = Sequence[Trial | Confirmation]
+Records = Sequence[Trial | Run]
 
 
 class PackQueue:

@@ -8,139 +8,131 @@ from typing import NamedTuple
 from regmodels import Recipe
 from regmodels.randomness import derive
 from sweeps.backends.packs import Pack, PackResult, Purpose
-from sweeps.records import KEPT, REFIT, Confirmation, Outcome, Role, identity
+from sweeps.records import REFIT, BlendRun, FinalRun, FreshRun, KeptRun, Outcome, Run, identity
 from sweeps.spec.space import recipe_of
 from sweeps.stages.base import Context
 from sweeps.stages.packing import one_each
 from sweeps.stages.queue import NO_PACK, PackQueue
 from sweeps.verdict.reading import outcome_at
 from sweeps.verdict.scores import Predictions
-from sweeps.verdict.twins import Entry
 
-_PURPOSES: dict[Role, Purpose] = {"final": "final", "candidate": "blend", "retrained": "retrain"}
+_PURPOSES: dict[str, Purpose] = {
+    "final": "final",
+    "winner": "confirm",
+    "twin": "confirm",
+    "kept": "keep",
+    "candidate": "blend",
+    "retrained": "retrain",
+}
 
 
-class Wanted(NamedTuple):
-    entry: Entry
-    role: Role
-    repeat: int
-    preset: str | None = None
+class _Rows(NamedTuple):
+    """What the runs of one pack have in common."""
+
+    purpose: Purpose
+    split: int
+    fold: int
 
 
 class Reruns:
-    """The runs of one stage, which have these `roles`. Equal settings and seeds run once."""
+    """A stage whose runs have these `roles`. Equal settings on equal seeds run once."""
 
-    def __init__(self, context: Context, *roles: Role, alone: bool = False) -> None:
+    def __init__(self, context: Context, *roles: str, alone: bool = False) -> None:
         """With `alone`, each run is a pack of its own."""
-        self._context, self._ledger = context, context.ledger
-        self.trials, self.runs = self._ledger.trials(), self._ledger.confirmations()
-        own = [
-            run
-            for run in self.runs
-            if run.role in roles and (run.params is not None or run.repeat == KEPT)
-        ]
-        self._asked = {self._key(run) for run in own}
-        self._queue = PackQueue(own, one_each if alone else context.cut, after=self.runs)
-        self.ended = 0  # In this start.
-        self._point = self._ledger.status().score or "last"
+        self._context, self._ledger, self._header = context, context.ledger, context.ledger.header
+        self._trials, self._runs = self._ledger.trials(), self._ledger.runs()
+        self._point = self._ledger.status().search.score or "last"
+        of_stage = [run for run in self._runs if run.role in roles]
+        self._asked = {self._key(run) for run in of_stage}
+        self._queue = PackQueue(of_stage, one_each if alone else context.cut, after=self._runs)
+        self._ended = 0  # In this start.
 
     @property
-    def pending(self) -> int:
-        return self._queue.pending
-
-    def ask(self, wanted: Iterable[Wanted]) -> None:
-        """Queue the runs that no start has asked for yet."""
-        new, now = list[Confirmation](), time.time()
-        for entry, role, repeat, preset in wanted:
-            run = Confirmation(
-                number=0,
-                trial=entry.trial.number,
-                role=role,
-                params=entry.params,
-                preset=preset,
-                repeat=repeat,
-                pack=0,
-                asked=now,
-            )
-            if (key := self._key(run)) not in self._asked:
-                self._asked.add(key)
-                new.append(run)
-        first, payloads = len(self.runs), dict[int, bytes | None]()
-        for (_, split, _), together in itertools.groupby(sorted(new, key=self._rows), self._rows):
-            runs = dict(enumerate(together, len(self.runs)))
-            for number, run in runs.items():
-                if found := self._context.reusable.run(run, split):
-                    old, payloads[number] = found
-                    runs[number] = old.model_copy(update={"outcome": self._scored(old.outcome)})
-            packs = self._queue.add({n: self._recipe(x) for n, x in runs.items() if not x.reused})
-            self.runs += [
-                run.model_copy(update={"number": number, "pack": packs.get(number, NO_PACK)})
-                for number, run in runs.items()
-            ]
-        if new:
-            added = self.runs[first:]
-            self._ledger.write_confirmations((run, payloads.get(run.number)) for run in added)
+    def finished(self) -> bool:
+        return not self._queue.pending
 
     def next_pack(self) -> Pack | None:
         if not self._queue.ready:
             return None
-        runs = [self.runs[number] for number in self._queue.ready.popleft()]
-        purpose, split, fold = self._rows(runs[0])
-        recipes = [*map(self._recipe, runs)]
-        return Pack([run.number for run in runs], recipes, purpose, split, fold)
+        runs = [self._runs[number] for number in self._queue.ready.popleft()]
+        recipes = [self._recipe(run) for run in runs]
+        return Pack([run.number for run in runs], recipes, *self._rows(runs[0]))
 
     def record(self, pack: Pack, result: PackResult) -> None:
-        runs = [self.runs[number] for number in pack.numbers]
-        ended = list(map(self._ended, runs, result.outcomes, result.predictions))
-        self._ledger.write_confirmations((run, result.weights or payload) for run, payload in ended)
-        for run, _ in ended:
-            self.runs[run.number] = run
-        self._queue.pending -= len(runs)
-        self.ended += len(runs)
+        ended = []
+        for place, number in enumerate(pack.numbers):
+            run = self._runs[number].model_copy(update={"ended": time.time()})
+            run, payload = self._scored(run, result.outcomes[place], result.predictions[place])
+            self._runs[number] = run
+            ended.append((run, result.weights or payload))
+        self._ledger.write_runs(ended)
+        self._queue.pending -= len(ended)
+        self._ended += len(ended)
+        self._ask_for_more()
+        self._context.progress.advance(self._ended, self._ended + self._queue.pending, None)
 
-    def _key(self, run: Confirmation) -> tuple[Purpose, int, int, str]:
-        settings = str(run.trial) if run.repeat == KEPT else identity(run.params or {})
-        return *self._rows(run)[:2], run.repeat, settings
+    def _begin(self, unit: str) -> None:
+        self._ask_for_more()
+        self._context.progress.begin(unit, 0, self._queue.pending)
 
-    def _rows(self, run: Confirmation) -> tuple[Purpose, int, int]:
-        """Return what the runs of one pack have in common: a purpose, a split and a fold."""
-        split = self.trials[run.trial].split
-        if run.role in _PURPOSES:
-            return _PURPOSES[run.role], split, 0
-        if run.repeat == KEPT:
-            return "keep", split, 0
-        return "confirm", split, run.repeat % self._context.trainer.scored_folds
+    def _ask_for_more(self) -> None:
+        """A stage with several rounds asks here for the next, once it can tell what that is."""
 
-    def _recipe(self, run: Confirmation) -> Recipe:
-        design, seed = self._ledger.header.design, self._context.seed
-        if run.repeat == KEPT:
-            return recipe_of(design.kept_params(self.trials[run.trial].params), design.axes, seed)
-        stream = _PURPOSES.get(run.role, "confirmation")
-        return recipe_of(run.params or {}, design.axes, derive(seed, stream, run.repeat))
+    def _ask(self, wanted: Iterable[Run]) -> None:
+        """Queue the runs that no start has asked for yet."""
+        new, now = list[Run](), time.time()
+        for run in wanted:
+            if self._key(run) not in self._asked:
+                self._asked.add(self._key(run))
+                new.append(run.model_copy(update={"asked": now}))
+        added: list[tuple[Run, bytes | None]] = []
+        for rows, together in itertools.groupby(sorted(new, key=self._rows), self._rows):
+            numbered = enumerate(together, len(self._runs))
+            found = {number: self._reused(run, rows.split) for number, run in numbered}
+            recipes = {n: self._recipe(run) for n, (run, _) in found.items() if not run.reused}
+            packs = self._queue.add(recipes)
+            for number, (run, payload) in found.items():
+                place = {"number": number, "pack": packs.get(number, NO_PACK)}
+                self._runs.append(run.model_copy(update=place))
+                added.append((self._runs[-1], payload))
+        if added:
+            self._ledger.write_runs(added)
 
-    def _scored(self, outcome: Outcome) -> Outcome:
-        return outcome_at(outcome, self._point, self._ledger.header.goals)
+    def _reused(self, run: Run, split: int) -> tuple[Run, bytes | None]:
+        found = self._context.reusable.run(run, split)
+        if found is None:
+            return run, None
+        old, payload = found
+        return self._scored(old, old.outcome, None)[0], payload
 
-    def _ended(
-        self, run: Confirmation, outcome: Outcome, predictions: Predictions | None
-    ) -> tuple[Confirmation, bytes | None]:
-        outcome = self._scored(outcome)
-        if run.repeat == KEPT or run.role == "retrained" or (run.params or {}).get(REFIT):
+    def _scored(
+        self, run: Run, outcome: Outcome, predictions: Predictions | None
+    ) -> tuple[Run, bytes | None]:
+        outcome = outcome_at(outcome, self._point, self._header.goals)
+        is_refitted = run.params.get(REFIT) and not self._header.design.axes[REFIT].own
+        if run.role in ("kept", "retrained") or is_refitted:
             # It may have trained on the validation rows, or been scored on the test rows.
             outcome = outcome.model_copy(update={"scores": {}})
-        run = run.model_copy(update={"outcome": outcome, "ended": time.time()})
-        _, split, fold = self._rows(run)
-        return self._context.trainer.score(run, predictions, split, fold)
+        run = run.model_copy(update={"outcome": outcome})
+        if isinstance(run, FreshRun):
+            return self._context.prepared.scorer.scored(run, predictions, self._rows(run).split)
+        return run, None
 
+    def _key(self, run: Run) -> tuple[_Rows, int, str]:
+        settings = str(run.trial) if isinstance(run, KeptRun) else identity(run.params)
+        return self._rows(run), self._recipe(run).seed, settings
 
-class RerunStage:
-    """A stage that hands out the packs of its `Reruns`, and ends when none is pending."""
+    def _rows(self, run: Run) -> _Rows:
+        folds = max(len(self._context.prepared.scorer.fold_rows), 1)
+        fold = run.repeat % folds if isinstance(run, FreshRun) else 0
+        return _Rows(_PURPOSES[run.role], self._trials[run.trial].split, fold)
 
-    _reruns: Reruns
-
-    @property
-    def finished(self) -> bool:
-        return not self._reruns.pending
-
-    def next_pack(self) -> Pack | None:
-        return self._reruns.next_pack()
+    def _recipe(self, run: Run) -> Recipe:
+        seed = self._context.seed
+        if isinstance(run, FinalRun):
+            seed = derive(seed, "final", run.repeat)
+        elif isinstance(run, FreshRun):
+            seed = derive(seed, "confirmation", run.repeat)
+        elif isinstance(run, BlendRun):
+            seed = derive(seed, _PURPOSES[run.role], 0)
+        return recipe_of(run.params, self._header.design.axes, seed)

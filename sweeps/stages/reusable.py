@@ -9,7 +9,18 @@ from sweeps.errors import BadInput
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import read_sweep
-from sweeps.records import Axis, Confirmation, Header, Outcome, Params, Trial, identity
+from sweeps.records import (
+    Axis,
+    BlendRun,
+    FinalRun,
+    FreshRun,
+    Header,
+    Outcome,
+    Params,
+    Run,
+    Trial,
+    identity,
+)
 
 T = TypeVar("T")
 
@@ -31,7 +42,7 @@ class Reusable:
     def __init__(self, header: Header, home: Home | None) -> None:
         self._header, reuse = header, header.design.reuse
         self._trials: dict[tuple[int, str], Trial] = {}
-        self._runs: dict[tuple[int, str, int, str], Confirmation] = {}
+        self._runs: dict[tuple[int, str, int, str], Run] = {}
         if not (reuse and home and reuse.name in home.names()):
             return
         old = read_sweep(folder := home.sweep(reuse.name))
@@ -42,8 +53,8 @@ class Reusable:
             if self._will_do(trial.outcome):
                 self._trials.setdefault((trial.split, training_key(trial.params, axes)), trial)
         self._equal = {t.number: (t.split, training_key(t.params, axes)) for t in old.trials}
-        for run in old.confirmations:
-            if run.params is not None and self._will_do(run.outcome):
+        for run in old.runs:
+            if self._will_do(run.outcome):
                 self._runs[_run_key(run, old.trials[run.trial].split, axes)] = run
 
     def outcome(self, split: int, params: Params) -> Outcome | None:
@@ -60,14 +71,19 @@ class Reusable:
 
         return self._read(read)
 
-    def run(self, asked: Confirmation, split: int) -> tuple[Confirmation, bytes | None] | None:
+    def run(self, asked: Run, split: int) -> tuple[Run, bytes | None] | None:
         """Return the run that was asked for, as it ended in the earlier sweep, with its payload."""
-        if not (old := self._runs.get(_run_key(asked, split, self._header.design.axes))):
+        old = self._runs.get(_run_key(asked, split, self._header.design.axes))
+        if old is None:
             return None
-        ended = {"outcome": old.outcome, "test": old.test, "ended": asked.asked, "reused": True}
-        return self._read(
-            lambda ledger: (asked.model_copy(update=ended), ledger.payload(old.number))
+        # A winner and a twin with equal params are the same training.
+        changes = {"trial": asked.trial, "params": asked.params, "role": asked.role}
+        run = old.model_copy(
+            update=changes | {"asked": asked.asked, "ended": asked.asked, "reused": True}
         )
+        if isinstance(asked, BlendRun):
+            run = run.model_copy(update={"preset": asked.preset})
+        return self._read(lambda ledger: (run, ledger.payload(old.number)))
 
     def _will_do(self, outcome: Outcome) -> bool:
         """A failure may have been mended since, and a function may not have reported a metric."""
@@ -82,6 +98,7 @@ class Reusable:
         return None
 
 
-def _run_key(run: Confirmation, split: int, axes: Mapping[str, Axis]) -> tuple[int, str, int, str]:
+def _run_key(run: Run, split: int, axes: Mapping[str, Axis]) -> tuple[int, str, int, str]:
     role = "winner" if run.role == "twin" else run.role
-    return split, role, run.repeat, training_key(run.params or {}, axes)
+    repeat = run.repeat if isinstance(run, FinalRun | FreshRun) else 0
+    return split, role, repeat, training_key(run.params, axes)

@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 
 from sweeps.backends.packs import Pack, PackResult
+from sweeps.backends.registry import describe
 from sweeps.errors import SweepFailed
-from sweeps.records import Outcome, Trial, without_refit
+from sweeps.records import Header, Outcome, Trial, without_refit
 from sweeps.search.draws import SharedDraws
 from sweeps.search.pruning import halving_for
 from sweeps.search.waves import Proposal, Waves
@@ -34,17 +35,20 @@ class Search:
             design.splits,
             context.first,
             design.earlier,
-            SharedDraws.of(design, context.seed) if design.shared_draws else None,
-            status.small_waves,
+            SharedDraws.of(design, context.seed) if design.compares else None,
+            bool(status.packing and status.packing.small_waves),
             design.reuse.carried if design.reuse else (),
         )
         self._best = best_trial(self._trials, self._goals)
         self._queue = PackQueue(self._trials, context.cut)
-        self._clock = Clock(None if status.cut else status.time_limit, status.searched)
-        self._waiting, self._point = False, status.score
+        time_limit = None if status.search.is_cut else context.search.time_limit
+        self._clock = Clock(time_limit, status.search.seconds)
+        self._waiting, self._point = False, status.search.score
         self._pending = Counter(trial.wave for trial in self._trials if trial.state == "pending")
         self._settle_point()
-        context.progress.begin("trials", len(self._trials) - self._queue.pending, status.planned)
+        context.progress.begin(
+            "trials", len(self._trials) - self._queue.pending, status.search.planned
+        )
         self._show()
 
     @property
@@ -81,15 +85,16 @@ class Search:
         self._write(ended, best, lambda trial: result.weights, self._clock.spent)
         self._queue.pending -= len(ended)
         self._clock.note(len(ended))
-        self._pending[wave := ended[0].wave] -= len(ended)
-        self._best, self._waiting = best, self._waiting and self._pending[wave] > 0
+        self._pending[ended[0].wave] -= len(ended)
+        if not self._pending[ended[0].wave]:
+            self._waiting = False
+        self._best = best
         self._settle_point()
         self._show()
         states = [] if self._best else [trial.state for trial in self._trials if trial.ended]
-        if (result.is_hopeless or len(states) >= _FAILURES_TO_GIVE_UP) and set(states) == {
-            "failed"
-        }:
-            raise no_result(self._trials, self._context.trainer.divergence)
+        has_tried_enough = result.is_hopeless or len(states) >= _FAILURES_TO_GIVE_UP
+        if has_tried_enough and set(states) == {"failed"}:
+            raise no_result(self._ledger.header, self._trials)
 
     def _ask_wave(self) -> bool:
         """Ask for the next wave, and return whether it has any trials."""
@@ -97,8 +102,7 @@ class Search:
         proposals = self._waves.ask(self._trials, lambda n: self._clock.has_time_for(pending + n))
         first, now = len(self._trials), time.time()
         if self._waves.budget != budget:
-            cut = self._ledger.status().now(budget=self._waves.budget, planned=first, cut=True)
-            self._ledger.set_status(cut)
+            self._record_status(budget=self._waves.budget, planned=first, is_cut=True)
         asked = [self._trial(n, proposal, now) for n, proposal in enumerate(proposals, first)]
         packs: dict[int, int] = {}
         # A pack trains on one split's rows, so equal recipes of two splits share nothing.
@@ -153,7 +157,11 @@ class Search:
             self._trials[:] = [trial_at(t, self._point, self._goals) for t in self._trials]
             self._best = best_trial(self._trials, self._goals)
             self._ledger.write_trials(trial for trial in self._trials if trial.ended)
-            self._ledger.set_status(self._ledger.status().now(score=self._point))
+            self._record_status(score=self._point)
+
+    def _record_status(self, **changes: object) -> None:
+        status = self._ledger.status()
+        self._ledger.set_status(status.now(search=status.search.model_copy(update=changes)))
 
     def _show(self) -> None:
         done = len(self._trials) - self._queue.pending
@@ -162,8 +170,9 @@ class Search:
         self._context.progress.advance(done, total, best)
 
 
-def no_result(trials: Sequence[Trial], divergence: str) -> SweepFailed:
+def no_result(header: Header, trials: Sequence[Trial]) -> SweepFailed:
     """Explain why no trial has completed."""
-    if error := next((trial.outcome.error for trial in trials if trial.outcome.error), None):
-        return SweepFailed(f"no trial completed. The first error: {error}")
-    return SweepFailed(f"every trial diverged: {divergence}")
+    for trial in trials:
+        if trial.outcome.error:
+            return SweepFailed(f"no trial completed. The first error: {trial.outcome.error}")
+    return SweepFailed(f"every trial diverged: {describe(header).divergence}")

@@ -70,7 +70,7 @@ class Mirror:
         )
         self._tracked.write(folder)
         self._client.update_run(self._parent, status="RUNNING")
-        self._client.log_text(self._parent, sweep_yaml(self._header, status), "sweep.yaml")
+        self._client.log_text(self._parent, sweep_yaml(status), "sweep.yaml")
         view = saved_view(self._header, self._parent)
         self._client.set_experiment_tag(self._experiment, VIEW_TAG + self._parent, view)
 
@@ -117,10 +117,10 @@ class Mirror:
             return
         if status.conclusion:
             self._describe_experiment(run.tags[NOTE_TAG])
-            self._client.log_text(self._parent, sweep_yaml(self._header, status), "sweep.yaml")
+            self._client.log_text(self._parent, sweep_yaml(status), "sweep.yaml")
             self._client.log_artifact(self._parent, str(self._folder.report))
         if status.conclusion and describe(self._header).keeps_model:
-            publish_model(self._client, self._parent, self._folder.model, status.register_as)
+            publish_model(self._client, self._parent, self._folder.model, status.start.register_as)
         self._tracked.model_copy(update={"mirrored": status.changed}).write(self._folder)
 
     def _describe_experiment(self, verdict: str) -> None:
@@ -153,7 +153,7 @@ class Mirror:
     def _describe(self, table: Table, number: int) -> Run:
         if table == "trials":
             return trial_run(self._header, self._ledger.trial(number))
-        run = self._ledger.confirmation(number)
+        run = self._ledger.run(number)
         return confirmation_run(self._header, run, self._ledger.trial(run.trial))
 
     def _own(self, key: str, run: Run) -> Run:

@@ -4,8 +4,20 @@ import json
 import re
 from dataclasses import dataclass
 
+from sweeps import records
 from sweeps.backends.registry import describe
-from sweeps.records import KEPT, Conclusion, Confirmation, Curves, Header, Scores, Status, Trial
+from sweeps.records import (
+    BlendRun,
+    Conclusion,
+    Curves,
+    FreshRun,
+    Header,
+    KeptRun,
+    RetiredRun,
+    Scores,
+    Status,
+    Trial,
+)
 from sweeps.records.wording import settings_text, value_text
 from sweeps.report.decision import headline
 from sweeps.report.verdict import arm_rows
@@ -34,6 +46,8 @@ _STATUS = {
 _ROLES = {
     "final": ("regsweep.final", "final of"),
     "winner": ("regsweep.confirms", "confirm"),
+    "retired": ("regsweep.confirms", "confirm"),
+    "kept": ("regsweep.confirms", "model to keep"),
     "twin": ("regsweep.twin", "twin of"),
     "candidate": ("regsweep.candidate", "blend candidate"),
     "retrained": ("regsweep.retrained", "blend member"),
@@ -75,19 +89,20 @@ def trial_run(header: Header, trial: Trial) -> Run:
     return _child_run(header, trial, trial, f"{trial.number} {trial.arm}", tags, scores)
 
 
-def confirmation_run(header: Header, run: Confirmation, trial: Trial) -> Run:
-    """Describe a confirmation. Its scores get other names, so as not to rank among the trials."""
+def confirmation_run(header: Header, run: records.Run, trial: Trial) -> Run:
+    """Describe a run after the search. Its scores get other names, so as not to rank as a trial."""
     stage = run.role if run.role in ("final", "candidate") else "confirmed"
     scores = _named(f"{stage}_{_validation(header)}", run.outcome.scores)
-    scores |= _named("test_", run.test)
-    tag, verb = _ROLES[run.role]
-    tags = {tag: str(trial.number), "regsweep.seed": str(run.repeat)}
-    title = (
-        "model to keep"
-        if run.repeat == KEPT
-        else f"{verb} {run.preset or trial.arm}, seed {run.repeat}"
-    )
-    trained = trial.model_copy(update={"params": run.params or trial.params})
+    tag, title = _ROLES[run.role]
+    tags = {tag: str(trial.number)}
+    if isinstance(run, FreshRun | RetiredRun) and describe(header).keeps_model:
+        scores |= _named("test_", run.test)
+    if isinstance(run, BlendRun):
+        title += f" {run.preset or trial.arm}"
+    elif not isinstance(run, KeptRun):
+        title += f" {trial.arm}, seed {run.repeat}"
+        tags["regsweep.seed"] = str(run.repeat)
+    trained = trial.model_copy(update={"params": run.params})
     return _child_run(header, run, trained, title, tags, scores)
 
 
@@ -106,7 +121,7 @@ def _key(name: str) -> str:
 
 def _child_run(
     header: Header,
-    record: Trial | Confirmation,
+    record: Trial | records.Run,
     trial: Trial,
     title: str,
     tags: dict[str, str],
@@ -139,7 +154,7 @@ def sweep_run(header: Header, status: Status, best: Trial | None) -> Run:
     params = {
         **{f"data.{key}": value for key, value in data.items()},
         **({"code": subject.code.written} if subject.code else {}),
-        "seed": str(header.spec["seed"]),
+        "seed": str(header.spec.seed),
         "metric": header.goal.metric,
         **{f"version.{library}": version for library, version in header.versions.items()},
     }

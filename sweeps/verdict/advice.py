@@ -2,10 +2,9 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 from sweeps.errors import listing
-from sweeps.records import ArmResult, Confirmation, Header, Trial
+from sweeps.records import ArmResult, FreshRun, Header, Run, Trial
 from sweeps.records.remedies import with_remedy
 from sweeps.records.wording import settings_text, value_text
 from sweeps.spec.space import setting_of
@@ -21,9 +20,9 @@ class Findings:
 
     header: Header
     trials: Sequence[Trial]
-    confirmations: Sequence[Confirmation]
+    runs: Sequence[Run]
     best: Trial
-    arms: Sequence[ArmResult]
+    arms: Sequence[ArmResult] = ()
 
 
 def many_diverged(found: Findings) -> Iterator[str]:
@@ -54,13 +53,13 @@ def failures(found: Findings) -> Iterator[str]:
             f"{len(failed):,} of {len(found.trials):,} trials failed. The first error, in "
             f"trial {failed[0].number}: {failed[0].outcome.error}"
         )
-    if errors := [run.outcome.error for run in found.confirmations if run.outcome.error]:
+    if errors := [run.outcome.error for run in found.runs if run.outcome.error]:
         yield f"{len(errors):,} runs on fresh seeds failed. The first error: {errors[0]}"
 
 
 def unstable_winners(found: Findings, rate: str | None = None) -> Iterator[str]:
     """`rate` is the key of the learning rate, if that is known."""
-    fresh = (run for run in found.confirmations if run.is_on_fresh_seed)
+    fresh = (run for run in found.runs if isinstance(run, FreshRun))
     seeds = len({(found.trials[run.trial].split, run.repeat) for run in fresh})
     if not (unstable := [result for result in found.arms if 0 < result.seeds < seeds]):
         return
@@ -87,11 +86,11 @@ def beyond_limits(found: Findings) -> Iterator[str]:
 
 def nothing_pruned(found: Findings, lacking: str = "") -> Iterator[str]:
     """`lacking` says what to do if the trials reported no more than once."""
-    search: Any = found.header.spec["search"]
-    if not search.get("prune") or any(trial.outcome.rungs for trial in found.trials):
+    prune = found.header.spec.search.prune
+    if not prune or any(trial.outcome.rungs for trial in found.trials):
         return
     text = (
-        f"search.prune stopped no trial, since none went past {search['prune']['after']} epochs, "
+        f"search.prune stopped no trial, since none went past {prune.after} epochs, "
         "where the first are compared."
     )
     outcome = found.best.outcome

@@ -2,8 +2,10 @@
 
 import functools
 import re
+from collections.abc import Iterator
 
 from sweeps.records import Direction
+from sweeps.records.remedies import with_remedy
 
 _BETTER_LOW = """
     bpb bpc bpd brier cer ece eer err error errors fid hausdorff lpips mae mape mase
@@ -47,3 +49,11 @@ def _split_capitals(metric: str, lowered: str) -> str:
     """Part valLoss into two words, but leave names such as mIoU and mAP whole."""
     is_camel_case = re.search(r"[a-z]{2}[A-Z]", metric) and lowered == metric.lower()
     return re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", metric).lower() if is_camel_case else lowered
+
+
+def wrong_direction(metric: str, direction: Direction) -> Iterator[str]:
+    usual = usual_direction(metric)
+    if usual and usual != direction:
+        sought = "lowest" if direction == "min" else "highest"
+        text = f"This sweep sought the {sought} {metric}, so its best trial may be the worst."
+        yield with_remedy(text, [f"search.direction={usual}"])

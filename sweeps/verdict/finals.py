@@ -16,9 +16,9 @@ from sweeps.records import (
     ALL,
     BASELINE,
     Arm,
-    Confirmation,
     Header,
     Outcome,
+    Run,
     Trial,
     identity,
     without_refit,
@@ -37,12 +37,12 @@ class Standings:
     """Reads the finals from the ledger's records. It is a pure function of them."""
 
     def __init__(
-        self, header: Header, trials: Sequence[Trial], runs: Sequence[Confirmation], split: int = 0
+        self, header: Header, trials: Sequence[Trial], runs: Sequence[Run], split: int = 0
     ) -> None:
         self._design, self._goals = header.design, header.goals
         self._outcomes: dict[str, list[Outcome]] = defaultdict(list)
         for run in runs:
-            if run.role == "final" and run.params is not None and trials[run.trial].split == split:
+            if run.role == "final" and trials[run.trial].split == split:
                 self._outcomes[identity(run.params)].append(run.outcome)
         complete = sorted(
             (trial for trial in trials if trial.state == "complete" and trial.split == split),
@@ -149,9 +149,7 @@ def _rival(arm: Arm) -> Arm:
     return ALL if arm.kind == "all_but" else BASELINE
 
 
-def recommended(
-    header: Header, trials: Sequence[Trial], runs: Sequence[Confirmation]
-) -> Trial | None:
+def recommended(header: Header, trials: Sequence[Trial], runs: Sequence[Run]) -> Trial | None:
     """Return the trial to recommend. A sweep without a comparison has no finals."""
     standings = Standings(header, trials, runs)
     if header.design.arms[1:] and standings.winners():

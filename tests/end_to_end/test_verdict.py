@@ -111,7 +111,7 @@ def test_the_labels_of_the_test_rows_change_no_trial_no_choice_and_no_weight(com
     assert [e["params"] for e in changed["effects"]] == [
         e["params"] for e in compared.result["effects"]
     ]
-    assert [c.outcome for c in first.confirmations] == [c.outcome for c in second.confirmations]
+    assert [c.outcome for c in first.runs] == [c.outcome for c in second.runs]
     for name in ("weights.safetensors", "model.json"):
         assert (first.folder.model / name).read_bytes() == (second.folder.model / name).read_bytes()
     assert changed["best"]["test"]["loss"] > 2 * compared.result["best"]["test"]["loss"]
@@ -124,8 +124,8 @@ def test_more_seeds_renew_the_verdict_and_repeat_nothing(compared, tmp_path):
     )
     more = as_json(folder, "run", "sweep.yaml", "--set", "compare.seeds=5")
     before, after = stored(compared.folder), stored(folder)
-    count = len(before.confirmations)
-    assert after.trials == before.trials and after.confirmations[:count] == before.confirmations
+    count = len(before.runs)
+    assert after.trials == before.trials and after.runs[:count] == before.runs
     assert effects(more)["dropout"]["seeds"] == 5
     assert "scored 2 times" in " ".join(after.folder.report.read_text().split())
     assert_one_run_for_each_trial(more)

@@ -49,7 +49,7 @@ def test_idle_workers_are_reused():
     with (
         executor := RayTune(replace(plan.workers, count=2), plan.spec.resources, print)
     ).started():
-        executor.share(plan.trainer.hand_over())
+        executor.share(plan.hand_over())
         executor.run(packs)
     # A worker drops its title for a moment between packs, so one look may miss it.
     assert len(set().union(*packs.workers[4:])) == 2

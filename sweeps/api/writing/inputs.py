@@ -14,7 +14,7 @@ from sweeps.data.reading.sources import BUNDLED
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import SweepFolder
 from sweeps.model.files import needs_of, stored_copy
-from sweeps.records.spec import FUNCTION
+from sweeps.records.spec import FUNCTION, storable
 from sweeps.spec import limits
 from sweeps.spec.paths import Paths, is_in_bucket
 from sweeps.spec.request import is_sweep_file
@@ -27,7 +27,7 @@ class SweepInputs:
         with Ledger(folder.ledger) as ledger:
             header, self._status = ledger.header, ledger.status()
         self._folder, self._target, self._subject = folder, target, header.subject
-        self._spec: dict[str, Any] = self._status.spec or header.spec
+        self._spec: dict[str, Any] = storable(self._status.start.spec)
 
     @property
     def _has_dataset(self) -> bool:
@@ -94,7 +94,7 @@ class SweepInputs:
 
     def _places(self, written: str, start: str | None = None) -> list[Path]:
         """Find a path where the sweep found it, or else wherever it may have moved to."""
-        start = start or self._status.folder
+        start = start or self._status.start.folder
         try:
             path = Paths(Path()).find(written)
         except RuntimeError:  # It starts with the ~ of an unknown user.
@@ -120,7 +120,7 @@ class SweepInputs:
         return self._places(written) if written else []
 
     def _has_moved(self) -> bool:
-        start = self._status.folder
+        start = self._status.start.folder
         written = filter(None, map(self._data_written, ("source", "test_source")))
         return not start or not all(exists(Paths(Path(start)).find(text)) for text in written)
 
@@ -150,13 +150,13 @@ class SweepInputs:
         for name in self._spec.get("requirements") or ():
             if name.endswith(".txt"):
                 yield from (("the requirements file", path) for path in self._places(name))
-        uri = self._status.tracking_uri or ""
+        uri = self._status.start.tracking_uri or ""
         if uri.startswith("sqlite:///"):
             yield "the MLflow store", Paths(Path()).find(uri.replace("sqlite:///", "file://", 1))
 
     def _sweep_file(self) -> list[str]:
         """Return the name of the sweep file, if the sweep was started from one."""
-        first_argument = shlex.split(self._status.command)[2:3]
+        first_argument = shlex.split(self._status.start.command)[2:3]
         return [Path(word).name for word in first_argument if is_sweep_file(word)]
 
     def _role_by_content(self) -> str | None:
@@ -182,7 +182,7 @@ class SweepInputs:
         """List the recorded folders of the project, and those that it was moved or copied to."""
         code = self._subject.code
         names = [*self._sweep_file(), *(code.files if code else ())][:2]
-        recorded = [Path(x) for x in (self._status.folder, code and code.folder) if x]
+        recorded = [Path(x) for x in (self._status.start.folder, code and code.folder) if x]
         has_moved = not any(exists(folder / name) for folder in recorded for name in names or ["."])
         beside_home = self._folder.home.path.parent
         found = [beside_home] if has_moved and not names else []

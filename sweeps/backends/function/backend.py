@@ -1,9 +1,8 @@
 """The backend of a sweep with an `objective`: the user's function does the training."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
 
-from sweeps.backends.base import Conflict, Description, Trainer
+from sweeps.backends.base import Conflict, Description, Prepared
 from sweeps.records import Axis, Header
 from sweeps.records.spec import SweepSpec
 from sweeps.records.wording import goals_text
@@ -14,6 +13,7 @@ class FunctionBackend:
     name = "function"
     key = "objective"
     worker_modules: Sequence[str] = ("sweeps.backends.function.worker",)
+    warming_up = None
 
     def conflicts(self, spec: SweepSpec) -> Iterator[Conflict]:
         yield "keep", spec.keep == "blend", f"`{self.key}` keeps no model. Remove it."
@@ -43,21 +43,19 @@ class FunctionBackend:
             score_labels=("in the search", "on fresh seeds"),
             score_prefixes=("", "confirmed_"),
             reference="",
+            divergence="it gave no finite number.",
             keeps_model=False,
             counts_costs=False,
             method_template="function/method.html",
         )
-
-    def warming_up(self, spec: SweepSpec) -> AbstractContextManager[object]:
-        return nullcontext()
 
     def check_params(self, spec: SweepSpec) -> dict[str, Axis]:
         from sweeps.spec.params import resolve
 
         return resolve(None, spec.written_params, {})
 
-    def prepare(self, request: Request, recorded: Header | None) -> Trainer:
-        from sweeps.backends.function.trainer import FunctionTrainer
+    def prepare(self, request: Request, recorded: Header | None) -> Prepared:
+        from sweeps.backends.function.preparing import prepare
 
         axes = recorded.design.axes if recorded else self.check_params(request.spec)
-        return FunctionTrainer(self.name, request, axes, recorded)
+        return prepare(self.name, request, axes, recorded)

@@ -1,12 +1,10 @@
 """The backend of a sweep with a `command`: a script in any language does the training."""
 
-from sweeps.backends.base import Trainer
 from sweeps.backends.function.backend import FunctionBackend
 from sweeps.errors import BadKey
-from sweeps.records import Axis, Header
+from sweeps.records import Axis
 from sweeps.records.spec import SweepSpec
 from sweeps.spec.command import check_placeholders, words_of
-from sweeps.spec.request import Request
 
 
 class CommandBackend(FunctionBackend):
@@ -24,9 +22,3 @@ class CommandBackend(FunctionBackend):
                     f"`{key}: {{min: 0.1, max: 0.5, off: 0}}` or `{{values: [3, 10], off: 1000}}`.",
                 )
         return axes
-
-    def prepare(self, request: Request, recorded: Header | None) -> Trainer:
-        from sweeps.backends.function.trainer import CommandTrainer
-
-        axes = recorded.design.axes if recorded else self.check_params(request.spec)
-        return CommandTrainer(self.name, request, axes, recorded)

@@ -9,13 +9,12 @@ import torch
 from numpy.typing import NDArray
 
 from regmodels.blend import average
-from sweeps.backends.networks.blending import OUT_OF_FOLD, NetworksBlender
 from sweeps.model.card import BlendCard, BlendedNetwork
 from sweeps.model.kept import KeptModel, blend_prefix
-from sweeps.records import REFIT, BlendMember, Confirmation, identity
+from sweeps.records import REFIT, BlendMember, Run, identity
 from sweeps.spec.space import recipe_of
 from sweeps.verdict.advice import Findings
-from sweeps.verdict.candidates import candidates, complete_runs
+from sweeps.verdict.blending import OUT_OF_FOLD, candidates, chosen, complete_runs
 from sweeps.verdict.scores import Truth
 
 
@@ -41,22 +40,21 @@ def single(model: KeptModel, x: NDArray[np.floating], truth: Truth) -> Assembled
 def blended(
     best: KeptModel,
     found: Findings,
-    blender: NetworksBlender,
+    truth: Truth,
     retrained: Truth,
     payload: Callable[[int], bytes],
 ) -> Assembled | None:
     """Assemble the blend, or return None if no candidate has completed."""
     offered = candidates(found.header, found.trials, found.best)
-    if not (runs := complete_runs(offered, found.confirmations, "candidate")):
+    runs = complete_runs(offered, found.runs, "candidate")
+    if not runs:
         return None
-    chosen = [(run, n) for run, n in zip(runs, blender.picks(runs, payload), strict=True) if n]
-    first, picks = zip(*sorted(chosen, key=lambda pair: -pair[1]), strict=True)
-    scored, held_out = _blend(best, found, first, picks, blender.truth, payload)
-    again = {
-        identity(x.params or {}): x
-        for x in complete_runs(offered, found.confirmations, "retrained")
-    }
-    second = [again[key] for run in first if (key := identity(run.params or {})) in again]
+    first, picks = zip(
+        *sorted(chosen(offered, runs, truth, payload), key=lambda pair: -pair[1]), strict=True
+    )
+    scored, held_out = _blend(best, found, first, picks, truth, payload)
+    again = {identity(x.params): x for x in complete_runs(offered, found.runs, "retrained")}
+    second = [again[key] for run in first if (key := identity(run.params)) in again]
     shipped = scored
     if len(second) == len(first):
         shipped, _ = _blend(best, found, second, picks, retrained, payload)
@@ -64,7 +62,7 @@ def blended(
         shipped.card = shipped.card.model_copy(update={"thresholds": scored.card.thresholds})
     members = [
         BlendMember(
-            name=run.preset or f"trial {run.trial}", params=run.params or {}, share=n / sum(picks)
+            name=run.preset or f"trial {run.trial}", params=run.params, share=n / sum(picks)
         )
         for run, n in zip(first, picks, strict=True)
     ]
@@ -74,7 +72,7 @@ def blended(
 def _blend(
     best: KeptModel,
     found: Findings,
-    runs: Sequence[Confirmation],
+    runs: Sequence[Run],
     picks: Sequence[int],
     truth: Truth,
     payload: Callable[[int], bytes],
@@ -85,7 +83,7 @@ def _blend(
         own = safetensors.torch.load(payload(run.number))
         out_of_fold.append(own.pop(OUT_OF_FOLD).double())
         tensors |= {blend_prefix(number) + name: x for name, x in own.items()}
-        recipe = recipe_of(run.params or {}, found.header.design.axes, 0)
+        recipe = recipe_of(run.params, found.header.design.axes, 0)
         networks.append(
             BlendedNetwork(
                 params=dict(recipe.params), arguments=dict(recipe.arguments), picks=count

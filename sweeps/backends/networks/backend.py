@@ -2,9 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
 
-from sweeps.backends.base import Conflict, Description, Trainer
+from sweeps.backends.base import Conflict, Description, Prepared
 from sweeps.backends.networks import kernels
 from sweeps.records import Axis, DataSummary, Header
 from sweeps.records.spec import DataSpec, SweepSpec
@@ -54,8 +53,7 @@ class NetworksBackend:
     def describe(self, header: Header) -> Description:
         data = header.subject.data
         assert data
-        spec: Any = header.spec
-        is_in_time = spec["data"].get("split", {}).get("time")
+        is_in_time = header.spec.data and header.spec.data.split.time
         return Description(
             source=data.source,
             summary=_summary(data),
@@ -66,6 +64,7 @@ class NetworksBackend:
             score_labels=("validation", "test"),
             score_prefixes=("val_", "test_"),
             reference=_REFERENCES.get(data.task, "the best constant"),
+            divergence="its loss stopped being a finite number. Lower params.lr.",
             keeps_model=True,
             counts_costs=True,
             method_template="networks/method.html",
@@ -79,14 +78,14 @@ class NetworksBackend:
 
         return axes_without_data(spec)
 
-    def prepare(self, request: Request, recorded: Header | None) -> Trainer:
+    def prepare(self, request: Request, recorded: Header | None) -> Prepared:
         from sweeps.backends.networks.trainer import NetworksTrainer
 
         if request.spec.data and request.spec.data.is_function:
             from sweeps.backends.networks.project_trainer import ProjectTrainer
 
-            return ProjectTrainer(self.name, request, recorded)
-        return NetworksTrainer(self.name, request, recorded)
+            return ProjectTrainer(self.name, request, recorded).prepared()
+        return NetworksTrainer(self.name, request, recorded).prepared()
 
 
 def _conflicts_of_source(spec: SweepSpec, data: DataSpec) -> Iterator[Conflict]:

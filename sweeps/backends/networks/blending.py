@@ -1,24 +1,20 @@
-"""Trains a blend's candidates over folds, and chooses by their out-of-fold predictions."""
+"""Trains a blend's candidates over folds."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-import safetensors.torch
 import torch
 from torch import Tensor
 
 from regmodels import Data, Recipe
 from regmodels.architecture import Architecture
-from regmodels.blend import greedy_picks, joined
+from regmodels.blend import joined
 from regmodels.ensemble import Ensemble
 from regmodels.folds import Folds
 from sweeps.backends.networks.outcomes import scores_at_best, truth_of
 from sweeps.data.arrays import Part, Split
-from sweeps.records import BlendPlan, Confirmation, Outcome
+from sweeps.records import Outcome
+from sweeps.verdict.blending import OUT_OF_FOLD
 from sweeps.verdict.scores import Predictions, Truth
-
-# A candidate's payload has these predictions [rows, outputs] among its tensors.
-OUT_OF_FOLD = "out_of_fold"
 
 
 def pooled_parts(split: Split, pool: int) -> list[Part]:
@@ -62,13 +58,3 @@ def train_over_folds(
         state="complete", scores=scores, epochs=epochs, multiplications=whole.multiplications
     )
     return outcome, replace(whole, tensors={**whole.tensors, OUT_OF_FOLD: predictions})
-
-
-@dataclass(frozen=True)
-class NetworksBlender:
-    plan: BlendPlan
-    truth: Truth  # of the rows that the candidates predict
-
-    def picks(self, runs: Sequence[Confirmation], payload: Callable[[int], bytes]) -> list[int]:
-        each = [safetensors.torch.load(payload(run.number))[OUT_OF_FOLD].double() for run in runs]
-        return greedy_picks(self.truth.task, each, lambda mean: self.truth.loss(mean.numpy()))

@@ -17,7 +17,6 @@ from regmodels.settings import Problem
 from regmodels.streams import UnfitData
 from regmodels.tasks.broadcasting import refuse_broadcasting, refuse_unpaired_metrics
 from regmodels.tasks.own import OwnTask, UnfitFunction
-from sweeps.backends.base import Blender
 from sweeps.backends.networks.observing import Exercise
 from sweeps.backends.networks.outcomes import predict
 from sweeps.backends.networks.params import model_kind
@@ -46,9 +45,7 @@ _MOST_ON_A_CPU = 16
 
 
 class ProjectTrainer(NetworksTrainer):
-    scored_folds = 1
-    packs_by_seed = True  # Each seed loads its own batches.
-    blender: Blender | None = None
+    by_seed = True  # Each seed loads its own batches.
 
     def __init__(self, backend: str, request: Request, recorded: Header | None) -> None:
         self._find_code(request)
@@ -187,10 +184,10 @@ class ProjectTrainer(NetworksTrainer):
                 if key == "metrics":
                     refuse_unpaired_metrics(function, outputs, targets)
 
-    def pack_capacity(self, recipe: Recipe, pack_bytes: int, on_gpu: bool) -> int:
+    def capacity(self, recipe: Recipe, pack_bytes: int, on_gpu: bool) -> int:
         """Members share the loading and any frozen layers, which matters more than the cache."""
         room = pack_bytes if on_gpu else pack_bytes * _MEMORY_TO_CACHE
-        members = super().pack_capacity(recipe, room, on_gpu=True)
+        members = super().capacity(recipe, room, on_gpu=True)
         return members if on_gpu or self._pack_size else min(members, _MOST_ON_A_CPU)
 
     def member_seconds(self, recipe: Recipe) -> float | None:
@@ -200,7 +197,7 @@ class ProjectTrainer(NetworksTrainer):
     def work_ahead(self) -> None:
         """Do nothing, since no other learner can take these inputs."""
 
-    def hand_over(self) -> ProjectWorkload:
+    def hand_over(self, project: object) -> ProjectWorkload:
         attack = self.subject.attack
         return ProjectWorkload(
             self._model.blueprint, [], self.goals, attack, {}, project=self._project

@@ -2,7 +2,7 @@
 
 import hashlib
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,11 +13,11 @@ from regmodels.catalogue import keys_of, unmet_by_model
 from regmodels.input_kinds import InputKinds
 from regmodels.settings import Problem
 from regmodels.tasks import Task
-from sweeps.backends.base import Blender
+from sweeps.backends.base import Prepared
 from sweeps.backends.networks.advice import advise, imbalance
 from sweeps.backends.networks.architectures import check_model, largest_network
 from sweeps.backends.networks.assembling import blended, single
-from sweeps.backends.networks.blending import NetworksBlender, out_of_fold_truth
+from sweeps.backends.networks.blending import out_of_fold_truth
 from sweeps.backends.networks.dependencies import Dependencies
 from sweeps.backends.networks.module_check import Example
 from sweeps.backends.networks.observing import Exercise
@@ -25,7 +25,6 @@ from sweeps.backends.networks.outcomes import truth_of
 from sweeps.backends.networks.params import attack_radius, model_kind
 from sweeps.backends.networks.references import load_references
 from sweeps.backends.networks.row_samples import DataRead
-from sweeps.backends.networks.scoring import differences, resampled_scores, scored
 from sweeps.backends.networks.testing import Tester
 from sweeps.backends.networks.uses import blend_plan, uses_of
 from sweeps.backends.networks.worker import NetworksWorkload
@@ -39,15 +38,12 @@ from sweeps.model.carrying import refuse_other_copies, write_model
 from sweeps.model.files import ROWS_FILE
 from sweeps.model.kept import KeptModel
 from sweeps.records import (
-    REFIT,
+    BlendPlan,
     Conclusion,
-    Confirmation,
     DataSummary,
     Header,
-    Params,
     Project,
     Samples,
-    ScoredRows,
     Subject,
 )
 from sweeps.records.spec import SearchSpec
@@ -58,9 +54,8 @@ from sweeps.usercode.bundle import code_of
 from sweeps.usercode.own_files import OwnFiles, without_private_text
 from sweeps.usercode.watching import Watched, watching
 from sweeps.verdict.advice import Findings
-from sweeps.verdict.estimates import Estimate
+from sweeps.verdict.by_rows import ByRows, resampled_scores
 from sweeps.verdict.goals import network_goals
-from sweeps.verdict.resampling import Resampler
 from sweeps.verdict.scores import Predictions, Truth
 
 _MAX_PACK_SIZE = 4096
@@ -71,9 +66,9 @@ _SMALL_BYTES = 64 << 20
 
 
 class NetworksTrainer:
-    divergence = "its loss stopped being a finite number. Lower params.lr."
-    packs_by_seed = False
-    project: Project | None = None
+    by_seed = False
+    _blend: BlendPlan | None = None
+    _blend_truth: Truth | None = None
     subject: Subject
     notes: list[str]
     _references: dict[str, bytes]
@@ -107,11 +102,9 @@ class NetworksTrainer:
             [replace(truth_of(x.task, x.test), blocks=x.test_blocks) for x in split.scored_folds]
             for split in self.dataset.splits
         ]
-        self.scored_folds = len(self._truths[0])
         self._tester = Tester.of(self.dataset, self._truths[0][0], self.subject.attack)
-        plan = recorded.design.blend if recorded else blend_plan(spec, problem, main)
-        self._blender = NetworksBlender(plan, out_of_fold_truth(main, 0)) if plan else None
-        self.blender: Blender | None = self._blender
+        self._blend = recorded.design.blend if recorded else blend_plan(spec, problem, main)
+        self._blend_truth = out_of_fold_truth(main, 0) if self._blend else None
 
     def _find_code(self, request: Request) -> None:
         code = code_of(request)
@@ -195,7 +188,7 @@ class NetworksTrainer:
             **dict(preprocessing),
         )
 
-    def pack_capacity(self, recipe: Recipe, pack_bytes: int, on_gpu: bool) -> int:
+    def capacity(self, recipe: Recipe, pack_bytes: int, on_gpu: bool) -> int:
         sizes, members = self._model.sizes(recipe), 1
         if sizes and self._model.stacks:
             each = sizes.peak_bytes if on_gpu else sizes.touched_bytes
@@ -214,7 +207,7 @@ class NetworksTrainer:
         sizes = self._model.sizes(recipe)
         return sizes.seconds(recipe.params, self._rows) if sizes else None
 
-    def hand_over(self) -> NetworksWorkload:
+    def hand_over(self, project: Project | None) -> NetworksWorkload:
         attack, splits = self.subject.attack, self.dataset.splits
         splits = [x if attack or x.blend_folds[1:] else _without_test_targets(x) for x in splits]
         self.dataset.forget_training_inputs()
@@ -229,29 +222,24 @@ class NetworksTrainer:
 
     def work_ahead(self) -> None:
         if self._tester.peers:
-            self._tester.peers.begin(refit=bool(self.blender))
+            self._tester.peers.begin(refit=bool(self._blend))
 
-    def retrains_to_keep(self, params: Params) -> bool:
-        return bool(self._folds or params.get(REFIT))
-
-    def scored_rows(self, seeds: int) -> ScoredRows:
-        folds = self._truths[0][:seeds]
-        return ScoredRows(rows=sum(len(truth.y) for truth in folds), folds=len(folds))
-
-    def score(
-        self, run: Confirmation, predictions: Predictions | None, split: int, fold: int
-    ) -> tuple[Confirmation, bytes | None]:
-        return scored(run, predictions, self._truths[split][fold]) if predictions else (run, None)
-
-    def differences(
-        self,
-        runs: Mapping[str, Sequence[Confirmation]],
-        pairs: Sequence[tuple[str, str]],
-        split: int,
-        payload: Callable[[int], bytes],
-    ) -> list[Estimate | None]:
-        resampler = Resampler(self._truths[split], self._seed)
-        return differences(runs, pairs, payload, resampler, self.goals[0].metric)
+    def prepared(self) -> Prepared:
+        scorer = ByRows(self._truths, self.goals[0].metric, self._seed)
+        return Prepared(
+            self.subject,
+            self.axes,
+            self.goals,
+            self,
+            scorer,
+            self.workers_per_gpu,
+            self.notes,
+            self.problem,
+            self,
+            self._blend,
+            self._blend_truth,
+            self.work_ahead,
+        )
 
     def keep(
         self,
@@ -264,9 +252,9 @@ class NetworksTrainer:
         tester, validation = self._tester, self._tester.validation
         alone = single(KeptModel(card, weights()), validation.x, validation.truth)
         main, blend = self.dataset.main, None
-        if self._blender:
+        if self._blend_truth:
             retrained = out_of_fold_truth(main, len(main.blend_folds) - 1)
-            blend = blended(alone.scored, found, self._blender, retrained, payload)
+            blend = blended(alone.scored, found, self._blend_truth, retrained, payload)
         kept = blend or alone
         with watching() as seen:
             predictions = tester.predictions(kept.scored)

@@ -46,17 +46,17 @@ def test_bad_params_are_refused_without_the_data_or_the_code(backend, file):
 def test_a_sweep_that_resumes_keeps_its_recorded_axes(backend, file):
     header = make_plan(read_request(file)).header
     wider = read_request(file, sets=["params.lr.max=0.5"])
-    assert make_plan(wider, recorded=header).trainer.axes == header.design.axes
-    assert make_plan(wider).trainer.axes != header.design.axes
+    assert make_plan(wider, recorded=header).prepared.axes == header.design.axes
+    assert make_plan(wider).prepared.axes != header.design.axes
 
 
 def test_a_worker_elsewhere_scores_each_recipe_by_its_params_and_seed_alone(file):
     plan = make_plan(read_request(file))
     space, metric = plan.spaces["all"], plan.header.goal.metric
     params = space.params(space.draw(random.Random(0)))
-    recipes = [recipe_of(params, plan.trainer.axes, seed) for seed in (1, 2)]
+    recipes = [recipe_of(params, plan.prepared.axes, seed) for seed in (1, 2)]
     assert plan.trainer.pack_capacity(recipes[0], pack_bytes=1, on_gpu=False) >= 1
-    with pickle.loads(pickle.dumps(plan.trainer.hand_over())).worker("cpu") as train:
+    with pickle.loads(pickle.dumps(plan.hand_over())).worker("cpu") as train:
         both, again = train(Pack([0, 1], recipes)), train(Pack([1], recipes[1:]))
     first, second = (outcome.scores[metric] for outcome in both.outcomes)
     assert first != second == pytest.approx(again.outcomes[0].scores[metric], rel=1e-4)

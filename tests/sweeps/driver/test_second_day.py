@@ -71,7 +71,7 @@ def test_a_name_extends_a_sweep_as_its_file_would(backend, home, tmp_path):
     assert results(run_in_process("small", home, overrides=["search.trials=5"])) == results(by_file)
     again = run_in_process("small", home, overrides=["compare.seeds=4"])
     assert len(again.trials) == 15 and again.to_dict()["baseline"]["seeds"] == 4
-    assert stored(home, "small")[0].status.command.endswith("trials=5 --set compare.seeds=4")
+    assert stored(home, "small")[0].status.start.command.endswith("trials=5 --set compare.seeds=4")
 
 
 def test_a_name_finds_its_data_after_the_project_has_moved(tmp_path):

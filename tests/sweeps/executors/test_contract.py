@@ -48,7 +48,7 @@ def test_each_pack_returns_once_with_its_own_result_and_the_drivers_error_comes_
     executor = EXECUTORS[name](plan)
     with executor.started() as workers:
         assert workers.count >= 1 and workers.pack_bytes() == plan.workers.pack_bytes()
-        executor.share(plan.trainer.hand_over())
+        executor.share(plan.hand_over())
         executor.run(packs := Rounds(6))
         assert sorted(packs.returned) == [(n, n) for n in range(1, 7)]
         with pytest.raises(SweepFailed, match="the disk is full"):
@@ -66,6 +66,6 @@ def test_ray_keeps_no_checkpoint_that_the_driver_has_read():
 
     plan, held = make_plan(read_request({"data": "wine", "resources": {"gpus": 0}})), []
     with (executor := EXECUTORS["ray_tune"](plan)).started():
-        executor.share(plan.trainer.hand_over())
+        executor.share(plan.hand_over())
         executor.run(Long(1))
     assert len(held) >= 40 and held[-1] <= held[2]

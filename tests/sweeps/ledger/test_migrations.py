@@ -38,7 +38,7 @@ def content(ledger):
         ledger.header,
         ledger.status(),
         ledger.trials(),
-        ledger.confirmations(),
+        ledger.runs(),
         ledger.weights(best),
     )
 

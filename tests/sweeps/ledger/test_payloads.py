@@ -24,7 +24,7 @@ def folder(tmp_path, monkeypatch):
 def contents(folder):
     with Ledger(folder.ledger) as ledger:
         ledger.verify()
-        payloads = [ledger.payload(run.number) for run in ledger.confirmations()]
+        payloads = [ledger.payload(run.number) for run in ledger.runs()]
         return {*map(ledger.weights, ledger.with_weights()), *payloads} - {None}
 
 

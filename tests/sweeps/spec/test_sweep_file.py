@@ -9,9 +9,9 @@ from regmodels.settings import Problem
 from sweeps import BadInput
 from sweeps.driver.plan import make_plan
 from sweeps.records import Axis
-from sweeps.records.spec import SweepSpec
+from sweeps.records.spec import SweepSpec, storable
 from sweeps.spec import defaults
-from sweeps.spec.changes import differences, storable
+from sweeps.spec.changes import differences
 from sweeps.spec.request import read_request
 from sweeps.spec.space import Space
 from sweeps.spec.yaml_text import parse_yaml
@@ -28,7 +28,7 @@ def ask(tmp_path):
 
 
 def swept(request):
-    return [key for key, axis in make_plan(request).trainer.axes.items() if axis.swept]
+    return [key for key, axis in make_plan(request).prepared.axes.items() if axis.swept]
 
 
 def test_values_lists_and_ranges(ask):
@@ -39,7 +39,7 @@ def test_values_lists_and_ranges(ask):
       patience: {min: 2, max: 9, or: off}
       ensemble_size: [4]
     """
-    axes = make_plan(ask(text)).trainer.axes
+    axes = make_plan(ask(text)).prepared.axes
     assert axes["lr"] == Axis(values=(0.001,))
     assert axes["weight_decay"] == Axis(values=(0,), low=1e-5, high=0.01, log=True, swept=True)
     assert axes["dropout"] == Axis(values=(0, 0.1), swept=True)
@@ -65,7 +65,8 @@ def test_set_reads_values_as_the_file_would(ask):
     request = ask("params: {lr: {min: 0.01, max: 0.1}}", *sets)
     plan = make_plan(request)
     assert (
-        plan.trainer.axes["weight_decay"].values == (1e-4,) and plan.trainer.axes["lr"].high == 0.2
+        plan.prepared.axes["weight_decay"].values == (1e-4,)
+        and plan.prepared.axes["lr"].high == 0.2
     )
     assert plan.trials == {"all": 7} and request.spec.compare is None
 
@@ -77,7 +78,7 @@ def test_a_file_saved_on_windows_reads_the_same(ask):
 
 def test_absurd_values_and_limits_never_reached_are_allowed(ask):
     plan = make_plan(ask("params: {weight_decay: 100, patience: 999, max_epochs: 2}"))
-    assert plan.trainer.axes["weight_decay"].values == (100,)
+    assert plan.prepared.axes["weight_decay"].values == (100,)
 
 
 @pytest.mark.parametrize(
@@ -194,7 +195,7 @@ def test_only_what_changes_results_is_a_difference(ask):
 def test_auto_is_the_default_range_and_a_layer_can_have_its_own_value(ask):
     axes = make_plan(
         ask("params: {l2: auto, batch_norm: auto}", "params.l2.layer0=0.5")
-    ).trainer.axes
+    ).prepared.axes
     assert axes["l2"] == Axis(values=(0,), low=1e-5, high=0.03, log=True, swept=True)
     assert (axes["batch_norm"].values, axes["l2.layer0"].values) == ((False, True), (0.5,))
 
@@ -207,7 +208,7 @@ def test_label_smoothing_is_refused_on_a_regression(ask):
 def test_a_method_in_one_layer_has_its_companions(ask):
     axes = make_plan(
         ask("params: {dropout.layer0: 0.3, dropout_inference: mc_geometric}")
-    ).trainer.axes
+    ).prepared.axes
     assert "mc_samples" in axes
 
 

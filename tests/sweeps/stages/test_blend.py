@@ -63,7 +63,7 @@ def test_test_labels_change_no_candidate_and_no_choice_but_only_the_retraining(t
     assert other["blend"]["members"] == result["blend"]["members"]
     assert Result(first).rows.equals(Result(second).rows)
     with Ledger(first.folder.ledger) as ours, Ledger(second.folder.ledger) as theirs:
-        for each in first.confirmations:
+        for each in first.runs:
             a, b = (safetensors.numpy.load(x.payload(each.number)) for x in (ours, theirs))
             assert np.array_equal(a["layer0.weight"], b["layer0.weight"]) == (
                 each.role == "candidate"
@@ -84,7 +84,7 @@ def test_with_params_it_blends_only_trials_and_only_if_asked_and_more_seeds_repe
     assert all(member["name"].startswith("trial ") for member in result["blend"]["members"])
     more, _, after = run(tmp_path, "compare.seeds=4", keep="blend")
     assert more["blend"] == result["blend"]
-    assert all(x.is_on_fresh_seed for x in after.confirmations[len(before.confirmations) :])
+    assert all(x.is_on_fresh_seed for x in after.runs[len(before.runs) :])
 
 
 def test_the_recommended_settings_run_as_a_sweep_file_and_give_that_trial(tmp_path):

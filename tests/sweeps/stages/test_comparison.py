@@ -55,7 +55,7 @@ def test_the_kept_model_is_the_recommended_trial_where_the_finals_overturn_the_s
     result, _, stored = next(
         each for each in sweeps if each[0]["best"]["value"] > min(t.value for t in each[2].trials)
     )
-    (kept,) = (run for run in stored.confirmations if run.repeat < 0)
+    (kept,) = (run for run in stored.runs if run.repeat < 0)
     assert kept.params == result["best"]["params"]
     rows = Result(stored).rows.query("part == 'validation'")
     truth = load_wine().target[rows.index]
@@ -67,12 +67,12 @@ def test_more_seeds_train_only_those_and_another_margin_trains_nothing(tmp_path)
     _, effects, before = run(tmp_path)
     assert not effects["dropout"]["negligible"]
     _, effects, wider = run(tmp_path, "compare.margin=0.9")
-    assert effects["dropout"]["negligible"] and wider.confirmations == before.confirmations
+    assert effects["dropout"]["negligible"] and wider.runs == before.runs
 
     _, effects, after = run(tmp_path, "compare.seeds=5")
-    count = len(before.confirmations)
-    assert (after.trials, after.confirmations[:count]) == (before.trials, before.confirmations)
-    assert {run.repeat for run in after.confirmations[count:]} == {3, 4}
+    count = len(before.runs)
+    assert (after.trials, after.runs[:count]) == (before.trials, before.runs)
+    assert {run.repeat for run in after.runs[count:]} == {3, 4}
     assert effects["dropout"]["seeds"] == 5
 
 

@@ -265,7 +265,7 @@ def test_a_project_past_the_limit_is_refused_with_lines_that_mend_it(tmp_path):
     for line in (lines[-1], lines[-4]):
         key, paths = line.split(":")
         plan = make_plan(read_request(file, sets=[f"project.{key.strip()}={paths}"]))
-        assert {*plan.trainer.project.files} == {"more.bin", "s.yaml", "src/t.py", "train.py"}
+        assert {*plan.project.files} == {"more.bin", "s.yaml", "src/t.py", "train.py"}
 
 
 def test_too_many_files_are_refused(tmp_path, monkeypatch):

@@ -169,7 +169,7 @@ def test_a_submitted_project_is_rebuilt_on_the_head_without_any_secret(tmp_path,
     monkeypatch.setenv("API_KEY", "the head's own")
     with parcel.unpacked(tmp_path / "sent", Home(tmp_path / "head")) as there:
         assert there.secrets == {"API_KEY": "the head's own"}
-        assert "../vocab.json" in make_plan(there).trainer.project.files
+        assert "../vocab.json" in make_plan(there).project.files
     assert KEY.encode() not in stored_bytes(tmp_path / "head") + stored_bytes(tmp_path / "sent")
 
 
@@ -177,7 +177,7 @@ def test_a_worker_that_cannot_see_the_project_gets_what_may_travel(tmp_path):
     file = write_project(tmp_path / "mine", "import local", FILES, project={"inputs": "data"})
     request, home = read_request(file), Home(tmp_path / "mine/home")
     with opened(request, make_plan(request, home, None, True), home.sweep("s"), None) as (plan, _):
-        project = plan.trainer.hand_over().project
+        project = plan.hand_over().project
     (tmp_path / "mine").rename(tmp_path / "gone")
     copy = TrialFolder(project, tmp_path).path(".")
     files = {each.name for each in copy.iterdir() if each.is_file()}

@@ -32,7 +32,7 @@ def test_a_script_that_stops_early_is_scored_at_its_best_epoch(tmp_path):
     result = run(file)
     assert values(result) == [0.6, 0.4] and result.to_dict()["score"] == "best"
     # The winner's files were held while the rule was open, so it did not train again.
-    assert (result.files / "best.pt").read_text() == "1.0" and not result._sweep.confirmations
+    assert (result.files / "best.pt").read_text() == "1.0" and not result._sweep.runs
     assert values(run(file, "search.score=best")) == [0.6, 0.4]
     last = run(file, "search.score=last", name="last")
     assert values(last) == [0.7, 0.8] and last.verdict.startswith("Use trial 0")

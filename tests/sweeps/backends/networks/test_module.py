@@ -111,7 +111,7 @@ def test_params_is_a_dictionary_in_the_check_as_in_a_worker(plan, build):
     made = plan("{n: 1, dropout: [0.1], max_epochs: 1}", build=build)
     with worker(made) as train:
         (outcome,) = train(Pack([0], recipes(made))).outcomes
-    assert outcome.state == "complete" and made.trainer.axes["dropout"].own
+    assert outcome.state == "complete" and made.prepared.axes["dropout"].own
 
 
 def test_what_would_only_fail_or_do_nothing_in_a_worker_is_refused(plan):

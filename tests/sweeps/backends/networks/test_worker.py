@@ -15,7 +15,7 @@ BASE = {"max_epochs": 4, "width": 8, "optimizer": "sgd"}
 @pytest.fixture(scope="module")
 def diabetes():
     plan = make_plan(read_request({"data": "diabetes", "search": {"metric": "r2"}, "keep": "best"}))
-    return plan.trainer.hand_over()
+    return plan.hand_over()
 
 
 def run(workload, pack):

@@ -1,0 +1,70 @@
+"""The trainings that follow the search. Each kind has its own payload in the ledger, or none."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from sweeps.records.trials import Outcome, TrialState
+from sweeps.records.values import Params, Record, Scores
+
+
+class _Run(Record):
+    trial: int  # The trial that gives it its arm, its split and its methods' strengths.
+    params: Params
+    # These are set when the run is written to the ledger.
+    number: int = 0
+    pack: int = 0
+    asked: float = 0.0
+    ended: float | None = None
+    reused: bool = False
+    outcome: Outcome = Outcome(state="pending")
+
+    @property
+    def state(self) -> TrialState:
+        return self.outcome.state
+
+
+class FinalRun(_Run):
+    """It is scored on validation rows, and helps to choose an arm's winner."""
+
+    role: Literal["final"] = "final"
+    repeat: int  # Which of the finals' seeds.
+
+
+class FreshRun(_Run):
+    """An arm's winner or its twin on a fresh seed. Its payload is its predictions, if it has any.
+
+    A twin has a winner's other settings, with the method switched the other way.
+    """
+
+    role: Literal["winner", "twin"]
+    repeat: int  # Which of the fresh seeds.
+    test: Scores = {}  # The scores that the verdict rests on.
+
+
+class KeptRun(_Run):
+    """The recommended trial, trained again to be kept. Its payload is its weights or its files."""
+
+    role: Literal["kept"] = "kept"
+
+
+class BlendRun(_Run):
+    """Networks over folds. Its payload is their weights, and their out-of-fold predictions.
+
+    A `candidate` trains on the training and validation rows, and one that is chosen is `retrained`
+    on all rows.
+    """
+
+    role: Literal["candidate", "retrained"]
+    preset: str | None = None  # The name of a candidate that is no trial.
+
+
+class RetiredRun(_Run):
+    """It was scored by another procedure than today's, so it is tracked and enters no verdict."""
+
+    role: Literal["retired"] = "retired"
+    repeat: int
+    test: Scores = {}
+
+
+Run = Annotated[FinalRun | FreshRun | KeptRun | BlendRun | RetiredRun, Field(discriminator="role")]

@@ -1,0 +1,54 @@
+"""What changes about a sweep from one start to the next, and while it runs."""
+
+import time
+from typing import Literal
+
+from sweeps.records.conclusion import Conclusion
+from sweeps.records.spec import StoredSpec
+from sweeps.records.values import CurvePoint, Record
+
+SweepState = Literal["running", "finished", "interrupted", "failed"]
+
+
+class Start(Record):
+    """What the latest start was asked to do."""
+
+    spec: StoredSpec
+    seeds: int  # `compare.seeds`, or 0 if there is nothing to compare.
+    command: str  # The command that reproduces the sweep.
+    folder: str | None = None  # Where its relative paths started.
+    tracking_uri: str | None = None  # Without credentials. None is the embedded store.
+    register_as: str | None = None
+
+
+class Searching(Record):
+    """How far the search may go, and what it has settled."""
+
+    budget: int | None  # Trials for each arm. None is the whole grid, or all there is time for.
+    planned: int | None  # The most trials that all arms together will run.
+    seconds: float = 0.0  # Spent so far, over all starts.
+    is_cut: bool = False  # The time limit has set the budget.
+    score: CurvePoint | None = None  # `search.score`, or what the first trials have settled.
+
+
+class Packing(Record):
+    """How packs are cut. This is settled before the first, since it affects the rounding."""
+
+    memory: int  # The bytes for one pack.
+    on_gpu: bool = False
+    small_waves: bool = False  # A sampler that learns starts with small waves.
+
+
+class Status(Record):
+    state: SweepState
+    changed: float
+    start: Start
+    search: Searching
+    packing: Packing | None = None
+    looks: int = 0  # How often a conclusion has been drawn from the test rows.
+    error: str | None = None
+    conclusion: Conclusion | None = None
+
+    def now(self, **changes: object) -> "Status":
+        """Return a copy with these changes, stamped with the present time."""
+        return self.model_copy(update={"changed": time.time(), **changes})
