@@ -59,7 +59,7 @@ class Pack:
 
     @property
     def label(self) -> str:
-        others = f" and {len(self.numbers) - 1} more" if self.numbers[1:] else ""
+        others = f" and {len(self.numbers) - 1} more" if len(self.numbers) > 1 else ""
         return f"{'trial' if self.purpose == 'search' else 'run'} {self.numbers[0]}{others}"
 
     def halves(self) -> list["Pack"]:

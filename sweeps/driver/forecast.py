@@ -43,7 +43,8 @@ def forecast(plan: Plan) -> float | None:
             finals = (FINALISTS + 2) * max(NETWORKS, members) * folds
             later += one * (finals + 1.5 * plan.seeds * members)
     search *= folds * (0.35 if spec.search.prune else 1)
-    if blend := plan.header.design.blend:
+    blend = plan.header.design.blend
+    if blend:
         presets = [recipe_of(params, plan.prepared.axes, 0) for params in blend.presets.values()]
         later += (
             (_seconds(stacking, presets) + blend.trials * one) * _TRAININGS_IN_A_BLEND / spec.splits

@@ -31,7 +31,7 @@ from sweeps.usercode.snapshot import (
     take,
     with_secrets,
 )
-from sweeps.usercode.survey import Own, survey, survey_again
+from sweeps.usercode.survey import Ours, survey, survey_again
 
 _MOST_LISTED = 10
 
@@ -48,7 +48,7 @@ class _Changes:
         return [*dict.fromkeys([*self.in_copy, *self.in_place, *self.elsewhere])]
 
 
-def own_of(request: Request, home: Home | None) -> Own:
+def own_of(request: Request, home: Home | None) -> Ours:
     """Find what regsweep itself keeps or has written, which may lie within the project."""
     home, spec = home or Home.find(None), request.spec
     store = Store.chosen(home, spec.tracking.uri, request.paths.folder)
@@ -58,7 +58,7 @@ def own_of(request: Request, home: Home | None) -> Own:
         places.append(store.file.with_name(f".{store.file.name}.lock"))
     if spec.storage and not is_in_bucket(spec.storage):
         places.append(Paths(Path("/")).find(spec.storage))
-    return Own({place.resolve() for place in places}, OwnOutputs(home).includes)
+    return Ours({place.resolve() for place in places}, OwnOutputs(home).includes)
 
 
 def surveyed(request: Request, code: Code, home: Home | None) -> Request:

@@ -32,7 +32,8 @@ def with_reuse(
         (text for text, holds in _obstacles(old.header, header) if holds),
         _obstacles_in_code(old, header, project),
     )
-    if obstacle := next(obstacles, None):
+    obstacle = next(obstacles, None)
+    if obstacle:
         notes = [f"It reuses no results of {name}, since {obstacle}."]
     else:
         reuse = Reuse(name=name, id=old.header.id, carried=[*_carried(header, old, spaces)])
@@ -105,9 +106,10 @@ def with_reads_of(old: Snapshot, project: Project) -> Project:
 
 
 def _data(header: Header, spec: SweepSpec) -> Any:
+    data = header.subject.data
     return (
         spec.data and spec.data.model_dump(exclude={"source", "test_source"}),
-        (data := header.subject.data) and data.model_dump(exclude={"source", "warnings"}),
+        data and data.model_dump(exclude={"source", "warnings"}),
     )
 
 
@@ -121,14 +123,14 @@ def _carried(header: Header, old: Snapshot, spaces: Mapping[str, Space]) -> Iter
     if search.sampler == "grid" and not search.budget:
         return
     compare = before.spec.compare
-    known = {arm.name: own for arm, own in arm_spaces(before.design.axes, compare).items()}
+    known = {arm.name: space for arm, space in arm_spaces(before.design.axes, compare).items()}
     for split in range(header.design.splits):
         for arm, space in spaces.items():
-            own = [t for t in old.trials if (t.split, t.arm) == (split, arm) and t.ended]
+            ended = [t for t in old.trials if (t.split, t.arm) == (split, arm) and t.ended]
             is_same = arm in known and _is_same(known[arm], space)
-            trials = own if is_same else _ranked(own, header)
+            trials = ended if is_same else _ranked(ended, header)
             fitting = in_space((Earlier(params=t.params, values=[]) for t in trials), space)
-            most = search.budget or len(own)
+            most = search.budget or len(ended)
             for each in fitting[: most if is_same else most // 2]:
                 yield Carried(split=split, arm=arm, params=each.params)
 

@@ -65,17 +65,16 @@ def _start(
     progress: Progress,
     verbose: bool,
 ) -> None:
-    if on_cluster := joins_a_ray():
+    on_cluster = joins_a_ray()
+    if on_cluster:
         check_address()
     with request.origin.named_in_errors():
         # A submitted job's environment has them already.
         pip = requirements_of(request) if on_cluster and not request.is_submitted else []
     # These start first, to do their imports while this process does its own.
     with ExitStack() as helpers:
-        mirror, ray = (
-            helpers.enter_context(MirrorProcess(folder, store, progress.warn, verbose)),
-            None,
-        )
+        mirror = helpers.enter_context(MirrorProcess(folder, store, progress.warn, verbose))
+        ray = None
         if not on_cluster:
             backend, cpus = backend_for(request.spec), request.spec.resources.cpus
             if backend.warming_up:
@@ -97,7 +96,8 @@ def _start(
             workers = plan.workers.count if plan.workers else None
             resumed = ledger.header.id != plan.header.id
             progress.introduce(read_sweep(folder, driving=True), workers, resumed)
-            if not ledger.ended("trials") and (seconds := forecast(plan)):
+            seconds = None if ledger.ended("trials") else forecast(plan)
+            if seconds:
                 progress.say(forecast_text(seconds, bool(ledger.header.design.reuse)))
             per_gpu, resources = plan.prepared.workers_per_gpu, plan.spec.resources
             executor = RayTune(plan.workers, resources, progress.say, verbose, per_gpu, ray, pip)

@@ -32,7 +32,8 @@ def archive(folder: SweepFolder, packed: Path, for_its_owner: bool) -> None:
         folders = () if is_filtered else _FOLDERS
         while True:
             status = ledger.status()
-            ledger.copy_to(copy := scratch / _LEDGER)
+            copy = scratch / _LEDGER
+            ledger.copy_to(copy)
             if is_filtered:
                 with Ledger(copy) as copied:
                     copied.rewrite_files(without_private)

@@ -68,7 +68,8 @@ class Backup:
             while not done.wait(_SECONDS_BETWEEN_COPIES):
                 self.copy()
 
-        (thread := threading.Thread(target=copy_at_intervals, daemon=True)).start()
+        thread = threading.Thread(target=copy_at_intervals, daemon=True)
+        thread.start()
         try:
             yield
         finally:
@@ -77,7 +78,10 @@ class Backup:
             self.copy()
 
     def copy(self) -> None:
-        if not self._is_ours or (progress := self._progress()) == self._copied:
+        if not self._is_ours:
+            return
+        progress = self._progress()
+        if progress == self._copied:
             return
         try:
             self._upload()
@@ -93,7 +97,8 @@ class Backup:
     def _upload(self) -> None:
         """Write the new copy beside the old one, and replace that only once the new is whole."""
         with Ledger(self._folder.ledger) as ledger:
-            (system, path), id_ = self._location(), ledger.header.id
+            id_ = ledger.header.id
+        system, path = self._location()
         if _sweep_in(system, path) not in ("", id_):
             self._is_ours = False
             self._warn(
@@ -103,9 +108,11 @@ class Backup:
             return
         if system.type_name == "local":
             system.create_dir(path.rpartition("/")[0])
+        partial = f"{path}.{id_}.new"
         with scratch_in(self._folder) as scratch:
-            archive(self._folder, packed := scratch / "sweep.zip", for_its_owner=False)
-            upload(packed, system, partial := f"{path}.{id_}.new")
+            packed = scratch / "sweep.zip"
+            archive(self._folder, packed, for_its_owner=False)
+            upload(packed, system, partial)
         system.move(partial, path)
 
     def _location(self) -> tuple[Any, str]:

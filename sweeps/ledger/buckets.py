@@ -74,7 +74,8 @@ def with_downloads(request: Request, home: Home) -> Request:
 
     Each version of the data is downloaded into the home folder once.
     """
-    if (data := request.spec.data) is None:
+    data = request.spec.data
+    if data is None:
         return request
     copies = dict(request.paths.copies)
     for key, uri in (("data.source", data.source), ("data.test_source", data.test_source)):
@@ -88,7 +89,9 @@ def _download(uri: str, cache: Path) -> Path:
     from pyarrow import fs
 
     system, path = file_system(uri)
-    if (top := system.get_file_info(path := path.rstrip("/"))).type == fs.FileType.NotFound:
+    path = path.rstrip("/")
+    top = system.get_file_info(path)
+    if top.type == fs.FileType.NotFound:
         raise FileNotFoundError("there is no such file or folder")
     below = [top] if top.is_file else system.get_file_info(fs.FileSelector(path, recursive=True))
     files = sorted((f.path, f.size, f.mtime_ns) for f in below if f.is_file)

@@ -139,7 +139,8 @@ class Ledger:
 
     def verify(self) -> None:
         """Read all pages, so that nothing is added to a ledger that is damaged further in."""
-        if (found := self._one("PRAGMA quick_check(1)")) != "ok":
+        found = self._one("PRAGMA quick_check(1)")
+        if found != "ok":
             raise self._damaged(found)
         for table in get_args(Table):
             if self._one(f"SELECT count(*) != coalesce(max(number) + 1, 0) FROM {table}"):
@@ -353,7 +354,8 @@ class Ledger:
             raise
 
     def _one(self, query: str, *values: int) -> Any:
-        if not (found := self._all(query, *values)):
+        found = self._all(query, *values)
+        if not found:
             raise self._damaged("a record is missing")
         return found[0]
 

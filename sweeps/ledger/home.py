@@ -50,7 +50,8 @@ class Home:
         return SweepFolder(self, name)
 
     def existing(self, name: str) -> "SweepFolder":
-        if name not in (names := self.names()):
+        names = self.names()
+        if name not in names:
             others = f"Its sweeps are {listing(names)}." if names else "It has none; see --home."
             raise BadInput(f"{self.path} has no sweep {name!r}.{suggestion(name, names)} {others}")
         return self.sweep(name)

@@ -159,7 +159,8 @@ class Snapshot:
     @property
     def front(self) -> list[Trial]:
         """The Pareto front, which is empty with only one goal."""
-        return pareto_front(self.trials, self.header.goals) if self.header.goals[1:] else []
+        goals = self.header.goals
+        return pareto_front(self.trials, goals) if len(goals) > 1 else []
 
     @property
     def warnings(self) -> list[str]:
@@ -172,12 +173,13 @@ class Snapshot:
 
     @property
     def listed(self) -> Listed:
+        best = self.best
         return Listed(
             name=self.folder.name,
             state=self.state,
             trials=sum(trial.state != "pending" for trial in self.trials),
             metric=self.header.goal.metric,
-            best=best.value if (best := self.best) else None,
+            best=best.value if best else None,
             final=self.conclusion.test.get(self.header.goal.metric) if self.conclusion else None,
             labels=self.description.score_labels,
             id=self.header.id,

@@ -44,7 +44,7 @@ class Project(Record):
     # What trials have read elsewhere, by its absolute path. None if the driver cannot see it.
     outside: dict[str, Content | None] = {}
     secrets: dict[str, str] = {}  # A slow checksum of each value that is hidden in the command.
-    is_late: bool = False  # Some results are older than this record of the files.
+    is_late: bool = False  # Some results are older than the snapshot.
 
     # These say where this start finds the files' content, and are never stored.
     store: str | None = Field(default=None, exclude=True)

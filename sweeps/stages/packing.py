@@ -1,5 +1,6 @@
 """Cuts a wave into packs, as a pure function of its recipes and the recorded pack size."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
 
@@ -31,15 +32,21 @@ def cut(
 
     stacks: dict[Hashable, list[tuple[int, list[int]]]] = defaultdict(list)
     for (shape, costly), trainings in groups.items():
-        sized = [(max(len(members_of(recipes[i])) for i in own), own) for own in trainings.values()]
+        sized = []
+        for indices in trainings.values():
+            sized.append((max(len(members_of(recipes[index])) for index in indices), indices))
         worth_a_pack = sum(members for members, _ in sized) >= _FEWEST_APART
         stacks[shape, costly if worth_a_pack else None] += sized
-    return [pack for own in stacks.values() for pack in _deal(own, capacity(recipes[own[0][1][0]]))]
+    packs = []
+    for sized in stacks.values():
+        _, first_indices = sized[0]
+        packs += _deal(sized, capacity(recipes[first_indices[0]]))
+    return packs
 
 
 def _deal(trainings: list[tuple[int, list[int]]], capacity: int) -> list[list[int]]:
     """Give each training, largest first, to the emptiest pack. That evens out their times."""
-    count = min(-(-sum(members for members, _ in trainings) // capacity), len(trainings))
+    count = min(math.ceil(sum(members for members, _ in trainings) / capacity), len(trainings))
     sizes, packs = [0] * count, [list[int]() for _ in range(count)]
     for members, indices in sorted(trainings, key=lambda training: -training[0]):
         emptiest = sizes.index(min(sizes))

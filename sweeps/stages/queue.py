@@ -32,7 +32,8 @@ class PackQueue:
         """Queue the records with these numbers and recipes, and return the pack of each."""
         packs, numbers = dict[int, int](), [*recipes]
         for indices in self._cut([*recipes.values()]):
-            self.ready.append(own := [numbers[index] for index in indices])
-            packs |= dict.fromkeys(own, next(self._numbers))
+            pack = [numbers[index] for index in indices]
+            self.ready.append(pack)
+            packs |= dict.fromkeys(pack, next(self._numbers))
         self.pending += len(recipes)
         return packs

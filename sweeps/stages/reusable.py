@@ -45,10 +45,10 @@ class Reusable:
         self._runs: dict[tuple[int, str, int, str], Run] = {}
         if not (reuse and home and reuse.name in home.names()):
             return
-        old = read_sweep(folder := home.sweep(reuse.name))
+        old = read_sweep(home.sweep(reuse.name))
         if old.header.id != reuse.id:
             return
-        self._file, axes = folder.ledger, old.header.design.axes
+        self._file, axes = old.folder.ledger, old.header.design.axes
         for trial in old.trials:
             if self._will_do(trial.outcome):
                 self._trials.setdefault((trial.split, training_key(trial.params, axes)), trial)

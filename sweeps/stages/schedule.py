@@ -38,24 +38,27 @@ class Schedule:
         return self._stage is None
 
     def next_pack(self) -> Pack | None:
-        if pack := self._next():
-            self._progress.started(pack.label)
-        return self._checkpoints.resumable(pack) if pack and self._checkpoints else pack
+        pack = self._next()
+        if pack is None:
+            return None
+        self._progress.started(pack.label)
+        return self._checkpoints.resumable(pack) if self._checkpoints else pack
 
     def _next(self) -> Pack | None:
         if self._again:
             return self._again.pop()
         while self._stage:
-            if (pack := self._stage.next_pack()) or not self._stage.finished:
+            pack = self._stage.next_pack()
+            if pack or not self._stage.finished:
                 return pack
             self._stage = next(self._stages, None)
         return None
 
     def record(self, pack: Pack, result: PackResult) -> None:
         assert self._stage
-        if call := self._once_training:
+        if self._once_training:
+            self._once_training()
             self._once_training = None
-            call()
         self._progress.ended(pack.label)
         self._stage.record(pack, result)
         self._advanced.discard(pack.label)
@@ -67,8 +70,9 @@ class Schedule:
             self._checkpoints.note(pack, interim)
         if interim.piece and interim.piece.is_last:
             self._advanced.add(pack.label)
-        for outcome in [*interim.outcomes.values()][:1]:
-            self._progress.reached(pack.label, latest_text(outcome))
+        if interim.outcomes:
+            first = next(iter(interim.outcomes.values()))
+            self._progress.reached(pack.label, latest_text(first))
 
     def lost(self, pack: Pack, cause: str) -> None:
         """Run a pack again. If it keeps killing workers, halve it until one trial is at fault."""

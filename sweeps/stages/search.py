@@ -106,9 +106,12 @@ class Search:
         asked = [self._trial(n, proposal, now) for n, proposal in enumerate(proposals, first)]
         packs: dict[int, int] = {}
         # A pack trains on one split's rows, so equal recipes of two splits share nothing.
-        for _, own in itertools.groupby((t for t in asked if not t.reused), lambda t: t.split):
-            seed = self._context.seed
-            packs |= self._queue.add({t.number: recipe_of(t.params, self._axes, seed) for t in own})
+        to_train, seed = [trial for trial in asked if not trial.reused], self._context.seed
+        for _, of_split in itertools.groupby(to_train, lambda trial: trial.split):
+            recipes = {
+                trial.number: recipe_of(trial.params, self._axes, seed) for trial in of_split
+            }
+            packs |= self._queue.add(recipes)
         asked = [t.model_copy(update={"pack": packs.get(t.number, NO_PACK)}) for t in asked]
         self._trials += asked
         best = best_trial([*asked, *filter(None, [self._best])], self._goals)

@@ -24,7 +24,8 @@ def code_of(request: Request) -> Code | None:
         return request.code
     if request.spec.command:
         return _script(request)
-    if not (written := request.spec.functions):
+    written = request.spec.functions
+    if not written:
         return None
     paths = {key: _file_of(key, text, request) for key, text in written.items()}
     root = Path(os.path.commonpath([_import_root(key, path) for key, path in paths.items()]))
@@ -46,7 +47,8 @@ def code_of(request: Request) -> Code | None:
 
 
 def _file_of(key: str, written: str, request: Request) -> Path:
-    if not (path := request.paths.find(written.rpartition(":")[0]).resolve()).is_file():
+    path = request.paths.find(written.rpartition(":")[0]).resolve()
+    if not path.is_file():
         raise BadKey(key, f"{written!r}: there is no file at {path}. Correct the path.")
     if "." in path.stem:
         raise BadKey(key, f"Python cannot import {path.name}, with a dot in its name. Rename it.")
@@ -82,7 +84,9 @@ def _collect(
     """Add these files to `files`, with all that they import from the folder `start`."""
     pending = list(first)
     while pending:
-        if (relative := (found := pending.pop()).relative_to(root).as_posix()) in files:
+        found = pending.pop()
+        relative = found.relative_to(root).as_posix()
+        if relative in files:
             continue
         files[relative], tree = _read(key, found, before=sum(map(len, files.values())))
         package = found.relative_to(start).parent.parts
@@ -108,7 +112,8 @@ def _read(key: str, file: Path, before: int = 0) -> tuple[str, ast.Module]:
     size = before + file.stat().st_size
     limits.check(key, size, limits.CODE_BYTES, "bytes", "Install large libraries", exact=False)
     try:
-        tree = ast.parse(saved := file.read_bytes(), file.name)
+        saved = file.read_bytes()
+        tree = ast.parse(saved, file.name)
         return importlib.util.decode_source(saved), tree
     except (SyntaxError, ValueError, OSError) as error:
         shown = "".join(traceback.format_exception_only(error)).rstrip()

@@ -21,12 +21,12 @@ def source_trees(folder: Path, words: Sequence[str], imported: Collection[str]) 
     """Yield each tree that has an `imported` name, and each installed one that holds `folder`."""
     inherited = [Path(x).resolve() for x in os.environ.get("PYTHONPATH", "").split(os.pathsep) if x]
     installed = [tree for packages in _site_packages(folder, words) for tree in _linked(packages)]
-    own = {package.parent for package in own_packages()}
+    ours = {package.parent for package in own_packages()}
     for entry in (*inherited, *installed):
         tree = entry.parent if entry.name == "src" else entry
         places = [place / name for name in imported for place in (entry, entry / "src")]
         is_imported = any(x.is_dir() or x.with_suffix(".py").is_file() for x in places)
-        if tree not in own and (
+        if tree not in ours and (
             is_imported or (entry in installed and folder.is_relative_to(tree))
         ):
             yield tree

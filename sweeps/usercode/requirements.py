@@ -31,7 +31,8 @@ def _lines(file: Path, depth: int = 0) -> Iterator[str]:
     for line in (
         re.sub(r"(^|\s)#.*", "", x).strip() for x in text.replace("\\\n", " ").splitlines()
     ):
-        if (other := re.fullmatch(r"(?:-r|--requirement)[\s=]*(.+)", line)) and depth < 10:
+        other = re.fullmatch(r"(?:-r|--requirement)[\s=]*(.+)", line)
+        if other and depth < 10:
             yield from _lines(file.parent / other[1], depth + 1)
         elif line:
             yield line

@@ -28,39 +28,39 @@ _MOST_LISTED = 8
 
 
 @dataclass(frozen=True)
-class Own:
+class Ours:
     """What belongs to regsweep, though it may lie within the project."""
 
     places: Collection[Path]  # Where it stores things.
     is_output: Callable[[Path], bool]  # It tells the files that its commands have written.
 
 
-def survey(request: Request, code: Code, own: Own) -> Project:
+def survey(request: Request, code: Code, ours: Ours) -> Project:
     """List the project as it is now, without reading its large files."""
     folder, roots = request.paths.folder.resolve(), roots_of(request, code)
     inputs = inputs_of(request)
     _check_code_is_copied(code, PathPatterns(folder, request.spec.project.exclude), inputs)
-    found = _found(request, roots, inputs, own)
+    found = _found(request, roots, inputs, ours)
     _check_size(request, code, roots, found)
     start = Path(code.folder) if request.spec.objective else folder
-    return _project(request, start, roots, inputs, found, own)
+    return _project(request, start, roots, inputs, found, ours)
 
 
-def survey_again(request: Request, then: Project, own: Own) -> Project:
+def survey_again(request: Request, then: Project, ours: Ours) -> Project:
     """List a stored sweep's project, to compare it. It may have grown, or lost its code."""
     folder, inputs = request.paths.folder.resolve(), inputs_of(request)
     roots = outermost([*(absolute(folder, name) for name in then.roots), *nearby_inputs(request)])
-    found = _found(request, roots, inputs, own)
-    return _project(request, absolute(folder, then.start), roots, inputs, found, own)
+    found = _found(request, roots, inputs, ours)
+    return _project(request, absolute(folder, then.start), roots, inputs, found, ours)
 
 
-def _found(request: Request, roots: list[Path], inputs: list[Path], own: Own) -> list[Found]:
+def _found(request: Request, roots: list[Path], inputs: list[Path], ours: Ours) -> list[Found]:
     """Walk the project. A link to one of the `inputs` is added to them."""
     excluded = PathPatterns(request.paths.folder.resolve(), request.spec.project.exclude)
     declared, linked = set(inputs), {path.resolve() for path in inputs}
 
     def is_left_out(path: Path, is_folder: bool) -> bool:
-        if path in declared or excluded.covers(path) or (path in own.places and path not in roots):
+        if path in declared or excluded.covers(path) or (path in ours.places and path not in roots):
             return True
         if linked and path.is_symlink() and any(map(path.resolve().is_relative_to, linked)):
             inputs.append(path)
@@ -76,7 +76,7 @@ def _project(
     roots: list[Path],
     inputs: list[Path],
     found: list[Found],
-    own: Own,
+    ours: Ours,
 ) -> Project:
     folder, spec = request.paths.folder.resolve(), request.spec.project
     privacy = Privacy(folder, spec.ship, request.secrets.values())
@@ -86,7 +86,7 @@ def _project(
         return os.path.relpath(path, folder)
 
     def described(file: Found) -> ProjectFile:
-        is_ours = own.is_output(file.path) or (file.path not in named and holds_a_sweep(file.path))
+        is_ours = ours.is_output(file.path) or (file.path not in named and holds_a_sweep(file.path))
         return ProjectFile(
             size=file.status.st_size,
             mode=stat.S_IMODE(file.status.st_mode),

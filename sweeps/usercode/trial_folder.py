@@ -39,9 +39,9 @@ class TrialFolder:
 
     def place_of_input(self, name: str) -> Path:
         """Return where this machine has an input: the user's own, or one that has travelled."""
-        own = original(self._project, name)
-        if own.exists() or not own.is_relative_to(self.routes.original_of(self.routes.top_copy)):
-            return own
+        path, top = original(self._project, name), self.routes.original_of(self.routes.top_copy)
+        if path.exists() or not path.is_relative_to(top):
+            return path
         return self._as_travelled(self.path(name))
 
     def written(self) -> list[Path]:

@@ -69,8 +69,8 @@ def _redirect_imports(settings: dict[str, Any]) -> None:
 
 def _log_opened_files(settings: dict[str, Any]) -> None:
     libraries = [sys.prefix, sys.base_prefix]
-    own = [x for x in libraries if not any(_is_within(root, [x]) for root in settings["copies"])]
-    unlogged = tuple(folder + "/" for folder in (*settings["unlogged"], *own, *_SYSTEM))
+    apart = [x for x in libraries if not any(_is_within(root, [x]) for root in settings["copies"])]
+    unlogged = tuple(folder + "/" for folder in (*settings["unlogged"], *apart, *_SYSTEM))
     logged: set[tuple[str, str]] = set()
 
     def log(event: str, arguments: tuple[Any, ...]) -> None:

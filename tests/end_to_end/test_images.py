@@ -85,7 +85,7 @@ def test_refitted_models_are_scored_on_test_rows_only_and_the_kept_one_is_refitt
     folder, result, _, _ = swept
     assert all(e["validation"] == {} and e["interval"] for e in result.to_dict()["effects"])
     with Ledger(Home(folder / "regsweep-runs").sweep("pictures").ledger) as ledger:
-        (kept,) = (run for run in ledger.runs() if run.repeat < 0)
+        (kept,) = (run for run in ledger.runs() if run.role == "kept")
         refitted = ledger.payload(kept.number)
     shipped = folder / "regsweep-runs/sweeps/pictures/model/weights.safetensors"
     assert kept.params["refit"] and shipped.read_bytes() == refitted

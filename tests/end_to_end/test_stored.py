@@ -23,8 +23,9 @@ def stored(request, tmp_path):
     return copy
 
 
-def without_wording(result):
-    effects = [effect | {"note": bool(effect["note"])} for effect in result["effects"]]
+def without_wording(result, keys):
+    """Leave out the sentences, and those keys of an effect that have been added since."""
+    effects = [{key: x[key] for key in keys} | {"note": bool(x["note"])} for x in result["effects"]]
     return result | {"verdict": None, "effects": effects}
 
 
@@ -33,7 +34,8 @@ def test_a_finished_sweep_opens_whole_reports_and_predicts(stored):
     result = sweeps.load("finished", home=stored / "regsweep-runs")
     now = result.to_dict()
     now["warnings"] = [text for text in now["warnings"] if RENEW not in text]
-    assert without_wording({key: now[key] for key in then}) == without_wording(then)
+    keys = then["effects"][0].keys()
+    assert without_wording({key: now[key] for key in then}, keys) == without_wording(then, keys)
     assert "weight_decay" in now["verdict"]
 
     result.report(stored / "report.html")

@@ -94,9 +94,10 @@ def _call(
     # A function that draws from these must not depend on the trials that ran here before.
     random.seed(seed)
     np.random.seed(seed)
-    if torch := sys.modules.get("torch"):
-        torch.manual_seed(seed)
-    if not isinstance(result := function(params, seed), Iterator):
+    if "torch" in sys.modules:
+        sys.modules["torch"].manual_seed(seed)
+    result = function(params, seed)
+    if not isinstance(result, Iterator):
         return _scores(result)
     while True:
         try:

@@ -36,11 +36,11 @@ def search_path() -> str:
     """Find programs as the user's shell does. With no active environment, try regsweep's first."""
     path = os.environ.get("PATH", os.defpath)
     is_active = "VIRTUAL_ENV" in os.environ or "CONDA_PREFIX" in os.environ
-    own = str(Path(sys.executable).parent)
+    ours = str(Path(sys.executable).parent)
     # On a cluster, regsweep's is the environment with the project's requirements.
-    return os.pathsep.join(
-        [path, own] if is_active and "runtime_resources" not in own else [own, path]
-    )
+    if is_active and "runtime_resources" not in ours:
+        return os.pathsep.join([path, ours])
+    return os.pathsep.join([ours, path])
 
 
 def is_program(word: str, folder: Path) -> bool:

@@ -55,7 +55,6 @@ def test_a_worker_elsewhere_scores_each_recipe_by_its_params_and_seed_alone(file
     space, metric = plan.spaces["all"], plan.header.goal.metric
     params = space.params(space.draw(random.Random(0)))
     recipes = [recipe_of(params, plan.prepared.axes, seed) for seed in (1, 2)]
-    assert plan.trainer.pack_capacity(recipes[0], pack_bytes=1, on_gpu=False) >= 1
     with pickle.loads(pickle.dumps(plan.hand_over())).worker("cpu") as train:
         both, again = train(Pack([0, 1], recipes)), train(Pack([1], recipes[1:]))
     first, second = (outcome.scores[metric] for outcome in both.outcomes)

@@ -8,23 +8,23 @@ from pathlib import Path
 import pytest
 
 from sweeps.ledger.database import Ledger
-from sweeps.ledger.migrations import FORMAT_VERSION, upgrade
+from sweeps.ledger.migrations import FORMAT_VERSION, _from_format_1
 from sweeps.records import Arm
 
-STORED = Path(__file__).parents[2] / "stored/format-1/home/sweeps/finished/ledger.sqlite"
+STORED = sorted(Path(__file__).parents[2].glob("stored/*/home/sweeps/finished/ledger.sqlite"))
 KILLED_AFTER_UPGRADING = """
 import os, pathlib, sys
 from sweeps.ledger.database import Ledger
 
 Ledger(pathlib.Path(sys.argv[1])).write_trials([], best=(0, type("Dies", (), {
-    "__conform__": lambda *_: os._exit(9)
+    "__len__": lambda _: 1, "__conform__": lambda *_: os._exit(9)
 })()))
 """
 
 
-@pytest.fixture
-def file(tmp_path):
-    return Path(shutil.copy(STORED, tmp_path))
+@pytest.fixture(params=STORED, ids=lambda path: path.parents[3].name)
+def file(request, tmp_path):
+    return Path(shutil.copy(request.param, tmp_path))
 
 
 def version(file):
@@ -33,20 +33,20 @@ def version(file):
 
 
 def content(ledger):
-    best = ledger.status().conclusion.best
     return (
         ledger.header,
         ledger.status(),
         ledger.trials(),
         ledger.runs(),
-        ledger.weights(best),
+        [*map(ledger.weights, ledger.with_weights())],
     )
 
 
 def test_reading_changes_nothing_and_the_first_write_upgrades_under_an_open_reader(file):
+    stored = file.read_bytes()
     with Ledger(file) as reader:
         before = content(reader)
-        assert file.read_bytes() == STORED.read_bytes()
+        assert file.read_bytes() == stored
         with Ledger(file) as writer:
             writer.write_trials([])
         assert version(file) == FORMAT_VERSION and content(reader) == before
@@ -56,15 +56,15 @@ def test_reading_changes_nothing_and_the_first_write_upgrades_under_an_open_read
 
 def test_a_kill_in_the_middle_of_the_upgrade_leaves_the_old_format_whole(file):
     with Ledger(file) as ledger:
-        before = content(ledger)
+        before = version(file), content(ledger)
     assert subprocess.run([sys.executable, "-c", KILLED_AFTER_UPGRADING, file]).returncode == 9
     with Ledger(file) as ledger:
-        assert version(file) == 1 and content(ledger) == before
+        assert (version(file), content(ledger)) == before
 
 
 def test_each_name_of_an_arm_becomes_its_type():
     names = ["baseline", "l1.layer0", "refit", "refit_continue", "all", "all_but_l1.layer0"]
-    header, _ = upgrade(1, {"arms": names, "data": None}, {})
+    header, _ = _from_format_1({"arms": names, "data": None}, {})
     arms = [Arm(**arm) for arm in header["design"]["arms"]]
     assert [arm.name for arm in arms] == names and header["subject"]["backend"] == "function"
     assert [(arm.kind, arm.method) for arm in arms] == [

@@ -84,7 +84,7 @@ def test_with_params_it_blends_only_trials_and_only_if_asked_and_more_seeds_repe
     assert all(member["name"].startswith("trial ") for member in result["blend"]["members"])
     more, _, after = run(tmp_path, "compare.seeds=4", keep="blend")
     assert more["blend"] == result["blend"]
-    assert all(x.is_on_fresh_seed for x in after.runs[len(before.runs) :])
+    assert all(x.role in ("winner", "twin") for x in after.runs[len(before.runs) :])
 
 
 def test_the_recommended_settings_run_as_a_sweep_file_and_give_that_trial(tmp_path):

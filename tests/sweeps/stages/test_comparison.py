@@ -55,7 +55,7 @@ def test_the_kept_model_is_the_recommended_trial_where_the_finals_overturn_the_s
     result, _, stored = next(
         each for each in sweeps if each[0]["best"]["value"] > min(t.value for t in each[2].trials)
     )
-    (kept,) = (run for run in stored.runs if run.repeat < 0)
+    (kept,) = (run for run in stored.runs if run.role == "kept")
     assert kept.params == result["best"]["params"]
     rows = Result(stored).rows.query("part == 'validation'")
     truth = load_wine().target[rows.index]

@@ -26,7 +26,7 @@ def test_a_new_start_hands_out_exactly_the_packs_that_did_not_return(make, file)
             run(earlier(context), train)
         stage = make(context)
         packs = [*iter(stage.next_pack, None)]
-        if make is Blend and not context.trainer.blender:
+        if make is Blend and not context.prepared.blend:
             assert not packs and stage.finished
             return
         assert len(packs) > 2 and not stage.finished
