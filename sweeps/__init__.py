@@ -14,7 +14,7 @@ from sweeps.errors import BadInput, DataWarning, SweepFailed
 if TYPE_CHECKING:
     from sweeps.api import Result, load, run
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["BadInput", "DataWarning", "Result", "SweepFailed", "load", "run"]
 
 
