@@ -22,7 +22,6 @@ SAMPLE_SECONDS = 2
 class Measured:
     seconds: float
     gigabytes: float  # the peak of the summed proportional set sizes
-    own_gigabytes: float  # the peak resident size of the command's own process
     output: str
     first_result: float | None  # the seconds until a sweep's first trial ended
 
@@ -34,27 +33,31 @@ def measure(command: Sequence[str]) -> Measured:
         tempfile.TemporaryFile("w+") as output,
         tempfile.TemporaryFile("w+") as chatter,
     ):
-        start, peak, own = time.time(), 0, 0
+        start = time.time()
+        peak = 0
         process = subprocess.Popen(command, cwd=folder, stdout=output, stderr=chatter)
         while process.returncode is None:
             try:
                 process.wait(SAMPLE_SECONDS)
             except subprocess.TimeoutExpired:
                 peak = max(peak, _memory(psutil.Process(process.pid)))
-                own = max(own, psutil.Process(process.pid).memory_info().rss)
         seconds = time.time() - start
         if process.returncode:
             chatter.seek(0)
             print(chatter.read(), file=sys.stderr)
             raise subprocess.CalledProcessError(process.returncode, command)
         output.seek(0)
-        first = None
-        for ledger in Path(folder).glob("regsweep-runs/sweeps/*/ledger.sqlite"):
-            with contextlib.closing(sqlite3.connect(ledger)) as db:
-                first = (
-                    db.execute("SELECT min(record ->> 'ended') FROM trials").fetchone()[0] - start
-                )
-        return Measured(seconds, peak / 1e9, own / 1e9, output.read(), first)
+        return Measured(seconds, peak / 1e9, output.read(), _first_result(Path(folder), start))
+
+
+def _first_result(folder: Path, start: float) -> float | None:
+    """Return the seconds until the first trial ended, if the command ran a sweep in `folder`."""
+    ledger = next(folder.glob("regsweep-runs/sweeps/*/ledger.sqlite"), None)
+    if ledger is None:
+        return None
+    with contextlib.closing(sqlite3.connect(ledger)) as db:
+        (ended,) = db.execute("SELECT min(record ->> 'ended') FROM trials").fetchone()
+    return ended - start
 
 
 def _memory(root: psutil.Process) -> int:
