@@ -1,12 +1,12 @@
 """The JSON that commands print. Its keys are public, so a record's new field stays out of it."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict
 from typing import Any
 
 from sweeps.ledger.snapshot import Snapshot
-from sweeps.records import BASELINE, Conclusion, Gain, Goal, Header, Outcome, Scores, Trial, plain
+from sweeps.records import BASELINE, Conclusion, Gain, Header, Outcome, Trial, plain
 from sweeps.report.decision import headline, no_verdict, points
 from sweeps.report.explanations import doubt, explanation
 
@@ -19,22 +19,12 @@ _AXIS = {"values", "low", "high", "log", "integer", "step", "swept", "when"}
 
 
 def sweep_object(sweep: Snapshot) -> dict[str, Any]:
-    tracked, arms, conclusion = sweep.tracked, arm_objects(sweep), sweep.conclusion
-    trials = [
-        {
-            "number": t.number,
-            "arm": t.arm,
-            "state": t.state,
-            "params": plain(t.params),
-            "value": t.value,
-        }
-        | ({"split": t.split} if sweep.header.design.splits > 1 else {})
-        | ({"values": _values(t, sweep.header.goals)} if sweep.header.goals[1:] else {})
-        | ({"reused": True} if t.reused else {})
-        | ({"error": t.outcome.error} if t.outcome.error else {})
-        | ({"curves": _curves(t.outcome)} if t.state == "pending" and t.outcome.epochs else {})
-        for t in sweep.trials
-    ]
+    tracked = sweep.tracked
+    conclusion = sweep.conclusion
+    arms = arm_objects(sweep)
+    pareto = {}
+    if len(sweep.header.goals) > 1:
+        pareto["pareto"] = [trial.number for trial in sweep.front]
     return {
         "name": sweep.folder.name,
         "state": sweep.state,
@@ -43,9 +33,9 @@ def sweep_object(sweep: Snapshot) -> dict[str, Any]:
         "error": sweep.status.error,
         "budget": {"trials": sweep.status.search.budget, "cut": sweep.status.search.is_cut},
         "test_scorings": sweep.status.looks,
-        "trials": trials,
+        "trials": [_trial_object(sweep.header, trial) for trial in sweep.trials],
         "best": best_object(sweep),
-        **({"pareto": [t.number for t in sweep.front]} if sweep.header.goals[1:] else {}),
+        **pareto,
         "verdict": headline(sweep.header, conclusion) if conclusion else None,
         "decision": [asdict(point) for point in points(sweep.portable)],
         "baseline": arms[0] if arms else None,
@@ -64,20 +54,47 @@ def sweep_object(sweep: Snapshot) -> dict[str, Any]:
     }
 
 
+def _trial_object(header: Header, trial: Trial) -> dict[str, Any]:
+    outcome = trial.outcome
+    fields: dict[str, Any] = {
+        "number": trial.number,
+        "arm": trial.arm,
+        "state": trial.state,
+        "params": plain(trial.params),
+        "value": trial.value,
+    }
+    if header.design.splits > 1:
+        fields["split"] = trial.split
+    if len(header.goals) > 1:
+        fields["values"] = None
+        if trial.state == "complete":
+            fields["values"] = {goal.metric: outcome.measured(goal.metric) for goal in header.goals}
+    if trial.reused:
+        fields["reused"] = True
+    if outcome.error:
+        fields["error"] = outcome.error
+    if trial.state == "pending" and outcome.epochs:
+        fields["curves"] = _curves(outcome)
+    return fields
+
+
 def _curves(outcome: Outcome) -> dict[str, Any]:
     """Give each curve so far as a list of an epoch and a value."""
-    if (curves := outcome.curves) is None:
+    curves = outcome.curves
+    if curves is None:
         return outcome.series
-    lines = {"train_loss": curves.train_loss, "val_loss": curves.validation_loss}
-    return {name: [*zip(curves.epochs, own, strict=True)] for name, own in lines.items()}
+    return {
+        "train_loss": list(zip(curves.epochs, curves.train_loss, strict=True)),
+        "val_loss": list(zip(curves.epochs, curves.validation_loss, strict=True)),
+    }
 
 
 def _kept_model(conclusion: Conclusion | None) -> dict[str, Any]:
     if conclusion is None:
         return {"blend": None, "thresholds": [], "peers": {}, "importances": {}}
     return {
-        "blend": conclusion.blend and conclusion.blend.model_dump(mode="json"),
-        "thresholds": [own.model_dump(exclude={"curve"}) for own in conclusion.decisions],
+        "blend": conclusion.blend.model_dump(mode="json") if conclusion.blend else None,
+        "thresholds": [decision.model_dump(exclude={"curve"}) for decision in conclusion.decisions],
         "peers": conclusion.peers,
         "importances": conclusion.importances,
     }
@@ -109,27 +126,35 @@ def unstarted_object(name: str, error: str | None) -> dict[str, Any]:
 
 
 def best_object(sweep: Snapshot) -> dict[str, Any] | None:
-    if (best := sweep.best) is None:
+    best = sweep.best
+    if best is None:
         return None
-    return {
+    fields: dict[str, Any] = {
         "number": best.number,
         "arm": best.arm,
         "params": plain(sweep.header.design.kept_params(best.params)),
         "value": best.value,
-        "test": (sweep.conclusion and sweep.conclusion.test) or None,
-    } | ({"files": str(sweep.folder.files)} if sweep.conclusion and sweep.conclusion.files else {})
+        "test": None,
+    }
+    if sweep.conclusion and sweep.conclusion.test:
+        fields["test"] = sweep.conclusion.test
+    if sweep.conclusion and sweep.conclusion.files:
+        fields["files"] = str(sweep.folder.files)
+    return fields
 
 
 def arm_objects(sweep: Snapshot) -> list[dict[str, Any]]:
     """Describe each arm, the baseline first."""
-    if (conclusion := sweep.conclusion) is None:
+    conclusion = sweep.conclusion
+    if conclusion is None:
         return []
     arms = []
     for result in conclusion.arms:
         fields: dict[str, Any] = {"arm": result.arm.name}
         fields |= result.model_dump(mode="json", include=_ARM | _ARM_COSTS)
-        fields["left_out"] = result.left_out and _gain_object(result.left_out)
-        fields |= {} if result.arm == BASELINE else _gain_object(result.effect)
+        fields["left_out"] = _gain_object(result.left_out) if result.left_out else None
+        if result.arm != BASELINE:
+            fields |= _gain_object(result.effect)
         fields["note"] = doubt(conclusion, result)
         if result.arm != BASELINE:
             fields["explanation"] = explanation(sweep.header, conclusion, result)
@@ -145,20 +170,17 @@ def _gain_object(gain: Gain | None) -> dict[str, Any]:
 
 
 def check_object(header: Header, trials: Mapping[str, float]) -> dict[str, Any]:
-    data, axes = header.subject.data, header.design.axes
-    read = data and data.model_dump(include=_DATA | _DATA_INPUTS, exclude_none=True)
-    return {
-        "name": header.name,
-        **({"classes": None} | read if read else {}),
+    fields: dict[str, Any] = {"name": header.name}
+    if data := header.subject.data:
+        fields["classes"] = None
+        fields |= data.model_dump(include=_DATA | _DATA_INPUTS, exclude_none=True)
+    notes = list(header.notes)
+    if reason := no_verdict(header):
+        notes.append(reason)
+    axes = header.design.axes
+    return fields | {
         "params": {k: x.model_dump(include=_AXIS, exclude_defaults=True) for k, x in axes.items()},
         "trials": {arm: count if math.isfinite(count) else None for arm, count in trials.items()},
         "keep": "blend" if header.design.blend else "best",
-        "notes": [*header.notes, *filter(None, [no_verdict(header)])],
+        "notes": notes,
     }
-
-
-def _values(trial: Trial, goals: Sequence[Goal]) -> Scores | None:
-    complete = trial.state == "complete"
-    return (
-        {goal.metric: trial.outcome.measured(goal.metric) for goal in goals} if complete else None
-    )

@@ -1,6 +1,6 @@
 """Turns a conclusion into a decision: what to use, what to leave out, and what is still open."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 
 from sweeps.backends.registry import describe
@@ -50,11 +50,14 @@ def _decision(header: Header, conclusion: Conclusion) -> str:
             "told from luck. Have your training take its seed from regsweep, as {seed} in a "
             "command or as a function's second argument, and fix no seed of its own."
         )
-    if (baseline := conclusion.arms[0]).state != "complete":
+    baseline = conclusion.arms[0]
+    if baseline.state != "complete":
         return f"The baseline {baseline.state}, so no gain over it could be measured."
-    tested, by_word = describe(header).tested, _by_word(conclusion)
-    helps, hurts = by_word.pop("helps", []), by_word.pop("hurts", [])
-    together = any(x.arm == ALL and _word(x) == "helps" for x in conclusion.arms)
+    tested = describe(header).tested
+    by_word = _by_word(conclusion)
+    helps = by_word.pop("helps", [])
+    hurts = by_word.pop("hurts", [])
+    together = any(result.arm == ALL and _word(result) == "helps" for result in conclusion.arms)
     idle = [*by_word.pop("negligible", []), *by_word.pop("unclear", [])]
     sentences = []
     if helps:
@@ -66,17 +69,20 @@ def _decision(header: Header, conclusion: Conclusion) -> str:
         sentences.append(f"Leave out {_joined(hurts)}, which {_verb('hurt', hurts)}{on}.")
     if idle:
         named = f"{len(idle)} methods" if len(idle) > _MOST_NAMED else _joined(idle)
-        gain = f"{_verb('show', idle)} no clear gain{'' if sentences else f' in {tested}'}"
+        gain = f"{_verb('show', idle)} no clear gain"
+        if not sentences:
+            gain += f" in {tested}"
         if together and not helps:
             sentences.append(f"Alone, {named} {gain}.")
         else:
             sentences.append(f"You can do without {named}, which {gain}.")
-    sentences += [f"Training with {_joined(own)} {state}." for state, own in by_word.items()]
+    sentences += [f"Training with {_joined(names)} {state}." for state, names in by_word.items()]
     return " ".join(sentences)
 
 
 def _without_comparison(header: Header, conclusion: Conclusion) -> str:
-    metric, words = header.goal.metric, describe(header)
+    metric = header.goal.metric
+    words = describe(header)
     if conclusion.value is not None:
         return f"Use trial {conclusion.best}, whose {metric} is {score_text(conclusion.value)}."
     if conclusion.blend and conclusion.blend.is_worse:
@@ -85,23 +91,22 @@ def _without_comparison(header: Header, conclusion: Conclusion) -> str:
             f"{score_text(conclusion.blend.single[metric])}, against "
             f"{score_text(conclusion.test[metric])} for the blend that is kept."
         )
+    kept = "the blend" if conclusion.blend else f"trial {conclusion.best}"
     return (
-        f"Use {'the blend' if conclusion.blend else f'trial {conclusion.best}'}. Its "
-        f"{words.tested} is {score_text(conclusion.test[metric])}, "
+        f"Use {kept}. Its {words.tested} is {score_text(conclusion.test[metric])}, "
         f"against {score_text(conclusion.reference[metric])} for {words.reference}."
     )
 
 
 def no_verdict(header: Header) -> str | None:
     """Say why a sweep gives no verdict on any method, and how to get one."""
-    axes = header.design.axes
-    if header.design.arms[1:]:
+    if header.design.compares:
         return None
     if header.design.methods:
         return "This sweep gives no verdict, since `compare` is false. Set it to true for one."
     start = "This sweep gives no verdict, since it sweeps no method that can be switched off."
-    if own := [key for key, axis in axes.items() if axis.own and axis.swept]:
-        key = next((key for key in own if "drop" in key or "decay" in key), "KEY")
+    if user_keys := [key for key, axis in header.design.axes.items() if axis.own and axis.swept]:
+        key = next((key for key in user_keys if "drop" in key or "decay" in key), "KEY")
         written = "{min: 0.1, max: 0.5, off: 0}"
         return f"{start} For one, give a key of yours its off value, as in `{key}: {written}`."
     return f"{start} For one, give a regularizer a range, as in `dropout: auto`."
@@ -109,29 +114,34 @@ def no_verdict(header: Header) -> str | None:
 
 def points(sweep: Snapshot) -> list[Point]:
     """List what follows from the headline, each with the command that acts on it."""
-    header, conclusion = sweep.header, sweep.conclusion
+    conclusion = sweep.conclusion
     if conclusion is None:
         return []
     found = [
         *_other_point(sweep, conclusion),
         *_to_ship(sweep, conclusion),
         *_cheaper(sweep, conclusion),
+        *_simpler(sweep, conclusion),
+        *_to_settle(sweep, conclusion),
     ]
-    found += [*_simpler(sweep, conclusion), *_to_settle(sweep, conclusion)]
-    notes = [beaten(header, conclusion), sweep.description.caveat if conclusion.arms else None]
-    return found + [Point("Note", text) for text in notes if text]
+    if note := beaten(sweep.header, conclusion):
+        found.append(Point("Note", note))
+    if conclusion.arms and sweep.description.caveat:
+        found.append(Point("Note", sweep.description.caveat))
+    return found
 
 
 def _other_point(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
     for other in conclusion.rivals[1:]:
         text = f"If your training keeps its {other.point} epoch, this reuses what has been trained:"
-        yield Point(
-            "Score", text, sweep.start_new(other.point, "--set", f"search.score={other.point}")
-        )
+        command = sweep.start_new(other.point, "--set", f"search.score={other.point}")
+        yield Point("Score", text, command)
 
 
 def _to_ship(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
-    header, words, best = sweep.header, sweep.description, sweep.best
+    header = sweep.header
+    words = sweep.description
+    best = sweep.best
     if conclusion.blend and conclusion.blend.is_worse:
         yield Point(
             "Ship",
@@ -145,10 +155,10 @@ def _to_ship(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
     what = f"trial {best.number}, with {settings_text(sweep.shown(best))}"
     if conclusion.blend:
         what = "a blend, which averages several networks"
-    text = (
-        f"{'The kept model is' if words.keeps_model else 'The best settings are those of'} {what}."
-    )
-    if (score := conclusion.test.get(header.judged.metric)) is not None:
+    opening = "The kept model is" if words.keeps_model else "The best settings are those of"
+    text = f"{opening} {what}."
+    score = conclusion.test.get(header.judged.metric)
+    if score is not None:
         text += f" Its {words.tested} is {score_text(score)}."
     if best.arm == ALL.name and not conclusion.blend and len(header.design.methods) > 1:
         text += " It is the best combination, where the verdict is on each method alone."
@@ -157,9 +167,11 @@ def _to_ship(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
 
 def _cheaper(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
     """Offer the recommended trial alone, if the blend is not clearly better."""
-    if not (blend := conclusion.blend) or blend.gain.interval[0] > 0 or blend.is_worse:
+    blend = conclusion.blend
+    if not blend or blend.gain.interval[0] > 0 or blend.is_worse:
         return
-    if (saving := blend.multiplications / max(blend.single_multiplications, 1)) >= _WORTH_SAVING:
+    saving = blend.multiplications / max(blend.single_multiplications, 1)
+    if saving >= _WORTH_SAVING:
         yield Point(
             "Cheaper",
             f"Trial {conclusion.best} alone predicts with {_share(saving)} of the work, and the "
@@ -170,38 +182,36 @@ def _cheaper(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
 
 def _simpler(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
     """Offer the cheapest arm that the recommended trial's arm does not clearly beat."""
-    best, methods = sweep.trials[conclusion.best], sweep.header.design.methods
-    if not (top := next((x for x in conclusion.arms if x.arm.name == best.arm), None)):
+    best = sweep.trials[conclusion.best]
+    top = next((result for result in conclusion.arms if result.arm.name == best.arm), None)
+    if top is None:
         return
 
     def cost(result: ArmResult) -> tuple[int, int]:
-        on = sum(result.params.get(key, off) != off for key, off in methods.items())
-        return result.multiplications, on
+        methods = sweep.header.design.methods
+        on = [key for key, off in methods.items() if result.params.get(key, off) != off]
+        return result.multiplications, len(on)
 
-    helping = [result for result in conclusion.arms if _word(result) == "helps"]
-    leads = {
-        place: result.behind
-        for place, result in enumerate(conclusion.arms)
+    candidates = [result for result in conclusion.arms if _word(result) == "helps"]
+    if not candidates:
+        candidates = [result for result in conclusion.arms if result.arm == BASELINE]
+    offers = [
+        (result, result.behind)
+        for result in candidates
         if result.behind and result.behind.interval[0] <= 0 and cost(result) < cost(top)
-        if result in helping or (result.arm == BASELINE and not helping)
-    }
-    if leads:
-        place = min(leads, key=lambda n: (cost(conclusion.arms[n]), leads[n].gain))
-        arm = (result := conclusion.arms[place]).arm
-        saving = top.multiplications / max(result.multiplications, 1)
-        less = ""
-        if saving >= _WORTH_SAVING:
-            less = f" The latter predicts with {_share(saving)} of the work."
-        # The kept blend may well be better than both.
-        opening = "Without a blend, using" if conclusion.blend else "Using"
-        is_worse = leads[place].interval[1] < 0
-        relation = "does worse than" if is_worse else "is not clearly better than"
-        yield Point(
-            "Simpler",
-            f"{_used(top, opening)} {relation} {_used(result)}: the "
-            f"difference is {_lead(leads[place])}.{less} To use it:",
-            sweep.start_new(arm.name, "--arm", arm.name),
-        )
+    ]
+    if not offers:
+        return
+    simpler, lead = min(offers, key=lambda offer: (cost(offer[0]), offer[1].gain))
+    # The kept blend may well be better than both.
+    opening = "Without a blend, using" if conclusion.blend else "Using"
+    relation = "does worse than" if lead.interval[1] < 0 else "is not clearly better than"
+    text = f"{_used(top, opening)} {relation} {_used(simpler)}: the difference is {_lead(lead)}."
+    saving = top.multiplications / max(simpler.multiplications, 1)
+    if saving >= _WORTH_SAVING:
+        text += f" The latter predicts with {_share(saving)} of the work."
+    name = simpler.arm.name
+    yield Point("Simpler", f"{text} To use it:", sweep.start_new(name, "--arm", name))
 
 
 def _to_settle(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
@@ -210,7 +220,7 @@ def _to_settle(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
         for result in _judged(conclusion)
         if result.effect and result.effect.word == "unclear"
     }
-    seeds = {name: x["seeds"] for name, x in unclear.items() if "seeds" in x}
+    seeds = {name: needs["seeds"] for name, needs in unclear.items() if "seeds" in needs}
     if allowed := {name: count for name, count in seeds.items() if count <= FRESH_SEEDS}:
         most = max(allowed.values())
         text = f"About {most:,} fresh seeds would settle {_few(allowed)}:"
@@ -221,13 +231,14 @@ def _to_settle(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
             f"It would take more than the limit of {FRESH_SEEDS:,} fresh seeds to settle "
             f"{_few(too_many)}. Make the score less noisy, for example with more test data.",
         )
-    if (searched := [name for name, x in unclear.items() if not x]) and sweep.status.search.budget:
+    searched = [name for name, needs in unclear.items() if not needs]
+    budget = sweep.status.search.budget
+    if searched and budget:
         text = f"A longer search may settle {_few(searched)}:"
-        yield Point(
-            "To settle", text, sweep.carry_on(f"search.trials={2 * sweep.status.search.budget}")
-        )
-    if rows := {name: x["rows"] for name, x in unclear.items() if "rows" in x}:
-        least, now = min(rows.values()), conclusion.scored.rows if conclusion.scored else 0
+        yield Point("To settle", text, sweep.carry_on(f"search.trials={2 * budget}"))
+    if rows := {name: needs["rows"] for name, needs in unclear.items() if "rows" in needs}:
+        least = min(rows.values())
+        now = conclusion.scored.rows if conclusion.scored else 0
         text = f"It would take {least:,} scored rows or more to settle {_few(rows)}."
         yield Point("To settle", f"{text} This sweep has {now:,}.")
 
@@ -244,8 +255,9 @@ def _by_word(conclusion: Conclusion) -> dict[str, list[str]]:
 
 
 def _word(result: ArmResult) -> str:
-    unmeasured = "could not be measured" if result.state == "complete" else result.state
-    return result.effect.word if result.effect else unmeasured
+    if result.effect:
+        return result.effect.word
+    return "could not be measured" if result.state == "complete" else result.state
 
 
 def _used(result: ArmResult, verb: str = "using") -> str:
@@ -268,13 +280,14 @@ def _share(saving: float) -> str:
     return f"{100 / saving:.2g}%"
 
 
-def _few(names: Sequence[str] | dict[str, int]) -> str:
-    return f"{len(names)} of the methods" if len(names) > _MOST_NAMED else _joined([*names])
+def _few(names: Collection[str]) -> str:
+    return f"{len(names)} of the methods" if len(names) > _MOST_NAMED else _joined(names)
 
 
-def _joined(names: Sequence[str]) -> str:
-    return f"{', '.join(names[:-1])} and {names[-1]}" if names[1:] else names[0]
+def _joined(names: Collection[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def _verb(verb: str, subjects: Sequence[str]) -> str:
-    return verb if subjects[1:] else f"{verb}s"
+    return verb if len(subjects) > 1 else f"{verb}s"

@@ -29,7 +29,8 @@ _CALIBRATION = (
 
 def explanation(header: Header, conclusion: Conclusion, result: ArmResult) -> str | None:
     """Say in one sentence what a clear gain is made of."""
-    gain, baseline = result.effect, conclusion.arms[0].test
+    gain = result.effect
+    baseline = conclusion.arms[0].test
     if not gain or gain.verdict == "unclear" or not gain.also:
         return None
     name = "The best combination" if result.arm == ALL else result.arm.name
@@ -39,11 +40,14 @@ def explanation(header: Header, conclusion: Conclusion, result: ArmResult) -> st
         text = f"{name} {verb} the loss by {_percent(gain.gain / baseline['loss'])}"
         if calibrated := gain.also.get(CALIBRATED_LOSS):
             share = 1 - calibrated.gain / gain.gain
-            text += f", {next(x for least, x in _CALIBRATION if share >= least)} of it calibration"
+            amount = next(words for least, words in _CALIBRATION if share >= least)
+            text += f", {amount} of it calibration"
     else:
         text = f"{name} {verb} {goal.metric} by {score_text(abs(gain.gain), 2)}"
-    others = (x for x in gain.also if x not in (goal.metric, CALIBRATED_LOSS))
-    return "; ".join([text, *(_change(metric, gain.also[metric]) for metric in others)]) + "."
+    for metric, difference in gain.also.items():
+        if metric not in (goal.metric, CALIBRATED_LOSS):
+            text += f"; {_change(metric, difference)}"
+    return f"{text}."
 
 
 def _percent(share: float) -> str:
@@ -51,7 +55,8 @@ def _percent(share: float) -> str:
 
 
 def _change(metric: str, difference: Difference) -> str:
-    (low, high), size = difference.interval, abs(difference.gain)
+    low, high = difference.interval
+    size = abs(difference.gain)
     if low <= 0 <= high:
         return f"{metric} shows no clear change"
     amount = f"{100 * size:.1f} points" if metric == "accuracy" else score_text(size, 2)
@@ -66,7 +71,7 @@ def also_table(conclusion: Conclusion) -> list[list[str]]:
     for metric in metrics:
         known = [also[metric] for also in gains.values() if metric in also]
         cells = (gain_cells(known, also.get(metric)) for also in gains.values())
-        texts = [gain and f"{gain} ({interval})" for gain, interval in cells]
+        texts = [f"{gain} ({interval})" if gain else "" for gain, interval in cells]
         columns.append([f"gain in {metric.replace('_', ' ')}", *texts])
     return [list(row) for row in zip(*columns, strict=True)] if metrics else []
 
@@ -87,7 +92,8 @@ def doubt(conclusion: Conclusion, result: ArmResult) -> str | None:
         return f"every {'fresh seed' if result.params else 'trial'} {result.state}"
     if result.arm == BASELINE:
         return None
-    if (gain := result.effect) is None:
+    gain = result.effect
+    if gain is None:
         return "it shares fewer than two seeds with the baseline"
     if gain.negligible:
         return "its effect is negligible, since its whole interval lies within compare.margin"
@@ -100,8 +106,9 @@ def doubt(conclusion: Conclusion, result: ArmResult) -> str | None:
 def doubts(conclusion: Conclusion, unclear_too: bool = True) -> Iterator[str]:
     """Explain the arms without a clear verdict."""
     for result in conclusion.arms:
-        is_unclear = result.effect and result.effect.word == "unclear"
-        if (text := doubt(conclusion, result)) and (unclear_too or not is_unclear):
+        if not unclear_too and result.effect and result.effect.word == "unclear":
+            continue
+        if text := doubt(conclusion, result):
             yield f"{result.arm.name}: {text}"
 
 
@@ -125,8 +132,11 @@ def left_out(conclusion: Conclusion) -> Iterator[str]:
 def bundled_method_notes(design: Design, conclusion: Conclusion) -> Iterator[str]:
     """Name the arms whose gain includes that of another method, which the baseline lacks."""
     lacking = [key for key in design.fixed_methods if key not in conclusion.arms[0].params]
-    for result in (result for result in conclusion.arms if result.effect):
-        arm, params = result.arm, result.params
+    for result in conclusion.arms:
+        if not result.effect:
+            continue
+        arm = result.arm
+        params = result.params
         swept = [key for key, off in design.methods.items() if params.get(key, off) != off]
         keys = [*swept, *lacking] if arm.kind == "alone" else lacking
         if on := [key for key in keys if key in params and key != arm.method]:

@@ -12,12 +12,13 @@ def beaten(header: Header, conclusion: Conclusion) -> str | None:
     """Say so if another learner has the better test score."""
     goal = header.goal
     scores = {
-        name: own[goal.metric] for name, own in conclusion.peers.items() if goal.metric in own
+        name: peer[goal.metric] for name, peer in conclusion.peers.items() if goal.metric in peer
     }
     name = min(scores, key=lambda name: goal.sign * scores[name], default=None)
     if name is None or goal.sign * (scores[name] - conclusion.test[goal.metric]) >= 0:
         return None
-    theirs, ours = score_text(scores[name]), score_text(conclusion.test[goal.metric])
+    theirs = score_text(scores[name])
+    ours = score_text(conclusion.test[goal.metric])
     if theirs == ours:
         return None
     return (
@@ -29,11 +30,11 @@ def beaten(header: Header, conclusion: Conclusion) -> str | None:
 def sentences(header: Header, conclusion: Conclusion) -> Iterator[str]:
     if conclusion.blend:
         yield from _blend(conclusion.blend, header.goal.metric)
-    for own in conclusion.decisions:
+    for decision in conclusion.decisions:
         yield (
-            f"It predicts {own.label!r} from a probability of {own.threshold:.3g} on, which had "
-            "the best F1 on held-out rows. On the test rows, its precision is then "
-            f"{own.precision:.1%} and its recall {own.recall:.1%}."
+            f"It predicts {decision.label!r} from a probability of {decision.threshold:.3g} on, "
+            "which had the best F1 on held-out rows. On the test rows, its precision is then "
+            f"{decision.precision:.1%} and its recall {decision.recall:.1%}."
         )
 
 
@@ -45,9 +46,10 @@ def _blend(blend: BlendResult, metric: str) -> Iterator[str]:
     )
     gain, interval = gain_cells([blend.gain], blend.gain)
     cost = blend.multiplications / max(blend.single_multiplications, 1)
+    decimals = 0 if cost >= 10 else 1
     yield (
         f"Its gain in test {metric} over the recommended trial is {gain} ({interval}), and a "
-        f"prediction costs {cost:,.{0 if cost >= 10 else 1}f} times as much."
+        f"prediction costs {cost:,.{decimals}f} times as much."
     )
     unseen = "Neither the blend nor its choice had seen the test rows when they were scored."
     if not blend.retrained:

@@ -26,7 +26,8 @@ class Measured:
 
 
 def render_report(sweep: Snapshot) -> str:
-    header, sign = sweep.header, sweep.header.goal.sign
+    header = sweep.header
+    sign = header.goal.sign
     ranked = sorted(sweep.trials, key=lambda t: (t.split, t.value is None, sign * (t.value or 0)))
     best = winners(sweep.trials, header.goals)
     with canvas.style():
@@ -43,14 +44,14 @@ def render_report(sweep: Snapshot) -> str:
 
 
 def _charts(sweep: Snapshot, best: Mapping[str, Trial]) -> dict[str, Iterable[Chart | None]]:
-    header, conclusion, data = sweep.header, sweep.conclusion, sweep.header.subject.data
+    header = sweep.header
     complete = [trial for trial in sweep.trials if trial.state == "complete" and trial.split == 0]
     joint = [trial for trial in complete if trial.arm == ALL.name]
     shares = importances(Space(header.design.axes), joint, header.goal)
     methods = sorted(header.design.searched_methods, key=lambda key: -shares.get(key, 0))
     trained = {"The baseline's best": best.get(BASELINE.name), "The best trial": sweep.best}
-    return {
-        "forest": [effects.forest_plot(header, conclusion)] if conclusion else [],
+    charts: dict[str, Iterable[Chart | None]] = {
+        "forest": [],
         "strengths": strengths.strength_charts(header, complete),
         "purposes": purposes.purpose_charts(header.design, complete),
         "pairs": strengths.pair_charts(header, complete, methods),
@@ -60,17 +61,24 @@ def _charts(sweep: Snapshot, best: Mapping[str, Trial]) -> dict[str, Iterable[Ch
             for name, trial in trained.items()
             if trial
         ],
-        "search": [search.progress_chart(header, complete), search.importance_chart(shares)]
-        if complete
-        else [],
-        "trust": [
+        "search": [],
+        "trust": [],
+        "errors": [],
+    }
+    if complete:
+        charts["search"] = [
+            search.progress_chart(header, complete),
+            search.importance_chart(shares),
+        ]
+    if conclusion := sweep.conclusion:
+        charts["forest"] = [effects.forest_plot(header, conclusion)]
+        charts["trust"] = [
             trust.importance_chart(conclusion.importances),
             *trust.threshold_charts(conclusion.decisions),
         ]
-        if conclusion
-        else [],
-        "errors": errors.error_charts(data, conclusion.diagnostics) if conclusion and data else [],
-    }
+        if header.subject.data:
+            charts["errors"] = errors.error_charts(header.subject.data, conclusion.diagnostics)
+    return charts
 
 
 def _measured(header: Header, best: Mapping[str, Trial]) -> Measured:
@@ -86,7 +94,8 @@ def _measured(header: Header, best: Mapping[str, Trial]) -> Measured:
     }
     rows = {arm: [purpose.of(outcome) for purpose in shown] for arm, outcome in outcomes.items()}
     # Which inputs have no weight is known only of a built-in network.
-    data, dropped = header.subject.data, {}
+    data = header.subject.data
+    dropped = {}
     inputs = data.inputs if data and not header.subject.code else []
     for arm, outcome in outcomes.items():
         if inputs and outcome.measures.zero_weights:

@@ -48,7 +48,8 @@ def print_plan(
         console.print(note, soft_wrap=True)
     total = sum(trials.values())
     amount = counted(int(total), "trial") if math.isfinite(total) else "trials"
-    amount += f" for at most {duration_text(search.time_limit)}" if search.time_limit else ""
+    if search.time_limit:
+        amount += f" for at most {duration_text(search.time_limit)}"
     console.print(f"Would run {amount} ({search.sampler}), judged by {judged_by}.")
     if len(trials) > 1:
         arms = (f"{arm} ({n})" if math.isfinite(n) else arm for arm, n in trials.items())

@@ -36,8 +36,8 @@ class Progress:
         self._task = self._bar.add_task("", total=None)
         self._running: dict[str, float] = {}  # What has been handed out, and when.
         self._reached: dict[str, str] = {}  # How far each has come, if it has said so.
-        self._text, self._is_printed = "", True
-        self._lock, self._closed = threading.Lock(), threading.Event()
+        self._lock = threading.Lock()
+        self._closed = threading.Event()
         self.begin("trials", 0, 0)
 
     def __enter__(self) -> Self:
@@ -69,30 +69,38 @@ class Progress:
 
     def begin(self, unit: str, done: int, total: int | None) -> None:
         """Start counting another kind of work. Under a time limit, there may be no `total`."""
-        self._unit, self._done_before, self._total = unit, done, total
+        self._unit = unit
+        self._done_before = done
+        self._total = total
         self._printed = self._advanced = time.monotonic()
         self._stall: float = _SECONDS_TO_STALL
-        self._text, self._is_printed = f"{done:,}{f'/{total:,}' if total else ''} {unit}", True
+        self._text = self._count_text(done)
+        self._is_printed = True
         self._first_result: tuple[float, int] | None = None
         if total != 0:
             self._bar.update(self._task, completed=done, total=total, description=unit)
 
     def advance(self, done: int, total: int | None, best: tuple[str, float] | None) -> None:
         """Show the count. `total` replaces the planned one. `best` is a metric and its value."""
-        now, self._total = time.monotonic(), total or self._total
-        text = f"{done:,}{f'/{self._total:,}' if self._total else ''} {self._unit}"
+        now = time.monotonic()
+        self._total = total or self._total
+        text = self._count_text(done)
         if best:
             text += f", best {best[0]} {score_text(best[1])}"
         # The pace is taken from the first result on, so that it leaves out the start of Ray.
         if self._first_result is None and done > self._done_before:
             self._first_result = now, done
-        if self._total and self._first_result and self._first_result[1] < done < self._total:
-            pace = (now - self._first_result[0]) / (done - self._first_result[1])
-            text += f", about {duration_text(pace * (self._total - done))} left"
+        if self._total and self._first_result:
+            first_time, first_done = self._first_result
+            if first_done < done < self._total:
+                pace = (now - first_time) / (done - first_done)
+                text += f", about {duration_text(pace * (self._total - done))} left"
         self._bar.update(self._task, completed=done, total=self._total, description=text)
         with self._lock:
-            self._text, self._is_printed = text, False
-            self._advanced, self._stall = now, _SECONDS_TO_STALL
+            self._text = text
+            self._is_printed = False
+            self._advanced = now
+            self._stall = _SECONDS_TO_STALL
             if now - self._printed >= _SECONDS_BETWEEN_LINES or done == self._total:
                 self._print(text, now)
 
@@ -109,9 +117,8 @@ class Progress:
         """Show how far a long piece of work has come: at once on a terminal, else in `tick`."""
         with self._lock:
             self._reached[work] = f" ({text})"
-            self._stall = min(
-                self._stall, time.monotonic() - self._advanced + _SECONDS_BETWEEN_CURVES
-            )
+            waited = time.monotonic() - self._advanced
+            self._stall = min(self._stall, waited + _SECONDS_BETWEEN_CURVES)
             self._bar.update(self._task, description=f"{self._text}; {work}: {text}")
 
     def tick(self, now: float) -> None:
@@ -120,8 +127,8 @@ class Progress:
             if self._running and now - self._advanced >= self._stall:
                 self._stall *= 2
                 ages = (
-                    f"{x} for {duration_text(now - t)}{self._reached.get(x, '')}"
-                    for x, t in self._running.items()
+                    f"{work} for {duration_text(now - since)}{self._reached.get(work, '')}"
+                    for work, since in self._running.items()
                 )
                 text = f"{self._text.partition(', about ')[0]}; running: {listing(ages, 3)}"
                 self._bar.update(self._task, description=text)
@@ -133,7 +140,12 @@ class Progress:
         while not self._closed.wait(1):
             self.tick(time.monotonic())
 
+    def _count_text(self, done: int) -> str:
+        out_of = f"/{self._total:,}" if self._total else ""
+        return f"{done:,}{out_of} {self._unit}"
+
     def _print(self, text: str, now: float) -> None:
-        self._printed, self._is_printed = now, True
+        self._printed = now
+        self._is_printed = True
         if not self._console.is_terminal:
             self._console.print(text, soft_wrap=True)

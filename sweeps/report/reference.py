@@ -25,6 +25,15 @@ range. A method that is not named is off, and one that is swept gets an arm and 
   that layer. For keys on weights, the output layer is number `depth`.
 - Measured costs are in [performance](performance.md).
 """
+_OTHER_SETTINGS = """\
+## Other settings
+
+| Key | Meaning | Default | Default range | Needs |
+|---|---|---|---|---|"""
+_FOOTNOTE = """\
+`batch_size`, `max_epochs` and `tangents` take other defaults from the data: see
+[the sweep file](sweep-file.md#defaults).
+"""
 
 
 def methods_list() -> list[dict[str, Any]]:
@@ -57,37 +66,32 @@ def print_methods(console: Console) -> None:
 
 def reference_page() -> str:
     lines = [_INTRODUCTION]
-    for setting in (s for s in SETTINGS.values() if s.has_off):
+    for setting in SETTINGS.values():
+        if not setting.has_off:
+            continue
+        values = f"{setting.domain}; off is `{flow(setting.default)}`"
+        if setting.key in LAYER_KEYS:
+            values += "; *by layer*"
         facts = {
             "Formula": setting.formula,
-            "Values": f"{setting.domain}; off is `{flow(setting.default)}`"
-            + ("; *by layer*" if setting.key in LAYER_KEYS else ""),
+            "Values": values,
             "Default range": f"`{_range(setting)}`",
             "Needs": "; ".join(_conditions(setting)),
             "When to try it": setting.advice,
             "Cost": setting.cost,
             "Source": setting.source,
         }
-        lines += [f"## `{setting.key}`\n\n{setting.meaning}.\n"]
-        lines += [*(f"- {name}: {fact}" for name, fact in facts.items() if fact), ""]
-    lines += [
-        "## Other settings\n",
-        "| Key | Meaning | Default | Default range | Needs |",
-        "|---" * 5 + "|",
-    ]
-    lines += [
-        f"| `{s.key}` | {s.meaning} | `{flow(s.default)}` | {_range(s) and f'`{_range(s)}`'} "
-        f"| {'; '.join(_conditions(s))} |"
-        for s in SETTINGS.values()
-        if not s.has_off
-    ]
+        lines.append(f"## `{setting.key}`\n\n{setting.meaning}.\n")
+        lines += [f"- {name}: {fact}" for name, fact in facts.items() if fact]
+        lines.append("")
+    lines.append(_OTHER_SETTINGS)
+    for key, setting in SETTINGS.items():
+        if not setting.has_off:
+            default = f"`{flow(setting.default)}`"
+            span = f"`{_range(setting)}`" if setting.search else ""
+            needs = "; ".join(_conditions(setting))
+            lines.append(f"| `{key}` | {setting.meaning} | {default} | {span} | {needs} |")
     return "\n".join([*lines, "", _FOOTNOTE])
-
-
-_FOOTNOTE = """\
-`batch_size`, `max_epochs` and `tangents` take other defaults from the data: see
-[the sweep file](sweep-file.md#defaults).
-"""
 
 
 def _range(setting: Setting) -> str:
@@ -96,11 +100,11 @@ def _range(setting: Setting) -> str:
 
 def _conditions(setting: Setting) -> list[str]:
     models = [model for model in MODELS if model != MODULE and setting.key in keys_of(model)]
-    return [
-        *([f"model: {models[0]}"] if len(models) == 1 else []),
-        *(need.text for need in setting.needs),
-        *(r.text + (f" for {r.of}" if r.of else "") for r in setting.requires),
-    ]
+    conditions = [f"model: {models[0]}"] if len(models) == 1 else []
+    conditions += [need.text for need in setting.needs]
+    for required in setting.requires:
+        conditions.append(f"{required.text} for {required.of}" if required.of else required.text)
+    return conditions
 
 
 if __name__ == "__main__":

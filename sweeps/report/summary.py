@@ -28,18 +28,20 @@ def print_sweep(console: Console, sweep: Snapshot) -> None:
 
 
 def print_trial(console: Console, sweep: Snapshot, number: int) -> None:
-    if number >= (count := len(sweep.trials)):
+    count = len(sweep.trials)
+    if number >= count:
         raise BadInput(f"--trial {number}: the sweep has {counted(count, 'trial')}, from 0.")
     trial = sweep.trials[number]
     console.print(f"Trial {number} ({trial.arm}): {trial.state}", style="bold")
     outcome = trial.outcome
     scores = ", ".join(f"{name} {score_text(x)}" for name, x in outcome.scores.items())
-    so_far = trial.state == "pending" and outcome.epochs and latest_text(outcome)
-    printed = outcome.output and f"\nIt printed:\n{outcome.output.rstrip()}"
-    for part in filter(
-        None, (settings_text(trial.params), scores or so_far, outcome.error, printed)
-    ):
-        console.print(part, soft_wrap=True)
+    if not scores and trial.state == "pending" and outcome.epochs:
+        scores = latest_text(outcome)
+    for part in (settings_text(trial.params), scores, outcome.error):
+        if part:
+            console.print(part, soft_wrap=True)
+    if outcome.output:
+        console.print(f"\nIt printed:\n{outcome.output.rstrip()}", soft_wrap=True)
 
 
 def print_list(console: Console, sweeps: Sequence[Listed]) -> None:
@@ -67,14 +69,16 @@ def _parts(sweep: Snapshot, width: int) -> Iterator[RenderableType]:
         yield from ("", Text(headline(sweep.header, conclusion), style="bold"))
     for point in points(sweep):
         yield Text.assemble((f"{point.label}: ", "bold"), point.text)
-        # As a string it is never wrapped, and so can be pasted.
-        yield from [f"  {point.command}"] if point.command else []
+        if point.command:
+            # As a string it is never wrapped, and so can be pasted.
+            yield f"  {point.command}"
     if conclusion and conclusion.arms:
         yield from _comparison(sweep.header, conclusion, width)
     if running := [*_running(sweep)]:
         yield from ("", Text("Running" if sweep.state == "running" else "Unfinished", style="bold"))
         yield from map(Text, running[:_MOST_RUNNING])
-        yield from [f"and {len(running) - _MOST_RUNNING} more"][: len(running) > _MOST_RUNNING]
+        if len(running) > _MOST_RUNNING:
+            yield f"and {len(running) - _MOST_RUNNING} more"
     if best := sweep.best:
         yield ""
         yield from _best(sweep, best, width)
@@ -109,42 +113,38 @@ def _next_commands(sweep: Snapshot) -> Iterator[str]:
 def _comparison(header: Header, conclusion: Conclusion, width: int) -> Iterator[RenderableType]:
     yield from ("", Text(LEGEND))
     words = describe(header)
-    headings = (
-        "arm",
-        "best at",
-        f">{words.tested}",
-        ">gain",
-        ">95% interval",
-        "verdict",
-        ">train",
-        ">predict",
-    )
-    rows: list[Sequence[str | Text]] = []
-    for row in (arms := arm_rows(header, conclusion)):
+    headings = ["arm", "best at", f">{words.tested}", ">gain", ">95% interval", "verdict"]
+    if words.counts_costs:
+        headings += [">train", ">predict"]
+    arms = arm_rows(header, conclusion)
+    rows = []
+    for row in arms:
         verdict = Text(row.verdict, style=_COLOURS.get(row.verdict, ""))
-        cells = (row.arm, row.setting, row.score, row.gain, row.interval)
-        rows.append((*cells, verdict, row.training, row.prediction))
-    shown = len(headings) if words.counts_costs else -2
-    yield whole_cells(width, headings[:shown], [row[:shown] for row in rows])
-    crowded = [row.footnote for row in arms if row.footnote]
-    notes = [*crowded, *explanations.bundled_method_notes(header.design, conclusion)]
-    notes += [
+        cells: list[str | Text] = [row.arm, row.setting, row.score, row.gain, row.interval, verdict]
+        if words.counts_costs:
+            cells += [row.training, row.prediction]
+        rows.append(cells)
+    yield whole_cells(width, headings, rows)
+    notes = [
+        *(row.footnote for row in arms),
+        *explanations.bundled_method_notes(header.design, conclusion),
         *explanations.left_out(conclusion),
         *explanations.doubts(conclusion, unclear_too=False),
+        explanations.scored_rows(conclusion),
     ]
-    yield from map(Text, filter(None, [*notes, explanations.scored_rows(conclusion)]))
+    yield from (Text(note) for note in notes if note)
     if also := explanations.also_table(conclusion):
         yield ""
-        yield whole_cells(width, (also[0][0], *(f">{x}" for x in also[0][1:])), also[1:])
+        (arm_heading, *metrics), *gains = also
+        yield whole_cells(width, [arm_heading, *(f">{metric}" for metric in metrics)], gains)
         made_of = (explanations.explanation(header, conclusion, arm) for arm in conclusion.arms)
-        yield from map(Text, filter(None, made_of))
+        yield from (Text(sentence) for sentence in made_of if sentence)
 
 
 def _best(sweep: Snapshot, best: Trial, width: int) -> Iterator[RenderableType]:
     title = "Recommended" if sweep.conclusion else "Best so far"
-    yield Text(
-        f"{title} (trial {best.number}, {choice(sweep.header, sweep.conclusion)})", style="bold"
-    )
+    rule = choice(sweep.header, sweep.conclusion)
+    yield Text(f"{title} (trial {best.number}, {rule})", style="bold")
     yield Text(settings_text(sweep.shown(best)))
     names = list(best.outcome.scores)
     rows = [
@@ -157,8 +157,12 @@ def _best(sweep: Snapshot, best: Trial, width: int) -> Iterator[RenderableType]:
 
 
 def _front(sweep: Snapshot, front: list[Trial]) -> Iterator[RenderableType]:
-    goals, some = sweep.header.goals, front[:: len(front) // (_MOST_OF_FRONT + 1) + 1]
-    count = (f"{len(some)} of " if len(some) < len(front) else "") + counted(len(front), "trial")
+    goals = sweep.header.goals
+    stride = len(front) // (_MOST_OF_FRONT + 1) + 1
+    some = front[::stride]
+    count = counted(len(front), "trial")
+    if len(some) < len(front):
+        count = f"{len(some)} of {count}"
     yield Text(f"Pareto front for {goals_text(goals)} ({count})", style="bold")
     rows = table(">trial", *(f">{goal.metric}" for goal in goals), "settings")
     for trial in some:
@@ -169,15 +173,13 @@ def _front(sweep: Snapshot, front: list[Trial]) -> Iterator[RenderableType]:
 
 def score_rows(sweep: Snapshot, best: Trial) -> list[tuple[str, Scores]]:
     """Label the best trial's scores in the search and, if it has any, its final ones."""
-    (first, final), conclusion = sweep.description.score_labels, sweep.conclusion
+    first, final = sweep.description.score_labels
     rows = [(first, best.outcome.scores)]
-    if conclusion:
+    if conclusion := sweep.conclusion:
         reference = sweep.description.reference.removeprefix("the ")
-        if blend := conclusion.blend:
-            rows += [
-                (f"{final}, this trial", blend.single),
-                (f"{final}, the kept blend", conclusion.test),
-            ]
+        if conclusion.blend:
+            rows.append((f"{final}, this trial", conclusion.blend.single))
+            rows.append((f"{final}, the kept blend", conclusion.test))
         else:
             rows.append((final, conclusion.test))
         others = conclusion.peers | {reference: conclusion.reference}
@@ -192,19 +194,20 @@ def state_line(sweep: Snapshot) -> str:
     if sweep.state != "finished" and sweep.status.search.planned:
         count = f"{ended:,} of {counted(sweep.status.search.planned, 'trial')}"
     parts = [f"{sweep.folder.name}: {sweep.state}", count]
-    parts += [
-        f"{states[state]:,} {state}" for state in ("pruned", "diverged", "failed") if states[state]
-    ]
+    for state in ("pruned", "diverged", "failed"):
+        if states[state]:
+            parts.append(f"{states[state]:,} {state}")
     if reused := sum(trial.reused for trial in sweep.trials):
-        parts += [f"{reused:,} reused"]
+        parts.append(f"{reused:,} reused")
     if sweep.status.search.is_cut:
-        parts += [f"cut by the time limit at search.trials={sweep.status.search.budget}"]
+        parts.append(f"cut by the time limit at search.trials={sweep.status.search.budget}")
     if sweep.conclusion and sweep.conclusion.arms:
-        splits, data = sweep.header.design.splits, sweep.header.subject.data
+        splits = sweep.header.design.splits
         repeated = f" on each of {splits} splits" if splits > 1 else ""
-        parts += [f"{sweep.status.start.seeds} fresh seeds{repeated}"]
-        if (scored := sweep.conclusion.scored) and scored.folds > 1:
-            parts += [f"{scored.rows:,} rows scored in {scored.folds} folds"]
-        elif data:
-            parts += [f"{data.rows['test']:,} test rows"]
+        parts.append(f"{sweep.status.start.seeds} fresh seeds{repeated}")
+        scored = sweep.conclusion.scored
+        if scored and scored.folds > 1:
+            parts.append(f"{scored.rows:,} rows scored in {scored.folds} folds")
+        elif data := sweep.header.subject.data:
+            parts.append(f"{data.rows['test']:,} test rows")
     return ", ".join(parts)

@@ -43,7 +43,8 @@ def whole_cells(width: int, headings: Sequence[str], rows: Sequence[Sequence[str
         parts[-1].append(column)
     tables = []
     for part in parts:
-        tables.append(made := table(*(headings[i] for i in part)))
+        made = table(*(headings[i] for i in part))
+        tables.append(made)
         if sum(widths[i] + 2 for i in part) - 2 > width:
             made.padding = 0
         for row in rows:

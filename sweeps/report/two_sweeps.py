@@ -6,7 +6,7 @@ from typing import Any
 from rich.console import Console
 
 from sweeps.ledger.snapshot import Snapshot
-from sweeps.records import Difference, Samples
+from sweeps.records import BASELINE, Difference, Samples
 from sweeps.records.remedies import flow
 from sweeps.records.wording import axis_text, score_text, settings_text
 from sweeps.report.decision import headline
@@ -22,11 +22,14 @@ _CHANGE_THE_LOSS = {"data.log_target", "loss"}
 
 def comparison_object(first: Snapshot, second: Snapshot) -> dict[str, Any]:
     """Return what `compare --json` prints. Each pair of values is in the order of the names."""
-    settings, gains = _settings(first, second), _gains(first, second)
+    gains = _gains(first, second)
     return {
         "names": [first.folder.name, second.folder.name],
-        "settings": settings,
-        "verdicts": [x.conclusion and headline(x.header, x.conclusion) for x in (first, second)],
+        "settings": _settings(first, second),
+        "verdicts": [
+            headline(sweep.header, sweep.conclusion) if sweep.conclusion else None
+            for sweep in (first, second)
+        ],
         "scores": _scores(first, second),
         "gains": {name: gain.model_dump(mode="json") for name, gain in gains.items()},
         "pairing": _pairing(first, second),
@@ -34,9 +37,11 @@ def comparison_object(first: Snapshot, second: Snapshot) -> dict[str, Any]:
 
 
 def print_comparison(console: Console, first: Snapshot, second: Snapshot) -> None:
-    names, gains = [first.folder.name, second.folder.name], _gains(first, second)
+    names = [first.folder.name, second.folder.name]
+    gains = _gains(first, second)
     if gains:
-        console.print(_better(names, *next(iter(gains.items()))), style="bold")
+        main_metric = next(iter(gains))
+        console.print(_better(names, main_metric, gains[main_metric]), style="bold")
     console.print(_pairing(first, second))
     gained = (f">gain of {names[1]}", ">95% interval") if gains else ()
     scores = table("final score", *(f">{name}" for name in names), *gained)
@@ -58,38 +63,50 @@ def print_comparison(console: Console, first: Snapshot, second: Snapshot) -> Non
 
 
 def _better(names: list[str], metric: str, gain: Difference) -> str:
-    (low, high), (first, second) = gain.interval, names
-    if low > 0 or high < 0:
-        better, worse = (second, first) if low > 0 else (first, second)
-        return f"{better} is better than {worse} in {metric}."
+    first, second = names
+    low, high = gain.interval
+    if low > 0:
+        return f"{second} is better than {first} in {metric}."
+    if high < 0:
+        return f"{first} is better than {second} in {metric}."
     return f"{first} and {second} cannot be told apart in {metric}."
 
 
 def _settings(first: Snapshot, second: Snapshot) -> dict[str, list[str | None]]:
     """List the keys that differ. Params are compared as they ran, with their defaults."""
-
-    def tree(sweep: Snapshot) -> dict[str, Any]:
-        written, data = latest_tree(sweep.status), sweep.header.subject.data
-        written["search"].pop("reuse", None)
-        axes = {key: axis_text(axis) for key, axis in sweep.header.design.axes.items()}
-        checksum = {"data's checksum": data.checksum[:24]} if data else {}
-        keep = "blend" if sweep.header.design.blend else "best"
-        return written | {"name": "", "params": axes, "overrides": {}, "keep": keep} | checksum
-
     found = {
-        key: [None if x is ABSENT else x if isinstance(x, str) else flow(x) for x in both]
-        for key, *both in changed_keys(tree(first), tree(second))
+        key: [_setting_text(was), _setting_text(now)]
+        for key, was, now in changed_keys(_tree_as_run(first), _tree_as_run(second))
     }
     before, after = first.header.subject.code, second.header.subject.code
-    for file in changed_files(before, after) if before and after else ():
-        states = ("its own version" if file in x.files else None for x in (before, after) if x)
-        found[f"code of {file}"] = [*states]
+    if before and after:
+        for file in changed_files(before, after):
+            found[f"code of {file}"] = [
+                "its own version" if file in code.files else None for code in (before, after)
+            ]
     return found
 
 
+def _tree_as_run(sweep: Snapshot) -> dict[str, Any]:
+    tree = latest_tree(sweep.status)
+    tree["search"].pop("reuse", None)
+    axes = {key: axis_text(axis) for key, axis in sweep.header.design.axes.items()}
+    keep = "blend" if sweep.header.design.blend else "best"
+    tree |= {"name": "", "params": axes, "overrides": {}, "keep": keep}
+    if data := sweep.header.subject.data:
+        tree["data's checksum"] = data.checksum[:24]
+    return tree
+
+
+def _setting_text(value: object) -> str | None:
+    if value is ABSENT:
+        return None
+    return value if isinstance(value, str) else flow(value)
+
+
 def _scores(first: Snapshot, second: Snapshot) -> dict[str, list[float | None]]:
-    both = [x.conclusion.test if x.conclusion else {} for x in (first, second)]
-    return {metric: [own.get(metric) for own in both] for metric in {**both[0], **both[1]}}
+    before, after = (sweep.conclusion.test if sweep.conclusion else {} for sweep in (first, second))
+    return {metric: [before.get(metric), after.get(metric)] for metric in before | after}
 
 
 def _results(sweep: Snapshot) -> Iterator[tuple[str, str]]:
@@ -98,33 +115,39 @@ def _results(sweep: Snapshot) -> Iterator[tuple[str, str]]:
     if best := sweep.best:
         yield "best trial", settings_text(sweep.shown(best))
         yield "its score", f"{sweep.description.searched} {score_text(best.value or 0)}"
-    for row in arm_rows(sweep.header, sweep.conclusion)[1:] if sweep.conclusion else ():
-        gain = row.gain and f", {row.gain} in {sweep.description.tested}"
-        yield f"verdict on {row.arm}", f"{row.verdict}{gain}"
+    if sweep.conclusion:
+        for row in arm_rows(sweep.header, sweep.conclusion):
+            if row.arm != BASELINE.name:
+                gain = f", {row.gain} in {sweep.description.tested}" if row.gain else ""
+                yield f"verdict on {row.arm}", f"{row.verdict}{gain}"
 
 
 def _samples(first: Snapshot, second: Snapshot) -> tuple[Samples, Samples] | None:
-    before, after = (x.conclusion and x.conclusion.samples for x in (first, second))
+    if not (first.conclusion and second.conclusion):
+        return None
+    before, after = first.conclusion.samples, second.conclusion.samples
     if before and after and (before.over, before.key) == (after.over, after.key):
         return before, after
     return None
 
 
 def _gains(first: Snapshot, second: Snapshot) -> dict[str, Difference]:
-    if not (both := _samples(first, second)):
+    samples = _samples(first, second)
+    if samples is None:
         return {}
-    unlike = {"loss"} if _CHANGE_THE_LOSS & _settings(first, second).keys() else set()
-    shared = (x for x in both[0].scores if x in both[1].scores and x not in unlike)
-    return {metric: paired_gain(*both, metric) for metric in shared}
+    before, after = samples
+    shared = [metric for metric in before.scores if metric in after.scores]
+    if _CHANGE_THE_LOSS & _settings(first, second).keys():
+        shared = [metric for metric in shared if metric != "loss"]
+    return {metric: paired_gain(before, after, metric) for metric in shared}
 
 
 def _pairing(first: Snapshot, second: Snapshot) -> str:
     """Say what the intervals rest on, or why there are none."""
     if both := _samples(first, second):
         if both[0].over == "seeds":
-            return (
-                f"Both ran on the same {min(x.units for x in both)} fresh seeds, which are paired."
-            )
+            seeds = min(samples.units for samples in both)
+            return f"Both ran on the same {seeds} fresh seeds, which are paired."
         return (
             "Both models were scored on the same test rows, which are paired. The intervals cover "
             "the choice of those rows, and not the luck of each training."

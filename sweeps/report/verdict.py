@@ -20,13 +20,13 @@ _SETTING_WIDTH = 10
 @dataclass(frozen=True)
 class ArmRow:
     arm: str
-    setting: str
-    score: str
-    gain: str
-    interval: str
     verdict: str
-    training: str
-    prediction: str
+    setting: str = ""
+    score: str = ""
+    gain: str = ""
+    interval: str = ""
+    training: str = ""
+    prediction: str = ""
     footnote: str = ""  # A setting that is too long for its cell.
 
 
@@ -35,38 +35,45 @@ def arm_rows(header: Header, conclusion: Conclusion) -> list[ArmRow]:
     unit = next((result for result in conclusion.arms if result.state == "complete"), None)
     rows = []
     for result in conclusion.arms:
-        name, effect = result.arm.name, result.effect
+        name = result.arm.name
         if unit is None or result.state != "complete":
-            rows.append(ArmRow(name, "", "", "", "", result.state, "", ""))
+            rows.append(ArmRow(name, verdict=result.state))
             continue
-        crowded = len(setting := _setting(header.design, result)) > _SETTING_WIDTH
-        rows.append(
-            ArmRow(
-                name,
-                "see below" if crowded else setting,
-                score_text(result.test[header.judged.metric]),
-                *gain_cells(conclusion.effects, effect),
-                "" if result.arm == BASELINE else effect.word if effect else "unclear",
-                _times(result.passes, unit.passes),
-                _times(result.multiplications, unit.multiplications),
-                f"{name} is best at {setting}" if crowded else "",
-            )
+        setting = _setting(header.design, result)
+        crowded = len(setting) > _SETTING_WIDTH
+        gain, interval = gain_cells(conclusion.effects, result.effect)
+        word = result.effect.word if result.effect else "unclear"
+        row = ArmRow(
+            name,
+            verdict="" if result.arm == BASELINE else word,
+            setting="see below" if crowded else setting,
+            score=score_text(result.test[header.judged.metric]),
+            gain=gain,
+            interval=interval,
+            training=_times(result.passes, unit.passes),
+            prediction=_times(result.multiplications, unit.multiplications),
+            footnote=f"{name} is best at {setting}" if crowded else "",
         )
+        rows.append(row)
     return rows
 
 
 def _times(cost: float, unit: float) -> str:
     if not unit:
         return ""
-    return f"{ratio:.0f}×" if (ratio := cost / unit) >= 9.95 else f"{ratio:.2g}×"
+    ratio = cost / unit
+    return f"{ratio:.0f}×" if ratio >= 9.95 else f"{ratio:.2g}×"
 
 
 def _setting(design: Design, result: ArmResult) -> str:
-    arm, params = result.arm, result.params
+    arm = result.arm
+    params = result.params
     if arm.kind == "alone" and arm.method in params:
         return value_text(params[arm.method])
     on = {k: x for k, x in params.items() if k in design.methods and x != design.methods[k]}
-    return f"{len(on)} on" if arm.kind == "all_but" else settings_text(on) or "none on"
+    if arm.kind == "all_but":
+        return f"{len(on)} on"
+    return settings_text(on) or "none on"
 
 
 def gain_cells(column: Sequence[Difference], gain: Difference | None) -> tuple[str, str]:
@@ -80,7 +87,8 @@ def gain_cells(column: Sequence[Difference], gain: Difference | None) -> tuple[s
 def signed(column: Sequence[Difference], gain: float) -> str:
     """Write a gain with its sign, to two digits of the typical interval's half-width."""
     margins = [(each.interval[1] - each.interval[0]) / 2 for each in column] or [0.0]
-    decimals = min(max(1 - math.floor(math.log10(statistics.median_low(margins) or 1e-3)), 0), 6)
+    typical = statistics.median_low(margins) or 1e-3
+    decimals = min(max(1 - math.floor(math.log10(typical)), 0), 6)
     return f"{gain:+,.{decimals}f}" if abs(gain) < 1e7 else f"{gain:+.1e}"
 
 
@@ -91,5 +99,7 @@ def choice(header: Header, conclusion: Conclusion | None) -> str:
         for goal in header.goals
         if goal.limit is not None
     )
-    finals = " in the finals" if conclusion and conclusion.has_finals else ""
-    return f"by {describe(header).searched}{finals}" + (f", with {limits}" if limits else "")
+    rule = f"by {describe(header).searched}"
+    if conclusion and conclusion.has_finals:
+        rule += " in the finals"
+    return f"{rule}, with {limits}" if limits else rule

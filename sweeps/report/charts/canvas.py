@@ -1,7 +1,6 @@
 """The look that all charts share, and their way into the page."""
 
 import io
-import itertools
 import math
 import warnings
 from collections.abc import Iterator, Sequence
@@ -87,9 +86,10 @@ def legend_above(axes: Axes) -> None:
 
 def finish(axes: Axes, title: str, caption: str = "") -> Chart:
     assert isinstance(axes.figure, Figure)
-    text, nothing = io.StringIO(), dict.fromkeys(("Creator", "Date", "Format", "Type"))
+    text = io.StringIO()
+    no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
     with mpl.rc_context({"svg.hashsalt": title}):
-        axes.figure.savefig(text, format="svg", metadata=nothing, transparent=True)
+        axes.figure.savefig(text, format="svg", metadata=no_metadata, transparent=True)
     return Chart(title, "<svg" + text.getvalue().partition("<svg")[2], caption)
 
 
@@ -112,12 +112,14 @@ def thinned(count: int) -> slice:
 def focus(
     axes: Axes, values: Sequence[float], lower_is_better: bool, keep: Sequence[float] = ()
 ) -> str:
-    """Zoom in on the good scores and on `keep`. Returns a note if that leaves trials out."""
-    signed = np.array(values) * (sign := 1 if lower_is_better else -1)
-    best, (quartile, median) = signed.min(), np.quantile(signed, [0.75, 0.5])
+    """Zoom in on the good scores and on `keep`, and return a note if that leaves trials out."""
+    sign = 1 if lower_is_better else -1
+    signed = sign * np.array(values)
+    best = signed.min()
+    quartile, median = np.quantile(signed, [0.75, 0.5])
     fence = max(quartile + (quartile - best) / 2, median + 2 * (median - best))
     fence = min(fence, median + 6 * (median - best)) if median > best else signed.max()
-    shown = list(itertools.chain(signed[signed <= fence], (sign * x for x in keep)))
+    shown = [*signed[signed <= fence], *(sign * x for x in keep)]
     pad = 0.07 * (max(shown) - min(shown)) or 0.05 * abs(best) or 0.01
     axes.set_ylim(*sorted((sign * (min(shown) - pad), sign * (max(shown) + pad))))
     beyond = int((signed > max(shown) + pad).sum())

@@ -37,7 +37,8 @@ def _calibration(found: Diagnostics) -> Chart:
 def _confusion(classes: Sequence[str], found: Diagnostics) -> Chart:
     mistakes = Counter(dict.fromkeys(range(len(classes)), 0))
     for true, predicted, rows in found.confusion:
-        mistakes.update({true: rows, predicted: rows} if true != predicted else {})
+        if true != predicted:
+            mistakes.update({true: rows, predicted: rows})
     shown = sorted(number for number, _ in mistakes.most_common(_MOST_CLASSES))
     counts = np.zeros((len(shown), len(shown)))
     for true, predicted, rows in found.confusion:

@@ -4,19 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from sweeps.backends.registry import describe
 from sweeps.records import Goal, Header, Trial
-from sweeps.report.charts.canvas import (
-    BLUE,
-    FAINT,
-    INK,
-    ORANGE,
-    Chart,
-    finish,
-    focus,
-    legend_above,
-    log_scale,
-    new_axes,
-    thinned,
-)
+from sweeps.report.charts import canvas
+from sweeps.report.charts.canvas import BLUE, FAINT, INK, ORANGE, Chart
 
 _RATIO_FOR_LOG = 20
 
@@ -37,10 +26,12 @@ def _front(
             [t.outcome.measured(name) for t in some] for name in (goal.metric, header.goal.metric)
         ]
 
-    axes, (across, up) = new_axes(top=0.3), places(trials)
-    axes.plot(*places(trials[thinned(len(trials))]), "o", color=FAINT, markersize=3.5, alpha=0.7)
+    axes = canvas.new_axes(top=0.3)
+    across, up = places(trials)
+    some = trials[canvas.thinned(len(trials))]
+    axes.plot(*places(some), "o", color=FAINT, markersize=3.5, alpha=0.7)
     # With more goals than two, the front is no line in this plane.
-    line = "" if header.goals[2:] else "-"
+    line = "" if len(header.goals) > 2 else "-"
     axes.plot(
         *places(front), f"o{line}", color=BLUE, markersize=5, drawstyle="steps-pre", label="front"
     )
@@ -56,8 +47,8 @@ def _front(
     if goal.limit is not None:
         axes.axvline(goal.limit, color=INK, linestyle="--", linewidth=0.9, label="limit")
     if 0 < _RATIO_FOR_LOG * min(across) < max(across):
-        log_scale(axes)
-    note = focus(axes, up, header.goal.direction == "min", places(front)[1])
+        canvas.log_scale(axes)
+    note = canvas.focus(axes, up, header.goal.direction == "min", places(front)[1])
     axes.set(xlabel=goal.metric, ylabel=describe(header).searched)
-    legend_above(axes)
-    return finish(axes, f"{header.goal.metric} against {goal.metric}", note)
+    canvas.legend_above(axes)
+    return canvas.finish(axes, f"{header.goal.metric} against {goal.metric}", note)

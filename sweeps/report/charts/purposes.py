@@ -36,15 +36,14 @@ PURPOSES = (
 def purpose_charts(design: Design, trials: Sequence[Trial]) -> Iterator[Chart]:
     """Draw what each method aims at against its strength, in its own arm and the baseline."""
     for purpose in PURPOSES:
-        for key in (key for key in design.methods if key.partition(".")[0] in purpose.methods):
+        measured = [trial for trial in trials if purpose.of(trial.outcome) is not None]
+        for key in design.methods:
+            if key.partition(".")[0] not in purpose.methods:
+                continue
             arms = (key, design.arms[0].name)
-            own = [
-                t
-                for t in trials
-                if t.arm in arms and key in t.params and purpose.of(t.outcome) is not None
-            ]
-            if len({trial.params[key] for trial in own}) > 1:
-                yield _chart(design, purpose, key, own[thinned(len(own))])
+            shown = [trial for trial in measured if trial.arm in arms and key in trial.params]
+            if len({trial.params[key] for trial in shown}) > 1:
+                yield _chart(design, purpose, key, shown[thinned(len(shown))])
 
 
 def _chart(design: Design, purpose: Purpose, key: str, trials: Sequence[Trial]) -> Chart:

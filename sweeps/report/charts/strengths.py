@@ -9,20 +9,8 @@ from matplotlib.axes import Axes
 from sweeps.backends.registry import describe
 from sweeps.records import ALL, BASELINE, Header, Trial
 from sweeps.records.wording import score_text
-from sweeps.report.charts.canvas import (
-    BLUE,
-    FAINT,
-    INK,
-    ORANGE,
-    Chart,
-    finish,
-    focus,
-    label_room,
-    legend_above,
-    log_scale,
-    new_axes,
-    thinned,
-)
+from sweeps.report.charts import canvas
+from sweeps.report.charts.canvas import BLUE, FAINT, INK, ORANGE, Chart
 from sweeps.verdict.profiles import Level, best_by_level, level_of, levels
 from sweeps.verdict.ranking import best_trial
 
@@ -37,45 +25,46 @@ def strength_charts(header: Header, trials: Sequence[Trial]) -> Iterator[Chart]:
     baseline = best_trial((t for t in trials if t.arm == BASELINE.name), header.goals)
     for key in header.design.searched_methods:
         arm = next((a for a in header.design.arms if (a.kind, a.method) == ("alone", key)), ALL)
-        if own := [trial for trial in trials if trial.arm == arm.name and key in trial.params]:
-            yield _strength(header, key, own, baseline)
+        if arm_trials := [t for t in trials if t.arm == arm.name and key in t.params]:
+            yield _strength(header, key, arm_trials, baseline)
 
 
 def _strength(header: Header, key: str, trials: list[Trial], baseline: Trial | None) -> Chart:
-    axis, off = header.design.axes[key], header.design.methods[key]
+    axis = header.design.axes[key]
     costly = key in _COSTLY and not axis.own
-    steps = levels(axis, off, [t.params[key] for t in trials], _STRENGTH_LEVELS)
+    strengths = [trial.params[key] for trial in trials]
+    steps = levels(axis, header.design.methods[key], strengths, _STRENGTH_LEVELS)
     front = best_by_level(trials, key, steps, header.goal)
-    axes = new_axes(right=0.7 if costly else 0.15, top=0.3)
+    axes = canvas.new_axes(right=0.7 if costly else 0.15, top=0.3)
 
-    places = [float(x) for t in trials if isinstance(x := t.params[key], int | float)]
+    places = [float(x) for x in strengths if isinstance(x, int | float)]
     if axis.low is None or len(places) < len(trials):
-        places = [float(level_of(trial.params[key], steps)) for trial in trials]
+        places = [float(level_of(x, steps)) for x in strengths]
         axes.set_xticks(range(len(steps)), [step.name for step in steps])
         axes.set_xlim(-0.5, len(steps) - 0.5)
     elif axis.log:
-        log_scale(axes, linear_below=axis.low if min(places) <= 0 else None)
+        canvas.log_scale(axes, linear_below=axis.low if min(places) <= 0 else None)
     place = {trial.number: x for trial, x in zip(trials, places, strict=True)}
-    values, some = [_value(trial) for trial in trials], thinned(len(trials))
+    values = [_value(trial) for trial in trials]
+    some = canvas.thinned(len(trials))
     axes.plot(places[some], values[some], "o", color=FAINT, markersize=3.5, alpha=0.7)
     line = [place[trial.number] for trial in front]
     axes.plot(line, [_value(t) for t in front], "o-", color=BLUE, markersize=5, label="best trials")
     keep = [_value(baseline)] if baseline else []
-    for value in keep:
-        axes.axhline(value, color=INK, linestyle="--", linewidth=0.9, label="baseline's best")
+    if baseline:
+        axes.axhline(keep[0], color=INK, linestyle="--", linewidth=0.9, label="baseline's best")
     axes.set(xlabel=key, ylabel=describe(header).searched)
-    note = focus(axes, values, header.goal.direction == "min", keep)
+    note = canvas.focus(axes, values, header.goal.direction == "min", keep)
     if costly:
         _add_cost(axes, line, [_mean_epochs(trials, key, best, steps) for best in front])
-    legend_above(axes)
-    return finish(axes, key, note)
+    canvas.legend_above(axes)
+    return canvas.finish(axes, key, note)
 
 
 def _mean_epochs(trials: Sequence[Trial], key: str, like: Trial, steps: Sequence[Level]) -> float:
     level = level_of(like.params[key], steps)
-    return float(
-        np.mean([t.outcome.epochs for t in trials if level_of(t.params[key], steps) == level])
-    )
+    epochs = [t.outcome.epochs for t in trials if level_of(t.params[key], steps) == level]
+    return float(np.mean(epochs))
 
 
 def _add_cost(axes: Axes, places: Sequence[float], epochs: Sequence[float]) -> None:
@@ -109,7 +98,7 @@ def _pair(header: Header, trials: Sequence[Trial], across: str, up: str) -> Char
         best[cell] = np.fmin(best[cell], sign * _value(trial))
 
     names = [row.name for row in rows]
-    axes = new_axes(2.4, left=label_room(names) + 0.3)
+    axes = canvas.new_axes(2.4, left=canvas.label_room(names) + 0.3)
     low, high = np.nanmin(best), np.nanquantile(best, 0.9)
     shade = np.clip((high - best) / (high - low or 1), 0, 1)
     axes.pcolormesh(shade, cmap="Blues", vmin=-0.15, vmax=1.25, edgecolors="white", linewidth=2)
@@ -121,7 +110,7 @@ def _pair(header: Header, trials: Sequence[Trial], across: str, up: str) -> Char
     axes.set_yticks(np.arange(len(rows)) + 0.5, names, fontsize=9)
     axes.set(xlabel=across, ylabel=up, frame_on=False)
     axes.tick_params(length=0)
-    return finish(axes, f"{across} with {up}")
+    return canvas.finish(axes, f"{across} with {up}")
 
 
 def _value(trial: Trial) -> float:

@@ -27,10 +27,10 @@ def importance_chart(rises: Mapping[str, float]) -> Chart | None:
 
 
 def threshold_charts(decisions: Sequence[Decision]) -> Iterator[Chart]:
-    for own in decisions[:_MOST_CURVES]:
+    for decision in decisions[:_MOST_CURVES]:
         axes = new_axes()
-        axes.plot(*np.array(own.curve).T, color=BLUE)
-        axes.plot(own.recall, own.precision, "o", color=ORANGE)
+        axes.plot(*np.array(decision.curve).T, color=BLUE)
+        axes.plot(decision.recall, decision.precision, "o", color=ORANGE)
         axes.set(xlim=(0, 1.02), ylim=(0, 1.04), xlabel="recall", ylabel="precision")
-        caption = f"On the test rows. The dot is the kept threshold, {own.threshold:.3g}."
-        yield finish(axes, f"Precision and recall for {label(own.label)}", caption)
+        caption = f"On the test rows. The dot is the kept threshold, {decision.threshold:.3g}."
+        yield finish(axes, f"Precision and recall for {label(decision.label)}", caption)
