@@ -68,7 +68,8 @@ def _only(axis: Axis, value: Value) -> Axis:
 
 
 def _seldom_on(key: str, axis: Axis, methods: int) -> Axis:
-    off = (setting := setting_of(key, axis)).default
+    setting = setting_of(key, axis)
+    off = setting.default
     if methods <= _AT_ONCE or not (axis.swept and setting.has_off) or axis.low is None:
         return axis
     if off not in (*axis.values, axis.low):
@@ -79,14 +80,16 @@ def _seldom_on(key: str, axis: Axis, methods: int) -> Axis:
 
 def _switched_on(key: str, axes: Mapping[str, Axis]) -> dict[str, Axis]:
     """Return the method's axis without its off value, and those it needs, cut to where it acts."""
-    off, cut = setting_of(key, axes[key]).default, dict[str, Axis]()
+    off = setting_of(key, axes[key]).default
+    cut: dict[str, Axis] = {}
     needs = [Need(key, lambda value: value != off, "it is on")]
     while needs:
         need = needs.pop()
         # Of several keys that would do, a fixed one is best: the baseline has it too.
         able = [k for k in need.keys if k in axes and _meeting(need, axes[k])]
-        if (chosen := min(able, key=lambda k: axes[k].swept, default=None)) is None:
+        if not able:
             continue
+        chosen = min(able, key=lambda k: axes[k].swept)
         if chosen not in cut:
             needs += needs_of(chosen, axes)
         axis = cut.get(chosen, axes[chosen])
@@ -95,7 +98,8 @@ def _switched_on(key: str, axes: Mapping[str, Axis]) -> dict[str, Axis]:
 
 
 def _meeting(need: Need, axis: Axis) -> Axis | None:
-    values, low = tuple(filter(need.holds, axis.values)), axis.low
+    values = tuple(filter(need.holds, axis.values))
+    low = axis.low
     if low is not None and not axis.is_continuous:
         low = next(filter(need.holds, itertools.islice(stepped(axis), limits.GRID_POINTS)), low)
     if not values and low is None:

@@ -63,7 +63,8 @@ def sqlite_file(storage: str) -> Path | None:
 
 
 def _frozen(header: Header, trial: Trial) -> FrozenTrial:
-    outcome, swept = trial.outcome, list(_params(header, trial))
+    outcome = trial.outcome
+    swept = list(_params(header, trial))
     curve: dict[int, float] = dict(outcome.series.get(header.goal.metric, ()))
     if outcome.curves:
         curve = dict(zip(outcome.curves.steps, outcome.curves.validation_loss, strict=True))
@@ -73,7 +74,7 @@ def _frozen(header: Header, trial: Trial) -> FrozenTrial:
         values=[outcome.measured(goal.metric) for goal in header.goals] if complete else None,
         params={name: value for name, value, _ in swept},
         distributions={name: distribution for name, _, distribution in swept},
-        intermediate_values={} if header.goals[1:] else curve,
+        intermediate_values={} if len(header.goals) > 1 else curve,
         user_attrs={"trial": trial.number, "arm": trial.arm, "state": trial.state},
     )
     frozen.datetime_start = datetime.datetime.fromtimestamp(trial.asked)
@@ -84,11 +85,12 @@ def _frozen(header: Header, trial: Trial) -> FrozenTrial:
 def _params(header: Header, trial: Trial) -> Iterator[tuple[str, Any, BaseDistribution]]:
     """List a trial's params for Optuna. A range with values beside it also gets a choice KEY_is."""
     for key, value in trial.params.items():
-        if not (axis := header.design.axes[key]).swept:
+        axis = header.design.axes[key]
+        if not axis.swept:
             continue
-        listed = distinct(
-            (*axis.values, *([header.design.methods[key]] if key in header.design.methods else ()))
-        )
+        listed = distinct(axis.values)
+        if key in header.design.methods:
+            listed = distinct([*listed, header.design.methods[key]])
         if axis.low is None:
             labels = _labels(listed)
             place = encode(Axis(values=listed), value)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import optuna
-from optuna.distributions import FloatDistribution
+from optuna.distributions import BaseDistribution, FloatDistribution
 from optuna.samplers import QMCSampler, RandomSampler
 
 from regmodels.randomness import derive
@@ -24,7 +24,7 @@ class Draws(Protocol):
 
 
 @dataclass(frozen=True)
-class OwnDraws:
+class IndependentDraws:
     """The draws of a search that is compared with no other."""
 
     seed: int
@@ -56,9 +56,8 @@ class SharedDraws:
         # The first dimensions of a Sobol sequence are the most even, so an arm's keys come next.
         keys = [*self.others, *(key for key in space.varied if key not in self.others)]
         names = [str(place) for place in range(max(self.dimensions, len(keys)))]
-        for drawn in asks(
-            _study(sampler, self.seed), dict.fromkeys(names, FloatDistribution(0, 1))
-        ):
+        cube: dict[str, BaseDistribution] = dict.fromkeys(names, FloatDistribution(0, 1))
+        for drawn in asks(_study(sampler, self.seed), cube):
             yield {
                 key: _coordinate(axis, drawn[str(keys.index(key))])
                 for key, axis in space.varied.items()
@@ -77,10 +76,9 @@ def _coordinate(axis: Axis, share: float) -> float:
 
 
 def _study(name: str, seed: int) -> optuna.Study:
+    seed %= 2**32
     with quietly():
-        sampler = (
-            RandomSampler(seed % 2**32)
-            if name == "random"
-            else QMCSampler(scramble=True, seed=seed % 2**32, warn_independent_sampling=False)
-        )
-        return optuna.create_study(sampler=sampler)
+        if name == "random":
+            return optuna.create_study(sampler=RandomSampler(seed))
+        sobol = QMCSampler(scramble=True, seed=seed, warn_independent_sampling=False)
+        return optuna.create_study(sampler=sobol)

@@ -19,7 +19,7 @@ def importances(space: Space, trials: Sequence[Trial], goal: Goal) -> dict[str, 
     if len(scored) < _FEWEST_TRIALS or len(space.varied) < 2:
         return {}
     # An arm may hold a key fixed that the sweep varies.
-    axes = {key: own for key, own in distributions(space).items() if key in scored[0].point}
+    axes = {key: axis for key, axis in distributions(space).items() if key in scored[0].point}
     study = new_study([goal])
     study.add_trials(
         create_trial(value=t.value, params=t.point, distributions=axes) for t in scored

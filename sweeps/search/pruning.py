@@ -16,13 +16,11 @@ def last_wave_seen(wave: int) -> int:
 
 def halving_for(pack: Sequence[Trial], trials: Sequence[Trial], prune: PruneSpec) -> Halving:
     """Gather the earlier scores that a pack is ranked against. Its trials share wave and split."""
-    seen, split = last_wave_seen(pack[0].wave), pack[0].split
+    last_wave = last_wave_seen(pack[0].wave)
+    seen = [trial for trial in trials if trial.split == pack[0].split and trial.wave <= last_wave]
     earlier = {}
     for arm in {trial.arm for trial in pack}:
-        past = [
-            t.outcome.rungs for t in trials if (t.arm, t.split) == (arm, split) and t.wave <= seen
-        ]
-        past = past[-_MOST_EARLIER:]
+        past = [trial.outcome.rungs for trial in seen if trial.arm == arm][-_MOST_EARLIER:]
         rungs = range(max(map(len, past), default=0))
-        earlier[arm] = [[own[rung] for own in past if rung < len(own)] for rung in rungs]
+        earlier[arm] = [[scores[rung] for scores in past if rung < len(scores)] for rung in rungs]
     return Halving(prune.after, prune.factor, [trial.arm for trial in pack], earlier)

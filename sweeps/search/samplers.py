@@ -40,13 +40,17 @@ class ArmSampler:
         first: Sequence[Params] = (),
         earlier: Sequence[Earlier] = (),
     ) -> None:
-        self._space, self._sampler, self._goals, self._seed = space, sampler, goals, seed
+        self._space = space
+        self._sampler = sampler
+        self._goals = goals
+        self._seed = seed
         self._identities: dict[int, str] = {}  # By the trial's number.
         self._blind = self._distinct(self._decoded(self._blind_points(draws)), set())
-        fillers, known = draws.fillers(space), in_space(earlier, space)
-        self._first = [
-            self._complete(params, fillers) for params in (*first, *(e.params for e in known[:1]))
-        ]
+        fillers = draws.fillers(space)
+        known = in_space(earlier, space)
+        self._first = [self._complete(params, fillers) for params in first]
+        if known:
+            self._first.append(self._complete(known[0].params, fillers))
         self._earlier = [
             Told(self._complete(e.params, fillers)[0], self._signed(e.values)) for e in known
         ]
@@ -60,11 +64,11 @@ class ArmSampler:
         candidates = itertools.chain(self._first, guided, self._blind)
         return list(itertools.islice(self._distinct(candidates, self._keys(trials)), count))
 
-    def _keys(self, trials: Iterable[Trial]) -> set[str]:
-        known = self._identities
-        return {
-            known.get(t.number) or known.setdefault(t.number, identity(t.params)) for t in trials
-        }
+    def _keys(self, trials: Sequence[Trial]) -> set[str]:
+        for trial in trials:
+            if trial.number not in self._identities:
+                self._identities[trial.number] = identity(trial.params)
+        return {self._identities[trial.number] for trial in trials}
 
     def _complete(self, params: Params, fillers: Iterator[Point]) -> Candidate:
         """Build a candidate from `params`. Missing keys are drawn, and so is a method left off."""
@@ -98,7 +102,8 @@ class ArmSampler:
         seed = derive(self._seed, wave) % 2**32
         if len(running) > _MOST_ASKED:
             running = random.Random(seed).sample(running, _MOST_ASKED)
-        guided, asked = guided_points(self._sampler, self._space, told, running, seed), []
+        guided = guided_points(self._sampler, self._space, told, running, seed)
+        asked = []
         for point in itertools.islice(guided, _MOST_ASKED):
             asked.append(point)
             yield point
@@ -122,25 +127,29 @@ class ArmSampler:
         """Skip the candidates that have been seen, and those that have the arm's method off."""
         repeats = 0
         for point, params in candidates:
-            if (key := identity(params)) not in seen and self._space.admits(params):
+            key = identity(params)
+            if key not in seen and self._space.admits(params):
                 seen.add(key)
                 repeats = 0
                 yield point, params
-            elif (repeats := repeats + 1) >= most_repeats:
-                return
+            else:
+                repeats += 1
+                if repeats >= most_repeats:
+                    return
 
 
 def _near(points: Sequence[Point], space: Space, source: random.Random) -> Iterator[Point]:
     """Draw from a kernel density over `points`, with Scott's bandwidth in each range."""
     ranges = [key for key, axis in space.varied.items() if axis.low is not None]
-    factor = len(points) ** (-1 / (len(ranges) + 4)) if points else 0
-    widths = {key: factor * statistics.pstdev(p[key] for p in points) for key in ranges if points}
-    while widths:
+    if not points or not ranges:
+        return
+    factor = len(points) ** (-1 / (len(ranges) + 4))
+    widths = {key: factor * statistics.pstdev(point[key] for point in points) for key in ranges}
+    while True:
         centre = source.choice(points)
         moved = {key: source.gauss(centre[key], width) for key, width in widths.items()}
-        yield centre | {
-            key: abs((x + 1) % 2 - 1) for key, x in moved.items()
-        }  # It reflects at 0 and 1.
+        # A coordinate that has left [0, 1] is reflected back into it.
+        yield centre | {key: abs((x + 1) % 2 - 1) for key, x in moved.items()}
 
 
 def _thinned_history(told: list[Told], source: random.Random) -> list[Told]:
@@ -148,8 +157,12 @@ def _thinned_history(told: list[Told], source: random.Random) -> list[Told]:
     if len(told) <= _MOST_TOLD:
         return told
     told = sorted(told, key=lambda each: (not each.values, each.values))
-    kept, rest = told[:_BEST_TOLD], list[Told]()
+    kept = told[:_BEST_TOLD]
+    rest = []
     for each in told[_BEST_TOLD:]:
         beaten = any(all(map(operator.le, other.values, each.values)) for other in kept)
-        (rest if beaten or len(kept) >= _MOST_TOLD else kept).append(each)
+        if beaten or len(kept) >= _MOST_TOLD:
+            rest.append(each)
+        else:
+            kept.append(each)
     return kept + source.sample(rest, _MOST_TOLD - len(kept))

@@ -67,11 +67,12 @@ def guided_points(
 ) -> Iterator[Point]:
     """Yield what TPE, GP or NSGA-II proposes next, or nothing if too few trials have ended."""
     scored = [each.values for each in told if each.values]
-    if len(scored) < (0 if sampler == "tpe" else 2) or not told:
+    if not told or (sampler != "tpe" and len(scored) < 2):
         return iter(())
     # Samplers cannot see a trial that failed, so it is told as the worst. A GP needs that finite.
     worst = [max(column) for column in zip(*scored, strict=True)] or [math.inf]
-    worst = [math.inf] if sampler == "tpe" and len(worst) == 1 else worst
+    if sampler == "tpe" and len(worst) == 1:
+        worst = [math.inf]
     with quietly():
         study = optuna.create_study(
             sampler=_sampler(sampler, len(told), seed), directions=["minimize"] * len(worst)

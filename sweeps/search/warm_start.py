@@ -39,10 +39,12 @@ def in_space(earlier: Iterable[Earlier], space: Space) -> list[Earlier]:
     swept = {key: axis for key, axis in space.axes.items() if axis.swept}
     settings = [setting_of(key, axis) for key, axis in swept.items()]
     off = {setting.key: setting.default for setting in settings if setting.has_off}
-    return [
-        each.model_copy(update={"params": params})
-        for each in earlier
-        if swept.keys() & (params := off | each.params).keys()
-        and space.admits(params)
-        and all(encode(axis, params[k]) is not None for k, axis in swept.items() if k in params)
-    ]
+    inside = []
+    for trial in earlier:
+        params = off | trial.params
+        shared = swept.keys() & params.keys()
+        if not shared or not space.admits(params):
+            continue
+        if all(encode(swept[key], params[key]) is not None for key in shared):
+            inside.append(trial.model_copy(update={"params": params}))
+    return inside

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from regmodels.randomness import derive
 from sweeps.records import Carried, Earlier, Goal, Params, Point, Trial
 from sweeps.records.spec import LEARNING_SAMPLERS, SearchSpec
-from sweeps.search.draws import Draws, OwnDraws
+from sweeps.search.draws import Draws, IndependentDraws
 from sweeps.search.pruning import last_wave_seen
 from sweeps.search.samplers import ArmSampler
 from sweeps.spec.space import Space
@@ -33,7 +33,8 @@ def wave_sizes(search: SearchSpec, small: bool = False) -> Iterator[int]:
     `small` waves start at a sixteenth of `search.wave`, and grow with the trials asked so far.
     """
     if small and search.sampler in LEARNING_SAMPLERS and not search.prune:
-        asked, most = 0, search.wave
+        asked = 0
+        most = search.wave
         while True:
             grown = min(asked * most // _TRIALS_TO_FULL_WAVES, asked)
             size = min(max(_SMALLEST, most // 16, grown), most)
@@ -41,7 +42,9 @@ def wave_sizes(search: SearchSpec, small: bool = False) -> Iterator[int]:
             yield size
     blind_grid = search.sampler == "grid" and not search.prune
     first, most = _GRID_WAVES if blind_grid else (8, search.wave)
-    yield from (min(first << min(wave // 2, 32), most) for wave in itertools.count())
+    for doublings in itertools.count():
+        size = min(first * 2 ** min(doublings, 32), most)
+        yield from (size, size)
 
 
 class Waves:
@@ -60,20 +63,23 @@ class Waves:
         small: bool = False,
         carried: Sequence[Carried] = (),
     ) -> None:
-        self._search, self.budget, self._small = search, search.budget, small
+        self.budget = search.budget
+        self._search = search
+        self._small = small
         self._open: dict[tuple[int, str], ArmSampler] = {}
         for split, (arm, space) in itertools.product(range(splits), arms.items()):
-            own = derive(seed, "search", arm)
+            arm_seed = derive(seed, "search", arm)
+            draws = shared or IndependentDraws(arm_seed)
             # The earlier sweep's validation rows are among the test rows of the other splits.
             known = () if split else earlier
             points = [*first, *(x.params for x in carried if (x.split, x.arm) == (split, arm))]
             self._open[split, arm] = ArmSampler(
-                space, search.sampler, goals, own, shared or OwnDraws(own), points, known
+                space, search.sampler, goals, arm_seed, draws, points, known
             )
 
     @property
     def exhausted(self) -> bool:
-        """Every arm has asked for all that it will."""
+        """Say whether every arm has asked for all that it will."""
         return not self._open
 
     def ask(
@@ -83,24 +89,26 @@ class Waves:
 
         If there is no time for that wave, `budget` becomes what each arm has asked so far.
         """
-        own: dict[tuple[int, str], list[Trial]] = {lane: [] for lane in self._open}
+        asked: dict[tuple[int, str], list[Trial]] = {lane: [] for lane in self._open}
         for trial in trials:
-            own.get((trial.split, trial.arm), []).append(trial)
+            if (trial.split, trial.arm) in asked:
+                asked[trial.split, trial.arm].append(trial)
         budget = self.budget or float("inf")
-        self._open = {lane: s for lane, s in self._open.items() if len(own[lane]) < budget}
+        self._open = {lane: s for lane, s in self._open.items() if len(asked[lane]) < budget}
 
         proposals: list[Proposal] = []
         for wave, end in enumerate(itertools.accumulate(wave_sizes(self._search, self._small))):
-            room = {lane: max(int(min(end, budget)) - len(own[lane]), 0) for lane in self._open}
+            room = {lane: max(int(min(end, budget)) - len(asked[lane]), 0) for lane in self._open}
             if room and not any(room.values()):
                 continue
             if not room or self._must_wait(wave, trials):
                 break
             if trials and not has_time_for(sum(room.values())):
-                self.budget, self._open = max(map(len, own.values())), {}
+                self.budget = max(map(len, asked.values()))
+                self._open = {}
                 break
             for (split, arm), count in room.items():
-                points = self._open[split, arm].ask(wave, count, own[split, arm])
+                points = self._open[split, arm].ask(wave, count, asked[split, arm])
                 proposals += [Proposal(split, arm, wave, *candidate) for candidate in points]
                 if len(points) < count:
                     del self._open[split, arm]
