@@ -33,7 +33,7 @@ def flow(value: object) -> str:
         return "{" + ", ".join(f"{key}: {flow(inner)}" for key, inner in value.items()) + "}"
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(flow, value)) + "]"
-    if isinstance(value, float) and float(short := f"{value:g}") == value:
-        return short
+    if isinstance(value, float) and float(f"{value:g}") == value:
+        return f"{value:g}"
     is_word = isinstance(value, str) and re.fullmatch(r"(?i)(?!(null|true|false)$)[a-z_]\w*", value)
     return str(value) if is_word else json.dumps(value, ensure_ascii=False)

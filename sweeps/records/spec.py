@@ -53,7 +53,8 @@ def _seconds(written: object) -> object:
     if not isinstance(written, str):
         return written
     part = r"(\d+(?:\.\d+)?)\s*(d(?:ays?)?|h(?:ours?|rs?)?|m(?:in(?:ute)?s?)?|s(?:ec(?:ond)?s?)?)"
-    if not re.fullmatch(rf"(?:{part}\s*)+", text := written.strip().lower()):
+    text = written.strip().lower()
+    if not re.fullmatch(rf"(?:{part}\s*)+", text):
         raise ValueError("is not a duration; write seconds, or 90s, 30m or 1h30m")
     units = {"d": 86400, "h": 3600, "m": 60, "s": 1}
     return sum(float(count) * units[unit[0]] for count, unit in re.findall(part, text))
@@ -198,17 +199,17 @@ class SearchSpec(Section):
 
     @property
     def waits(self) -> bool:
-        """Whether a wave must wait for the results of earlier waves."""
+        """Say whether a wave must wait for the results of earlier waves."""
         return bool(self.prune) or self.sampler in LEARNING_SAMPLERS
 
     @property
     def by_positives(self) -> bool:
-        """Whether a metric is about finding a positive class, which gives the model a threshold."""
+        """Say whether a metric is about finding a positive class, which needs a threshold."""
         return not {"average_precision", "f1"}.isdisjoint(self.metric)
 
     @property
     def budget(self) -> int | None:
-        """The trials for each arm. None is the whole grid, or as many as there is time for."""
+        """Count each arm's trials. None is the whole grid, or as many as there is time for."""
         unlimited = self.sampler == "grid" or self.time_limit
         return self.trials or (None if unlimited else DEFAULT_TRIALS)
 
@@ -290,7 +291,7 @@ class SweepSpec(Section):
 
     @property
     def trains_itself(self) -> bool:
-        """Whether the user's own script or function does the training."""
+        """Say whether the user's own script or function does the training."""
         return bool(self.objective or self.command)
 
     @property
@@ -300,41 +301,42 @@ class SweepSpec(Section):
     def conflicts(self) -> Iterator[tuple[str, object, str]]:
         """List keys that clash under any backend: each, whether it is at fault, and why."""
         search = self.search
-        several = search.prune and search.metric[1:]
+        several = search.prune is not None and len(search.metric) > 1
         yield "search.prune", several, "ranks by one metric, and there are several."
         itself = search.warm_start == self.name
         yield "search.warm_start", itself, "is this sweep. Give it a new name."
 
     @property
     def registered_name(self) -> str | None:
-        """The kept model's name in MLflow's registry, if it is to go there."""
+        """Return the kept model's name in MLflow's registry, if it is to go there."""
         register = self.tracking.register_as
-        return self.name if register is True else register or None
+        if register is True:
+            return self.name
+        return register or None
 
     @property
     def function(self) -> tuple[str, str] | None:
-        """The key that names a function of the user's, and what it says."""
+        """Return the key that names a function of the user's, and what it says."""
         if self.objective:
             return "objective", self.objective
         return None if self.model in BUILT_IN_MODELS else ("model", self.model)
 
     @property
     def functions(self) -> dict[str, str]:
-        """Every function of the user's by its key, the main one first."""
-        data = self.data if self.data and self.data.is_function else None
-        others = {"data.source": data.source, "data.collate": data.collate} if data else {}
-        others |= {"loss": self.loss, "metrics": self.metrics}
-        return dict(filter(None, [self.function])) | {k: x for k, x in others.items() if x}
+        """List every function of the user's by its key, the main one first."""
+        named: list[tuple[str, str | None]] = [self.function] if self.function else []
+        if self.data and self.data.is_function:
+            named += [("data.source", self.data.source), ("data.collate", self.data.collate)]
+        named += [("loss", self.loss), ("metrics", self.metrics)]
+        return {key: function for key, function in named if function}
 
     @model_validator(mode="before")
     @classmethod
     def _defaults_for_a_function(cls, tree: Any) -> Any:
         trains_itself = isinstance(tree, dict) and (tree.get("objective") or tree.get("command"))
         if trains_itself and isinstance(tree.get("search", {}), dict):
-            return {
-                **tree,
-                "search": {"metric": VALUE, "wave": FUNCTION_WAVE, **tree.get("search", {})},
-            }
+            search = {"metric": VALUE, "wave": FUNCTION_WAVE, **tree.get("search", {})}
+            return {**tree, "search": search}
         return tree
 
     @field_validator("model")
@@ -378,5 +380,6 @@ StoredSpec = Annotated[SweepSpec, AfterValidator(_as_stored), PlainSerializer(st
 
 
 def is_valid_name(name: str) -> bool:
-    plain = name.isprintable() and name == name.strip() and re.fullmatch(r"[^./\\-][^/\\]*", name)
-    return bool(plain) and len(name.encode()) <= MAX_NAME_BYTES
+    if not name.isprintable() or name != name.strip():
+        return False
+    return bool(re.fullmatch(r"[^./\\-][^/\\]*", name)) and len(name.encode()) <= MAX_NAME_BYTES

@@ -27,8 +27,11 @@ def _values_text(axis: Axis) -> str:
     values = ", ".join(map(value_text, axis.values))
     if axis.low is None:
         return values
-    span = f"{axis.low:g} to {axis.high:g}{' (log)' if axis.log else ''}"
-    span += f" in steps of {axis.step:g}" if axis.step else ""
+    span = f"{axis.low:g} to {axis.high:g}"
+    if axis.log:
+        span += " (log)"
+    if axis.step:
+        span += f" in steps of {axis.step:g}"
     return f"{span}, or {values}" if values else span
 
 
@@ -75,8 +78,9 @@ def forecast_text(seconds: float, reuses: bool) -> str:
 
 def latest_text(outcome: Outcome) -> str:
     """Say how far a running training has come."""
-    if (curves := outcome.curves) and curves.epochs:
+    curves = outcome.curves
+    if curves and curves.epochs:
         train, validation = map(score_text, (curves.train_loss[-1], curves.validation_loss[-1]))
         return f"epoch {curves.epochs[-1]:.3g}, training loss {train}, validation loss {validation}"
-    scores = [f"{name} {score_text(own[-1][1])}" for name, own in outcome.series.items()]
+    scores = [f"{name} {score_text(points[-1][1])}" for name, points in outcome.series.items()]
     return ", ".join([f"report {outcome.epochs:g}", *scores[:3]])

@@ -43,7 +43,7 @@ def decode(axis: Axis, coordinate: float) -> Value:
 
 def encode(axis: Axis, value: Value) -> float | None:
     """Return the coordinate of a value, or None if the axis does not have it."""
-    equal = [place for place, own in enumerate(axis.values) if own == value]
+    equal = [place for place, candidate in enumerate(axis.values) if candidate == value]
     place = min(equal, key=lambda n: repr(axis.values[n]) != repr(value), default=None)
     if axis.low is None or axis.high is None:
         return place
@@ -54,8 +54,11 @@ def encode(axis: Axis, value: Value) -> float | None:
         return None
     if not axis.low <= value <= axis.high:
         return None
-    found = start + (1 - start) * ((math.log(value) if axis.log else value) - low) / (high - low)
-    return min(max(found, start), 1) if axis.is_continuous or decode(axis, found) == value else None
+    scaled = math.log(value) if axis.log else value
+    coordinate = start + (1 - start) * (scaled - low) / (high - low)
+    if not axis.is_continuous and decode(axis, coordinate) != value:
+        return None
+    return min(max(coordinate, start), 1)
 
 
 def coordinates(axis: Axis) -> list[float]:
@@ -67,18 +70,23 @@ def coordinates(axis: Axis) -> list[float]:
 
 def as_written(axis: Axis) -> JsonValue:
     """Write an axis as in a sweep file."""
-    values, off = [*map(listed, axis.values)], [*map(listed, axis.off)]
-    when: dict[str, JsonValue] = {key: [*map(listed, own)] for key, own in axis.when.items()}
-    more: dict[str, JsonValue] = {"off": off[0]} if off and axis.own else {}
-    more |= {"when": when} if when else {}
+    values = [*map(listed, axis.values)]
+    more: dict[str, JsonValue] = {}
+    if axis.off and axis.own:
+        more["off"] = listed(axis.off[0])
+    if axis.when:
+        more["when"] = {key: [*map(listed, allowed)] for key, allowed in axis.when.items()}
     if axis.low is None or axis.high is None:
         if not axis.swept and not isinstance(values[0], list):
             return values[0]
         return {"values": values} | more if more else values
     number = int if axis.integer else float
     written: dict[str, JsonValue] = {"min": number(axis.low), "max": number(axis.high)}
-    written |= {k: x for k in ("log", "integer", "step") if (x := getattr(axis, k))}
-    return written | ({"or": values if values[1:] else values[0]} if values else {}) | more
+    options: dict[str, JsonValue] = {"log": axis.log, "integer": axis.integer, "step": axis.step}
+    written |= {key: option for key, option in options.items() if option}
+    if values:
+        written["or"] = values if len(values) > 1 else values[0]
+    return written | more
 
 
 def _steps(axis: Axis) -> int:

@@ -83,9 +83,8 @@ def derived_name(name: str, ending: str) -> str:
 
 
 def _as_yaml(tree: dict[str, Any]) -> str:
-    YAML().dump(
-        {key: x for key, x in tree.items() if key == "params" or x != {}}, text := io.StringIO()
-    )
+    text = io.StringIO()
+    YAML().dump({key: x for key, x in tree.items() if key == "params" or x != {}}, text)
     return text.getvalue()
 
 

@@ -32,10 +32,12 @@ def words_of(spec: SweepSpec) -> list[str]:
         raise BadKey("command", f"{str(error).lower()}. Correct its quotes.") from None
     if not words:
         raise BadKey("command", "it is empty. Write the command that trains once.")
-    unquoted = [
-        word for word in words if _FOR_A_SHELL.fullmatch(word) and word in spec.command.split()
-    ]
-    for word in [*unquoted, *(word for word in words[:1] if re.match(r"\w+=", word))]:
+    unquoted = spec.command.split()
+    for_a_shell = [word for word in words if _FOR_A_SHELL.fullmatch(word) and word in unquoted]
+    if re.match(r"\w+=", words[0]):
+        for_a_shell.append(words[0])
+    if for_a_shell:
+        word = for_a_shell[0]
         raise BadKey(
             "command",
             f"{word!r} needs a shell, and the command is run without one. Put that part in a "
@@ -74,8 +76,9 @@ def scripts_of(words: Sequence[str]) -> list[str]:
 def check_placeholders(words: Sequence[str], keys: Collection[str]) -> set[str]:
     """Refuse a placeholder that is no key and a key that is passed nowhere. Return those used."""
     used = {found[1] for word in words for found in _PLACEHOLDER.finditer(word)}
-    for name in sorted(used - {*keys, "seed"}):
-        known = [*keys, "seed"]
+    known = [*keys, "seed"]
+    if unknown := used.difference(known):
+        name = min(unknown)
         raise BadKey(
             "command",
             f"{{{name}}} is not in params.{suggestion(name, known)} It may use {listing(known)}.",
@@ -96,15 +99,17 @@ def filled(words: Sequence[str], values: Mapping[str, Any]) -> list[str]:
     done: list[str] = []
     for place, word in enumerate(words):
         alone = _PLACEHOLDER.fullmatch(word)
+        is_switch = alone is not None and alone["yes"] is not None
+        is_optional = alone is not None and is_switch and alone["no"] is None
         given = [values.get(found[1]) for found in _PLACEHOLDER.finditer(word)]
         if None in given:
             if _follows_its_flag(words, place):
                 done.pop()
         elif alone and isinstance(given[0], list):
             done += map(_text, given[0])
-        elif not (alone and alone["yes"] is not None and alone["no"] is None and not given[0]):
+        elif not is_optional or given[0]:
             text = _PLACEHOLDER.sub(lambda found: _chosen(found, values[found[1]]), word)
-            is_value = word.startswith("{") and not (alone and alone["yes"] is not None)
+            is_value = word.startswith("{") and not is_switch
             if is_value and _looks_like_a_flag(text) and _follows_its_flag(words, place):
                 flag = done.pop()
                 text = f"{flag}{text}" if len(flag) == 2 else f"{flag}={text}"
@@ -113,7 +118,8 @@ def filled(words: Sequence[str], values: Mapping[str, Any]) -> list[str]:
 
 
 def _follows_its_flag(words: Sequence[str], place: int) -> bool:
-    word, before = words[place], words[place - 1] if place else ""
+    word = words[place]
+    before = words[place - 1] if place else ""
     if not re.fullmatch(r"--?[^\W\d][\w.-]*", before) or word.startswith(("-", "+")):
         return False
     if "?" in word and word.startswith("{") and word.partition("?")[2].startswith("-"):

@@ -11,14 +11,18 @@ HEADLINE = ("lr", "weight_decay", "dropout", "patience", "ensemble_size")
 
 def batch_size_and_epochs(train_rows: int) -> tuple[int, int]:
     tiers = [(500, 32, 100), (2_000, 64, 100), (8_000, 128, 60), (50_000, 256, 30)]
-    return next((tier[1:] for tier in tiers if train_rows <= tier[0]), (512, 15))
+    for most_rows, batch_size, epochs in tiers:
+        if train_rows <= most_rows:
+            return batch_size, epochs
+    return 512, 15
 
 
 def implied(problem: Problem, train_rows: int) -> dict[str, JsonValue]:
     """Choose the defaults that follow the data: more rows get larger batches and fewer epochs."""
     batch_size, max_epochs = batch_size_and_epochs(train_rows)
     if problem.model == "cnn":
-        batch_size, max_epochs = min(batch_size, 64), max_epochs // 3
+        batch_size = min(batch_size, 64)
+        max_epochs //= 3
     tangents = "transforms" if IMAGES.holds(problem) else "learned"
     return _applicable(
         problem, {"batch_size": batch_size, "max_epochs": max_epochs, "tangents": tangents}
@@ -27,7 +31,9 @@ def implied(problem: Problem, train_rows: int) -> dict[str, JsonValue]:
 
 def headline(problem: Problem, train_rows: int) -> dict[str, JsonValue]:
     """Choose the params of a sweep that gives none. On few rows a wider MLP costs little."""
-    keys = [*HEADLINE, "neighbours", *(["auxiliary_weight"] if problem.auxiliary else [])]
+    keys = [*HEADLINE, "neighbours"]
+    if problem.auxiliary:
+        keys.append("auxiliary_weight")
     params: dict[str, JsonValue] = {"schedule": "cosine", **dict.fromkeys(keys, "auto")}
     if problem.model == "mlp":
         params["width"] = 128 if train_rows <= 2_000 else 64
@@ -55,10 +61,12 @@ def written_out(problem: Problem, train_rows: int, every_method: bool) -> dict[s
         key: default_range(SETTINGS[key]) if written == "auto" else written
         for key, written in headline(problem, train_rows).items()
     }
-    methods = [
-        key for key, s in SETTINGS.items() if every_method and s.has_off and not s.by_name_only
-    ]
-    return network | sized | ranges | {k: "auto" for k in methods if not unmet(problem, k, "auto")}
+    params = network | sized | ranges
+    if every_method:
+        for key, setting in SETTINGS.items():
+            if setting.has_off and not setting.by_name_only and not unmet(problem, key, "auto"):
+                params[key] = "auto"
+    return params
 
 
 def _applicable(problem: Problem, params: dict[str, JsonValue]) -> dict[str, JsonValue]:

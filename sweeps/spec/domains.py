@@ -32,7 +32,8 @@ class Domain:
         return distinct(self.value(value, at) for value in listed)
 
     def value(self, written: JsonValue, at: str) -> Value:
-        if (setting := self.setting) is None:
+        setting = self.setting
+        if setting is None:
             return _own_value(written, at, lists=2)
         if written == "off" and setting.has_off:
             return setting.default
@@ -54,11 +55,9 @@ def domain_of(problem: Problem | None, key: str, at: str) -> Domain:
             raise BadKey(at, "regsweep has a use of its own for this name. Rename the key.")
         return Domain(key, None)
     if key not in SETTINGS and whole in SETTINGS:
-        layers = (
-            f"for a layer as {whole}.layer{LAYER_KEYS[whole].first_layer}, or a later one"
-            if whole in LAYER_KEYS
-            else "for the whole network only"
-        )
+        layers = "for the whole network only"
+        if whole in LAYER_KEYS:
+            layers = f"for a layer as {whole}.layer{LAYER_KEYS[whole].first_layer}, or a later one"
         raise BadKey(at, f"unknown key. Give {whole} {layers}.")
     if key not in SETTINGS:
         raise BadKey(at, f"unknown key.{suggestion(key, SETTINGS)} `regsweep methods` lists them.")

@@ -14,8 +14,9 @@ _MAPS = [{"$ref": f"#/$defs/{spec.__name__}"} for spec in (RangeSpec, ChoiceSpec
 def json_schema() -> dict[str, Any]:
     schema = SweepSpec.model_json_schema()
     for spec in (RangeSpec, ChoiceSpec):
-        own = spec.model_json_schema()
-        schema["$defs"] |= own.pop("$defs") | {spec.__name__: own}
+        part = spec.model_json_schema()
+        schema["$defs"] |= part.pop("$defs")
+        schema["$defs"][spec.__name__] = part
     keys = schema["properties"]
     function = {"type": "string", "pattern": FUNCTION}
     keys["data"] = {"anyOf": [{"type": "string"}, *keys["data"]["anyOf"]]}
@@ -46,8 +47,11 @@ def _key(setting: Setting) -> dict[str, Any]:
         "enum": [*setting.choices] or None,
     }
     typed = {"type": _TYPES[setting.kind]} | {k: x for k, x in bounds.items() if x is not None}
-    words = [setting.default, *(["off"] if setting.has_off else [])]
-    words += ["on"] if setting.kind is bool else []
+    words = [setting.default]
+    if setting.has_off:
+        words.append("off")
+    if setting.kind is bool:
+        words.append("on")
     value = {"anyOf": [typed, {"enum": words}]}
     return {
         "description": f"{setting.meaning}: {setting.domain}.",

@@ -29,6 +29,10 @@ def check(
         raise BadInput(f"{subject}: it has {figure} {unit}, and the limit is {limit:,}. {mend}.")
 
 
+def check_depth(subject: object, depth: int) -> None:
+    check(subject, depth, SWEEP_FILE_DEPTH, "levels of nesting", "Flatten it", exact=False)
+
+
 def check_table(subject: object, rows: int, columns: int, exact: bool = True) -> None:
     check(subject, columns, COLUMNS, "columns", "Bring fewer, or give images as images")
     check(subject, rows, ROWS, "rows", "Bring a sample of them", exact)

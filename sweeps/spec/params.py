@@ -72,10 +72,8 @@ def first_points(
             at = f"search.first.{key}"
             if key not in axes:
                 raise BadKey(at, f"it is not in params.{suggestion(key, axes)}")
-            value, setting = (
-                domain_of(problem, key, at).value(given, at),
-                setting_of(key, axes[key]),
-            )
+            value = domain_of(problem, key, at).value(given, at)
+            setting = setting_of(key, axes[key])
             is_off = axes[key].swept and setting.has_off and value == setting.default
             if encode(axes[key], value) is None and not is_off:
                 raise BadKey(
@@ -88,7 +86,8 @@ def first_points(
 
 def default_range(setting: Setting) -> JsonValue:
     """Return a key's default search range, as one would write it in a sweep file."""
-    if not isinstance(span := setting.search, Span):
+    span = setting.search
+    if not isinstance(span, Span):
         return None if span is None else list(span)
     written: dict[str, JsonValue] = {"min": span.low, "max": span.high}
     if span.log:
@@ -125,7 +124,8 @@ def _with_catalogue(
 def _check_conditions(axes: Mapping[str, Axis], with_defaults: Collection[str]) -> None:
     for key, axis in axes.items():
         for other, values in axis.when.items():
-            at, theirs = f"params.{key}.when.{other}", axes.get(other)
+            at = f"params.{key}.when.{other}"
+            theirs = axes.get(other)
             if theirs is None and other.partition(".")[0] not in with_defaults:
                 raise BadKey(at, f"unknown key.{suggestion(other, axes)} It has {listing(axes)}.")
             if theirs and theirs.is_continuous and not set(values) & set(theirs.values):
@@ -143,20 +143,21 @@ def _is_off(key: str, axis: Axis) -> bool:
 def _axis(problem: Problem | None, key: str, written: JsonValue) -> Axis:
     at = f"params.{key}"
     domain = domain_of(problem, key, at)
-    if problem is None or (setting := domain.setting) is None:
+    setting = domain.setting
+    if problem is None or setting is None:
         if written == "auto" and problem is None:
             written = _usual_range(key)
-        return _own(problem, key, _parsed(problem, domain, written, at))
+        return _marked_as_users(problem, key, _parsed(problem, domain, written, at))
     given = default_range(setting) if written == "auto" else written
     if written == "auto" and given is None:
         raise BadKey(at, "'auto' has no default range to stand for. Give its values.")
     axis = _parsed(problem, domain, given, at)
-    if axis.off not in ((), (setting.default,) if setting.has_off else ()):
+    if axis.off and not (setting.has_off and axis.off == (setting.default,)):
         raise BadKey(f"{at}.off", "only a key of your own declares its off value. Remove it.")
-    if written == "auto" and (
-        suitable := tuple(x for x in axis.scalars if not unmet(problem, key, x))
-    ):
-        axis = axis if setting.has_off else axis.model_copy(update={"values": suitable})
+    if written == "auto" and not setting.has_off:
+        suitable = tuple(x for x in axis.scalars if not unmet(problem, key, x))
+        if suitable:
+            axis = axis.model_copy(update={"values": suitable})
     for value in (*axis.scalars, *filter(None, (axis.low, axis.high))):
         if lacking := unmet(problem, key, value):
             hint = " If each row is an image, set data.shape." if lacking == IMAGES.text else ""
@@ -176,11 +177,12 @@ def _usual_range(key: str) -> JsonValue:
     return written | {"off": setting.default} if setting.has_off else written
 
 
-def _own(problem: Problem | None, key: str, axis: Axis) -> Axis:
+def _marked_as_users(problem: Problem | None, key: str, axis: Axis) -> Axis:
     """Mark a key as the user's. One named like ours keeps its whole numbers and its off value."""
-    like, changes = SETTINGS.get(key) if problem else None, dict[str, object](own=True)
-    if like and like.kind is int and axis.is_continuous and not (axis.low or 0) % 1:
-        changes["integer"] = not (axis.high or 0) % 1
+    like = SETTINGS.get(key) if problem else None
+    changes: dict[str, object] = {"own": True}
+    if like and like.kind is int and axis.is_continuous and (axis.low or 0) % 1 == 0:
+        changes["integer"] = (axis.high or 0) % 1 == 0
     if like and like.has_off and not axis.off and encode(axis, like.default) is not None:
         changes["off"] = (like.default,)
     return axis.model_copy(update=changes)
@@ -194,7 +196,8 @@ def _parsed(problem: Problem | None, domain: Domain, given: JsonValue, at: str) 
         spec = validate(ChoiceSpec, given, ("params", domain.key))
         axis = Axis(values=domain.values(spec.values, f"{at}.values"))
     else:
-        axis = _range(domain, spec := validate(RangeSpec, given, ("params", domain.key)), at)
+        spec = validate(RangeSpec, given, ("params", domain.key))
+        axis = _range(domain, spec, at)
     if domain.key in spec.when:
         raise BadKey(f"{at}.when", f"{domain.key} cannot depend on itself. Name another key.")
     when = {
@@ -202,7 +205,7 @@ def _parsed(problem: Problem | None, domain: Domain, given: JsonValue, at: str) 
         for key, values in spec.when.items()
     }
     off = (domain.value(spec.off, f"{at}.off"),) if "off" in given else ()
-    if off and off[0] is not None and axis.is_continuous and type(off[0]) is int:
+    if off and axis.is_continuous and type(off[0]) is int:
         off = (float(off[0]),)
     return axis.model_copy(update={"swept": True, "when": when, "off": off})
 
@@ -214,9 +217,8 @@ def _range(domain: Domain, written: RangeSpec, at: str) -> Axis:
     if written.log and written.min <= 0:
         off = ", or: 0" if not setting or (setting.has_off and setting.default == 0) else ""
         mend = "Bounds are values, not exponents" if written.min < 0 else "Start it above 0"
-        example = (
-            f"{{min: 1e-4, max: {written.max if written.max > 1e-4 else 0.1:g}, log: true{off}}}"
-        )
+        high = written.max if written.max > 1e-4 else 0.1
+        example = f"{{min: 1e-4, max: {high:g}, log: true{off}}}"
         raise BadKey(
             f"{at}.min", f"a log range cannot start at {written.min:g}. {mend}: {example}."
         )
@@ -240,7 +242,7 @@ def _range(domain: Domain, written: RangeSpec, at: str) -> Axis:
 
 
 def _gives_whole_numbers(setting: Setting | None, written: RangeSpec, at: str) -> bool:
-    whole = not any(x % 1 for x in (written.min, written.max, written.step or 1))
+    whole = all(x % 1 == 0 for x in (written.min, written.max, written.step or 1))
     asked = written.integer or bool(setting and setting.kind is int)
     if asked and not whole:
         raise BadKey(at, "its values are whole numbers, so min, max and step must be.")

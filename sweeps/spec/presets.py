@@ -47,16 +47,13 @@ def presets(problem: Problem, train_rows: int) -> dict[str, Params]:
         return {}
     batch_size, usual_epochs = batch_size_and_epochs(train_rows)
     found = {}
-    for name, (factor, waves, own) in _PRESETS.items():
+    for name, (factor, waves, settings) in _PRESETS.items():
         epochs = round(factor * usual_epochs)
-        found[name] = (
-            _SHARED
-            | own
-            | {
-                "embedding_size": waves_for(problem, waves, _MOST_WAVE_FEATURES),
-                "batch_size": batch_size,
-                "max_epochs": epochs,
-                "patience": max(round(0.4 * epochs), 10),
-            }
-        )
+        sized: Params = {
+            "embedding_size": waves_for(problem, waves, _MOST_WAVE_FEATURES),
+            "batch_size": batch_size,
+            "max_epochs": epochs,
+            "patience": max(round(0.4 * epochs), 10),
+        }
+        found[name] = _SHARED | settings | sized
     return found

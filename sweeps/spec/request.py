@@ -1,7 +1,6 @@
 """A sweep as the user asked for it: a file, a dictionary or a table, and the --set options."""
 
 import copy
-import itertools
 import os
 import re
 import shlex
@@ -59,15 +58,15 @@ def read_request(
     """Read a sweep from a sweep file, from its content as a dictionary, or from the data itself."""
     if isinstance(source, Mapping):
         _check_depth("the sweep", source)
-        tree, folder, label = copy.deepcopy(dict(source)), Path.cwd(), "the sweep"
-    elif is_sweep_file(source):
-        tree, folder, label = _read_file(path := Path(source)), path.absolute().parent, str(path)
+        return request_of(copy.deepcopy(dict(source)), Path.cwd(), "the sweep", target, name, sets)
+    if is_sweep_file(source):
+        path = Path(source)
+        tree = _read_file(path)
         tree.setdefault("name", path.stem)
+        request = request_of(tree, path.absolute().parent, str(path), target, name, sets)
     else:
-        tree, folder, label = {"data": {"source": str(source)}}, Path.cwd(), str(source)
-    request = request_of(tree, folder, label, target, name, sets)
-    if isinstance(source, Mapping):
-        return request
+        tree = {"data": {"source": str(source)}}
+        request = request_of(tree, Path.cwd(), str(source), target, name, sets)
     shown = [scrub(text, request.secrets) for text in sets]
     return replace(request, command=command_of([source], target, name, shown))
 
@@ -106,16 +105,16 @@ def request_of(
     assignments = [_parse_assignment(text) for text in sets]
     origin = Origin(label, tuple(key.rstrip("+") for key, _ in assignments))
     flags = {"data.target": target, "name": name}
+    assignments += [(key, value) for key, value in flags.items() if value is not None]
     with origin.named_in_errors():
-        for key, value in [*assignments, *((k, v) for k, v in flags.items() if v is not None)]:
+        for key, value in assignments:
             _assign(tree, key, value)
             _check_depth(f"--set {key:.80}", tree)
-        if isinstance(data := tree.get("data"), Mapping):
+        data = tree.get("data")
+        if isinstance(data, Mapping):
             tree["data"] = {k: os.fspath(v) if isinstance(v, Path) else v for k, v in data.items()}
-            tree.setdefault(
-                "name",
-                (folder / str(data.get("source"))).resolve().name.partition(".")[0] or "sweep",
-            )
+            file = (folder / str(data.get("source"))).resolve()
+            tree.setdefault("name", file.name.partition(".")[0] or "sweep")
         else:
             tree.setdefault("name", "sweep")
         spec = validate(SweepSpec, tree)
@@ -134,13 +133,15 @@ def inherited_secrets(spec: SweepSpec) -> dict[str, str]:
 def _check_depth(label: str, tree: Mapping[str, Any]) -> None:
     """Refuse deep nesting before anything follows it by recursion."""
     level: list[Any] = [tree]
-    for depth in itertools.count(1):
-        limits.check(
-            label, depth, limits.SWEEP_FILE_DEPTH, "levels of nesting", "Flatten it", False
-        )
-        inner = (x for own in level for x in (own.values() if isinstance(own, Mapping) else own))
-        if not (level := [*{id(x): x for x in inner if isinstance(x, Mapping | list)}.values()]):
-            return
+    depth = 0
+    while level:
+        depth += 1
+        limits.check_depth(label, depth)
+        inner: list[Any] = []
+        for container in level:
+            inner += container.values() if isinstance(container, Mapping) else container
+        # A container that is reached in several ways is followed once.
+        level = list({id(x): x for x in inner if isinstance(x, Mapping | list)}.values())
 
 
 def command_of(
@@ -184,13 +185,16 @@ def _parse_assignment(text: str) -> tuple[str, Any]:
 def _assign(tree: dict[str, Any], key: str, value: Any) -> None:
     """Set a key. One that ends with + adds to the list that is there."""
     *sections, last = key_parts(key.rstrip("+"))
-    if sections[:1] == ["params"] and "params" not in tree:
+    if sections and sections[0] == "params" and "params" not in tree:
         sections[0] = "overrides"
     for section in sections:
         # A copy, since a YAML alias may share this map with another key.
         inner = dict(tree[section]) if isinstance(tree.get(section), Mapping) else {}
-        tree[section] = tree = inner
-    tree[last] = [*_listed(tree.get(last, [])), *_listed(value)] if key.endswith("+") else value
+        tree[section] = inner
+        tree = inner
+    if key.endswith("+"):
+        value = [*_listed(tree.get(last, [])), *_listed(value)]
+    tree[last] = value
 
 
 def key_parts(key: str) -> list[str]:

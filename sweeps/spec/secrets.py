@@ -96,7 +96,7 @@ def _hide_within(word: str, secrets: dict[str, str]) -> str:
 
 
 def _may_hide(value: str) -> bool:
-    """A value that is hidden already, or that each trial fills in, is left as it is."""
+    """Say whether a value is neither hidden already nor filled in by each trial."""
     return bool(value) and not hidden_names(value) and not re.search(r"\{[\w.-]+\}", value)
 
 

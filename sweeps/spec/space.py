@@ -23,16 +23,12 @@ class Space:
     """
 
     def __init__(self, axes: Mapping[str, Axis], method: str | None = None) -> None:
-        self.axes, self.method = dict(axes), method
+        self.axes = dict(axes)
+        self.method = method
         self.unused: dict[str, str] = {}
         self._needs = {key: needs_of(key, axes) for key in axes}
         self._absent = {key: setting_of(key, axis).default for key, axis in axes.items()}
-        while unmet := {
-            key: need.text
-            for key in self.axes
-            for need in self._needs[key]
-            if not self._can_meet(need)
-        }:
+        while unmet := self._unmet_needs():
             self.unused |= unmet
             self.axes = {key: axis for key, axis in self.axes.items() if key not in unmet}
         self.varied = {
@@ -41,16 +37,21 @@ class Space:
             if axis.low is not None or len(axis.values) > 1
         }
 
-    def _can_meet(self, need: Need) -> bool:
-        return any(need.holds(value) for key in need.keys for value in self._candidates(key))
+    def _unmet_needs(self) -> dict[str, str]:
+        unmet = {}
+        for key in self.axes:
+            for need in self._needs[key]:
+                if not any(need.holds(x) for other in need.keys for x in self._candidates(other)):
+                    unmet[key] = need.text
+        return unmet
 
     def _candidates(self, key: str) -> Iterator[Value]:
         axis = self.axes.get(key) or Axis(values=(self._if_absent(key),))
         yield from axis.values
-        ends = (axis.low, axis.high)
-        yield from (
-            ends if axis.is_continuous else itertools.islice(stepped(axis), limits.GRID_POINTS)
-        )
+        if axis.is_continuous:
+            yield from (axis.low, axis.high)
+        else:
+            yield from itertools.islice(stepped(axis), limits.GRID_POINTS)
 
     def _if_absent(self, key: str) -> Value:
         return self._absent[key] if key in self._absent else SETTINGS[key].default
@@ -59,14 +60,17 @@ class Space:
         """Return the values at `point`, or those in `exact`, for the keys that apply there."""
         params = {key: decode(axis, point.get(key, 0)) for key, axis in self.axes.items()}
         params |= exact or {}
-        while idle := [
+        while idle := self._idle_keys(params):
+            params = {key: value for key, value in params.items() if key not in idle}
+        return params
+
+    def _idle_keys(self, params: Params) -> list[str]:
+        return [
             key
             for key in params
             for need in self._needs[key]
             if not any(need.holds(params.get(k, self._if_absent(k))) for k in need.keys)
-        ]:
-            params = {key: value for key, value in params.items() if key not in idle}
-        return params
+        ]
 
     def admits(self, params: Params) -> bool:
         """Say whether `method` is on in `params`. A range may end at the off value."""
@@ -88,7 +92,7 @@ class Space:
 
     @property
     def size(self) -> float:
-        """The number of points, at most. Infinite with a continuous range."""
+        """Count the points, at most. A continuous range has infinitely many."""
         return math.prod(map(size, self.varied.values()))
 
     def grid(self) -> Iterator[Point]:
@@ -130,6 +134,10 @@ def needs_of(key: str, axes: Mapping[str, Axis]) -> list[Need]:
         # A key that is left to the user's module does nothing for a method of ours.
         keys = [k for k in need.keys if k in ours or k not in axes]
         keys += [k for k in ours if k.rpartition(".")[0] in need.keys]
-        never = replace(need, holds=lambda _: False)
-        declared.append(replace(need, key=keys[0], others=tuple(keys[1:])) if keys else never)
-    return [*declared, *written, *([is_on(axis.companion_of)] if axis.companion_of else [])]
+        if keys:
+            declared.append(replace(need, key=keys[0], others=tuple(keys[1:])))
+        else:
+            declared.append(replace(need, holds=lambda _: False))
+    if axis.companion_of:
+        written.append(is_on(axis.companion_of))
+    return declared + written

@@ -30,9 +30,8 @@ def validate(section: type[S], given: object, at: tuple[str, ...] = ()) -> S:
         case "missing":
             problem = "missing; add this key."
         case "model_type":
-            problem = (
-                f"{value} is not a map. Write its keys below it: {listing(_keys(section, path))}."
-            )
+            known = _keys(section, path)
+            problem = f"{value} is not a map. Write its keys below it: {listing(known)}."
         case "value_error":
             problem = f"{value} {fault['ctx']['error']}."
         case _:

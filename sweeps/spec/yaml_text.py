@@ -1,5 +1,6 @@
 """Parses YAML 1.2 into plain values, within the limits. Version 1.1 would read 1e-4 as text."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from ruamel.yaml import YAML
@@ -8,6 +9,13 @@ from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEv
 
 from sweeps.errors import BadInput
 from sweeps.spec import limits
+
+
+@dataclass
+class _OpenCollection:
+    anchor: str | None
+    values_before: int
+    height: int = 0  # The levels of nesting below it, so far.
 
 
 def parse_yaml(text: str | bytes, label: str) -> Any:
@@ -31,32 +39,27 @@ def parse_yaml(text: str | bytes, label: str) -> Any:
 
 def _check_events(text: str | bytes, label: str) -> None:
     """Count values and depth as if each alias were written out, before anything is built."""
-    values, anchored, opened = 0, dict[str, tuple[int, int]](), list[tuple[str | None, int, int]]()
+    values = 0
+    anchored: dict[str, tuple[int, int]] = {}  # The values and the height that each anchor names.
+    opened: list[_OpenCollection] = []
     for event in YAML(typ="safe", pure=True).parse(text):
         height = 0
         if isinstance(event, CollectionEndEvent):
-            anchor, before, height = opened.pop()
-            anchored[anchor or ""] = (values - before, height := height + 1)
+            closed = opened.pop()
+            height = closed.height + 1
+            anchored[closed.anchor or ""] = (values - closed.values_before, height)
         elif isinstance(event, AliasEvent):
-            if any(event.anchor == anchor for anchor, _, _ in opened):
+            if any(event.anchor == collection.anchor for collection in opened):
                 raise BadInput(
                     f"{label}: the alias *{event.anchor} lies inside what it names. Write it out."
                 )
             size, height = anchored.get(event.anchor, (1, 0))
             values += size
         elif isinstance(event, CollectionStartEvent):
-            opened.append((event.anchor, values, 0))
+            opened.append(_OpenCollection(event.anchor, values))
         values += 1
         if opened:
-            opened[-1] = (*opened[-1][:2], max(opened[-1][2], height))
-        limits.check(
-            label, values, limits.SWEEP_FILE_VALUES, "values, counting aliases", "Use ranges", False
-        )
-        limits.check(
-            label,
-            len(opened) + height,
-            limits.SWEEP_FILE_DEPTH,
-            "levels of nesting",
-            "Flatten it",
-            False,
-        )
+            opened[-1].height = max(opened[-1].height, height)
+        unit = "values, counting aliases"
+        limits.check(label, values, limits.SWEEP_FILE_VALUES, unit, "Use ranges", exact=False)
+        limits.check_depth(label, len(opened) + height)

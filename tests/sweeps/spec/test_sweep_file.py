@@ -182,7 +182,7 @@ def test_a_fault_in_an_override_says_so(ask):
 
 
 def test_only_what_changes_results_is_a_difference(ask):
-    stored = storable(ask("params: {ensemble_size: [1, 2], lr: 1e-3}").spec)
+    stored = ask("params: {ensemble_size: [1, 2], lr: 1e-3}").spec
     same = "params: {lr: 0.001, ensemble_size: [1, 2]}\nsearch: {trials: 99}\ntracking: {uri: x}"
     assert differences(stored, ask(same).spec) == []
     assert differences(stored, ask("params: {ensemble_size: [1, 2, 4]}\nseed: 1").spec) == [
@@ -243,7 +243,8 @@ def test_any_sweep_is_refused_or_survives_being_stored(sections):
     except BadInput as refusal:
         assert str(refusal).startswith("the sweep: ")
     else:
-        assert differences(json.loads(json.dumps(storable(spec))), spec) == []
+        stored = SweepSpec.model_validate(json.loads(json.dumps(storable(spec))))
+        assert differences(stored, spec) == []
 
 
 @given(st.floats(1e-12, 1e6), st.sampled_from(["{!r}", "{:.17e}", "{:.17E}"]))
