@@ -26,17 +26,20 @@ class Findings:
 
 
 def many_diverged(found: Findings) -> Iterator[str]:
-    """If most of them lie above all complete trials in one key, cut its range there."""
+    """Warn of many diverged trials, and cut a key's range if most lie above all complete ones."""
     diverged = [trial for trial in found.trials if trial.state == "diverged"]
     if len(diverged) < _MANY_DIVERGED * len(found.trials):
         return
-    axes, complete = found.header.design.axes, [t for t in found.trials if t.state == "complete"]
+    axes = found.header.design.axes
+    complete = [trial for trial in found.trials if trial.state == "complete"]
     text = (
         f"{len(diverged):,} of {len(found.trials):,} trials diverged: their score was not finite."
     )
-    safe = {key: max(own) for key in axes if (own := _values(complete, key))}
+    reached = {key: _values(complete, key) for key in axes}
+    safe = {key: max(values) for key, values in reached.items() if values}
     above = {key: sum(x > most for x in _values(diverged, key)) for key, most in safe.items()}
-    if (key := max(above, key=above.__getitem__, default=None)) and 2 * above[key] >= len(diverged):
+    key = max(above, key=lambda key: above[key], default=None)
+    if key and 2 * above[key] >= len(diverged):
         text += f" No trial with {key} above {value_text(safe[key])} completed. Stay below that:"
         yield with_remedy(text, [assignment(key, capped(axes[key], safe[key]))])
     else:
@@ -58,16 +61,18 @@ def failures(found: Findings) -> Iterator[str]:
 
 
 def unstable_winners(found: Findings, rate: str | None = None) -> Iterator[str]:
-    """`rate` is the key of the learning rate, if that is known."""
+    """Warn of winners that lost some seeds. `rate` is the learning rate's key, if it is known."""
     fresh = (run for run in found.runs if isinstance(run, FreshRun))
     seeds = len({(found.trials[run.trial].split, run.repeat) for run in fresh})
-    if not (unstable := [result for result in found.arms if 0 < result.seeds < seeds]):
+    unstable = [result for result in found.arms if 0 < result.seeds < seeds]
+    if not unstable:
         return
     text = (
         f"The best settings for {listing(result.arm.name for result in unstable)} diverged or "
         "failed on some fresh seeds, and their score counts only the other seeds."
     )
-    if rate and (rates := numbers([result.params.get(rate) for result in unstable])):
+    rates = numbers([result.params.get(rate) for result in unstable]) if rate else []
+    if rate and rates:
         lower = capped(found.header.design.axes[rate], min(rates) / 3)
         yield with_remedy(f"{text} Lower the learning rate:", [assignment(rate, lower)])
     else:
@@ -85,7 +90,7 @@ def beyond_limits(found: Findings) -> Iterator[str]:
 
 
 def nothing_pruned(found: Findings, lacking: str = "") -> Iterator[str]:
-    """`lacking` says what to do if the trials reported no more than once."""
+    """Warn that pruning was idle. `lacking` says what to do if trials reported at most once."""
     prune = found.header.spec.search.prune
     if not prune or any(trial.outcome.rungs for trial in found.trials):
         return
@@ -94,7 +99,8 @@ def nothing_pruned(found: Findings, lacking: str = "") -> Iterator[str]:
         "where the first are compared."
     )
     outcome = found.best.outcome
-    if (outcome.curves.epochs[-1] if outcome.curves else outcome.epochs) >= 2:
+    epochs = outcome.curves.epochs[-1] if outcome.curves else outcome.epochs
+    if epochs >= 2:
         yield with_remedy(f"{text} Compare them sooner:", ["search.prune.after=1"])
     else:
         yield f"{text}{lacking}"
@@ -105,16 +111,16 @@ def at_edge(found: Findings) -> Iterator[str]:
     design = found.header.design
     best = {k: x for k, x in found.best.params.items() if not found.arms or k not in design.methods}
     for result in found.arms:
-        key, helps = result.arm.method, result.effect and result.effect.verdict == "helps"
+        key = result.arm.method
+        helps = result.effect is not None and result.effect.verdict == "helps"
         if helps and result.arm.kind == "alone" and key and key in result.params:
             best[key] = result.params[key]
     # An ensemble is always best at its largest, and no range would end this warning.
-    wider = {
-        key: axis
-        for key, value in best.items()
-        if key != "ensemble_size"
-        and (axis := widened(design.axes[key], setting_of(key, design.axes[key]), value))
-    }
+    best.pop("ensemble_size", None)
+    wider = {}
+    for key, value in best.items():
+        if axis := widened(design.axes[key], setting_of(key, design.axes[key]), value):
+            wider[key] = axis
     if edges := settings_text({key: best[key] for key in wider}):
         yield with_remedy(
             f"The best value is at the edge of its range for {edges}, so a better one may lie "

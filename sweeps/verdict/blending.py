@@ -64,5 +64,5 @@ def chosen(
 
 
 def _alone(params: Params) -> Params:
-    """The folds make the ensemble, and each needs its own validation rows."""
+    """Leave out ensembles and refits: the folds are the ensemble, and need validation rows."""
     return {key: x for key, x in without_refit(params).items() if key != "ensemble_size"}

@@ -69,7 +69,7 @@ class ByRows:
         for place, estimate in enumerate(measured(self.metric, DRAWS)):
             others = {metric: found[place] for metric, found in beside.items()}
             also = {metric: other for metric, other in others.items() if other}
-            estimates.append(estimate and replace(estimate, also=also))
+            estimates.append(replace(estimate, also=also) if estimate else None)
         return estimates
 
 
@@ -77,7 +77,8 @@ def resampled_scores(
     predictions: Predictions, test: Truth, metrics: Sequence[str], same: object
 ) -> Samples:
     """Score the kept model on resamples that every sweep with the `same` test rows also draws."""
-    task, resampler = test.task, Resampler([test], 0, _DRAWS_BESIDE)
+    task = test.task
+    resampler = Resampler([test], 0, _DRAWS_BESIDE)
     named = dict.fromkeys(x for x in (*metrics, "loss", *task.also_compared) if x in task.metrics)
     scores = {}
     for name in named:

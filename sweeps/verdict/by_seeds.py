@@ -28,10 +28,11 @@ class BySeeds:
     def differences(
         self, runs: RunsByName, pairs: Sequence[tuple[str, str]], split: int, payloads: Payloads
     ) -> list[Estimate | None]:
-        """Seeds that change nothing are no evidence, so a pair with only such has no estimate."""
+        """Estimate each pair's difference, unless its seeds change nothing and so prove nothing."""
         estimates = []
         for first, second in pairs:
-            with_method, without = self._errors(runs[first]), self._errors(runs[second])
+            with_method = self._errors(runs[first])
+            without = self._errors(runs[second])
             gains = [without[seed] - with_method[seed] for seed in with_method if seed in without]
             seeds_matter = self.vary(runs[first]) or self.vary(runs[second])
             estimates.append(over_seeds(gains) if len(gains) > 1 and seeds_matter else None)
@@ -58,5 +59,7 @@ class BySeeds:
         )
 
     def _errors(self, runs: Sequence[FreshRun]) -> dict[int, float]:
-        metric, sign = self.judged.metric, self.judged.sign
-        return {run.repeat: sign * run.test[metric] for run in runs if metric in run.test}
+        metric = self.judged.metric
+        return {
+            run.repeat: self.judged.sign * run.test[metric] for run in runs if metric in run.test
+        }

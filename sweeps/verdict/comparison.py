@@ -32,7 +32,8 @@ Arms = tuple[Arm, Arm]
 
 def compare(found: Findings, start: Start, scorer: Scorer, payloads: Payloads) -> list[ArmResult]:
     """Measure every arm. With several splits, scores are means and params are the first one's."""
-    header, design, goal = found.header, found.header.design, found.header.judged
+    header = found.header
+    design = header.design
     if not (start.seeds and start.spec.compare):
         return []
     splits = [_Split(found, number) for number in range(design.splits)]
@@ -50,7 +51,7 @@ def compare(found: Findings, start: Start, scorer: Scorer, payloads: Payloads) -
     for first, second in judged:
         # The margin is a share of the baseline's error. Without one, it is of the rival's.
         scores = results[BASELINE].test or results[second].test
-        error = error_of(scores.get(goal.metric, 0), goal.direction)
+        error = error_of(scores.get(header.judged.metric, 0), header.judged.direction)
         gain = judge.gain(measured[first, second], start.spec.compare.margin * error)
         if first == ALL and second != BASELINE:
             results[second] = results[second].model_copy(update={"left_out": gain})
@@ -82,7 +83,8 @@ class _Split:
     """The winners of one split, and its runs on fresh seeds."""
 
     def __init__(self, found: Findings, number: int) -> None:
-        self._design, self._number = found.header.design, number
+        self._design = found.header.design
+        self._number = number
         self.winners = Standings(found.header, found.trials, found.runs, number).winners()
         fresh = [run for run in found.runs if isinstance(run, FreshRun)]
         self._runs = [run for run in fresh if found.trials[run.trial].split == number]

@@ -48,7 +48,9 @@ def usual_direction(metric: str) -> Direction | None:
 def _split_capitals(metric: str, lowered: str) -> str:
     """Part valLoss into two words, but leave names such as mIoU and mAP whole."""
     is_camel_case = re.search(r"[a-z]{2}[A-Z]", metric) and lowered == metric.lower()
-    return re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", metric).lower() if is_camel_case else lowered
+    if not is_camel_case:
+        return lowered
+    return re.sub(r"(?<=[a-z]{2})(?=[A-Z])", "_", metric).lower()
 
 
 def wrong_direction(metric: str, direction: Direction) -> Iterator[str]:

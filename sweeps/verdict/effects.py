@@ -28,13 +28,13 @@ class Evidence:
         return Difference(gain=self.winners.gain, interval=(low, high))
 
     def in_metric(self, name: str) -> "Evidence":
-        own = self.winners.also[name]
-        return Evidence(own, self.credit.also.get(name, own), self.blame.also.get(name, own))
+        gain = self.winners.also[name]
+        return Evidence(gain, self.credit.also.get(name, gain), self.blame.also.get(name, gain))
 
 
 @dataclass(frozen=True)
 class Judge:
-    """What all gains of one sweep are judged by."""
+    """Judges all gains of one sweep, so that their intervals hold together."""
 
     gains: int  # The number of intervals that must hold together.
     seeds: int
@@ -47,18 +47,23 @@ class Judge:
         """Judge the evidence. A gain within `margin` of zero is negligible."""
         whole = self.difference(evidence)
         low, high = whole.interval
-        negligible, clear = -margin <= low and high <= margin, low > 0 or high < 0
+        negligible = -margin <= low and high <= margin
+        verdict: Literal["helps", "hurts", "unclear"] = "unclear"
+        if low > 0:
+            verdict = "helps"
+        elif high < 0:
+            verdict = "hurts"
         return Gain(
             gain=whole.gain,
             interval=whole.interval,
-            verdict="helps" if low > 0 else "hurts" if high < 0 else "unclear",
+            verdict=verdict,
             narrowed_by=_narrowed_by(evidence.winners),
             negligible=negligible,
             also={
                 name: evidence.in_metric(name).difference(self._tail)
                 for name in evidence.winners.also
             },
-            needs={} if clear or negligible else self._needs(evidence, margin),
+            needs=self._needs(evidence, margin) if verdict == "unclear" and not negligible else {},
         )
 
     @property
@@ -68,7 +73,8 @@ class Judge:
 
     def _needs(self, evidence: Evidence, margin: float) -> dict[Literal["seeds", "rows"], int]:
         """Estimate the seeds or else the rows that would settle a gain that stays as measured."""
-        lows, highs = (evidence.winners, evidence.credit), (evidence.winners, evidence.blame)
+        lows = (evidence.winners, evidence.credit)
+        highs = (evidence.winners, evidence.blame)
         # It is settled once it helps, hurts or is negligible, whichever takes the least narrowing.
         shrink = max(
             self._shrink(lows, 0, 0),
@@ -77,9 +83,10 @@ class Judge:
         )
         if shrink <= 0:
             return {}
-        parts, allowed = evidence.winners.parts, shrink**2 * evidence.winners.variance
-        from_seeds = parts.get("seeds", 0)
-        if from_seeds and (room := allowed - (evidence.winners.variance - from_seeds)) > 0:
+        variance = evidence.winners.variance
+        from_seeds = evidence.winners.parts.get("seeds", 0)
+        room = shrink**2 * variance - (variance - from_seeds)
+        if from_seeds and room > 0:
             seeds = _rounded_up(max(self.seeds * from_seeds / room, self.seeds + 1))
             if seeds <= FRESH_SEEDS or self.rows is None:
                 return {"seeds": seeds}
@@ -91,7 +98,10 @@ class Judge:
         for each in estimates:
             reach = abs(each.interval(self._tail)[end] - each.gain)
             room = bound - each.gain if end else each.gain - bound
-            factors.append(room / reach if reach else math.inf if room > 0 else 0.0)
+            if reach:
+                factors.append(room / reach)
+            else:
+                factors.append(math.inf if room > 0 else 0.0)
         return min(*factors, 1.0)
 
 

@@ -31,7 +31,8 @@ class Estimate:
         understates both the gain and its variance. So the end on the side of the long tail is
         stretched by the Cornish-Fisher term of the studentized mean.
         """
-        quantile, error = stdtrit(self.freedom, 1 - tail), self.variance**0.5
+        quantile = stdtrit(self.freedom, 1 - tail)
+        error = self.variance**0.5
         stretch = self.skew * (2 * ndtri(1 - tail) ** 2 + 1) / 6
         return (
             self.gain - float(error * (quantile + max(-stretch, 0))),
@@ -55,9 +56,11 @@ def over_seeds_and_rows(
     in all of them. `floor` is a variance that the rows cannot show. Noise that belongs to one
     seed on one row enters both parts of the variance, which errs on the wide side.
     """
-    by_seed, by_draw = differences[0], differences[1:].mean(1)
+    by_seed = differences[0]
+    by_draw = differences[1:].mean(1)
     fold_of = np.unique(folds, return_inverse=True)[1]
-    count, blocks = int(fold_of.max()) + 1, max(blocks, 2)
+    count = int(fold_of.max()) + 1
+    blocks = max(blocks, 2)
     # Folds differ by their rows, which the resampling counts. Few seeds cannot tell the two apart.
     groups = fold_of if len(by_seed) >= 2 * count else np.zeros_like(fold_of)
     means = np.bincount(groups, by_seed) / np.bincount(groups)
@@ -84,7 +87,8 @@ def over_splits(estimates: Sequence[Estimate], test_to_train: float) -> Estimate
     (1/k + test rows/training rows)·s² (Nadeau and Bengio, 2003). A few splits can agree by chance,
     so s² is at least the variance that the seeds and rows of one split give.
     """
-    gains, count = [each.gain for each in estimates], len(estimates)
+    gains = [each.gain for each in estimates]
+    count = len(estimates)
     spread = float(max(np.var(gains, ddof=1), np.mean([each.variance for each in estimates])))
     also = {
         name: over_splits([each.also[name] for each in estimates], test_to_train)

@@ -12,17 +12,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from regmodels.recipe import members_of
-from sweeps.records import (
-    ALL,
-    BASELINE,
-    Arm,
-    Header,
-    Outcome,
-    Run,
-    Trial,
-    identity,
-    without_refit,
-)
+from sweeps.records import ALL, BASELINE, Arm, Header, Outcome, Run, Trial, identity, without_refit
 from sweeps.spec.space import recipe_of
 from sweeps.verdict.ranking import best_trial, excess, rank
 from sweeps.verdict.scores import mean_scores
@@ -39,7 +29,8 @@ class Standings:
     def __init__(
         self, header: Header, trials: Sequence[Trial], runs: Sequence[Run], split: int = 0
     ) -> None:
-        self._design, self._goals = header.design, header.goals
+        self._design = header.design
+        self._goals = header.goals
         self._outcomes: dict[str, list[Outcome]] = defaultdict(list)
         for run in runs:
             if run.role == "final" and trials[run.trial].split == split:
@@ -50,17 +41,18 @@ class Standings:
         )
         self._finalists: dict[Arm, list[Entry]] = {}
         for arm in self._design.arms:
-            own = [t for t in complete if t.arm == arm.name and self._admits(arm, t)][:FINALISTS]
-            if own:
-                self._finalists[arm] = [Entry(trial, trial.params) for trial in own]
+            admitted = [t for t in complete if t.arm == arm.name and self._admits(arm, t)]
+            if admitted:
+                self._finalists[arm] = [Entry(t, t.params) for t in admitted[:FINALISTS]]
         self._entries = {arm: self._first_round(arm) for arm in self._finalists}
 
     def round(self, number: int) -> list[Entry]:
         """List the entries of a round. They depend on the results of the rounds before it."""
         if number == 0:
-            return [entry for own in self._entries.values() for entry in own]
-        followers = (arm for arm in self._finalists if _rival(arm) == (BASELINE, ALL)[number - 1])
-        return [entry for arm in followers if (entry := self._beside_rival(arm))]
+            return [entry for entries in self._entries.values() for entry in entries]
+        rival = BASELINE if number == 1 else ALL
+        entries = [self._beside_rival(arm) for arm in self._finalists if _rival(arm) == rival]
+        return [entry for entry in entries if entry]
 
     def seeds(self, entry: Entry) -> int:
         members = members_of(recipe_of(entry.params, self._design.axes, 0))
@@ -73,45 +65,46 @@ class Standings:
     def recommended(self) -> Trial:
         """Return the trial with the best mean in the finals, among those within the limits."""
         entries = sorted(
-            (entry for own in self._finalists.values() for entry in own),
+            (entry for finalists in self._finalists.values() for entry in finalists),
             key=lambda entry: (rank(entry.trial.outcome, self._goals), entry.trial.number),
         )
-        return min(
-            entries, key=lambda e: (excess(e.trial.outcome, self._goals), self._standing(e))
-        ).trial
+        best = min(entries, key=lambda e: (excess(e.trial.outcome, self._goals), self._standing(e)))
+        return best.trial
 
     def _winner(self, arm: Arm) -> Entry:
         """Choose the best mean, or the rival's other settings if they are as good within noise.
 
         Winners that share their other settings need no twins, and give a narrower interval.
         """
-        best = self._own_best(arm)
-        if (beside := self._beside_rival(arm)) is None:
+        best = self._best_entry(arm)
+        beside = self._beside_rival(arm)
+        if beside is None:
             return best
-        (*flaws, score), (*best_flaws, best_score) = self._standing(beside), self._standing(best)
+        *flaws, score = self._standing(beside)
+        *best_flaws, best_score = self._standing(best)
         tolerance = self._noise(arm) * math.sqrt(2 / NETWORKS)
         return beside if (flaws, score) <= (best_flaws, best_score + tolerance) else best
 
-    def _own_best(self, arm: Arm) -> Entry:
+    def _best_entry(self, arm: Arm) -> Entry:
         return min(self._entries[arm], key=self._standing)
 
     def _first_round(self, arm: Arm) -> list[Entry]:
-        own, design = self._finalists[arm], self._design
-        if arm != BASELINE:
-            return own
-        borrowed = [
-            Entry(own[0].trial, transplant(design, other[0].params, {}, design.methods))
-            for other in self._finalists.values()
-        ]
-        return own + borrowed
+        entries = list(self._finalists[arm])
+        if arm == BASELINE:
+            for finalists in self._finalists.values():
+                params = transplant(self._design, finalists[0].params, {}, self._design.methods)
+                entries.append(Entry(entries[0].trial, params))
+        return entries
 
     def _beside_rival(self, arm: Arm) -> Entry | None:
         """Give the arm's best strengths the other settings of the winner it is compared with."""
-        if arm == BASELINE or (rival := _rival(arm)) not in self._finalists:
+        rival = _rival(arm)
+        if arm == BASELINE or rival not in self._finalists:
             return None
-        own, design = self._own_best(arm), self._design
-        keys = [arm.method] if arm.kind == "all_but" and arm.method else [*design.methods]
-        entry = Entry(own.trial, transplant(design, self._winner(rival).params, own.params, keys))
+        best = self._best_entry(arm)
+        keys = [arm.method] if arm.kind == "all_but" and arm.method else [*self._design.methods]
+        params = transplant(self._design, self._winner(rival).params, best.params, keys)
+        entry = Entry(best.trial, params)
         return entry if self._admits(arm, entry) else None
 
     def _admits(self, arm: Arm, settings: Trial | Entry) -> bool:
@@ -124,7 +117,8 @@ class Standings:
 
     def _standing(self, entry: Entry) -> tuple[float, float, float]:
         """Return a sort key: the share of seeds lost, the excess over limits, and the score."""
-        if not (done := self._complete(entry)):
+        done = self._complete(entry)
+        if not done:
             return 1, math.inf, math.inf
         mean = done[0].model_copy(
             update={
@@ -140,7 +134,7 @@ class Standings:
         for entries in (self._finalists[arm], [self._winner(_rival(arm))]):
             metric = self._goals[0].metric
             samples = [[each.measured(metric) for each in self._complete(e)] for e in entries]
-            if variances := [statistics.variance(own) for own in samples if len(own) > 1]:
+            if variances := [statistics.variance(scores) for scores in samples if len(scores) > 1]:
                 return math.sqrt(statistics.fmean(variances))
         return 0.0
 
@@ -152,6 +146,6 @@ def _rival(arm: Arm) -> Arm:
 def recommended(header: Header, trials: Sequence[Trial], runs: Sequence[Run]) -> Trial | None:
     """Return the trial to recommend. A sweep without a comparison has no finals."""
     standings = Standings(header, trials, runs)
-    if header.design.arms[1:] and standings.winners():
+    if header.design.compares and standings.winners():
         return standings.recommended()
     return best_trial(trials, header.goals)

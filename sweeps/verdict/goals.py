@@ -1,6 +1,5 @@
 """What a sweep optimizes: its metrics, their directions and their limits."""
 
-import itertools
 import re
 from collections.abc import Callable, Sequence
 
@@ -13,22 +12,20 @@ from sweeps.verdict.directions import usual_direction
 
 def goals_of(search: SearchSpec, default: Callable[[str], Direction]) -> list[Goal]:
     """Read the goals. `default` gives a metric's direction where `search.direction` does not."""
-    names, limits = search.metric, search.within or {}
+    names = search.metric
+    limits = search.within or {}
     if len(set(names)) < len(names):
         raise BadKey("search.metric", f"{names} names a metric twice. Remove one.")
     if search.direction is not None and len(search.direction) != len(names):
         raise BadKey("search.direction", f"give one for each metric: {listing(names)}.")
-    for name in limits.keys() - set(names[1:]):
-        raise BadKey(
-            f"search.within.{name}", "only a metric after the first in search.metric has a limit."
-        )
+    for name in limits:
+        if name not in names[1:]:
+            problem = "only a metric after the first in search.metric has a limit."
+            raise BadKey(f"search.within.{name}", problem)
+    directions = search.direction or [default(name) for name in names]
     return [
-        Goal(
-            metric=name,
-            direction=asked or default(name),
-            limit=limits.get(name),
-        )
-        for name, asked in itertools.zip_longest(names, search.direction or ())
+        Goal(metric=name, direction=direction, limit=limits.get(name))
+        for name, direction in zip(names, directions, strict=True)
     ]
 
 
@@ -36,12 +33,16 @@ def own_direction(metric: str) -> Direction:
     """Tell the direction of a metric that the user's code reports, or refuse to guess it."""
     direction = "min" if metric == VALUE else usual_direction(metric)
     if direction is None:
-        raise BadKey(
-            "search.direction",
-            f"missing, and the name {metric!r} does not settle it. Say whether that metric is best "
-            "at min or at max.",
-        )
+        raise _unsettled("search.direction", metric)
     return direction
+
+
+def _unsettled(key: str, metric: str) -> BadKey:
+    return BadKey(
+        key,
+        f"missing, and the name {metric!r} does not settle it. Say whether that metric is best "
+        "at min or at max.",
+    )
 
 
 def judged_goal(compare: CompareSpec | None, goals: Sequence[Goal]) -> Goal | None:
@@ -57,11 +58,7 @@ def judged_goal(compare: CompareSpec | None, goals: Sequence[Goal]) -> Goal | No
         direction = direction or goals[0].direction
     direction = direction or usual_direction(compare.metric)
     if direction is None:
-        raise BadKey(
-            "compare.direction",
-            f"missing, and the name {compare.metric!r} does not settle it. Say whether that metric "
-            "is best at min or at max.",
-        )
+        raise _unsettled("compare.direction", compare.metric)
     return Goal(metric=compare.metric, direction=direction)
 
 
@@ -71,15 +68,9 @@ def _without_rows(metric: str) -> list[str]:
 
 
 def network_goals(search: SearchSpec, task: Task) -> list[Goal]:
+    """Read the goals, refusing a metric that the task lacks and a direction that is wrong."""
     known = {name: metric.direction for name, metric in task.metrics.items()}
     goals = goals_of(search, lambda name: known.get(name, "min"))
-    check_metrics(goals, task)
-    return goals
-
-
-def check_metrics(goals: Sequence[Goal], task: Task) -> None:
-    """Refuse a metric that the task lacks, and a direction that would seek the worst score."""
-    known = {name: metric.direction for name, metric in task.metrics.items()}
     after = f", and after it {' or '.join(COSTS)}"
     for goal in goals:
         if goal.metric not in known:
@@ -94,4 +85,6 @@ def check_metrics(goals: Sequence[Goal], task: Task) -> None:
                 f"{goal.direction!r} would seek the worst {goal.metric}. Remove the key.",
             )
         # A cost may be any goal but the first.
-        known, after = known | dict.fromkeys(COSTS, "min"), ""
+        known |= dict.fromkeys(COSTS, "min")
+        after = ""
+    return goals

@@ -57,9 +57,8 @@ class Peers:
 
     def __init__(self, train: Sample, validation: Sample, test: Sample) -> None:
         self._samples = train, validation, test
-        self._suits = (
-            train.x.ndim == 2 and train.x.shape[1] * train.truth.task.outputs <= _MOST_WORK
-        )
+        x = train.x
+        self._suits = x.ndim == 2 and x.shape[1] * train.truth.task.outputs <= _MOST_WORK
         self._boosted: dict[bool, Scores | None] = {}
         self._thread: threading.Thread | None = None
 
@@ -91,14 +90,15 @@ class Peers:
     def _score(self, tune: Tuner, refit: bool) -> Scores | None:
         train, validation, test = self._samples
         pairs = zip(_columns(train), _columns(validation), strict=True)
-        each = [_predictions(tune, *own, test, refit) for own in pairs]
-        seen, unseen = (np.column_stack(own) for own in zip(*each, strict=True))
+        by_column = [_predictions(tune, *pair, test, refit) for pair in pairs]
+        seen, unseen = map(np.column_stack, zip(*by_column, strict=True))
         return Predictions(unseen, thresholds=validation.truth.thresholds(seen)).scores(test.truth)
 
 
 def _columns(sample: Sample) -> list[_Column]:
-    y, weights = sample.truth.y, sample.truth.shares * len(sample.x)
-    return [_Column(sample.x, own, weights) for own in y.reshape(len(y), -1).T]
+    y = sample.truth.y
+    weights = sample.truth.shares * len(sample.x)
+    return [_Column(sample.x, column, weights) for column in y.reshape(len(y), -1).T]
 
 
 def _predictions(
@@ -106,15 +106,17 @@ def _predictions(
 ) -> tuple[Floats, Floats]:
     """Predict one column of targets for the validation rows and the test rows."""
     known = np.isin(validation.y, train.y) if train.has_classes else np.s_[:]
-    validation_known = _Column(*(x[known] for x in vars(validation).values()))
+    validation_known = _Column(validation.x[known], validation.y[known], validation.weights[known])
     if not validation_known.weights.any():
         validation_known = train
     is_constant = train.has_classes and np.ptp(train.y) == 0
     learner = train.fit(DummyClassifier()) if is_constant else tune(train, validation_known)
     seen = _predict(learner, validation.x, test.truth)
     if refit and not is_constant:
-        both = zip(vars(train).values(), vars(validation).values(), strict=True)
-        _Column(*map(np.concatenate, both)).fit(learner)
+        x = np.concatenate([train.x, validation.x])
+        y = np.concatenate([train.y, validation.y])
+        weights = np.concatenate([train.weights, validation.weights])
+        _Column(x, y, weights).fit(learner)
     return seen, _predict(learner, test.x, test.truth)
 
 

@@ -36,8 +36,10 @@ def importances(
     # Few rows are taken several times, each time with another shuffle.
     pool = np.arange(len(x))[truth.by_weight]
     rows = np.resize(source.permutation(pool), count)
-    x, truth = x[rows], replace(truth, y=truth.y[rows], weights=None)
-    before, rises = truth.loss(predict(x)), {}
+    x = x[rows]
+    truth = replace(truth, y=truth.y[rows], weights=None)
+    before = truth.loss(predict(x))
+    rises = {}
     for name, places in columns.items():
         shuffled = x.copy()
         shuffled[:, places] = x[:, places][source.permutation(count)]

@@ -32,7 +32,8 @@ def levels(axis: Axis, off: Value, seen: Sequence[Value], bins: int) -> list[Lev
         return found + [Level(value_text(x), x) for x in numbers]
     low = numbers[0] if axis.low is None else min(axis.low, numbers[0])
     high = numbers[-1] if axis.high is None else max(axis.high, numbers[-1])
-    edges = (np.geomspace if axis.log and low > 0 else np.linspace)(low, high, bins + 1)
+    spaced = np.geomspace if axis.log and low > 0 else np.linspace
+    edges = spaced(low, high, bins + 1)
     return found + [
         Level(f"≤ {_short(end)}", top=math.inf if end == edges[-1] else end) for end in edges[1:]
     ]
@@ -58,4 +59,5 @@ def best_by_level(
     groups: list[list[Trial]] = [[] for _ in steps]
     for trial in trials:
         groups[level_of(trial.params[key], steps)].append(trial)
-    return [best for group in groups if (best := best_trial(group, [goal]))]
+    winners = (best_trial(group, [goal]) for group in groups)
+    return [winner for winner in winners if winner]

@@ -37,14 +37,13 @@ def winners(trials: Sequence[Trial], goals: Sequence[Goal], split: int = 0) -> d
 
 def pareto_front(trials: Iterable[Trial], goals: Sequence[Goal]) -> list[Trial]:
     """List the trials that no other trial dominates, ordered by the first goal."""
-    complete = (t for t in trials if t.state == "complete" and t.split == 0)
+    complete = [trial for trial in trials if trial.state == "complete" and trial.split == 0]
+    scored = [(_signed(trial.outcome, goals), trial) for trial in complete]
+    scored.sort(key=lambda pair: (pair[0], pair[1].outcome.scores.get("loss", 0)))
     front: list[tuple[tuple[float, ...], Trial]] = []
-    for own, trial in sorted(
-        ((_signed(t.outcome, goals), t) for t in complete),
-        key=lambda pair: (pair[0], pair[1].outcome.scores.get("loss", 0)),
-    ):
-        if not any(all(a <= b for a, b in zip(other, own, strict=True)) for other, _ in front):
-            front.append((own, trial))
+    for scores, trial in scored:
+        if not any(all(a <= b for a, b in zip(other, scores, strict=True)) for other, _ in front):
+            front.append((scores, trial))
     return [trial for _, trial in front]
 
 

@@ -6,7 +6,8 @@ from sweeps.records import CurvePoint, Goal, Outcome, Trial, Winner, identity
 from sweeps.verdict.ranking import best_trial
 
 POINTS: tuple[CurvePoint, ...] = ("last", "best")
-_FEWEST_FIRST, _MOST_FIRST = 4, 8
+_FEWEST_FIRST = 4
+_MOST_FIRST = 8
 
 
 def outcome_at(outcome: Outcome, point: CurvePoint, goals: Sequence[Goal]) -> Outcome:

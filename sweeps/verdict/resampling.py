@@ -39,34 +39,40 @@ class Resampler:
         scores: dict[tuple[Key, int], Floats] = {}
         source = np.random.default_rng(self.seed)
         for fold, truth in enumerate(self.folds):
-            own = {
+            of_fold = {
                 (key, seed): predictions
                 for key, by_seed in models.items()
                 for seed, predictions in by_seed.items()
                 if seed % len(self.folds) == fold
             }
-            scored = self._scores([*own.values()], truth, truth.task.metrics[metric], source)
-            scores |= zip(own, scored, strict=True)
+            scored = self._scores([*of_fold.values()], truth, truth.task.metrics[metric], source)
+            scores |= zip(of_fold, scored, strict=True)
         found: list[Estimate | None] = []
         for first, second in pairs:
             seeds = sorted(models[first].keys() & models[second].keys())
             both = [[scores[key, seed] for seed in seeds] for key in (first, second)]
-            found.append(self._difference(np.array(both), seeds, metric) if seeds[1:] else None)
+            found.append(
+                self._difference(np.array(both), seeds, metric) if len(seeds) > 1 else None
+            )
         return found
 
     def resampled(self, predictions: NDArray[np.floating], metric: str) -> Floats:
         """Return one model's score on the first fold, and then on each resample of it."""
-        truth, source = self.folds[0], np.random.default_rng(self.seed)
+        truth = self.folds[0]
+        source = np.random.default_rng(self.seed)
         return self._scores([predictions], truth, truth.task.metrics[metric], source)[0]
 
     def _difference(self, scores: Floats, seeds: Sequence[int], name: str) -> Estimate:
         """Estimate the gain from `scores` [2, seeds, 1 + draws]."""
         folds = [seed % len(self.folds) for seed in seeds]
         truths = [self.folds[fold] for fold in sorted(set(folds))]
-        metric, rows = truths[0].task.metrics[name], sum(len(truth.y) for truth in truths)
+        metric = truths[0].task.metrics[name]
+        rows = sum(len(truth.y) for truth in truths)
         blocks = sum(int(_blocks(truth).max()) + 1 for truth in truths)
-        # Models that agree on every scored row may still differ on about one row in so many.
-        floor = metric.counts_rows / rows**2 + (_ROUNDING * scores[1, :, 0].mean()) ** 2
+        floor = (_ROUNDING * scores[1, :, 0].mean()) ** 2
+        if metric.counts_rows:
+            # Models that agree on every scored row may still differ on about one row in so many.
+            floor += 1 / rows**2
         sign = 1 if metric.direction == "max" else -1
         return over_seeds_and_rows(sign * (scores[0] - scores[1]).T, folds, blocks, float(floor))
 
@@ -78,8 +84,10 @@ class Resampler:
         source: np.random.Generator,
     ) -> Floats:
         """Return [models, 1 + draws]: the scores on the rows as they are, and on each resample."""
-        blocks, total = _blocks(truth), 1 + self.draws
-        count, scores = blocks.max() + 1, np.empty((len(models), total))
+        blocks = _blocks(truth)
+        count = blocks.max() + 1
+        total = 1 + self.draws
+        scores = np.empty((len(models), total))
         at_once = max(_WEIGHTS_AT_ONCE // len(blocks), 1)
         for start in range(0, total, at_once):
             picks = source.integers(count, size=(min(at_once, total - start), count))

@@ -16,7 +16,7 @@ RunsByName = Mapping[str, Sequence[FreshRun]]
 class Scorer(Protocol):
     @property
     def fold_rows(self) -> Sequence[int]:
-        """The rows of each fold that the seeds take turns at scoring, as far as they are known."""
+        """Count the rows of each fold that the seeds take turns at scoring, if they are known."""
 
     def scored(
         self, run: FreshRun, predictions: Predictions | None, split: int

@@ -24,7 +24,7 @@ class Truth:
 
     @property
     def shares(self) -> Floats:
-        """How much each row counts. The shares sum to 1."""
+        """Return how much each row counts. The shares sum to 1."""
         weights = np.ones(len(self.y)) if self.weights is None else self.weights.astype(np.float64)
         return weights / weights.sum()
 
@@ -61,7 +61,8 @@ class Predictions:
         """Return the predictions that a metric is computed on, if there are any."""
         if name == CALIBRATED_LOSS:
             return task.tempered(self.plain, self.temperature) if self.temperature else None
-        if (metric := task.metrics[name]).decides and len(self.thresholds):
+        metric = task.metrics[name]
+        if metric.decides and len(self.thresholds) > 0:
             return task.decided(self.plain.astype(np.float64), [*self.thresholds])
         return self.attacked if metric.under_attack else self.plain
 
@@ -69,11 +70,12 @@ class Predictions:
         """Compute every metric that there are predictions for, or None if any is not finite."""
         if not np.isfinite(self.plain).all():
             return None
-        scores = {
-            name: float(metric.compute(own.astype(np.float64), truth.y, truth.shares[None])[0])
-            for name, metric in truth.task.metrics.items()
-            if (own := self.seen_by(name, truth.task)) is not None
-        }
+        scores = {}
+        for name, metric in truth.task.metrics.items():
+            seen = self.seen_by(name, truth.task)
+            if seen is not None:
+                score = metric.compute(seen.astype(np.float64), truth.y, truth.shares[None])
+                scores[name] = float(score[0])
         return scores if all(map(math.isfinite, scores.values())) else None
 
 
