@@ -72,13 +72,12 @@ class Uses:
     blends_forward: bool = False  # The blend is chosen on later rows than it trains on.
     by_positives: bool = False  # A metric asks how well the positive rows are found.
     many_levels: bool = False  # The network embeds rare levels.
-    exact_labels: bool = True  # Without, the table is read as in format 1.
     choices: Choices | None = None  # Those of the first start, if the sweep resumes.
 
 
 def load_dataset(spec: DataSpec, sources: Sources, seed: int, uses: Uses | None = None) -> Dataset:
     uses = uses or Uses()
-    source, spec = open_source(spec, sources, uses.exact_labels, uses.many_levels, uses.choices)
+    source, spec = open_source(spec, sources, uses.many_levels, uses.choices)
     table = source.table
     splits = uses.splits
     if splits > 1 and (source.table.given_test or spec.split.time):
@@ -122,12 +121,13 @@ def load_dataset(spec: DataSpec, sources: Sources, seed: int, uses: Uses | None 
         columns=columns,
         warnings=warnings,
         split_checksum=_split_checksum(chosen),
-        exact_labels=uses.exact_labels,
         choices=Choices(
             codes=table.likely_codes,
             zoned=table.notation.zoned,
             weightless=len(table.weightless),
             present_first=encoder.present_first,
+            by_value=uses.choices.by_value if uses.choices else [],
+            many_levels=uses.many_levels,
         ),
         targets=len(target.column_names),
         weight=spec.weight,
@@ -142,7 +142,8 @@ def load_dataset(spec: DataSpec, sources: Sources, seed: int, uses: Uses | None 
 
 
 def _reading_notes(table: Table, columns: ColumnSummaries) -> Iterator[str]:
-    if units := [f"{name!r} in {unit}" for name, unit in table.units.items()]:
+    if table.units:
+        units = [f"{name!r} in {unit}" for name, unit in table.units.items()]
         yield f"Read as numbers without their unit: {listing(units, 10)}."
     numbering = [name for name, column in columns.items() if column.why == "a row number"]
     if codes := [repr(name) for name in table.likely_codes if name not in numbering]:

@@ -1,5 +1,6 @@
 """Reads a sweep's files, and chooses the data source that fits them."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -28,11 +29,7 @@ _LABEL = "label"
 
 
 def open_source(
-    spec: DataSpec,
-    sources: Sources,
-    exact_labels: bool = True,
-    many_levels: bool = False,
-    choices: Choices | None = None,
+    spec: DataSpec, sources: Sources, many_levels: bool = False, choices: Choices | None = None
 ) -> tuple[DataSource[Any], DataSpec]:
     """Return the data source, and the spec with its columns named as in the table.
 
@@ -45,7 +42,7 @@ def open_source(
     else:
         table = read_bundled(main) if isinstance(main, str) else read_table(main, spec)
         spec = _with_found_columns(spec, table.cells, "target" if isinstance(main, str) else None)
-        table = _parse(table, sources.test, spec, exact_labels, choices)
+        table = _parse(table, sources.test, spec, choices)
     others = [name for name in table.cells.columns if name not in (spec.target or ())]
     excluded = _excluded_columns(others, spec)
     names = [name for name in others if name not in excluded]
@@ -67,38 +64,25 @@ def _excluded_columns(names: list[str], spec: DataSpec) -> ColumnSummaries:
     return {n: ColumnSummary(kind="dropped", why=reasons[n]) for n in names if n in reasons}
 
 
-def _parse(
-    table: Table,
-    test_file: Path | None,
-    spec: DataSpec,
-    exact_labels: bool,
-    choices: Choices | None,
-) -> Table:
+def _parse(table: Table, test_file: Path | None, spec: DataSpec, choices: Choices | None) -> Table:
     """Parse a table's numbers and dates, and append the rows of the test file if there is one."""
     dropped = [name for name in spec.drop if name not in (spec.split.time, spec.weight)]
     unparsed = [*dropped, *spec.categorical, *table.categorical, *filter(None, [spec.split.group])]
     targets = [*(spec.target or ()), *spec.auxiliary]
     task = "regression" if spec.log_target else spec.task
-    rules = ParseRules(
-        unparsed,
-        targets,
-        spec.missing,
-        task,
-        finds_units_and_codes=exact_labels,
-        numeric=spec.numeric,
-    )
+    rules = ParseRules(unparsed, targets, spec.missing, task, numeric=spec.numeric)
     weight = spec.weight
     if choices is None:
         rules = replace(rules, may_be_codes=_may_be_codes(table, spec))
     else:
-        rules = replace(rules, codes=choices.codes, zoned=choices.zoned)
+        rules = replace(rules, codes=choices.codes, zoned=choices.zoned, by_value=choices.by_value)
         weight = weight if choices.weightless else None
     with naming(spec.source):
         table = parse_table(without_weightless(table, weight), spec, rules, Notation())
     if test_file:
         test = without_weightless(read_table(test_file, spec), weight)
         table = with_test_rows(table, test, spec, rules)
-    return table if exact_labels else _with_equal_values_merged(table)
+    return _with_equal_values_merged(table, rules.by_value)
 
 
 def _may_be_codes(table: Table, spec: DataSpec) -> set[str]:
@@ -112,13 +96,14 @@ def _may_be_codes(table: Table, spec: DataSpec) -> set[str]:
     return set(names).difference(settled, [spec.split.time, spec.weight])
 
 
-def _with_equal_values_merged(table: Table) -> Table:
-    """Spell labels of equal value alike, as format 1 did, so that its sweeps can be resumed."""
-    cells = table.cells.copy()
-    for name in (name for name in cells if is_text(cells[name])):
-        groups = alike(cells[name].unique(), value_key).values()
-        if merged := {text: own[0] for own in groups for text in own[1:]}:
-            cells[name] = cells[name].map(merged).fillna(cells[name]).astype("str")
+def _with_equal_values_merged(table: Table, names: Collection[str]) -> Table:
+    """Spell the labels of equal value alike in these columns, such as 01 and 1."""
+    cells = table.cells.copy(deep=False)
+    for name in names:
+        if name in cells and is_text(cells[name]):
+            groups = alike(cells[name].unique(), value_key).values()
+            first_spelling = {text: group[0] for group in groups for text in group}
+            cells[name] = cells[name].map(first_spelling).astype("str")
     return replace(table, cells=cells)
 
 
@@ -127,7 +112,8 @@ def _read_images(main: Path, test: Path | None) -> tuple[Table, Array | None]:
     parts = read_labelled(main)
     if test:
         parts = [parts[0], read_labelled(test)[-1]]
-    if len(shapes := {part.x.shape[1:] for part in parts}) > 1:
+    shapes = {part.x.shape[1:] for part in parts}
+    if len(shapes) > 1:
         raise BadKey(
             "data.source", f"its training and test images differ in shape: {listing(shapes)}."
         )
@@ -153,7 +139,8 @@ def _with_found_columns(spec: DataSpec, table: pd.DataFrame, default: str | None
             f"{spec.source} has no column {name!r}.{suggestion(name, present)} {columns}",
         )
 
-    if not (given := spec.target or [*filter(None, [default])]):
+    given = spec.target or ([default] if default else [])
+    if not given:
         raise BadKey("data.target", f"missing. Name the column to predict (--target). {columns}")
     if len(given) == 1 and not find_columns(given, present):  # --target a,b,c
         parts = [part.strip() for part in given[0].split(",")]
@@ -171,12 +158,7 @@ def _with_found_columns(spec: DataSpec, table: pd.DataFrame, default: str | None
         raise BadKey("data.numeric", f"{name!r} is in data.categorical too. Remove it from one.")
     if spec.log_target and target[1:]:
         raise BadKey("data.log_target", "needs a target of one column. Remove it.")
-    by = {k: find(f"split.{k}", x) for k in ("group", "time") if (x := getattr(spec.split, k))}
-    return spec.model_copy(
-        update={
-            "target": target,
-            "weight": weight,
-            "split": spec.split.model_copy(update=by),
-            **lists,
-        }
-    )
+    group = spec.split.group and find("split.group", spec.split.group)
+    time = spec.split.time and find("split.time", spec.split.time)
+    split = spec.split.model_copy(update={"group": group, "time": time})
+    return spec.model_copy(update={"target": target, "weight": weight, "split": split, **lists})

@@ -6,6 +6,7 @@ Trials, confirmations and weights need no upgrade, since each field added to the
 import shlex
 from typing import Any
 
+from sweeps.model.migrations import upgrade_subject
 from sweeps.spec.command import without_secrets
 from sweeps.spec.secrets import scrub
 
@@ -51,6 +52,7 @@ def _arm_named(name: str) -> Tree:
 
 def _from_format_2(header: Tree, status: Tree) -> tuple[Tree, Tree]:
     """Format 2 stored a command with its secrets, and scored every curve at its last point."""
+    upgrade_subject(header)
     secrets: dict[str, str] = {}
     for spec in (header.get("spec", {}), status.get("spec", {})):
         if spec.get("command"):

@@ -61,6 +61,8 @@ class Choices(Record):
     zoned: dict[str, bool] = {}  # Whether each column of times names its zone.
     weightless: int = 0  # The rows that are left out, since their weight is 0.
     present_first: list[str] = []  # The labels whose value for "present" sorts first.
+    by_value: list[str] = []  # The columns that have no units or codes, so that 01 is 1.
+    many_levels: bool = False  # Categories may have further levels, which the network embeds.
 
 
 class DataSummary(Record):
@@ -79,7 +81,6 @@ class DataSummary(Record):
     columns: dict[str, ColumnSummary]
     warnings: list[str]
     split_checksum: str | None = None  # The checksum of the row numbers in each part.
-    exact_labels: bool = False  # Format 1 took 01 for 1, and a number with a unit for text.
     choices: Choices = Choices()
     log_target: bool = False
     targets: int = 1  # With several, `target` lists them.

@@ -15,16 +15,15 @@ def uses_of(spec: SweepSpec, recorded: Header | None) -> Uses:
     """A sweep that resumes goes on as it began, whatever the defaults have become."""
     then = recorded.subject.data if recorded else None
     plan = recorded.design.blend if recorded else None
-    exact_labels = then.exact_labels if then else True
     embedding = spec.written_params.get("embedding", "periodic" if spec.params is None else "none")
+    embeds = spec.model == "mlp" and embedding == "periodic"
     return Uses(
         splits=spec.splits,
         rotate=bool(spec.compare and spec.compare.rotate),
         blends=bool(plan) if recorded else _blends(spec),
         blends_forward=plan.forward if plan else _is_in_time(spec),
         by_positives=spec.search.by_positives,
-        many_levels=exact_labels and spec.model == "mlp" and embedding == "periodic",
-        exact_labels=exact_labels,
+        many_levels=then.choices.many_levels if then else embeds,
         choices=then.choices if then else None,
     )
 

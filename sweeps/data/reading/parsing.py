@@ -29,7 +29,7 @@ class ParseRules:
     missing: Collection[str] = ()
     task: str | None = None  # That of the targets, if the user has named it.
     expected: Mapping[str, Expected] = field(default_factory=dict)  # for new rows
-    finds_units_and_codes: bool = True  # Format 1 did not.
+    by_value: Collection[str] = ()  # No unit or code is looked for in these.
     numeric: Collection[str] = ()  # These are never codes.
     codes: Collection[str] = ()  # These are codes, whatever they hold.
     may_be_codes: Collection[str] = ()  # These are codes if their name or their digits say so.
@@ -39,10 +39,9 @@ class ParseRules:
 def parse_table(table: Table, reading: Reading, rules: ParseRules, earlier: Notation) -> Table:
     """Convert columns of text to numbers and dates. `earlier` decides what is ambiguous here."""
     parser = _Parser(typed_columns(table.cells), rules)
-    if rules.finds_units_and_codes:
-        parser.find_codes()
-        parser.find_likely_codes()
-        parser.strip_units()
+    parser.find_codes()
+    parser.find_likely_codes()
+    parser.strip_units()
     money = [name for name, unit in parser.units.items() if units.is_currency(unit)]
     decimal = reading.decimal or numbers.find_decimal_mark(
         parser.samples, earlier.decimal, table.delimiter, money
@@ -79,7 +78,9 @@ class _Parser:
         }
 
     def find_codes(self) -> None:
-        for name in [name for name in self.samples if not self._must_be_numbers(name)]:
+        for name in list(self.samples):
+            if self._must_be_numbers(name) or name in self._rules.by_value:
+                continue
             if numbers.are_codes(self.samples[name]):
                 self.codes.append(name)
                 del self.samples[name]
@@ -139,7 +140,7 @@ class _Parser:
             if self._convert(name, texts):
                 continue
             # With so few values it is a category, which new rows will spell as the file does.
-            few = len(texts.unique()) <= _FEW_VALUES and self._rules.finds_units_and_codes
+            few = len(texts.unique()) <= _FEW_VALUES and name not in self._rules.by_value
             if few and name not in self._rules.targets and name not in self._rules.expected:
                 self.columns[name] = self._as_written[name]
                 self.units.pop(name, None)
@@ -220,6 +221,8 @@ class _Parser:
 
     def _has_units(self, name: str) -> bool:
         sample, rules = self.samples[name], self._rules
+        if name in rules.by_value:
+            return False
         if any(all(map(pattern.fullmatch, sample)) for pattern in numbers.NUMBERS.values()):
             return False
         if expected := rules.expected.get(name):

@@ -16,6 +16,8 @@ from sweeps.data.reading.sources import Sources
 from sweeps.driver.finished import check_and_restore
 from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import read_sweep
+from sweeps.model.migrations import upgrade_subject
+from sweeps.records import Choices
 from sweeps.records.spec import DataSpec
 from sweeps.spec.request import read_request
 from tests.tables import customers
@@ -68,7 +70,10 @@ def test_a_sweep_of_format_1_reads_its_units_and_codes_as_it_did(tmp_path):
     )
     table.to_csv(file := tmp_path / "t.csv", index=False)
     spec = DataSpec(source="t.csv", target="y")
-    found = load_dataset(spec, Sources(file, None), 0, Uses(exact_labels=False)).summary
+    data = {"target": "y", "columns": {"age": {}, "size": {}, "month": {}}, "inputs": []}
+    upgrade_subject({"subject": {"data": data}, "spec": {}})
+    uses = Uses(choices=Choices(**data["choices"]))
+    found = load_dataset(spec, Sources(file, None), 0, uses).summary
     assert found.inputs == ["age", "size", "size", "month"] and found.classes == ["1.1", "2"]
 
 
