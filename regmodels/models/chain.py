@@ -8,18 +8,16 @@ import operator
 from collections.abc import Iterator, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import fx, nn
 from torch.nn import functional as F
 
 from regmodels.models.anatomy import PREFIX, Anatomy
+from regmodels.models.embedding import Embedding
 from regmodels.models.layout import Kind
 from regmodels.torch_internals import has_hooks
-
-if TYPE_CHECKING:
-    from regmodels.models.embedding import Embedding
 
 _RELUS = (torch.relu, torch.relu_, F.relu, "relu", "relu_")
 
@@ -28,7 +26,7 @@ _RELUS = (torch.relu, torch.relu_, F.relu, "relu", "relu_")
 class Chain:
     layers: Sequence[str]  # Each has the tensors NAME.weight [inputs, units] and NAME.bias.
     places: Sequence[str]  # Where regularizers act after each hidden layer; "" if they cannot.
-    embedding: "Embedding | None" = None
+    embedding: Embedding | None = None
 
 
 def chain_of(module: nn.Module, anatomy: Anatomy, is_flat: bool) -> Chain | None:
@@ -51,7 +49,8 @@ def chain_of(module: nn.Module, anatomy: Anatomy, is_flat: bool) -> Chain | None
     for n in reversed(range(1, len(steps))):
         if (steps[n - 1][0], steps[n][0]) == ("relu", "dropout"):
             steps[n - 1 : n + 1] = [("relu", steps[n][1])]
-    kinds, names = [kind for kind, _ in steps], [name for _, name in steps]
+    kinds = [kind for kind, _ in steps]
+    names = [name for _, name in steps]
     trained = {t.name for t in anatomy.tensors if t.slot.kind is not Kind.STATISTIC}
     tensors = [f"{name}.{part}" for name in names[::2] for part in ("weight", "bias")]
     is_chain = (
@@ -59,14 +58,14 @@ def chain_of(module: nn.Module, anatomy: Anatomy, is_flat: bool) -> Chain | None
         and (is_flat or ("flatten", "") in first)
         and kinds == ["linear", "relu"] * (len(steps) // 2) + ["linear"]
         and sorted(tensors) == sorted(trained) == sorted(t.name for t in anatomy.tensors)
-        and {p.name for own in anatomy.places.values() for p in own} <= set(names[1::2])
+        and {p.name for calls in anatomy.places.values() for p in calls} <= set(names[1::2])
     )
     return Chain([PREFIX + name for name in names[::2]], names[1::2]) if is_chain else None
 
 
 def _operations(module: nn.Module, anatomy: Anatomy) -> Iterator[tuple[str, str]]:
     """List what is applied to the inputs, in turn. Raises ValueError for anything else."""
-    places = {name: iter(own) for name, own in anatomy.places.items()}
+    places = {name: iter(calls) for name, calls in anatomy.places.items()}
     last, *nodes = fx.Tracer().trace(module).nodes
     parts: Mapping[Any, nn.Module] = dict(module.named_modules())
     for node in nodes:
@@ -74,7 +73,8 @@ def _operations(module: nn.Module, anatomy: Anatomy) -> Iterator[tuple[str, str]
             continue
         if node.args[:1] != (last,):
             raise ValueError
-        part, last = parts[node.target] if node.op == "call_module" else None, node
+        last = node
+        part = parts[node.target] if node.op == "call_module" else None
         if type(part) is nn.Linear:
             yield "linear", node.target
         elif type(part) is nn.ReLU or (part is None and node.target in _RELUS):
@@ -89,8 +89,8 @@ def _operations(module: nn.Module, anatomy: Anatomy) -> Iterator[tuple[str, str]
 
 
 def _asks_for_size(node: fx.Node) -> bool:
-    if node.target is operator.getitem and isinstance(shape := node.args[0], fx.Node):
-        return _asks_for_size(shape)
+    if node.target is operator.getitem and isinstance(node.args[0], fx.Node):
+        return _asks_for_size(node.args[0])
     is_shape = node.target is getattr and node.args[1] == "shape"
     return is_shape or (node.op, node.target) == ("call_method", "size")
 

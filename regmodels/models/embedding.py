@@ -7,6 +7,7 @@ waves and the scale follow RealMLP (Holzmüller et al., 2024).
 
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
@@ -14,7 +15,6 @@ from torch import Tensor
 
 from regmodels.input_kinds import InputKinds
 from regmodels.models.layout import Kind, Slot, Tensors
-from regmodels.models.network import Pass
 from regmodels.models.products import product
 
 SCALE = "embedding.scale"
@@ -79,15 +79,15 @@ class Embedding:
     def start(self, tensors: Tensors) -> None:
         tensors[SCALE][:, len(self._direct) : len(self.sources)] *= _FIRST_SCALE_OF_WAVES
 
-    def forward(self, x: Tensor, run: Pass) -> Tensor:
+    def forward(self, x: Tensor, tensors: Tensors, weight: Callable[[str], Tensor]) -> Tensor:
         """Map [members, rows, inputs] to [members, rows, features]."""
         rare = self.kinds.rare_levels
         parts = [_take(x, self._direct) if rare else x]
         if self._waved:
-            parts.append(_angles(_take(x, self._waved), run.tensors).cos())
+            parts.append(_angles(_take(x, self._waved), tensors).cos())
         if rare:
-            parts.append(product(_take(x, rare), run.weight(LEVELS), None))
-        return torch.cat(parts, -1) * scale_of(run.tensors).unsqueeze(1)
+            parts.append(product(_take(x, rare), weight(LEVELS), None))
+        return torch.cat(parts, -1) * scale_of(tensors).unsqueeze(1)
 
 
 class WrittenOutEmbedding:

@@ -102,4 +102,6 @@ class Mlp(Layered):
         return super().activations(input_shape) + (self.embedded.features if self.embedded else 0)
 
     def first_features(self, x: Tensor, run: Pass) -> Tensor:
-        return run.features(self.embedded.forward(x, run) if self.embedded else x).flatten(2)
+        if self.embedded:
+            x = self.embedded.forward(x, run.tensors, run.weight)
+        return run.features(x).flatten(2)
