@@ -9,7 +9,6 @@ from torch import Tensor
 from regmodels.architecture import Architecture, family_of, network_of
 from regmodels.input_kinds import InputKinds
 from regmodels.inputs import for_members
-from regmodels.models.anatomy import PREFIX
 from regmodels.models.layout import Layout, Tensors
 from regmodels.models.neighbours import Neighbours
 from regmodels.models.network import Mode, Network
@@ -57,10 +56,10 @@ class Ensemble:
     @functools.cached_property
     def stages(self) -> list[Tensors]:
         """The tensors of each boosting stage. Without boosting there is one stage."""
-        names, stages = [slot.name for slot in self.layout.slots], list[Tensors]()
-        # A model of format 1 also holds its frozen weights.
-        names += [name for name in self.tensors if name.startswith(PREFIX) and name not in names]
-        while (prefix := stage_prefix(len(stages))) + names[0] in self.tensors:
+        names = [slot.name for slot in self.layout.slots]
+        stages: list[Tensors] = []
+        while stage_prefix(len(stages)) + names[0] in self.tensors:
+            prefix = stage_prefix(len(stages))
             stages.append({name: self.tensors[prefix + name] for name in names})
         return stages
 

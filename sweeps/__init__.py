@@ -6,8 +6,7 @@ The names in `__all__` are public; every submodule is internal.
 import importlib
 from typing import TYPE_CHECKING
 
-# A model that was exported in format 1 puts its own copy of both packages first on the path. If
-# only one of ours had been imported by then, the two would be of different releases.
+# The two packages are imported together, so that a later change of `sys.path` cannot part them.
 import regmodels  # noqa: F401
 from sweeps.errors import BadInput, DataWarning, SweepFailed
 

@@ -50,14 +50,17 @@ class UserModel:
     _networks: dict[object, "UserNetwork"] = field(default_factory=dict, init=False, repr=False)
 
     def network(self, input_shape: tuple[int, ...], outputs: int) -> "UserNetwork":
-        if (shape := (input_shape, outputs)) not in self._networks:
+        shape = (input_shape, outputs)
+        if shape not in self._networks:
             self._networks[shape] = UserNetwork(self, input_shape, outputs)
         return self._networks[shape]
 
 
 class UserNetwork(Network):
     def __init__(self, model: UserModel, input_shape: tuple[int, ...], outputs: int) -> None:
-        self._model, self._input_shape, self._outputs = model, input_shape, outputs
+        self._model = model
+        self._input_shape = input_shape
+        self._outputs = outputs
         self._was_narrow = False
         self._module = self._build(0)
         frozen = self._frozen_alike()
@@ -75,7 +78,8 @@ class UserNetwork(Network):
                 model.drives_dropout,
             )
         speed_up_lookups(self._module)
-        self._own, self._training = anatomy.tensors_of(self._module), False
+        self._tensors = anatomy.tensors_of(self._module)
+        self._training = False
         self._copies: dict[object, Tensor] = {}
 
     def _build(self, seed: int) -> nn.Module:
@@ -120,7 +124,7 @@ class UserNetwork(Network):
 
     @functools.cached_property
     def _fingerprint(self) -> Tensor:
-        each = (self._own[name].detach().float() for name in sorted(self.anatomy.frozen))
+        each = (self._tensors[name].detach().float() for name in sorted(self.anatomy.frozen))
         return torch.tensor([[x.sum().item(), x.norm().item()] for x in each])
 
     def saved(self, members: int) -> dict[str, Tensor]:
@@ -195,9 +199,10 @@ class UserNetwork(Network):
             self._copy(self._build(seed), tensors, members)
 
     def _copy(self, module: nn.Module, tensors: Tensors, members: list[int]) -> None:
-        own = anatomy.tensors_of(module)
+        built = anatomy.tensors_of(module)
         for entry in self.anatomy.tensors:
-            x, into = own[entry.name].detach(), tensors[entry.slot.name]
+            x = built[entry.name].detach()
+            into = tensors[entry.slot.name]
             into[members] = (x.movedim(0, -1) if entry.transposed else x).to(into)
 
     def multiplications(self, input_shape: tuple[int, ...], outputs: int) -> int:
@@ -221,11 +226,9 @@ class UserNetwork(Network):
             return self._run_chain(self.chain, x, run, features)
         given = [entry for entry in self.anatomy.tensors if entry.slot.name in run.tensors]
         stacked = {entry.name: self._module_tensor(entry, run) for entry in given}
-        # A model of format 1 holds its frozen weights itself.
-        stored = (name for name in self.anatomy.frozen if anatomy.PREFIX + name in run.tensors)
-        stacked |= {name: run.tensors[anatomy.PREFIX + name] for name in stored}
-        shared = {name: self._shared(name, x) for name in self._own if name not in stacked}
-        buffers, seen = [entry for entry in given if entry.is_buffer], list[Tensor]()
+        shared = {name: self._shared(name, x) for name in self._tensors if name not in stacked}
+        buffers = [entry for entry in given if entry.is_buffer]
+        seen: list[Tensor] = []
         mapped: list[Tensor] = []
         inputs, rows, axis = self._inputs(x, run)
         is_wanted = any(torch.is_tensor(t) and t.requires_grad for t in (inputs, *stacked.values()))
@@ -233,9 +236,10 @@ class UserNetwork(Network):
         # On a GPU, torch's dropout draws other masks under `vmap`, so a lone member is mapped too.
         is_mapped = len(x) > 1 or (is_training and x.device.type == "cuda" and self.stacks)
 
-        def member(tensors: dict[str, Tensor], own: Any) -> list[Tensor]:
+        def member(tensors: dict[str, Tensor], member_inputs: Any) -> list[Tensor]:
             mapped.append(next(iter(tensors.values())))
-            result = call(self._module, inputs if own is None else own, tensors := tensors | shared)
+            tensors = tensors | shared
+            result = call(self._module, inputs if axis is None else member_inputs, tensors)
             outputs = anatomy.as_outputs(result, rows, self._outputs)
             return [seen[0] if features else outputs, *(tensors[entry.name] for entry in buffers)]
 
@@ -288,21 +292,24 @@ class UserNetwork(Network):
 
     def _shared(self, name: str, like: Tensor) -> Tensor:
         """Return a tensor that is no part of the weights, copied to the inputs' device once."""
-        own, key = self._own[name].detach(), (name, like.device, like.dtype)
-        dtype = like.dtype if own.is_floating_point() else own.dtype
+        original = self._tensors[name].detach()
+        dtype = like.dtype if original.is_floating_point() else original.dtype
         if torch.compiler.is_exporting():
-            return own.to(like.device, dtype)
+            return original.to(like.device, dtype)
+        key = (name, like.device, like.dtype)
         if key not in self._copies:
-            self._copies[key] = own.to(like.device, dtype)
+            self._copies[key] = original.to(like.device, dtype)
         return self._copies[key]
 
     def _module_tensor(self, entry: ModuleTensor, run: Pass) -> Tensor:
-        name, own = entry.slot.name, self._own[entry.name]
+        name = entry.slot.name
         x = run.weight(name) if entry.slot.kind is Kind.WEIGHT else run.tensors[name]
-        if not own.is_floating_point():
-            return x.round().to(own.dtype)
-        # A buffer is copied, since only a step's first pass may change it.
-        return x.clone() if entry.is_buffer else x.movedim(-1, 1) if entry.transposed else x
+        original = self._tensors[entry.name]
+        if not original.is_floating_point():
+            return x.round().to(original.dtype)
+        if entry.is_buffer:
+            return x.clone()  # Only a step's first pass may change it.
+        return x.movedim(-1, 1) if entry.transposed else x
 
     def _set_mode(self, training: bool) -> None:
         if training != self._training:

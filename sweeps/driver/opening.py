@@ -90,9 +90,10 @@ def _differs(then: Subject, now: Subject) -> bool:
 def follow_shipping(ledger: Ledger, now: Subject) -> None:
     """Store the code and the warnings again, if other files may now leave with the model."""
     then = ledger.header.subject
-    if not (then.code and then.data and now.code and now.code.needs and now.data):
+    if not (then.code and then.data and now.code and now.data):
         return
-    if then.code.needs is None or then.code.needs.ship != now.code.needs.ship:
+    before, after = ((x.needs.ship, x.needs.files, x.withheld) for x in (then.code, now.code))
+    if before != after:
         data = then.data.model_copy(update={"warnings": now.data.warnings})
         ledger.replace_subject(then.model_copy(update={"code": now.code, "data": data}))
 

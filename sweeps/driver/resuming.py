@@ -30,7 +30,7 @@ def same_sweep(request: Request, folder: SweepFolder, verify: bool = False) -> S
     stored = read_sweep(folder, verify)
     with request.origin.named_in_errors():
         changes = [
-            *differences(_as_settled(stored, request), request.spec),
+            *differences(_as_settled(stored, request), request.spec, stored.header.subject.data),
             *_new_content(request, stored),
         ]
     if changes:

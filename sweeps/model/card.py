@@ -1,17 +1,15 @@
 """Defines `model.json`, which holds all of a kept model but its weights. It needs no torch."""
 
-import json
 from pathlib import Path
 
 from pydantic import JsonValue
 
 from sweeps.data.preprocessing import Preprocessing
 from sweeps.errors import BadInput
-from sweeps.model.files import CARD_FILE
+from sweeps.model.files import CARD_FILE, read_card
+from sweeps.model.migrations import FORMAT_VERSION
 from sweeps.model.probes import Probe
 from sweeps.records import Code, Record, Scalar
-
-FORMAT_VERSION = 3
 
 
 class BlendedNetwork(Record):
@@ -21,7 +19,7 @@ class BlendedNetwork(Record):
 
 
 class BlendCard(Record):
-    """The tensors of network n have names that start with `blendN.`."""
+    """Describes a blend. The tensors of network n have names that start with `blendN.`."""
 
     networks: list[BlendedNetwork]
     temperature: float
@@ -29,7 +27,7 @@ class BlendCard(Record):
 
 
 class _Network(Record):
-    """The recommended trial. A blend predicts in its place, and `tie_to` still finds it here."""
+    """Describes the recommended trial. A blend predicts in its place, but `tie_to` uses it."""
 
     format: int = FORMAT_VERSION
     trial: int
@@ -53,7 +51,7 @@ class Card(Preprocessing, _Network):
     @staticmethod
     def load(folder: Path) -> "Card":
         try:
-            tree = json.loads((folder / CARD_FILE).read_bytes())
+            tree = read_card(folder)
             if tree["format"] <= FORMAT_VERSION:
                 return Card.model_validate(tree)
         except (OSError, ValueError, KeyError, TypeError) as error:

@@ -8,16 +8,15 @@ from typing import NamedTuple
 
 from sweeps.errors import BadInput
 from sweeps.model.card import Card
-from sweeps.model.files import CARD_FILE, PROJECT_FOLDER, WEIGHTS_FILE, needs_of, stored_copy
-from sweeps.records import Code, NeededFile
+from sweeps.model.files import CARD_FILE, PROJECT_FOLDER, WEIGHTS_FILE, stored_copy
+from sweeps.model.migrations import changed_copies
+from sweeps.records import Code
 from sweeps.system.files import write_whole
-from sweeps.usercode.own_files import with_private_marked, without_private_text
-from sweeps.usercode.plain_checksum import plain_checksum
-from sweeps.usercode.privacy import Privacy
+from sweeps.usercode.own_files import without_private_text
 
 
 class ModelFiles(NamedTuple):
-    """The user's files that a model needs. Their names start at the folder of its code."""
+    """Lists the user's files that a model needs. Their names start at the folder of its code."""
 
     carried: list[str]
     staying: dict[str, str]  # Each is "secret", "hidden", "ignored" or "outside".
@@ -27,51 +26,28 @@ def model_files(code: Code | None) -> ModelFiles:
     """List the files for the `code` of a plan's subject, or of a `public_card`."""
     if code is None:
         return ModelFiles([], {})
-    files = needs_of(code).files
-    carried = [name for name, file in files.items() if not file.stays]
-    staying = {name: file.stays for name, file in files.items() if file.stays}
-    return ModelFiles(sorted([*code.files, *carried]), {**code.withheld, **staying})
+    staying = {name: file.stays for name, file in code.needs.files.items() if file.stays}
+    return ModelFiles(sorted([*code.files, *_copied_files(code)]), {**code.withheld, **staying})
+
+
+def _copied_files(code: Code) -> list[str]:
+    return [name for name, file in code.needs.files.items() if not file.stays]
 
 
 def public_card(model: Path) -> Card:
-    """Load a model's card as it may leave. One of an older release may hold private files."""
+    """Load a model's card as it may leave this machine."""
     card = Card.load(model)
-    code = card.code
-    if code is None or code.needs:
-        return card
-    in_project = Privacy(Path(code.folder or model / PROJECT_FOLDER), ())
-    code = with_private_marked(code, in_project)
-    files = {name: NeededFile(stays=why) for name, why in code.withheld.items()}
-    for name in code.opened:
-        is_secret = in_project.has_secret_content(stored_copy(model, name))
-        why = "secret" if is_secret else in_project.why_private(Path(code.folder, name))
-        files[name] = NeededFile(stays=why)
-    needs = needs_of(code).model_copy(update={"files": files})
-    return card.model_copy(update={"code": without_private_text(code, needs)})
+    return card.model_copy(update={"code": card.code and without_private_text(card.code)})
 
 
 def is_outdated(model: Path, ship: Sequence[str]) -> bool:
-    """Say whether a whole model should be written again, since other files may now leave."""
+    """Say whether a model should be written again, since it holds other files than may leave."""
     code = Card.load(model).code
     if code is None:
         return False
-    if code.needs:
-        return set(code.needs.ship) != set(ship)
-    return bool(ship or model_files(public_card(model).code).staying)
-
-
-def refuse_other_copies(code: Code, model: Path) -> None:
-    """Keep the copies of an older release's model, whose sweep has no checksums to compare."""
-    try:
-        before = Card.load(model).code
-    except BadInput:
-        return
-    if before is None or before.needs:
-        return
-    for name, file in needs_of(code).files.items():
-        copy = stored_copy(model, name)
-        if file.checksum and copy.is_file() and plain_checksum(copy) != file.checksum:
-            raise changed_since_training(name)
+    staying = model_files(code).staying
+    holds_private = any(name in code.files or stored_copy(model, name).exists() for name in staying)
+    return holds_private or set(code.needs.ship) != set(ship)
 
 
 def changed_since_training(what: str) -> BadInput:
@@ -81,15 +57,17 @@ def changed_since_training(what: str) -> BadInput:
     )
 
 
-def write_model(own: Mapping[str, bytes], code: Code | None, model: Path) -> None:
-    """Write the copies and then the model's `own` files, and remove an earlier model's copies."""
+def write_model(contents: Mapping[str, bytes], code: Code | None, model: Path) -> None:
+    """Write the copies and then the model's `contents`, and remove an earlier model's copies."""
     copies = set()
-    for name, file in needs_of(code).files.items() if code else ():
-        if code and not file.stays:
+    if code:
+        if changed := changed_copies(model, code.needs):
+            raise changed_since_training(changed[0])
+        for name in _copied_files(code):
             copies.add(stored_copy(model, name))
             with Path(os.path.normpath(Path(code.folder, name))).open("rb") as original:
                 write_whole(stored_copy(model, name), original)
-    for name, content in own.items():
+    for name, content in contents.items():
         write_whole(model / name, content)
     for path in [*(model / PROJECT_FOLDER).rglob("*")]:
         if path.is_file() and path not in copies:
@@ -101,8 +79,8 @@ def copy_for_others(model: Path, destination: Path) -> Card:
     card = public_card(model)
     destination.mkdir(parents=True)
     shutil.copyfile(model / WEIGHTS_FILE, destination / WEIGHTS_FILE)
-    for name, file in needs_of(card.code).files.items() if card.code else ():
-        if not file.stays:
+    if card.code:
+        for name in _copied_files(card.code):
             stored_copy(destination, name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(stored_copy(model, name), stored_copy(destination, name))
     (destination / CARD_FILE).write_text(card.model_dump_json(indent=1), "utf-8")
@@ -111,7 +89,7 @@ def copy_for_others(model: Path, destination: Path) -> Card:
 
 def without_folders(code: Code) -> Code:
     """Leave out this machine's folders, but for those that the names of files lead up to."""
-    needs = needs_of(code)
+    needs = code.needs
     # The code may name a file outside the project by its whole path, and find it elsewhere too.
     files = {name: file for name, file in needs.files.items() if file.stays != "outside"}
     levels = max(name.split("/").count("..") for name in (*files, needs.start or ""))

@@ -2,10 +2,12 @@
 
 import json
 from pathlib import Path
+from typing import Any
 
 import safetensors
 
-from sweeps.records import Code, NeededFile, Needs
+from sweeps.model.migrations import upgrade_card
+from sweeps.records import Code, Needs
 
 CARD_FILE = "model.json"
 WEIGHTS_FILE = "weights.safetensors"
@@ -15,9 +17,10 @@ PROJECT_FOLDER = "project"  # Within the model's folder: the files that the user
 FILES_FOLDER = "files"  # In place of a model: what the recommended trial of a script wrote.
 
 
-def needs_of(code: Code) -> Needs:
-    """List the files that a model needs. One of format 2 has a copy of each that it names."""
-    return code.needs or Needs(files={name: NeededFile() for name in code.opened})
+def read_card(folder: Path) -> dict[str, Any]:
+    card = json.loads((folder / CARD_FILE).read_bytes())
+    upgrade_card(card, folder)
+    return card
 
 
 def stored_copy(folder: Path, name: str) -> Path:
@@ -29,11 +32,11 @@ def stored_copy(folder: Path, name: str) -> Path:
 def is_whole(folder: Path) -> bool:
     try:
         safetensors.deserialize((folder / WEIGHTS_FILE).read_bytes())
-        card = json.loads((folder / CARD_FILE).read_bytes())
+        card = read_card(folder)
         if "features" not in card:
             return False
-        needs = needs_of(Code.model_validate(card["code"])) if card.get("code") else Needs()
+        needs = Code.model_validate(card["code"]).needs if card.get("code") else Needs()
         carried = (name for name, file in needs.files.items() if not file.stays)
         return all(stored_copy(folder, name).is_file() for name in carried)
-    except (OSError, ValueError, TypeError, safetensors.SafetensorError):
+    except (OSError, ValueError, KeyError, TypeError, safetensors.SafetensorError):
         return False

@@ -26,6 +26,7 @@ from sweeps.model.blueprint import Blueprint, Opened
 from sweeps.model.card import Card, damaged
 from sweeps.model.files import CARD_FILE, WEIGHTS_FILE
 from sweeps.model.items import NewItems, read_rows
+from sweeps.model.migrations import with_stored_frozen_weights
 from sweeps.model.sketches import held_tensors, sketch_of
 from sweeps.model.workspace import Workspace
 from sweeps.records import Needs
@@ -45,7 +46,8 @@ def blend_prefix(network: int) -> str:
 class KeptModel:
     def __init__(self, card: Card, weights: bytes, workspace: Workspace | None = None) -> None:
         """Without a `workspace`, the user's code runs in their project, as it does in training."""
-        self.card, self.weights = card, weights
+        self.card = card
+        self.weights = weights
         self._workspace = workspace
         self._restored: Model | Blend | None = None
 
@@ -53,7 +55,8 @@ class KeptModel:
     def load(cls, folder: Path) -> "KeptModel":
         card = Card.load(folder)
         try:
-            safetensors.deserialize(weights := (folder / WEIGHTS_FILE).read_bytes())
+            weights = (folder / WEIGHTS_FILE).read_bytes()
+            safetensors.deserialize(weights)
         except (OSError, safetensors.SafetensorError) as error:
             raise damaged(folder / WEIGHTS_FILE, error) from None
         return cls(card, weights, Workspace(card.code, folder) if card.code else None)
@@ -88,10 +91,10 @@ class KeptModel:
 
     def _networks(self, opened: Opened) -> Model | Blend:
         if self._restored is None:
-            architecture, code = opened.architecture(), self.card.code
+            architecture = opened.architecture()
             restored = self.restore(architecture)
-            if isinstance(architecture, UserModel) and code and code.needs:
-                self._check_frozen(architecture, code.needs)
+            if isinstance(architecture, UserModel) and self.card.code:
+                self._check_frozen(architecture, self.card.code.needs)
             self._restored = restored
         return self._restored
 
@@ -180,6 +183,7 @@ class KeptModel:
             if not 0 <= threshold <= 1:
                 raise BadInput(f"--threshold {threshold}: give a probability, from 0 to 1.")
             target, thresholds = target.given_thresholds(threshold)
+        index = rows.index if isinstance(rows, pd.DataFrame) else None
         if isinstance(self.card.features, Collated):
             table = read_rows(rows, reading or Reading())
             if keep and not (isinstance(table, pd.DataFrame) and set(keep) <= set(table.columns)):
@@ -187,9 +191,7 @@ class KeptModel:
             inputs = table.drop(columns=[*keep]) if keep else table
             decoded = target.decode(self.predict_items(inputs), thresholds)
             kept = {name: table[name].array for name in keep}
-            return pd.DataFrame(
-                kept | decoded, rows.index if isinstance(rows, pd.DataFrame) else None
-            )
+            return pd.DataFrame(kept | decoded, index)
         encoded = encode_new_rows(rows, self.card, reading or Reading(), self.card.input_shape)
         given = encoded.given_columns(keep)
         for name in given.keys() & target.output_types.keys():
@@ -199,16 +201,20 @@ class KeptModel:
         x = torch.from_numpy(encoded.inputs)
         predictions = self._using(lambda opened: self._networks(opened).predict(x)).double().numpy()
         columns = given | target.decode(predictions, thresholds)
-        files = {"file": encoded.files} if encoded.files else {}
-        return pd.DataFrame(columns | files, rows.index if isinstance(rows, pd.DataFrame) else None)
+        if encoded.files:
+            columns["file"] = encoded.files
+        return pd.DataFrame(columns, index)
 
     def restore(self, architecture: Architecture) -> Model | Blend:
-        card, tensors = self.card, safetensors.torch.load(self.weights)
+        card = self.card
+        task = card.target.task
+        stored = safetensors.torch.load(self.weights)
 
         def network(params: Mapping[str, Any], arguments: Mapping[str, Any], prefix: str) -> Model:
-            own = {k.removeprefix(prefix): x for k, x in tensors.items() if k.startswith(prefix)}
-            model, task = family_of(architecture).with_arguments(arguments), card.target.task
-            return restore(model, params, card.input_shape, task.classes, own, task)
+            tensors = {k.removeprefix(prefix): x for k, x in stored.items() if k.startswith(prefix)}
+            model = family_of(architecture).with_arguments(arguments)
+            model = with_stored_frozen_weights(model, card.input_shape, task.outputs, tensors)
+            return restore(model, params, card.input_shape, task.classes, tensors, task)
 
         if card.blend is None:
             return network(card.params, card.arguments, "")

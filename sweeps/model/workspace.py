@@ -15,7 +15,7 @@ from pathlib import Path
 from typing import Any
 
 from sweeps.errors import BadInput, listing
-from sweeps.model.files import needs_of, stored_copy
+from sweeps.model.files import stored_copy
 from sweeps.records import Code, NeededFile
 from sweeps.usercode.archive import is_foreign
 from sweeps.usercode.loading import write_source
@@ -29,10 +29,11 @@ _SHIP = "To store such a file with the model, name it in project.ship and run th
 
 
 class Workspace:
-    """Each file lies at its old path below the scratch folder, so paths with `..` still hold."""
+    """Puts each file at its old path below a scratch folder, so paths with `..` still hold."""
 
     def __init__(self, code: Code, model: Path) -> None:
-        self._stored, self._needs = code, needs_of(code)
+        self._stored = code
+        self._needs = code.needs
         self._project = Path(code.folder) if code.folder else None
         self._root = Path(tempfile.mkdtemp(prefix="regsweep-model-")).resolve()
         weakref.finalize(self, _remove, self._root, os.getpid())
@@ -45,7 +46,8 @@ class Workspace:
         for name, text in code.files.items():
             write_source(self._folder / name, text)
         for name, file in self._needs.files.items():
-            self._provide(name, file, stored_copy(model, name))
+            if name not in code.files:
+                self._provide(name, file, stored_copy(model, name))
         self._start.mkdir(parents=True, exist_ok=True)
 
     def code(self) -> Code:
@@ -103,7 +105,9 @@ class Workspace:
         return True
 
     def _borrow_folder(self, project: Path) -> None:
-        room, waiting, count = _MOST_BORROWED_BYTES, [project], 0
+        room = _MOST_BORROWED_BYTES
+        waiting = [project]
+        count = 0
         while waiting:
             with contextlib.suppress(OSError):
                 for path in sorted(waiting.pop(0).iterdir()):

@@ -12,7 +12,7 @@ TaskName = Literal["classification", "regression"]
 
 
 class NeededFile(Record):
-    checksum: str | None = None  # A secret has none, and nor has a file in a model of format 2.
+    checksum: str | None = None  # A secret has none.
     stays: Private | Literal["outside"] | None = None  # Why the model holds no copy of it.
 
 
@@ -37,8 +37,7 @@ class Code(Record):
     files: dict[str, str]
     folder: str  # Where the files were read.
     functions: dict[str, str] = {}  # MODULE:NAME of each function, by its key in the sweep file.
-    opened: list[str] = []  # In format 2, the project's other files that the model reads.
-    needs: Needs | None = None
+    needs: Needs = Needs()
     withheld: dict[str, Private] = {}  # Private modules, which are stored without their text.
     # For workers on other machines, the project's folder as a zip file. It is never stored.
     project: bytes | None = Field(default=None, exclude=True, repr=False)

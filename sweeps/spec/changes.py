@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import JsonValue
 from ruamel.yaml import YAML
 
-from sweeps.records import Header, Params, Status, plain
+from sweeps.records import DataSummary, Header, Params, Status, plain
 from sweeps.records.spec import MAX_LEVELS, SweepSpec
 
 # Budgets may grow, the data is compared by checksum, and the rest does not touch a result.
@@ -103,14 +103,21 @@ def _as_yaml(tree: dict[str, Any]) -> str:
     return text.getvalue()
 
 
-def differences(stored: dict[str, JsonValue], asked: SweepSpec) -> list[str]:
+def differences(
+    stored: dict[str, JsonValue], asked: SweepSpec, data: DataSummary | None = None
+) -> list[str]:
     """Describe each key that has changed and may not, in one line."""
     before = storable(SweepSpec.model_validate(stored))
+    now = storable(asked)
+    if data and not (data.choices.many_levels or data.choices.codes):
+        # No column of this table takes further levels, so leaving the key out means its default.
+        for section in (before.get("data"), now.get("data")):
+            if isinstance(section, dict) and section.get("max_levels") == MAX_LEVELS:
+                del section["max_levels"]
     return [
-        f"{key}: was {_shown(was)}, is now {_shown(now)}"
-        for key, was, now in changed_keys(before, storable(asked))
-        # Format 1 stored the default of `max_levels`, which now depends on the network.
-        if key not in _FREE and (key, was, now) != ("data.max_levels", MAX_LEVELS, ABSENT)
+        f"{key}: was {_shown(old)}, is now {_shown(new)}"
+        for key, old, new in changed_keys(before, now)
+        if key not in _FREE
     ]
 
 

@@ -19,12 +19,13 @@ from sweeps.data.collated import Collated
 from sweeps.data.interfaces import Encoder
 from sweeps.model.card import Card
 from sweeps.model.carrying import copy_for_others, without_folders
-from sweeps.model.files import CARD_FILE, WEIGHTS_FILE, needs_of, stored_copy
+from sweeps.model.files import CARD_FILE, WEIGHTS_FILE, stored_copy
 from sweeps.tracking.vendoring import vendor
 from sweeps.usercode.dependencies import libraries
 
 _REQUIREMENTS = (
     "fsspec",
+    "iso4217",
     "mlflow",
     "numpy",
     "pandas",
@@ -32,6 +33,7 @@ _REQUIREMENTS = (
     "pyarrow",
     "pydantic",
     "safetensors",
+    "scipy",
     "torch",
 )
 SCRIPT = Path(__file__).with_name("pyfunc.py")
@@ -72,7 +74,7 @@ def _libraries(card: Card, model: Path) -> set[str]:
     if not card.code:
         return set()
     sources = dict(card.code.files)
-    for name, file in needs_of(card.code).files.items():
+    for name, file in card.code.needs.files.items():
         if name.endswith(".py") and not file.stays:
             sources[name] = importlib.util.decode_source(stored_copy(model, name).read_bytes())
     return libraries(card.code.model_copy(update={"files": sources}))

@@ -83,7 +83,7 @@ def imported(code: Code) -> Iterator[Imported]:
     The code sees no arguments on the command line, since those are meant for another program.
     """
     top_level = {Path(name).parts[0].removesuffix(".py") for name in code.files}
-    top_level.update(code.needs.modules if code.needs else ())
+    top_level.update(code.needs.modules)
 
     def unload() -> dict[str, Any]:
         return {

@@ -38,7 +38,7 @@ def with_private_marked(code: Code, privacy: Privacy) -> Code:
 def without_private_text(code: Code, needs: Needs | None = None) -> Code:
     """Return the code as it may be stored."""
     files = {name: text for name, text in code.files.items() if name not in code.withheld}
-    return code.model_copy(update={"files": files, "needs": needs})
+    return code.model_copy(update={"files": files, "needs": needs or code.needs})
 
 
 class OwnFiles:

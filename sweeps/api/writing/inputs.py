@@ -13,7 +13,7 @@ from sweeps.api.writing.target import Target, exists, is_folder, is_same
 from sweeps.data.reading.sources import BUNDLED
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import SweepFolder
-from sweeps.model.files import needs_of, stored_copy
+from sweeps.model.files import stored_copy
 from sweeps.records.spec import FUNCTION
 from sweeps.spec import limits
 from sweeps.spec.paths import Paths, is_in_bucket
@@ -141,7 +141,7 @@ class SweepInputs:
         if code:
             for role, names in (
                 ("code", code.files),
-                ("opened by the model", needs_of(code).files),
+                ("opened by the model", code.needs.files),
             ):
                 for name in names:
                     yield from ((role, path) for path in self._places(name, code.folder))
@@ -171,7 +171,7 @@ class SweepInputs:
             return None
         if target.start(limits.CODE_BYTES).decode(errors="replace") in code.files.values():
             return "has the content of code"
-        for name in needs_of(code).files:
+        for name in code.needs.files:
             with contextlib.suppress(OSError):
                 if filecmp.cmp(stored_copy(self._folder.model, name), target.real, False):
                     return "has the content of a file opened by the model"

@@ -35,7 +35,7 @@ from sweeps.data.preprocessing import Preprocessing
 from sweeps.data.reading.sources import locate
 from sweeps.errors import BadKey
 from sweeps.model.card import Card
-from sweeps.model.carrying import refuse_other_copies, write_model
+from sweeps.model.carrying import write_model
 from sweeps.model.files import ROWS_FILE
 from sweeps.model.kept import KeptModel
 from sweeps.records import (
@@ -136,7 +136,6 @@ class NetworksTrainer:
             then = found.header.subject.fingerprint
             needs = self._dependencies.needs_of_kept(model, seen, then)
             code = without_private_text(model.card.code, needs)
-            refuse_other_copies(code, folder)
             model = KeptModel(model.card.model_copy(update={"code": code}), model.weights)
         write_model(model.files(), model.card.code, folder)
 

@@ -39,14 +39,13 @@ class CategoryEncoder(Record):
     name: str
     levels: list[str]
     pools: bool
-    # Format 1 lacks these. Rare levels may be people's names, so only their checksums are kept.
-    rare: list[int] | None = None
-    gap_share: float | None = None
-    pooled_share: float = 1.0
+    rare: list[int]  # Rare levels may be people's names, so only their checksums are kept.
+    gap_share: float
+    pooled_share: float
 
     @property
     def width(self) -> int:
-        return len(self.levels) + self.pools
+        return len(self.levels) + 1 if self.pools else len(self.levels)
 
     def places(self, cells: Cells) -> Indices:
         """Return each row's place among the levels, or -1."""
@@ -75,7 +74,8 @@ class CategoryEncoder(Record):
 
     def _meant(self, cells: Cells) -> list[str]:
         """Return each distinct cell's level, respelt where it can only mean one of `levels`."""
-        given, rare = levels_of(cells), set(self.rare or ())
+        given = levels_of(cells)
+        rare = set(self.rare)
         # A rare word may be a slip of the hand, but a rare code, such as 01 beside 1, is its own.
         doubtful = (x for x in given if checksum(x) not in rare or (x and not is_number(x)))
         meant = respell(doubtful, self.levels)
@@ -89,17 +89,17 @@ class CategoryEncoder(Record):
             refuse_rounded(self.name, [text for text, level in pairs if level not in known])
 
     def _unknown_warning(self, counts: Counter[str]) -> str | None:
-        known, rare = {"", *self.levels}, set(self.rare or ())
+        known = {"", *self.levels}
+        rare = set(self.rare)
         unknown = {
             x: n for x, n in counts.most_common() if x not in known and checksum(x) not in rare
         }
         if not unknown:
             return None
         values = listing((f"{level!r:.60} ({rows:,})" for level, rows in unknown.items()), 5)
-        seldom = "rare or " if self.pools and self.rare is None else ""
         return (
-            f"Column {self.name!r} has values that were {seldom}unknown in training, in "
-            f"{sum(unknown.values()):,} of {counts.total():,} rows: {values}. The model knows "
+            f"Column {self.name!r} has values that are unknown to the model, in "
+            f"{sum(unknown.values()):,} of {counts.total():,} rows: {values}. It knows "
             f"{listing(map(repr, filter(None, self.levels)), 8)}."
         )
 
@@ -123,7 +123,7 @@ class CategoryEncoder(Record):
         if any(value_key(level) != level for level in counts):
             return None
         for value, spellings in alike(self.levels, value_key).items():
-            if spellings[1:] and counts[value]:
+            if len(spellings) > 1 and counts[value]:
                 return (
                     f"Column {self.name!r} has {value!r} in {counted(counts[value], 'row')}, and "
                     f"the training rows told {listing(map(repr, spellings))} apart. If the column "

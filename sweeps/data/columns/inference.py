@@ -153,5 +153,5 @@ def _fit_category(seen: Cells, forced: bool, max_levels: int, further: int) -> C
 
 
 def _order(level: str) -> tuple[str, str]:
-    """Stored weights depend on this order, which is that of format 1."""
+    """Sort levels by their value and then their spelling. Stored weights depend on this order."""
     return value_key(level), level

@@ -18,7 +18,7 @@ _FAR_SPANS = 10
 
 
 class Spread(Record):
-    """Where the training rows' values lay. 98% of them lay within `usual`."""
+    """Records where the training rows' values lay. 98% of them lay within `usual`."""
 
     low: float
     high: float
@@ -33,35 +33,28 @@ class NumberEncoder(Record):
     centre: float
     scale: float
     flags_gaps: bool
-    periods: list[float] = []  # for a date: cycles, in days, that get a sine and a cosine each
-    # Format 1 lacks these.
+    spread: Spread
+    gap_share: float
     unit: str = ""
     is_date: bool = False
-    spread: Spread | None = None
-    gap_share: float | None = None
+    also_takes_dates: bool = False  # New rows may give dates in place of these numbers.
+    periods: list[float] = []  # for a date: cycles, in days, that get a sine and a cosine each
 
     @property
     def width(self) -> int:
-        return 1 + self.flags_gaps + 2 * len(self.periods)
+        return (2 if self.flags_gaps else 1) + 2 * len(self.periods)
 
     @property
     def expected(self) -> Expected:
-        low, high = self.centre - TAIL * self.scale, self.centre + TAIL * self.scale
-        if self.spread:
-            low, high = self.spread.low, self.spread.high
-        # Format 1 marks a date only by its cycles, and dates within a few days have none.
-        is_date = self.is_date if self.spread else bool(self.periods) or None
-        return Expected(low, self.centre, high, self.unit, is_date)
+        low, high = self.spread.low, self.spread.high
+        return Expected(low, self.centre, high, self.unit, self.is_date, self.also_takes_dates)
 
     def encode(self, cells: Cells, out: Inputs) -> None:
         values = cells.numbers()
-        gaps, angles = np.isnan(values), [2 * np.pi * values / period for period in self.periods]
-        parts = [
-            _compress_tails((values - self.centre) / self.scale),
-            *map(np.sin, angles),
-            *map(np.cos, angles),
-        ]
-        for place, part in enumerate(parts):
+        gaps = np.isnan(values)
+        angles = [2 * np.pi * values / period for period in self.periods]
+        trend = _compress_tails((values - self.centre) / self.scale)
+        for place, part in enumerate([trend, *map(np.sin, angles), *map(np.cos, angles)]):
             out[:, place] = np.where(gaps, 0, part)
         if self.flags_gaps:
             out[:, -1] = gaps
@@ -69,40 +62,39 @@ class NumberEncoder(Record):
     def warning(self, cells: Cells) -> str | None:
         """Warn if new rows are mostly empty, or lie far from the training rows."""
         values = cells.numbers()
-        known, usual_gaps = values[~np.isnan(values)], self.gap_share if self.flags_gaps else 0
+        known = values[~np.isnan(values)]
+        usual_gaps = self.gap_share if self.flags_gaps else 0
         if empty := gap_warning(self.name, len(values) - len(known), len(values), usual_gaps):
             return empty
-        if not len(far := self._far(known)):
+        far = self._far(known)
+        if not len(far):
             return None
-        seen = f"lay around {self._text(self.centre)}"
-        if self.spread:
-            seen = "mostly ran from {} to {}".format(*map(self._text, self.spread.usual))
+        low, high = map(self._text, self.spread.usual)
         return (
             f"Column {self.name!r} is far out of range in {len(far):,} of {len(values):,} rows, "
-            f"such as {self._text(far[0])}. The training rows {seen}. Check its unit and how it "
-            "is written."
+            f"such as {self._text(far[0])}. The training rows mostly ran from {low} to {high}. "
+            "Check its unit and how it is written."
         )
 
     def _far(self, values: Floats) -> Floats:
         """Return the values that are out of range, if most are or some are wildly so."""
-        expected = self.expected
-        span = expected.high - expected.low or self.scale
+        spread = self.spread
+        span = spread.high - spread.low or self.scale
 
         def beyond(low: float, high: float, margin: float) -> Floats:
             return values[(values < low - margin) | (values > high + margin)]
 
         # New rows usually have later dates than any before them.
-        margin = max(span, 366) if expected.is_date else 2 * self.scale
-        far = beyond(expected.low, expected.high, margin)
-        if self.spread and not expected.is_date and len(values) >= _ENOUGH_ROWS:
-            far = beyond(*self.spread.usual, 0)
+        margin = max(span, 366) if self.is_date else 2 * self.scale
+        far = beyond(spread.low, spread.high, margin)
+        if not self.is_date and len(values) >= _ENOUGH_ROWS:
+            far = beyond(*spread.usual, 0)
         if len(far) > len(values) / 2:
             return far
-        wild = _FAR_SPANS * max(span, margin) if self.spread else np.inf
-        return beyond(expected.low, expected.high, wild)
+        return beyond(spread.low, spread.high, _FAR_SPANS * max(span, margin))
 
     def _text(self, value: float) -> str:
-        if self.expected.is_date and abs(value) < 1e5:
+        if self.is_date and abs(value) < 1e5:
             return f"{pd.Timestamp(value, unit='D'):%Y-%m-%d}"
         return f"{value:.6g}"
 

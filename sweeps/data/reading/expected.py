@@ -9,18 +9,17 @@ from sweeps.data.reading.dates import days_from_numbers
 from sweeps.data.reading.units import unit_key
 from sweeps.errors import BadInput
 
-_MONTH = 31
-
 
 @dataclass(frozen=True)
 class Expected:
-    """A column of numbers or dates as the training rows had it. Dates count days since 1970."""
+    """Describes a column of numbers or dates in the training rows. Dates are days since 1970."""
 
     low: float
     centre: float
     high: float
     unit: str = ""
-    is_date: bool | None = False  # None if that is not known
+    is_date: bool = False
+    also_takes_dates: bool = False
 
     @property
     def takes_booleans(self) -> bool:
@@ -30,17 +29,16 @@ class Expected:
         self, name: str, column: pd.Series, unit: str, zoned: bool
     ) -> tuple[pd.Series, str | None]:
         """Convert a parsed column that had `unit`. Also return a warning, if a guess was made."""
-        could_be_date = self.is_date or (
-            self.is_date is None and self.high - self.low < _MONTH < self.low
-        )
-        if column.dtype.kind == "M" and not could_be_date and column.notna().any():
+        takes_dates = self.is_date or self.also_takes_dates
+        if column.dtype.kind == "M" and not takes_dates and column.notna().any():
             raise BadInput(
                 f"column {name!r} holds dates, and the training rows had numbers there, near "
                 f"{self.centre:.0f}. Write it as they did."
             )
         if column.dtype.kind not in "iuf" or not (self.is_date or unit or self.unit):
             return column, None
-        if np.isnan(numbers := column.to_numpy(np.float64)).all():
+        numbers = column.to_numpy(np.float64)
+        if np.isnan(numbers).all():
             return column, None
         if self.is_date:
             return self._as_dates(name, column, zoned), None

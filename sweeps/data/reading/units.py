@@ -4,22 +4,17 @@ import re
 import unicodedata
 from collections.abc import Collection, Sequence
 
+import iso4217
+
 from sweeps.data.spelling import MOSTLY, is_missing
 from sweeps.errors import BadInput
 
-# Letters before a number usually make a code, such as INV 1234. So only currencies count there:
-# those of ISO 4217, and a few abbreviations.
-_CURRENCIES = """
-AED AFN ALL AMD ANG AOA ARS AUD AWG AZN BAM BBD BDT BGN BHD BIF BMD BND BOB BRL BSD BTN BWP BYN BZD
-CAD CDF CHF CLP CNY COP CRC CUP CVE CZK DJF DKK DOP DZD EGP ERN ETB EUR FJD FKP GBP GEL GHS GIP GMD
-GNF GTQ GYD HKD HNL HRK HTG HUF IDR ILS INR IQD IRR ISK JMD JOD JPY KES KGS KHR KMF KPW KRW KWD KYD
-KZT LAK LBP LKR LRD LSL LYD MAD MDL MGA MKD MMK MNT MOP MRU MUR MVR MWK MXN MYR MZN NAD NGN NIO NOK
-NPR NZD OMR PAB PEN PGK PHP PKR PLN PYG QAR RON RSD RUB RWF SAR SBD SCR SDG SEK SGD SHP SLE SOS SRD
-SSP STN SYP SZL THB TJS TMT TND TOP TRY TTD TWD TZS UAH UGX USD UYU UZS VES VND VUV WST XAF XCD XOF
-XPF YER ZAR ZMW ZWG BTC ETH RMB Rs Rp RM kr Kr Fr zł
-"""
+# Letters before a number usually make a code, such as INV 1234. So only currencies count there.
+_CURRENCIES = {currency.code for currency in iso4217.Currency if currency.exponent is not None}
+_CURRENCIES -= {"CHE", "CHW", "COU", "USN"}  # These are funds, and more often start a code.
+_CURRENCIES |= {"ANG", "BGN", "HRK", "BTC", "ETH", "RMB", "Rs", "Rp", "RM", "kr", "Kr", "Fr", "zł"}
 _SYMBOLS = "$¢£¤¥\u058f\u060b\u09f3\u0e3f\u17db\u20a0-\u20c0\ufdfc\uff04\uffe1\uffe5"
-_CURRENCY = rf"[A-Z]{{0,3}}[{_SYMBOLS}]|(?:{'|'.join(_CURRENCIES.split())})\.?"
+_CURRENCY = rf"[A-Z]{{0,3}}[{_SYMBOLS}]|(?:{'|'.join(sorted(_CURRENCIES))})\.?"
 _SIGN = "[-+−]?"
 _CELL = re.compile(
     rf"(?P<open>\()?(?P<sign>{_SIGN})(?P<before>{_CURRENCY}|%)?\s?(?P<late_sign>{_SIGN})"

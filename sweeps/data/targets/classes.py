@@ -31,7 +31,7 @@ class ClassTarget(ColumnTarget):
     task_name = "classification"
 
     classes: list[str]
-    rarest: int | None = None  # Format 1 did not record it.
+    rarest: int | None = None  # The class with the fewest rows, if they were counted.
     judged_classes: tuple[int, ...] = ()  # Those that average precision and F1 are of.
 
     @staticmethod

@@ -29,7 +29,7 @@ def test_a_card_is_written_with_the_keys_and_values_that_were_stored():
         assert old.items() <= new.items()
     assert stored.pop("target").items() <= written.pop("target").items()
     assert stored.pop("habits").items() <= written.pop("habits").items()
-    assert stored.items() <= written.items()
+    assert (stored | {"format": 3}).items() <= written.items()
 
 
 def test_a_stored_model_matches_spellings_and_warns_the_line_that_called_it():
