@@ -30,8 +30,11 @@ class SplitEncoder:
         by_positives: bool = False,
         choices: Choices | None = None,
     ) -> None:
-        self._source, self._spec, self._by_positives = source, spec, by_positives
-        columns = [*map(self._cells, names := spec.target or [])]
+        self._source = source
+        self._spec = spec
+        self._by_positives = by_positives
+        names = spec.target or []
+        columns = [self._cells(name) for name in names]
         present = np.all([*map(with_target, columns)], axis=0)
         first_test = len(present) - source.table.given_test
         self.labelled = labelled = np.flatnonzero(present)
@@ -54,12 +57,11 @@ class SplitEncoder:
 
         # These cover all rows, since one without a target must keep to its side of the split too.
         self._groups = self._times = None
-        if (name := spec.split.group) is not None:
-            self._groups = self._split_column("group", name).label_numbers()
-        if (name := spec.split.time) is not None:
-            self._times = self._split_column("time", name).numbers(
-                "A time must be a date or a number"
-            )
+        if spec.split.group is not None:
+            self._groups = self._split_column("group", spec.split.group).label_numbers()
+        if spec.split.time is not None:
+            cells = self._split_column("time", spec.split.time)
+            self._times = cells.numbers("A time must be a date or a number")
         groups = None if self._groups is None else self._groups[labelled]
         times = None if self._times is None else self._times[labelled]
         self.keys = SplitKeys(overall.task.strata(y), groups, times, given_test)
@@ -112,7 +114,8 @@ class SplitEncoder:
 
     def _row_weights(self, name: str) -> NDArray[np.float32]:
         weights = self._cells(name).take(self.labelled).numbers("A weight must be a number")
-        if (bad := ~(weights >= 0)).any():
+        bad = ~(weights >= 0)
+        if bad.any():
             row = self._source.table.cells.index[self.labelled[bad.argmax()]]
             raise BadKey("data.weight", f"{name!r} is empty or negative in row {row}. Correct it.")
         return (weights / (weights.max() or 1)).astype(np.float32)
@@ -121,7 +124,9 @@ class SplitEncoder:
         return Cells(self._source.table.cells[name], self._spec.missing)
 
     def _split_column(self, key: str, name: str) -> Cells:
-        if (gaps := (cells := self._cells(name)).empty[self.labelled]).any():
+        cells = self._cells(name)
+        gaps = cells.empty[self.labelled]
+        if gaps.any():
             row = self._source.table.cells.index[self.labelled[gaps.argmax()]]
             raise BadKey(
                 f"data.split.{key}",

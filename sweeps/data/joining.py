@@ -28,10 +28,9 @@ def with_test_rows(table: Table, test: Table, spec: DataSpec, rules: ParseRules)
             "Add it there, or list it in data.drop.",
         )
     cells = test.cells.rename(columns=str)[[*found.values()]].set_axis([*found], axis=1)
+    test = replace(test, cells=cells)
     with naming(spec.test_source):
-        test = parse_table(
-            replace(test, cells=cells), spec, _rules_from(table, rules), table.notation
-        )
+        test = parse_table(test, spec, _rules_from(table, rules), table.notation)
     columns = {
         name: _joined(column, test.cells.get(name, pd.Series("", cells.index, "str")), spec, rules)
         for name, column in main.items()
@@ -47,13 +46,15 @@ def with_test_rows(table: Table, test: Table, spec: DataSpec, rules: ParseRules)
 
 def _rules_from(table: Table, rules: ParseRules) -> ParseRules:
     """Expect numbers and dates where the main file has them, and leave its text as text."""
-    expected, texts = {}, []
+    expected = {}
+    texts = []
     codes = [*table.codes, *table.likely_codes]
     for name, column in table.cells.items():
-        cells, unit = Cells(column, rules.missing), table.units.get(name, "")
+        cells = Cells(column, rules.missing)
+        unit = table.units.get(name, "")
         if name in rules.unparsed or (is_text(column) and not unit):
-            is_label = name not in rules.targets or name in codes or not cells.are_numbers
-            texts += [name] if is_label else []
+            if name not in rules.targets or name in codes or not cells.are_numbers:
+                texts.append(name)
         elif not cells.missing.all():
             low, middle, high = np.nanquantile(cells.numbers(), [0, 0.5, 1])
             expected[name] = Expected(low, middle, high, unit, cells.are_times)

@@ -55,7 +55,8 @@ def encode_new_rows(
         return _encode_table(Table(rows), trained, reading)
     if not isinstance(rows, str | os.PathLike):
         return _encode_array(np.asarray(rows), trained, reading)
-    if not (path := Path(rows)).exists():
+    path = Path(rows)
+    if not path.exists():
         raise BadInput(f"{rows}: there is no such file or folder.")
     if not is_images(path):
         table = read_as_trained(path, trained, reading)
@@ -88,11 +89,13 @@ def read_as_trained(path: Path, trained: Preprocessing, reading: Reading) -> Tab
 
 def as_frame(table: Table, trained: Preprocessing) -> pd.DataFrame:
     """Return a file's cells as a frame that encodes alike, although it has no delimiter."""
-    cells, rules = table.cells.reset_index(drop=True), trained.encoder.parse_rules
+    cells = table.cells.reset_index(drop=True)
+    rules = trained.encoder.parse_rules
     # Between commas, a point is a decimal point, whichever mark the training file had.
     if table.delimiter == "," and trained.habits.decimal == ",":
         for name in rules.expected.keys() & set(cells.columns):
-            if (values := to_floats(texts_of(cells[name]), rules.missing)) is not None:
+            values = to_floats(texts_of(cells[name]), rules.missing)
+            if values is not None:
                 cells[name] = values
     return cells
 
@@ -120,6 +123,5 @@ def _encode_table(table: Table, trained: Preprocessing, reading: Reading) -> Enc
             cells[name] = pd.to_numeric(cells[name])
     parsed = parse_table(replace(table, cells=cells), reading, rules, trained.habits)
     inputs = encoder.encode_table(parsed.cells)
-    return Encoded(
-        inputs, [*parsed.warnings, *encoder.warnings(parsed.cells, inputs)], [], table.cells
-    )
+    warnings = [*parsed.warnings, *encoder.warnings(parsed.cells, inputs)]
+    return Encoded(inputs, warnings, cells=table.cells)

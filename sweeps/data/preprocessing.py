@@ -1,4 +1,4 @@
-"""What a kept model must know of its training data to read new rows."""
+"""Defines what a kept model must know of its training data to read new rows."""
 
 from typing import Annotated
 

@@ -70,7 +70,8 @@ def alike(texts: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str
 
 def respell(given: Iterable[str], known: Collection[str]) -> dict[str, str]:
     """Map each given text that is not known to the one known text that it can mean, if any."""
-    if not (unknown := set(given).difference(known)):
+    unknown = set(given).difference(known)
+    if not unknown:
         return {}
     if len({*map(value_key, known)}) < len(known):
         # The known texts tell numbers of equal value apart, so another spelling is another code.
@@ -78,7 +79,7 @@ def respell(given: Iterable[str], known: Collection[str]) -> dict[str, str]:
     found: dict[str, list[str]] = {}
     for key in _keys_for(known):
         groups = alike(known, key)
-        found |= {x: groups[own] for x in unknown - found.keys() if (own := key(x)) in groups}
+        found |= {x: groups[key(x)] for x in unknown - found.keys() if key(x) in groups}
     return {text: meanings[0] for text, meanings in found.items() if len(meanings) == 1}
 
 
@@ -93,13 +94,15 @@ def _keys_for(known: Collection[str]) -> Iterator[Callable[[str], str]]:
 
 def find_columns(wanted: Iterable[str], present: Collection[str]) -> dict[str, str]:
     """Map each wanted name to its column: that of the name, or the only one that is spelt alike."""
-    names, wanted = set(present), list(wanted)
+    wanted = list(wanted)
+    names = set(present)
     found = {name: name for name in wanted if name in names}
     if len(found) == len(set(wanted)):
         return found
     groups = alike((name for name in present if name not in found), loose_key)
     for name in (name for name in wanted if name not in found):
-        if len(columns := groups.get(loose_key(name), [])) > 1:
+        columns = groups.get(loose_key(name), [])
+        if len(columns) > 1:
             raise BadInput(
                 f"{name!r} could be any of the columns {listing(map(repr, columns))}. "
                 "Spell it exactly as one of them."

@@ -38,7 +38,8 @@ class SplitIndices:
 
 
 def choose_split(keys: SplitKeys, spec: DataSpec, seed: int) -> SplitIndices:
-    indices, shares = np.arange(len(keys.strata)), spec.split
+    indices = np.arange(len(keys.strata))
+    shares = spec.split
     if keys.given_test:
         rest, test = indices[: -keys.given_test], indices[-keys.given_test :]
         validation_share = shares.validation
@@ -52,15 +53,14 @@ def choose_split(keys: SplitKeys, spec: DataSpec, seed: int) -> SplitIndices:
     if keys.groups is not None and len(np.unique(keys.groups[test])) < 2:
         raise _too_few_rows(keys)
     split = SplitIndices(train, validation, test, hidden)
-    return (
-        replace(split, folds=choose_folds(split, keys, spec.folds, seed)) if spec.folds else split
-    )
+    if not spec.folds:
+        return split
+    return replace(split, folds=choose_folds(split, keys, spec.folds, seed))
 
 
 def _check_given_test(keys: SplitKeys, rest: Indices, test: Indices) -> None:
-    if keys.groups is not None and (
-        shared := len(np.intersect1d(keys.groups[rest], keys.groups[test]))
-    ):
+    shared = 0 if keys.groups is None else len(np.intersect1d(keys.groups[rest], keys.groups[test]))
+    if shared:
         raise BadKey(
             "data.split.group",
             f"{shared} groups are in the test file too. Remove them from one file.",
@@ -92,17 +92,15 @@ def _hold_out(
 ) -> tuple[Indices, Indices]:
     """Hold out about `share` of the rows, and return the rest and those."""
     if keys.times is not None:
-        kept, held_out = _by_time(indices, keys, 1 - share, 1)
-    elif keys.groups is None:
-        kept, held_out = _at_random(indices, keys, share, seed)
-    elif (groups := len(np.unique(keys.groups[indices]))) > math.ceil(share * groups):
-        splitter = model_selection.GroupShuffleSplit(1, test_size=share, random_state=seed)
-        kept, held_out = (
-            indices[part] for part in next(splitter.split(indices, groups=keys.groups[indices]))
-        )
-    else:
+        return _by_time(indices, keys, 1 - share, 1)
+    if keys.groups is None:
+        return _at_random(indices, keys, share, seed)
+    groups = len(np.unique(keys.groups[indices]))
+    if groups <= math.ceil(share * groups):
         raise _too_few_rows(keys)
-    return kept, held_out
+    splitter = model_selection.GroupShuffleSplit(1, test_size=share, random_state=seed)
+    kept, held_out = next(splitter.split(indices, groups=keys.groups[indices]))
+    return indices[kept], indices[held_out]
 
 
 def _by_time(
@@ -110,7 +108,7 @@ def _by_time(
 ) -> tuple[Indices, Indices]:
     """Return the rows before the quantile `start` of time, and those from there to `end`.
 
-    Rows of one moment kept together. Later rows of a group that has earlier ones are left out.
+    Rows of one moment stay together. Later rows of a group that has earlier ones are left out.
     """
     assert keys.times is not None
     indices = indices[np.argsort(keys.times[indices], kind="stable")]
@@ -128,19 +126,17 @@ def _at_random(
     indices: Indices, keys: SplitKeys, size: float, seed: int
 ) -> tuple[Indices, Indices]:
     """Hold out a share or a count of the rows, taking from each stratum in proportion."""
-    own = keys.strata[indices]
-    counts = np.bincount(own)
+    strata = keys.strata[indices]
+    counts = np.bincount(strata)
     # A class's only row cannot be shared out, so it stays.
-    single, shared = indices[counts[own] == 1], indices[counts[own] > 1]
+    single, shared = indices[counts[strata] == 1], indices[counts[strata] > 1]
     count = size if isinstance(size, int) else math.ceil(size * len(shared))
     if not 0 < count < len(shared):
         raise _too_few_rows(keys)
     stratified = min(count, len(shared) - count) >= (counts > 1).sum() > 1
+    stratify = keys.strata[shared] if stratified else None
     kept, held_out = model_selection.train_test_split(
-        shared,
-        test_size=count,
-        stratify=keys.strata[shared] if stratified else None,
-        random_state=seed,
+        shared, test_size=count, stratify=stratify, random_state=seed
     )
     return np.concatenate([kept, single]), held_out
 
@@ -160,7 +156,8 @@ def _too_few_rows(keys: SplitKeys, key: str = "data.split") -> BadKey:
 def choose_folds(split: SplitIndices, keys: SplitKeys, count: int, seed: int) -> list[SplitIndices]:
     """Cross-validate within the training and validation rows. In time, each fold looks ahead."""
     indices = np.concatenate([split.train, split.validation])
-    strata, groups = keys.strata[indices], None if keys.groups is None else keys.groups[indices]
+    strata = keys.strata[indices]
+    groups = None if keys.groups is None else keys.groups[indices]
     if count > (len(indices) if groups is None else len(np.unique(groups))):
         raise _too_few_rows(keys, "data.folds")
     if keys.times is not None:
@@ -204,9 +201,10 @@ def fold_numbers(indices: Indices, keys: SplitKeys, seed: int) -> Indices:
     """Deal these rows into folds for a blend: whole groups, stretches of time, or by strata."""
     source = np.random.default_rng(seed)
     if keys.groups is not None:
-        groups = np.unique(keys.groups[indices], return_inverse=True)[1]
+        groups = _renumbered(keys.groups[indices])
         return source.permutation(groups.max() + 1)[groups] % _BLEND_FOLDS
-    count, numbers = min(_BLEND_FOLDS, len(indices)), np.empty_like(indices)
+    count = min(_BLEND_FOLDS, len(indices))
+    numbers = np.empty_like(indices)
     places = np.arange(len(indices))
     if keys.times is not None:
         numbers[np.argsort(keys.times[indices], kind="stable")] = places * count // len(indices)
@@ -221,24 +219,29 @@ def forward_fold_numbers(earlier: Indices, later: Indices, keys: SplitKeys) -> I
     Rows of one moment stay together. A group could span stretches, so with groups there is one.
     """
     assert keys.times is not None
-    times = keys.times[later]
     count = _BLEND_FOLDS if keys.groups is None else 1
-    stretches = np.sort(times).searchsorted(times) * count // len(later)
-    return np.r_[np.full(len(earlier), -1), np.unique(stretches, return_inverse=True)[1]]
+    return np.r_[np.full(len(earlier), -1), _stretches(keys.times[later], count)]
 
 
 def bootstrap_blocks(test: Indices, keys: SplitKeys) -> Indices | None:
     """Number the test rows by the group or the stretch of time that they are resampled with."""
+    groups = None if keys.groups is None else _renumbered(keys.groups[test])
     if keys.times is None:
-        return None if keys.groups is None else np.unique(keys.groups[test], return_inverse=True)[1]
+        return groups
     times = keys.times[test]
-    if keys.groups is not None:
+    if groups is not None:
         # A group goes whole into the stretch in which it starts.
-        own = np.unique(keys.groups[test], return_inverse=True)[1]
-        np.minimum.at(starts := np.full(own.max() + 1, np.inf), own, times)
-        times = starts[own]
-    count = max(round(len(test) ** (1 / 3)), _FEWEST_TIME_BLOCKS)
-    blocks = np.unique(
-        np.sort(times).searchsorted(times) * count // len(test), return_inverse=True
-    )[1]
+        starts = np.full(groups.max() + 1, np.inf)
+        np.minimum.at(starts, groups, times)
+        times = starts[groups]
+    blocks = _stretches(times, max(round(len(test) ** (1 / 3)), _FEWEST_TIME_BLOCKS))
     return blocks if blocks.any() else None
+
+
+def _stretches(times: NDArray[np.float64], count: int) -> Indices:
+    """Number each row by one of `count` stretches of time, which have about equally many rows."""
+    return _renumbered(np.sort(times).searchsorted(times) * count // len(times))
+
+
+def _renumbered(numbers: Indices) -> Indices:
+    return np.unique_inverse(numbers).inverse_indices

@@ -20,7 +20,7 @@ _ONE_AT_A_TIME = threading.Lock()
 
 @dataclass(frozen=True)
 class Opened:
-    """A model that can be built now, and the way to word an error that it raises."""
+    """Holds a model that can be built now, and the way to word an error that it raises."""
 
     architecture: Callable[[], Architecture]
     explain: Callable[[BaseException], str]
@@ -39,7 +39,7 @@ class Opened:
 
 @dataclass(frozen=True)
 class Blueprint:
-    """A built-in model's name, or the code of the user's module with what `build` needs."""
+    """Holds a built-in model's name, or the code of the user's module with what `build` needs."""
 
     model: str
     code: Code | None = None

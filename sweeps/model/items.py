@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+from torch.utils.data import IterableDataset
 
 from regmodels.inputs import as_inputs
 from regmodels.randomness import globally_seeded
@@ -37,15 +38,14 @@ class NewItems:
         are_pairs: bool,
         shape: tuple[int, ...],
     ) -> None:
-        self._loading, self._are_pairs = Loading(collate), are_pairs
-        self.shape, self._batch = (-1, *shape), None
-        parts = (
-            [*given.values()]
-            if isinstance(given, Mapping)
-            else given
-            if type(given) is tuple
-            else [given]
-        )
+        self._loading = Loading(collate)
+        self._are_pairs = are_pairs
+        self.shape = (-1, *shape)
+        self._batch = None
+        if isinstance(given, Mapping):
+            parts = list(given.values())
+        else:
+            parts = list(given) if type(given) is tuple else [given]
         if parts and all(map(torch.is_tensor, parts)):
             self._batch = as_inputs(given, len(parts[0]), torch.float32, _CPU)
         self._given = _items(given)
@@ -53,10 +53,9 @@ class NewItems:
 
     def _all(self) -> Iterator[Any]:
         given = self._given
-        is_indexed = hasattr(given, "__getitem__") and not isinstance(
-            given, torch.utils.data.IterableDataset
-        )
-        for item in map(given.__getitem__, range(len(given))) if is_indexed else given:
+        if hasattr(given, "__getitem__") and not isinstance(given, IterableDataset):
+            given = map(given.__getitem__, range(len(given)))
+        for item in given:
             # The collate function expects a target, which nothing will read.
             is_bare = self._are_pairs and not (isinstance(item, tuple) and len(item) == 2)
             yield (item, 0) if is_bare else item
@@ -85,10 +84,12 @@ class NewItems:
         if self._batch is not None:
             yield from self._batch.split(size) if torch.is_tensor(self._batch) else [self._batch]
             return
-        items, self._order = self._all(), []
+        items = self._all()
+        self._order = []
         while batch := list(itertools.islice(items, size)):
             x, _ = self._pair(batch)
-            order, start = self._order_in(x, batch), len(self._order)
+            order = self._order_in(x, batch)
+            start = len(self._order)
             self._order += [start + n for n in order or range(len(batch))]
             if order:
                 yield as_inputs(x, len(batch), torch.float32, _CPU)
@@ -104,7 +105,8 @@ class NewItems:
         if self._batch is not None:
             first = getattr(self._batch, "given", self._batch)
             return as_inputs(_repeated(first, rows), rows, torch.float32, _CPU)
-        if (item := next(self._all(), None)) is None:
+        item = next(self._all(), None)
+        if item is None:
             raise BadInput("there are no rows to predict.")
         return self._collated([item] * rows)
 

@@ -1,4 +1,4 @@
-"""Made-up rows of text with their predictions, which show if a process numbers words otherwise."""
+"""Makes up rows of text, whose predictions show whether a process numbers words otherwise."""
 
 import os
 import random

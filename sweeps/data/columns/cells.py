@@ -35,7 +35,9 @@ class Cells:
     """Wraps one column of a parsed table. `missing` are the values of `data.missing`."""
 
     def __init__(self, column: pd.Series, missing: Collection[str] = ()) -> None:
-        self.name, self._column, self._missing = str(column.name), column, missing
+        self.name = str(column.name)
+        self._column = column
+        self._missing = missing
         self.are_times = column.dtype.kind == "M"
         self._typed = column.dtype.kind in "iuf"
         self._sentinels = numbers_among(tuple(missing))
@@ -103,17 +105,16 @@ class Cells:
             return ((self._column - pd.Timestamp(0)) / pd.Timedelta(days=1)).to_numpy(np.float64)
         if self._typed:
             values = self._column.to_numpy(np.float64)
-            return (
-                np.where(np.isin(values, self._sentinels), np.nan, values)
-                if len(self._sentinels)
-                else values
-            )
+            if len(self._sentinels):
+                return np.where(np.isin(values, self._sentinels), np.nan, values)
+            return values
         return np.where(self.distinct.missing, np.nan, self.distinct.numbers)[self.distinct.codes]
 
     def numbers(self, mend: str = "Correct the cell, or list it in data.missing") -> Floats:
         """Return the values, with NaN for gaps and times in days. Refuse any other cell."""
         values = self._values()
-        if (bad := ~(np.abs(values) < 1e150) & ~self.missing).any():
+        bad = ~(np.abs(values) < 1e150) & ~self.missing
+        if bad.any():
             row = int(bad.argmax())
             raise BadInput(
                 f"column {self.name!r}, row {self._column.index[row]}: "
@@ -129,9 +130,8 @@ class Cells:
         """Number the rows by their labels, in the order of their text or else their values."""
         labels = self.labels()
         keys = self.distinct.numbers.tolist() if by_value else [*map(value_key, labels)]
-        places = {
-            label: n for n, (_, label) in enumerate(sorted({*zip(keys, labels, strict=True)}))
-        }
+        ordered = sorted(set(zip(keys, labels, strict=True)))
+        places = {label: place for place, (_, label) in enumerate(ordered)}
         return np.array([places[label] for label in labels], np.intp)[self.distinct.codes]
 
 

@@ -43,11 +43,12 @@ def leaks(
 
     With `linear`, also look for a few columns whose weighted sum is the target.
     """
-    x, y = x[:: len(x) // _SAMPLE + 1], y[:: len(x) // _SAMPLE + 1]
+    step = len(x) // _SAMPLE + 1
+    x, y = x[::step], y[::step]
     if len(y) < 30:
         return
     places = itertools.groupby(range(len(input_names)), key=input_names.__getitem__)
-    found = [name for name, own in places if score(x[:, list(own)], y) >= _LEAK_SCORE]
+    found = [name for name, inputs in places if score(x[:, list(inputs)], y) >= _LEAK_SCORE]
     how = "alone predicts the target almost perfectly"
     if not found and linear and x.shape[1] <= min(_MAX_LINEAR_INPUTS, len(y) / 3):
         design = np.column_stack([x.astype(np.float64), np.ones(len(x))])
@@ -85,8 +86,11 @@ def sentinels(columns: Sequence[Cells]) -> Iterator[str]:
     for cells in columns:
         values = cells.numbers()[:: len(cells) // 20_000 + 1]
         distinct, counts = np.unique(values[~np.isnan(values)], return_counts=True)
-        for end, rest in ((0, distinct[1:]), (-1, distinct[:-1])) if len(distinct) > 10 else ():
-            value, gap = distinct[end], abs(distinct[end] - rest[end])
+        if len(distinct) <= 10:
+            continue
+        for end, rest in ((0, distinct[1:]), (-1, distinct[:-1])):
+            value = distinct[end]
+            gap = abs(value - rest[end])
             nines = re.fullmatch(r"-?9{3,}", f"{value:.0f}")
             wrong_side = value <= -1 and rest.min() >= 0 and (gap > 1 or counts[0] > 2 * counts[1])
             apart = wrong_side or gap > np.ptp(rest) / (5 if nines else 1)
@@ -103,12 +107,8 @@ def sentinels(columns: Sequence[Cells]) -> Iterator[str]:
 def serial_dates(columns: Sequence[Cells]) -> Iterator[str]:
     def could_be(values: NDArray[np.float64]) -> bool:
         days = np.unique(values[:_SAMPLE][~np.isnan(values[:_SAMPLE])])
-        return (
-            len(days) > 10
-            and not (days % 1).any()
-            and days[0] >= _SERIAL_DAYS[0]
-            and days[-1] <= _SERIAL_DAYS[1]
-        )
+        first, last = _SERIAL_DAYS
+        return len(days) > 10 and not (days % 1).any() and first <= days[0] <= days[-1] <= last
 
     if names := [repr(cells.name) for cells in columns if could_be(cells.numbers())]:
         yield (
@@ -153,7 +153,7 @@ def repeated_identifiers(columns: Iterable[Cells]) -> Iterator[str]:
 def similar_levels(name: str, levels: Iterable[str]) -> Iterator[str]:
     """Warn of levels that differ only in their spelling, such as in case or by a leading zero."""
     groups = alike({*map(exact_key, levels)} - {""}, loose_key).values()
-    if similar := min((sorted(own) for own in groups if own[1:]), default=None):
+    if similar := min((sorted(group) for group in groups if len(group) > 1), default=None):
         yield (
             f"{name!r} has the values {listing(map(repr, similar))}, which count as different. "
             "If they mean the same, spell them alike."

@@ -53,13 +53,14 @@ class TableEncoder(Record):
     def encode_table(self, table: pd.DataFrame, indices: Indices | None = None) -> Inputs:
         require_columns(table, self.column_names)
         rows = len(table if indices is None else indices)
-        inputs, start = np.empty((rows, len(self.input_names)), np.float32), 0
+        inputs = np.empty((rows, len(self.input_names)), np.float32)
+        start = 0
         for column in self.columns:
             # Filled apart, since writing down a column of a large array is slow.
-            own = np.zeros((len(inputs), column.width), dtype=np.float32)
+            block = np.zeros((len(inputs), column.width), dtype=np.float32)
             cells = Cells(table[column.name], self.missing)
-            column.encode(cells if indices is None else cells.take(indices), own)
-            inputs[:, start : start + column.width] = own
+            column.encode(cells if indices is None else cells.take(indices), block)
+            inputs[:, start : start + column.width] = block
             start += column.width
         return inputs
 

@@ -41,7 +41,8 @@ def fit_column(
 ) -> tuple[ColumnEncoder | None, ColumnSummary]:
     """Return a column's encoder, or None if it is dropped, and the summary that `check` shows."""
     categorical = cells.name in spec.categorical
-    seen, missing = cells.take(train), int(cells.missing.sum())
+    seen = cells.take(train)
+    missing = int(cells.missing.sum())
     forced = categorical or cells.name in spec.keep
     try:
         if missing == len(cells):
@@ -59,7 +60,8 @@ def fit_column(
         column = _fit_category(seen, forced, spec.max_levels or MAX_LEVELS, further_levels)
     except _Useless as reason:
         return None, ColumnSummary(kind="dropped", why=str(reason))
-    found = set(levels := np.array(levels_of(cells), dtype=object)) - {""}
+    levels = np.array(levels_of(cells), dtype=object)
+    found = set(levels) - {""}
     missing = int((levels == "")[cells.distinct.codes].sum())
     if found <= {"true", "false"}:
         return column, ColumnSummary(kind="boolean", missing=missing)
@@ -90,15 +92,10 @@ def _fit_number(seen: Cells, forced: bool) -> NumberEncoder:
     else:
         raise _Useless(_CONSTANT)
     usual = np.quantile(known[:: len(known) // 50_000 + 1], [0.01, 0.99]) if len(known) else (0, 0)
+    spread = Spread(low=known.min(initial=centre), high=known.max(initial=centre), usual=(*usual,))
+    share = 1 - len(known) / len(values)
     return NumberEncoder(
-        name=seen.name,
-        centre=centre,
-        scale=scale,
-        flags_gaps=gaps,
-        spread=Spread(
-            low=known.min(initial=centre), high=known.max(initial=centre), usual=(*usual,)
-        ),
-        gap_share=1 - len(known) / len(values),
+        name=seen.name, centre=centre, scale=scale, flags_gaps=gaps, spread=spread, gap_share=share
     )
 
 
@@ -127,19 +124,16 @@ def _fit_category(seen: Cells, forced: bool, max_levels: int, further: int) -> C
     if not forced:
         if len(counts) < 2:
             raise _Useless(_CONSTANT)
-        if (
-            len(named) > named.sum() / 2
-            and np.mean([len(t.split()) for t in named.index[:1000]]) >= 3
-        ):
+        is_varied = len(named) > named.sum() / 2
+        if is_varied and np.mean([len(text.split()) for text in named.index[:1000]]) >= 3:
             raise _Useless("free text")
         if named.max() == 1:
             raise _Useless("unique in every row")
         if len(named) > max(0.7 * named.sum(), max_levels):
             raise _Useless("an identifier: different in most rows")
     # A level that was seen once teaches nothing of its own, unless the user asks for the column.
-    ranked = counts.loc[sorted(counts.index, key=_order)].sort_values(
-        ascending=False, kind="stable"
-    )
+    in_order = counts.loc[sorted(counts.index, key=_order)]
+    ranked = in_order.sort_values(ascending=False, kind="stable")
     usual = min((ranked >= (1 if forced else 2)).sum(), max_levels)
     common = ranked.index[: max(usual, min((ranked >= _ROWS_TO_EMBED).sum(), max_levels + further))]
     return CategoryEncoder(

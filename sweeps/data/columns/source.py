@@ -1,4 +1,4 @@
-"""The data source whose inputs are the columns of a table."""
+"""Defines the data source whose inputs are the columns of a table."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -30,7 +30,9 @@ class TableSource:
     many_levels: bool = False  # The network embeds rare levels, so it can take more of them.
 
     def fit(self, train: Indices) -> tuple[TableEncoder, ColumnSummaries]:
-        table, columns, summaries = self.table.cells, [], dict(self.excluded)
+        table = self.table.cells
+        columns = []
+        summaries = dict(self.excluded)
         declared = [name for name in self.table.categorical if Cells(table[name]).are_numbers]
         categorical = [*self.spec.categorical, *declared, *self.table.codes]
         spec = self.spec.model_copy(update={"categorical": categorical})
@@ -45,17 +47,16 @@ class TableSource:
             column, summaries[name] = fit_column(
                 self._cells(name), train, spec, unit, more, is_code
             )
-            columns += [column] if column else []
+            if column:
+                columns.append(column)
         if not columns:
             dropped = listing(f"{name} ({summary.why})" for name, summary in summaries.items())
             raise BadInput(
                 f"no column is left to predict from. Dropped: {dropped or 'none'}. See data.keep."
             )
         encoder = TableEncoder(columns=columns, missing=spec.missing)
-        values, mend = (
-            len(table) * len(encoder.input_names),
-            "Lower data.max_levels, or drop columns",
-        )
+        values = len(table) * len(encoder.input_names)
+        mend = "Lower data.max_levels, or drop columns"
         limits.check("encoded", values, limits.INPUT_VALUES, "values", mend)
         return encoder, {name: summaries[name] for name in table.columns if name in summaries}
 

@@ -51,10 +51,10 @@ def read_unlabelled(path: Path, shape: Sequence[int]) -> tuple[Array, list[str] 
         return _read_idx(path), None
     if path.suffix.lower() == ".npz":
         arrays = _open_npz(path)
-        named = (arrays[name] for x, _ in _NPZ_NAMES for name in (x, f"{x}_test") if name in arrays)
-        if (found := next(named, None)) is None:
+        names = [name for x, _ in _NPZ_NAMES for name in (x, f"{x}_test") if name in arrays]
+        if not names:
             raise BadInput(f"{path}: the images must be named x, and it has {listing(arrays)}.")
-        return found, None
+        return arrays[names[0]], None
     files = _pictures(path) if path.is_dir() else [path]
     if not files:
         raise BadInput(f"{path}: there is no PNG or JPEG file in it. Name an IDX file itself.")
@@ -76,33 +76,28 @@ def _pictures(folder: Path) -> list[Path]:
 
 
 def _read_classes(roots: list[Path]) -> list[LabelledImages]:
-    files = [
-        [
-            (file, folder.name)
-            for folder in _visible(root)
-            if folder.is_dir()
-            for file in _pictures(folder)
-        ]
-        for root in roots
-    ]
-    if not all(files):
-        raise BadInput(
-            f"{roots[files.index([])]}: expected MNIST's IDX files, or a folder of PNG or JPEG "
-            "files for each class."
-        )
-    x = _read_pictures([file for own in files for file, _ in own], None, "RGB")
+    files = []
+    labels = []
+    for root in roots:
+        pictures = [file for file in _pictures(root) if file.parent != root]
+        if not pictures:
+            raise BadInput(
+                f"{root}: expected MNIST's IDX files, or a folder of PNG or JPEG files for each "
+                "class."
+            )
+        files += pictures
+        labels.append(np.array([file.relative_to(root).parts[0] for file in pictures]))
+    x = _read_pictures(files, None, "RGB")
     if (x == x[..., :1]).all():
         x = x[..., 0]
-    parts = np.split(x, np.cumsum([len(own) for own in files])[:-1])
-    return [
-        LabelledImages(part, np.array([name for _, name in own]))
-        for part, own in zip(parts, files, strict=True)
-    ]
+    parts = np.split(x, np.cumsum([len(part) for part in labels])[:-1])
+    return list(map(LabelledImages, parts, labels))
 
 
 def _read_pictures(files: list[Path], size: tuple[int, int] | None, mode: str) -> Array:
     """Read pictures that all have the width and height `size`, by default the first one's."""
-    images, like = [], "the model's images are" if size else f"{files[0]} is"
+    images = []
+    like = "the model's images are" if size else f"{files[0]} is"
     for file in files:
         try:
             with Image.open(file) as opened:
@@ -125,9 +120,8 @@ def _read_pictures(files: list[Path], size: tuple[int, int] | None, mode: str) -
 
 
 def _check_size(path: Path, pixels: int) -> None:
-    limits.check(
-        path, pixels, limits.INPUT_VALUES, "pixel values", "Scale them down, or bring fewer"
-    )
+    mend = "Scale them down, or bring fewer"
+    limits.check(path, pixels, limits.INPUT_VALUES, "pixel values", mend)
 
 
 def _is_idx(path: Path) -> bool:
@@ -135,11 +129,10 @@ def _is_idx(path: Path) -> bool:
 
 
 def _read_idx_folder(folder: Path) -> list[LabelledImages]:
+    files = list(filter(_is_idx, _visible(folder)))
+
     def find(part: str, kind: str) -> Path | None:
-        named = (
-            p for p in _visible(folder) if _is_idx(p) and re.search(f"({part}).*{kind}", p.name)
-        )
-        return next(named, None)
+        return next((file for file in files if re.search(f"({part}).*{kind}", file.name)), None)
 
     found = []
     for part in ("train", "t10k|test"):
@@ -155,10 +148,8 @@ def _read_idx(path: Path) -> Array:
     try:
         with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
             _, _, kind, axes = file.read(4)
-            shape, dtype = (
-                np.frombuffer(file.read(4 * axes), ">u4").tolist(),
-                np.dtype(_IDX_TYPES[kind]),
-            )
+            shape = np.frombuffer(file.read(4 * axes), ">u4").tolist()
+            dtype = np.dtype(_IDX_TYPES[kind])
             _check_size(path, math.prod(shape))
             return np.frombuffer(file.read(math.prod(shape) * dtype.itemsize), dtype).reshape(shape)
     except BadInput:
@@ -183,15 +174,11 @@ def _read_npz(path: Path) -> list[LabelledImages]:
     arrays = _open_npz(path)
     for x, y in _NPZ_NAMES:
         for spelling in ("{0}", "{0}_{1}", "{1}_{0}"):
-            pairs = [
-                (spelling.format(x, part), spelling.format(y, part)) for part in ("train", "test")
-            ]
-            present = [pair for pair in dict.fromkeys(pairs) if set(pair) <= arrays.keys()]
-            if pairs[0] in present:
-                return [
-                    _check_labelled(path, arrays[images], arrays[labels])
-                    for images, labels in present
-                ]
+            train = spelling.format(x, "train"), spelling.format(y, "train")
+            test = spelling.format(x, "test"), spelling.format(y, "test")
+            if set(train) <= arrays.keys():
+                pairs = [train, test] if test != train and set(test) <= arrays.keys() else [train]
+                return [_check_labelled(path, arrays[pair[0]], arrays[pair[1]]) for pair in pairs]
     raise BadInput(
         f"{path}: it has the arrays {listing(arrays)}. Name them x and y, or x_train, y_train, "
         "x_test and y_test."
@@ -199,11 +186,8 @@ def _read_npz(path: Path) -> list[LabelledImages]:
 
 
 def _check_labelled(path: Path, x: Array, labels: Array) -> LabelledImages:
-    if (
-        x.dtype.kind not in "buif"
-        or not 2 <= x.ndim <= 4
-        or labels.shape not in ((len(x),), (len(x), 1))
-    ):
+    are_images = x.dtype.kind in "buif" and 2 <= x.ndim <= 4
+    if not are_images or labels.shape not in ((len(x),), (len(x), 1)):
         raise BadInput(
             f"{path}: expected numbers of shape [rows, ...] and one label for each row, and found "
             f"{x.dtype} {list(x.shape)} and labels {list(labels.shape)}."

@@ -22,19 +22,15 @@ def channels_first(images: NDArray[Any]) -> NDArray[Any]:
     """Put the channels of [rows, height, width] first, whether they are absent, first or last."""
     if images.ndim == 3:
         return images[:, None]
-    last = (
-        images.ndim == 4
-        and images.shape[3] in _CHANNEL_COUNTS
-        and images.shape[1] not in _CHANNEL_COUNTS
-    )
-    return images.transpose(0, 3, 1, 2) if last else images
+    if images.ndim != 4 or images.shape[1] in _CHANNEL_COUNTS:
+        return images
+    return images.transpose(0, 3, 1, 2) if images.shape[3] in _CHANNEL_COUNTS else images
 
 
 def pixel_values(table: pd.DataFrame, columns: list[str]) -> NDArray[np.float64]:
     require_columns(table, columns)
-    return np.stack(
-        [Cells(table[name]).numbers("Every pixel must be a number") for name in columns], 1
-    )
+    values = [Cells(table[name]).numbers("Every pixel must be a number") for name in columns]
+    return np.stack(values, 1)
 
 
 class PixelEncoder(Record):
@@ -53,10 +49,8 @@ class PixelEncoder(Record):
 
     @classmethod
     def fit(cls, train: NDArray[Any], shape: list[int] | None, columns: list[str] | None) -> Self:
-        if shape is None:
-            full = channels_first(train).shape[1:]
-        else:
-            full = channels_first(np.empty((0, *shape))).shape[1:]
+        given_shape = tuple(shape or train.shape[1:])
+        full = channels_first(np.empty((0, *given_shape))).shape[1:]
         if math.prod(full) != math.prod(train.shape[1:]):
             raise BadInput(
                 f"data.shape {shape} has {math.prod(full)} values, and a row has "
@@ -70,7 +64,7 @@ class PixelEncoder(Record):
             low=float(low),
             span=float(high) - float(low) or 1.0,
             columns=columns,
-            given_shape=tuple(shape or train.shape[1:]),
+            given_shape=given_shape,
             given_type=train.dtype.newbyteorder("=").name,
         )
 
@@ -99,12 +93,10 @@ class PixelEncoder(Record):
                 f"the images have the shape {list(rows.shape)}, and the model takes "
                 f"[rows, {', '.join(map(str, self.given_shape))}]."
             )
-        scaled = np.ascontiguousarray(
-            (images.astype(np.float32) - self.low) / self.span, np.float32
-        )
+        scaled = (images.astype(np.float32) - self.low) / self.span
         if not np.isfinite(scaled).all():
             raise BadInput("an image has a pixel that is empty or not finite. Fill it in.")
-        return scaled
+        return np.ascontiguousarray(scaled, np.float32)
 
     def warnings(self, table: pd.DataFrame, inputs: Inputs) -> Iterator[str]:
         low, high = (inputs.min(), inputs.max()) if inputs.size else (0, 0)

@@ -1,4 +1,4 @@
-"""The data source whose inputs are images."""
+"""Defines the data source whose inputs are images."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -36,7 +36,8 @@ def find_day_first(columns: dict[str, pd.Series], earlier: bool | None) -> bool 
         first, second = parts[0].astype(int), parts[2].astype(int)
         if (parts[1] == ".").any() or (first > 12).any() or (second > 12).any():
             return bool((parts[1] == ".").any() or (first > 12).sum() > (second > 12).sum())
-        doubt = (name, cells[parts.index].iloc[0]) if (first != second).any() else doubt
+        if (first != second).any():
+            doubt = (name, cells[parts.index].iloc[0])
     if doubt and earlier is None:
         raise BadInput(
             f"column {doubt[0]!r}: in dates such as {doubt[1]!r} either the day or the month could "
@@ -75,9 +76,8 @@ def parse_dates(column: pd.Series, day_first: bool, missing: Collection[str]) ->
         # The parser swaps day and month in silence where only that gives a date.
         written = pd.to_numeric(texts.str.extract(r"^(\d+)", expand=False))
         local = _to_times(texts.str.replace(_ZONE, r"\1", regex=True), day_first).dt
-        lost = lost | (
-            texts.notna() & (written != (local.day if day_first else local.month).to_numpy())
-        )
+        parsed = local.day if day_first else local.month
+        lost = lost | (texts.notna() & (written != parsed.to_numpy()))
     if lost.any():
         row = int(lost[codes].argmax())
         raise BadInput(

@@ -31,7 +31,8 @@ def read_delimited(path: Path, reading: Reading) -> Table:
     with open_text(path, reading.encoding) as file:
         sample = list(itertools.islice(read_lines(path, file, limits.FILE_BYTES), _SAMPLE_LINES))
         filled = [line.strip("\r\n") for line in sample if line.strip()]
-        delimiter, head = reading.delimiter or _guess_delimiter(path, filled), "".join(sample)
+        delimiter = reading.delimiter or _guess_delimiter(path, filled)
+        head = "".join(sample)
         if len(sample) == _SAMPLE_LINES and filled:
             # The first lines only say whether it is worth counting the rows before parsing them.
             rows = path.stat().st_size * _SAMPLE_LINES // len(head.encode())
@@ -45,10 +46,11 @@ def read_delimited(path: Path, reading: Reading) -> Table:
 
 
 def _without_final_blank_lines(texts: Iterable[str]) -> Iterator[str]:
-    """Editors leave these behind, and they are no rows. A last line of separators is one."""
+    """Drop the blank lines that editors leave at the end. A last line of separators stays."""
     held = ""
     for text in texts:
-        if not (end := len(text.rstrip("\r\n"))):
+        end = len(text.rstrip("\r\n"))
+        if not end:
             held += text
             continue
         end += 2 if text.startswith("\r\n", end) else 1
@@ -75,11 +77,14 @@ def _guess_delimiter(path: Path, lines: list[str]) -> str:
 
 def _blocks(path: Path, texts: Iterable[str], delimiter: str) -> Iterator[Block]:
     """Parse consecutive texts of whole lines, and number their rows by line."""
-    first_line, width, unfinished = 1, 1, b""
+    first_line = width = 1
+    unfinished = b""
     for more in itertools.chain(filter(None, texts), [""]):
-        if not (text := unfinished.decode() + more):
+        text = unfinished.decode() + more
+        if not text:
             return
-        lines, grids = text.encode().splitlines(keepends=True), _parse(path, text, delimiter, width)
+        lines = text.encode().splitlines(keepends=True)
+        grids = _parse(path, text, delimiter, width)
         width = len(max(grids, key=len).columns)
         spans = np.ones(sum(map(len, grids)), dtype=np.int64)
         if len(spans) < len(lines):  # Some quoted cells hold line breaks.
@@ -90,7 +95,8 @@ def _blocks(path: Path, texts: Iterable[str], delimiter: str) -> Iterator[Block]
         starts = first_line + spans.cumsum() - spans
         # The last row may go on in the next text, so it is parsed again with that.
         complete = len(spans) - 1 if more else len(spans)
-        first_line, unfinished = starts[-1], b"".join(lines[-spans[-1] :])
+        first_line = starts[-1]
+        unfinished = b"".join(lines[-spans[-1] :])
         grids = [grid.where(grid.lines < complete) for grid in grids]
         unclosed = [row for grid in grids for row in _unclosed(grid, spans[grid.lines], delimiter)]
         if unclosed or (spans[-1] > 1 and len(unfinished) > limits.LINE_CHARACTERS):
@@ -143,18 +149,13 @@ def _parse(path: Path, text: str, delimiter: str, width: int) -> Block:
             pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
         )
         cells = [column.combine_chunks() for column in table.columns]
-        return (
-            cells
-            if mark == delimiter
-            else [pc.replace_substring(c, mark, delimiter) for c in cells]
-        )
+        if mark == delimiter:
+            return cells
+        return [pc.replace_substring(column, mark, delimiter) for column in cells]
 
     usual = columns(text, width)
     irregular = [number for rows in others.values() for number in rows]
-    return [
-        Grid(np.delete(np.arange(len(usual[0]) + len(irregular)), irregular), usual),
-        *(
-            Grid(np.array(list(rows)), columns("\n".join(rows.values()), n))
-            for n, rows in others.items()
-        ),
-    ]
+    grids = [Grid(np.delete(np.arange(len(usual[0]) + len(irregular)), irregular), usual)]
+    for other_width, rows in others.items():
+        grids.append(Grid(np.array(list(rows)), columns("\n".join(rows.values()), other_width)))
+    return grids

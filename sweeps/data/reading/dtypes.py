@@ -52,6 +52,7 @@ def _typed(column: pd.Series) -> pd.Series:
     if not is_text(column):
         cells = zip(column.astype(object).tolist(), column.isna().tolist(), strict=True)
         return with_texts(column, ["" if gap else str(cell).strip() for cell, gap in cells])
-    trimmed = pc.utf8_trim_whitespace(texts := texts_of(column))
+    texts = texts_of(column)
+    trimmed = pc.utf8_trim_whitespace(texts)
     clean = not texts.null_count and trimmed.equals(texts)
     return column if clean else with_texts(column, trimmed.fill_null(""))

@@ -34,7 +34,8 @@ class Grid:
         return len(self.lines)
 
     def where(self, mask: NDArray[np.bool_]) -> "Grid":
-        if mask[: (count := int(mask.sum()))].all():  # A slice copies nothing.
+        count = int(mask.sum())
+        if mask[:count].all():  # A slice copies nothing.
             return Grid(self.lines[:count], [column[:count] for column in self.columns])
         return Grid(self.lines[mask], [column.filter(mask) for column in self.columns])
 
@@ -63,22 +64,22 @@ def find_table(
     cleaned = ([_clean(x, reading.skip_rows or 0, empty_rows) for x in block] for block in blocks)
     head: Block = []
     for block in cleaned:
-        if sum(map(len, head := [*head, *filter(len, block)])) >= _SAMPLE_ROWS:
+        head.extend(filter(len, block))
+        if sum(map(len, head)) >= _SAMPLE_ROWS:
             break
     if not head:
         raise BadInput(f"{label}: the file is empty.")
     numbered = sorted(row for grid in head for row in grid.first_rows(_SAMPLE_ROWS))
-    sample, has_header = (
-        [cells for _, cells in numbered[:_SAMPLE_ROWS]],
-        reading.header is not False,
-    )
+    sample = [cells for _, cells in numbered[:_SAMPLE_ROWS]]
+    has_header = reading.header is not False
     title = 0 if reading.skip_rows is not None else _count_title_rows(sample, has_header)
     start, first = numbered[title]
     limits.check_table(label, 0, len(first))
     names = [unicodedata.normalize("NFC", cell) if has_header else "" for cell in first]
     if has_header:
         _check_header(label, names, sample[title + 1 :], reading)
-    head = [grid.where(grid.lines >= start + has_header) for grid in head]
+    first_row = start + 1 if has_header else start
+    head = [grid.where(grid.lines >= first_row) for grid in head]
     table = _join(label, itertools.chain([head], cleaned), len(names))
     _check_for_totals(label, table)
 
@@ -109,11 +110,8 @@ def _count_title_rows(sample: list[list[str]], has_header: bool) -> int:
     usual = statistics.median_high(fills)
     for place, (cells, fill) in enumerate(zip(sample, fills, strict=True)):
         nearly_full = fill >= 0.75 * usual or fill >= max(usual - 1, 2)
-        if (
-            (nearly_full and len(cells) > 1)
-            or (len(cells) == width and not has_header)
-            or width == 1
-        ):
+        is_first_row = len(cells) == width and not has_header
+        if (nearly_full and len(cells) > 1) or is_first_row or width == 1:
             return place
     return 0
 
@@ -130,11 +128,10 @@ def _check_header(label: object, names: list[str], rows: list[list[str]], readin
     ]
     counting = all(map(str.isdecimal, over_numbers)) and len(over_numbers) > 2
     counting = counting and len(set(np.diff([int(name) for name in over_numbers]))) == 1
-    numbers_above_numbers = over_numbers and all(map(_is_number, over_numbers))
+    counting = counting and len(set(over_numbers)) > 1
+    numbers_above_numbers = over_numbers and all(map(_is_number, over_numbers)) and not counting
     repeated_below = rows and all(name in cells for name, *cells in columns)
-    if reading.header is None and (
-        (numbers_above_numbers and not (counting and len(set(over_numbers)) > 1)) or repeated_below
-    ):
+    if reading.header is None and (numbers_above_numbers or repeated_below):
         raise BadInput(
             f"{label}: its first line looks like data, not like names of columns. Set data.header "
             f"to false, and the columns are c0 to c{len(names) - 1}; or to true, if they are names."
@@ -150,7 +147,9 @@ def _check_header(label: object, names: list[str], rows: list[list[str]], readin
 
 def _join(label: object, blocks: Iterable[Block], width: int) -> pd.DataFrame:
     """Join the rows into one frame. A row may have more than `width` cells if those are empty."""
-    lines, columns, rows = [], [list[pa.Array]() for _ in range(width)], 0
+    lines = []
+    columns: list[list[pa.Array]] = [[] for _ in range(width)]
+    rows = 0
     for block in blocks:
         ragged = [
             (line, len(grid.columns))
@@ -166,7 +165,8 @@ def _join(label: object, blocks: Iterable[Block], width: int) -> pd.DataFrame:
                 "For another separator or start, set data.delimiter or data.skip_rows."
             )
         for grid in filter(len, block):
-            limits.check_table(label, rows := rows + len(grid), width, exact=False)
+            rows += len(grid)
+            limits.check_table(label, rows, width, exact=False)
             lines.append(grid.lines)
             for pieces, piece in zip(columns, grid.columns, strict=False):
                 pieces.append(piece)
@@ -178,6 +178,6 @@ def _join(label: object, blocks: Iterable[Block], width: int) -> pd.DataFrame:
 
 
 def _check_for_totals(label: object, table: pd.DataFrame) -> None:
-    for place, cell in table.iloc[-1].items() if len(table) > 2 else ():
-        if cell.lower() in _TOTALS and (table[place] == cell).sum() == 1:
+    for place, cell in table.iloc[-1].items():
+        if cell.lower() in _TOTALS and len(table) > 2 and (table[place] == cell).sum() == 1:
             raise BadInput(f"{label}, line {table.index[-1]}: this is a row of totals. Remove it.")

@@ -21,23 +21,22 @@ def keep(data: InMemory, folder: Path) -> tuple[Path, str | None]:
     if isinstance(data, pd.DataFrame):
         return _keep_frame(data, folder), None
     x, y = data[0], np.asarray(data[1])
-    if y.ndim != 1 or len(y) != len(np.asarray(x)):
-        raise BadInput(
-            f"(x, y): y must have the shape [{len(np.asarray(x))}], not {list(y.shape)}."
-        )
+    rows = len(np.asarray(x))
+    if y.shape != (rows,):
+        raise BadInput(f"(x, y): y must have the shape [{rows}], not {list(y.shape)}.")
     if isinstance(x, pd.DataFrame) or np.ndim(x) == 2:
         frame = x if isinstance(x, pd.DataFrame) else pd.DataFrame(x).add_prefix("c")
         name = "label" if "label" not in frame else "label_"
         return _keep_frame(frame.assign(**{name: y}), folder), name
-    np.savez(content := io.BytesIO(), x=np.asarray(x), y=y.astype(str) if y.dtype == object else y)
+    content = io.BytesIO()
+    np.savez(content, x=np.asarray(x), y=y.astype(str) if y.dtype == object else y)
     return _write(folder, content.getvalue(), "arrays.npz", content.getvalue()), None
 
 
 def _keep_frame(frame: pd.DataFrame, folder: Path) -> Path:
     table = frame_of(typed_columns(frame), pd.RangeIndex(len(frame)))
-    key = (
-        repr(list(table.columns)).encode() + pd.util.hash_pandas_object(table).to_numpy().tobytes()
-    )
+    key = repr(list(table.columns)).encode()
+    key += pd.util.hash_pandas_object(table).to_numpy().tobytes()
     # The hash of a time ignores whether it has a zone.
     key += "".join(table.select_dtypes("datetimetz").columns).encode()
     return _write(folder, key, "frame.parquet", table.to_parquet())

@@ -17,12 +17,14 @@ _parse = json.JSONDecoder(parse_float=str, parse_int=str).decode
 
 
 def read_json_lines(path: Path, reading: Reading) -> Table:
-    rows, names = dict[int, dict[str, Any]](), set[str]()
+    rows: dict[int, dict[str, Any]] = {}
+    names: set[str] = set()
     with open_text(path, reading.encoding) as file:
         for number, line in enumerate(read_lines(path, file, limits.PARSED_WHOLE_BYTES), 1):
             if not line.strip():
                 continue
-            if (row := _object_in(line)) is None:
+            row = _object_in(line)
+            if row is None:
                 raise BadInput(f"{path}, line {number}: each line must be one JSON object.")
             if not rows:
                 check_row_count(path, reading.encoding, limits.PARSED_WHOLE_BYTES, len(row))
@@ -50,9 +52,10 @@ def read_json(path: Path, reading: Reading) -> Table:
 
 def _object_in(line: str) -> dict[str, Any] | None:
     try:
-        return found if isinstance(found := _parse(line), dict) else None
+        found = _parse(line)
     except (ValueError, RecursionError):
         return None
+    return found if isinstance(found, dict) else None
 
 
 def _is_nested(row: dict[str, Any]) -> bool:

@@ -44,10 +44,11 @@ def are_codes(sample: Sequence[str]) -> bool:
 
 def merged_decimals(sample: Sequence[str]) -> list[str]:
     """Find two spellings of one decimal, such as 1.1 and 1.10, if the cells could be labels."""
-    if len(texts := set(sample)) > _MOST_DOTTED_CODES:
+    texts = set(sample)
+    if len(texts) > _MOST_DOTTED_CODES:
         return []
     groups = alike(sorted(filter(is_number, texts)), value_key).items()
-    return next((own for value, own in groups if "." in value and own[1:]), [])
+    return next((spelt for value, spelt in groups if "." in value and len(spelt) > 1), [])
 
 
 def find_decimal_mark(
@@ -57,15 +58,19 @@ def find_decimal_mark(
     money: Collection[str] = (),
 ) -> str | None:
     """Find the decimal mark from a cell such as 1,5 or 1.234,5. It is None if no cell has one."""
-    proofs, doubts = {}, []
+    proofs = {}
+    doubts = []
     for name, sample in samples.items():
-        if "." not in (joined := "".join(sample)) and "," not in joined:
+        joined = "".join(sample)
+        if "." not in joined and "," not in joined:
             continue
         fits = {mark: set(filter(pattern.fullmatch, sample)) for mark, pattern in NUMBERS.items()}
         for mark, other in (".,", ",."):
-            if (only := fits[mark] - fits[other]) and _mostly_in(sample, fits[mark]):
+            only = fits[mark] - fits[other]
+            if only and _mostly_in(sample, fits[mark]):
                 proofs[mark] = f"{next(x for x in sample if x in only)!r} in the column {name!r}"
-        if _mostly_in(sample, both := fits["."] & fits[","]):
+        both = fits["."] & fits[","]
+        if _mostly_in(sample, both):
             doubts += [(name, x) for x in sample if x in both and ("." in x or "," in x)][:1]
     if len(proofs) == 2:
         raise BadInput(
@@ -110,7 +115,8 @@ def made_plain(
     """Write each column's numbers as a program would, and leave its other cells as they are."""
     rows = len(columns[0]) if columns else 1
     # Short columns go together, since each pattern takes a while to compile.
-    for start in range(0, len(columns), step := _CELLS_AT_ONCE // rows + 1):
+    step = _CELLS_AT_ONCE // rows + 1
+    for start in range(0, len(columns), step):
         texts = pa.concat_arrays(columns[start : start + step])
         plain = pc.replace_substring_regex(texts, _THOUSANDS[mark], "")
         plain = pc.replace_substring(pc.replace_substring(plain, mark, "."), "−", "-")

@@ -64,18 +64,18 @@ class _Parser:
     """Converts `columns` in place. `samples` holds some cells of each that is still undecided."""
 
     def __init__(self, columns: dict[str, pd.Series], rules: ParseRules) -> None:
-        self.columns, self._rules = columns, rules
+        self.columns = columns
+        self._rules = rules
         self.units: dict[str, str] = {}
         self.codes: list[str] = []
         self.likely_codes: list[str] = []
         self.zoned: dict[str, bool] = {}
         self.warnings: list[str] = []
-        self._as_written, unparsed = dict(columns), set(rules.unparsed)
-        self.samples = {
-            name: sample
-            for name, column in columns.items()
-            if is_text(column) and name not in unparsed and (sample := self._sample(column))
-        }
+        self._as_written = dict(columns)
+        unparsed = set(rules.unparsed)
+        texts = [name for name in columns if is_text(columns[name]) and name not in unparsed]
+        samples = {name: self._sample(columns[name]) for name in texts}
+        self.samples = {name: sample for name, sample in samples.items() if sample}
 
     def find_codes(self) -> None:
         for name in list(self.samples):
@@ -85,13 +85,11 @@ class _Parser:
                 self.codes.append(name)
                 del self.samples[name]
             elif merged := numbers.merged_decimals(self.samples[name]):
-                self.warnings.append(
-                    with_remedy(
-                        f"{name!r} is read as numbers, so {merged[0]!r} and {merged[1]!r} are the "
-                        "same. If they are labels, read them as such:",
-                        [f"data.categorical+={flow(name)}"],
-                    )
+                warning = (
+                    f"{name!r} is read as numbers, so {merged[0]!r} and {merged[1]!r} are the "
+                    "same. If they are labels, read them as such:"
                 )
+                self.warnings.append(with_remedy(warning, [f"data.categorical+={flow(name)}"]))
 
     def find_likely_codes(self) -> None:
         """Keep codes as text, also where the file has stored them as numbers."""
@@ -115,7 +113,8 @@ class _Parser:
     def strip_units(self) -> None:
         for name in [name for name in self.samples if self._has_units(name)]:
             encoded = texts_of(self.columns[name]).dictionary_encode()
-            texts, expected = encoded.dictionary.to_pylist(), self._rules.expected.get(name)
+            texts = encoded.dictionary.to_pylist()
+            expected = self._rules.expected.get(name)
             if expected and expected.takes_booleans:
                 texts = [TRUTH.get(text.lower(), text) for text in texts]
             bare_fits = bool(expected and expected.unit and expected.unit != "%")
@@ -127,14 +126,14 @@ class _Parser:
                 self.units[name] = unit
 
     def parse_numbers(self, mark: str) -> None:
-        """A column with a cell that is no number stays text, and is reported when it is encoded."""
-        missing, pattern = self._rules.missing, numbers.NUMBERS[mark]
-        names = [name for name, own in self.samples.items() if numbers.mostly_match(own, pattern)]
-        rest = [
-            name
-            for name in names
-            if mark != "." or not self._convert(name, texts_of(self.columns[name]))
-        ]
+        """Convert the columns of numbers. One with any other cell stays text until encoding."""
+        pattern = numbers.NUMBERS[mark]
+        names = [name for name in self.samples if numbers.mostly_match(self.samples[name], pattern)]
+        rest = []
+        for name in names:
+            if mark != "." or not self._convert(name, texts_of(self.columns[name])):
+                rest.append(name)
+        missing = self._rules.missing
         plain = numbers.made_plain([texts_of(self.columns[name]) for name in rest], mark, missing)
         for name, texts in zip(rest, plain, strict=True):
             if self._convert(name, texts):
@@ -154,7 +153,7 @@ class _Parser:
             del self.samples[name]
 
     def parse_dates(self, day_first: bool | None, earlier: bool | None) -> bool | None:
-        """Return whether the day comes first."""
+        """Convert the columns of dates, and return whether the day comes first."""
         names = [
             name
             for name, sample in self.samples.items()
@@ -169,11 +168,11 @@ class _Parser:
                     self._settle_zone(name, column.dt.tz is not None)
                 self.columns[name] = column.dt.tz_localize(None)
         for name in names:
-            own_order = bool(day_first) and name in year_last
+            has_day_first = bool(day_first) and name in year_last
             column = self.columns[name].rename(name)
             if self._checks_zone(name):
                 column = dates.with_plain_offsets(column)
-            self.columns[name] = dates.parse_dates(column, own_order, self._rules.missing)
+            self.columns[name] = dates.parse_dates(column, has_day_first, self._rules.missing)
             if self._checks_zone(name):
                 self._settle_zone(name, dates.have_zones(column, self._rules.missing))
         return day_first
@@ -200,15 +199,20 @@ class _Parser:
     def conform(self) -> None:
         """Give the expected columns their kind and unit, and warn of each guess."""
         for name, expected in self._rules.expected.items():
-            if (column := self.columns.get(name)) is not None:
+            if name in self.columns:
                 unit = self.units.get(name, "")
                 zoned = (self._rules.zoned or {}).get(name, False)
-                self.columns[name], warning = expected.conform(name, column, unit, zoned)
-                self.warnings += [warning] if warning else []
+                self.columns[name], warning = expected.conform(
+                    name, self.columns[name], unit, zoned
+                )
+                if warning:
+                    self.warnings.append(warning)
 
     def _sample(self, column: pd.Series) -> list[str]:
-        texts, missing = texts_of(column), self._rules.missing
-        if (step := len(texts) // _SAMPLE + 1) > 1:
+        texts = texts_of(column)
+        missing = self._rules.missing
+        step = len(texts) // _SAMPLE + 1
+        if step > 1:
             if sample := [x for x in texts[::step].to_pylist() if not is_missing(x, missing)]:
                 return sample
             texts = texts.unique()[:_SAMPLE]
@@ -220,7 +224,8 @@ class _Parser:
         return is_quantity or name in rules.expected or name in rules.numeric
 
     def _has_units(self, name: str) -> bool:
-        sample, rules = self.samples[name], self._rules
+        sample = self.samples[name]
+        rules = self._rules
         if name in rules.by_value:
             return False
         if any(all(map(pattern.fullmatch, sample)) for pattern in numbers.NUMBERS.values()):
@@ -238,7 +243,8 @@ class _Parser:
         """Make a column numbers, if all its cells are plain ones and it is no target."""
         if name in self._rules.targets:
             return False
-        if (values := numbers.to_floats(texts, self._rules.missing)) is None:
+        values = numbers.to_floats(texts, self._rules.missing)
+        if values is None:
             return False
         self.columns[name] = pd.Series(values, self.columns[name].index, name=name, copy=False)
         return True

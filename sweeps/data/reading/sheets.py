@@ -24,7 +24,8 @@ Rows = dict[int, list[str]]  # Those that hold anything, by their number.
 
 def read_sheet(path: Path, reading: Reading) -> Table:
     read = _sparse_sheets if _is_sparse(path) else _dense_sheets
-    filled = {name: rows for name, cells in read(path) if (rows := _filled_rows(cells))}
+    sheets = {name: _filled_rows(cells) for name, cells in read(path)}
+    filled = {name: rows for name, rows in sheets.items() if rows}
     if reading.sheet is not None and reading.sheet not in filled:
         raise BadInput(
             f"{path}: data.sheet: no sheet with data is named {reading.sheet!r}."
@@ -34,9 +35,11 @@ def read_sheet(path: Path, reading: Reading) -> Table:
         raise BadInput(f"{path}: the file is empty.")
     widths = {name: max(map(len, rows.values())) for name, rows in filled.items()}
     tables = [name for name, rows in filled.items() if min(len(rows), widths[name]) > 1]
-    if reading.sheet is None and len(tables := tables or list(filled)) > 1:
+    tables = tables or list(filled)
+    if reading.sheet is None and len(tables) > 1:
         raise BadInput(f"{path}: the sheets {listing(tables)} hold tables. Name one in data.sheet.")
-    rows = filled[name := reading.sheet or tables[0]]
+    name = reading.sheet or tables[0]
+    rows = filled[name]
     limits.check_table(path, 0, widths[name])
     padded = (row + [""] * (widths[name] - len(row)) for row in rows.values())
     columns = [pa.array(column, pa.large_string()) for column in zip(*padded, strict=True)]
@@ -56,8 +59,9 @@ def _is_sparse(path: Path) -> bool:
         limits.check(path, size, limits.PARSED_WHOLE_BYTES, "bytes unpacked", mend)
         for entry in (x for x in archive.infolist() if "worksheets/" in x.filename):
             with archive.open(entry) as sheet:
-                if not (last := _LAST_CELL.search(sheet.read(4096))):
-                    continue
+                last = _LAST_CELL.search(sheet.read(4096))
+            if not last:
+                continue
             width = sum((letter - 64) * 26**n for n, letter in enumerate(reversed(last[1])))
             if width * int(last[2]) > max(entry.file_size, _SMALL_AREA):
                 return True
@@ -65,7 +69,7 @@ def _is_sparse(path: Path) -> bool:
 
 
 def _dense_sheets(path: Path) -> Iterator[tuple[str, Iterable[Sequence[object]]]]:
-    """calamine is quick, but holds every cell of the rectangle that a sheet spans."""
+    """Read with calamine, which is quick but holds the whole rectangle that a sheet spans."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum
 
     try:
@@ -77,7 +81,7 @@ def _dense_sheets(path: Path) -> Iterator[tuple[str, Iterable[Sequence[object]]]
 
 
 def _sparse_sheets(path: Path) -> Iterator[tuple[str, Iterable[Sequence[object]]]]:
-    """openpyxl is slow for each cell, but skips the empty ones, as around a stray far cell."""
+    """Read with openpyxl, which is slow for each cell but skips the empty ones."""
     import openpyxl
 
     with path.open("rb") as file:
@@ -89,7 +93,8 @@ def _sparse_sheets(path: Path) -> Iterator[tuple[str, Iterable[Sequence[object]]
 def _filled_rows(cells: Iterable[Sequence[object]]) -> Rows:
     rows = {}
     for number, row in enumerate(cells, 1):
-        if any(texts := [_text(cell).strip() for cell in row]):
+        texts = [_text(cell).strip() for cell in row]
+        if any(texts):
             while not texts[-1]:
                 texts.pop()
             rows[number] = texts

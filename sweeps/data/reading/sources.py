@@ -20,9 +20,8 @@ class Sources:
 
     def checksum(self) -> str:
         """Join the SHA-256 of each file, or of a folder's list of names and checksums."""
-        if isinstance(self.main, str):
-            return "+".join([f"scikit-learn:{self.main}", *map(_sha256, filter(None, [self.test]))])
-        return "+".join(map(_sha256, filter(None, [self.main, self.test])))
+        main = f"scikit-learn:{self.main}" if isinstance(self.main, str) else _sha256(self.main)
+        return f"{main}+{_sha256(self.test)}" if self.test else main
 
 
 def locate(spec: DataSpec, paths: Paths) -> Sources:
@@ -35,9 +34,8 @@ def locate(spec: DataSpec, paths: Paths) -> Sources:
 def _file(key: str, written: str, paths: Paths) -> Path:
     path = paths.find(written)
     if path.is_file():
-        limits.check(
-            written, path.stat().st_size, limits.FILE_BYTES, "bytes", "Bring a sample of it"
-        )
+        size = path.stat().st_size
+        limits.check(written, size, limits.FILE_BYTES, "bytes", "Bring a sample of it")
     if not path.exists():
         bundled = f", or name a bundled set: {listing(BUNDLED)}" if key == "data.source" else ""
         raise BadKey(key, f"{written!r}: there is no file at {path}. Correct the path{bundled}.")

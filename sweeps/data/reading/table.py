@@ -1,4 +1,4 @@
-"""The table that every file format is read into."""
+"""Defines the table that every file format is read into."""
 
 from dataclasses import dataclass, field
 

@@ -27,9 +27,11 @@ def read_lines(path: Path, file: TextIO, limit: int, at_least: int = 0) -> Itera
 
     They are counted as they come, since a small compressed file may unpack to any size.
     """
-    total, longest = 0, limits.LINE_CHARACTERS
+    total = 0
+    longest = limits.LINE_CHARACTERS
     while text := file.read(at_least) + file.readline(longest + 1):
-        if (total := total + len(text)) > limit or len(text) > longest:
+        total += len(text)
+        if total > limit or len(text) > longest:
             line = len(text) - 1 - max(text.rfind(end, 0, at_least) for end in "\r\n")
             limits.check(path, line, longest, "characters in a line", "Check its format", False)
             limits.check(path, total, limit, "bytes", "Bring a sample of it, or Parquet", False)
@@ -44,12 +46,15 @@ def check_row_count(
     It never counts more rows than there are: it leaves out empty lines, those that could be ARFF's
     comments, and `above` others. With a `delimiter`, a line break within quotes ends no line.
     """
-    rows, quoted = -above, False
+    rows = -above
+    quoted = False
     with open_text(path, encoding) as file:
         for text in read_lines(path, file, size, _COUNTED_AT_ONCE):
             if delimiter and (quoted or '"' in text):
                 parts = text.split('"')
-                text, quoted = "".join(parts[quoted::2]), quoted == bool(len(parts) % 2)
+                text = "".join(parts[1::2] if quoted else parts[::2])
+                if len(parts) % 2 == 0:
+                    quoted = not quoted
             lines = pc.split_pattern(pa.array([text]), "\n").flatten()
             lengths = pc.binary_length(pc.utf8_trim(lines, f"{delimiter} \t\r")).to_numpy()
             comments = pc.starts_with(lines, "%").true_count

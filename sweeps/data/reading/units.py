@@ -30,7 +30,8 @@ _FEW_UNITS = 8
 
 def split_unit(text: str) -> tuple[str, str] | None:
     """Return a cell's number and its unit, which may be empty. Brackets are a minus sign."""
-    if not (found := _CELL.fullmatch(text)) or (found["after"] or "").lower() in _NO_UNITS:
+    found = _CELL.fullmatch(text)
+    if not found or (found["after"] or "").lower() in _NO_UNITS:
         return None
     sign = "-" if found["open"] else found["sign"] + found["late_sign"]
     return sign + found["number"], (found["before"] or "") + (found["after"] or "")
@@ -52,7 +53,7 @@ def have_units(sample: Sequence[str]) -> bool:
     parts = {text: split_unit(text) for text in set(sample)}
     if sum(parts[text] is not None for text in sample) <= MOSTLY * len(sample):
         return False
-    units = {unit_key(own[1]) for own in parts.values() if own and not _is_bare_zero(*own)}
+    units = {unit_key(part[1]) for part in parts.values() if part and not _is_bare_zero(*part)}
     if len(units) <= 1:
         return any(units)
     are_seats = {"a", "b"} <= units and all(len(unit) <= 1 for unit in units)  # 12A, 12B
@@ -66,18 +67,20 @@ def strip_unit(
 
     With `bare_fits`, a number without a unit is taken to have that of the others.
     """
-    parts = [None if is_missing(text, missing) else split_unit(text) for text in texts]
+    bare = []
     examples: dict[str, tuple[str, str]] = {}
-    for text, own in zip(texts, parts, strict=True):
-        if own and (own[1] or not (bare_fits or _is_bare_zero(*own))):
-            examples.setdefault(unit_key(own[1]), (text, own[1]))
+    for text in texts:
+        parts = None if is_missing(text, missing) else split_unit(text)
+        number, unit = parts or (text, "")
+        bare.append(number)
+        if parts and (unit or not (bare_fits or _is_bare_zero(number, unit))):
+            examples.setdefault(unit_key(unit), (text, unit))
     if len(examples) > 1:
         (first, _), (second, _), *_ = examples.values()
         raise BadInput(
             f"column {name!r}: {first!r} and {second!r} have different units. Convert them to one "
             "unit or, if they are labels, list the column in data.categorical."
         )
-    bare = [own[0] if own else text for text, own in zip(texts, parts, strict=True)]
     return bare, next((unit for _, unit in examples.values()), "")
 
 

@@ -1,4 +1,4 @@
-"""The kinds of target column. Each is one file, and one entry in `AnyTarget`."""
+"""Lists the kinds of target column. Each is one file, and one entry in `AnyTarget`."""
 
 from collections.abc import Sequence
 from typing import get_args
@@ -31,7 +31,7 @@ def fit_target(
     present_first: Sequence[str] = (),
 ) -> tuple[AnyTarget, Targets]:
     """Fit to the training rows of columns without gaps, and return `y` for all their rows."""
-    if columns[1:]:
+    if len(columns) > 1:
         return fit_several(columns, train, task, present_first)
     return target_kind(columns[0], task, log).fit(columns[0], train)
 
@@ -52,10 +52,12 @@ def encode_auxiliary(
     columns: Sequence[Cells], train: Indices
 ) -> tuple[NDArray[np.float32], tuple[int, ...]]:
     """Return the targets [rows, columns], with NaN for gaps, and each column's count of classes."""
-    values, classes = np.full((len(columns[0]) if columns else 0, len(columns)), np.nan), []
+    values = np.full((len(columns[0]) if columns else 0, len(columns)), np.nan)
+    classes = []
     for place, column in enumerate(columns):
         known = np.flatnonzero(with_target(column))
-        cells, in_train = column.take(known), np.flatnonzero(np.isin(known, train))
+        cells = column.take(known)
+        in_train = np.flatnonzero(np.isin(known, train))
         if not len(in_train):
             raise BadInput(f"the auxiliary column {column.name!r} is empty in all training rows.")
         target, values[known, place] = target_kind(cells).fit(cells, in_train)

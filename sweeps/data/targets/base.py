@@ -1,4 +1,4 @@
-"""The interface between a target column and the code that splits, predicts and reports."""
+"""Defines the interface between a target column and the code that splits, predicts and reports."""
 
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
@@ -71,9 +71,9 @@ class Target(records.Record):
     def numeric_output(self) -> tuple[str, list[str]]:
         """What `in_own_terms` gives, and the name that `decode` has for each of its columns."""
         probabilities = [name for name in self.output_types if name.startswith("probability_")]
-        return (
-            ("probabilities", probabilities) if probabilities else ("values", [*self.output_types])
-        )
+        if probabilities:
+            return "probabilities", probabilities
+        return "values", list(self.output_types)
 
     @property
     def positive_names(self) -> list[str]:
@@ -108,7 +108,7 @@ class Target(records.Record):
 
 
 class ColumnTarget(Target):
-    """A target of one column."""
+    """Adds to a target the methods that fit it to a single column."""
 
     @staticmethod
     @abstractmethod

@@ -1,4 +1,4 @@
-"""A target that is one of several classes."""
+"""Defines a target that is one of several classes."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -49,9 +49,8 @@ class ClassTarget(ColumnTarget):
             cells.numbers()  # It refuses an infinite value.
         y = cells.label_numbers(by_value=cells.are_numbers)
         mend = "Check the column, or set data.task to regression"
-        limits.check(
-            f"the target {cells.name!r}", int(y.max()) + 1, limits.CLASSES, "classes", mend
-        )
+        count = int(y.max()) + 1
+        limits.check(f"the target {cells.name!r}", count, limits.CLASSES, "classes", mend)
         _, first = np.unique(y, return_index=True)
         classes = list(cells.distinct.texts[cells.distinct.codes[first]])
         if len(classes) < 2:
@@ -68,13 +67,13 @@ class ClassTarget(ColumnTarget):
                 raise BadKey("data.positive", f"{positive!r} is no class. The classes are {known}.")
             chosen = [self.classes.index(label)]
         elif by_positives:
-            chosen = range(len(self.classes)) if self.classes[2:] else [self.rarest]
+            chosen = range(len(self.classes)) if len(self.classes) > 2 else [self.rarest]
         return self.model_copy(update={"judged_classes": tuple(chosen)})
 
     def given_thresholds(self, threshold: float) -> tuple[Self, list[float]]:
         if len(self.judged_classes) == 1:
             return self, [threshold]
-        if self.classes[2:] or self.rarest is None:
+        if len(self.classes) > 2 or self.rarest is None:
             raise BadInput(
                 "--threshold: the model has no positive class. Name one in data.positive, in a "
                 "new sweep, or apply the threshold to a column of probabilities yourself."
@@ -162,6 +161,7 @@ def _tree_balanced_accuracy(x: Inputs, y: Targets) -> float:
     from sklearn.tree import DecisionTreeClassifier
 
     tree = DecisionTreeClassifier(max_depth=12, random_state=0).fit(x[::2], y[::2])
-    predicted, true = tree.predict(x[1::2]), y[1::2]
+    predicted = tree.predict(x[1::2])
+    true = y[1::2]
     recalls = [np.mean(predicted[true == label] == label) for label in np.unique(true)]
     return float(np.mean(recalls)) if len(recalls) > 1 else 0.0

@@ -1,4 +1,4 @@
-"""A target that is one positive number with a long tail, which is learned as its logarithm."""
+"""Defines a target that is one positive number with a long tail, and is learned as a logarithm."""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Self
@@ -30,15 +30,14 @@ class LogNumberTarget(NumberTarget):
                 "data.log_target",
                 f"{cells.name!r} has negative values, such as {values.min():g}. Remove the key.",
             )
-        if np.ptp(seen := values[train]) == 0:
+        seen = values[train]
+        if np.ptp(seen) == 0:
             raise constant_target(cells.name)
         # A typical small value keeps the zeros near the rest, whatever the unit is.
         offset = 0.0 if values.min() > 0 else float(np.quantile(seen[seen > 0], 0.1))
         logs = np.log(values + offset)
-        target = cls(
-            name=cells.name, mean=logs[train].mean(), scale=logs[train].std(), offset=offset
-        )
-        return target, (logs - target.mean) / target.scale
+        mean, scale = logs[train].mean(), logs[train].std()
+        return cls(name=cells.name, mean=mean, scale=scale, offset=offset), (logs - mean) / scale
 
     @property
     def task(self) -> "LogRegression":

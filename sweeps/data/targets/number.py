@@ -1,4 +1,4 @@
-"""A target that is one number."""
+"""Defines a target that is one number."""
 
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Self
@@ -71,8 +71,10 @@ class NumberTarget(ColumnTarget):
         return checks.leaks(x, y, input_names, _tree_r2, linear=True)
 
     def warnings(self, parts: Sequence[Targets]) -> Iterator[str]:
-        values = self.original(y := parts[0])
-        middle, positive = np.median(values), values.min() >= -1e-9 * self.scale
+        y = parts[0]
+        values = self.original(y)
+        middle = np.median(values)
+        positive = values.min() >= -1e-9 * self.scale
         if positive and np.mean(y**3) > _LONG_TAIL and self.mean > 1.25 * middle:
             yield with_remedy(
                 f"{self.name!r} has a long tail: its median is {abs(middle):.4g} and its largest "
@@ -90,5 +92,5 @@ def _tree_r2(x: Inputs, y: Targets) -> float:
     from sklearn.tree import DecisionTreeRegressor
 
     tree = DecisionTreeRegressor(max_depth=12, random_state=0).fit(x[::2], y[::2])
-    predicted, true = tree.predict(x[1::2]), y[1::2]
-    return float(1 - np.mean((predicted - true) ** 2) / (true.var() or np.nan))
+    true = y[1::2]
+    return float(1 - np.mean((tree.predict(x[1::2]) - true) ** 2) / (true.var() or np.nan))

@@ -1,4 +1,4 @@
-"""Targets of several columns: labels that are each present or not, or numbers."""
+"""Defines targets of several columns: labels that are each present or not, or numbers."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -41,8 +41,9 @@ class _Several(Target):
         return Diagnostics()
 
     def leak_warnings(self, x: Inputs, y: Targets, input_names: Sequence[str]) -> Iterator[str]:
-        for part, own in zip(self.parts, y.T, strict=True):
-            yield from (f"For {part.name!r}, {w}" for w in part.leak_warnings(x, own, input_names))
+        for part, column in zip(self.parts, y.T, strict=True):
+            for warning in part.leak_warnings(x, column, input_names):
+                yield f"For {part.name!r}, {warning}"
 
 
 class LabelsTarget(_Several):
@@ -72,9 +73,8 @@ class LabelsTarget(_Several):
 
     def decode(self, predictions: Predictions, thresholds: Sequence[float] = ()) -> Columns:
         present = self.task.decided(predictions.astype(np.float64), thresholds).T > 0
-        labels = [
-            np.array(x.labels)[own.astype(int)] for x, own in zip(self.parts, present, strict=True)
-        ]
+        pairs = zip(self.parts, present, strict=True)
+        labels = [np.where(rows, part.labels[1], part.labels[0]) for part, rows in pairs]
         return dict(zip(self.output_types, [*labels, *_probabilities(predictions).T], strict=True))
 
     def in_own_terms(self, predictions: "Tensor") -> "Tensor":
@@ -106,7 +106,7 @@ class NumbersTarget(_Several):
         return {f"prediction_{part.name}": float for part in self.parts}
 
     def decode(self, predictions: Predictions, thresholds: Sequence[float] = ()) -> Columns:
-        values = (x.original(own) for x, own in zip(self.parts, predictions.T, strict=True))
+        values = (part.original(y) for part, y in zip(self.parts, predictions.T, strict=True))
         return dict(zip(self.output_types, values, strict=True))
 
     def in_own_terms(self, predictions: "Tensor") -> "Tensor":

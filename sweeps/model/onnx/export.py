@@ -28,7 +28,8 @@ _PREFIX = "networks/"
 class _Predictor(torch.nn.Module):
     def __init__(self, model: Ensemble | Blend, target: Target) -> None:
         super().__init__()
-        self._predict, self._target = model.predict, target
+        self._predict = model.predict
+        self._target = target
 
     def forward(self, x: Tensor) -> Tensor:
         return self._target.in_own_terms(self._predict(x).double())
@@ -37,9 +38,10 @@ class _Predictor(torch.nn.Module):
 def export_onnx(folder: Path, file: Path) -> None:
     """Write the model in `folder` as `file`. Its description goes into it, and beside it."""
     kept = KeptModel.load(folder)
-    encoder = kept.card.encoder
-    card, networks = kept.card, compose.add_prefix(_networks(kept), _PREFIX)
-    x, inputs = encoded(graph := Graph(), encoder)
+    card = kept.card
+    graph = Graph()
+    x, inputs = encoded(graph, card.encoder)
+    networks = compose.add_prefix(_networks(kept), _PREFIX)
     graph.name(x, networks.graph.input[0].name)
     graph.nodes += networks.graph.node
     output, columns = card.target.numeric_output
@@ -73,30 +75,28 @@ def _networks(kept: KeptModel) -> onnx.ModelProto:
     with kept.restored() as model:
         traced = None
         if isinstance(model, Ensemble | Blend):
-            (predictor := _Predictor(model, kept.card.target).eval())(example)
+            predictor = _Predictor(model, kept.card.target).eval()
+            predictor(example)
             with (
                 contextlib.suppress(torch.onnx.OnnxExporterError),
                 contextlib.redirect_stderr(io.StringIO()),
                 warnings.catch_warnings(action="ignore"),
             ):
-                rows = torch.export.Dim("rows")
+                shapes = ({0: torch.export.Dim("rows")},)
                 traced = torch.onnx.export(
                     predictor,
                     (example,),
-                    dynamic_shapes=({0: rows},),
+                    dynamic_shapes=shapes,
                     opset_version=_OPSET,
                     verbose=False,
                 )
-    if (
-        traced is None
-        or not traced.model_proto.graph.input[0].type.tensor_type.shape.dim[0].dim_param
-    ):
+    proto = traced.model_proto if traced else None
+    if proto is None or not proto.graph.input[0].type.tensor_type.shape.dim[0].dim_param:
         raise BadInput(
             "this model cannot be written as ONNX, since torch cannot trace it for any number of "
             "rows. That holds for tangent_knn, omp_k, sampled dropout and some modules. Export it "
             "for MLflow instead."
         )
-    proto = traced.model_proto
     for node in proto.graph.node:
         node.ClearField("metadata_props")
     return proto

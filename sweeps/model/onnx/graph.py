@@ -1,4 +1,4 @@
-"""A small way to write ONNX nodes, for the steps before and after the networks."""
+"""Writes ONNX nodes, for the steps before and after the networks."""
 
 import itertools
 from typing import Any
@@ -25,5 +25,6 @@ class Graph:
         self.nodes.append(helper.make_node("Identity", [value], [name]))
 
     def _constant(self, value: Any) -> str:
-        self.constants.append(numpy_helper.from_array(np.asarray(value), name := next(self._names)))
+        name = next(self._names)
+        self.constants.append(numpy_helper.from_array(np.asarray(value), name))
         return name

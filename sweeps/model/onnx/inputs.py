@@ -25,17 +25,19 @@ def encoded(graph: Graph, encoder: TableEncoder | PixelEncoder) -> tuple[str, In
         shifted = graph.op("Sub", "pixels", np.float32(encoder.low))
         about = {"type": "float32", "shape": ["rows", *encoder.shape], "meaning": "unscaled pixels"}
         return graph.op("Div", shifted, np.float32(encoder.span)), {"pixels": (info, about)}
-    parts, inputs = [], {}
+    parts = []
+    inputs = {}
     for column in encoder.columns:
         if isinstance(column, NumberEncoder):
             parts += _number(graph, column, encoder.missing)
-            meaning = "days since 1970 in UTC" if column.expected.is_date else "a number"
+            meaning = "days since 1970 in UTC" if column.is_date else "a number"
             unit = f" in {column.unit}" if column.unit else ""
             kind = TensorProto.DOUBLE
             about = {"type": "float64", "meaning": f"{meaning}{unit}; NaN is a gap"}
         else:
             parts.append(_category(graph, column, encoder.missing))
-            kind, meaning = TensorProto.STRING, 'spelt exactly as one of the levels; "" is a gap'
+            kind = TensorProto.STRING
+            meaning = 'spelt exactly as one of the levels; "" is a gap'
             about = {"type": "string", "meaning": meaning, "levels": column.levels}
         inputs[column.name] = helper.make_tensor_value_info(column.name, kind, ["rows"]), about
     floats = [graph.op("Cast", part, to=TensorProto.FLOAT) for part in parts]
@@ -54,7 +56,7 @@ def _number(graph: Graph, column: NumberEncoder, missing: list[str]) -> list[str
     compressed = op("Where", op("Greater", size, TAIL), far, z)
     # The whole turns are taken off first, since runtimes have a cosine only in single precision.
     turns = [op("Div", x, period) for period in column.periods]
-    angles = [op("Mul", op("Sub", own, op("Floor", own)), 2 * np.pi) for own in turns]
+    angles = [op("Mul", op("Sub", turn, op("Floor", turn)), 2 * np.pi) for turn in turns]
     angles = [op("Cast", angle, to=TensorProto.FLOAT) for angle in angles]
     parts = [op("Cast", compressed, to=TensorProto.FLOAT)]
     parts += [op(wave, angle) for wave in ("Sin", "Cos") for angle in angles]
@@ -66,8 +68,8 @@ def _category(graph: Graph, column: CategoryEncoder, missing: list[str]) -> str:
     # Besides the levels, it knows how pandas writes gaps, truth values and what look like numbers.
     values = [*map(value_key, column.levels)]
     words = [text for word in (*MISSING_MARKS, "true", "false") for text in _in_any_case(word)]
-    texts = [*column.levels, *values, *(f"{x}.0" for x in values), *words, "", *missing]
-    cells = Cells(pd.Series(texts := sorted(set(texts)), dtype="str"), missing)
+    texts = sorted({*column.levels, *values, *(f"{x}.0" for x in values), *words, "", *missing})
+    cells = Cells(pd.Series(texts, dtype="str"), missing)
     found = zip(texts, column.places(cells).tolist(), strict=True)
     places = {text: place for text, place in found if place >= 0}
     place = graph.op(

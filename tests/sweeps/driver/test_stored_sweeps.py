@@ -18,7 +18,8 @@ from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import read_sweep
 from sweeps.model.migrations import upgrade_subject
 from sweeps.records import Choices
-from sweeps.records.spec import DataSpec
+from sweeps.records.spec import DataSpec, SweepSpec
+from sweeps.spec.changes import differences
 from sweeps.spec.request import read_request
 from tests.tables import customers
 
@@ -75,6 +76,15 @@ def test_a_sweep_of_format_1_reads_its_units_and_codes_as_it_did(tmp_path):
     uses = Uses(choices=Choices(**data["choices"]))
     found = load_dataset(spec, Sources(file, None), 0, uses).summary
     assert found.inputs == ["age", "size", "size", "month"] and found.classes == ["1.1", "2"]
+
+
+@pytest.mark.parametrize(("levels", "is_changed"), [(None, False), (50, False), (20, True)])
+def test_a_sweep_of_format_1_may_be_given_its_max_levels_or_not(tmp_path, levels, is_changed):
+    home = shutil.copytree(STORED / "home", tmp_path / "home")
+    header = read_sweep(Home(home).sweep("killed")).header
+    spec = SweepSpec.model_validate(header.spec)
+    asked = spec.model_copy(update={"data": spec.data.model_copy(update={"max_levels": levels})})
+    assert bool(differences(header.spec, asked, header.subject.data)) == is_changed
 
 
 def test_levels_that_tie_at_the_cut_are_chosen_in_the_order_of_format_1(tmp_path):

@@ -10,7 +10,7 @@ from sweeps import BadInput, SweepFailed
 from sweeps.api.in_process import run_in_process
 from sweeps.driver.plan import make_plan
 from sweeps.errors import DataWarning
-from sweeps.model.carrying import is_outdated, model_files, public_card
+from sweeps.model.carrying import is_outdated, model_files, public_card, write_model
 from sweeps.model.files import is_whole
 from sweeps.model.kept import KeptModel
 from sweeps.spec.request import read_request
@@ -184,4 +184,13 @@ def test_a_model_of_format_2_uses_its_copies_and_exports_no_secret(tmp_path):
     assert not holds_secret(tmp_path / "out")
     (file.parent / "vocab.json").write_text('{"scale": 2}')
     written_again(file)
-    assert not holds_secret(model)
+    assert not holds_secret(model) and not is_outdated(model, [])
+
+
+def test_the_copies_in_a_model_of_format_2_are_not_replaced_by_changed_files(tmp_path):
+    file = write_project(tmp_path)
+    code = public_card(model := trained(file)).code
+    as_format_2(model, file.parent, ["vocab.json"])
+    (model / "project/vocab.json").write_text('{"scale": 9}')
+    with pytest.raises(BadInput, match=r"vocab\.json changed after the sweep began"):
+        write_model({}, code, model)
