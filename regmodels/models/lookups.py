@@ -7,11 +7,15 @@ from torch import Tensor, nn
 
 
 def speed_up_lookups(module: nn.Module) -> None:
-    """Replace `forward` in each plain embedding. `vmap` would copy its whole table twice a step."""
+    """Replace `forward` in each plain embedding. `vmap` would copy its whole table twice a step.
+
+    With `size: 64`, this halves the time of the trials of `examples/text`. With 8 it saves nothing.
+    """
     for part in module.modules():
         if type(part) is nn.Embedding and part.weight.requires_grad:
             is_plain = part.max_norm is None and not part.scale_grad_by_freq
-            vars(part).update({"forward": types.MethodType(_lookup, part)} if is_plain else {})
+            if is_plain:
+                vars(part)["forward"] = types.MethodType(_lookup, part)
 
 
 def _lookup(layer: nn.Embedding, input: Tensor) -> Tensor:
