@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Callable
 from typing import Any
 
+from sweeps.model.migrations import upgrade_subject
 from sweeps.records import Header, Trial
 from sweeps.records.remedies import with_remedy
 from sweeps.spec.command import without_secrets
@@ -69,6 +70,7 @@ def _arm_named(name: str) -> Tree:
 
 def _from_format_2(header: Tree, status: Tree) -> tuple[Tree, Tree]:
     """Format 2 had one flat status, and scored every curve at its last point."""
+    upgrade_subject(header)
     spec = status.get("spec") or header["spec"]
     budgets = {"trials": status["budget"], "time_limit": status.get("time_limit")}
     spec = spec | {"search": spec["search"] | budgets}

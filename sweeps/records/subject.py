@@ -12,7 +12,7 @@ TaskName = Literal["classification", "regression"]
 
 
 class NeededFile(Record):
-    checksum: str | None = None  # A secret has none, and nor has a file in a model of format 2.
+    checksum: str | None = None  # A secret has none.
     stays: Private | Literal["outside"] | None = None  # Why the model holds no copy of it.
 
 
@@ -37,8 +37,7 @@ class Code(Record):
     files: dict[str, str]
     folder: str  # Where the files were read.
     functions: dict[str, str] = {}  # MODULE:NAME of each function, by its key in the sweep file.
-    opened: list[str] = []  # In format 2, the project's other files that the model reads.
-    needs: Needs | None = None
+    needs: Needs = Needs()
     withheld: dict[str, Private] = {}  # Private modules, which are stored without their text.
     # For workers on other machines, the project's folder as a zip file. It is never stored.
     project: bytes | None = Field(default=None, exclude=True, repr=False)
@@ -61,6 +60,8 @@ class Choices(Record):
     zoned: dict[str, bool] = {}  # Whether each column of times names its zone.
     weightless: int = 0  # The rows that are left out, since their weight is 0.
     present_first: list[str] = []  # The labels whose value for "present" sorts first.
+    by_value: list[str] = []  # The columns that have no units or codes, so that 01 is 1.
+    many_levels: bool = False  # Categories may have further levels, which the network embeds.
 
 
 class DataSummary(Record):
@@ -79,7 +80,6 @@ class DataSummary(Record):
     columns: dict[str, ColumnSummary]
     warnings: list[str]
     split_checksum: str | None = None  # The checksum of the row numbers in each part.
-    exact_labels: bool = False  # Format 1 took 01 for 1, and a number with a unit for text.
     choices: Choices = Choices()
     log_target: bool = False
     targets: int = 1  # With several, `target` lists them.

@@ -16,7 +16,10 @@ from sweeps.data.reading.sources import Sources
 from sweeps.driver.finished import check_and_restore
 from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import read_sweep
-from sweeps.records.spec import DataSpec
+from sweeps.model.migrations import upgrade_subject
+from sweeps.records import Choices
+from sweeps.records.spec import DataSpec, SweepSpec
+from sweeps.spec.changes import differences
 from sweeps.spec.request import read_request
 from tests.tables import customers
 
@@ -68,8 +71,20 @@ def test_a_sweep_of_format_1_reads_its_units_and_codes_as_it_did(tmp_path):
     )
     table.to_csv(file := tmp_path / "t.csv", index=False)
     spec = DataSpec(source="t.csv", target="y")
-    found = load_dataset(spec, Sources(file, None), 0, Uses(exact_labels=False)).summary
+    data = {"target": "y", "columns": {"age": {}, "size": {}, "month": {}}, "inputs": []}
+    upgrade_subject({"subject": {"data": data}, "spec": {}})
+    uses = Uses(choices=Choices(**data["choices"]))
+    found = load_dataset(spec, Sources(file, None), 0, uses).summary
     assert found.inputs == ["age", "size", "size", "month"] and found.classes == ["1.1", "2"]
+
+
+@pytest.mark.parametrize(("levels", "is_changed"), [(None, False), (50, False), (20, True)])
+def test_a_sweep_of_format_1_may_be_given_its_max_levels_or_not(tmp_path, levels, is_changed):
+    home = shutil.copytree(STORED / "home", tmp_path / "home")
+    header = read_sweep(Home(home).sweep("killed")).header
+    spec = SweepSpec.model_validate(header.spec)
+    asked = spec.model_copy(update={"data": spec.data.model_copy(update={"max_levels": levels})})
+    assert bool(differences(header.spec, asked, header.subject.data)) == is_changed
 
 
 def test_levels_that_tie_at_the_cut_are_chosen_in_the_order_of_format_1(tmp_path):
