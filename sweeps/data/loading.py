@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from sweeps.data.columns.source import TableSource
 from sweeps.data.images.files import Array, is_images, read_labelled
 from sweeps.data.images.pixels import pixel_values
-from sweeps.data.images.source import ImageSource
 from sweeps.data.interfaces import ColumnSummaries, DataSource
 from sweeps.data.joining import with_test_rows
 from sweeps.data.reading.dtypes import is_text
@@ -19,6 +17,8 @@ from sweeps.data.reading.formats import read_bundled, read_table
 from sweeps.data.reading.parsing import ParseRules, parse_table
 from sweeps.data.reading.sources import Sources
 from sweeps.data.reading.table import Notation, Table
+from sweeps.data.sources.images import ImageSource
+from sweeps.data.sources.table import TableSource
 from sweeps.data.spelling import alike, find_columns, value_key
 from sweeps.data.weights import without_weightless
 from sweeps.errors import BadKey, listing, naming, suggestion

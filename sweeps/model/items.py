@@ -15,8 +15,8 @@ from regmodels.randomness import globally_seeded
 from regmodels.streams import TARGET_KEYS, Loading
 from sweeps.data.reading.formats import read_table
 from sweeps.errors import BadInput
-from sweeps.model.sketches import sketch_of
 from sweeps.records.spec import Reading
+from sweeps.usercode.sketches import sketch_of
 
 _CPU = torch.device("cpu")
 # No function of class numbers is likely to turn these into one another.

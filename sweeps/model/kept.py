@@ -27,10 +27,10 @@ from sweeps.model.card import Card, damaged
 from sweeps.model.files import CARD_FILE, WEIGHTS_FILE
 from sweeps.model.items import NewItems, read_rows
 from sweeps.model.migrations import with_stored_frozen_weights
-from sweeps.model.sketches import held_tensors, sketch_of
 from sweeps.model.workspace import Workspace
 from sweeps.records import Needs
 from sweeps.records.spec import Reading
+from sweeps.usercode.sketches import held_tensors, sketch_of
 
 _Result = TypeVar("_Result")
 _BORROWED = (

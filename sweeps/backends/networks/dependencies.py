@@ -10,15 +10,15 @@ import safetensors
 
 from regmodels.models.anatomy import PREFIX
 from sweeps.backends.networks.observing import Arguments, Exercise
-from sweeps.backends.networks.row_samples import DataRead
+from sweeps.data.sources.row_samples import DataRead
 from sweeps.model.carrying import changed_since_training
 from sweeps.model.kept import KeptModel
-from sweeps.model.sketches import sketch_of
 from sweeps.records import Axis, Build, Fingerprint, Needs, Point, Subject
 from sweeps.spec.space import Space, recipe_of
 from sweeps.usercode.fingerprints import have_tensors_changed
 from sweeps.usercode.loading import imported
 from sweeps.usercode.own_files import OwnFiles
+from sweeps.usercode.sketches import sketch_of
 from sweeps.usercode.watching import Watched, watching
 
 _MOST_BUILDS = 24

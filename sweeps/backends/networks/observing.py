@@ -15,8 +15,8 @@ from regmodels.inputs import call
 from regmodels.models.anatomy import blank_rows
 from regmodels.randomness import globally_seeded
 from regmodels.settings import Problem
-from sweeps.model.sketches import held_tensors
 from sweeps.usercode.loading import Imported
+from sweeps.usercode.sketches import held_tensors
 from sweeps.usercode.watching import watching_libraries
 
 Arguments = Mapping[str, Any]

@@ -20,13 +20,13 @@ from regmodels.tasks.own import OwnTask, UnfitFunction
 from sweeps.backends.networks.observing import Exercise
 from sweeps.backends.networks.outcomes import predict
 from sweeps.backends.networks.params import model_kind
-from sweeps.backends.networks.project_data import ProjectData
 from sweeps.backends.networks.project_worker import Project, ProjectWorkload
-from sweeps.backends.networks.row_samples import read_samples
 from sweeps.backends.networks.trainer import NetworksTrainer
 from sweeps.data.collated import Collated
 from sweeps.data.preprocessing import Preprocessing
 from sweeps.data.reading.table import Notation
+from sweeps.data.sources.row_samples import read_samples
+from sweeps.data.sources.streams import ProjectData
 from sweeps.data.targets.given import given_target
 from sweeps.errors import BadKey, SweepFailed
 from sweeps.model.kept import KeptModel

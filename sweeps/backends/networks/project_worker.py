@@ -12,10 +12,10 @@ from regmodels import Rows
 from regmodels.streams import StreamedRows, UnfitData
 from regmodels.tasks import Task
 from regmodels.tasks.own import OwnTask
-from sweeps.backends.networks.project_data import ProjectData
 from sweeps.backends.networks.worker import NetworksWorkload, Worker
 from sweeps.backends.packs import Pack, PackResult
 from sweeps.data.arrays import Part, Split
+from sweeps.data.sources.streams import ProjectData
 from sweeps.model.blueprint import Opened
 from sweeps.model.probes import HASH_ORDER
 from sweeps.records import DataSummary, Direction, Outcome, Sketch

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from regmodels.tasks import ranking
 from sweeps.backends.networks.assembling import Assembled
 from sweeps.backends.networks.outcomes import predict, truth_of
-from sweeps.data.dataset import Dataset
+from sweeps.data.sources.files import Dataset
 from sweeps.errors import SweepFailed
 from sweeps.model.kept import KeptModel
 from sweeps.records import BlendResult, Conclusion, Decision, Difference, Scores

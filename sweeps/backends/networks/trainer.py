@@ -24,14 +24,14 @@ from sweeps.backends.networks.observing import Exercise
 from sweeps.backends.networks.outcomes import truth_of
 from sweeps.backends.networks.params import attack_radius, model_kind
 from sweeps.backends.networks.references import load_references
-from sweeps.backends.networks.row_samples import DataRead
 from sweeps.backends.networks.testing import Tester
 from sweeps.backends.networks.uses import blend_plan, uses_of
 from sweeps.backends.networks.worker import NetworksWorkload
 from sweeps.data.arrays import Split
-from sweeps.data.dataset import load_dataset
 from sweeps.data.preprocessing import Preprocessing
 from sweeps.data.reading.sources import locate
+from sweeps.data.sources.files import load_files
+from sweeps.data.sources.row_samples import DataRead
 from sweeps.errors import BadKey
 from sweeps.model.card import Card
 from sweeps.model.carrying import write_model
@@ -78,7 +78,7 @@ class NetworksTrainer:
         assert spec.data
         self._find_code(request)
         sources = locate(spec.data, request.paths)
-        self.dataset = load_dataset(spec.data, sources, spec.seed, uses_of(spec, recorded))
+        self.dataset = load_files(spec.data, sources, spec.seed, uses_of(spec, recorded))
         main, summary = self.dataset.main, self.dataset.summary
         task, auxiliary = main.task, bool(main.auxiliary_classes)
         kinds = InputKinds.of(torch.from_numpy(main.train.x))

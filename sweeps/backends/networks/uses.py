@@ -2,7 +2,7 @@
 
 from regmodels.settings import Problem
 from sweeps.data.arrays import Split
-from sweeps.data.dataset import Uses
+from sweeps.data.sources.files import Uses
 from sweeps.records import BlendPlan, Header
 from sweeps.records.spec import SweepSpec
 from sweeps.spec.presets import presets

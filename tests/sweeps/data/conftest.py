@@ -1,7 +1,7 @@
 import pytest
 
-from sweeps.data.dataset import Uses, load_dataset
 from sweeps.data.reading.sources import locate
+from sweeps.data.sources.files import Uses, load_files
 from sweeps.records.spec import DataSpec
 from sweeps.spec.paths import Paths
 
@@ -15,6 +15,6 @@ def load(tmp_path):
             content = table if isinstance(table, str | bytes) else table.to_csv(index=False)
             (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
         spec = DataSpec(source=name, target=target, **options)
-        return load_dataset(spec, locate(spec, Paths(tmp_path)), 0, Uses(splits, rotate))
+        return load_files(spec, locate(spec, Paths(tmp_path)), 0, Uses(splits, rotate))
 
     return dataset

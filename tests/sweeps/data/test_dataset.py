@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from sweeps import BadInput
-from sweeps.data.dataset import load_dataset
 from sweeps.data.reading.sources import BUNDLED, locate
+from sweeps.data.sources.files import load_files
 from sweeps.records.spec import DataSpec
 from sweeps.spec.paths import Paths
 from tests.tables import customers
@@ -63,7 +63,7 @@ def test_a_separate_test_file_and_fewer_training_rows(load, tmp_path):
 @pytest.mark.parametrize("name", BUNDLED)
 def test_bundled_sets_need_no_target(name, tmp_path):
     spec = DataSpec(source=name)
-    task = load_dataset(spec, locate(spec, Paths(tmp_path)), 0).summary.task
+    task = load_files(spec, locate(spec, Paths(tmp_path)), 0).summary.task
     assert task == ("regression" if name == "diabetes" else "classification")
 
 

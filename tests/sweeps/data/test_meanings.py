@@ -7,10 +7,10 @@ import pyarrow.parquet
 import pytest
 
 from sweeps import BadInput
-from sweeps.data.dataset import Uses, load_dataset
 from sweeps.data.new_rows import encode_new_rows
 from sweeps.data.reading.in_memory import keep
 from sweeps.data.reading.sources import Sources
+from sweeps.data.sources.files import Uses, load_files
 from sweeps.records import Choices
 from sweeps.records.spec import DataSpec, Reading
 
@@ -45,7 +45,7 @@ def read(tmp_path):
         test_file = None if test is None else saved(test, tmp_path, kind, "test")
         sources = Sources(saved(table, tmp_path, kind), test_file)
         spec = DataSpec(source="t", target=target, **options)
-        return load_dataset(spec, sources, 0, Uses(choices=choices))
+        return load_files(spec, sources, 0, Uses(choices=choices))
 
     return dataset
 

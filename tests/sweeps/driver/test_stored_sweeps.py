@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 
 import sweeps
-from sweeps.data.dataset import Uses, load_dataset
 from sweeps.data.reading.sources import Sources
+from sweeps.data.sources.files import Uses, load_files
 from sweeps.driver.finished import check_and_restore
 from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import read_sweep
@@ -73,7 +73,7 @@ def test_a_sweep_of_format_1_reads_its_units_and_codes_as_it_did(tmp_path):
     data = {"target": "y", "columns": {"age": {}, "size": {}, "month": {}}, "inputs": []}
     upgrade_subject({"subject": {"data": data}, "spec": {}})
     uses = Uses(choices=Choices(**data["choices"]))
-    found = load_dataset(spec, Sources(file, None), 0, uses).summary
+    found = load_files(spec, Sources(file, None), 0, uses).summary
     assert found.inputs == ["age", "size", "size", "month"] and found.classes == ["1.1", "2"]
 
 
@@ -85,6 +85,6 @@ def test_levels_that_tie_at_the_cut_are_chosen_in_the_order_of_format_1(tmp_path
     spec = DataSpec(
         source="t.csv", target="y", categorical="zip", max_levels=1, split={"time": "t"}
     )
-    assert load_dataset(spec, Sources(file, None), 0).preprocessing.features.columns[0].levels == [
+    assert load_files(spec, Sources(file, None), 0).preprocessing.features.columns[0].levels == [
         "10001"
     ]

@@ -5,12 +5,12 @@ import shutil
 import pytest
 import torch
 
-from sweeps.backends.networks import row_samples
+from sweeps.data.sources import row_samples
 from sweeps.driver.plan import make_plan
-from sweeps.model.sketches import sketch_of
 from sweeps.records import Subject
 from sweeps.spec.request import read_request
 from sweeps.usercode.fingerprints import changes, doubts
+from sweeps.usercode.sketches import sketch_of
 from tests.reading_projects import (
     UNSEEN_WEIGHTS,
     before_build,

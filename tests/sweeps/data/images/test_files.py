@@ -7,8 +7,8 @@ import pytest
 from PIL import Image
 
 from sweeps import BadInput
-from sweeps.data.dataset import load_dataset
 from sweeps.data.reading.sources import locate
+from sweeps.data.sources.files import load_files
 from sweeps.records.spec import DataSpec
 from sweeps.spec.paths import Paths
 
@@ -18,7 +18,7 @@ LABELS = (np.arange(60) % 3).astype(np.uint8)
 
 def load(path, **options):
     spec = DataSpec(source=str(path), **options)
-    return load_dataset(spec, locate(spec, Paths(path.parent)), 0)
+    return load_files(spec, locate(spec, Paths(path.parent)), 0)
 
 
 def write_idx(path, array):

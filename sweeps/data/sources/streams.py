@@ -13,10 +13,10 @@ from torch.utils.data import DataLoader, IterableDataset, Subset
 from regmodels.randomness import globally_seeded
 from regmodels.streams import Loading, StreamedRows, UnfitData
 from sweeps.errors import BadKey, listing
-from sweeps.model.sketches import sketch_of
 from sweeps.records import Sketch
 from sweeps.records.spec import SplitSpec
 from sweeps.usercode.loading import Imported
+from sweeps.usercode.sketches import sketch_of
 
 PARTS = ("train", "validation", "test")
 _OTHER_NAMES = {

@@ -9,10 +9,10 @@ from typing import Any
 import torch
 
 from regmodels.streams import StreamedRows, UnfitBatch
-from sweeps.backends.networks.project_data import ProjectData
-from sweeps.model.sketches import Sketcher
+from sweeps.data.sources.streams import ProjectData
 from sweeps.records import RowSample, RowsRead, Sketch
 from sweeps.usercode.own_files import OwnFiles
+from sweeps.usercode.sketches import Sketcher
 from sweeps.usercode.watching import Watched, watching
 
 SECONDS = 20.0

@@ -1,0 +1,1 @@
+"""Where the rows of a sweep come from: a table, images, or the user's `Dataset`."""
