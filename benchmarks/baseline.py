@@ -33,13 +33,13 @@ def plan_of(path: str) -> Plan:
 def loss_of(path: str, params: dict) -> float:
     torch.set_num_threads(1)
     torch.manual_seed(0)
-    training = plan_of(path).trainer
+    prepared = plan_of(path).prepared
+    split = prepared.trainer.source.main
     rows, held_out = (
-        (torch.tensor(part.x), torch.tensor(part.y))
-        for part in (training.dataset.main.train, training.dataset.main.validation)
+        (torch.tensor(part.x), torch.tensor(part.y)) for part in (split.train, split.validation)
     )
     members = [
-        plain.train(params, rows, held_out, training.problem.classes)[0]
+        plain.train(params, rows, held_out, prepared.problem.classes)[0]
         for _ in range(params["ensemble_size"])
     ]
     mean = torch.stack(members).logsumexp(0) - math.log(len(members))

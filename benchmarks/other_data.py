@@ -29,7 +29,7 @@ def compare(name: str, data: dict, params: dict) -> None:
     model = "cnn" if "channels" in params else "mlp"
     sweep = {"data": data, "model": model, "params": GRID | params, "search": {"sampler": "grid"}}
     plan = make_plan(request := read_request(sweep | {"compare": False}))
-    ended, split = list(searched(request)), plan.trainer.dataset.main
+    ended, split = list(searched(request)), plan.prepared.trainer.source.main
     rows, held_out = (
         (torch.tensor(p.x), torch.tensor(p.y)) for p in (split.train, split.validation)
     )

@@ -147,12 +147,13 @@ def on_digits(trials: int, seed: int) -> list[Results]:
         return ((seconds, trial.value or math.inf) for seconds, trial in searched(of))
 
     on_one_core()
-    trainer = make_plan(ours := request("tpe", trials)).trainer
+    ours = request("tpe", trials)
+    plan = make_plan(ours)
     # A built-in network's worker holds nothing that must be closed.
-    train = contextlib.ExitStack().enter_context(trainer.hand_over().worker("cpu"))
+    train = contextlib.ExitStack().enter_context(plan.hand_over().worker("cpu"))
 
     def alone(params: dict) -> float:
-        pack = Pack([0], [recipe_of(params | FIXED, trainer.axes, seed)])
+        pack = Pack([0], [recipe_of(params | FIXED, plan.prepared.axes, seed)])
         return train(pack).outcomes[0].scores.get("loss", math.inf)
 
     alone(dict.fromkeys(REAL, 0.01))  # warms up

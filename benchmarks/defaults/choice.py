@@ -53,7 +53,7 @@ def held_out(losses: np.ndarray) -> float:
 
 def one_table(folder: str, file: str) -> pd.DataFrame:
     plan, found = plan_of(folder, file), {}
-    split = plan.trainer.dataset.main
+    split = plan.prepared.trainer.source.main
     parts = (Rows(torch.tensor(p.x), torch.tensor(p.y)) for p in (split.train, split.validation))
     data = Data(*parts, plan.prepared.problem.classes)
     batch_size, epochs = (plan.prepared.axes[key].values[0] for key in ("batch_size", "max_epochs"))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,24 +25,30 @@ class Part:
     weight: NDArray[np.float32] | None = None
 
 
+P_co = TypeVar("P_co", covariant=True)
+
+
 @dataclass(frozen=True)
-class Split:
+class SplitOf(Generic[P_co]):
     """One division of the rows, with all preprocessing fitted to its own training rows."""
 
     task: "Task"
-    train: Part
-    validation: Part
-    test: Part
-    test_blocks: NDArray[np.intp] | None  # Test rows of one block are resampled together.
-    unlabelled: Inputs | None
-    auxiliary_classes: tuple[int, ...]
-    folds: Sequence["Split"]  # for cross-validation; these have no test rows
-    rotations: Sequence["Split"] = ()  # Each scores a third of the training rows.
+    train: P_co
+    validation: P_co
+    test: P_co
+    test_blocks: NDArray[np.intp] | None = None  # Test rows of one block are resampled together.
+    unlabelled: Inputs | None = None
+    auxiliary_classes: tuple[int, ...] = ()
+    folds: Sequence["SplitOf[P_co]"] = ()  # These cross-validate, and have no test rows.
+    rotations: Sequence["SplitOf[P_co]"] = ()  # Each scores a third of the training rows.
     # For a blend: the fold of each training and validation row; then again with the test rows.
     # In time, only the last of these parts has folds, and earlier rows have -1.
     blend_folds: Sequence[Indices] = ()
 
     @property
-    def scored_folds(self) -> list["Split"]:
+    def scored_folds(self) -> list["SplitOf[P_co]"]:
         """The splits that the fresh seeds take turns on. Their test rows do not overlap."""
         return [self, *self.rotations]
+
+
+Split = SplitOf[Part]

@@ -4,6 +4,12 @@ from typing import ClassVar, Literal
 
 from sweeps.records import Record
 
+HASH_ORDER = (
+    "The usual cause is a vocabulary that is built from a set() or with hash(), which differ from "
+    "one Python process to the next. Build it from sorted(...), or start Python with "
+    "PYTHONHASHSEED=0, as the `regsweep` command and its workers do."
+)
+
 
 class Collated(Record):
     column_names: ClassVar[list[str]] = []

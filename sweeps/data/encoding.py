@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from sweeps.data.arrays import Indices, Part, Split, Targets
 from sweeps.data.columns.cells import Cells
-from sweeps.data.interfaces import ColumnSummaries, DataSource
+from sweeps.data.interfaces import ColumnSummaries, InputSource
 from sweeps.data.preprocessing import Preprocessing
 from sweeps.data.splitting import SplitIndices, SplitKeys, bootstrap_blocks
 from sweeps.data.targets import AnyTarget, encode_auxiliary, fit_target, with_target
@@ -25,7 +25,7 @@ class SplitEncoder:
 
     def __init__(
         self,
-        source: DataSource[Any],
+        source: InputSource[Any],
         spec: DataSpec,
         by_positives: bool = False,
         choices: Choices | None = None,

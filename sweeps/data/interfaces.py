@@ -1,16 +1,14 @@
-"""The interfaces that hide whether a sweep's inputs are a table's columns or images."""
+"""The interfaces that hide whether a file's inputs are a table's columns or images."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any, ClassVar, Protocol, TypeVar
 
 import pandas as pd
 from numpy.typing import NDArray
 
-from sweeps.data.arrays import Indices, Inputs, Split
-from sweeps.data.columns.cells import Cells
+from sweeps.data.arrays import Indices, Inputs
 from sweeps.data.reading.parsing import ParseRules
 from sweeps.data.reading.table import Table
-from sweeps.data.targets import Target
 from sweeps.records import ColumnSummary
 
 ColumnSummaries = dict[str, ColumnSummary]
@@ -48,8 +46,8 @@ class Encoder(Protocol):
 E = TypeVar("E", bound=Encoder)
 
 
-class DataSource(Protocol[E]):
-    """Holds all of a sweep's rows, and turns any of them into a network's inputs."""
+class InputSource(Protocol[E]):
+    """Holds all of a file's rows, and turns any of them into a network's inputs."""
 
     @property
     def table(self) -> Table:
@@ -59,13 +57,3 @@ class DataSource(Protocol[E]):
         """Fit an encoder to these rows alone, and say what became of each column."""
 
     def encode(self, encoder: E, indices: Indices) -> Inputs: ...
-
-    def warnings(
-        self,
-        split: Split,
-        encoder: E,
-        columns: ColumnSummaries,
-        target: Target,
-        cells: Sequence[Cells],
-    ) -> Iterator[str]:
-        """Warn of inputs that could mislead. `cells` are those of the target columns."""

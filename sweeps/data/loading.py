@@ -10,7 +10,7 @@ import pandas as pd
 
 from sweeps.data.images.files import Array, is_images, read_labelled
 from sweeps.data.images.pixels import pixel_values
-from sweeps.data.interfaces import ColumnSummaries, DataSource
+from sweeps.data.interfaces import ColumnSummaries, InputSource
 from sweeps.data.joining import with_test_rows
 from sweeps.data.reading.dtypes import is_text
 from sweeps.data.reading.formats import read_bundled, read_table
@@ -30,12 +30,13 @@ _LABEL = "label"
 
 def open_source(
     spec: DataSpec, sources: Sources, many_levels: bool = False, choices: Choices | None = None
-) -> tuple[DataSource[Any], DataSpec]:
+) -> tuple[InputSource[Any], DataSpec]:
     """Return the data source, and the spec with its columns named as in the table.
 
     A sweep that resumes gives the `choices` of its first start.
     """
-    main, pixels = sources.main, None
+    main = sources.main
+    pixels = None
     if isinstance(main, Path) and is_images(main):
         table, pixels = _read_images(main, sources.test)
         spec = _with_found_columns(spec, table.cells, _LABEL)
@@ -56,9 +57,8 @@ def open_source(
 
 def _excluded_columns(names: list[str], spec: DataSpec) -> ColumnSummaries:
     """Find the columns that the sweep file keeps from being inputs, each with its reason."""
-    group = spec.split.group
-    reasons = {} if group in spec.keep else {group: "the groups of the split"}
-    reasons |= {} if spec.weight in spec.keep else {spec.weight: "the weights of the rows"}
+    roles = {spec.split.group: "the groups of the split", spec.weight: "the weights of the rows"}
+    reasons = {name: role for name, role in roles.items() if name not in spec.keep}
     reasons |= dict.fromkeys(spec.drop, "listed in data.drop")
     reasons |= dict.fromkeys(spec.auxiliary, "an auxiliary target, never an input")
     return {n: ColumnSummary(kind="dropped", why=reasons[n]) for n in names if n in reasons}
@@ -76,7 +76,8 @@ def _parse(table: Table, test_file: Path | None, spec: DataSpec, choices: Choice
         rules = replace(rules, may_be_codes=_may_be_codes(table, spec))
     else:
         rules = replace(rules, codes=choices.codes, zoned=choices.zoned, by_value=choices.by_value)
-        weight = weight if choices.weightless else None
+        if not choices.weightless:
+            weight = None
     with naming(spec.source):
         table = parse_table(without_weightless(table, weight), spec, rules, Notation())
     if test_file:
@@ -91,7 +92,7 @@ def _may_be_codes(table: Table, spec: DataSpec) -> set[str]:
         return set()
     names = [str(name).strip() for name in table.cells.columns]
     settled = [*_excluded_columns(names, spec), *spec.categorical, *table.categorical]
-    if spec.target and spec.target[1:]:
+    if spec.target and len(spec.target) > 1:
         settled += spec.target
     return set(names).difference(settled, [spec.split.time, spec.weight])
 
@@ -120,9 +121,11 @@ def _read_images(main: Path, test: Path | None) -> tuple[Table, Array | None]:
     x = np.concatenate([part.x for part in parts])
     labels = np.concatenate([part.labels for part in parts])
     cells = pd.DataFrame({_LABEL: labels}, index=range(1, len(x) + 1))
-    if x.ndim == 2:
-        cells = pd.DataFrame(x, index=cells.index).add_prefix("c").join(cells)
-    return Table(cells, given_test=len(x) - len(parts[0].x)), None if x.ndim == 2 else x
+    given_test = len(x) - len(parts[0].x)
+    if x.ndim != 2:
+        return Table(cells, given_test=given_test), x
+    cells = pd.DataFrame(x, index=cells.index).add_prefix("c").join(cells)
+    return Table(cells, given_test=given_test), None
 
 
 def _with_found_columns(spec: DataSpec, table: pd.DataFrame, default: str | None) -> DataSpec:
@@ -144,7 +147,8 @@ def _with_found_columns(spec: DataSpec, table: pd.DataFrame, default: str | None
         raise BadKey("data.target", f"missing. Name the column to predict (--target). {columns}")
     if len(given) == 1 and not find_columns(given, present):  # --target a,b,c
         parts = [part.strip() for part in given[0].split(",")]
-        given = parts if len(find_columns(parts, present)) == len(parts) else given
+        if len(find_columns(parts, present)) == len(parts):
+            given = parts
     target = list(dict.fromkeys(find("target", name) for name in given))
     weight = spec.weight and find("weight", spec.weight)
     lists = {
@@ -156,7 +160,7 @@ def _with_found_columns(spec: DataSpec, table: pd.DataFrame, default: str | None
             raise BadKey(f"data.{key}", f"{name!r} is the target itself. Remove it there.")
     for name in set(lists["numeric"]) & set(lists["categorical"]):
         raise BadKey("data.numeric", f"{name!r} is in data.categorical too. Remove it from one.")
-    if spec.log_target and target[1:]:
+    if spec.log_target and len(target) > 1:
         raise BadKey("data.log_target", "needs a target of one column. Remove it.")
     group = spec.split.group and find("split.group", spec.split.group)
     time = spec.split.time and find("split.time", spec.split.time)

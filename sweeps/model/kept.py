@@ -18,7 +18,7 @@ from regmodels.blend import Blend
 from regmodels.ensemble import Ensemble, Model, restore
 from regmodels.models.user import UserModel
 from regmodels.randomness import globally_seeded
-from sweeps.data.collated import Collated
+from sweeps.data.collated import HASH_ORDER, Collated
 from sweeps.data.new_rows import NewRows, encode_new_rows
 from sweeps.errors import BadInput, DataWarning, SweepFailed, listing
 from sweeps.model import probes
@@ -155,7 +155,7 @@ class KeptModel:
             if not probe.matches(self._predict_items(opened, probes.read(probe.items))):
                 raise BadInput(
                     "the model predicts its stored probe rows differently here than when it was "
-                    f"trained. {probes.HASH_ORDER}"
+                    f"trained. {HASH_ORDER}"
                 )
 
     @contextlib.contextmanager

@@ -95,7 +95,7 @@ def changed_copies(model: Path, needs: Needs) -> list[str]:
 
     Its sweep took no checksums, so the copies alone show what it was trained with.
     """
-    from sweeps.usercode.plain_checksum import plain_checksum
+    from sweeps.usercode.checksums import plain_checksum
 
     try:
         if json.loads((model / "model.json").read_bytes())["format"] >= FORMAT_VERSION:

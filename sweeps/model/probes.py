@@ -12,11 +12,6 @@ from pydantic import JsonValue
 
 from sweeps.records import Record
 
-HASH_ORDER = (
-    "The usual cause is a vocabulary that is built from a set() or with hash(), which differ from "
-    "one Python process to the next. Build it from sorted(...), or start Python with "
-    "PYTHONHASHSEED=0, as the `regsweep` command and its workers do."
-)
 ROWS_READ = 200
 _PROBE_ROWS = 4
 # A word that so many rows have is nobody's name or secret.

@@ -18,8 +18,8 @@ from sweeps.errors import BadInput, listing
 from sweeps.model.files import stored_copy
 from sweeps.records import Code, NeededFile
 from sweeps.usercode.archive import is_foreign
+from sweeps.usercode.checksums import plain_checksum
 from sweeps.usercode.loading import write_source
-from sweeps.usercode.plain_checksum import plain_checksum
 from sweeps.usercode.watching import is_users
 
 # Past this, the files that are borrowed from the project are linked, since copying takes too long.

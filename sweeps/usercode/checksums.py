@@ -14,6 +14,7 @@ from sweeps.records import Content
 # Reading more would hold up a start for minutes, so sizes and times stand for the content.
 _MOST_BYTES_READ = 10 << 30
 _MOST_CODE_BYTES = 1 << 20
+SHORT_DIGITS = 16
 _COMMENT_MARKS = {
     **dict.fromkeys((".sh", ".r", ".jl", ".rb", ".pl"), b"#"),
     **dict.fromkeys((".js", ".ts"), b"//"),
@@ -45,12 +46,17 @@ def code_checksum(file: Path, suffix: str) -> str | None:
         lines = (line.rstrip() for line in file.read_bytes().splitlines())
         mark = _COMMENT_MARKS[suffix]
         kept = [x for x in lines if x.startswith(b"#!") or not x.lstrip().startswith(mark)]
-        return _digest([line for line in kept if line])
+        return digest([line for line in kept if line])
     try:
         with warnings.catch_warnings(action="ignore"):
-            return _digest(ast.dump(ast.parse(file.read_bytes())))
+            return digest(ast.dump(ast.parse(file.read_bytes())))
     except (SyntaxError, ValueError, RecursionError):
         return None
+
+
+def plain_checksum(file: Path) -> str:
+    """Digest a model's file that is no secret. Comments and layout in code do not count."""
+    return (code_checksum(file, file.suffix) or content_of(file).checksum)[:SHORT_DIGITS]
 
 
 def stamps(path: Path) -> dict[str, str]:
@@ -59,21 +65,21 @@ def stamps(path: Path) -> dict[str, str]:
 
 
 def stamp_of(path: Path) -> str:
-    return _digest(stamps(path))[:16]
+    return digest(stamps(path))[:16]
 
 
 def content_of(path: Path) -> Content:
     """Identify what a file or a folder holds. A path that does not exist holds nothing."""
     files = [*_files_under(path)]
-    stamp = _digest({name: _stamp(status) for name, status in files})[:16]
+    stamp = digest({name: _stamp(status) for name, status in files})[:16]
     if sum(status.st_size for _, status in files) > _MOST_BYTES_READ:
         times = [(name, status.st_size, status.st_mtime_ns) for name, status in files]
-        return Content(checksum=_digest(times), stamp=stamp)
+        return Content(checksum=digest(times), stamp=stamp)
     checksums = []
     for name, _ in files:
         with contextlib.suppress(OSError):
             checksums.append((name, file_checksum(path / name)))
-    return Content(checksum=_digest(checksums), stamp=stamp)
+    return Content(checksum=digest(checksums), stamp=stamp)
 
 
 def still_holds(path: Path, content: Content) -> bool:
@@ -101,5 +107,5 @@ def _stamp(status: os.stat_result) -> str:
     return f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
 
 
-def _digest(value: object) -> str:
+def digest(value: object) -> str:
     return hashlib.sha256(ascii(value).encode()).hexdigest()

@@ -11,7 +11,8 @@ _TENSORS = "the weights that the model's function loads"
 
 def changes(then: Subject, now: Subject) -> list[str]:
     """List what is known to have changed, such as "vocab.json has changed"."""
-    old, new = then.fingerprint, now.fingerprint
+    old = then.fingerprint
+    new = now.fingerprint
     if not (old and new and then.code and now.code):
         return []
     withheld = then.code.withheld.keys() | now.code.withheld.keys()
@@ -33,17 +34,20 @@ def changes(then: Subject, now: Subject) -> list[str]:
 
 def doubts(then: Subject, now: Subject) -> list[str]:
     """List clauses that say why it cannot be known whether all is equal."""
-    old, new = then.fingerprint, now.fingerprint
+    old = then.fingerprint
+    new = now.fingerprint
     if not new:
         return []
     if not old:
-        older = "it was stored by an older release, which did not record what its code reads"
-        return [older] if then.code and then.backend == now.backend else []
+        unrecorded = "it has no record of what its code reads"
+        return [unrecorded] if then.code and then.backend == now.backend else []
     clauses: list[str] = []
     if old.rows and new.rows:
         clauses += filter(None, (old.rows.fault, new.rows.fault))
         is_whole = old.rows.is_whole and new.rows.is_whole
-        if not (clauses or is_whole or _inputs_cover_rows(old, new)):
+        are_declared = old.rows.is_from_inputs and new.rows.is_from_inputs
+        are_covered = are_declared and old.inputs.keys() <= new.inputs.keys()
+        if not (clauses or is_whole or are_covered):
             clauses.append(
                 f"{_ROWS} take too long to read, so only a sample was compared, and "
                 "project.inputs does not name their files"
@@ -98,8 +102,8 @@ def _read_only_by(one: Fingerprint, other: Fingerprint) -> Iterator[str]:
     """List the model's files that only `one` has read, unless a cache or its params explain it."""
     if one.written != other.written:
         return
-    own_builds = (x for x in one.builds if not any(_are_same(x, y) for y in other.builds))
-    explained = {name for build in own_builds for name in build.files}
+    unshared = (x for x in one.builds if not any(_are_same(x, y) for y in other.builds))
+    explained = {name for build in unshared for name in build.files}
     # A file outside the project has another name once the project has moved.
     contents = {(PurePosixPath(name).name, x) for name, x in other.model_files.items()}
     for name, checksum in one.model_files.items():
@@ -109,16 +113,12 @@ def _read_only_by(one: Fingerprint, other: Fingerprint) -> Iterator[str]:
 
 
 def _changed_rows(old: RowsRead, new: RowsRead) -> Iterator[str]:
-    if old.fault or new.fault:
-        return
     # One of them may have had time for more samples. The last that both have is the largest.
-    for before, after in [*zip(old.samples, new.samples, strict=False)][-1:]:
-        yield from _changed(before.files, after.files)
-        if not all(sketch.matches(after.parts[part]) for part, sketch in before.parts.items()):
-            yield f"{_ROWS} have changed"
-
-
-def _inputs_cover_rows(old: Fingerprint, new: Fingerprint) -> bool:
-    assert old.rows and new.rows
-    are_declared = old.rows.is_from_inputs and new.rows.is_from_inputs
-    return are_declared and old.inputs.keys() <= new.inputs.keys()
+    shared = min(len(old.samples), len(new.samples))
+    if old.fault or new.fault or shared == 0:
+        return
+    before = old.samples[shared - 1]
+    after = new.samples[shared - 1]
+    yield from _changed(before.files, after.files)
+    if not all(sketch.matches(after.parts[part]) for part, sketch in before.parts.items()):
+        yield f"{_ROWS} have changed"

@@ -1,4 +1,4 @@
-"""This module imports the user's code as the sweep recorded it, and formats its errors."""
+"""Imports the user's code as the sweep recorded it, and formats its errors."""
 
 import contextlib
 import importlib
@@ -36,11 +36,11 @@ class Imported:
         code = self.code
         path, name = code.functions[key].split(":") if key else (code.module, code.name)
         module = importlib.import_module(path)
-        if not callable(found := getattr(module, name, None)):
-            own = (n for n, x in vars(module).items() if getattr(x, "__module__", 0) == path)
-            raise Unusable(
-                f"there is no function {name!r} in its file, which defines {listing(own) or 'none'}"
-            )
+        found = getattr(module, name, None)
+        if not callable(found):
+            names = [n for n, x in vars(module).items() if getattr(x, "__module__", None) == path]
+            defined = listing(names) or "none"
+            raise Unusable(f"there is no function {name!r} in its file, which defines {defined}")
         return found
 
     def optional(self, key: str) -> Callable[..., Any] | None:
@@ -51,7 +51,8 @@ class Imported:
         source = getattr(function, "__code__", None)
         if source is None or not self._is_user_file(source.co_filename):
             return ""
-        name, line = Path(source.co_filename).relative_to(self.folder), source.co_firstlineno
+        name = Path(source.co_filename).relative_to(self.folder)
+        line = source.co_firstlineno
         text = linecache.getline(source.co_filename, line).strip()
         return f'\n  File "{name}", line {line}\n    {text}'
 
@@ -61,8 +62,8 @@ class Imported:
             return f"{error}."
         if function := getattr(error, "function", None):
             return f"{error}.{self.place_of(function)}"
-        link: traceback.TracebackException | None
-        shown = link = traceback.TracebackException.from_exception(error)
+        shown = traceback.TracebackException.from_exception(error)
+        link: traceback.TracebackException | None = shown
         while link:
             link.stack[:] = [frame for frame in link.stack if self._is_user_file(frame.filename)]
             link = link.__cause__ or link.__context__
@@ -86,9 +87,8 @@ def imported(code: Code) -> Iterator[Imported]:
     top_level.update(code.needs.modules)
 
     def unload() -> dict[str, Any]:
-        return {
-            n: sys.modules.pop(n) for n in list(sys.modules) if n.partition(".")[0] in top_level
-        }
+        names = [name for name in list(sys.modules) if name.partition(".")[0] in top_level]
+        return {name: sys.modules.pop(name) for name in names}
 
     # Standard output is for results.
     with (
@@ -97,8 +97,10 @@ def imported(code: Code) -> Iterator[Imported]:
         # A dataset opens its files by their paths within the project.
         contextlib.chdir(folder) if "data.source" in code.functions else contextlib.nullcontext(),
     ):
-        others, caching = unload(), sys.dont_write_bytecode
-        known, search_path = set(sys.modules), [*sys.path]
+        others = unload()
+        known = set(sys.modules)
+        search_path = list(sys.path)
+        caching = sys.dont_write_bytecode
         arguments = sys.argv
         sys.argv = [code.written]
         sys.path.insert(0, str(folder))
@@ -124,11 +126,8 @@ def on_disk(code: Code) -> Iterator[Path]:
     the files that have travelled, and links to the original's others.
     """
     origin = Path(code.folder)
-    if (
-        code.folder
-        and origin.is_dir()
-        and all(_text(origin / name) == text for name, text in code.files.items())
-    ):
+    is_unchanged = all(_text(origin / name) == text for name, text in code.files.items())
+    if code.folder and origin.is_dir() and is_unchanged:
         yield origin
         return
     with tempfile.TemporaryDirectory() as scratch:
@@ -139,17 +138,18 @@ def on_disk(code: Code) -> Iterator[Path]:
             if code.project and not name.endswith(".py") and (folder / name).exists():
                 continue
             write_source(folder / name, text)
-        for inner in (
-            {Path(), *(parent for name in code.files for parent in Path(name).parents)}
-            if code.folder
-            else ()
-        ):
-            # The folder may be another user's, or on another machine.
-            with contextlib.suppress(OSError):
-                for other in (origin / inner).iterdir():
-                    if other.name != "__pycache__" and not (folder / inner / other.name).exists():
-                        (folder / inner / other.name).symlink_to(other)
+        if code.folder:
+            for inner in {Path()}.union(*(Path(name).parents for name in code.files)):
+                _link_missing(origin / inner, folder / inner)
         yield folder
+
+
+def _link_missing(original: Path, copy: Path) -> None:
+    # The folder may be another user's, or on another machine.
+    with contextlib.suppress(OSError):
+        for path in original.iterdir():
+            if path.name != "__pycache__" and not (copy / path.name).exists():
+                (copy / path.name).symlink_to(path)
 
 
 def write_source(file: Path, text: str) -> None:
@@ -160,11 +160,8 @@ def write_source(file: Path, text: str) -> None:
 
 def _text(file: Path) -> str | None:
     try:
-        is_python = file.suffix == ".py"
-        return (
-            importlib.util.decode_source(file.read_bytes())
-            if is_python
-            else file.read_text("utf-8", "replace")
-        )
+        if file.suffix == ".py":
+            return importlib.util.decode_source(file.read_bytes())
+        return file.read_text("utf-8", "replace")
     except (OSError, SyntaxError, ValueError):
         return None

@@ -2,10 +2,8 @@
 
 import contextlib
 import hashlib
-import importlib.util
 import json
 import os
-import re
 import shutil
 from collections.abc import Collection, Iterable
 from pathlib import Path
@@ -18,6 +16,7 @@ from sweeps.usercode.extent import is_installed
 from sweeps.usercode.privacy import Privacy
 from sweeps.usercode.routes import Routes
 from sweeps.usercode.snapshot import original
+from sweeps.usercode.watching import source_of
 
 # It stands in the record for all files past the most that are tracked.
 _MORE = "more"
@@ -84,7 +83,7 @@ class OutsideReads:
 
         self._written |= of_kind(trial_site.WRITTEN)
         self._written |= {str(x) for x, stamp in self._named.items() if stamp_of(x) != stamp}
-        read = {_source_of(path) for path in of_kind(trial_site.READ)} - self._written
+        read = {str(source_of(Path(path))) for path in of_kind(trial_site.READ)} - self._written
         read = {path for path in read if os.path.isfile(path) and not _is_a_setting(path)}  # noqa: PTH113
         listed = filter(os.path.isdir, of_kind(trial_site.LISTED))
         folders = {x for x in listed if self._may_be_read(Path(x)) and not _is_a_setting(f"{x}/")}
@@ -145,14 +144,6 @@ def _content(name: str) -> Content | None:
         return content_of(path) if path.exists() else None
     except OSError:
         return None
-
-
-def _source_of(path: str) -> str:
-    """Python opens only the compiled form of a module that it has imported before."""
-    if re.search(r"/__pycache__/[^/]+\.pyc$", path):
-        with contextlib.suppress(ValueError):
-            return importlib.util.source_from_cache(path)
-    return path
 
 
 def _is_a_setting(path: str) -> bool:

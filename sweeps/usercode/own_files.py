@@ -1,7 +1,7 @@
 """Names the files that a module or a Dataset reads, and judges which of them may be stored."""
 
+import functools
 import glob
-import hashlib
 import os
 import time
 from collections.abc import Collection, Iterator, Mapping
@@ -10,9 +10,15 @@ from pathlib import Path
 from sweeps.errors import listing
 from sweeps.records import Checksums, Code, Content, NeededFile, Needs, Private
 from sweeps.spec.request import Request
-from sweeps.usercode.checksums import content_of, secret_checksum, stamp_of
+from sweeps.usercode.checksums import (
+    SHORT_DIGITS,
+    content_of,
+    digest,
+    plain_checksum,
+    secret_checksum,
+    stamp_of,
+)
 from sweeps.usercode.patterns import PathPatterns, absolute, has_wildcard
-from sweeps.usercode.plain_checksum import DIGITS, plain_checksum
 from sweeps.usercode.privacy import Privacy
 from sweeps.usercode.watching import Watched
 
@@ -41,7 +47,7 @@ def without_private_text(code: Code, needs: Needs | None = None) -> Code:
     return code.model_copy(update={"files": files, "needs": needs or code.needs})
 
 
-class OwnFiles:
+class UserFiles:
     """Make it before the user's code runs, so that it can tell which files that has written."""
 
     def __init__(self, request: Request, code: Code) -> None:
@@ -56,15 +62,18 @@ class OwnFiles:
         self._unshipped = Privacy(self.folder, ())
         self._shipped = PathPatterns(self.folder, self._settings.ship)
         self._inputs = PathPatterns(self.folder, self._settings.inputs)
-        self._checksums: dict[Path, str] = {}
+        self._remembered = functools.cache(self.checksum)
         self.code = with_private_marked(code, self._privacy)
-        self.code_files = {self._code_folder / name for name in code.files}
+        self._code_files = {name: self._code_folder / name for name in code.files}
 
     def name(self, file: Path) -> str:
         return Path(os.path.relpath(file, self.folder)).as_posix()
 
     def read_in(self, watched: Watched) -> set[Path]:
         return watched.files(self._code_folder)
+
+    def besides_code(self, watched: Watched) -> set[Path]:
+        return self.read_in(watched).difference(self._code_files.values())
 
     def is_just_written(self, file: Path) -> bool:
         return self._began <= file.stat().st_mtime <= time.time()
@@ -74,8 +83,11 @@ class OwnFiles:
 
     def checksum(self, file: Path) -> str:
         if self._unshipped.why_private(file) == "secret":
-            return secret_checksum(file, file.name)[:DIGITS]
+            return secret_checksum(file, file.name)[:SHORT_DIGITS]
         return plain_checksum(file)
+
+    def code_checksums(self) -> Checksums:
+        return {name: self.checksum(x) for name, x in self._code_files.items() if x.is_file()}
 
     def checksums(self, files: Collection[Path], most: int) -> Checksums:
         """Digest the files that the code has not written. Past `most`, folders stand for theirs."""
@@ -88,14 +100,8 @@ class OwnFiles:
                 checksums[self.name(place)] = self._remembered(place)
             else:
                 each = sorted((str(x.relative_to(place)), self._remembered(x)) for x in members)
-                digest = hashlib.sha256(ascii(each).encode()).hexdigest()
-                checksums[f"{self.name(place)}/"] = digest[:DIGITS]
+                checksums[f"{self.name(place)}/"] = digest(each)[:SHORT_DIGITS]
         return checksums
-
-    def _remembered(self, file: Path) -> str:
-        if file not in self._checksums:
-            self._checksums[file] = self.checksum(file)
-        return self._checksums[file]
 
     def inputs(self, known: Mapping[str, Content]) -> dict[str, Content]:
         """Identify each entry of `project.inputs`. One with a `known` stamp is not read again."""
@@ -114,11 +120,12 @@ class OwnFiles:
     def _matches(self, pattern: Path) -> Content:
         found = glob.glob(str(pattern).replace("[", "[[]"), recursive=True, include_hidden=True)  # noqa: PTH207
         each = [(self.name(path), content_of(path).checksum) for path in sorted(map(Path, found))]
-        return Content(checksum=hashlib.sha256(ascii(each).encode()).hexdigest(), stamp="")
+        return Content(checksum=digest(each), stamp="")
 
     def needs(self, watched: Watched) -> Needs:
         """Settle which of the files that a model has read it may carry."""
-        files, read = {}, self.read_in(watched)
+        read = self.read_in(watched)
+        files = {}
         for file in sorted(read):
             name = self._from_code(file)
             if name in self.code.files and name not in self.code.withheld:

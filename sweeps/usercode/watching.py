@@ -44,7 +44,7 @@ class Watched:
 
     def files(self, project: Path) -> set[Path]:
         """Return the user's own files among those that were read."""
-        paths = {_source_of(Path(path)) for path in self.read}
+        paths = {source_of(Path(path)) for path in self.read}
         return {path for path in paths if is_users(path, project) and os.path.isfile(path)}  # noqa: PTH113
 
 
@@ -56,7 +56,8 @@ def watching(code: Code | None = None) -> Iterator[Watched]:
     """Note the files that Python opens. With the `code` that runs, note its modules too."""
     _add_hook()
     others = {thread.ident for thread in threading.enumerate()} - {threading.get_ident()}
-    watched, known = Watched(other_threads=others), set(sys.modules)
+    watched = Watched(other_threads=others)
+    known = set(sys.modules)
     _watches.append(watched)
     try:
         yield watched
@@ -79,9 +80,8 @@ def watching_libraries() -> Iterator[None]:
             for path in _mapped_tensors() - mapped:
                 _note(path)
 
-    before = sys.getprofile()
     # A profiler that is written in C could not be put back.
-    if before is not None:
+    if sys.getprofile() is not None:
         yield
         return
     sys.setprofile(look)
@@ -115,9 +115,11 @@ def user_modules(names: Iterable[str], project: Path) -> dict[str, Path]:
     A package with compiled parts is left out, since it cannot be imported a second time.
     """
     names = set(names)
-    found, compiled = {}, set()
+    found = {}
+    compiled = set()
     for name in names:
-        top, file = name.partition(".")[0], _file_of(name)
+        top = name.partition(".")[0]
+        file = _file_of(name)
         if top not in names or not file or not is_users(file, project):
             continue
         depth = name.count(".") + (1 if file.stem == "__init__" else 0)
@@ -128,14 +130,14 @@ def user_modules(names: Iterable[str], project: Path) -> dict[str, Path]:
     return {top: folder for top, folder in found.items() if top not in compiled}
 
 
-def _note_modules(watched: Watched, code: Code, new: set[str]) -> None:
+def _note_modules(watched: Watched, code: Code, names: set[str]) -> None:
     """Note the new modules, and those that the code imports and this process had already."""
-    project, names = Path(code.folder), set(new)
+    project = Path(code.folder)
     while True:
         files = {_file_of(name) for name in names}
-        own = {file for file in files if file and is_users(file, project)}
-        watched.read.update(map(str, own))
-        tops = {top for file in own for top in _imported_by(file)} - {"__main__"}
+        user_files = {file for file in files if file and is_users(file, project)}
+        watched.read.update(map(str, user_files))
+        tops = {top for file in user_files for top in _imported_by(file)} - {"__main__"}
         more = {name for name in [*sys.modules] if name.partition(".")[0] in tops} - names
         more = {name for name in more if _is_user_module(name, project)}
         if not more:
@@ -165,7 +167,8 @@ def _file_of(module: str) -> Path | None:
     return Path(os.path.normpath(file))
 
 
-def _source_of(path: Path) -> Path:
+def source_of(path: Path) -> Path:
+    """Name the source of a compiled module, which is all that Python opens once it exists."""
     if path.suffix == ".pyc":
         with contextlib.suppress(ValueError):
             return Path(importlib.util.source_from_cache(str(path)))

@@ -54,9 +54,9 @@ def imbalance(share: float, metric: str, axes: Mapping[str, Axis], can_weigh: bo
 
 
 def _overconfident(found: Findings, rows: int) -> Iterator[str]:
-    scores, params = found.best.outcome.scores, found.best.params
+    scores = found.best.outcome.scores
     all_right = found.header.goal.metric == "loss" and scores.get("accuracy") == 1
-    if "max_epochs" in params and all_right and scores["loss"] < _TOO_SURE / rows:
+    if "max_epochs" in found.best.params and all_right and scores["loss"] < _TOO_SURE / rows:
         yield with_remedy(
             f"The best trial gets all {rows:,} validation rows right, so the search favoured "
             "the most confident model, whose probabilities may be too extreme. Label smoothing "
@@ -86,7 +86,8 @@ def _not_refitted(found: Findings) -> Iterator[str]:
 
 
 def _cut_short(found: Findings) -> Iterator[str]:
-    curves, limit = found.best.outcome.curves, found.best.params.get("max_epochs")
+    curves = found.best.outcome.curves
+    limit = found.best.params.get("max_epochs")
     if not curves or not curves.epochs or curves.epochs[-1] != limit:
         return
     losses = np.array(curves.validation_loss)
@@ -101,12 +102,14 @@ def _cut_short(found: Findings) -> Iterator[str]:
 def _no_overfitting(found: Findings) -> Iterator[str]:
     """This has no remedy: where the loss is at the data's noise, a larger network gains nothing."""
     helps = any(result.effect and result.effect.verdict == "helps" for result in found.arms)
-    if helps or not found.arms or (winner := found.arms[0].trial) is None:
+    winner = found.arms[0].trial if found.arms else None
+    if helps or winner is None:
         return
     curves = found.trials[winner].outcome.curves
     if not curves or not curves.epochs:
         return
-    train, validation = curves.train_loss[-1], curves.validation_loss[-1]
+    train = curves.train_loss[-1]
+    validation = curves.validation_loss[-1]
     if validation - train < _NO_GAP * validation:
         yield (
             f"The baseline does not overfit (training loss {train:.3g}, validation loss "
@@ -115,7 +118,8 @@ def _no_overfitting(found: Findings) -> Iterator[str]:
 
 
 def _few_test_rows(found: Findings, scored: ScoredRows, rows: Mapping[str, int]) -> Iterator[str]:
-    effects, goal = [result.effect for result in found.arms if result.effect], found.header.goal
+    goal = found.header.goal
+    effects = [result.effect for result in found.arms if result.effect]
     margins = [
         (effect.interval[1] - effect.interval[0]) / 2
         for effect in effects
@@ -131,7 +135,8 @@ def _few_test_rows(found: Findings, scored: ScoredRows, rows: Mapping[str, int])
         f"There are too few rows to tell much: the {scored.rows:,} that are scored leave each gain "
         f"uncertain by about ±{score_text(margin, 2)}."
     )
-    data, total = found.header.subject.data, sum(rows.values())
+    data = found.header.subject.data
+    total = sum(rows.values())
     # The intervals narrow with the root of the rows. The estimate is rough, so it is doubled.
     share = 2 * scored.rows * (margin / allowed) ** 2 / total if allowed else 1
     is_drawn = scored.folds == 1 and not (data and " apart" in data.splitting)

@@ -1,4 +1,4 @@
-"""Checks the model that a sweep names, built in or the user's, and estimates its size."""
+"""Checks the model that a sweep names, built in or the user's."""
 
 import functools
 from collections.abc import Callable
@@ -15,11 +15,8 @@ from sweeps.backends.networks.params import axes_for
 from sweeps.errors import BadKey, listing
 from sweeps.model.blueprint import Blueprint
 from sweeps.records import Axis, Code, Header, plain
-from sweeps.records.wording import settings_text
 from sweeps.spec.request import Request
-from sweeps.spec.space import Space, recipe_of
-
-_SIZES = ("width", "channels", "depth", "bottleneck", "batch_size")
+from sweeps.spec.space import Space
 
 
 @dataclass(frozen=True)
@@ -31,7 +28,7 @@ class CheckedModel:
     slots: Callable[[], list[Slot]]  # The tensors of the network at the sweep's first point.
     may_be_chain: bool  # It is a plain chain of layers at some points.
     stacks: bool = True
-    output_shape: tuple[int, ...] = (-1,)  # of one row, as the user's module gives it
+    output_shape: tuple[int, ...] = (-1,)  # That of one row, as the user's module gives it.
 
 
 def check_model(
@@ -57,7 +54,8 @@ def check_model(
     may_drive = recorded.subject.drives_dropout if recorded else not spec.layers
     given = Given(code, spec.layers or [], problem, may_drive, example, is_new=not recorded)
     # Those of regsweep's keys that the module turns out to read are left to it.
-    if (found := probe(given, axes)).unforeseen:
+    found = probe(given, axes)
+    if found.unforeseen:
         if recorded:
             raise BadKey(
                 "model",
@@ -66,42 +64,25 @@ def check_model(
             )
         axes = axes_for(spec, problem, train_rows, found.unforeseen)
         found = probe(given, axes)
+    shape = problem.input_shape, problem.outputs
     return CheckedModel(
         Blueprint(problem.model, code, given.layers, found.drives_dropout),
         axes,
         found.notes,
-        lambda recipe: found.sizes(recipe.params),
-        lambda: found.slots,
+        lambda recipe: Sizes.of(found.largest, recipe.params, *shape),
+        lambda: found.first.slots(*shape),
         bool(found.largest.chain) and not example,
         found.stacks,
         found.largest.anatomy.output_shape,
     )
 
 
-def largest_network(model: CheckedModel, train_rows: int) -> tuple[int, str]:
-    """Estimate the memory of one member with every size at its largest, and name those sizes."""
-    sizes = {
-        key: int(max(x for x in (0, axis.high, *axis.values) if isinstance(x, int | float)))
-        for key, axis in model.axes.items()
-        if key in _SIZES and not axis.own
-    }
-    if "batch_size" in sizes:
-        sizes["batch_size"] = min(sizes["batch_size"], train_rows)
-    params = Space(model.axes).params({}, {key: x for key, x in sizes.items() if x})
-    named = {key: params[key] for key in sizes if key in params}
-    found = model.sizes(recipe := recipe_of(params, model.axes, 0))
-    return found.touched_bytes(recipe.params) if found else 0, settings_text(named)
-
-
 def _built_in_sizes(problem: Problem, recipe: Recipe) -> Sizes | None:
     if problem.model not in NETWORKS:
         return None
     shape = problem.input_shape, problem.outputs
-    return Sizes.of(
-        network_of(problem.model, recipe.params, *shape, lambda: problem.kinds),
-        recipe.params,
-        *shape,
-    )
+    network = network_of(problem.model, recipe.params, *shape, lambda: problem.kinds)
+    return Sizes.of(network, recipe.params, *shape)
 
 
 def _built_in_slots(problem: Problem, axes: dict[str, Axis]) -> list[Slot]:

@@ -24,7 +24,7 @@ class NetworksBackend:
     worker_modules: Sequence[str] = ("sweeps.backends.networks.worker", kernels.MODULE)
 
     def conflicts(self, spec: SweepSpec) -> Iterator[Conflict]:
-        prune, folds = spec.search.prune, spec.data and spec.data.folds
+        prune = spec.search.prune
         yield (
             "data",
             not spec.data,
@@ -44,7 +44,11 @@ class NetworksBackend:
         blends = spec.keep == "blend"
         yield "keep", blends and no_epochs, "tangent_knn has no networks to blend. Remove it."
         yield "keep", blends and spec.search.within, "a blend ignores search.within. Remove one."
-        yield "search.prune", prune and folds, "cannot rank folds. Remove one of them."
+        yield (
+            "search.prune",
+            prune and spec.data and spec.data.folds,
+            "cannot rank folds. Remove one of them.",
+        )
         judged = spec.compare and spec.compare.metric
         yield "compare.metric", judged, "the verdict is on the test rows already. Remove it."
         if spec.data:
@@ -79,23 +83,19 @@ class NetworksBackend:
         return axes_without_data(spec)
 
     def prepare(self, request: Request, recorded: Header | None) -> Prepared:
-        from sweeps.backends.networks.trainer import NetworksTrainer
+        from sweeps.backends.networks.preparing import prepare
 
-        if request.spec.data and request.spec.data.is_function:
-            from sweeps.backends.networks.project_trainer import ProjectTrainer
-
-            return ProjectTrainer(self.name, request, recorded).prepared()
-        return NetworksTrainer(self.name, request, recorded).prepared()
+        return prepare(self.name, request, recorded)
 
 
 def _conflicts_of_source(spec: SweepSpec, data: DataSpec) -> Iterator[Conflict]:
     """List the keys that are only for a file of rows, or only for a `Dataset`."""
     if not data.is_function:
         needs = "needs `data.source: FILE.py:FUNCTION`. Remove it."
-        own = {"data.collate": data.collate, "data.classes": data.classes}
-        yield from (
-            (k, x, needs) for k, x in (own | {"loss": spec.loss, "metrics": spec.metrics}).items()
-        )
+        yield "data.collate", data.collate, needs
+        yield "data.classes", data.classes, needs
+        yield "loss", spec.loss, needs
+        yield "metrics", spec.metrics, needs
         return
     needs = "needs a file of rows, and data.source is a function. Remove it."
     for key, value in data.model_dump(exclude_defaults=True, exclude=_FOR_DATASETS).items():
@@ -104,11 +104,8 @@ def _conflicts_of_source(spec: SweepSpec, data: DataSpec) -> Iterator[Conflict]:
     yield "keep", spec.keep == "blend", needs
     yield "compare.splits", spec.splits > 1, needs
     yield "model", spec.model == "tangent_knn", needs
-    yield (
-        "data.classes",
-        data.classes and data.task == "regression",
-        "is for a classification. Remove it.",
-    )
+    is_regression = data.task == "regression"
+    yield "data.classes", data.classes and is_regression, "is for a classification. Remove it."
 
 
 def _summary(data: DataSummary) -> str:

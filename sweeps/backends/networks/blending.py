@@ -10,14 +10,14 @@ from regmodels.architecture import Architecture
 from regmodels.blend import joined
 from regmodels.ensemble import Ensemble
 from regmodels.folds import Folds
-from sweeps.backends.networks.outcomes import scores_at_best, truth_of
-from sweeps.data.arrays import Part, Split
+from sweeps.backends.networks.outcomes import scores_at_best
+from sweeps.data.sources.base import AnyPart, AnySplit, truth_of
 from sweeps.records import Outcome
 from sweeps.verdict.blending import OUT_OF_FOLD
 from sweeps.verdict.scores import Predictions, Truth
 
 
-def pooled_parts(split: Split, pool: int) -> list[Part]:
+def pooled_parts(split: AnySplit, pool: int) -> list[AnyPart]:
     """List the parts whose rows `split.blend_folds[pool]` numbers."""
     parts = [split.train, split.validation]
     if pool > 0:
@@ -25,7 +25,7 @@ def pooled_parts(split: Split, pool: int) -> list[Part]:
     return parts
 
 
-def out_of_fold_truth(split: Split, pool: int) -> Truth:
+def out_of_fold_truth(split: AnySplit, pool: int) -> Truth:
     """Gather the targets of the rows that get a prediction. In time, those are the last part's."""
     parts = pooled_parts(split, pool)
     if split.blend_folds[pool].min() < 0:
@@ -51,7 +51,8 @@ def train_over_folds(
     each = zip(models, folds.each, held_out.bincount().tolist(), strict=True)
     by_fold = [network.predict(fold.validation.x[:rows]) for network, fold, rows in each]
     predictions = torch.cat(by_fold)[held_out.argsort(stable=True).argsort()]
-    if not (scores := scores_at_best(Predictions(predictions.cpu().numpy()), truth)):
+    scores = scores_at_best(Predictions(predictions.cpu().numpy()), truth)
+    if not scores:
         return Outcome(state="diverged", epochs=epochs), None
     whole = joined(models)
     outcome = Outcome(

@@ -3,21 +3,21 @@
 import itertools
 import math
 from collections.abc import Iterator, Mapping
-from pathlib import Path
 from typing import Any
 
 import safetensors
 
 from regmodels.models.anatomy import PREFIX
+from regmodels.settings import Problem
 from sweeps.backends.networks.observing import Arguments, Exercise
-from sweeps.data.sources.row_samples import DataRead
+from sweeps.data.sources.dataset import DatasetSource
 from sweeps.model.carrying import changed_since_training
 from sweeps.model.kept import KeptModel
-from sweeps.records import Axis, Build, Fingerprint, Needs, Point, Subject
+from sweeps.records import Axis, Build, Fingerprint, Needs, Point
 from sweeps.spec.space import Space, recipe_of
 from sweeps.usercode.fingerprints import have_tensors_changed
-from sweeps.usercode.loading import imported
-from sweeps.usercode.own_files import OwnFiles
+from sweeps.usercode.loading import Imported, imported
+from sweeps.usercode.own_files import UserFiles
 from sweeps.usercode.sketches import sketch_of
 from sweeps.usercode.watching import Watched, watching
 
@@ -27,85 +27,92 @@ _NAMED_DATA_FILES = 30
 
 
 class Dependencies:
+    """Runs the user's code to take its `fingerprint`, and to find what any of its models `needs`.
+
+    Declared inputs that are unchanged since an `earlier` fingerprint are not read again.
+    """
+
     def __init__(
-        self, own: OwnFiles, exercise: Exercise, axes: Mapping[str, Axis], data: DataRead | None
+        self,
+        files: UserFiles,
+        problem: Problem,
+        axes: Mapping[str, Axis],
+        dataset: DatasetSource | None,
+        earlier: Fingerprint | None,
     ) -> None:
-        self._own, self._exercise, self._data = own, exercise, data
-        self._builds: list[Build] = []
+        self._files = files
+        self._exercise = Exercise(problem, dataset.first if dataset else None)
+        self._collated = dataset.reading.collated if dataset else Watched()
         # The code is imported anew, so that it opens again what it has kept in memory.
-        with imported(own.code) as theirs, watching(own.code) as seen:
-            exercise.prepare(theirs)
-            for low, high, ranged in _choices(axes) if exercise.has_module else ():
-                with watching() as by_build:
-                    tensors = exercise.loaded_tensors(theirs, low, high)
-                build = Build(
-                    chosen={key: x for key, x in low.items() if key not in ranged},
-                    ranges={key: [low.get(key), high.get(key)] for key in ranged},
-                    files=sorted(map(own.name, own.read_in(by_build) - own.code_files)),
-                    tensors=sketch_of(tensors) if tensors else None,
-                )
-                self._builds.append(build)
-        if data:
-            seen.include(data.collated)
-        self.needs = own.needs(seen)
-        if exercise.try_scoring:
-            with imported(own.code) as theirs, watching(own.code) as by_scoring:
-                exercise.try_scoring(theirs)
+        with imported(files.code) as theirs, watching(files.code) as seen:
+            self._exercise.prepare(theirs)
+            builds = list(self._builds(theirs, axes)) if self._exercise.has_module else []
+        seen.include(self._collated)
+        self.needs = files.needs(seen)
+
+        data_files = set()
+        if dataset:
+            with imported(files.code) as theirs, watching(files.code) as by_scoring:
+                dataset.scoring_check(dataset.feed.shapes[0]).try_functions(theirs)
             seen.include(by_scoring)
-        self._model_files = own.read_in(seen) - own.code_files
-
-    def fingerprint(self, recorded: Subject | None) -> Fingerprint:
-        known_inputs = recorded.fingerprint.inputs if recorded and recorded.fingerprint else {}
-        own, data = self._own, self._data
-        data_files = own.read_in(data.loaded) - own.code_files if data else set()
-        code_folder = Path(own.code.folder)
-        code = {name: code_folder / name for name in own.code.files}
-        self._fingerprint = Fingerprint(
-            code={name: own.checksum(file) for name, file in code.items() if file.is_file()},
-            model_files=own.checksums(self._model_files, _NAMED_MODEL_FILES),
-            data_files=own.checksums(data_files - self._model_files, _NAMED_DATA_FILES),
-            written=sorted(own.name(x) for x in self._model_files if own.is_just_written(x)),
-            inputs=own.inputs(known_inputs),
-            builds=self._builds,
-            rows=data.rows if data else None,
+            data_files = files.besides_code(dataset.reading.loaded)
+        model_files = files.besides_code(seen)
+        self.fingerprint = Fingerprint(
+            code=files.code_checksums(),
+            model_files=files.checksums(model_files, _NAMED_MODEL_FILES),
+            data_files=files.checksums(data_files - model_files, _NAMED_DATA_FILES),
+            written=sorted(files.name(x) for x in model_files if files.is_just_written(x)),
+            inputs=files.inputs(earlier.inputs if earlier else {}),
+            builds=builds,
+            rows=dataset.reading.rows if dataset else None,
         )
-        return self._fingerprint
 
-    def needs_of_kept(self, model: KeptModel, seen: Watched, then: Fingerprint | None) -> Needs:
+    def _builds(self, theirs: Imported, axes: Mapping[str, Axis]) -> Iterator[Build]:
+        for low, high, ranged in _choices(axes):
+            with watching() as seen:
+                tensors = self._exercise.loaded_tensors(theirs, low, high)
+            yield Build(
+                chosen={key: x for key, x in low.items() if key not in ranged},
+                ranges={key: [low.get(key), high.get(key)] for key in ranged},
+                files=sorted(map(self._files.name, self._files.besides_code(seen))),
+                tensors=sketch_of(tensors) if tensors else None,
+            )
+
+    def needs_of_kept(
+        self, model: KeptModel, seen: Watched | None, then: Fingerprint | None
+    ) -> Needs:
         """Find the files of the model to keep, and refuse any that are not those of its trials."""
-        own, exercise, card = self._own, self._exercise, model.card
+        card = model.card
+        loaded = {}
+        with imported(self._files.code) as theirs, watching(self._files.code) as by_model:
+            self._exercise.prepare(theirs)
+            if self._exercise.has_module:
+                loaded = self._exercise.loaded_tensors(theirs, card.arguments, card.arguments)
+                for network in card.blend.networks if card.blend else ():
+                    self._exercise.loaded_tensors(theirs, network.arguments, network.arguments)
+        by_model.include(self._collated)
+        if seen:
+            by_model.include(seen)
+        needs = self._files.needs(by_model)
+        self._refuse_changes(needs, then or self.fingerprint)
+
         stored = {name.removeprefix(PREFIX) for name, _ in safetensors.deserialize(model.weights)}
-        blended = [network.arguments for network in card.blend.networks] if card.blend else []
-        frozen = {}
-        with imported(own.code) as theirs, watching(own.code) as by_model:
-            exercise.prepare(theirs)
-            if exercise.has_module:
-                loaded = exercise.loaded_tensors(theirs, card.arguments, card.arguments)
-                frozen = {
-                    name: x for name, x in loaded.items() if not (x.requires_grad or name in stored)
-                }
-            for arguments in blended if exercise.has_module else ():
-                exercise.loaded_tensors(theirs, arguments, arguments)
-        by_model.include(seen)
-        if self._data:
-            by_model.include(self._data.collated)
-        needs = own.needs(by_model)
-        self._refuse_changes(needs, then or self._fingerprint)
+        frozen = {name: x for name, x in loaded.items() if not (x.requires_grad or name in stored)}
         if not frozen:
             return needs
         return needs.model_copy(update={"frozen_names": [*frozen], "frozen": sketch_of(frozen)})
 
     def _refuse_changes(self, needs: Needs, then: Fingerprint) -> None:
-        own = self._own
+        files = self._files
         known = then.data_files | then.model_files
         for needed, file in needs.files.items():
-            path = own.path_of(needed)
-            before = known.get(own.name(path)) or then.code.get(needed)
+            path = files.path_of(needed)
+            before = known.get(files.name(path)) or then.code.get(needed)
             # A key may be renewed without any effect on the model.
-            if before and file.stays != "secret" and before != own.checksum(path):
-                raise changed_since_training(own.name(path))
-        if have_tensors_changed(then, self._fingerprint):
-            raise changed_since_training(f"the weights that {own.code.written} loads")
+            if before and file.stays != "secret" and before != files.checksum(path):
+                raise changed_since_training(files.name(path))
+        if have_tensors_changed(then, self.fingerprint):
+            raise changed_since_training(f"the weights that {files.code.written} loads")
 
 
 def _choices(axes: Mapping[str, Axis]) -> Iterator[tuple[Arguments, Arguments, list[str]]]:

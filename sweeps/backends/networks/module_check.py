@@ -16,7 +16,6 @@ from regmodels.catalogue import MODULE, SETTINGS, keys_of
 from regmodels.costs import Sizes
 from regmodels.inputs import call
 from regmodels.models.anatomy import UnfitModule, logits_of
-from regmodels.models.layout import Slot
 from regmodels.models.user import UserNetwork
 from regmodels.randomness import globally_seeded
 from regmodels.settings import Problem
@@ -46,15 +45,11 @@ class Given:
 @dataclass(frozen=True)
 class Probed:
     unforeseen: set[str]  # The keys that `build` looked up, and that a worker would not give it.
-    largest: UserNetwork  # of those that were built
-    shape: tuple[tuple[int, ...], int]  # of its inputs and outputs
+    first: UserNetwork
+    largest: UserNetwork
     stacks: bool
     notes: list[str]
-    slots: list[Slot]  # The module's tensors at the first point.
     drives_dropout: bool
-
-    def sizes(self, params: Mapping[str, Any]) -> Sizes:
-        return Sizes.of(self.largest, params, *self.shape)
 
 
 class _Watched(dict[str, Any]):
@@ -62,7 +57,8 @@ class _Watched(dict[str, Any]):
 
     def __init__(self, given: Mapping[str, Any], others: Mapping[str, Any], read: set[str]) -> None:
         super().__init__(given)
-        self._others, self._read = {k: x for k, x in others.items() if k not in given}, read
+        self._others = {key: x for key, x in others.items() if key not in given}
+        self._read = read
 
     def _looked_up(self, key: Any) -> Any:
         self._read.add(key)
@@ -102,88 +98,75 @@ def probe(given: Given, axes: Mapping[str, Axis]) -> Probed:
 
     A key that it never reads is refused too, as is a method that finds nowhere to act in it.
     """
-    read, networks, failures = set[str](), list[tuple[Params, UserNetwork]](), list[str]()
-    own = [key for key, axis in axes.items() if axis.own]
-    code, problem = given.code, given.problem
-    idle = _unmentioned(code, own if given.is_new else [])
-    swept = (axis for key, axis in axes.items() if key.partition(".")[0] == "dropout")
-    drives = given.may_drive and any(not x.own and (x.swept or any(x.values)) for x in swept)
+    code = given.code
+    user_keys = [key for key, axis in axes.items() if axis.own]
+    idle = set(user_keys) - _mentioned(code, user_keys) if given.is_new else set()
+    read: set[str] = set()
+    networks = []
+    failures = []
     with imported(code) as theirs:
         with _as_bad_model(theirs):
             theirs.function()
         for count, params in enumerate(_points(Space(axes))):
-            if count >= _ENOUGH_BUILDS and read >= set(own):
+            if count >= _ENOUGH_BUILDS and read >= set(user_keys):
                 break
             try:
-                with _as_bad_model(theirs, {key: params[key] for key in own if key in params}):
-                    network = _network(theirs, given, drives, params, axes, read)
-                    networks.append((params, network))
+                with _as_bad_model(theirs, {k: params[k] for k in user_keys if k in params}):
+                    networks.append(_network(theirs, given, params, axes, read))
                     arguments = recipe_of(params, axes, 0).arguments
-                    idle -= {
-                        k for k in idle & arguments.keys() if _changes(theirs, given, arguments, k)
-                    }
+                    for key in idle & arguments.keys():
+                        if _changes(theirs, given, arguments, key):
+                            idle.remove(key)
             except BadKey as error:
                 failures.append(str(error).removeprefix("model: "))
         if not networks:
             raise BadKey("model", failures[0])
-        reasons = [network.stacking_error for _, network in networks]
-    for key in own:
-        if key not in read and not failures:
-            raise BadKey(f"params.{key}", _never_read(code, key, read))
-    for key in sorted(idle):
-        # Any very short name is close to some word.
-        close = suggestion(key, {*SETTINGS, *_words(code)}) if len(key) > 2 else ""
-        if not failures and (close or axes[key].swept):
-            raise BadKey(
-                f"params.{key}",
-                f"it is no key of regsweep's, {code.written} never names it, and the module is "
-                f"the same without it.{close}",
-            )
-    _check_places([network for _, network in networks], axes, read)
+        reasons = [network.stacking_error for network in networks]
 
-    shape = problem.input_shape, problem.outputs
-    largest = max((n for _, n in networks), key=lambda n: Sizes.of(n, {}, *shape).touched_bytes({}))
-    notes = [*_notes(code, networks[0][1], reasons, axes)]
-    notes += [f"Some trials will fail: {failure}" for failure in failures[:1]]
-    unforeseen = {k for k, axis in axes.items() if k in read and not (axis.own or axis.passed)}
-    slots, drives = networks[0][1].slots(*shape), any(n.anatomy.driven for _, n in networks)
-    return Probed(unforeseen, largest, shape, not all(reasons), notes, slots, drives)
+    notes = list(_notes(code, networks[0], reasons, axes))
+    if failures:
+        notes.append(f"Some trials will fail: {failures[0]}")
+    else:
+        _refuse_unused_keys(code, axes, read, idle)
+    _check_places(networks, axes, read)
+    shape = given.problem.input_shape, given.problem.outputs
+    return Probed(
+        unforeseen={k for k, axis in axes.items() if k in read and not (axis.own or axis.passed)},
+        first=networks[0],
+        largest=max(networks, key=lambda network: Sizes.of(network, {}, *shape).touched_bytes({})),
+        stacks=not all(reasons),
+        notes=notes,
+        drives_dropout=any(network.anatomy.driven for network in networks),
+    )
 
 
 def _network(
-    theirs: Imported,
-    given: Given,
-    drives: bool,
-    params: Params,
-    axes: Mapping[str, Axis],
-    read: set[str],
+    theirs: Imported, given: Given, params: Params, axes: Mapping[str, Axis], read: set[str]
 ) -> UserNetwork:
     def build(arguments: Mapping[str, Any], *shapes: Any) -> Any:
         return theirs.function()(_Watched(arguments, plain(params), read), *shapes)
 
     arguments = recipe_of(params, axes, 0).arguments
+    dropouts = [axis for key, axis in axes.items() if key.partition(".")[0] == "dropout"]
+    drives = given.may_drive and any(not x.own and (x.swept or any(x.values)) for x in dropouts)
     model = UserModel(build, given.layers, arguments, drives, given.example)
     network = model.network(given.problem.input_shape, given.problem.outputs)
     network.dry_run()
     return network
 
 
-def _words(code: Code) -> set[str]:
-    return {word for text in code.files.values() for word in re.findall(r"\w+", text)}
-
-
-def _unmentioned(code: Code, keys: Sequence[str]) -> set[str]:
-    """Find the keys that the code never spells out, and can only have passed on with `**`."""
-    return {k for k in keys if not any(re.search(rf"\b{k}\b", x) for x in code.files.values())}
+def _mentioned(code: Code, keys: Sequence[str]) -> set[str]:
+    """Find the keys that the code spells out. It can only have passed the others on with `**`."""
+    return {k for k in keys if any(re.search(rf"\b{k}\b", x) for x in code.files.values())}
 
 
 def _changes(theirs: Imported, given: Given, arguments: Mapping[str, Any], key: str) -> bool:
     """Tell whether leaving out a key changes the module's layers, its weights or its outputs."""
 
-    def described(own: Mapping[str, Any]) -> object:
+    def described(params: Mapping[str, Any]) -> object:
         shape = given.problem.input_shape
         with globally_seeded(0):
-            module = theirs.function()(copy.deepcopy(own), shape or None, given.problem.outputs)
+            module = theirs.function()(copy.deepcopy(params), shape or None, given.problem.outputs)
             x = given.example(3) if given.example else torch.randn(3, *shape)
             outputs = logits_of(call(module, x)).tolist()
         return repr((module, outputs, [x.requires_grad for x in module.parameters()]))
@@ -195,8 +178,10 @@ def _changes(theirs: Imported, given: Given, arguments: Mapping[str, Any], key: 
 
 
 @contextlib.contextmanager
-def _as_bad_model(theirs: Imported, own: Params | None = None) -> Iterator[None]:
-    at = f"{theirs.code.written}{f' with {settings_text(own)}' if own else ''}"
+def _as_bad_model(theirs: Imported, params: Params | None = None) -> Iterator[None]:
+    at = theirs.code.written
+    if params:
+        at += f" with {settings_text(params)}"
     try:
         yield
     except UnfitModule as error:
@@ -205,16 +190,18 @@ def _as_bad_model(theirs: Imported, own: Params | None = None) -> Iterator[None]
             f"the module of {at} cannot be trained: {error}.{theirs.place_of(error.function)}",
         ) from None
     except (Exception, SystemExit) as error:
-        floats = isinstance(error, TypeError) and float in map(type, (own or {}).values())
+        floats = isinstance(error, TypeError) and float in map(type, (params or {}).values())
         hint = "\nA range gives whole numbers only with `integer: true`." if floats else ""
         raise BadKey("model", f"{at} failed:\n{theirs.explain(error)}{hint}") from None
 
 
 def _points(space: Space) -> Iterator[Params]:
-    """Draw points that cover each listed value of an own key, and both halves of each range."""
-    source, seen = random.Random(0), set[object]()
+    """Draw points that cover each listed value of a user's key, and both halves of each range."""
+    source = random.Random(0)
+    seen: set[object] = set()
     for _ in range(_DRAWS):
-        params = space.params(point := space.draw(source))
+        point = space.draw(source)
+        params = space.params(point)
         places = {
             (key, round(point.get(key, 0)) if space.axes[key].own else None) for key in params
         }
@@ -223,13 +210,29 @@ def _points(space: Space) -> Iterator[Params]:
             yield params
 
 
-def _never_read(code: Code, key: str, read: set[str]) -> str:
-    if key in SETTINGS:
-        return f"only the built-in networks have this key, and {code.written} never reads it."
-    return (
-        f"it is no key of regsweep's, and {code.written} never reads it."
-        f"{suggestion(key, [*map(str, read), *SETTINGS])}"
-    )
+def _refuse_unused_keys(
+    code: Code, axes: Mapping[str, Axis], read: set[str], idle: set[str]
+) -> None:
+    """Refuse a key that the module never reads, or an `idle` one that changes nothing in it."""
+    for key, axis in axes.items():
+        if not axis.own or key in read:
+            continue
+        if key in SETTINGS:
+            fault = f"only the built-in networks have this key, and {code.written} never reads it."
+        else:
+            close = suggestion(key, [*map(str, read), *SETTINGS])
+            fault = f"it is no key of regsweep's, and {code.written} never reads it.{close}"
+        raise BadKey(f"params.{key}", fault)
+    for key in sorted(idle):
+        words = re.findall(r"\w+", " ".join(code.files.values()))
+        # Any very short name is close to some word.
+        close = suggestion(key, {*SETTINGS, *words}) if len(key) > 2 else ""
+        if close or axes[key].swept:
+            raise BadKey(
+                f"params.{key}",
+                f"it is no key of regsweep's, {code.written} never names it, and the module is "
+                f"the same without it.{close}",
+            )
 
 
 def _check_places(networks: list[UserNetwork], axes: Mapping[str, Axis], read: set[str]) -> None:
@@ -238,18 +241,13 @@ def _check_places(networks: list[UserNetwork], axes: Mapping[str, Axis], read: s
             continue
         for value in (*axis.values, *filter(None, [axis.high])):
             on = recipe_of({key: value}, axes, 0).params
-            if (
-                all(found := [inapplicable_method(network, on) for network in networks])
-                and found[0]
-            ):
+            found = [inapplicable_method(network, on) for network in networks]
+            if all(found) and found[0]:
                 raise BadKey(f"params.{key}", f"it finds nowhere to act: {found[0][1]}.")
 
 
 def _notes(
-    code: Code,
-    network: UserNetwork,
-    reasons: list[str | None],
-    axes: Mapping[str, Axis],
+    code: Code, network: UserNetwork, reasons: list[str | None], axes: Mapping[str, Axis]
 ) -> Iterator[str]:
     apart = [k for k, axis in axes.items() if axis.is_continuous and (axis.own or axis.passed)]
     if reason := next(filter(None, reasons), None):
@@ -260,14 +258,16 @@ def _notes(
         )
     else:
         way = "as the built-in MLP does" if network.chain else "through torch.func"
-        yield f"{code.written} trains stacked, many networks at once, {way}" + (
-            f". Trials that differ in {listing(apart)} train apart." if apart else "."
-        )
+        note = f"{code.written} trains stacked, many networks at once, {way}."
+        if apart:
+            note += f" Trials that differ in {listing(apart)} train apart."
+        yield note
     if driven := network.anatomy.driven:
         yield f"dropout sets the rate of the module's own layers {listing(driven, 12)}."
     elif network.anatomy.places:
         yield f"Methods on hidden units act after {listing(network.anatomy.places, 12)}."
-    if taken := [key for key, axis in axes.items() if axis.own and key in keys_of(MODULE)]:
+    taken = [key for key, axis in axes.items() if axis.own and key in keys_of(MODULE)]
+    if taken:
         yield f"It reads {listing(taken)} itself, so regsweep only passes the value."
     if network.drops_units and "dropout" in axes and not axes["dropout"].own:
         yield "The module has dropout of its own, which stays on in every arm, the baseline too."

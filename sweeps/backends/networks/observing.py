@@ -3,7 +3,7 @@
 import contextlib
 import copy
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +15,7 @@ from regmodels.inputs import call
 from regmodels.models.anatomy import blank_rows
 from regmodels.randomness import globally_seeded
 from regmodels.settings import Problem
+from sweeps.data.sources.dataset import FirstRows
 from sweeps.usercode.loading import Imported
 from sweeps.usercode.sketches import held_tensors
 from sweeps.usercode.watching import watching_libraries
@@ -24,12 +25,10 @@ Arguments = Mapping[str, Any]
 
 @dataclass(frozen=True)
 class Exercise:
-    """What the user's functions are tried on. Only a Dataset has more than a `problem`."""
+    """Says what the user's functions are tried on."""
 
     problem: Problem
-    inputs: Any = None  # Those of one batch.
-    items: Sequence[Any] = ()
-    try_scoring: Callable[[Imported], None] | None = None  # It calls the loss and the metrics.
+    first: FirstRows | None  # Without a Dataset, the module gets blank rows.
 
     @property
     def has_module(self) -> bool:
@@ -41,8 +40,8 @@ class Exercise:
             if self.has_module:
                 theirs.function()
             collate = theirs.optional("data.collate")
-            if collate:
-                collate([*self.items])
+            if collate and self.first:
+                collate([self.first.item] * 2)
 
     def loaded_tensors(
         self, theirs: Imported, first: Arguments, second: Arguments
@@ -73,7 +72,7 @@ class Exercise:
                 for name, x in held_tensors(module.cpu()).items()
             }
             with contextlib.suppress(Exception), torch.no_grad():
-                x = blank_rows(module, 3, *shape) if self.inputs is None else self.inputs
+                x = self.first.x if self.first else blank_rows(module, 3, *shape)
                 call(module.eval(), copy.deepcopy(x))
                 call(module.train(), copy.deepcopy(x))
             return tensors

@@ -9,14 +9,13 @@ import torch
 from regmodels import Fit, History, Rows, inspection
 from regmodels.blend import Blend
 from regmodels.ensemble import Ensemble, Model
-from regmodels.tasks import Task
 from sweeps.backends.packs import CURVE_POINTS
-from sweeps.data.arrays import Part
+from sweeps.data.sources.base import AnySplit, inputs_on, tensor_on
 from sweeps.records import SPARSE_UNITS, Curves, Measures, Outcome, Scores
 from sweeps.verdict.scores import Predictions, Truth, mean_scores
 
 
-def predict(
+def _predict(
     model: Model | Blend, x: torch.Tensor, y: torch.Tensor, attack: float | None
 ) -> Predictions:
     """Predict the rows `x`, and again under attack if there is one. Only that needs `y`."""
@@ -26,11 +25,20 @@ def predict(
     return Predictions(model.predict(x).cpu().numpy(), attacked)
 
 
+def predict_test_rows(
+    model: Model | Blend, split: AnySplit, device: str, attack: float | None
+) -> Predictions:
+    return _predict(model, inputs_on(device, split.test), tensor_on(device, split.test.y), attack)
+
+
 def outcome_of(fitted: Fit, validation: Rows, truth: Truth, attack: float | None) -> Outcome:
     curves = _thin(fitted.histories[0]) if fitted.histories else None
-    epochs, model = sum(history.epochs[-1] for history in fitted.histories), fitted.model
-    seen = None if model is None else predict(model, validation.x, validation.y, attack)
-    if model is None or not (scores := seen and scores_at_best(seen, truth)):
+    epochs = sum(history.epochs[-1] for history in fitted.histories)
+    model = fitted.model
+    scores = None
+    if model is not None:
+        scores = scores_at_best(_predict(model, validation.x, validation.y, attack), truth)
+    if model is None or not scores:
         return Outcome(state="diverged", curves=curves, epochs=epochs)
     return Outcome(
         state="complete",
@@ -52,13 +60,6 @@ def so_far(history: History) -> Outcome:
 def scores_at_best(predictions: Predictions, truth: Truth) -> Scores | None:
     """Score validation rows at the thresholds that suit them best."""
     return replace(predictions, thresholds=truth.thresholds(predictions.plain)).scores(truth)
-
-
-def truth_of(task: Task, *parts: Part) -> Truth:
-    """Gather the targets and the weights of these parts of a split."""
-    weights = [part.weight for part in parts if part.weight is not None]
-    y = np.concatenate([part.y for part in parts])
-    return Truth(task, y, weights=np.concatenate(weights) if weights else None)
 
 
 def mean_outcome(folds: Sequence[Outcome]) -> Outcome:

@@ -12,13 +12,16 @@ _PIECE_BYTES = 8 << 20
 
 def in_pieces(save: Save, send: Callable[[Piece], None]) -> Piece:
     """Send each piece but the last, and return that. A small checkpoint has no other."""
-    save(cast("IO[bytes]", file := _Sender(send)))
+    file = _Sender(send)
+    save(cast("IO[bytes]", file))
     return file.take(is_last=True)
 
 
 class _Sender(io.RawIOBase):
     def __init__(self, send: Callable[[Piece], None]) -> None:
-        self._send, self._start, self._waiting = send, 0, bytearray()
+        self._send = send
+        self._start = 0
+        self._waiting = bytearray()
 
     def write(self, content: Any) -> int:
         self._waiting += content

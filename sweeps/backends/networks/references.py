@@ -26,19 +26,20 @@ def load_references(
 
 def _load(name: str, first: Slot, paths: Paths) -> bytes:
     files = (paths.find(name) / place / "weights.safetensors" for place in _PLACES)
-    if (file := next(filter(Path.is_file, files), None)) is None:
+    file = next(filter(Path.is_file, files), None)
+    if file is None:
         raise BadKey(
             f"params.{_KEY}",
             f"{name!r} holds no saved model. Give a folder written by `regsweep export`, a "
             f"finished sweep's folder, or {TOWERS}.",
         )
+    saved = file.read_bytes()
     try:
-        tensors = safetensors.torch.load(saved := file.read_bytes())
+        tensors = safetensors.torch.load(saved)
     except safetensors.SafetensorError as error:
         raise BadKey(f"params.{_KEY}", f"{file} is damaged ({error}). Export it again.") from None
-    if (
-        theirs := tuple(tensors[first.name].shape[1:]) if first.name in tensors else None
-    ) != first.shape:
+    theirs = tuple(tensors[first.name].shape[1:]) if first.name in tensors else None
+    if theirs != first.shape:
         raise BadKey(
             f"params.{_KEY}",
             f"the first layer of {name!r} has the shape {theirs}, and this sweep's has "

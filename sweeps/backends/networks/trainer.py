@@ -1,289 +1,154 @@
-"""The driver's side of a sweep of networks. Only it scores the test rows."""
+"""The driver's side of a sweep of networks: it hands the work over, and keeps the model."""
 
-import hashlib
 import math
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-import torch
+import numpy as np
 
-from regmodels import Recipe
-from regmodels.catalogue import keys_of, unmet_by_model
-from regmodels.input_kinds import InputKinds
-from regmodels.settings import Problem
-from regmodels.tasks import Task
-from sweeps.backends.base import Prepared
-from sweeps.backends.networks.advice import advise, imbalance
-from sweeps.backends.networks.architectures import check_model, largest_network
-from sweeps.backends.networks.assembling import blended, single
-from sweeps.backends.networks.blending import out_of_fold_truth
+from regmodels.blend import Blend
+from regmodels.ensemble import Model
+from regmodels.randomness import globally_seeded
+from regmodels.streams import StreamedRows
+from sweeps.backends.networks.advice import advise
 from sweeps.backends.networks.dependencies import Dependencies
-from sweeps.backends.networks.module_check import Example
-from sweeps.backends.networks.observing import Exercise
-from sweeps.backends.networks.outcomes import truth_of
-from sweeps.backends.networks.params import attack_radius, model_kind
-from sweeps.backends.networks.references import load_references
-from sweeps.backends.networks.testing import Tester
-from sweeps.backends.networks.uses import blend_plan, uses_of
+from sweeps.backends.networks.outcomes import predict_test_rows
+from sweeps.backends.networks.review import FileReview
 from sweeps.backends.networks.worker import NetworksWorkload
-from sweeps.data.arrays import Split
-from sweeps.data.preprocessing import Preprocessing
-from sweeps.data.reading.sources import locate
-from sweeps.data.sources.files import load_files
-from sweeps.data.sources.row_samples import DataRead
-from sweeps.errors import BadKey
+from sweeps.data.collated import HASH_ORDER
+from sweeps.data.sources.base import AnySplit, DataSource, inputs_on, truth_of
+from sweeps.errors import SweepFailed
+from sweeps.model.blueprint import Blueprint, Opened
 from sweeps.model.card import Card
 from sweeps.model.carrying import write_model
-from sweeps.model.files import ROWS_FILE
 from sweeps.model.kept import KeptModel
-from sweeps.records import (
-    BlendPlan,
-    Conclusion,
-    DataSummary,
-    Header,
-    Project,
-    Samples,
-    Subject,
-)
-from sweeps.records.spec import SearchSpec
-from sweeps.spec.request import Request
+from sweeps.model.probes import ROWS_READ, made_up
+from sweeps.records import REFIT, Conclusion, Goal, Project, Subject
 from sweeps.spec.space import recipe_of
-from sweeps.system.files import write_whole
-from sweeps.usercode.bundle import code_of
-from sweeps.usercode.own_files import OwnFiles, without_private_text
+from sweeps.usercode.own_files import without_private_text
 from sweeps.usercode.watching import Watched, watching
 from sweeps.verdict.advice import Findings
-from sweeps.verdict.by_rows import ByRows, resampled_scores
-from sweeps.verdict.goals import network_goals
-from sweeps.verdict.scores import Predictions, Truth
-
-_MAX_PACK_SIZE = 4096
-_SECONDS_FOR_A_PACK = 1.5
-_MOST_COMPILED = 32
-# Several workers share a GPU if one network and the data each take less than this.
-_SMALL_BYTES = 64 << 20
+from sweeps.verdict.kept import Tested, conclusion_of
+from sweeps.verdict.scorer import Payloads
+from sweeps.verdict.scores import Predictions
 
 
+@dataclass(frozen=True)
 class NetworksTrainer:
-    by_seed = False
-    _blend: BlendPlan | None = None
-    _blend_truth: Truth | None = None
+    source: DataSource
+    blueprint: Blueprint
     subject: Subject
-    notes: list[str]
-    _references: dict[str, bytes]
+    goals: Sequence[Goal]
+    references: Mapping[str, bytes]
+    dependencies: Dependencies | None  # Only the user's code has any.
+    review: FileReview | None  # Only a file's rows have one.
 
-    def __init__(self, backend: str, request: Request, recorded: Header | None) -> None:
-        spec = request.spec
-        assert spec.data
-        self._find_code(request)
-        sources = locate(spec.data, request.paths)
-        self.dataset = load_files(spec.data, sources, spec.seed, uses_of(spec, recorded))
-        main, summary = self.dataset.main, self.dataset.summary
-        task, auxiliary = main.task, bool(main.auxiliary_classes)
-        kinds = InputKinds.of(torch.from_numpy(main.train.x))
-        problem = Problem(
-            model_kind(spec), task.classes, summary.input_shape, auxiliary, task, kinds
+    def hand_over(self, project: Project | None) -> NetworksWorkload:
+        attack = self.subject.attack
+        feed = self.source.hand_over(with_test_targets=bool(attack))
+        return NetworksWorkload(
+            self.blueprint, feed, self.goals, attack, self.references, self.subject.compiled
         )
-        if lacking := unmet_by_model(problem):
-            raise BadKey(
-                "model", f"{spec.model!r} needs {lacking}. If each row is an image, set data.shape."
-            )
-        self._settle(backend, request, recorded, problem, summary)
-        self.notes = [*self.dataset.notes, *self.notes]
-        self._set_goals(spec.search, task)
-        if self._own:
-            self._take_fingerprint(recorded, Exercise(problem))
-        # A model to tie to may have trained on any row, and a user's module may assume one width.
-        shapes = {fold.train.x.shape[1:] for fold in main.scored_folds}
-        if self._references or (self.subject.code and len(shapes) > 1):
-            self.dataset.splits[0] = replace(main, rotations=())
-        self._truths = [
-            [replace(truth_of(x.task, x.test), blocks=x.test_blocks) for x in split.scored_folds]
-            for split in self.dataset.splits
-        ]
-        self._tester = Tester.of(self.dataset, self._truths[0][0], self.subject.attack)
-        self._blend = recorded.design.blend if recorded else blend_plan(spec, problem, main)
-        self._blend_truth = out_of_fold_truth(main, 0) if self._blend else None
 
-    def _find_code(self, request: Request) -> None:
-        code = code_of(request)
-        self._own = OwnFiles(request, code) if code else None
+    def keep(
+        self, found: Findings, weights: Callable[[], bytes], payloads: Payloads, folder: Path
+    ) -> Conclusion:
+        best = KeptModel(self._card(found), weights())
+        blend = self.review.blend(best, found, payloads) if self.review else None
 
-    def _take_fingerprint(
-        self, recorded: Header | None, exercise: Exercise, reading: DataRead | None = None
-    ) -> None:
-        """Record what the user's code depends on, and warn of files that the model will lack."""
-        assert self._own and self.subject.data
-        self._dependencies = Dependencies(self._own, exercise, self.axes, reading)
-        code = without_private_text(self._own.code, self._dependencies.needs)
-        warnings = [*self.subject.data.warnings, *self._own.warnings(self._dependencies.needs)]
-        data = self.subject.data.model_copy(update={"warnings": warnings})
-        fingerprint = self._dependencies.fingerprint(recorded.subject if recorded else None)
-        found = {"code": code, "data": data, "fingerprint": fingerprint}
-        self.subject = self.subject.model_copy(update=found)
+        with watching() as seen, self.blueprint.in_use() as opened:
+            rows = self.source.open(opened.theirs)
+            split = rows.splits[0]
+            architecture = (opened.tried_on(rows.example) if rows.stream else opened).architecture()
+            alone = self._test_best(best, best.restore(architecture), split)
+            tested = alone
+            if blend:
+                networks = blend.scored.restore(architecture)
+                predictions = predict_test_rows(networks, split, "cpu", self.subject.attack)
+                predictions = replace(predictions, thresholds=blend.scored.card.thresholds)
+                tested = Tested(predictions, blend.held_out)
+            if rows.is_steady:
+                _refuse_other_loss(found, alone, split)
+            if rows.stream:
+                _add_probe(best, opened, rows.stream)
 
-    def _write(self, model: KeptModel, found: Findings, folder: Path, seen: Watched) -> None:
+        conclusion = self._conclusion(found, tested.test)
+        # The files that a stream opens are its data, which no model may carry.
+        self._write(blend.shipped if blend else best, found, folder, None if rows.stream else seen)
+        if self.review:
+            evidence = self.review.evidence(blend.scored if blend else best, tested, folder)
+            if blend:
+                metric = self.goals[0].metric
+                evidence["blend"] = self.review.blend_result(blend, tested, best, alone, metric)
+            conclusion = conclusion.model_copy(update=evidence)
+        return conclusion
+
+    def advise(self, found: Findings, conclusion: Conclusion) -> Iterator[str]:
+        return advise(found, conclusion, self.source.summary.rows)
+
+    def _card(self, found: Findings) -> Card:
+        design = found.header.design
+        recipe = recipe_of(design.kept_params(found.best.params), design.axes, 0)
+        return Card(
+            trial=found.best.number,
+            model=self.blueprint.model,
+            params=dict(recipe.params),
+            code=self.blueprint.code,
+            layers=list(self.blueprint.layers),
+            drives_dropout=self.blueprint.drives_dropout,
+            arguments=dict(recipe.arguments),
+            input_shape=self.source.summary.input_shape,
+            **dict(self.source.preprocessing),
+        )
+
+    def _test_best(self, best: KeptModel, networks: Model | Blend, split: AnySplit) -> Tested:
+        """Give the recommended trial thresholds that suit the validation rows, and test it."""
+        predictions = predict_test_rows(networks, split, "cpu", self.subject.attack)
+        if best.card.params.get(REFIT):  # It has trained on the validation rows.
+            return Tested(predictions, np.empty((0, split.task.outputs)))
+        held_out = networks.predict(inputs_on("cpu", split.validation)).double().numpy()
+        thresholds = truth_of(split.task, split.validation).thresholds(held_out)
+        best.card = best.card.model_copy(update={"thresholds": thresholds})
+        return Tested(replace(predictions, thresholds=thresholds), held_out)
+
+    def _conclusion(self, found: Findings, predictions: Predictions) -> Conclusion:
+        source = self.source
+        data = source.summary
+        spec = found.header.spec.data
+        assert spec
+        test = source.truths()[0][0]
+        same = source.test_identity, data.target, data.classes, data.weight, spec.positive
+        conclusion = conclusion_of(found, predictions, test, source.known_truth(), same)
+        target = source.preprocessing.target
+        diagnostics = target.diagnose(predictions.plain, test.y, predictions.thresholds)
+        return conclusion.model_copy(update={"diagnostics": diagnostics})
+
+    def _write(self, model: KeptModel, found: Findings, folder: Path, seen: Watched | None) -> None:
         """Write the model with its files. `seen` has those that it opened on real rows."""
-        if model.card.code:
-            then = found.header.subject.fingerprint
-            needs = self._dependencies.needs_of_kept(model, seen, then)
+        if self.dependencies and model.card.code:
+            needs = self.dependencies.needs_of_kept(model, seen, found.header.subject.fingerprint)
             code = without_private_text(model.card.code, needs)
             model = KeptModel(model.card.model_copy(update={"code": code}), model.weights)
         write_model(model.files(), model.card.code, folder)
 
-    def _settle(
-        self,
-        backend: str,
-        request: Request,
-        recorded: Header | None,
-        problem: Problem,
-        summary: DataSummary,
-        example: Example | None = None,
-    ) -> None:
-        """Check the model and the params against the data, wherever its rows come from."""
-        spec, self._rows = request.spec, summary.rows["train"]
-        self._seed, self._folds = spec.seed, spec.data and spec.data.folds
-        self._positive = spec.data and spec.data.positive
-        self._pack_size, self._prunes = spec.resources.pack_size, bool(spec.search.prune)
-        code = self._own.code if self._own else None
-        self._model = check_model(request, code, problem, self._rows, recorded, example)
-        self.problem: Problem | None = problem
-        self.axes, self.notes = self._model.axes, self._model.notes
-        self.least_memory = largest_network(self._model, self._rows)
-        held = 0 if example else 4 * self._rows * math.prod(summary.input_shape)
-        self.workers_per_gpu = 4 if max(self.least_memory[0], held) < _SMALL_BYTES else 1
-        self._references = load_references(self.axes, request.paths, self._model.slots)
-        if summary.imbalance:
-            can_weigh = "class_weight" in keys_of(problem.model)
-            more = imbalance(summary.imbalance, spec.search.metric[0], self.axes, can_weigh)
-            summary = summary.model_copy(update={"warnings": [*summary.warnings, *more]})
-        self.subject = Subject(
-            backend=backend,
-            data=summary,
-            code=self._model.blueprint.code,
-            attack=attack_radius(spec.search, problem, self.axes),
-            references={k: hashlib.sha256(x).hexdigest() for k, x in self._references.items()},
-            compiled=recorded.subject.compiled if recorded else self._model.may_be_chain,
-            drives_dropout=self._model.blueprint.drives_dropout,
+
+def _add_probe(model: KeptModel, opened: Opened, train: StreamedRows) -> None:
+    with globally_seeded(0):
+        # Only the first row is read of a dataset without text, which may be large images.
+        if made_up(train.items(1)):
+            model.add_probe(opened, train.items(ROWS_READ))
+
+
+def _refuse_other_loss(found: Findings, best: Tested, split: AnySplit) -> None:
+    """Catch a module that numbers words for itself, where the driver has its own hash seed."""
+    if not sys.flags.hash_randomization or not len(best.held_out):
+        return
+    scores = Predictions(best.held_out).scores(truth_of(split.task, split.validation))
+    there = found.best.outcome.scores["loss"]
+    if scores and not math.isclose(scores["loss"], there, rel_tol=0.1, abs_tol=1e-3):
+        raise SweepFailed(
+            f"the best model has a validation loss of {scores['loss']:.3g} here, and had "
+            f"{there:.3g} on its worker. {HASH_ORDER}"
         )
-
-    def _set_goals(self, search: SearchSpec, task: Task) -> None:
-        self.goals = network_goals(search, task)
-
-    def _card(self, found: Findings, preprocessing: Preprocessing) -> Card:
-        best, blueprint, data = found.best, self._model.blueprint, self.subject.data
-        recipe = recipe_of(found.header.design.kept_params(best.params), self.axes, 0)
-        assert data
-        return Card(
-            trial=best.number,
-            model=blueprint.model,
-            params=dict(recipe.params),
-            code=blueprint.code,
-            layers=list(blueprint.layers),
-            drives_dropout=blueprint.drives_dropout,
-            arguments=dict(recipe.arguments),
-            input_shape=data.input_shape,
-            **dict(preprocessing),
-        )
-
-    def capacity(self, recipe: Recipe, pack_bytes: int, on_gpu: bool) -> int:
-        sizes, members = self._model.sizes(recipe), 1
-        if sizes and self._model.stacks:
-            each = sizes.peak_bytes if on_gpu else sizes.touched_bytes
-            members = members_that_fit(pack_bytes, each(recipe.params))
-            # Compiled members gain nothing from company, and short packs keep all workers busy.
-            if self.is_compiled(recipe) and not (on_gpu or self._prunes):
-                seconds = sizes.seconds(recipe.params, self._rows)
-                members = min(math.ceil(_SECONDS_FOR_A_PACK / seconds), _MOST_COMPILED)
-        return max((self._pack_size or members) // (self._folds or 1), 1)
-
-    def is_compiled(self, recipe: Recipe) -> bool:
-        sizes = self._model.sizes(recipe)
-        return bool(self.subject.compiled and sizes and sizes.is_compiled)
-
-    def member_seconds(self, recipe: Recipe) -> float | None:
-        sizes = self._model.sizes(recipe)
-        return sizes.seconds(recipe.params, self._rows) if sizes else None
-
-    def hand_over(self, project: Project | None) -> NetworksWorkload:
-        attack, splits = self.subject.attack, self.dataset.splits
-        splits = [x if attack or x.blend_folds[1:] else _without_test_targets(x) for x in splits]
-        self.dataset.forget_training_inputs()
-        return NetworksWorkload(
-            self._model.blueprint,
-            splits,
-            self.goals,
-            attack,
-            self._references,
-            self.subject.compiled,
-        )
-
-    def work_ahead(self) -> None:
-        if self._tester.peers:
-            self._tester.peers.begin(refit=bool(self._blend))
-
-    def prepared(self) -> Prepared:
-        scorer = ByRows(self._truths, self.goals[0].metric, self._seed)
-        return Prepared(
-            self.subject,
-            self.axes,
-            self.goals,
-            self,
-            scorer,
-            self.workers_per_gpu,
-            self.notes,
-            self.problem,
-            self,
-            self._blend,
-            self._blend_truth,
-            self.work_ahead,
-        )
-
-    def keep(
-        self,
-        found: Findings,
-        weights: Callable[[], bytes],
-        payload: Callable[[int], bytes],
-        folder: Path,
-    ) -> Conclusion:
-        card = self._card(found, self.dataset.preprocessing)
-        tester, validation = self._tester, self._tester.validation
-        alone = single(KeptModel(card, weights()), validation.x, validation.truth)
-        main, blend = self.dataset.main, None
-        if self._blend_truth:
-            retrained = out_of_fold_truth(main, len(main.blend_folds) - 1)
-            blend = blended(alone.scored, found, self._blend_truth, retrained, payload)
-        kept = blend or alone
-        with watching() as seen:
-            predictions = tester.predictions(kept.scored)
-        self._write(kept.shipped, found, folder, seen)
-        write_whole(folder.parent / ROWS_FILE, tester.rows(kept.held_out, predictions).to_parquet())
-        metric = self.goals[0].metric
-        result = blend and tester.blend_result(blend, predictions, alone.scored, metric)
-        rows = self.dataset.summary.checksum, self.dataset.places["test"].tolist()
-        samples = self._samples(predictions, tester.test, rows)
-        more = {"blend": result, "samples": samples}
-        return tester.conclusion(kept, predictions).model_copy(update=more)
-
-    def _samples(self, predictions: Predictions, test: Truth, rows: object) -> Samples:
-        """`rows` tells these test rows from any others."""
-        data = self.subject.data
-        assert data
-        same = rows, data.target, data.classes, data.weight, self._positive
-        return resampled_scores(predictions, test, [goal.metric for goal in self.goals], same)
-
-    def advise(self, found: Findings, conclusion: Conclusion) -> Iterator[str]:
-        assert self.subject.data
-        return advise(found, conclusion, self.subject.data.rows)
-
-
-def members_that_fit(pack_bytes: int, member_bytes: int) -> int:
-    """Round down to a power of two, which ensembles fill evenly."""
-    fitting = min(max(pack_bytes // member_bytes, 1), _MAX_PACK_SIZE)
-    return 1 << (fitting.bit_length() - 1)
-
-
-def _without_test_targets(split: Split) -> Split:
-    test = replace(split.test, y=split.test.y[:0], auxiliary=None, weight=None)
-    return replace(split, test=test, rotations=[*map(_without_test_targets, split.rotations)])

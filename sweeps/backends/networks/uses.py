@@ -1,8 +1,7 @@
 """Reads from a sweep file what will be done with the data, and what the blend is made from."""
 
 from regmodels.settings import Problem
-from sweeps.data.arrays import Split
-from sweeps.data.sources.files import Uses
+from sweeps.data.sources.files import FileSource, Uses
 from sweeps.records import BlendPlan, Header
 from sweeps.records.spec import SweepSpec
 from sweeps.spec.presets import presets
@@ -28,15 +27,15 @@ def uses_of(spec: SweepSpec, recorded: Header | None) -> Uses:
     )
 
 
-def blend_plan(spec: SweepSpec, problem: Problem, split: Split) -> BlendPlan | None:
+def blend_plan(spec: SweepSpec, problem: Problem, source: FileSource) -> BlendPlan | None:
     if not _blends(spec):
         return None
-    offered = presets(problem, len(split.train.y)) if spec.params is None else {}
+    offered = presets(problem, len(source.main.train.y)) if spec.params is None else {}
     return BlendPlan(
         trials=_TRIALS_BESIDE_PRESETS if offered else _TRIALS_ALONE,
         presets=offered,
         given=[*spec.overrides],
-        retrains=len(split.blend_folds) > 1,
+        retrains=len(source.main.blend_folds) > 1,
         forward=_is_in_time(spec),
     )
 
@@ -47,8 +46,8 @@ def _is_in_time(spec: SweepSpec) -> bool:
 
 def _blends(spec: SweepSpec) -> bool:
     """By default, nothing blends that has no networks, or has limits that a blend would break."""
-    is_limited = spec.search.metric[1:] or (
-        spec.data and (spec.data.train_rows or spec.data.labelled or spec.data.is_function)
-    )
-    by_default = spec.params is None and spec.model != "tangent_knn" and not is_limited
-    return spec.keep == "blend" if spec.keep else by_default
+    if spec.keep:
+        return spec.keep == "blend"
+    assert spec.data
+    is_limited = len(spec.search.metric) > 1 or spec.data.train_rows or spec.data.labelled
+    return spec.params is None and spec.model != "tangent_knn" and not is_limited

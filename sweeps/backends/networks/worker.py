@@ -1,17 +1,16 @@
 """The worker's side of a sweep of networks: it trains a pack's recipes as stacks."""
 
 import contextlib
+import functools
 import math
-import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import safetensors.torch
 import torch
-from numpy.typing import NDArray
 
-from regmodels import Data, History, Rows
+from regmodels import Data, History
 from regmodels.ensemble import Model
 from regmodels.fitting import fit_together
 from regmodels.folds import Folds
@@ -19,10 +18,10 @@ from regmodels.training.steppers.compiled import compiled_steps
 from regmodels.training.watch import Save, Watch
 from sweeps.backends.networks import kernels
 from sweeps.backends.networks.blending import out_of_fold_truth, pooled_parts, train_over_folds
-from sweeps.backends.networks.outcomes import mean_outcome, outcome_of, predict, so_far, truth_of
+from sweeps.backends.networks.outcomes import mean_outcome, outcome_of, predict_test_rows, so_far
 from sweeps.backends.networks.pieces import in_pieces
 from sweeps.backends.packs import Interim, Pack, PackResult, with_rungs
-from sweeps.data.arrays import Part, Split
+from sweeps.data.sources.base import AnySplit, Feed, OpenRows, rows_on, tensor_on, truth_of
 from sweeps.model.blueprint import Blueprint, Opened
 from sweeps.records import REFIT, Goal, Outcome
 from sweeps.verdict.ranking import rank
@@ -34,25 +33,34 @@ _POOLS = ("blend", "retrain")  # The purposes that train over each of `Split.ble
 @dataclass(frozen=True)
 class NetworksWorkload:
     blueprint: Blueprint
-    splits: Sequence[Split]  # Their test rows have targets only for an attack or a blend.
+    feed: Feed
     goals: Sequence[Goal]
     attack: float | None
     references: Mapping[str, bytes]  # The models that `tie_to` names, as safetensors.
-    compiled: bool = False
+    compiled: bool
 
     @contextlib.contextmanager
     def worker(self, device: str, gpus: float = 1) -> Iterator[Callable[[Pack], PackResult]]:
-        self.share_gpu(device, gpus)
+        if device == "cuda" and gpus < 1:
+            # This keeps running out of memory from reaching the other workers on the device.
+            torch.cuda.set_per_process_memory_fraction(gpus)
         if self.compiled and device == "cpu":
             kernels.wait_until_compiled()
         with self.blueprint.opened() as model:
-            yield Worker(self, model, device).run
+            # Loading waits for the first pack, whose trials can then show an error in it.
+            rows = functools.cache(lambda: self.feed.open(model.theirs))
+            worker = functools.cache(lambda: Worker(self, model, rows(), device))
 
-    @staticmethod
-    def share_gpu(device: str, gpus: float) -> None:
-        """Keep running out of memory from reaching the other workers on the device."""
-        if device == "cuda" and gpus < 1:
-            torch.cuda.set_per_process_memory_fraction(gpus)
+            def run(pack: Pack) -> PackResult:
+                try:
+                    rows()
+                except (Exception, SystemExit) as error:
+                    failed = Outcome(state="failed", error=f"data.source: {model.explain(error)}")
+                    count = len(pack.recipes)
+                    return PackResult([failed] * count, [None] * count, is_hopeless=True)
+                return worker().run(pack)
+
+            yield run
 
 
 class _Trained(NamedTuple):
@@ -64,12 +72,17 @@ class _Trained(NamedTuple):
 class Worker:
     """Keeps the data on its device from one pack to the next."""
 
-    def __init__(self, workload: NetworksWorkload, model: Opened, device: str) -> None:
-        self._workload, self._model, self._device = workload, model, device
-        self._data = [[*map(self._load, split.scored_folds)] for split in workload.splits]
+    def __init__(
+        self, workload: NetworksWorkload, model: Opened, rows: OpenRows, device: str
+    ) -> None:
+        self._workload = workload
+        self._model = model.tried_on(rows.example) if rows.stream else model
+        self._device = device
+        self._splits = rows.splits
+        self._data = [[self._load(fold) for fold in split.scored_folds] for split in rows.splits]
         self._folds = [
-            Folds.of([*map(self._load, split.folds)]) if split.folds else None
-            for split in workload.splits
+            Folds.of([self._load(fold) for fold in split.folds]) if split.folds else None
+            for split in rows.splits
         ]
 
     def run(self, pack: Pack) -> PackResult:
@@ -95,10 +108,12 @@ class Worker:
         folds = self._folds[pack.split] if pack.purpose in ("search", "final") else None
 
         def tell(histories: dict[int, History], save: Save | None) -> None:
-            last = in_pieces(save, lambda piece: pack.tell(Interim({}, piece))) if save else None
+            last = None
+            if save:
+                last = in_pieces(save, lambda piece: pack.tell(Interim({}, piece)))
             # Over folds, a recipe has several curves and none of its own.
             shown = {} if folds or pack.purpose in _POOLS else histories
-            pack.tell(Interim({n: so_far(own) for n, own in shown.items()}, last))
+            pack.tell(Interim({n: so_far(history) for n, history in shown.items()}, last))
 
         try:
             with Watch(tell, pack.save_every, pack.saved, self._device, pack.halving).watching():
@@ -115,23 +130,24 @@ class Worker:
         return [each for half in pack.halves() for each in self._train_or_halve(half)]
 
     def _train(self, pack: Pack) -> list[_Trained]:
-        split = self._workload.splits[pack.split].scored_folds[pack.fold]
+        split = self._splits[pack.split].scored_folds[pack.fold]
         data = self._data[pack.split][pack.fold]
-        halving, attack = pack.halving, self._workload.attack
-        jobs, trained = [(recipe, 0) for recipe in pack.recipes], []
-        for number, fit in enumerate(fit_together(data, jobs, self._model.architecture(), halving)):
-            outcome = outcome_of(fit, data.validation, _validation_truth(split), attack)
-            outcome = with_rungs(outcome, halving, number) if halving else outcome
-            model, predictions = fit.model if outcome.state == "complete" else None, None
+        truth = _validation_truth(split)
+        attack = self._workload.attack
+        jobs = [(recipe, 0) for recipe in pack.recipes]
+        fits = fit_together(data, jobs, self._model.architecture(), pack.halving)
+        trained = []
+        for number, fit in enumerate(fits):
+            outcome = outcome_of(fit, data.validation, truth, attack)
+            if pack.halving:
+                outcome = with_rungs(outcome, pack.halving, number)
+            model = fit.model if outcome.state == "complete" else None
+            predictions = None
             if model is not None and pack.purpose == "confirm":
-                x, y = self._test_inputs(split), self._tensor(split.test.y)
-                predictions = predict(model, x, y, attack)
-                seen, truth = (
-                    model.predict(data.validation.x).cpu().numpy(),
-                    _validation_truth(split),
-                )
+                predictions = predict_test_rows(model, split, self._device, attack)
                 # A refitted model has trained on the validation rows, so they cannot calibrate it.
                 if not pack.recipes[number].params.get(REFIT):
+                    seen = model.predict(data.validation.x).cpu().numpy()
                     predictions = replace(
                         predictions,
                         temperature=truth.temperature(seen),
@@ -141,7 +157,7 @@ class Worker:
         return trained
 
     def _cross_validate(self, pack: Pack, folds: Folds) -> list[_Trained]:
-        truths = [*map(_validation_truth, self._workload.splits[pack.split].folds)]
+        truths = [_validation_truth(fold) for fold in self._splits[pack.split].folds]
         by_recipe = [
             [
                 outcome_of(fit, fold.validation, truth, self._workload.attack)
@@ -152,39 +168,31 @@ class Worker:
         return [_Trained(mean_outcome(outcomes)) for outcomes in by_recipe]
 
     def _train_over_folds(self, pack: Pack) -> _Trained:
-        split, pool = self._workload.splits[0], _POOLS.index(pack.purpose)
-        first, *others = map(self._rows, pooled_parts(split, pool))
+        split = self._splits[0]
+        pool = _POOLS.index(pack.purpose)
+        first, *others = (rows_on(self._device, part) for part in pooled_parts(split, pool))
         data = replace(self._data[0][0], train=first.joined(*others))
-        fold_of, truth = self._tensor(split.blend_folds[pool]), out_of_fold_truth(split, pool)
+        fold_of = tensor_on(self._device, split.blend_folds[pool])
+        truth = out_of_fold_truth(split, pool)
         return _Trained(
             *train_over_folds(data, fold_of, truth, pack.recipes[0], self._model.architecture())
         )
 
-    def _load(self, split: Split) -> Data:
+    def _load(self, split: AnySplit) -> Data:
+        device = self._device
         references = self._workload.references.items()
         return Data(
-            self._rows(split.train),
-            self._rows(split.validation),
+            rows_on(device, split.train),
+            rows_on(device, split.validation),
             split.task.classes,
             task=split.task,
-            unlabelled=None if split.unlabelled is None else self._tensor(split.unlabelled),
+            unlabelled=None if split.unlabelled is None else tensor_on(device, split.unlabelled),
             auxiliary_classes=split.auxiliary_classes,
             references={name: safetensors.torch.load(saved) for name, saved in references},
         )
 
-    def _rows(self, part: Part) -> Rows:
-        return Rows(**{name: self._tensor(x) for name, x in vars(part).items() if x is not None})
 
-    def _test_inputs(self, split: Split) -> torch.Tensor:
-        return self._tensor(split.test.x)
-
-    def _tensor(self, array: NDArray[Any]) -> torch.Tensor:
-        # The object store's arrays are read-only, and training never writes to them.
-        with warnings.catch_warnings(action="ignore", category=UserWarning):
-            return torch.from_numpy(array).to(self._device)
-
-
-def _validation_truth(split: Split) -> Truth:
+def _validation_truth(split: AnySplit) -> Truth:
     return truth_of(split.task, split.validation)
 
 

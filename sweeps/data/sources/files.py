@@ -1,4 +1,4 @@
-"""Loads a sweep's data: reads it, splits it, encodes it and describes it."""
+"""The source whose rows are in files. It reads, splits, encodes and describes them."""
 
 import hashlib
 from collections.abc import Iterator
@@ -6,15 +6,22 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import torch
 
+from regmodels.catalogue import unmet_by_model
+from regmodels.input_kinds import InputKinds
 from regmodels.randomness import derive
+from regmodels.settings import Problem
 from sweeps.data.arrays import Indices, Split
+from sweeps.data.columns.encoders import TableEncoder
 from sweeps.data.encoding import SplitEncoder
 from sweeps.data.interfaces import ColumnSummaries
 from sweeps.data.loading import open_source
 from sweeps.data.preprocessing import Preprocessing
 from sweeps.data.reading.sources import Sources
 from sweeps.data.reading.table import Table
+from sweeps.data.sources.base import ArrayFeed, ModelFacts, OpenRows, truth_of
+from sweeps.data.sources.table import TableSource
 from sweeps.data.splitting import (
     SplitIndices,
     SplitKeys,
@@ -28,6 +35,8 @@ from sweeps.errors import BadKey, listing, naming
 from sweeps.records import Choices, DataSummary
 from sweeps.records.spec import DataSpec
 from sweeps.records.wording import counted
+from sweeps.usercode.loading import Imported
+from sweeps.verdict.scores import Truth
 
 # Rotation holds four encoded copies of the data, so it stops at these sizes of the training set.
 _ROTATED_ROWS = 15_000
@@ -35,9 +44,9 @@ _ROTATED_VALUES = 4_000_000
 
 
 @dataclass(frozen=True)
-class Dataset:
+class FileSource:
     splits: list[Split]  # The first gives the model, and the others repeat the comparison.
-    preprocessing: Preprocessing  # of the first split
+    preprocessing: Preprocessing  # That of the first split.
     summary: DataSummary
     notes: list[str]
     places: dict[str, Indices]  # Where the rows of each part of the first split lie in the table.
@@ -51,15 +60,73 @@ class Dataset:
     def target(self) -> Target:
         return self.preprocessing.target
 
-    def forget_training_inputs(self) -> None:
-        """Free the training and validation inputs, once the workers have their own copy."""
+    def problem(self, model: str) -> Problem:
+        main = self.main
+        kinds = InputKinds.of(torch.from_numpy(main.train.x))
+        shape = self.summary.input_shape
+        auxiliary = bool(main.auxiliary_classes)
+        problem = Problem(model, main.task.classes, shape, auxiliary, main.task, kinds)
+        if lacking := unmet_by_model(problem):
+            raise BadKey(
+                "model", f"{model!r} needs {lacking}. If each row is an image, set data.shape."
+            )
+        return problem
+
+    def for_model(self, model: ModelFacts) -> "FileSource":
+        """Score no further folds if the model is unfit for them.
+
+        A model to tie to may have trained on any row, and a user's module may assume one width.
+        """
+        shapes = {fold.train.x.shape[1:] for fold in self.main.scored_folds}
+        if model.is_tied or (model.is_users and len(shapes) > 1):
+            return replace(self, splits=[replace(self.main, rotations=()), *self.splits[1:]])
+        return self
+
+    def truths(self) -> list[list[Truth]]:
+        return [[_test_truth(fold) for fold in split.scored_folds] for split in self.splits]
+
+    def hand_over(self, with_test_targets: bool) -> ArrayFeed:
+        """Keep only the test inputs, and the validation inputs that the kept model is tuned on."""
+        # A blend that is trained again on all rows needs the test targets too.
+        handed = [
+            split
+            if with_test_targets or len(split.blend_folds) > 1
+            else _without_test_targets(split)
+            for split in self.splits
+        ]
+        validation = self.main.validation
         self.splits[:] = map(_without_training_inputs, self.splits)
+        self.splits[0] = replace(self.main, validation=validation)
+        return ArrayFeed(handed)
+
+    def open(self, theirs: Imported | None) -> OpenRows:
+        return OpenRows(self.splits)
+
+    @property
+    def test_identity(self) -> tuple[str, list[int]]:
+        return self.summary.checksum, self.places["test"].tolist()
+
+    def known_truth(self) -> Truth:
+        return truth_of(self.main.task, self.main.train)
+
+
+def _test_truth(split: Split) -> Truth:
+    return replace(truth_of(split.task, split.test), blocks=split.test_blocks)
+
+
+def _without_test_targets(split: Split) -> Split:
+    test = replace(split.test, y=split.test.y[:0], auxiliary=None, weight=None)
+    return replace(split, test=test, rotations=[*map(_without_test_targets, split.rotations)])
 
 
 def _without_training_inputs(split: Split) -> Split:
-    train, validation = (replace(p, x=p.x[:0].copy()) for p in (split.train, split.validation))
-    folds, rotations = ([*map(_without_training_inputs, x)] for x in (split.folds, split.rotations))
-    return replace(split, train=train, validation=validation, folds=folds, rotations=rotations)
+    return replace(
+        split,
+        train=replace(split.train, x=split.train.x[:0].copy()),
+        validation=replace(split.validation, x=split.validation.x[:0].copy()),
+        folds=[*map(_without_training_inputs, split.folds)],
+        rotations=[*map(_without_training_inputs, split.rotations)],
+    )
 
 
 @dataclass(frozen=True)
@@ -75,7 +142,7 @@ class Uses:
     choices: Choices | None = None  # Those of the first start, if the sweep resumes.
 
 
-def load_dataset(spec: DataSpec, sources: Sources, seed: int, uses: Uses | None = None) -> Dataset:
+def load_files(spec: DataSpec, sources: Sources, seed: int, uses: Uses | None = None) -> FileSource:
     uses = uses or Uses()
     source, spec = open_source(spec, sources, uses.many_levels, uses.choices)
     table = source.table
@@ -97,16 +164,19 @@ def load_dataset(spec: DataSpec, sources: Sources, seed: int, uses: Uses | None 
         if uses.blends:
             folds = _blend_folds(chosen[0], encoder.keys, spec, seed, uses.blends_forward)
             main = replace(main, blend_folds=folds)
-        features, target = preprocessing.encoder, preprocessing.target
+        features = preprocessing.encoder
+        target = preprocessing.target
         ys = {"train": main.train.y, "validation": main.validation.y, "test": main.test.y}
         rows = {name: len(y) for name, y in ys.items()}
-        total, labelled = len(source.table.cells), len(encoder.labelled)
+        total = len(table.cells)
         warnings = [
             *source.table.warnings,
-            *_unused_row_warnings(spec, total, labelled, sum(rows.values())),
+            *_unused_row_warnings(spec, total, len(encoder.labelled), sum(rows.values())),
             *target.warnings(list(ys.values())),
-            *source.warnings(main, features, columns, target, encoder.target_cells),
         ]
+        if isinstance(source, TableSource):
+            assert isinstance(features, TableEncoder)
+            warnings += source.warnings(main, features, columns, target, encoder.target_cells)
     summary = DataSummary(
         source=Path(spec.source).name,
         checksum=sources.checksum(),
@@ -138,7 +208,7 @@ def load_dataset(spec: DataSpec, sources: Sources, seed: int, uses: Uses | None 
     in_file = np.delete(np.arange(all_rows), table.weightless)[encoder.labelled]
     places = {name: in_file[getattr(chosen[0], name)] for name in ys}
     notes = [*_reading_notes(table, columns)]
-    return Dataset([main, *repeats], preprocessing, summary, notes, places, all_rows)
+    return FileSource([main, *repeats], preprocessing, summary, notes, places, all_rows)
 
 
 def _reading_notes(table: Table, columns: ColumnSummaries) -> Iterator[str]:
@@ -146,7 +216,8 @@ def _reading_notes(table: Table, columns: ColumnSummaries) -> Iterator[str]:
         units = [f"{name!r} in {unit}" for name, unit in table.units.items()]
         yield f"Read as numbers without their unit: {listing(units, 10)}."
     numbering = [name for name, column in columns.items() if column.why == "a row number"]
-    if codes := [repr(name) for name in table.likely_codes if name not in numbering]:
+    codes = [repr(name) for name in table.likely_codes if name not in numbering]
+    if codes:
         yield f"Read as codes: {listing(codes, 10)}. If one is a quantity, list it in data.numeric."
     if table.weightless:
         yield f"Left out, since the weight is 0: {counted(len(table.weightless), 'row')}."
@@ -166,9 +237,10 @@ def _blend_folds(
 
 def _split_checksum(splits: list[SplitIndices]) -> str:
     digest = hashlib.sha256()
-    for each in (each for split in splits for each in (split, *split.folds)):
-        for indices in (each.train, each.validation, each.test):
-            digest.update(indices.astype("<i8").tobytes())
+    for split in splits:
+        for fold in (split, *split.folds):
+            for indices in (fold.train, fold.validation, fold.test):
+                digest.update(indices.astype("<i8").tobytes())
     return digest.hexdigest()
 
 

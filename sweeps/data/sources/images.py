@@ -1,6 +1,5 @@
 """The data source whose inputs are images."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sweeps.data.arrays import Indices, Inputs
@@ -23,6 +22,3 @@ class ImageSource:
 
     def encode(self, encoder: PixelEncoder, indices: Indices) -> Inputs:
         return encoder.encode_array(self.pixels[indices].reshape(-1, *encoder.given_shape))
-
-    def warnings(self, *_: object, **__: object) -> Iterator[str]:
-        yield from ()

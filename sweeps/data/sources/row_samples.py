@@ -9,9 +9,9 @@ from typing import Any
 import torch
 
 from regmodels.streams import StreamedRows, UnfitBatch
-from sweeps.data.sources.streams import ProjectData
+from sweeps.data.sources.streams import Streams
 from sweeps.records import RowSample, RowsRead, Sketch
-from sweeps.usercode.own_files import OwnFiles
+from sweeps.usercode.own_files import UserFiles
 from sweeps.usercode.sketches import Sketcher
 from sweeps.usercode.watching import Watched, watching
 
@@ -32,30 +32,32 @@ class DataRead:
     collated: Watched  # What the collate function has opened.
 
 
-def read_samples(data: ProjectData, own: OwnFiles, loaded: Watched) -> DataRead:
+def read_samples(data: Streams, files: UserFiles, loaded: Watched) -> DataRead:
     """Read ever larger samples, so that a slow machine and a quick one have some in common."""
     collated = Watched()
     collate = data.parts["train"].loading.collate
     if collate:
         data = data.loaded_as(collate=_noting(collate, collated))
     try:
-        rows = _samples(data, own, loaded)
+        rows = _samples(data, files, loaded)
     except UnfitBatch:
         raise
     except (Exception, SystemExit):
         # The trials will show the error, with the user's own lines.
         rows = RowsRead(fault=_UNREADABLE)
     # A collate function that opens a file for each row is reading data, which no model may carry.
-    is_data = len(own.read_in(collated)) > _NAMED_FILES
+    is_data = len(files.read_in(collated)) > _NAMED_FILES
     return DataRead(rows, loaded, Watched() if is_data else collated)
 
 
-def _samples(data: ProjectData, own: OwnFiles, loaded: Watched) -> RowsRead:
-    deadline, most = time.monotonic() + SECONDS, max(map(len, data.parts.values()))
-    before = own.read_in(loaded)
+def _samples(data: Streams, files: UserFiles, loaded: Watched) -> RowsRead:
+    deadline = time.monotonic() + SECONDS
+    most = max(map(len, data.parts.values()))
+    before = files.read_in(loaded)
     samples: list[RowSample] = []
     opened = set()
-    size, is_whole = _FIRST_SAMPLE, False
+    size = _FIRST_SAMPLE
+    is_whole = False
     with contextlib.suppress(TimeoutError):
         while not is_whole:
             with watching() as seen:
@@ -66,22 +68,22 @@ def _samples(data: ProjectData, own: OwnFiles, loaded: Watched) -> RowsRead:
                 if not all(sketch.matches(again[name]) for name, sketch in parts.items()):
                     return RowsRead(fault=_UNSTEADY)
             seconds = time.monotonic() - began
-            opened |= own.read_in(seen) - own.code_files
-            samples.append(RowSample(parts=parts, files=own.checksums(opened, _NAMED_FILES)))
+            opened |= files.besides_code(seen)
+            samples.append(RowSample(parts=parts, files=files.checksums(opened, _NAMED_FILES)))
             is_whole = size >= most
             growth = _count(data, size * _GROWTH) / _count(data, size)
             if time.monotonic() + seconds * growth > deadline:
                 break
             size *= _GROWTH
-    is_from_inputs = own.are_inputs(opened - before)
+    is_from_inputs = files.are_inputs(opened - before)
     return RowsRead(samples=samples, is_whole=is_whole, is_from_inputs=is_from_inputs)
 
 
-def _count(data: ProjectData, size: int) -> int:
+def _count(data: Streams, size: int) -> int:
     return sum(min(size, len(rows)) for rows in data.parts.values())
 
 
-def _sketches(data: ProjectData, size: int, deadline: float) -> dict[str, Sketch]:
+def _sketches(data: Streams, size: int, deadline: float) -> dict[str, Sketch]:
     sketches = {}
     for name, rows in data.parts.items():
         sketcher = Sketcher()

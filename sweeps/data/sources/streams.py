@@ -1,10 +1,10 @@
-"""Loads the datasets of a user's project, alike in the driver and in every worker."""
+"""Loads the datasets that the user's function returns, alike in the driver and in every worker."""
 
 import hashlib
 import itertools
 from collections.abc import Mapping, Sized
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -12,8 +12,13 @@ from torch.utils.data import DataLoader, IterableDataset, Subset
 
 from regmodels.randomness import globally_seeded
 from regmodels.streams import Loading, StreamedRows, UnfitData
+from regmodels.tasks import Task
+from regmodels.tasks.own import OwnTask
+from sweeps.data.arrays import SplitOf
+from sweeps.data.collated import HASH_ORDER
+from sweeps.data.sources.base import OpenRows, StreamedPart
 from sweeps.errors import BadKey, listing
-from sweeps.records import Sketch
+from sweeps.records import DataSummary, Direction, Sketch
 from sweeps.records.spec import SplitSpec
 from sweeps.usercode.loading import Imported
 from sweeps.usercode.sketches import sketch_of
@@ -29,41 +34,46 @@ _ROWS_TO_COMPARE = 64
 
 
 @dataclass(frozen=True)
-class ProjectData:
+class Streams:
     parts: dict[str, StreamedRows]
     carved: list[str]  # The parts that were taken from the training rows.
 
     @classmethod
     def load(
         cls, theirs: Imported, split: SplitSpec, seed: int, counts: Mapping[str, int] | None = None
-    ) -> "ProjectData":
+    ) -> "Streams":
         """Call the user's function. A dataset without a length is read once to count it."""
         with globally_seeded(seed):
             given = _named(theirs.function("data.source")())
-            if carved := [name for name in PARTS if name not in given]:
+            carved = [name for name in PARTS if name not in given]
+            if carved:
                 given = _with_carved(given, {name: getattr(split, name) for name in carved}, seed)
             counts = counts or {name: _count(given[name]) for name in PARTS}
-        for name in (name for name in PARTS if counts[name] < 2):
-            raise UnfitData(f"its {name!r} dataset needs at least 2 rows, and has {counts[name]}")
+        for name in PARTS:
+            count = counts[name]
+            if count < 2:
+                raise UnfitData(f"its {name!r} dataset needs at least 2 rows, and has {count}")
         loading = Loading(theirs.optional("data.collate"))
         return cls({x: StreamedRows(given[x], counts[x], loading) for x in PARTS}, carved)
 
-    def loaded_as(self, **changes: Any) -> "ProjectData":
+    def loaded_as(self, **changes: Any) -> "Streams":
         parts = {
             name: StreamedRows(rows.dataset, rows.count, replace(rows.loading, **changes))
             for name, rows in self.parts.items()
         }
         return replace(self, parts=parts)
 
-    def input_shape(self) -> tuple[int, ...] | None:
-        """Return the shape of one row's inputs, or None if they are no tensor or vary."""
+    def held_out_targets(self) -> dict[str, torch.Tensor]:
+        return {name: self.parts[name].y for name in ("validation", "test")}
+
+    def input_shape(self) -> tuple[int, ...]:
+        """Return the shape of one row's inputs. It is empty if they are no tensor, or vary."""
         shapes = set()
         for rows in self.parts.values():
-            batches = rows.parts(1)
-            for x, _ in itertools.islice(batches, _ROWS_TO_COMPARE):
+            for x, _ in itertools.islice(rows.parts(1), _ROWS_TO_COMPARE):
                 x = getattr(x, "given", x)
-                shapes.add(tuple(x.shape[1:]) if torch.is_tensor(x) else None)
-        return shapes.pop() if len(shapes) == 1 else None
+                shapes.add(tuple(x.shape[1:]) if torch.is_tensor(x) else ())
+        return shapes.pop() if len(shapes) == 1 else ()
 
     def sketch(self, part: str, reading_seed: int = 0, collating_seed: int = 0) -> Sketch:
         """Sum up a part's first rows. Each is collated alone, so that shuffling has no effect."""
@@ -99,9 +109,48 @@ class ProjectData:
     def checksum(self) -> str:
         """Digest the sizes and the held-out targets. The inputs may be too many to read."""
         digest = hashlib.sha256(repr([len(rows) for rows in self.parts.values()]).encode())
-        for name in PARTS[1:]:
-            digest.update(self.parts[name].y.double().numpy().round(4).tobytes())
+        for y in self.held_out_targets().values():
+            digest.update(y.double().numpy().round(4).tobytes())
         return digest.hexdigest()
+
+
+@dataclass(frozen=True)
+class DatasetFeed:
+    """Holds what the driver has found out, from which any process builds the same rows and task."""
+
+    summary: DataSummary
+    split: SplitSpec
+    seed: int
+    base: Task
+    first_rows: Sketch | None  # Those of the validation part, as the driver reads them.
+    directions: Mapping[str, Direction] = field(default_factory=dict)  # Of the user's metrics.
+    shapes: tuple[tuple[int, ...], tuple[int, ...]] = ((-1,), ())  # As `OwnTask` takes them.
+    loads_in_parallel: bool = False
+
+    def task(self, theirs: Imported) -> Task:
+        loss = theirs.optional("loss")
+        measure = theirs.optional("metrics")
+        if loss is None and measure is None:
+            return self.base
+        return cast("Task", OwnTask(self.base, loss, measure, self.directions, self.shapes))
+
+    def open(self, theirs: Imported | None) -> OpenRows:
+        assert theirs
+        streams = Streams.load(theirs, self.split, self.seed, self.summary.rows).loaded_as(
+            input_shape=self.summary.input_shape,
+            classes=self.base.classes,
+            workers=torch.get_num_threads() - 1 if self.loads_in_parallel else 0,
+        )
+        is_same = streams.checksum() == self.summary.checksum
+        if is_same and self.first_rows:
+            is_same = self.first_rows.matches(streams.sketch("validation"))
+        if not is_same:
+            raise UnfitData(
+                f"the held-out rows here differ from those that the sweep began with. {HASH_ORDER}"
+            )
+        train, validation, test = (StreamedPart(streams.parts[name]) for name in PARTS)
+        split = SplitOf(self.task(theirs), train, validation, test)
+        return OpenRows([split], train.rows, is_steady=self.first_rows is not None)
 
 
 def _named(given: object) -> dict[str, Any]:
@@ -126,11 +175,12 @@ def _count(dataset: Any) -> int:
 
 
 def _with_carved(given: dict[str, Any], shares: Mapping[str, float], seed: int) -> dict[str, Any]:
-    if isinstance(whole := given["train"], IterableDataset):
+    whole = given["train"]
+    if isinstance(whole, IterableDataset):
         raise UnfitData(
             f"it must also return {listing(shares)}, since an IterableDataset cannot be split"
         )
     order = np.random.default_rng(seed).permutation(len(whole))
     ends = np.cumsum([round(share * len(whole)) for share in shares.values()])
     indices = zip([*shares, "train"], np.split(order, ends), strict=True)
-    return given | {name: Subset(whole, own.tolist()) for name, own in indices}
+    return given | {name: Subset(whole, rows.tolist()) for name, rows in indices}

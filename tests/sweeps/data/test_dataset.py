@@ -122,6 +122,7 @@ def test_forgotten_training_inputs_are_freed_and_the_rest_stays(load):
         for each in (split, *split.folds)
         for part in (each.train, each.validation)
     ]
-    dataset.forget_training_inputs()
-    assert [each() for each in inputs] == [None] * 12
+    dataset.hand_over(with_test_targets=False)
+    assert inputs.pop(1)() is dataset.main.validation.x
+    assert [each() for each in inputs] == [None] * 11
     assert (len(dataset.main.train.y), len(dataset.main.test.x)) == (144, 48)

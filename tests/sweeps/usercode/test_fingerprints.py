@@ -152,10 +152,10 @@ def test_private_files_count_and_their_text_is_not_stored(tmp_path):
     assert compared(then, file)[0] == ["local.py has changed", ".env has changed"]
 
 
-def test_only_a_sweep_of_own_code_from_an_older_release_leaves_a_doubt(tmp_path):
+def test_only_a_sweep_of_own_code_without_a_fingerprint_leaves_a_doubt(tmp_path):
     now = subject(write_project(tmp_path))
     older = now.model_copy(update={"fingerprint": None})
-    assert not changes(older, now) and "older release" in doubts(older, now)[0]
+    assert not changes(older, now) and "no record" in doubts(older, now)[0]
     plain = Subject(backend="networks")
     assert changes(plain, plain) == doubts(plain, plain) == []
 

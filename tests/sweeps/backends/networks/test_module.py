@@ -41,7 +41,7 @@ def test_own_keys_reach_build_as_written_even_if_it_reads_them_only_sometimes(pl
     assert len(seen) == 6 and "{'kind': 'b', 'sizes': [8, 4], 'width': 3}" in seen
     assert (
         "trains stacked" in made.header.notes[0]
-        and made.trainer.pack_capacity(recipes(made)[0], 1 << 24, on_gpu=True) > 50
+        and made.prepared.stacking.capacity(recipes(made)[0], 1 << 24, on_gpu=True) > 50
     )
 
 
@@ -61,7 +61,7 @@ def test_a_method_that_build_reads_is_left_to_it_and_keeps_its_arm(plan):
 def test_a_module_that_cannot_be_stacked_gets_packs_of_one_and_the_user_is_told_why(plan):
     made = plan(forward="x.sum().item()")
     assert "one network at a time" in made.header.notes[0] and ".item()" in made.header.notes[0]
-    assert made.trainer.pack_capacity(recipes(made)[0], 1 << 24, on_gpu=False) == 1
+    assert made.prepared.stacking.capacity(recipes(made)[0], 1 << 24, on_gpu=False) == 1
 
 
 @pytest.mark.parametrize(

@@ -9,7 +9,7 @@ import pytest
 
 from sweeps import BadInput, SweepFailed
 from sweeps.api.in_process import run_in_process
-from sweeps.backends.networks.project_trainer import ProjectTrainer
+from sweeps.backends.networks.trainer import NetworksTrainer
 from sweeps.driver.plan import make_plan
 from sweeps.executors.ray_tune.settings import WORKER_VARIABLES
 from sweeps.spec.request import read_request
@@ -178,11 +178,11 @@ def test_a_model_refuses_to_predict_where_its_words_have_other_numbers(tmp_path,
 
 
 def test_a_worker_refuses_to_train_where_the_words_have_other_numbers(tmp_path, monkeypatch):
-    def hand_over(trainer, plain=ProjectTrainer.hand_over):
+    def hand_over(trainer, project, plain=NetworksTrainer.hand_over):
         monkeypatch.setenv("OTHER", "1")
-        return plain(trainer)
+        return plain(trainer, project)
 
-    monkeypatch.setattr(ProjectTrainer, "hand_over", hand_over)
+    monkeypatch.setattr(NetworksTrainer, "hand_over", hand_over)
     code = "import os\n" + WORDS.replace("set(NAMES))", "NAMES, reverse='OTHER' in os.environ)")
     with pytest.raises(SweepFailed, match=r"held-out rows here differ.*set\(\)"):
         run_in_process(write(tmp_path, code), tmp_path / "home")

@@ -3,7 +3,7 @@ import safetensors.torch
 import torch
 
 from regmodels import Recipe, restore
-from sweeps.backends.networks.trainer import members_that_fit
+from sweeps.backends.networks.stacking import members_that_fit
 from sweeps.backends.packs import Pack
 from sweeps.driver.plan import make_plan
 from sweeps.spec.request import read_request
@@ -33,13 +33,14 @@ def test_nan_is_diverged_an_error_fails_alone_and_the_best_weights_come_back(dia
     assert wild.scores == broken.scores == {} and "dropout must be" in broken.error
     assert good.scores["r2"] > slow.scores["r2"]
     model = restore("mlp", recipes[3].params, (10,), 0, safetensors.torch.load(result.weights))
-    (split,) = diabetes.splits
+    (split,) = diabetes.feed.splits
     predictions = Predictions(model.predict(torch.from_numpy(split.validation.x)).numpy())
     assert predictions.scores(Truth(split.task, split.validation.y)) == pytest.approx(good.scores)
 
 
 def test_workers_get_the_test_rows_without_their_targets(diabetes):
-    assert (len(diabetes.splits[0].test.x), len(diabetes.splits[0].test.y)) == (89, 0)
+    (split,) = diabetes.feed.splits
+    assert (len(split.test.x), len(split.test.y)) == (89, 0)
 
 
 def test_a_pack_holds_a_power_of_two_and_at_least_one_member():
