@@ -1,4 +1,4 @@
-"""Every data source, with its encoder, keeps these promises."""
+"""Every source of inputs, with its encoder, keeps these promises."""
 
 import numpy as np
 import pandas as pd
