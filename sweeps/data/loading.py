@@ -1,4 +1,4 @@
-"""Reads a sweep's files, and chooses the data source that fits them."""
+"""Reads a sweep's files, and chooses the source of inputs that fits them."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -31,7 +31,7 @@ _LABEL = "label"
 def open_source(
     spec: DataSpec, sources: Sources, many_levels: bool = False, choices: Choices | None = None
 ) -> tuple[InputSource[Any], DataSpec]:
-    """Return the data source, and the spec with its columns named as in the table.
+    """Return the source of inputs, and the spec with its columns named as in the table.
 
     A sweep that resumes gives the `choices` of its first start.
     """

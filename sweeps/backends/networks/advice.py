@@ -1,4 +1,4 @@
-"""The warnings for a finished sweep of networks. Each has its remedy, if there is one."""
+"""Gives the warnings for a finished sweep of networks. Each has its remedy, if there is one."""
 
 from collections.abc import Iterator, Mapping
 

@@ -1,4 +1,4 @@
-"""The saved models that `tie_to` names."""
+"""Reads the saved models that `tie_to` names."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""The driver's side of a sweep of networks: it hands the work over, and keeps the model."""
+"""Hands the work of a sweep of networks to the workers, and keeps the model."""
 
 import math
 import sys

@@ -11,7 +11,7 @@ _TRIALS_BESIDE_PRESETS = 2
 
 
 def uses_of(spec: SweepSpec, recorded: Header | None) -> Uses:
-    """A sweep that resumes goes on as it began, whatever the defaults have become."""
+    """Say what the data is needed for. A sweep that resumes goes on as it began."""
     then = recorded.subject.data if recorded else None
     plan = recorded.design.blend if recorded else None
     embedding = spec.written_params.get("embedding", "periodic" if spec.params is None else "none")

@@ -1,4 +1,4 @@
-"""The worker's side of a sweep of networks: it trains a pack's recipes as stacks."""
+"""Trains a pack's recipes as stacks, on a worker."""
 
 import contextlib
 import functools
@@ -104,7 +104,8 @@ class Worker:
 
     def _train_or_halve(self, pack: Pack) -> list[_Trained]:
         """Train a pack. If that raises, halve it until the recipe at fault fails alone."""
-        pack = replace(pack, halving=pack.halving and replace(pack.halving))
+        if pack.halving:  # Each attempt judges with a fresh copy.
+            pack = replace(pack, halving=replace(pack.halving))
         folds = self._folds[pack.split] if pack.purpose in ("search", "final") else None
 
         def tell(histories: dict[int, History], save: Save | None) -> None:

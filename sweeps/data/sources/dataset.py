@@ -1,4 +1,4 @@
-"""The source whose rows come from the user's own `Dataset`, perhaps with a loss and metrics."""
+"""Takes a sweep's rows from the user's own `Dataset`, perhaps with a loss and metrics."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace

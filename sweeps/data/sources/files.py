@@ -1,4 +1,4 @@
-"""The source whose rows are in files. It reads, splits, encodes and describes them."""
+"""Takes a sweep's rows from files: it reads, splits, encodes and describes them."""
 
 import hashlib
 from collections.abc import Iterator

@@ -10,15 +10,16 @@ from sweeps.records import (
     Conclusion,
     Curves,
     Design,
+    FreshRun,
     Gain,
     Goal,
     Header,
     Outcome,
-    Run,
     ScoredRows,
     Subject,
     Trial,
 )
+from sweeps.records.spec import SearchSpec, SweepSpec
 from sweeps.verdict.advice import Findings
 from tests.tables import axes_of
 
@@ -41,7 +42,7 @@ def findings(losses=OVERFITS, interval=(0.01, 0.03), narrowed_by="test rows", **
         ArmResult(arm=DROPOUT, state="complete", params=trial.params, seeds=10, effect=gain),
     ]
     header = Header.model_construct(
-        spec={"search": {}},
+        spec=SweepSpec.model_construct(search=SearchSpec()),
         subject=Subject.model_construct(data=None, code=None),
         goals=[Goal(metric="loss", direction="min")],
         design=Design(axes=axes_of(AXES), arms=[], methods={}, fixed_methods=[]),
@@ -116,7 +117,10 @@ def test_validation_rows_that_are_all_right_get_one_warning_in_place_of_misleadi
 
 def test_a_winner_that_is_unstable_is_given_a_lower_rate():
     found = findings()
-    runs = [Run(number=n, trial=0, repeat=n, pack=0, asked=0) for n in range(10)]
+    runs = [
+        FreshRun(number=n, trial=0, params={}, role="winner", repeat=n, pack=0, asked=0)
+        for n in range(10)
+    ]
     arms = [found.arms[0], found.arms[1].model_copy(update={"seeds": 8})]
     (warning,) = advise(dataclasses.replace(found, runs=runs, arms=arms))
     assert "settings for dropout diverged" in warning
