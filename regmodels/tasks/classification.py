@@ -1,5 +1,6 @@
 """Predicting one of several classes."""
 
+import bisect
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,7 +22,7 @@ from regmodels.tasks.base import (
 
 CALIBRATION_BINS = 15
 _TEMPERATURES = (0.05, 1000.0)
-_BISECTIONS = 14
+_TEMPERATURE_STEPS = 2**14  # Each is 0.06% above the one before.
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,8 @@ class Classification:
         return -(self.link(outputs).mT * targets.mT).sum(1)
 
     def loss_and_gradient(self, outputs: Tensor, targets: Tensor) -> tuple[Tensor, Tensor]:
-        logs, weights = outputs.mT.log_softmax(1), targets.mT.contiguous() * -(1 / outputs.shape[1])
+        logs = outputs.mT.log_softmax(1)
+        weights = targets.mT.contiguous() * -(1 / outputs.shape[1])
         loss = (logs * weights).sum((1, 2))
         # Targets that are weighted by class do not sum to 1.
         return loss, weights.addcmul_(logs.exp_(), weights.sum(1, keepdim=True), value=-1).mT
@@ -104,16 +106,20 @@ class Classification:
         As in Platt's scaling, the targets are smoothed by about one row's worth. Otherwise, rows
         that are all right would ask for infinite confidence.
         """
-        logs, smoothing = predictions.astype(np.float64), 1 / (len(y) + 2)
+        logs = predictions.astype(np.float64)
+        smoothing = 1 / (len(y) + 2)
         of_truth = logs[np.arange(len(y)), y.astype(int)]
         runner_up = np.where(y[:, None] == np.arange(self.classes), -np.inf, logs).max(1)
         aimed_at = ((1 - smoothing) * of_truth + smoothing * runner_up).mean()
         low, high = _TEMPERATURES
-        for _ in range(_BISECTIONS):
-            middle = math.sqrt(low * high)
-            too_sure = (np.exp(self.tempered(logs, middle)) * logs).sum(1).mean() > aimed_at
-            low, high = (middle, high) if too_sure else (low, middle)
-        return math.sqrt(low * high)
+
+        def at(step: float) -> float:
+            return low * (high / low) ** (step / _TEMPERATURE_STEPS)
+
+        def slope(step: int) -> float:
+            return aimed_at - (np.exp(self.tempered(logs, at(step))) * logs).sum(1).mean()
+
+        return at(bisect.bisect_left(range(_TEMPERATURE_STEPS), 0, lo=1, key=slope) - 0.5)
 
     def tempered(self, predictions: NDArray[np.floating], temperature: float) -> Floats:
         scaled = predictions.astype(np.float64) / temperature
