@@ -119,7 +119,7 @@ class Classification:
         def slope(step: int) -> float:
             return aimed_at - (np.exp(self.tempered(logs, at(step))) * logs).sum(1).mean()
 
-        return at(bisect.bisect_left(range(_TEMPERATURE_STEPS), 0, lo=1, key=slope) - 0.5)
+        return at(bisect.bisect_left(range(_TEMPERATURE_STEPS), 0.0, lo=1, key=slope) - 0.5)
 
     def tempered(self, predictions: NDArray[np.floating], temperature: float) -> Floats:
         scaled = predictions.astype(np.float64) / temperature
