@@ -18,7 +18,7 @@ from regmodels.blend import Blend
 from regmodels.ensemble import Ensemble, Model, restore
 from regmodels.models.user import UserModel
 from regmodels.randomness import globally_seeded
-from sweeps.data.collated import Collated
+from sweeps.data.collated import HASH_ORDER, Collated
 from sweeps.data.new_rows import NewRows, encode_new_rows
 from sweeps.errors import BadInput, DataWarning, SweepFailed, listing
 from sweeps.model import probes
@@ -27,10 +27,10 @@ from sweeps.model.card import Card, damaged
 from sweeps.model.files import CARD_FILE, WEIGHTS_FILE
 from sweeps.model.items import NewItems, read_rows
 from sweeps.model.migrations import with_stored_frozen_weights
-from sweeps.model.sketches import held_tensors, sketch_of
 from sweeps.model.workspace import Workspace
 from sweeps.records import Needs
 from sweeps.records.spec import Reading
+from sweeps.usercode.sketches import held_tensors, sketch_of
 
 _Result = TypeVar("_Result")
 _BORROWED = (
@@ -155,7 +155,7 @@ class KeptModel:
             if not probe.matches(self._predict_items(opened, probes.read(probe.items))):
                 raise BadInput(
                     "the model predicts its stored probe rows differently here than when it was "
-                    f"trained. {probes.HASH_ORDER}"
+                    f"trained. {HASH_ORDER}"
                 )
 
     @contextlib.contextmanager
