@@ -17,7 +17,7 @@ from typing import Any
 from sweeps.errors import listing
 from sweeps.records import Code
 from sweeps.usercode.archive import unpack
-from sweeps.usercode.watching import is_installed, user_modules
+from sweeps.usercode.watching import is_library, user_modules
 
 _MAX_CHARACTERS = 4000
 
@@ -113,7 +113,7 @@ def imported(code: Code) -> Iterator[Imported]:
             top_level.update(user_modules(sys.modules.keys() - known, folder))
             unload()
             sys.modules.update(others)
-            sys.path[:] = [x for x in sys.path if x in search_path or is_installed(Path(x))]
+            sys.path[:] = [x for x in sys.path if x in search_path or is_library(Path(x))]
             sys.dont_write_bytecode = caching
             sys.argv = arguments
 

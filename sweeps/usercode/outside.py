@@ -16,7 +16,7 @@ from sweeps.usercode.extent import is_installed
 from sweeps.usercode.privacy import Privacy
 from sweeps.usercode.routes import Routes
 from sweeps.usercode.snapshot import original
-from sweeps.usercode.watching import source_of
+from sweeps.usercode.watching import python_source
 
 # It stands in the record for all files past the most that are tracked.
 _MORE = "more"
@@ -83,7 +83,7 @@ class OutsideReads:
 
         self._written |= of_kind(trial_site.WRITTEN)
         self._written |= {str(x) for x, stamp in self._named.items() if stamp_of(x) != stamp}
-        read = {str(source_of(Path(path))) for path in of_kind(trial_site.READ)} - self._written
+        read = {str(python_source(Path(path))) for path in of_kind(trial_site.READ)} - self._written
         read = {path for path in read if os.path.isfile(path) and not _is_a_setting(path)}  # noqa: PTH113
         listed = filter(os.path.isdir, of_kind(trial_site.LISTED))
         folders = {x for x in listed if self._may_be_read(Path(x)) and not _is_a_setting(f"{x}/")}

@@ -44,7 +44,7 @@ class Watched:
 
     def files(self, project: Path) -> set[Path]:
         """Return the user's own files among those that were read."""
-        paths = {source_of(Path(path)) for path in self.read}
+        paths = {python_source(Path(path)) for path in self.read}
         return {path for path in paths if is_users(path, project) and os.path.isfile(path)}  # noqa: PTH113
 
 
@@ -91,7 +91,7 @@ def watching_libraries() -> Iterator[None]:
         sys.setprofile(None)
 
 
-def is_installed(path: Path) -> bool:
+def is_library(path: Path) -> bool:
     if any(part.endswith(_INSTALLED) for part in path.parts):
         return True
     targets = (f"{x}/" for x in sys.path if x and _holds_distributions(str(x)))
@@ -100,7 +100,7 @@ def is_installed(path: Path) -> bool:
 
 def is_users(path: Path, project: Path) -> bool:
     """Tell the user's files from those of libraries, of their caches and of the system."""
-    if is_installed(path):
+    if is_library(path):
         return False
     caches = [os.environ.get(name) for name in _CACHE_VARIABLES]
     folders = (*_SYSTEM, sys.prefix, os.path.expanduser("~/.cache"), *filter(None, caches))  # noqa: PTH111
@@ -167,7 +167,7 @@ def _file_of(module: str) -> Path | None:
     return Path(os.path.normpath(file))
 
 
-def source_of(path: Path) -> Path:
+def python_source(path: Path) -> Path:
     """Name the source of a compiled module, which is all that Python opens once it exists."""
     if path.suffix == ".pyc":
         with contextlib.suppress(ValueError):
