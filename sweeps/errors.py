@@ -25,6 +25,8 @@ class BadKey(BadInput):
 class SweepFailed(RuntimeError):
     """The sweep started and gave no result. What it finished is in its ledger."""
 
+    sweep: str | None = None  # Its name, if `sweeps.run` raised this.
+
 
 class DataWarning(UserWarning):
     """Rows were predicted, and something about them may make the predictions wrong."""

@@ -1,4 +1,4 @@
-"""The Python interface."""
+"""This package is the Python interface."""
 
 import json
 import os
@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from sweeps.api.result import Result
 from sweeps.driver.naming import Asked, find_request
 from sweeps.driver.start import run_request
+from sweeps.errors import SweepFailed
 from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import read_sweep
 from sweeps.report.progress import Progress
@@ -46,15 +47,19 @@ def run(
     """
     check_platform()
     found = open_home(home)
-    source, own_target = _on_disk(path_or_spec, found)
+    source, implied_target = _on_disk(path_or_spec, found)
     if target is not None and not isinstance(target, str):
         overrides = [*overrides, f"data.target={json.dumps([*target])}"]
         target = None
-    asked = Asked(source, target or own_target, name, overrides, start_from, arm)
+    asked = Asked(source, target or implied_target, name, overrides, start_from, arm)
     request = find_request(asked, found)
     folder = found.sweep(request.spec.name)
     with Progress() as progress:
-        run_request(request, folder, progress, verbose)
+        try:
+            run_request(request, folder, progress, verbose)
+        except SweepFailed as error:
+            error.sweep = folder.name
+            raise
     return Result(read_sweep(folder))
 
 

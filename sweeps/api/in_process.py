@@ -1,4 +1,4 @@
-"""Runs a whole sweep in this process, without Ray or MLflow, for tests and benchmarks."""
+"""Tests and benchmarks use this module to run a whole sweep without Ray or MLflow."""
 
 import os
 from collections.abc import Sequence

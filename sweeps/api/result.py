@@ -1,11 +1,11 @@
-"""The result of a sweep, as the Python interface gives it."""
+"""The Python interface gives the result of a sweep as these objects."""
 
 import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from sweeps.api.writing.exports import export_folder, export_onnx_file
+from sweeps.api.writing import exports
 from sweeps.api.writing.files import OutputFile
 from sweeps.errors import BadInput
 from sweeps.ledger.snapshot import Snapshot
@@ -41,7 +41,8 @@ class Result:
         self.state: SweepState = sweep.state
         self.metric: str = sweep.header.goal.metric
         self.direction: str = sweep.header.goal.direction
-        self.best: Best | None = Best(**best) if (best := best_object(sweep)) else None
+        best = best_object(sweep)
+        self.best: Best | None = Best(**best) if best else None
 
     def __repr__(self) -> str:
         return f"<Result {self.name!r}: {self.state}, {len(self._sweep.trials)} trials>"
@@ -66,33 +67,20 @@ class Result:
         """A row for each arm but the baseline: its gain, from `low` to `high`, and its verdict."""
         import pandas as pd
 
-        effects, judged = arm_objects(self._sweep)[1:], self._sweep.header.judged.metric
-        also = list(dict.fromkeys(metric for e in effects for metric in e.get("also", {})))
-        rows = [
-            (
-                e["arm"],
-                e["test"].get(judged),
-                e["gain"],
-                *(e["interval"] or (None, None)),
-                e["verdict"],
-                e["state"],
-                e["params"],
-                e.get("negligible"),
-                *(e["also"].get(metric, {}).get("gain") for metric in also),
-            )
-            for e in effects
-        ]
-        names = [
-            "arm",
-            f"test_{self.metric}" if judged == self.metric else judged,
-            "gain",
-            "low",
-            "high",
-            "verdict",
-            "state",
-            "params",
-        ]
-        return pd.DataFrame(rows, columns=[*names, "negligible", *(f"gain_{x}" for x in also)])
+        judged = self._sweep.header.judged.metric
+        score = f"test_{judged}" if judged == self.metric else judged
+        effects = arm_objects(self._sweep)[1:]
+        also = dict.fromkeys(metric for effect in effects for metric in effect.get("also", {}))
+        rows = []
+        for effect in effects:
+            low, high = effect["interval"] or (None, None)
+            row = effect | {score: effect["test"].get(judged), "low": low, "high": high}
+            row["negligible"] = effect.get("negligible")
+            for metric in also:
+                row[f"gain_{metric}"] = effect["also"].get(metric, {}).get("gain")
+            rows.append(row)
+        columns = ["arm", score, "gain", "low", "high", "verdict", "state", "params", "negligible"]
+        return pd.DataFrame(rows, columns=[*columns, *(f"gain_{metric}" for metric in also)])
 
     def predict(
         self,
@@ -110,7 +98,8 @@ class Result:
         After a sweep of a `Dataset`, `rows` is a dataset, a list of items, or one batch's inputs.
         Rows that are unlike the training rows give a `sweeps.DataWarning`.
         """
-        model, keep = self._sweep.model(), [keep] if isinstance(keep, str) else keep
+        model = self._sweep.model()
+        keep = [keep] if isinstance(keep, str) else keep
         from sweeps.model.kept import KeptModel
 
         reading = read_reading(overrides)
@@ -132,7 +121,8 @@ class Result:
     def settings(self) -> str:
         """Return a sweep file that trains only the recommended settings."""
         sweep = self._sweep
-        if (best := sweep.best) is None:
+        best = sweep.best
+        if best is None:
             raise BadInput(f"the sweep {self.name!r} has no complete trial yet.")
         text = fixed_yaml(sweep.header, sweep.header.design.kept_params(best.params))
         return (
@@ -153,11 +143,7 @@ class Result:
         """
         if format not in ("mlflow", "onnx"):
             raise BadInput(f"--format {format}: give mlflow or onnx.")
-        model, path, home = self._sweep.model(), Path(folder), self._sweep.folder.home
-        if format == "onnx" and path.suffix == ".onnx":
-            export_onnx_file(model, path, home)
-        else:
-            export_folder(model, path, format, home)
+        exports.export(self._sweep.model(), Path(folder), format, self._sweep.folder.home)
 
     @property
     def trials(self) -> "pd.DataFrame":

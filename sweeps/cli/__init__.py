@@ -1,1 +1,1 @@
-"""The commands. They turn arguments into calls, and do nothing else."""
+"""The commands turn arguments into calls, and do nothing else."""

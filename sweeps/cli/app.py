@@ -1,4 +1,4 @@
-"""The subcommands of `regsweep`."""
+"""This module lists the subcommands of `regsweep`."""
 
 from pathlib import Path
 from typing import Annotated
@@ -56,5 +56,6 @@ def _before_any_command(
     ] = False,
     home: Annotated[Path | None, typer.Option(help="Where sweeps are kept.")] = None,
 ) -> None:
-    if home and (command := context.invoked_subcommand):
+    command = context.invoked_subcommand
+    if home and command:
         context.default_map = {command: {"home": home, "down": {"home": home}}}

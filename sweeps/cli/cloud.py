@@ -1,4 +1,4 @@
-"""`regsweep cluster`: the machines of a cluster.yaml."""
+"""`regsweep cluster` checks, starts and ends the machines of a cluster.yaml."""
 
 import contextlib
 import shlex
@@ -37,7 +37,8 @@ def up(file: File = _DEFAULT, yes: Yes = False, home: UnusedHome = None) -> None
     from sweeps.cluster import launcher
     from sweeps.cluster.config import ClusterFile
 
-    provider = (cluster := ClusterFile.read(file)).provider
+    cluster = ClusterFile.read(file)
+    provider = cluster.provider
     if blanks := provider.blanks():
         raise BadInput(f"{file}: fill in {'; '.join(blanks)}.")
     cost = ", at your cost," if provider.is_rented else ""
@@ -49,7 +50,8 @@ def up(file: File = _DEFAULT, yes: Yes = False, home: UnusedHome = None) -> None
         sweeps = remote.listed()
         held = f"its sweeps ({listing(s.name for s in sweeps) or 'none so far'})"
         running = listing(s.name for s in sweeps if s.state == "running")
-        say(f"It is up already. This restarts Ray{running and f', and interrupts {running}'}.")
+        interruption = f", and interrupts {running}" if running else ""
+        say(f"It is up already. This restarts Ray{interruption}.")
     if not yes:
         typer.confirm("Go ahead?", abort=True, err=True)
     launcher.up(cluster, held)
@@ -64,7 +66,8 @@ def down(file: File = _DEFAULT, yes: Yes = False, home: HomePath = None) -> None
     from sweeps.cluster import launcher, transfer
     from sweeps.cluster.config import ClusterFile
 
-    is_rented = (cluster := ClusterFile.read(file)).provider.is_rented
+    cluster = ClusterFile.read(file)
+    is_rented = cluster.provider.is_rented
     fate = "end with the head, unless they have a `storage`" if is_rented else "stay on its disk"
     try:
         with launcher.connected(cluster) as remote:

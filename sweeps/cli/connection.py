@@ -1,4 +1,4 @@
-"""The flags that name a cluster, and the connection that they ask for."""
+"""This module defines the flags that name a cluster, and connects to that cluster."""
 
 import contextlib
 import os
@@ -25,7 +25,8 @@ Cluster = Annotated[
 def reached(address: str | None, cluster: Path | None) -> Iterator["Remote"]:
     if address and cluster:
         raise BadInput("give --address or --cluster, not both.")
-    if not (address := address or os.environ.get("RAY_API_SERVER_ADDRESS")) and not cluster:
+    address = address or os.environ.get("RAY_API_SERVER_ADDRESS")
+    if not address and not cluster:
         raise BadInput("name the cluster, with --address URL or --cluster cluster.yaml.")
     from sweeps.cluster.jobs import Jobs
     from sweeps.cluster.remote import Remote

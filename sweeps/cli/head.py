@@ -1,4 +1,4 @@
-"""What the jobs of `submit`, `show`, `list`, `pull` and `delete` run on a cluster's head."""
+"""The jobs of `submit`, `show`, `list`, `pull` and `delete` run these commands on the head."""
 
 import os
 import time
@@ -26,7 +26,8 @@ def run() -> None:
     with unpacked(Path.cwd(), home) as request, Progress() as progress:
         # A second node on this machine would delete the job's folder, to unpack it anew.
         os.chdir(Path.home())
-        run_request(request, folder := home.sweep(request.spec.name), progress, verbose=False)
+        folder = home.sweep(request.spec.name)
+        run_request(request, folder, progress, verbose=False)
     print(state_line(read_sweep(folder)))
 
 

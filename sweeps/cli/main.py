@@ -1,5 +1,6 @@
-"""The `regsweep` process: its signals and its exit codes."""
+"""This module runs the `regsweep` process, and sets its signal handlers and exit codes."""
 
+import contextlib
 import gc
 import os
 import signal
@@ -41,11 +42,12 @@ def main() -> None:
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, interrupt)
+    recording = contextlib.ExitStack()
     try:
         check_platform()
-        from sweeps.cli.redirection import record_redirections
+        from sweeps.cli.redirection import recording_redirections
 
-        record_redirections(arguments)
+        recording.enter_context(recording_redirections(arguments))
         from sweeps.cli.app import app
 
         app()
@@ -53,6 +55,7 @@ def main() -> None:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, BadInput) else 1)
     finally:
-        gc.freeze()  # spares the interpreter a second of tidying on its way out
+        recording.close()
+        gc.freeze()  # This spares the interpreter a second of tidying on its way out.
         if received:
             sys.exit(128 + received[0])

@@ -1,4 +1,4 @@
-"""Commands on the sweeps in a home folder."""
+"""These commands manage the sweeps in a home folder."""
 
 import os
 from pathlib import Path
@@ -6,15 +6,14 @@ from typing import Annotated
 
 import typer
 
-from sweeps.api import Result
 from sweeps.cli.connection import Address, Cluster, reached
 from sweeps.cli.options import AsJson, HomePath, SweepName, Verbose, Yes, out, print_json, say
-from sweeps.cli.remote import show_submitted
+from sweeps.cli.remote import print_result, show_submitted
 from sweeps.driver.project import changes_to_warn_of
 from sweeps.driver.start import synchronize
 from sweeps.errors import BadInput, SweepFailed
 from sweeps.ledger.snapshot import read_sweep, readable_sweeps
-from sweeps.report.summary import print_list, print_sweep, print_trial
+from sweeps.report.summary import print_list, print_trial
 from sweeps.tracking.deletion import delete_sweep
 from sweeps.tracking.store import Store, open_home
 
@@ -25,7 +24,8 @@ def list_sweeps(
     """List the sweeps in the home folder, or on a cluster."""
     if address or cluster:
         with reached(address, cluster) as remote:
-            sweeps, none = remote.listed(), f"on {remote.label}. Start one with `regsweep submit`"
+            sweeps = remote.listed()
+            none = f"on {remote.label}. Start one with `regsweep submit`"
     else:
         found = open_home(home)
         sweeps = [sweep.listed for sweep in readable_sweeps(found, say)]
@@ -61,12 +61,7 @@ def show(
         return
     sweep = read_sweep(open_home(home).existing(name))
     changes = changes_to_warn_of(sweep)
-    if as_json:
-        print_json(Result(sweep).to_dict())
-    else:
-        print_sweep(out(), sweep)
-        for warning in sweep.advice:
-            say(f"warning: {warning}")
+    print_result(sweep, as_json)
     if changes:
         say(f"warning: {changes}")
 
@@ -113,12 +108,15 @@ def delete(
         if keep_runs:
             raise BadInput("--keep-runs is for sweeps on this machine.")
         with reached(address, cluster) as remote:
-            _confirm(what := f"{name} and its MLflow runs on {remote.label}", yes)
+            what = f"{name} and its MLflow runs on {remote.label}"
+            _confirm(what, yes)
             remote.delete(name)
     else:
-        if (folder := open_home(home).existing(name)).is_driven():
+        folder = open_home(home).existing(name)
+        if folder.is_driven():
             raise BadInput(f"the sweep {name!r} is running. Stop it first.")
-        _confirm(what := f"{folder.path}{'' if keep_runs else ' and its MLflow runs'}", yes)
+        what = str(folder.path) if keep_runs else f"{folder.path} and its MLflow runs"
+        _confirm(what, yes)
         delete_sweep(folder, keep_runs)
     print(f"Deleted {what}.")
 

@@ -1,4 +1,4 @@
-"""The arguments that several commands share, and how results are printed."""
+"""Several commands share these arguments, and these ways to print."""
 
 import json
 import sys

@@ -1,4 +1,4 @@
-"""Commands that take something out of a sweep: its report, trials, predictions and model."""
+"""These commands take something out of a sweep: its report, trials, predictions and model."""
 
 import shlex
 import warnings

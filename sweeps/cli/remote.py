@@ -1,4 +1,4 @@
-"""Commands on the sweeps of a cluster."""
+"""These commands manage the sweeps of a cluster."""
 
 import shlex
 import sys
@@ -24,7 +24,7 @@ from sweeps.cli.options import (
 )
 from sweeps.driver.naming import Asked, find_request
 from sweeps.errors import SweepFailed
-from sweeps.ledger.snapshot import read_sweep
+from sweeps.ledger.snapshot import Snapshot, read_sweep
 from sweeps.report.as_json import sweep_object, unstarted_object
 from sweeps.report.summary import print_sweep
 from sweeps.spec.request import is_sweep_file
@@ -52,14 +52,16 @@ def submit(
     arm: ArmName = None,
 ) -> None:
     """Start a sweep as a job on a Ray cluster. Submitting it again resumes or extends it."""
-    asked, found = Asked(source, target, name, sets or (), start_from, arm), open_home(home)
+    asked = Asked(source, target, name, sets or (), start_from, arm)
+    found = open_home(home)
     # A mistake in a file is reported before the cluster is reached.
     request = find_request(asked, found) if is_sweep_file(source) else None
     with reached(address, cluster) as remote:
         from sweeps.cluster import transfer
 
         request = request or find_request(asked, found, remote.stored)
-        job, name = transfer.submit(request, remote, found, say), request.spec.name
+        job = transfer.submit(request, remote, found, say)
+        name = request.spec.name
         if not follow and as_json:
             print_json({"name": name, "state": "running", "job": job.id})
         elif not follow:
@@ -70,7 +72,8 @@ def submit(
         else:
             for text in remote.follow(job):
                 print(text, end="", file=sys.stderr, flush=True)
-            if (job := remote.jobs.get(job.id)).status != 0:
+            job = remote.jobs.get(job.id)
+            if job.status != 0:
                 if job.failure and job.status is None:
                     raise SweepFailed(job.failure)
                 raise typer.Exit((2 if job.status == 2 else 1) if job.failure else 143)
@@ -96,7 +99,8 @@ def stop(
 ) -> None:
     """Interrupt a submitted sweep. It keeps its finished trials."""
     with reached(address, cluster) as remote:
-        if (job := remote.job(name)).ended:
+        job = remote.job(name)
+        if job.ended:
             print(f"{name} is not running.")
         else:
             remote.jobs.stop(job.id)
@@ -127,11 +131,15 @@ def show_submitted(name: str, remote: "Remote", as_json: bool) -> None:
         else:
             print(f"{name}: {unstarted['state']}\n{error or 'It is reading its data.'}")
         return
+    print_result(sweep, as_json)
+    if error and error != sweep.status.error:
+        say(f"warning: its last submission failed: {error}")
+
+
+def print_result(sweep: Snapshot, as_json: bool) -> None:
     if as_json:
         print_json(sweep_object(sweep))
     else:
         print_sweep(out(), sweep)
         for warning in sweep.advice:
             say(f"warning: {warning}")
-    if error and error != sweep.status.error:
-        say(f"warning: its last submission failed: {error}")

@@ -1,4 +1,4 @@
-"""Commands that take a sweep file or a table. Each imports the heavy libraries only as it runs."""
+"""These commands take a sweep file or a table. Each imports heavy libraries only as it runs."""
 
 import contextlib
 import json
@@ -10,6 +10,7 @@ from typing import Annotated
 
 import typer
 
+from sweeps import api
 from sweeps.api.writing.files import OutputFile
 from sweeps.cli.managing import show
 from sweeps.cli.options import (
@@ -30,14 +31,12 @@ from sweeps.cli.options import (
 from sweeps.data.reading.sources import locate
 from sweeps.driver.naming import Asked, find_request
 from sweeps.driver.project import own_of
-from sweeps.driver.start import run_request
 from sweeps.errors import BadInput, SweepFailed
 from sweeps.executors.ray_tune.existing import joins_a_ray
 from sweeps.ledger.buckets import with_downloads
 from sweeps.records.remedies import as_command
 from sweeps.records.spec import is_uri
 from sweeps.report.as_json import check_object
-from sweeps.report.progress import Progress
 from sweeps.spec.request import read_request
 from sweeps.tracking.store import open_home
 from sweeps.usercode.bundle import code_of
@@ -56,17 +55,23 @@ def run(
     arm: ArmName = None,
 ) -> None:
     """Run, resume or extend a sweep."""
-    asked, found = Asked(source, target, name, sets or (), start_from, arm), open_home(home)
-    request = find_request(asked, found)
     try:
-        with Progress() as progress:
-            run_request(request, found.sweep(request.spec.name), progress, verbose)
-    except SweepFailed:
-        if as_json:
+        result = api.run(
+            source,
+            home,
+            target=target,
+            name=name,
+            overrides=sets or (),
+            verbose=verbose,
+            start_from=start_from,
+            arm=arm,
+        )
+    except SweepFailed as error:
+        if as_json and error.sweep:
             with contextlib.suppress(BadInput):
-                show(request.spec.name, home, as_json)
+                show(error.sweep, home, as_json)
         raise
-    show(request.spec.name, home, as_json)
+    show(result.name, home, as_json)
 
 
 def check(
@@ -80,7 +85,8 @@ def check(
     arm: ArmName = None,
 ) -> None:
     """Show how the data is read and what would run, without training."""
-    asked, found = Asked(source, target, name, sets or (), start_from, arm), open_home(home)
+    asked = Asked(source, target, name, sets or (), start_from, arm)
+    found = open_home(home)
     request = with_downloads(find_request(asked, found), found)
     from sweeps.driver.forecast import forecast
     from sweeps.driver.plan import make_plan
@@ -92,7 +98,8 @@ def check(
     start = " ".join([str(request.command), *map(shlex.quote, found.flags)])
     for warning in plan.header.subject.warnings:
         say(f"warning: {as_command(warning, lambda _: start)}")
-    seconds, code = forecast(plan), code_of(request)
+    seconds = forecast(plan)
+    code = code_of(request)
     upload = upload_of(request, code, own_of(request, found).places) if code else None
     of_model = None if request.spec.trains_itself else plan.header.subject.code
     if as_json:
@@ -121,9 +128,8 @@ def init(
     home: HomePath = None,
 ) -> None:
     """Write a commented sweep file for a table or for images."""
-    if refused := [
-        text for text in sets or () if not re.match(r"data\.|model=|search\.trials=", text)
-    ]:
+    refused = [text for text in sets or () if not re.match(r"data\.|model=|search\.trials=", text)]
+    if refused:
         raise BadInput(
             f"--set {refused[0]}: init sets only data.*, model and search.trials. "
             "Edit the file for the rest."
@@ -138,12 +144,14 @@ def init(
     from sweeps.spec import defaults
     from sweeps.spec.template import sweep_file
 
-    trainer, given = make_plan(request).trainer, request.spec.data
+    trainer = make_plan(request).trainer
+    summary = trainer.subject.data
+    given = request.spec.data
     if given and given.is_function:
         raise BadInput(
             f"{data}: init takes a table or images. For a project, see docs/own-code.md."
         )
-    if not (given and trainer.problem and (summary := trainer.subject.data)):
+    if not (given and trainer.problem and summary):
         raise BadInput(f"{data} has no `data` to write a sweep file for.")
     sources = locate(given, request.paths)
     beside = {

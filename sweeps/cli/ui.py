@@ -1,4 +1,4 @@
-"""`regsweep ui`: MLflow's pages, served here or reached through a tunnel."""
+"""`regsweep ui` serves MLflow's pages here, or reaches them through a tunnel."""
 
 import subprocess
 from pathlib import Path
@@ -30,13 +30,15 @@ def ui(
     if cluster:
         _through_tunnel(name, cluster, free_port(port))
         return
-    found, tracked = open_home(home), None
+    found = open_home(home)
+    tracked = None
     if not embedded:
         sweeps = [read_sweep(found.existing(name))] if name else readable_sweeps(found, say)
         if not sweeps:
             raise BadInput(f"{found.path} has no sweeps to show. Start one with `regsweep run`.")
         tracked = _tracked(sweeps[-1])
-    if (store := Store.recalled(found, tracked.uri if tracked else None)).is_server and tracked:
+    store = Store.recalled(found, tracked.uri if tracked else None)
+    if store.is_server and tracked:
         print(runs_link(store.shown, tracked))
         return
     say("Starting MLflow's server…")

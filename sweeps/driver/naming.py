@@ -1,4 +1,4 @@
-"""Reads a request that may name a stored sweep: to carry on with it, or to start from it."""
+"""This module reads a request that may name a stored sweep, to resume it or to start from it."""
 
 import contextlib
 import os
@@ -15,7 +15,6 @@ from sweeps.ledger.snapshot import Snapshot, read_sweep
 from sweeps.records import Header
 from sweeps.spec.axis import as_written
 from sweeps.spec.changes import differences, fixed_tree, latest_tree, storable
-from sweeps.spec.paths import Paths
 from sweeps.spec.request import (
     Request,
     Source,
@@ -30,7 +29,7 @@ from sweeps.spec.secrets import hidden_names, scrub
 
 @dataclass(frozen=True)
 class Asked:
-    """The arguments that `run`, `check` and `submit` share."""
+    """`run`, `check` and `submit` share these arguments."""
 
     source: Source
     target: str | None = None
@@ -48,7 +47,8 @@ def find_request(
     def stored(name: str) -> Snapshot | None:
         return elsewhere(name) or (read_sweep(home.sweep(name)) if name in home.names() else None)
 
-    source, start = asked.source, asked.start_from
+    source = asked.source
+    start = asked.start_from
     if asked.arm and not start:
         raise BadInput("--arm needs --from, which names the sweep that has this arm.")
     word = source if isinstance(source, str) and not is_sweep_file(source) else None
@@ -58,7 +58,8 @@ def find_request(
     if asked.arm:
         raise BadInput("--arm takes all its settings from --from. Give a new name, and no file.")
     sets = [*asked.sets, *([f"search.reuse={start!r}"] if start else [])]
-    if word and not start and not Path(word).is_file() and (named := stored(word)):
+    named = stored(word) if word and not Path(word).is_file() else None
+    if word and named:
         # The name of a folder or of a bundled table is also data, and counts as that if it can.
         is_data = word in BUNDLED or Path(word).is_dir()
         if not (is_data and _stands_alone(asked, named)):
@@ -75,8 +76,10 @@ def _stands_alone(asked: Asked, named: Snapshot) -> bool:
 
 
 def _from_stored(asked: Asked, old: Snapshot, home: Home) -> Request:
-    header, status, name = old.header, old.status, old.folder.name
-    tree, is_new = latest_tree(header, status), asked.name != name
+    status = old.status
+    name = old.folder.name
+    is_new = asked.name != name
+    tree = latest_tree(old.header, status)
     if asked.arm:
         tree = _tree_of_arm(asked.arm, old) | {"resources": tree["resources"]}
     tracking = {"uri": status.tracking_uri}
@@ -86,8 +89,8 @@ def _from_stored(asked: Asked, old: Snapshot, home: Home) -> Request:
     else:
         tracking["register"] = status.register_as
     tree["tracking"] = {key: x for key, x in tracking.items() if x}
-    _write_out_ranges(tree, header, asked.sets)
-    folder = _folder_of(old, home)
+    _write_out_ranges(tree, old.header, asked.sets)
+    folder = next((x for x in home.project_folders(status) if os.access(x, os.X_OK)), Path.cwd())
     request = request_of(tree, folder, str(asked.name), asked.target, asked.name, asked.sets)
     sets = [scrub(text, request.secrets) for text in asked.sets]
     if is_new:
@@ -124,12 +127,16 @@ def _tree_of_arm(arm: str, old: Snapshot) -> dict[str, Any]:
 
 def _extended(command: str, sets: Sequence[str]) -> str:
     """Add --set options to a stored command, in place of those that it has for the same keys."""
-    keys, words = {text.partition("=")[0] for text in sets}, iter(_words(command))
-    start, kept = list[str](), list[str]()
+    keys = {text.partition("=")[0] for text in sets}
+    words = iter(_words(command))
+    start = []
+    kept = []
     for word in words:
         if word != "--set":
             start.append(word)
-        elif (text := next(words, "")).partition("=")[0] not in keys:
+            continue
+        text = next(words, "")
+        if text.partition("=")[0] not in keys:
             kept.append(text)
     return command_of(start, None, None, [*kept, *sets])
 
@@ -149,23 +156,3 @@ def _write_out_ranges(tree: dict[str, Any], header: Header, sets: Sequence[str])
         axis = header.design.axes.get(rest[0]) if is_partial else None
         if axis and section.get(rest[0], "auto") == "auto":
             section[rest[0]] = as_written(axis)
-
-
-def _folder_of(old: Snapshot, home: Home) -> Path:
-    """Find the folder that the sweep's paths start at, though it may have moved since."""
-    spec: Any = old.header.spec
-    code, data = old.header.subject.code, spec.get("data", {})
-    functions = (spec.get("objective"), spec.get("model"), data.get("source"))
-    written = [text.rpartition(":")[0] for text in functions if text and ".py:" in text]
-    written += [data.get("source", ""), *(code.files if code else ())]
-    file = next(iter(_words(old.status.command)), "")
-    places = [
-        old.status.folder,
-        is_sweep_file(file) and Path(file).parent,
-        Path(),
-        home.path.parent,
-    ]
-    return max(
-        (Path(place).absolute() for place in places if place and os.access(place, os.X_OK)),
-        key=lambda place: sum(os.access(Paths(place).find(text), os.R_OK) for text in written),
-    )

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import math
+import os
 import shlex
 import time
 from collections.abc import Iterator
@@ -13,7 +14,7 @@ from sweeps.driver.project import outdated, snapshot_held
 from sweeps.driver.resuming import same_sweep
 from sweeps.errors import BadInput
 from sweeps.ledger.database import Ledger
-from sweeps.ledger.home import SweepFolder
+from sweeps.ledger.home import Home, SweepFolder
 from sweeps.ledger.snapshot import Snapshot
 from sweeps.records import MARGIN, Status, Subject
 from sweeps.spec.changes import storable
@@ -37,7 +38,7 @@ def opened(
             plan = dataclasses.replace(plan, spec=cover_asked(plan.spec, stored))
         has_results = bool(stored and stored.has_results)
         del stored
-        status = _running(plan, tracking_uri, request)
+        status = _running(plan, tracking_uri, request, folder.home)
         if not folder.ledger.exists():
             Ledger.create(folder.ledger, plan.header, status)
         with Ledger(folder.ledger) as ledger, contextlib.ExitStack() as held:
@@ -62,7 +63,7 @@ def opened(
             yield plan, ledger
 
 
-def _running(plan: Plan, tracking_uri: str | None, request: Request) -> Status:
+def _running(plan: Plan, tracking_uri: str | None, request: Request, home: Home) -> Status:
     spec, planned = plan.spec, sum(plan.trials.values()) * plan.spec.splits
     return Status(
         state="running",
@@ -77,6 +78,7 @@ def _running(plan: Plan, tracking_uri: str | None, request: Request) -> Status:
         command=request.command or shlex.join(["regsweep", "run", spec.name]),
         spec=storable(spec),
         folder=str(request.paths.folder),
+        folder_from_home=os.path.relpath(request.paths.folder.resolve(), home.path.resolve()),
         tracking_uri=tracking_uri,
         register_as=spec.registered_name,
     )

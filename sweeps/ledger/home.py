@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+import shlex
 import shutil
 import sqlite3
 from collections.abc import Iterator
@@ -14,6 +15,8 @@ from filelock import FileLock, Timeout
 
 from sweeps.errors import BadInput, SweepFailed, listing, suggestion
 from sweeps.model.files import FILES_FOLDER, ROWS_FILE
+from sweeps.records import Status
+from sweeps.spec.request import is_sweep_file
 
 # `show` takes the lock for an instant to see whether anyone holds it.
 _LOCK_WAIT_SECONDS = 2
@@ -42,6 +45,15 @@ class Home:
     def mlflow_database(self) -> Path:
         """The embedded MLflow store, which all sweeps of this home share."""
         return self.path / "mlflow" / "mlflow.db"
+
+    def project_folders(self, status: Status) -> list[Path]:
+        """List where a sweep's paths start: as recorded, and if that has moved with this home."""
+        words = shlex.split(status.command)
+        if words[1:2] == ["submit"]:
+            # The recorded folder is on the cluster's head, so the command says where ours is.
+            return [Path(words[2]).absolute().parent if is_sweep_file(words[2]) else Path.cwd()]
+        moved = Path(os.path.normpath(self.path.resolve() / status.folder_from_home))
+        return [Path(status.folder), moved] if status.folder else [moved]
 
     def names(self) -> list[str]:
         return sorted(ledger.parent.name for ledger in self.path.glob("sweeps/*/ledger.sqlite"))

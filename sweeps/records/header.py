@@ -54,6 +54,7 @@ class Status(Record):
     command: str  # The command that reproduces the sweep.
     spec: dict[str, JsonValue] = {}  # The sweep file of the latest start. Format 1 has none.
     folder: str | None = None  # Where its relative paths started.
+    folder_from_home: str = ".."  # The same, which still holds if both have moved together.
     # These three are settled before the first pack is cut.
     pack_bytes: int | None = None  # The memory for a pack.
     on_gpu: bool = False  # Packs are cut for a GPU.

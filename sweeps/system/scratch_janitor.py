@@ -9,7 +9,7 @@ import shutil
 import signal
 import sys
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import psutil
 
@@ -30,14 +30,14 @@ def marked_processes(folder: str, pids: Iterable[int], leader: int | None) -> li
     return found
 
 
-def end_processes(folder: str, older: Iterable[int] = (), leader: int | None = None) -> None:
+def end_processes(folder: str, older: Sequence[int] = (), leader: int | None = None) -> None:
     """Kill the folder's processes with their groups, and wait until none is left.
 
     `older` are processes that cannot be among them, which saves looking at each.
     """
-    deadline, older = time.monotonic() + _SECONDS_TO_DIE, set(older)
+    deadline = time.monotonic() + _SECONDS_TO_DIE
     while time.monotonic() < deadline:
-        found = marked_processes(folder, set(psutil.pids()) - older, leader)
+        found = marked_processes(folder, set(psutil.pids()).difference(older), leader)
         if not found:
             return
         for process in found:

@@ -1,17 +1,17 @@
-"""Builds an output in a hidden folder beside its place, so that it appears whole or not at all."""
+"""This module builds an output beside its place, so that it appears whole or not at all."""
 
 import contextlib
 import json
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+
+from sweeps.system.scratch import abandoned_folders, locked_folder
 
 STAGE_PREFIX = ".regsweep-partial-"
-_LOCK, _MOVES, _OUTPUT = "lock", "moves.json", "output"
+_MOVES = "moves.json"
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,8 @@ class Stage:
 
     @property
     def output(self) -> Path:
-        """Where to build the file or the folder. Scratch files may lie beside it."""
-        return self.path / _OUTPUT
+        """The file or the folder is built here. Scratch files may lie beside it."""
+        return self.path / "output"
 
     def move_to(self, target: Path) -> None:
         """Put the output in place in one step. It replaces a file or an empty folder."""
@@ -34,8 +34,8 @@ class Stage:
     def move_each_into(self, folder: Path, last: Sequence[str]) -> None:
         """Move the output's entries into a folder that cannot be replaced.
 
-        The names in `last`, which make the others usable, come last. Unless all arrive, the
-        removal of this stage takes the others back.
+        The names in `last`, which make the others usable, come last. Unless all arrive,
+        `take_back` removes the others again.
         """
         _flush(self.output)
         entries = sorted(self.output.iterdir(), key=lambda entry: entry.name in last)
@@ -45,69 +45,33 @@ class Stage:
         for entry in entries:
             entry.rename(folder / entry.name)
 
-    def remove(self) -> None:
+    def take_back(self) -> None:
+        """Undo a `move_each_into` that was cut short."""
         with contextlib.suppress(OSError, ValueError):
-            if any(self.output.iterdir()):
-                self._take_back()
-        shutil.rmtree(self.path, ignore_errors=True)
-
-    def _take_back(self) -> None:
-        for place, identity in json.loads((self.path / _MOVES).read_text()).items():
-            moved = self.path / place
-            if moved.exists() and _identity(moved) == identity:
-                moved.rename(self.output / moved.name)
+            if not any(self.output.iterdir()):
+                return
+            for place, identity in json.loads((self.path / _MOVES).read_text()).items():
+                moved = self.path / place
+                if moved.exists() and _identity(moved) == identity:
+                    moved.rename(self.output / moved.name)
 
 
 @contextlib.contextmanager
 def staged_in(folder: Path) -> Iterator[Stage]:
-    """Yield a new stage, and remove it afterwards. A lock tells others that it is in use."""
+    """Yield a new stage in the folder, and remove it afterwards."""
     remove_abandoned(folder)
-    while True:
-        stage = Stage(Path(tempfile.mkdtemp(prefix=STAGE_PREFIX, dir=folder)))
-        # Until it is locked, another process may take it for abandoned.
-        lock = _lock(stage)
-        if lock:
-            break
-    try:
-        with lock:
-            try:
-                yield stage
-            finally:
-                stage.remove()
-    finally:
-        # A network file system keeps an open file, and so its folder, until it is closed.
-        shutil.rmtree(stage.path, ignore_errors=True)
+    with locked_folder(folder, STAGE_PREFIX) as path:
+        try:
+            yield Stage(path)
+        finally:
+            Stage(path).take_back()
 
 
 def remove_abandoned(folder: Path) -> None:
-    """Remove what killed processes have left in this folder."""
-    for path in folder.glob(f"{STAGE_PREFIX}*"):
-        with contextlib.suppress(OSError):
-            if path.is_symlink() or path.stat().st_uid != os.geteuid():
-                continue
-            lock = _lock(Stage(path))
-            if lock:
-                with lock:
-                    Stage(path).remove()
-
-
-def _lock(stage: Stage) -> IO[bytes] | None:
-    """Return the stage's locked file, or None if another process holds it or has removed it."""
-    import fcntl
-
-    try:
-        file = (stage.path / _LOCK).open("ab")
-    except FileNotFoundError:
-        return None
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        (stage.path / _LOCK).stat()
-    except (BlockingIOError, FileNotFoundError):
-        file.close()
-        return None
-    except OSError:
-        pass  # This file system has no locks, and the output can be written without one.
-    return file
+    """Remove the stages that killed processes have left in this folder."""
+    for path in abandoned_folders(folder, STAGE_PREFIX):
+        Stage(path).take_back()
+        shutil.rmtree(path, ignore_errors=True)
 
 
 def _identity(path: Path) -> list[int]:

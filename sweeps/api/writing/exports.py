@@ -1,4 +1,4 @@
-"""Writes an export so that it appears whole or not at all."""
+"""This module writes an export so that it appears whole or not at all."""
 
 import os
 from pathlib import Path
@@ -10,43 +10,36 @@ from sweeps.ledger.outputs import OwnOutputs
 from sweeps.system.environment import PRIVATE_MLFLOW, variables
 from sweeps.system.staging import remove_abandoned, staged_in
 
-_ONNX_FILE = "model.onnx"
 
+def export(model: Path, path: Path, format: str, home: Home) -> None:
+    """Export a sweep's `model` as the folder `path`, which must be absent or empty.
 
-def export_folder(model: Path, path: Path, format: str, home: Home) -> None:
-    """Export a sweep's `model` as the folder `path`, which must be absent or empty."""
-    folder = Path(os.path.realpath(path))
-    refuse_inputs(path, home)
-    _tidy_up(folder)
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise _taken(path)
-    is_replaceable = _is_replaceable(folder)
+    For ONNX, a path that ends in .onnx names a new file, whose description is put beside it.
+    """
+    is_file = format == "onnx" and path.suffix == ".onnx"
+    folder = Path(os.path.realpath(path.parent if is_file else path))
+    outputs = [path, path.with_suffix(".json")] if is_file else [path]
+    graph = path.name if is_file else "model.onnx"
+    # A killed export has left its stage in whichever of these folders existed then.
+    for place in (folder, *folder.parents):
+        remove_abandoned(place)
+    for output in outputs:
+        refuse_inputs(output, home)
+        is_taken = os.path.lexists(output) if is_file else _is_filled(folder)
+        if is_taken:
+            raise BadInput(f"{output} exists and is left as it is. Export to a new folder.")
+    is_replaceable = not is_file and _is_replaceable(folder)
     with staged_in(_writable_start(folder.parent if is_replaceable else folder)) as stage:
         if format == "onnx":
-            _write_onnx(model, stage.output / _ONNX_FILE)
+            _write_onnx(model, stage.output / graph)
         else:
             _write_mlflow(model, stage.output)
         if is_replaceable:
             stage.move_to(folder)
         else:
-            stage.move_each_into(folder, last=["MLmodel", _ONNX_FILE])
-    OwnOutputs(home).note(folder)
-
-
-def export_onnx_file(model: Path, path: Path, home: Home) -> None:
-    """Export a sweep's `model` as the new file `path`, with its description beside it."""
-    folder = Path(os.path.realpath(path.parent))
-    files = [path, path.with_suffix(".json")]
-    for file in files:
-        refuse_inputs(file, home)
-    _tidy_up(folder)
-    for file in filter(os.path.lexists, files):
-        raise _taken(file)
-    with staged_in(_writable_start(folder)) as stage:
-        _write_onnx(model, stage.output / path.name)
-        stage.move_each_into(folder, last=[path.name])
-    for file in files:
-        OwnOutputs(home).note(file)
+            stage.move_each_into(folder, last=["MLmodel", graph])
+    for output in outputs:
+        OwnOutputs(home).note(output)
 
 
 def _write_onnx(model: Path, file: Path) -> None:
@@ -62,16 +55,14 @@ def _write_mlflow(model: Path, folder: Path) -> None:
         export_model(model, folder)
 
 
-def _tidy_up(folder: Path) -> None:
-    """A killed export has left its stage in whichever of these folders existed then."""
-    for place in (folder, *folder.parents):
-        remove_abandoned(place)
+def _is_filled(folder: Path) -> bool:
+    return folder.exists() and (not folder.is_dir() or any(folder.iterdir()))
 
 
 def _is_replaceable(folder: Path) -> bool:
-    """A volume cannot be replaced, and a shell would be left behind in the old working folder."""
     if not folder.exists():
         return True
+    # A volume cannot be replaced, and a shell would be left behind in the old working folder.
     if folder.is_mount() or folder.samefile(Path()):
         return False
     return os.access(folder.parent, os.W_OK)
@@ -83,7 +74,3 @@ def _writable_start(folder: Path) -> Path:
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise BadInput(f"{nearest} is not a folder that can be written to. Export elsewhere.")
     return nearest
-
-
-def _taken(path: Path) -> BadInput:
-    return BadInput(f"{path} exists and is left as it is. Export to a new folder.")

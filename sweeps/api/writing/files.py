@@ -1,8 +1,7 @@
-"""An output file: it is checked before the work starts, and appears whole or not at all."""
+"""An output file is checked before the work starts, and appears whole or not at all."""
 
 import contextlib
 import os
-import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -12,39 +11,37 @@ from sweeps.ledger.home import Home
 from sweeps.ledger.outputs import OwnOutputs
 from sweeps.system.staging import staged_in
 
-_MOST_LINKS = 40
-
 
 class OutputFile:
     def __init__(
         self, path: Path, home: Home, *, rows: Path | None = None, must_be_new: bool = False
     ) -> None:
         """Raise BadInput unless `path` may be written. `rows` are those being predicted."""
-        self._path, self._home = path, home
+        self._path = path
+        self._outputs = OwnOutputs(home)
         self._real = Path(os.path.realpath(path))
         if path.is_dir() or not path.parent.is_dir():
             raise BadInput(f"{path}: give the name of a file in a folder that exists.")
-        self._descriptor, self.is_stream = _descriptor_of(path), is_stream(path)
+        self._descriptor = _descriptor_of(path)
+        self.is_stream = is_stream(path)
         if _is_device_or_pipe(path):
             return
         if must_be_new and path.exists() and not self.is_stream:
             raise BadInput(f"{path} exists and is left as it is. Choose another file with -o.")
         refuse_inputs(path, home, rows, is_open=self.is_stream)
-        if not self.is_stream:
-            self._check_access()
-
-    def _check_access(self) -> None:
+        if self.is_stream:
+            return
         if not os.access(self._real.parent, os.W_OK):
-            raise BadInput(f"{self._path}: its folder cannot be written to. Choose another path.")
+            raise BadInput(f"{path}: its folder cannot be written to. Choose another path.")
         if self._real.exists() and not os.access(self._real, os.W_OK):
-            raise BadInput(f"{self._path} is read-only and is left as it is. Choose another path.")
+            raise BadInput(f"{path} is read-only and is left as it is. Choose another path.")
 
     def write(self, text: str) -> None:
         if self._descriptor is not None:
             # Opening it anew by its name would empty a file that the shell appends to.
             with os.fdopen(os.dup(self._descriptor), "wb") as stream:
                 stream.write(text.encode())
-            OwnOutputs(self._home).note(self._real)
+            self._outputs.note(self._real)
         elif self.is_stream:
             self._path.write_bytes(text.encode())
         else:
@@ -54,13 +51,12 @@ class OutputFile:
     @contextlib.contextmanager
     def building(self) -> Iterator[Path]:
         """Yield the path at which to build the file, which takes its place after the block."""
-        outputs = OwnOutputs(self._home)
         with staged_in(self._real.parent) as stage:
             yield stage.output
             # The record follows a renaming, so no kill can leave the file in place and unknown.
-            outputs.note(stage.output)
+            self._outputs.note(stage.output)
             stage.move_to(self._real)
-        outputs.note(self._real)
+        self._outputs.note(self._real)
 
 
 def is_stream(path: Path) -> bool:
@@ -74,12 +70,9 @@ def _is_device_or_pipe(path: Path) -> bool:
 
 def _descriptor_of(path: Path) -> int | None:
     """Return the number of the open file that a path such as /dev/stdout stands for."""
-    for _ in range(_MOST_LINKS):
-        folder = os.path.realpath(path.parent)
-        if path.name.isdecimal() and re.fullmatch(r"/dev/fd|/proc/\d+/fd", folder):
-            is_ours = folder == os.path.realpath("/dev/fd")
-            return int(path.name) if is_ours else None
-        if not path.is_symlink():
-            break
-        path = Path(folder, path.readlink())
+    candidates = [int(path.name)] if path.parent.name == "fd" and path.name.isdecimal() else [1, 2]
+    for descriptor in candidates:
+        with contextlib.suppress(OSError):
+            if os.path.samestat(path.stat(), os.fstat(descriptor)):
+                return descriptor
     return None

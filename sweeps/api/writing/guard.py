@@ -1,4 +1,4 @@
-"""The one check that every output passes: it must not replace anything that a sweep reads."""
+"""Every output passes this one check: it must not replace anything that a sweep reads."""
 
 import contextlib
 import re
@@ -16,14 +16,13 @@ from sweeps.spec.request import is_sweep_file
 from sweeps.spec.yaml_text import parse_yaml
 
 _STORED_IN_A_HOME = ("sweeps", "mlflow", "ui.log", RECORD_FILE)
-# How a report, and the CSV of `trials` and of `rows`, begin.
-_KNOWN_START = re.compile(
+# A report, and the CSV of `trials`, of `rows` and of `predict`, begin like this.
+_OUTPUT_START = re.compile(
     rb"\s*<!doctype html>.*: regsweep report</title>"
     rb"|number,arm,split,state,value\b"
-    rb"|row,part,prediction",
+    rb"|([^\n]*,)?prediction[,_\r\n]",
     re.DOTALL,
 )
-_PREDICTIONS_START = re.compile(rb"([^\n]*,)?prediction[,_\r\n]")
 
 
 def refuse_inputs(path: Path, home: Home, rows: Path | None = None, is_open: bool = False) -> None:
@@ -50,31 +49,26 @@ def _causes(target: Target, home: Home, rows: Path | None, is_output: bool) -> I
         with contextlib.suppress(BadInput, OSError, sqlite3.Error):
             sweeps[name] = SweepInputs(home.sweep(name), target)
     for name, inputs in sweeps.items():
-        role = inputs.role(is_output)
-        if role:
+        if role := inputs.role(is_output):
             yield f"{role} of the sweep {name!r}"
     if is_output or not target.is_file:
         return
     if _is_a_sweep_file(target):
         yield "is a sweep file"
     for name, inputs in sweeps.items():
-        role = inputs.role_in_project()
-        if role:
-            yield f"{role} of the sweep {name!r}, whose trials may read it"
+        if place := inputs.place_in_project():
+            yield (
+                f"is a file of yours in {place}, the project of the sweep {name!r}, whose trials "
+                "may read it"
+            )
 
 
 def _is_output(target: Target, home: Home) -> bool:
     outputs = OwnOutputs(home)
     if outputs.includes(target.real):
         return True
-    if outputs.once_included(target.real):
-        return False
-    # Older releases recorded nothing, and neither does a read-only home.
-    start = target.start(4096)
-    if _KNOWN_START.match(start):
-        return True
-    # A table of the user's may well have such a column, so this counts only for want of a record.
-    return not outputs.can_record() and bool(_PREDICTIONS_START.match(start))
+    # A table of the user's may well begin so, and this counts only for want of a record.
+    return not outputs.can_record() and _OUTPUT_START.match(target.start(4096)) is not None
 
 
 def _is_predicted(target: Target, rows: Path, is_output: bool) -> bool:
@@ -86,7 +80,7 @@ def _is_predicted(target: Target, rows: Path, is_output: bool) -> bool:
 
 
 def _is_stored(target: Target, home: Home) -> bool:
-    """Other places in a home are free, and a home may also be the user's own folder."""
+    """Say whether regsweep stores the target. Other places in a home are free for the user."""
     for path in (target.real, *target.folders):
         if path.name in _STORED_IN_A_HOME and is_same(path.parent, home.path):
             return True
@@ -99,14 +93,14 @@ def _is_stored(target: Target, home: Home) -> bool:
     if target.real.name == "data" and is_same(target.real.parent, home.path):
         return True
     stored = [home.path / name for name in _STORED_IN_A_HOME]
-    if any(target.is_same(path) or target.is_below(path) for path in stored):
+    if any(target.is_at_or_below(path) for path in stored):
         return True
     has_other_names = target.is_file and target.real.stat().st_nlink > 1
     return has_other_names and any(map(target.is_linked_from, stored))
 
 
 def _is_a_sweep_file(target: Target) -> bool:
-    """Recognize one by its keys, since it may have been renamed, or not have been run yet."""
+    """Recognize a sweep file by its keys, since it may have been renamed or never run."""
     if not is_sweep_file(target.real):
         return False
     try:

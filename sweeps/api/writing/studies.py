@@ -1,4 +1,4 @@
-"""Adds a sweep's trials to Optuna's SQLite file, as a whole study or not at all."""
+"""This module adds a sweep's trials to Optuna's SQLite file, as a whole study or not at all."""
 
 import contextlib
 import sqlite3

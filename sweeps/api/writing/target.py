@@ -1,12 +1,13 @@
-"""A path that is about to be written, and whether it leads to a given file or into a folder."""
+"""This module tells whether a path that is about to be written leads to a given place."""
 
 import contextlib
-import hashlib
 import os
 from collections import deque
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
+
+from sweeps.usercode.checksums import file_checksum
 
 # Each of these takes about a second.
 _MOST_BYTES_TO_COMPARE = 1 << 30
@@ -24,7 +25,10 @@ class Target:
         return is_same(self.real, other)
 
     def is_below(self, folder: Path) -> bool:
-        return any(is_same(own, folder) for own in self.folders)
+        return any(is_same(parent, folder) for parent in self.folders)
+
+    def is_at_or_below(self, path: Path) -> bool:
+        return self.is_same(path) or self.is_below(path)
 
     def is_linked_from(self, folder: Path) -> bool:
         """Say whether a symbolic or hard link within the folder leads to it."""
@@ -38,15 +42,11 @@ class Target:
         return False
 
     @cached_property
-    def size(self) -> int:
-        return self.real.stat().st_size if self.is_file else 0
-
-    @cached_property
     def sha256(self) -> str | None:
-        """The checksum, unless the file is absent, empty, unreadable or too large."""
-        if 0 < self.size <= _MOST_BYTES_TO_COMPARE:
-            with contextlib.suppress(OSError), self.real.open("rb") as file:
-                return hashlib.file_digest(file, "sha256").hexdigest()
+        """The checksum is None if the file is absent, empty, unreadable or too large."""
+        if self.is_file and 0 < self.real.stat().st_size <= _MOST_BYTES_TO_COMPARE:
+            with contextlib.suppress(OSError):
+                return file_checksum(self.real)
         return None
 
     def start(self, size: int) -> bytes:
@@ -83,7 +83,9 @@ def _named_folders(path: Path) -> Iterator[Path]:
 
 def _walk(top: Path) -> Iterator[os.DirEntry[str]]:
     """Yield a folder's entries, nearest first. Hidden folders and environments are not entered."""
-    waiting, seen, count = deque([top]), set[tuple[int, int]](), 0
+    waiting = deque([top])
+    seen: set[tuple[int, int]] = set()
+    count = 0
     while waiting and count < _MOST_ENTRIES_TO_WALK:
         folder = waiting.popleft()
         with contextlib.suppress(OSError):

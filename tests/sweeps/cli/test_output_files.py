@@ -137,7 +137,7 @@ def test_init_is_guarded_and_its_file_is_an_output(folder):
     command = ["init", "train.csv", "--target", "churn", "-o"]
     refused("pictures/new.yaml", "the data of the sweep 'images'", command)
     regsweep(*command, "new.yaml")
-    assert OwnOutputs(Home.find(None)).includes("new.yaml")
+    assert OwnOutputs(Home.find(None)).includes(Path("new.yaml"))
 
 
 def test_every_method_is_guarded(folder):
@@ -173,7 +173,7 @@ def test_all_that_a_sweep_reads_is_refused(anywhere):
 
 def test_other_names_are_refused(folder, tmp_path, monkeypatch):
     refused("code/../train.csv", "is the data")
-    refused("outside.txt", "named in the command")
+    refused("outside.txt", "the project of the sweep 'script'")
     linked = [
         "train.csv",
         "pictures/a/0.png",
@@ -212,19 +212,12 @@ def test_the_rows_to_predict_are_refused(folder):
 def test_an_earlier_output_is_replaced_until_it_is_edited(anywhere):
     for path in ("out.csv", "code/out.csv", f"{HOME}/demo.csv"):
         regsweep("predict", "table", "new.csv", "-o", path)
-        assert OwnOutputs(Home.find(None)).includes(path)
+        assert OwnOutputs(Home.find(None)).includes(Path(path))
         regsweep("predict", "table", "new.csv", "-o", path)
         regsweep("trials", "table", "-o", path)
     with Path("code/out.csv").open("a") as file:
         file.write("My own line.\n")
     refused("code/out.csv", "a file of yours")
-
-
-def test_an_output_from_before_the_record_is_replaced(folder):
-    for verb in ("report", "trials", "rows"):
-        for _ in range(2):
-            regsweep(verb, "table", "-o", f"code/{verb}")
-            (folder / HOME / RECORD_FILE).unlink()
 
 
 def test_a_file_that_no_sweep_reads_is_replaced_through_its_link_and_keeps_its_mode(

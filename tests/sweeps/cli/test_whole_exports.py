@@ -63,7 +63,7 @@ def test_the_retry_after_a_kill_works_and_tidies_up(result, place, tmp_path, mon
     result.export(place, format="onnx")
     assert listed() == PLACES[place]
     outputs = OwnOutputs(Home(tmp_path / "home"))
-    assert all(outputs.includes(name) for name in listed() if "." in name)
+    assert all(outputs.includes(Path(name)) for name in listed() if "." in name)
     with pytest.raises(sweeps.BadInput, match="exists and is left"):
         result.export(place, format="onnx")
 

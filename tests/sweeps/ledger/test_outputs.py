@@ -52,14 +52,13 @@ def waiting(folder):
 
 
 def test_a_file_is_an_output_until_it_is_edited(folder):
-    record = outputs(folder)
-    assert not record.includes(folder / "out.csv")
+    assert not outputs(folder).includes(folder / "out.csv")
     file = noted(folder, "out.csv")
-    assert record.includes(file)
+    assert outputs(folder).includes(file)
     times = file.stat().st_atime_ns, file.stat().st_mtime_ns
     file.write_text("a,c\n")
     os.utime(file, ns=times)
-    assert not record.includes(file)
+    assert not outputs(folder).includes(file)
 
 
 def test_an_output_may_be_renamed_and_then_written_again(folder):
@@ -96,6 +95,13 @@ def test_writers_at_the_same_time_lose_nothing(folder):
 def test_a_damaged_record_is_mended(folder):
     (folder / "home" / RECORD_FILE).write_bytes(b'\xff{"place"\n[]')
     assert outputs(folder).includes(noted(folder, "out.csv"))
+
+
+def test_the_oldest_outputs_are_forgotten(folder, monkeypatch):
+    monkeypatch.setattr("sweeps.ledger.outputs._MOST_ENTRIES", 2)
+    files = [noted(folder, f"{number}.csv") for number in range(9)]
+    assert list(filter(outputs(folder).includes, files)) == files[-2:]
+    assert len((folder / "home" / RECORD_FILE).read_text().splitlines()) <= 5
 
 
 def test_no_home_is_created(tmp_path):
