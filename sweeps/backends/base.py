@@ -64,9 +64,6 @@ class Backend(Protocol):
 
     def describe(self, header: Header) -> Description: ...
 
-    def warming_up(self, spec: SweepSpec) -> AbstractContextManager[object]:
-        """Begin slow work for this machine's workers. It may go on until the block ends."""
-
     def check_params(self, spec: SweepSpec) -> dict[str, Axis]:
         """Resolve the params as far as is possible without the data and the user's code."""
 
@@ -91,7 +88,7 @@ class Trainer(Protocol):
     least_memory: tuple[int, str]  # The bytes that its largest trial needs, and that trial's sizes.
     scored_folds: int  # The fresh seeds take turns at scoring this many folds.
     packs_by_seed: bool  # Only members with the same seed gain from sharing a pack.
-    workers_per_gpu: int  # The most that suit one under `gpus: auto`, or 0 if it would stay unused.
+    workers_per_gpu: int  # The most that suit one under `gpus: auto`.
 
     def pack_capacity(self, recipe: Recipe, pack_bytes: int, on_gpu: bool) -> int:
         """Return how many members like those of `recipe` to put into one pack."""

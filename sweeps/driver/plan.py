@@ -95,12 +95,7 @@ def make_plan(
         judged = recorded.design.judged if recorded else judged_goal(spec.compare, trainer.goals)
         axes, notes = trainer.axes, [*trainer.notes, *left_behind]
         workers = workers and local_workers(spec.resources, trainer.workers_per_gpu)
-        if (
-            workers
-            and trainer.workers_per_gpu
-            and spec.resources.gpus is None
-            and (fault := gpu_fault())
-        ):
+        if workers and spec.resources.gpus is None and (fault := gpu_fault()):
             notes.append(f"It trains on the CPU, since torch cannot use the GPU: {fault}.")
         arms = arm_spaces(axes, spec.compare)
         spaces = {arm.name: space for arm, space in arms.items()}

@@ -79,7 +79,6 @@ def _start(
         )
         if not on_cluster:
             backend, cpus = backend_for(request.spec), request.spec.resources.cpus
-            helpers.enter_context(backend.warming_up(request.spec))
             ray = helpers.enter_context(LocalRay(cpus, backend.worker_modules, verbose))
         from sweeps.driver.forecast import forecast
         from sweeps.driver.opening import opened

@@ -3,16 +3,11 @@
 import ast
 import functools
 import importlib.metadata
-import re
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 from sweeps.records import Code
-
-_CPU_LIBRARIES = {"joblib", "matplotlib", "numpy", "pandas", "scipy", "sklearn", "statsmodels"}
-# With these, code can run what its imports do not show.
-_INDIRECT = {"ctypes", "importlib", "runpy", "subprocess"}
 
 
 def imported_names(code: Code) -> set[str]:
@@ -23,16 +18,6 @@ def imported_names(code: Code) -> set[str]:
         if name.endswith(".py")
         for parts in imports_of(ast.parse(text), Path(name).parent.parts)
     }
-
-
-def may_use_gpu(code: Code) -> bool:
-    """Return False only if the code imports nothing but libraries that never use a GPU."""
-    if not code.files or not all(name.endswith(".py") for name in code.files):
-        return True
-    own = {part.removesuffix(".py") for name in code.files for part in Path(name).parts}
-    harmless = own | _CPU_LIBRARIES | (sys.stdlib_module_names - _INDIRECT)
-    runs_more = any(re.search(r"\b(system|popen|exec\w*)\(", x) for x in code.files.values())
-    return runs_more or not imported_names(code) <= harmless
 
 
 def libraries(code: Code) -> set[str]:

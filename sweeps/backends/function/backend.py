@@ -1,7 +1,6 @@
 """The backend of a sweep with an `objective`: the user's function does the training."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
 
 from sweeps.backends.base import Conflict, Description, Trainer
 from sweeps.records import Axis, Header
@@ -47,9 +46,6 @@ class FunctionBackend:
             counts_costs=False,
             method_template="function/method.html",
         )
-
-    def warming_up(self, spec: SweepSpec) -> AbstractContextManager[object]:
-        return nullcontext()
 
     def check_params(self, spec: SweepSpec) -> dict[str, Axis]:
         from sweeps.spec.params import resolve

@@ -40,7 +40,6 @@ from sweeps.spec.request import Request
 from sweeps.spec.secrets import hidden_names
 from sweeps.usercode.archive import unpack
 from sweeps.usercode.bundle import code_of
-from sweeps.usercode.dependencies import may_use_gpu
 from sweeps.usercode.own_files import without_private_text
 from sweeps.usercode.snapshot import original
 from sweeps.verdict import advice
@@ -78,7 +77,7 @@ class FunctionTrainer:
         self._workload = FunctionWorkload(
             code, request.project, self.goals, search.trial_timeout, judged, words, request.secrets
         )
-        self.workers_per_gpu = int(may_use_gpu(code))
+        self.workers_per_gpu = 1
         self._check(request, code)
 
     def _check(self, request: Request, code: Code) -> None:

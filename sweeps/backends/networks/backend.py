@@ -1,11 +1,9 @@
 """The backend of a sweep with `data`: regsweep trains built-in networks or the user's module."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from sweeps.backends.base import Conflict, Description, Trainer
-from sweeps.backends.networks import kernels
 from sweeps.records import Axis, DataSummary, Header
 from sweeps.records.spec import DataSpec, SweepSpec
 from sweeps.records.wording import counted
@@ -22,7 +20,7 @@ _FOR_DATASETS = {"source", "collate", "task", "classes", "positive", "split"}
 class NetworksBackend:
     name = "networks"
     key = "data"
-    worker_modules: Sequence[str] = ("sweeps.backends.networks.worker", kernels.MODULE)
+    worker_modules: Sequence[str] = ("sweeps.backends.networks.worker", "regmodels.kernels.entry")
 
     def conflicts(self, spec: SweepSpec) -> Iterator[Conflict]:
         prune, folds = spec.search.prune, spec.data and spec.data.folds
@@ -70,9 +68,6 @@ class NetworksBackend:
             counts_costs=True,
             method_template="networks/method.html",
         )
-
-    def warming_up(self, spec: SweepSpec) -> AbstractContextManager[object]:
-        return kernels.compiling() if spec.model == "mlp" else nullcontext()
 
     def check_params(self, spec: SweepSpec) -> dict[str, Axis]:
         from sweeps.backends.networks.params import axes_without_data

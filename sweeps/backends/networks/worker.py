@@ -17,7 +17,6 @@ from regmodels.fitting import fit_together
 from regmodels.folds import Folds
 from regmodels.training.steppers.compiled import compiled_steps
 from regmodels.training.watch import Save, Watch
-from sweeps.backends.networks import kernels
 from sweeps.backends.networks.blending import out_of_fold_truth, pooled_parts, train_over_folds
 from sweeps.backends.networks.outcomes import mean_outcome, outcome_of, predict, so_far, truth_of
 from sweeps.backends.networks.pieces import in_pieces
@@ -44,7 +43,9 @@ class NetworksWorkload:
     def worker(self, device: str, gpus: float = 1) -> Iterator[Callable[[Pack], PackResult]]:
         self.share_gpu(device, gpus)
         if self.compiled and device == "cpu":
-            kernels.wait_until_compiled()
+            from regmodels.kernels.entry import load
+
+            load()  # Compiling must not count towards the first pack's time.
         with self.blueprint.opened() as model:
             yield Worker(self, model, device).run
 

@@ -43,11 +43,9 @@ def test_workers_use_the_gpus_that_are_present(machine, gpus, asked, count, each
 
 
 @pytest.mark.parametrize(
-    ("gpus", "per_gpu", "count", "each"), [(2, 0, 8, 0), (2, 4, 8, 0.25), (4, 4, 8, 0.5)]
+    ("gpus", "per_gpu", "count", "each"), [(2, 1, 2, 1), (2, 4, 8, 0.25), (4, 4, 8, 0.5)]
 )
-def test_auto_gives_no_gpu_to_work_that_needs_none_and_shares_one_among_small_networks(
-    machine, gpus, per_gpu, count, each
-):
+def test_auto_shares_a_gpu_among_small_networks(machine, gpus, per_gpu, count, each):
     machine(gpus)
     workers = local_workers(ResourcesSpec(), per_gpu)
     assert (workers.count, workers.each.gpus) == (count, each)
