@@ -102,7 +102,8 @@ def _about(
 def _offered(folder: SweepFolder, logs: Path) -> Iterator[Offered]:
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     with tempfile.NamedTemporaryFile(prefix="regsweep-", suffix=".zip", dir=logs) as file:
-        archive(folder, path := Path(file.name), for_its_owner=True)
+        path = Path(file.name)
+        archive(folder, path, for_its_owner=True)
         with path.open("rb") as written:
             digest = hashlib.file_digest(written, "sha256").hexdigest()
         yield Offered(name=path.name, size=path.stat().st_size, sha256=digest)

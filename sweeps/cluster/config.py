@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import jsonschema
-from click import ClickException
 
 from sweeps.cluster.kit import MOUNT
 from sweeps.cluster.providers import PROVIDERS
@@ -32,7 +31,8 @@ class ClusterFile:
             raise BadInput(f"{path}: {error.strerror}. Give the path of a cluster.yaml.") from None
         if not isinstance(written, dict) or not isinstance(written.get("provider"), dict):
             raise BadInput(f"{path}: a cluster's file is a map of keys, with a `provider`.")
-        if (kind := PROVIDERS.get(str(written["provider"].get("type")))) is None:
+        kind = PROVIDERS.get(str(written["provider"].get("type")))
+        if kind is None:
             raise BadInput(
                 f"{path}: provider.type must be aws, or local for machines that you have. Start "
                 "other clusters with their own tools, and use --address."
@@ -45,14 +45,7 @@ class ClusterFile:
         except jsonschema.ValidationError as error:
             key = ".".join(map(str, error.absolute_path)) or "the top level"
             raise BadInput(f"{path}: {key}: {error.message:.300}.") from None
-        except (
-            ValueError,
-            KeyError,
-            TypeError,
-            AttributeError,
-            AssertionError,
-            ClickException,
-        ) as error:
+        except Exception as error:  # Ray's checks raise errors of many kinds.
             raise BadInput(f"{path}: Ray refuses it: {error!r:.300}") from None
         file = cls(path, kind(written, filled))
         if mistakes := [*file.provider.mistakes(), *file._start_mistakes()]:
@@ -64,7 +57,8 @@ class ClusterFile:
         return self.provider.filled["cluster_name"]
 
     def _start_mistakes(self) -> Iterator[str]:
-        written, filled = self.provider.written, self.provider.filled
+        written = self.provider.written
+        filled = self.provider.filled
         if filled.get("auth_mode", "token") != "token":
             yield "auth_mode: set it to token, or whoever reaches the head can run code there."
         if "setup_commands" not in written:

@@ -16,7 +16,7 @@ from ray.exceptions import AuthenticationError
 
 from sweeps.errors import BadInput
 from sweeps.system.environment import HASH_SEED, own_packages, user_name, variables
-from sweeps.system.ray_internals import connect_job_client, living_nodes, stream_log_file
+from sweeps.system.ray_internals import connect_job_client, dashboard_get
 
 _NAME_KEY = "regsweep.name"
 _POLL_SECONDS = 0.25
@@ -40,7 +40,8 @@ class WrongToken(BadInput):
 class Jobs:
     def __init__(self, address: str, token: str | None = None, label: str | None = None) -> None:
         """Without a `token`, Ray's client sends this machine's. A `label` stands for a tunnel."""
-        self.address, self._label = address if "://" in address else f"http://{address}", label
+        self.address = address if "://" in address else f"http://{address}"
+        self._label = label
         if not re.fullmatch(r"https?://[^@\s?#]+", self.address):
             raise BadInput(
                 "--address: give the URL of Ray's dashboard, such as http://127.0.0.1:8265. "
@@ -87,16 +88,18 @@ class Jobs:
         """Return the most recent job of each sweep, by the sweep's name."""
         with self._explaining_errors():
             jobs = sorted(self._client.list_jobs(), key=lambda job: job.start_time or 0)
-        own = (_job(job) for job in jobs if job.submission_id)
-        return {job.name: job for job in own if job.name}
+        submitted = (_job(job) for job in jobs if job.submission_id)
+        return {job.name: job for job in submitted if job.name}
 
     def get(self, id_: str) -> Job:
         with self._explaining_errors():
             return _job(self._client.get_job_info(id_))
 
     def wait(self, id_: str) -> Job:
-        while not (job := self.get(id_)).ended:
+        job = self.get(id_)
+        while not job.ended:
             time.sleep(_POLL_SECONDS)
+            job = self.get(id_)
         return job
 
     def log(self, id_: str) -> str:
@@ -107,14 +110,20 @@ class Jobs:
 
     def chunks(self, node: str, name: str) -> Iterator[bytes]:
         """Yield the bytes of a file in a node's log folder."""
-        timeout = _timeout("/api/v0/logs/file")
-        with self._explaining_errors(), stream_log_file(self._client, node, name, timeout) as reply:
-            reply.raise_for_status()
+        query = {"node_id": node, "filename": name, "lines": "-1", "timeout": str(24 * 3600)}
+        with self._explaining_errors(), self._get("/api/v0/logs/file", query) as reply:
             yield from reply.iter_content(1 << 20)
 
     def nodes(self) -> list[str]:
-        with self._explaining_errors():
-            return living_nodes(self._client)
+        """List the IP addresses of the nodes that are alive."""
+        with self._explaining_errors(), self._get("/api/v0/nodes", {"limit": "10000"}) as reply:
+            nodes = reply.json()["data"]["result"]["result"]
+        return [node["node_ip"] for node in nodes if node["state"] == "ALIVE"]
+
+    def _get(self, endpoint: str, query: dict[str, str]) -> requests.Response:
+        reply = dashboard_get(self._client, endpoint, query, _timeout(endpoint))
+        reply.raise_for_status()
+        return reply
 
     def stop(self, id_: str) -> None:
         with self._explaining_errors():

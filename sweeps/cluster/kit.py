@@ -58,11 +58,14 @@ def _pinned_versions() -> list[str]:
 
     So a tag such as +cpu is dropped, with the libraries that only torch needs, such as CUDA's.
     """
-    seen, pending = set[tuple[str, frozenset[str]]](), _dependencies(Requirement("regsweep"))
+    seen: set[tuple[str, frozenset[str]]] = set()
+    pending = _dependencies(Requirement("regsweep"))
     while pending:
         need = pending.pop()
-        if (key := (canonicalize_name(need.name), frozenset(need.extras))) not in seen:
-            seen.add(key)
-            pending += [] if key[0] == "torch" else _dependencies(need)
+        name = canonicalize_name(need.name)
+        key = (name, frozenset(need.extras))
+        if key not in seen and name != "torch":
+            pending += _dependencies(need)
+        seen.add(key)
     names = sorted({name for name, _ in seen})
     return [f"{name}=={importlib.metadata.version(name).partition('+')[0]}" for name in names]

@@ -22,7 +22,9 @@ from sweeps.errors import BadInput, SweepFailed, listing
 from sweeps.system.environment import variables
 from sweeps.system.ray_internals import guarding_head
 
-GCS_PORT, JOBS_PORT, MLFLOW_PORT = 6379, 8265, 5000
+GCS_PORT = 6379
+JOBS_PORT = 8265
+MLFLOW_PORT = 5000
 # A worker's first set-up downloads several gigabytes.
 _SECONDS_TO_JOIN = 20 * 60
 
@@ -61,13 +63,15 @@ def up(file: ClusterFile, held: str) -> None:
 
 def wait_for_workers(file: ClusterFile, say: Callable[[str], None]) -> None:
     """Wait until the standing workers have joined, so that a first sweep sees their GPUs."""
-    if not (workers := file.provider.standing_workers()):
+    workers = file.provider.standing_workers()
+    if not workers:
         return
     say(f"The head is up, and is setting up {listing(workers)}. Ctrl-C leaves that running.")
     deadline = time.monotonic() + _SECONDS_TO_JOIN
     with connected(file) as remote:
-        while len(joined := remote.jobs.nodes()) <= len(workers):
+        while len(remote.jobs.nodes()) <= len(workers):
             if time.monotonic() > deadline:
+                joined = remote.jobs.nodes()
                 absent = [host for host in workers if _address_of(host) not in joined]
                 raise SweepFailed(
                     f"{listing(absent)} did not join, and the cluster runs without them. The "

@@ -13,7 +13,8 @@ def check_owner(folder: SweepFolder) -> None:
     file = folder.path / _FILE
     if not (file.exists() and (folder.ledger.exists() or folder.is_driven())):
         return
-    if (owner := file.read_text("utf-8")) != user_name():
+    owner = file.read_text("utf-8")
+    if owner != user_name():
         raise BadInput(
             f"the sweep {folder.name!r} belongs to {owner}, and is left as it is. Give yours "
             f"another --name. To act for them, set REGSWEEP_USER={owner}."

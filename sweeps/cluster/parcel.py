@@ -27,7 +27,9 @@ from sweeps.usercode.upload import Upload
 
 # Ray's limit is 100 MiB, with the request and the zip file's own entries.
 UPLOAD_BYTES = 99 << 20
-_REQUEST, _FILES, _PROJECT = "request.json", "files.zip", "project.zip"
+_REQUEST = "request.json"
+_FILES = "files.zip"
+_PROJECT = "project.zip"
 _UPLOADS = ".regsweep-uploads"
 
 
@@ -46,19 +48,20 @@ class _Manifest(Record):
 
 def files_of(request: Request) -> dict[str, tuple[str, Path]]:
     """Map each local path, as the sweep file writes it, to its key and its resolved path."""
-    if (spec := request.spec).data is None or spec.data.is_function:
+    spec = request.spec
+    if spec.data is None or spec.data.is_function:
         return {}
     tied = {**(spec.params or {}), **spec.overrides}.get("tie_to")
     written: list[tuple[str, object]] = [("data.source", spec.data.source)]
     written += [("data.test_source", spec.data.test_source)]
     written += [("params.tie_to", x) for x in (tied if isinstance(tied, list) else [tied])]
-    return {
-        text: (key, path)
-        for key, text in written
-        if isinstance(text, str) and not is_uri(text)
-        if (path := request.paths.find(text)).exists()
-        or (key != "params.tie_to" and text not in BUNDLED)
-    }
+    files = {}
+    for key, text in written:
+        if isinstance(text, str) and not is_uri(text):
+            path = request.paths.find(text)
+            if path.exists() or (key != "params.tie_to" and text not in BUNDLED):
+                files[text] = (key, path)
+    return files
 
 
 def check_size(request: Request, upload: Upload | None = None) -> None:
@@ -81,7 +84,8 @@ def pack(
     request: Request, folder: Path, upload: Upload | None = None, ssh: Ssh | None = None
 ) -> None:
     """Write the job's folder. With `ssh`, the data and the project are uploaded beside it."""
-    names, uploaded = {}, f"{_UPLOADS}/{uuid.uuid4().hex}" if ssh else None
+    names = {}
+    uploaded = f"{_UPLOADS}/{uuid.uuid4().hex}" if ssh else None
     # In a zip file of our own, since Ray would leave out whatever a .gitignore among them names.
     with zipfile.ZipFile(folder / _FILES, "w", strict_timestamps=False) as files:
         for written, (_, path) in files_of(request).items():
@@ -90,8 +94,9 @@ def pack(
             public = _files_under(path, request)
             if ssh and public:
                 ssh.upload(path.parent, public, f"{uploaded}/{place}")
-            for file in () if ssh else public:
-                files.write(file, Path(names[written], file.relative_to(path)))
+            else:
+                for file in public:
+                    files.write(file, Path(names[written], file.relative_to(path)))
     if upload:
         (folder / _PROJECT).write_bytes(upload.zipped(upload.top))
     if upload and ssh:
@@ -127,11 +132,14 @@ def unpacked(folder: Path, home: Home) -> Iterator[Request]:
 
 
 def _request(manifest: _Manifest, folder: Path, scratch: Path, home: Home) -> Request:
-    """The sweep keeps the files that it began with, for later submissions that lack them."""
-    spec, copies = SweepSpec.model_validate(manifest.spec), {}
-    claim(sweep := home.sweep(spec.name))
+    """Rebuild the request. The sweep keeps its first files, for submissions that lack them."""
+    spec = SweepSpec.model_validate(manifest.spec)
+    sweep = home.sweep(spec.name)
+    claim(sweep)
+    copies = {}
     for written, name in manifest.names.items():
-        sent, kept = scratch / name, sweep.path / "inputs" / name
+        sent = scratch / name
+        kept = sweep.path / "inputs" / name
         if sent.exists() and not (sweep.ledger.exists() and kept.exists()):
             shutil.copytree(sent.parent, kept.parent, dirs_exist_ok=True)
         if found := next(filter(Path.exists, (sent, kept)), None):
@@ -142,16 +150,19 @@ def _request(manifest: _Manifest, folder: Path, scratch: Path, home: Home) -> Re
             raise BadInput(
                 f"{manifest.label}: {written!r} is neither on your machine nor on the head."
             )
-    code, start = manifest.code, Path.home()
+    code = manifest.code
+    start = Path.home()
     if code and manifest.top and manifest.folder:
-        project, top = sweep.path / "inputs" / "project", Path(manifest.top)
+        project = sweep.path / "inputs" / "project"
+        top = Path(manifest.top)
         # A sweep that is running reads this copy, and will refuse the second driver.
         if not (project.exists() and sweep.is_driven()):
             packed = scratch / _PROJECT if manifest.uploaded else folder / _PROJECT
             _unpack_project(packed, project, manifest)
         code = code.model_copy(update={"folder": str(project / Path(code.folder).relative_to(top))})
         start = project / Path(manifest.folder).relative_to(top)
-    paths, origin = Paths(start, copies), Origin(manifest.label, ())
+    paths = Paths(start, copies)
+    origin = Origin(manifest.label, ())
     secrets = inherited_secrets(spec)
     return Request(spec, paths, origin, manifest.command, code, is_submitted=True, secrets=secrets)
 

@@ -21,29 +21,37 @@ from sweeps.ledger.tracked import Tracked
 _POLL_SECONDS = 1
 
 
+@dataclasses.dataclass(frozen=True)
 class Remote:
     """Manages the sweeps of one cluster, which `flags` select on the command line."""
 
-    def __init__(self, jobs: Jobs, label: str, flags: list[str], ssh: Ssh | None = None) -> None:
-        self.jobs, self.label, self.flags, self.ssh = jobs, label, flags, ssh
+    jobs: Jobs
+    label: str
+    flags: list[str]
+    ssh: Ssh | None = None
 
     def job(self, name: str) -> Job:
-        if name not in (jobs := self.jobs.latest()):
+        jobs = self.jobs.latest()
+        if name not in jobs:
             raise self._unknown(name, list(jobs))
         return jobs[name]
 
     def follow(self, job: Job) -> Iterator[str]:
         """Yield each new piece of the job's log, until the job has ended."""
-        seen, ended = 0, False
-        while not ended:
-            ended, log = self.jobs.get(job.id).ended, self.jobs.log(job.id)
+        seen = 0
+        while True:
+            has_ended = self.jobs.get(job.id).ended
+            log = self.jobs.log(job.id)
             yield log[seen:]
+            if has_ended:
+                return
             seen = len(log)
-            time.sleep(0 if ended else _POLL_SECONDS)
+            time.sleep(_POLL_SECONDS)
 
     def listed(self) -> list[Listed]:
         """List the cluster's sweeps, including those whose jobs have not made a ledger."""
-        jobs, found = self.jobs.latest(), {s.name: s for s in self._ask("list").listed}
+        jobs = self.jobs.latest()
+        found = {s.name: s for s in self._ask("list").listed}
         for name, job in jobs.items():
             if not job.ended or (job.failure and name not in found):
                 state = {"state": "failed" if job.ended else "running"}
@@ -52,8 +60,10 @@ class Remote:
 
     def sweep(self, name: str) -> tuple[Snapshot | None, Job | None]:
         """Return the sweep and its latest job. The sweep is None until a job has read the data."""
-        job, answer = self.jobs.latest().get(name), self._ask("show", name)
-        if (sweep := self._snapshot(name, answer)) is None:
+        job = self.jobs.latest().get(name)
+        answer = self._ask("show", name)
+        sweep = self._snapshot(name, answer)
+        if sweep is None:
             if job is None or (job.ended and not job.failure):
                 raise self._unknown(name, answer.names)
             return None, job
@@ -76,8 +86,10 @@ class Remote:
     def download(self, name: str, file: Path) -> Tracked | None:
         """Copy the sweep's archive into `file`, and return where the head tracks the sweep."""
         with self._asking("pull", name) as (answer, helper):
-            if (offered := answer.offered) is None:
-                if (job := self.jobs.latest().get(name)) and not job.ended:
+            offered = answer.offered
+            if offered is None:
+                job = self.jobs.latest().get(name)
+                if job and not job.ended:
                     raise BadInput(f"the sweep {name!r} is starting, and has nothing to pull yet.")
                 raise self._unknown(name, answer.names)
             digest = hashlib.sha256()
@@ -98,9 +110,11 @@ class Remote:
         return self._ask("may-submit", name).names
 
     def delete(self, name: str) -> None:
-        if (job := self.jobs.latest().get(name)) and not job.ended:
+        job = self.jobs.latest().get(name)
+        if job and not job.ended:
             raise BadInput(f"the sweep {name!r} is running. Stop it first.")
-        if name not in (names := self._ask("delete", name).names) and not job:
+        names = self._ask("delete", name).names
+        if name not in names and not job:
             raise self._unknown(name, names)
         while job:
             self.jobs.forget(job.id)
@@ -132,7 +146,8 @@ class Remote:
                 if job.ended:
                     raise SweepFailed(f"{self.label} could not answer: {self.why_failed(job)}")
                 time.sleep(_POLL_SECONDS / 4)
-            if (answer := Answer.model_validate_json(line)).error:
+            answer = Answer.model_validate_json(line)
+            if answer.error:
                 raise BadInput(f"on {self.label}: {answer.error}")
             yield answer, self.jobs.get(id_)
         finally:

@@ -1,4 +1,4 @@
-"""Sends a sweep to a cluster, and brings it back."""
+"""This module sends a sweep to a cluster, and brings it back."""
 
 import dataclasses
 import shlex
@@ -32,16 +32,19 @@ Say = Callable[[str], None]
 
 def submit(request: Request, remote: Remote, home: Home, say: Say) -> Job:
     name = request.spec.name
-    if (earlier := remote.jobs.latest().get(name)) and not earlier.ended:
+    earlier = remote.jobs.latest().get(name)
+    if earlier and not earlier.ended:
         raise BadInput(
             f"the sweep {name!r} is running on {remote.label}. Follow it with `regsweep logs`, "
             "or start another with --name."
         )
     with request.origin.named_in_errors():
         # The head gets no .gitignore, so it could not tell which modules are private.
-        code, privacy = code_of(request), Privacy(request.paths.folder, request.spec.project.ship)
+        code = code_of(request)
+        privacy = Privacy(request.paths.folder, request.spec.project.ship)
         request = dataclasses.replace(request, code=code and with_private_marked(code, privacy))
-        pip, upload = requirements_of(request), None
+        pip = requirements_of(request)
+        upload = None
         if request.code:
             room = limits.PROJECT_BYTES if remote.ssh else parcel.UPLOAD_BYTES
             upload = upload_of(request, request.code, own_of(request, home).places, room)
@@ -50,10 +53,12 @@ def submit(request: Request, remote: Remote, home: Home, say: Say) -> Job:
         with request.origin.named_in_errors():
             parcel.check_size(request, upload)
     except BadInput:
-        if (over_ssh := remote.ssh) is None:
+        if remote.ssh is None:
             raise
+        over_ssh = remote.ssh
     on_the_head = remote.check_may_submit(name)
-    if (old := request.spec.search.reuse) and old not in on_the_head:
+    old = request.spec.search.reuse
+    if old and old not in on_the_head:
         say(f"warning: {old!r} is not on {remote.label}, so none of its results are reused.")
         search = request.spec.search.model_copy(update={"reuse": None})
         spec = request.spec.model_copy(update={"search": search})
@@ -80,7 +85,8 @@ def _what_leaves(request: Request, upload: Upload | None) -> Iterator[str]:
 
 def _validate(request: Request, was_submitted: bool, say: Say) -> None:
     """Check all that can be checked here. Data elsewhere is checked when the job starts."""
-    spec, files = request.spec, parcel.files_of(request)
+    spec = request.spec
+    files = parcel.files_of(request)
     with request.origin.named_in_errors():
         _check_tracking(spec.tracking.uri)
     absent = [written for written, (_, path) in files.items() if not path.exists()]
@@ -89,14 +95,10 @@ def _validate(request: Request, was_submitted: bool, say: Say) -> None:
 
     # A function's libraries need only be on the cluster, so it is imported there.
     data = spec.data
-    needs_more = not data or data.is_function or requirements_of(request)
-    elsewhere = (
-        on_the_head
-        or needs_more
-        or not data
-        or is_uri(data.source)
-        or is_uri(data.test_source or "")
+    is_local = data and not (
+        data.is_function or is_uri(data.source) or is_uri(data.test_source or "")
     )
+    elsewhere = on_the_head or not is_local or requirements_of(request)
     if elsewhere and absent == on_the_head:
         check_without_data(request)
         for written in absent:
@@ -119,8 +121,10 @@ def _check_tracking(uri: str | None) -> None:
 
 def pull(name: str, remote: Remote, home: Home, say: Say) -> SweepFolder:
     store = Store.chosen(home, None, Path.cwd())
-    with scratch_in(folder := home.sweep(name)) as scratch:
-        tracked = remote.download(name, packed := scratch / "sweep.zip")
+    folder = home.sweep(name)
+    with scratch_in(folder) as scratch:
+        packed = scratch / "sweep.zip"
+        tracked = remote.download(name, packed)
         with folder.driving():
             if not install(packed, folder, remote.label, is_whole=True):
                 raise BadInput(

@@ -1,1 +1,1 @@
-"""Where packs run: on Ray Tune, or in this process."""
+"""This package runs packs: on Ray Tune, or in this process."""

@@ -1,4 +1,4 @@
-"""The interface between the driver and the place where packs run."""
+"""These protocols stand between the driver and the place where packs run."""
 
 from contextlib import AbstractContextManager
 from typing import Protocol
@@ -9,7 +9,7 @@ from sweeps.executors.resources import Workers
 
 
 class Packs(Protocol):
-    """The work of a sweep, as an executor sees it."""
+    """An executor sees the work of a sweep through this protocol."""
 
     @property
     def finished(self) -> bool:

@@ -1,4 +1,4 @@
-"""Runs packs one after another in this process, with the results that a worker of Ray gives."""
+"""This executor runs packs one by one in this process, with the results that Ray gives."""
 
 import contextlib
 import functools
@@ -18,7 +18,8 @@ from sweeps.system.environment import variables
 
 class InProcess:
     def __init__(self, workers: Workers) -> None:
-        self._workers, self._pools = replace(workers, count=1), ThreadpoolController()
+        self._workers = replace(workers, count=1)
+        self._pools = ThreadpoolController()
 
     @contextlib.contextmanager
     def started(self) -> Iterator[Workers]:
@@ -37,7 +38,8 @@ class InProcess:
     @contextlib.contextmanager
     def _as_a_worker(self) -> Iterator[None]:
         """Take a worker's threads and arithmetic, since training amplifies any other rounding."""
-        cpus, before = self._workers.each.cpus, torch.get_num_threads()
+        cpus = self._workers.each.cpus
+        before = torch.get_num_threads()
         # Ray sets this variable for a worker unless the user has, and NumPy follows it.
         limit = os.environ.get("OMP_NUM_THREADS", str(cpus))
         numpy_limit = os.environ.get("OPENBLAS_NUM_THREADS", limit)

@@ -1,4 +1,4 @@
-"""How many workers some machines hold, what each gets, and how large a pack suits it."""
+"""This module works out how many workers some machines hold, and what each of them gets."""
 
 import re
 import warnings
@@ -58,8 +58,11 @@ def worker_size(asked: ResourcesSpec, machines: Sequence[Size], per_gpu: int = 1
     room = [
         int(each.cpus // asked.cpus // each.gpus) for each in machines if each.gpus and each.cpus
     ]
-    sharing = min(per_gpu, max(min(room), 1)) if room else 0
-    return Size(asked.cpus, sharing and 1 / (2 if sharing == 3 else sharing))
+    if not room:
+        return Size(asked.cpus, 0)
+    sharing = min(per_gpu, max(min(room), 1))
+    # Ray keeps four decimals of a share, which hold a half or a quarter exactly, and not a third.
+    return Size(asked.cpus, 1 / 2 if sharing == 3 else 1 / sharing)
 
 
 def machines_text(machines: Sequence[Size]) -> str:
@@ -94,14 +97,18 @@ def gpu_bytes() -> int | None:
 
 
 def local_workers(asked: ResourcesSpec, per_gpu: int = 1) -> Workers:
-    each = worker_size(asked, [machine := this_machine()], per_gpu)
-    if each.gpus and (fault := gpu_fault()):
+    machine = this_machine()
+    each = worker_size(asked, [machine], per_gpu)
+    fault = gpu_fault()
+    if each.gpus and fault:
         raise BadKey(
             "resources.gpus",
             f"torch cannot use this machine's GPU: {fault}. Remove the key to train on the CPU.",
         )
     for key in ("cpus", "gpus"):
-        if (wanted := getattr(each, key)) > (present := getattr(machine, key)):
+        wanted = getattr(each, key)
+        present = getattr(machine, key)
+        if wanted > present:
             raise BadKey(
                 f"resources.{key}",
                 f"{wanted:g} for each worker, but this machine has {present}. "

@@ -1,4 +1,4 @@
-"""Copies a file so that the copy shares nothing with the original that a write could reach."""
+"""This module copies a file so that no write to the copy can reach the original."""
 
 import fcntl
 import shutil

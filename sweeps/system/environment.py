@@ -55,7 +55,8 @@ def user_name() -> str:
 
 def check_platform() -> None:
     """Raise BadInput on a system where the workers cannot run, or PyTorch has no build."""
-    system, machine = platform.system(), platform.machine()
+    system = platform.system()
+    machine = platform.machine()
     if system != "Linux" and (system, machine) != ("Darwin", "arm64"):
         advice = {
             "Windows": "Install it inside WSL 2.",

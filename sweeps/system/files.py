@@ -28,6 +28,6 @@ def write_piece(path: Path, start: int, content: bytes | IO[bytes], is_last: boo
 
 
 def leave_write_ahead_mode(db: sqlite3.Connection) -> None:
-    """Give a database of format 1 the rollback journal, unless another process has it open."""
+    """Give a database the rollback journal, unless another process has it open."""
     with contextlib.suppress(sqlite3.OperationalError):
         db.execute("PRAGMA journal_mode = delete")

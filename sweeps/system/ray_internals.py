@@ -1,7 +1,7 @@
 """This module holds every use of Ray's private names, each with the reason for it.
 
-Ray's version is pinned, and `test_ray_internals.py` fails when one of these names changes. Ray is
-imported inside the functions, because it reads its settings on import and is slow to import.
+Ray's version is pinned, and each use is tested by what it does. Ray is imported inside the
+functions, because it reads its settings on import and is slow to import.
 """
 
 import contextlib
@@ -28,12 +28,13 @@ def keep_workers(tune_controller: Any, trial: Any) -> None:
 
 
 def end_idle_workers(tune_controller: Any, most: int) -> None:
-    """End workers that `keep_workers` has kept, until Tune has no more than `most` in all."""
+    """End idle workers until Tune has no more than `most`, so that other sweeps get their room."""
     controller = tune_controller._tune_controller
     cache = controller._actor_cache
     for key in [*cache._cached_objects]:
         while len(controller._actor_to_trial) + cache.num_cached_objects > most:
-            if (actor := cache.pop_cached_object(key)) is None:
+            actor = cache.pop_cached_object(key)
+            if actor is None:
                 break
             actor.set_on_stop(None)
             actor.set_on_error(None)
@@ -60,11 +61,12 @@ class _ReuseUnlessStarted:
     """
 
     def __init__(self, controller: Any) -> None:
-        self._controller, self._reuse = controller, controller._maybe_reuse_cached_actor
+        self._controller = controller
+        self._reuse = controller._maybe_reuse_cached_actor
 
     def __call__(self, trial: Any) -> bool:
-        own = self._controller._trial_to_actor.get(trial)
-        if own is not None and self._controller._actor_manager.is_actor_started(own):
+        actor = self._controller._trial_to_actor.get(trial)
+        if actor is not None and self._controller._actor_manager.is_actor_started(actor):
             return trial in self._controller._resetting_trials
         return self._reuse(trial)
 
@@ -81,39 +83,48 @@ def minimal_local_node(
     `ray.init` has no switch for the dashboard, the autoscaler, the log monitor or a node's two
     agents: even `include_dashboard=False` starts the dashboard's process, which asks the cloud
     metadata addresses where it runs. The five take 6 s of CPU time to start, and hold 300 MB.
-    Without its agents, a node can set up no runtime environment. A `launcher` runs the
-    workers' script in place of Python.
+    A `launcher` runs the workers' script in place of Python. Ray's servers end with this process,
+    and those that a failed start has left end with the block.
     """
-    from ray._private import ray_constants, services, utils
+    import ray
+    from ray._private import ray_constants, services
     from ray._private.node import Node
-
-    def start(command: list[str], *more: Any, **options: Any) -> Any:
-        is_raylet = command[0] == services.RAYLET_EXECUTABLE
-        own = _without_agents(command, first_workers) if is_raylet else command
-        if is_raylet and launcher:
-            start = "--python_worker_command=" + subprocess.list2cmdline(launcher)
-            own = [
-                re.sub(r"^--python_worker_command=.*setup_worker\.py\"?", lambda _: start, x)
-                for x in own
-            ]
-        return start_process(own, *more, **options)
+    from ray.tune.execution.class_cache import _ActorClassCache
 
     start_process = services.start_ray_process
+    servers = []
+
+    def start(command: list[str], *more: Any, **options: Any) -> Any:
+        if command[0] == services.RAYLET_EXECUTABLE:
+            command = _raylet_command(command, first_workers, launcher)
+        started = start_process(command, *more, **options)
+        servers.append(started.process)
+        return started
+
     # Its environment variable is read on import, and the calling program may have imported Ray.
     ray_constants.ENABLE_RAY_CLUSTER = False
-    with (
-        _replaced(services, "start_ray_process", start),
-        # This imports the dashboard's libraries, to choose a flag for the agent that is left out.
-        _replaced(utils, "get_dashboard_dependency_error"),
-        _replaced(Node, "start_api_server"),
-        _replaced(Node, "start_monitor"),
-        contextlib.nullcontext() if keep_log_monitor else _replaced(Node, "start_log_monitor"),
-    ):
-        yield
+    try:
+        with (
+            _replaced(services, "start_ray_process", start),
+            _replaced(Node, "start_api_server"),
+            _replaced(Node, "start_monitor"),
+            contextlib.nullcontext() if keep_log_monitor else _replaced(Node, "start_log_monitor"),
+            # Tune would ask for a runtime environment, which only an agent can set up.
+            _replaced(_ActorClassCache, "get", staticmethod(functools.cache(ray.remote))),
+        ):
+            yield
+    finally:
+        for server in servers:
+            server.kill()
+            server.wait()
 
 
-def _without_agents(command: list[str], first_workers: int) -> list[str]:
-    """The raylet insists on two living agents, so it gets two that only wait for its end."""
+def _raylet_command(command: list[str], first_workers: int, launcher: Sequence[str]) -> list[str]:
+    """Give the raylet, which insists on two living agents, two that only wait for its end."""
+    if launcher:
+        start = "--python_worker_command=" + subprocess.list2cmdline(launcher)
+        usual_start = re.compile(r'^--python_worker_command=.*setup_worker\.py"?')
+        command = [usual_start.sub(lambda _: start, word) for word in command]
     idle = subprocess.list2cmdline([sys.executable, "-IS", "-c", "open(0).read()"])
     flags = {
         "dashboard_agent_command": idle,
@@ -127,29 +138,6 @@ def _without_agents(command: list[str], first_workers: int) -> list[str]:
     }
     kept = [word for word in command if re.sub("^--|=.*", "", word) not in flags]
     return [*kept, *(f"--{flag}={value}" for flag, value in flags.items())]
-
-
-@contextlib.contextmanager
-def lean_tune(is_local: bool) -> Iterator[None]:
-    """Keep Tune from importing MLflow for its usage statistics, which takes 0.6 s.
-
-    On a local node, also let it use the workers that have started already. It would ask for a
-    runtime environment that only copies variables which those workers inherit.
-    """
-    import ray
-    from ray.air._internal import usage
-    from ray.tune.execution.class_cache import _ActorClassCache
-
-    def plain_actor(cache: Any, trainable: type) -> Any:
-        if trainable not in cache._cache:
-            cache._cache[trainable] = ray.remote(trainable)
-        return cache._cache[trainable]
-
-    with (
-        _replaced(usage, "tag_callbacks"),
-        _replaced(_ActorClassCache, "get", plain_actor) if is_local else contextlib.nullcontext(),
-    ):
-        yield
 
 
 @contextlib.contextmanager
@@ -215,27 +203,18 @@ def connect_job_client(
     return client, client._server_ray_version
 
 
-def stream_log_file(client: Any, node: str, name: str, timeout: tuple[float, float]) -> Any:
-    """Request a file of a node's log folder, and return the response to be read as bytes.
+def dashboard_get(
+    client: Any, endpoint: str, query: dict[str, str], timeout: tuple[float, float]
+) -> Any:
+    """Ask the dashboard with a job client's token, and return the response without reading it.
 
-    Ray's own `get_log` decodes the file as text, and takes no time-out between its chunks. The
+    Ray's own `get_log` decodes a file as text, and takes no time-out between its chunks. The
     client's `_do_request` reads the whole response into memory.
     """
     import requests
 
-    wanted = {"node_id": node, "filename": name, "lines": "-1", "timeout": str(24 * 3600)}
     login = {"headers": client._headers, "cookies": client._cookies, "verify": client._verify}
-    url = f"{client._address}/api/v0/logs/file"
-    return requests.get(url, wanted, stream=True, timeout=timeout, **login)
-
-
-def living_nodes(client: Any) -> list[str]:
-    """List the IP addresses of a cluster's nodes, with the client's token and time-outs."""
-    (
-        reply := client._do_request("GET", "/api/v0/nodes", params={"limit": 10_000})
-    ).raise_for_status()
-    nodes = reply.json()["data"]["result"]["result"]
-    return [node["node_ip"] for node in nodes if node["state"] == "ALIVE"]
+    return requests.get(client._address + endpoint, query, stream=True, timeout=timeout, **login)
 
 
 @contextlib.contextmanager
@@ -247,7 +226,8 @@ def guarding_head(refuse: Callable[[], None]) -> Iterator[None]:
     from ray.autoscaler._private import commands
 
     def is_new_head_needed(head: str | None, *more: Any) -> bool:
-        if (is_needed := decide(head, *more)) and head:
+        is_needed = decide(head, *more)
+        if is_needed and head:
             refuse()
         return is_needed
 
@@ -265,7 +245,8 @@ def validated_cluster_config(config: dict[str, Any]) -> dict[str, Any]:
     from ray.autoscaler._private.util import prepare_config, validate_config
 
     logging.getLogger(prepare_config.__module__).setLevel(logging.ERROR)
-    validate_config(filled := prepare_config(config))
+    filled = prepare_config(config)
+    validate_config(filled)
     return filled
 
 

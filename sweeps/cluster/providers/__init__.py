@@ -1,4 +1,4 @@
-"""Where a cluster's machines come from. Each `provider.type` of a cluster.yaml has one file."""
+"""A provider supplies a cluster's machines. Each `provider.type` has one file here."""
 
 from sweeps.cluster.providers.aws import Aws
 from sweeps.cluster.providers.base import Provider

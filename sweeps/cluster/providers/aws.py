@@ -1,4 +1,4 @@
-"""Machines on AWS, which are started for the cluster and ended with it."""
+"""This provider starts machines on AWS for the cluster, and ends them with it."""
 
 import contextlib
 import copy
@@ -72,7 +72,8 @@ class Aws(Provider):
         ]
 
     def head(self) -> Ssh | None:
-        if (address := self.head_address()) is None:
+        address = self.head_address()
+        if address is None:
             return None
         with contextlib.redirect_stdout(None):
             return Ssh(address, sdk.bootstrap_config(copy.deepcopy(self.written))["auth"])
@@ -86,7 +87,8 @@ class Aws(Provider):
             {"Name": f"tag:{TAG_RAY_NODE_KIND}", "Values": [NODE_KIND_HEAD]},
         ]
         ec2 = boto3.resource("ec2", provider["region"], **provider.get("aws_credentials") or {})
-        if (head := next(iter(ec2.instances.filter(Filters=filters)), None)) is None:
+        head = next(iter(ec2.instances.filter(Filters=filters)), None)
+        if head is None:
             return None
         is_internal = provider.get("use_internal_ips")
         return head.private_ip_address if is_internal else head.public_ip_address
@@ -101,7 +103,8 @@ class Aws(Provider):
     def mistakes(self) -> Iterator[str]:
         provider = self.written["provider"]
         regions = botocore.session.Session().get_available_regions("ec2")
-        if not re.fullmatch(r"[a-z]{2}(-[a-z]+)+-\d", region := str(provider.get("region"))):
+        region = str(provider.get("region"))
+        if not re.fullmatch(r"[a-z]{2}(-[a-z]+)+-\d", region):
             yield f"provider.region: {region!r} is not a region.{suggestion(region, regions)}"
         zones = filter(None, map(str.strip, provider.get("availability_zone", "").split(",")))
         if strays := [zone for zone in zones if not zone.startswith(region)]:
@@ -114,16 +117,17 @@ class Aws(Provider):
         call = botocore.session.Session().get_service_model("ec2").operation_model("RunInstances")
         known = call.input_shape.members
         for name, kind in self._node_types.items():
-            at, node = f"available_node_types.{name}.node_config", kind["node_config"]
+            at = f"available_node_types.{name}.node_config"
+            node = kind["node_config"]
             for key in node.keys() - {*known, "SubnetIds"}:
                 yield f"{at}.{key}: unknown key.{suggestion(str(key), known)}"
-            given = {key: node[key] for key in node if key in known} | {
-                "MinCount": 1,
-                "MaxCount": 1,
-            }
-            if (report := ParamValidator().validate(given, call.input_shape)).has_errors():
+            given = {key: node[key] for key in node if key in known}
+            given |= {"MinCount": 1, "MaxCount": 1}
+            report = ParamValidator().validate(given, call.input_shape)
+            if report.has_errors():
                 yield f"{at}: {' '.join(report.generate_report().split()):.300}"
-            types, type_ = known["InstanceType"].enum, str(node.get("InstanceType"))
+            types = known["InstanceType"].enum
+            type_ = str(node.get("InstanceType"))
             if type_ not in types and "LaunchTemplate" not in node:
                 yield f"{at}.InstanceType: {type_!r} is unknown to boto3.{suggestion(type_, types)}"
             if name == self.filled["head_node_type"]:

@@ -1,4 +1,4 @@
-"""What the launcher needs to know about a kind of machines."""
+"""A provider tells the launcher what it needs to know about a kind of machines."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator

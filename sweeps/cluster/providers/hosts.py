@@ -1,4 +1,4 @@
-"""Machines that exist already, and are reached over SSH. Ray calls this its `local` provider."""
+"""This provider reaches machines that exist already, over SSH. Ray calls it `local`."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -32,13 +32,13 @@ class Hosts(Provider):
         ]
 
     def blanks(self) -> list[str]:
-        provider, auth = self.written["provider"], self.filled["auth"]
-        named = {f"provider.{k}": x for k, x in provider.items()} | {
-            "auth.ssh_user": auth["ssh_user"]
-        }
+        auth = self.filled["auth"]
+        named = {f"provider.{key}": value for key, value in self.written["provider"].items()}
+        named["auth.ssh_user"] = auth["ssh_user"]
         blanks = [key for key, value in named.items() if "YOUR_" in str(value)]
-        if not Path(key := auth["ssh_private_key"]).expanduser().is_file():
-            blanks.append(f"auth.ssh_private_key, since there is no file {key}")
+        key_file = auth["ssh_private_key"]
+        if not Path(key_file).expanduser().is_file():
+            blanks.append(f"auth.ssh_private_key, since there is no file {key_file}")
         return blanks
 
     def needs(self) -> list[str]:
@@ -54,7 +54,8 @@ class Hosts(Provider):
     def end(self) -> list[str]:
         """Stop Ray on each host. Ray's own teardown reaches no worker, and no other's head."""
         # The head goes first, or it would start the workers again.
-        (head := self.head()).run("ray stop")
+        head = self.head()
+        head.run("ray stop")
         warnings = []
         for worker in self.standing_workers():
             try:

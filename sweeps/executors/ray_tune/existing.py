@@ -28,7 +28,8 @@ def _is_connected() -> bool:
 
 def check_address() -> None:
     """Raise BadInput if nothing answers at RAY_ADDRESS, which Ray would retry for minutes."""
-    if _is_connected() or (address := os.environ["RAY_ADDRESS"]) == "auto":
+    address = os.environ.get("RAY_ADDRESS", "auto")
+    if _is_connected() or address == "auto":
         return
     host, _, port = address.rpartition(":")
     if "://" in address or not port.isdecimal():
@@ -52,15 +53,15 @@ def joined_ray(verbose: bool, pip: Sequence[str] = ()) -> Iterator[Path]:
 
         if not ray.is_initialized():
             joined.callback(shut_down_ray)
+            environment: dict[str, object] = {"env_vars": WORKER_VARIABLES}
             # A job's workers have its driver's code already.
-            in_job = "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ
-            code = {} if in_job else {"py_modules": [*map(str, own_packages())]}
-            code |= {"pip": [*pip]} if pip and not in_job else {}
+            if "RAY_JOB_CONFIG_JSON_ENV_VAR" not in os.environ:
+                environment["py_modules"] = [str(package) for package in own_packages()]
+                if pip:
+                    environment["pip"] = list(pip)
             try:
                 with keeping_signal_handlers():
-                    ray.init(
-                        log_to_driver=verbose, runtime_env={"env_vars": WORKER_VARIABLES, **code}
-                    )
+                    ray.init(log_to_driver=verbose, runtime_env=environment)
             except (ConnectionError, RuntimeError, ray.exceptions.AuthenticationError) as error:
                 cause = " ".join(str(error).split())
                 raise BadInput(f"RAY_ADDRESS: the cluster cannot be joined: {cause:.400}") from None

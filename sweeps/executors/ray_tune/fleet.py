@@ -1,4 +1,4 @@
-"""The workers that a cluster has or can start, watched while a sweep runs on it."""
+"""This module watches the workers that a cluster has or can start, while a sweep runs on it."""
 
 import math
 import time
@@ -18,19 +18,26 @@ _POLL_SECONDS = 2
 _SECONDS_TO_GROW = 5 * 60
 # Packs that wait for a worker, to show the demand to an autoscaler whose limits are unknown.
 _SPARE_PACKS = 16
+_HEAD_RESOURCE = "node:__internal_head__"
 
 
 class Fleet:
     def __init__(
         self, asked: ResourcesSpec, per_gpu: int, presence: Presence, say: Callable[[str], None]
     ) -> None:
-        self._presence, self._seen, self._changed = presence, (0, 1), time.monotonic()
-        self._say, self._wait = say, asked.wait or _DEFAULT_WAIT_SECONDS
-        possible, present = possible_nodes(ray.get_runtime_context().gcs_address), _present_nodes()
-        self._possible, self._spare = possible or [], _SPARE_PACKS if possible is None else 0
+        self._presence = presence
+        self._say = say
+        self._wait = asked.wait or _DEFAULT_WAIT_SECONDS
+        possible = possible_nodes(_is_on_head())
+        present = _present_nodes()
+        self._possible = possible or []
+        self._spare = _SPARE_PACKS if possible is None else 0
         self._each = worker_size(asked, [*present, *self._possible], per_gpu)
+        self._count = 0
+        self._seen = (0, 1)  # The room for workers, and the number of sweeps.
+        self._changed = time.monotonic()
+        self._looked = -math.inf
         self._lacking_since: float | None = None
-        self._looked, self._count = -math.inf, 0
         if possible == [] and not self._room(present) and not asked.wait:
             raise SweepFailed(self._lack(present, "no node can hold a worker"))
 
@@ -42,7 +49,8 @@ class Fleet:
             probe = task(gpu_bytes).remote()
             while not ray.wait([probe], timeout=_POLL_SECONDS)[0]:
                 self.count()
-            if (memory := ray.get(probe)) is None:
+            memory = ray.get(probe)
+            if memory is None:
                 self._say(
                     "warning: the cluster declares GPUs that torch cannot use there, so the "
                     "workers train on CPUs. Check the nodes' driver and their build of torch."
@@ -51,10 +59,13 @@ class Fleet:
 
     def count(self) -> int:
         """Count the packs to keep in flight. Raises SweepFailed after too long without a node."""
-        if (now := time.monotonic()) - self._looked < _POLL_SECONDS:
+        now = time.monotonic()
+        if now - self._looked < _POLL_SECONDS:
             return self._count
-        room = self._room(present := _present_nodes())
-        self._looked, self._count = now, max(room + self._spare, self._room(self._possible), 1)
+        present = _present_nodes()
+        room = self._room(present)
+        self._looked = now
+        self._count = max(room + self._spare, self._room(self._possible), 1)
         if room:
             self._count = self._share(room, now)
             self._lacking_since = None
@@ -74,7 +85,8 @@ class Fleet:
         if sweeps > self._seen[1]:
             self._say(f"The cluster's workers are now shared by {sweeps} sweeps.")
         if (room, sweeps) != self._seen:
-            self._seen, self._changed = (room, sweeps), now
+            self._seen = (room, sweeps)
+            self._changed = now
         if sweeps == 1:
             return self._count
         # Packs that wait make a cluster grow. If it does not, they only keep the others waiting.
@@ -91,6 +103,12 @@ class Fleet:
             f"{what}. Each needs {self._each}. The cluster has {machines_text(present)}{growth}"
             ". Lower resources.cpus or resources.gpus, or give nodes time with resources.wait."
         )
+
+
+def _is_on_head() -> bool:
+    here = ray.get_runtime_context().get_node_id()
+    heads = (node for node in ray.nodes() if _HEAD_RESOURCE in node["Resources"])
+    return any(node["NodeID"] == here for node in heads)
 
 
 def _present_nodes() -> list[Size]:

@@ -4,12 +4,11 @@ Each worker would otherwise spend seconds and hundreds of megabytes on the same 
 script, with only the standard library, this file is either end:
 
 - `fork_server.py serve SOCKET MODULE...` imports the modules, and forks for each connection, until
-  its standard input closes;
+  its standard input closes. The forks then end too;
 - `fork_server.py SOCKET SCRIPT ARGUMENT...` is what Ray starts in place of `SCRIPT ARGUMENT...`. It
   passes on its arguments, variables and output streams, and lives as long as the fork does.
 """
 
-import contextlib
 import gc
 import importlib
 import json
@@ -44,6 +43,8 @@ def _become_worker(connection: socket.socket) -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     os.setpgid(0, 0)  # Ray ends a worker's whole group.
     gc.enable()
+    gc.set_threshold(200_000)  # As in `collect_rarely`.
+    driver = os.dup(0)
     for number, stream in enumerate(socket.recv_fds(connection, 1, 3)[1]):
         os.dup2(stream, number)
         os.close(stream)
@@ -51,12 +52,11 @@ def _become_worker(connection: socket.socket) -> None:
     os.environ.clear()
     os.environ.update(variables)
 
-    def end_with_stand_in() -> None:
-        with contextlib.suppress(OSError):
-            connection.recv(1)
-        os._exit(1)
+    def end_with_stand_in_or_driver() -> None:
+        select.select([connection.fileno(), driver], [], [])
+        os.killpg(0, signal.SIGKILL)
 
-    threading.Thread(target=end_with_stand_in, daemon=True).start()
+    threading.Thread(target=end_with_stand_in_or_driver, daemon=True).start()
     # This flag is for the script that Ray would have started, which only runs the next one.
     sys.argv = [word for word in sys.argv if not word.startswith("--language=")]
     runpy.run_path(sys.argv[0], run_name="__main__")
@@ -71,4 +71,7 @@ def stand_in(path: str, *command: str) -> None:
 
 
 if __name__ == "__main__":
-    serve(*sys.argv[2:]) if sys.argv[1] == "serve" else stand_in(*sys.argv[1:])
+    if sys.argv[1] == "serve":
+        serve(*sys.argv[2:])
+    else:
+        stand_in(*sys.argv[1:])

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import secrets
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -11,16 +12,17 @@ from pathlib import Path
 from typing import Self
 
 from sweeps.errors import SweepFailed
-from sweeps.executors.ray_tune import fork_server, janitor
+from sweeps.executors.ray_tune import fork_server
 from sweeps.executors.ray_tune.settings import WORKER_VARIABLES, ray_settings, ray_variables
 from sweeps.executors.ray_tune.shutdown import shut_down_ray
 from sweeps.system.environment import variables
 from sweeps.system.ray_internals import keeping_signal_handlers, minimal_local_node
+from sweeps.system.scratch import start_janitor
 
 _START_ATTEMPTS = 3
 # So many workers start with Ray. A small sweep would have no work for more.
 _MOST_FIRST_WORKERS = 8
-_WORKER_MODULES = ("sweeps.system.preload", "sweeps.executors.ray_tune.trainable")
+_WORKER_MODULE = "sweeps.executors.ray_tune.trainable"
 
 _SETTINGS = {
     # Despite its name, 0 keeps Ray on 127.0.0.1 on Linux too.
@@ -42,11 +44,12 @@ _TOKEN = secrets.token_hex(32)
 
 
 class LocalRay:
-    """Entering it starts only the imports for its workers, so it may come before the plan."""
+    """Manages one private Ray. Entering it starts only the imports that its workers need."""
 
     def __init__(self, cpus: int, modules: Sequence[str], verbose: bool) -> None:
         """Each worker has so many `cpus`, and will need these `modules`."""
-        self._modules, self._verbose = [*_WORKER_MODULES, *modules], verbose
+        self._modules = [_WORKER_MODULE, *modules]
+        self._verbose = verbose
         self._inherited = {
             **_SETTINGS,
             **WORKER_VARIABLES,
@@ -58,37 +61,30 @@ class LocalRay:
     def __enter__(self) -> Self:
         # Ray's sockets live below this folder, and their paths must stay under 104 characters.
         self._scratch = tempfile.mkdtemp(prefix="rs", dir=os.environ.get("RAY_TMPDIR", "/tmp"))
-        self._inherited |= dict.fromkeys(("RAY_TMPDIR", janitor.SCRATCH_VARIABLE), self._scratch)
-        self._janitor = subprocess.Popen(
-            [sys.executable, "-P", janitor.__file__, str(os.getpid()), self._scratch],
-            stdin=subprocess.PIPE,
-            start_new_session=True,
-        )
-        self._socket, self._forks = str(Path(self._scratch, "forks")), None
+        self._inherited["RAY_TMPDIR"] = self._scratch
+        self._janitor = start_janitor(Path(self._scratch))
+        self._socket = str(Path(self._scratch, "forks"))
         # Elsewhere, system libraries do not survive a fork.
-        if sys.platform == "linux":
-            with ray_variables():
-                self._forks = subprocess.Popen(
-                    [
-                        sys.executable,
-                        "-P",
-                        fork_server.__file__,
-                        "serve",
-                        self._socket,
-                        *self._modules,
-                    ],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    stderr=None if self._verbose else subprocess.DEVNULL,
-                    env=os.environ | self._inherited,
-                    process_group=0,
-                )
+        self._forks = self._start_fork_server() if sys.platform == "linux" else None
         return self
 
+    def _start_fork_server(self) -> "subprocess.Popen[bytes]":
+        with ray_variables():
+            return subprocess.Popen(
+                [sys.executable, "-P", fork_server.__file__, "serve", self._socket, *self._modules],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=None if self._verbose else subprocess.DEVNULL,
+                env=os.environ | self._inherited,
+                process_group=0,
+            )
+
     def __exit__(self, *exception: object) -> None:
-        with self._janitor, self._forks or contextlib.nullcontext():
+        with self._janitor:
             if self._forks:
-                self._forks.kill()
+                with self._forks:
+                    self._forks.kill()
+            shutil.rmtree(self._scratch, ignore_errors=True)
 
     @contextlib.contextmanager
     def started(self, workers: int) -> Iterator[Path]:
@@ -97,13 +93,10 @@ class LocalRay:
         if self._forks and self._forks.stdout and self._forks.stdout.readline():
             launcher = [sys.executable, "-IS", fork_server.__file__, self._socket]
         first = min(workers, _MOST_FIRST_WORKERS)
-        with variables(_SETTINGS), ray_settings(self._verbose):
+        node = minimal_local_node(self._verbose, first, launcher)
+        with variables(_SETTINGS), ray_settings(self._verbose), node:
             try:
-                with (
-                    keeping_signal_handlers(),
-                    minimal_local_node(self._verbose, first, launcher),
-                    variables(self._inherited),
-                ):
+                with keeping_signal_handlers(), variables(self._inherited):
                     _start(self._verbose)
                 yield Path(self._scratch)
             finally:

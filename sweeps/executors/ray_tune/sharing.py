@@ -35,4 +35,5 @@ class Presence:
 def share_of(workers: int, rank: int, sweeps: int, now: float) -> int:
     """Return one sweep's share of the workers. With more sweeps than workers, it can be none."""
     turn = int(now // _TURN_SECONDS)
-    return workers // sweeps + ((rank + turn) % sweeps < workers % sweeps)
+    share, left_over = divmod(workers, sweeps)
+    return share + 1 if (rank + turn) % sweeps < left_over else share

@@ -1,4 +1,4 @@
-"""A worker, as Ray Tune drives it."""
+"""This module holds the worker that Ray Tune drives."""
 
 import contextlib
 import functools
@@ -22,7 +22,9 @@ class PackTrainable(tune.Trainable):
     """Trains in a thread, so that each `step` can return what the pack has sent since the last."""
 
     def setup(self, config: dict[str, Any], workload: Workload, size: Size) -> None:
-        self._workload, self._size, self._lasting = workload, size, contextlib.ExitStack()
+        self._workload = workload
+        self._size = size
+        self._lasting = contextlib.ExitStack()
         self._packs: Queue[Pack] = Queue()
         self._sent: Queue[Interim | PackResult | BaseException] = Queue(1)
         threading.Thread(target=self._serve, daemon=True).start()
@@ -53,17 +55,19 @@ class PackTrainable(tune.Trainable):
         return node + gpus + (" (unused)" if gpus and self._device == "cpu" else "")
 
     def step(self) -> dict[str, Any]:
-        # It is popped, since Tune copies the configuration into every result.
+        """Return the payload in a list, for the driver to empty. Tune keeps each last result."""
+        # The pack is popped, since Tune copies the configuration into every result.
         if pack := self.config.pop("pack", None):
             self._packs.put(pack)
-        if isinstance(result := self._sent.get(), BaseException):
+        result = self._sent.get()
+        if isinstance(result, BaseException):
             raise result
         if isinstance(result, Interim):
-            return {"payload": result}
+            return {"payload": [result]}
         if self._device == "cuda":
             # The next pack has other shapes, and would not reuse the cached blocks.
             torch.cuda.empty_cache()
-        return {"payload": replace(result, worker=self._place()), "done": True}
+        return {"payload": [replace(result, worker=self._place())], "done": True}
 
     def cleanup(self) -> None:
         self._lasting.close()

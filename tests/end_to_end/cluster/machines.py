@@ -117,7 +117,7 @@ class Cluster:
             "cluster_synced_files": [],
             **{f"{kind}setup_commands": [] for kind in ("", "head_", "worker_")},
         }
-        (file := self.folder / "autoscaling.yaml").write_text(json.dumps(config))
+        (file := self.folder / "ray_bootstrap_config.yaml").write_text(json.dumps(config))
         self.env |= {
             "RAY_FAKE_CLUSTER": "1",
             "RAY_enable_autoscaler_v2": "1",

@@ -76,10 +76,10 @@ def callers_ray(folder):
     """The calling program starts Ray, and shuts it down after the sweep has left it."""
     with minimal_local_node(keep_log_monitor=False, first_workers=0):
         ray.init(address="local", num_cpus=1, _temp_dir=str(folder))
-    with joined_ray(verbose=False):
-        pass
-    assert ray.is_initialized()
-    ray.shutdown()
+        with joined_ray(verbose=False):
+            pass
+        assert ray.is_initialized()
+        ray.shutdown()
 
 
 if __name__ == "__main__":

@@ -1,5 +1,8 @@
 """What holds for every executor. Whole sweeps are compared in `tests/end_to_end`."""
 
+import gc
+import weakref
+
 import pytest
 from ray._private import worker
 
@@ -54,6 +57,23 @@ def test_each_pack_returns_once_with_its_own_result_and_the_drivers_error_comes_
         with pytest.raises(SweepFailed, match="the disk is full"):
             executor.run(packs := Rounds(6, fail_at=2))
         assert packs.asked == 2
+
+
+def test_tune_keeps_no_result_that_the_driver_has_recorded():
+    class Watching(Rounds):
+        def record(self, pack, result):
+            super().record(pack, result)
+            gc.collect()
+            assert not any(earlier() for earlier in results)
+            results.append(weakref.ref(result))
+
+    plan = make_plan(read_request({"data": "wine", "resources": {"gpus": 0}}))
+    results = []
+    executor = EXECUTORS["ray_tune"](plan)
+    with executor.started():
+        executor.share(plan.trainer.hand_over())
+        executor.run(Watching(4))
+    assert len(results) == 4
 
 
 def test_ray_keeps_no_checkpoint_that_the_driver_has_read():
