@@ -5,7 +5,6 @@ import functools
 import sqlite3
 import tempfile
 from pathlib import Path
-from typing import Any
 
 import sqlalchemy
 from filelock import FileLock
@@ -16,7 +15,6 @@ from mlflow.version import VERSION
 from sweeps.ledger.home import sqlite_uri
 from sweeps.system.files import leave_write_ahead_mode, write_whole
 from sweeps.tracking.mlflow_internals import (
-    default_artifact_root,
     follow_move,
     latest_schema_revision,
     schema_revision,
@@ -36,9 +34,7 @@ def connect(store: Store) -> MlflowClient:
     if store.file is None:
         wait_when_throttled()
         check_database(store)
-        # MLflow would give a new database's first experiment the folder ./mlruns.
-        with default_artifact_root(store.artifacts):
-            return MlflowClient(store.address, registry_uri=store.address)
+        return MlflowClient(store.address, registry_uri=store.address)
     store.file.parent.mkdir(parents=True, exist_ok=True)
     # Two processes that set up one store collide.
     with FileLock(store.file.with_name(f".{store.file.name}.lock")):
@@ -48,6 +44,7 @@ def connect(store: Store) -> MlflowClient:
             check_database(store)
         else:
             with contextlib.closing(sqlite3.connect(store.file)) as db:
+                # A write-ahead log is unsafe on a network file system.
                 leave_write_ahead_mode(db)
         client = MlflowClient(store.address, registry_uri=store.address)
         follow_move(store.file)
@@ -84,17 +81,9 @@ def check_database(store: Store) -> None:
 @functools.cache
 def empty_store() -> bytes:
     """Return the content of a new SQLite store. `mlflow db upgrade` takes a second to make it."""
-
-    def skip_syncing(db: Any, _: object) -> None:
-        db.executescript("PRAGMA journal_mode = memory; PRAGMA synchronous = off")
-
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "mlflow.db")
-        sqlalchemy.event.listen(sqlalchemy.Engine, "connect", skip_syncing)
-        try:
-            mlflow_db(["upgrade", sqlite_uri(file)], standalone_mode=False)
-        finally:
-            sqlalchemy.event.remove(sqlalchemy.Engine, "connect", skip_syncing)
+        mlflow_db(["upgrade", sqlite_uri(file)], standalone_mode=False)
         return file.read_bytes()
 
 

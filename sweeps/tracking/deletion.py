@@ -1,6 +1,5 @@
 """This module deletes a sweep: its MLflow runs first, so that a failure there can be retried."""
 
-import contextlib
 import shutil
 
 from sweeps.errors import SweepFailed
@@ -15,7 +14,8 @@ from sweeps.tracking.store import Store
 def delete_sweep(folder: SweepFolder, keep_runs: bool) -> None:
     """Delete the sweep's folder and, unless `keep_runs`, its runs. The ledger may be damaged."""
     with folder.driving():
-        if not keep_runs and (tracked := Tracked.read(folder)):
+        tracked = Tracked.read(folder)
+        if tracked and not keep_runs:
             store = Store.recalled(folder.home, tracked.uri)
             try:
                 with variables(PRIVATE_MLFLOW | SHORT_RETRIES | store.login):
@@ -37,10 +37,8 @@ def _delete_runs(store: Store, tracked: Tracked) -> None:
     from sweeps.tracking.mirror import tagged_runs
 
     client = connect(store)
-    parent, experiment = (
-        client.get_run(tracked.run_id),
-        client.get_experiment(tracked.experiment_id),
-    )
+    parent = client.get_run(tracked.run_id)
+    experiment = client.get_experiment(tracked.experiment_id)
     for run in [*tagged_runs(client, tracked.experiment_id, PARENT_TAG, tracked.run_id), parent]:
         if run.info.lifecycle_stage == "active":
             client.delete_run(run.info.run_id)
@@ -54,5 +52,4 @@ def _delete_runs(store: Store, tracked: Tracked) -> None:
         # Versions in the model registry point into `registered`.
         shutil.rmtree(artifacts / "model", ignore_errors=True)
         for name in ("report.html", "sweep.yaml"):
-            with contextlib.suppress(FileNotFoundError):
-                (artifacts / name).unlink()
+            (artifacts / name).unlink(missing_ok=True)

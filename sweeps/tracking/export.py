@@ -1,4 +1,4 @@
-"""Exports a kept model as an MLflow pyfunc model, which carries its own code and no pickle."""
+"""This module exports a kept model for MLflow's pyfunc, with its own code and no pickle."""
 
 import importlib.metadata
 import importlib.util
@@ -93,7 +93,8 @@ def publish_model(client: MlflowClient, run_id: str, model: Path, register_as: s
         if register_as is None:
             return
         # An extended sweep replaces `model`, and a registered version must not change.
-        path = f"registered/trial-{(card := Card.load(model)).trial}"
+        card = Card.load(model)
+        path = f"registered/trial-{card.trial}"
         if card.blend:
             path += f"-blend-{zlib.crc32((model / WEIGHTS_FILE).read_bytes()):08x}"
         source = f"{client.get_run(run_id).info.artifact_uri}/{path}"

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from mlflow import MlflowClient
-from mlflow.entities import Metric, Param, RunTag, ViewType
+from mlflow.entities import Metric, Param, RunInfo, RunTag, ViewType
 from mlflow.entities import Run as StoredRun
 from mlflow.exceptions import MlflowException
 
@@ -33,7 +33,6 @@ from sweeps.tracking.runs import (
     SWEEP_TAG,
     USER_TAG,
     VIEW_TAG,
-    Placed,
     Run,
     confirmation_run,
     saved_view,
@@ -49,12 +48,17 @@ _SECONDS_BETWEEN_CURVES = 2
 
 class Mirror:
     def __init__(self, folder: SweepFolder, ledger: Ledger, store: Store) -> None:
-        self._folder, self._ledger, self._header = folder, ledger, ledger.header
-        self._store, self._client = store, connect(store)
+        self._folder = folder
+        self._ledger = ledger
+        self._header = ledger.header
+        self._store = store
+        self._client = connect(store)
         self._experiment = self._find_experiment()
-        self._placed = {
-            run.key: run for run in self._find_runs() if not (run.key == _SWEEP and run.deleted)
-        }
+        # These are the runs that the store has, by their keys.
+        self._placed: dict[str, RunInfo] = {}
+        for run in tagged_runs(self._client, self._experiment, SWEEP_TAG, self._header.id):
+            if run.data.tags[KEY_TAG] != _SWEEP or not _is_deleted(run.info):
+                self._placed[run.data.tags[KEY_TAG]] = run.info
         # For each table: all records below the first number are mirrored, and so are the others.
         self._done: dict[Table, tuple[int, set[int]]] = {
             "trials": (0, set()),
@@ -64,7 +68,8 @@ class Mirror:
         self._running: dict[str, Run] = {}
         self._next_curves = 0.0
         status = ledger.status()
-        self._parent = self._write(_SWEEP, self._own(_SWEEP, sweep_run(self._header, status, None)))
+        parent = self._tagged(_SWEEP, sweep_run(self._header, status, None))
+        self._parent = self._write(_SWEEP, parent)
         self._tracked = Tracked(
             uri=store.public_uri, experiment_id=self._experiment, run_id=self._parent
         )
@@ -82,7 +87,8 @@ class Mirror:
             for start in range(0, len(due), at_once):
                 if give_up():
                     return False
-                self._copy(table, numbers := due[start : start + at_once])
+                numbers = due[start : start + at_once]
+                self._copy(table, numbers)
                 later.update(numbers)
             while first in later:
                 first += 1
@@ -96,10 +102,11 @@ class Mirror:
         """Give each long training a run that is RUNNING, and extend its curves."""
         for table, (first, _) in self._done.items():
             for number in self._ledger.begun(table, first):
-                placed = self._placed.get(key := f"{table}/{number}")
-                run = self._own(key, self._describe(table, number))
+                key = f"{table}/{number}"
+                placed = self._placed.get(key)
+                run = self._tagged(key, self._describe(table, number))
                 is_new = run.status == "RUNNING" and run != self._running.get(key)
-                if is_new and not (placed and placed.deleted):
+                if is_new and not (placed and _is_deleted(placed)):
                     run_id = self._write(key, run)
                     if key not in self._running:
                         self._client.update_run(run_id, status="RUNNING")
@@ -126,24 +133,24 @@ class Mirror:
     def _describe_experiment(self, verdict: str) -> None:
         """Show the verdict above the runs, unless someone else has written something there."""
         tags = self._client.get_experiment(self._experiment).tags
-        note, is_own_store = tags.get(NOTE_TAG), self._store.uri is None
-        # Format 1 did not sign its notes.
-        if not note or tags.get(NOTED_TAG, is_own_store and _signature(note)) == _signature(note):
+        note = tags.get(NOTE_TAG)
+        if not note or tags.get(NOTED_TAG) == _signature(note):
             self._client.set_experiment_tag(self._experiment, NOTE_TAG, verdict)
             self._client.set_experiment_tag(self._experiment, NOTED_TAG, _signature(verdict))
 
     def _copy(self, table: Table, numbers: list[int]) -> None:
         new = []
         for number in numbers:
-            placed = self._placed.get(key := f"{table}/{number}")
+            key = f"{table}/{number}"
+            placed = self._placed.get(key)
             self._running.pop(key, None)
-            if placed and (placed.deleted or placed.status == "FINISHED"):
+            if placed and (_is_deleted(placed) or placed.status == "FINISHED"):
                 continue
-            run = self._own(key, self._describe(table, number))
+            run = self._tagged(key, self._describe(table, number))
             if not placed and self._store.file:
                 new.append(run)
             # A trial that failed may have run again since.
-            elif not placed or (placed.status, placed.end) != (run.status, run.end):
+            elif not placed or (placed.status, placed.end_time) != (run.status, run.end):
                 if placed and ERROR_TAG in self._client.get_run(placed.run_id).data.tags:
                     self._client.delete_tag(placed.run_id, ERROR_TAG)
                 self._client.set_terminated(self._write(key, run), run.status, run.end)
@@ -156,10 +163,11 @@ class Mirror:
         run = self._ledger.confirmation(number)
         return confirmation_run(self._header, run, self._ledger.trial(run.trial))
 
-    def _own(self, key: str, run: Run) -> Run:
+    def _tagged(self, key: str, run: Run) -> Run:
         """Add the tags by which a run is found again."""
         tags = {KEY_TAG: key, SWEEP_TAG: self._header.id, USER_TAG: user_name()}
-        tags |= {} if key == _SWEEP else {PARENT_TAG: self._parent}
+        if key != _SWEEP:
+            tags[PARENT_TAG] = self._parent
         return replace(run, tags=run.tags | tags)
 
     def _write(self, key: str, run: Run) -> str:
@@ -173,7 +181,8 @@ class Mirror:
             run = replace(run, metrics=[x for x in run.metrics if x not in logged])
         else:
             info = self._client.create_run(self._experiment, run.start, tags, run.name).info
-            self._placed[key], tags = Placed(key, info.run_id, info.status, None, False), {}
+            self._placed[key] = info
+            tags = {}
         self._client.log_batch(
             self._placed[key].run_id,
             [Metric(name, value, run.end, step) for name, value, step in run.metrics],
@@ -184,7 +193,8 @@ class Mirror:
         return self._placed[key].run_id
 
     def _find_experiment(self) -> str:
-        name, folder = self._header.name, self._store.artifacts
+        name = self._header.name
+        folder = self._store.artifacts
         check_experiment(self._client, self._store, name)
         if experiment := self._client.get_experiment_by_name(name):
             return experiment.experiment_id
@@ -197,17 +207,9 @@ class Mirror:
                 return experiment.experiment_id
             raise
 
-    def _find_runs(self) -> list[Placed]:
-        return [
-            Placed(
-                run.data.tags[KEY_TAG],
-                run.info.run_id,
-                run.info.status,
-                run.info.end_time,
-                run.info.lifecycle_stage == "deleted",
-            )
-            for run in tagged_runs(self._client, self._experiment, SWEEP_TAG, self._header.id)
-        ]
+
+def _is_deleted(run: RunInfo) -> bool:
+    return run.lifecycle_stage == "deleted"
 
 
 def _signature(note: str) -> str:
@@ -216,9 +218,11 @@ def _signature(note: str) -> str:
 
 def tagged_runs(client: MlflowClient, experiment: str, tag: str, id_: str) -> Iterator[StoredRun]:
     """Yield the experiment's runs whose `tag` equals `id_`, including the deleted ones."""
-    own, token = f"tags.`{tag}` = '{id_}'", None
+    query = f"tags.`{tag}` = '{id_}'"
+    token = None
     while True:
-        page = client.search_runs([experiment], own, ViewType.ALL, page_token=token)
+        page = client.search_runs([experiment], query, ViewType.ALL, page_token=token)
         yield from page
-        if not (token := page.token):
+        token = page.token
+        if not token:
             return

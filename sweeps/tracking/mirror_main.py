@@ -37,12 +37,19 @@ class MirrorLoop:
     """Keeps MLflow up to date with the ledger, and retries after errors until told to finish."""
 
     def __init__(self, folder: SweepFolder, store: Store) -> None:
-        self._folder, self._store, self._warned = folder, store, False
-        self._begun, self._ending, self._abandoned = (threading.Event() for _ in range(3))
+        self._folder = folder
+        self._store = store
+        self._warned = False
+        self._begun = threading.Event()
+        self._ending = threading.Event()
+        self._abandoned = threading.Event()
 
     def read_commands(self) -> None:
         for command in sys.stdin:
-            (self._begun if command.strip() == "begin" else self._ending).set()
+            if command.strip() == "begin":
+                self._begun.set()
+            else:
+                self._ending.set()
         if not self._begun.is_set():
             os._exit(NOT_MIRRORED)
         self._abandoned.set()

@@ -40,8 +40,11 @@ class MirrorProcess:
             # In a session of its own, Linux would ignore its niceness.
             process_group=0,
         )
-        self._store, self._warn, self._mirroring = store, warn, False
-        self._answered, self._refusal = threading.Event(), None
+        self._store = store
+        self._warn = warn
+        self._mirroring = False
+        self._answered = threading.Event()
+        self._refusal: str | None = None
         self._relay = threading.Thread(target=self._listen, daemon=True)
         self._relay.start()
         # The URI goes through the pipe, where other users cannot see it.
@@ -72,7 +75,8 @@ class MirrorProcess:
         try:
             if self._mirroring and kind in (None, SweepFailed):
                 self._send("finish")
-                if (code := self._process.wait()) not in (0, NOT_MIRRORED):
+                code = self._process.wait()
+                if code not in (0, NOT_MIRRORED):
                     self._warn(
                         f"the process that writes to MLflow ended with status {code}. "
                         "`regsweep sync --verbose` tries again and shows why."

@@ -40,15 +40,16 @@ def follow_move(file: Path) -> None:
     There is no public route: MLflow's client cannot change where a run keeps its artifacts.
     """
     now = artifact_folder(file).as_uri()
-    columns = {
-        "experiments": ["artifact_location"],
-        "runs": ["artifact_uri"],
-        "model_versions": ["source", "storage_location"],
-    }
+    columns = [
+        ("experiments", "artifact_location"),
+        ("runs", "artifact_uri"),
+        ("model_versions", "source"),
+        ("model_versions", "storage_location"),
+    ]
     with _transaction(file) as db:
         for (was,) in db.execute("SELECT DISTINCT artifact_location FROM experiments").fetchall():
             if was != now and was.startswith("file:") and was.endswith(now[now.rindex("/") :]):
-                for table, column in ((t, c) for t, own in columns.items() for c in own):
+                for table, column in columns:
                     db.execute(
                         f"UPDATE {table} SET {column} = :now || substr({column}, length(:was) + 1) "
                         f"WHERE substr({column}, 1, length(:was)) = :was",
@@ -102,23 +103,10 @@ def schema_revision(connection: Any) -> str | None:
 
 
 def latest_schema_revision() -> str:
-    """There is no public route: MLflow compares revisions only after it has migrated."""
+    """Return our MLflow's revision. MLflow itself compares revisions only after it has migrated."""
     from mlflow.store.db.utils import _get_latest_schema_revision
 
     return _get_latest_schema_revision()
-
-
-@contextlib.contextmanager
-def default_artifact_root(folder: Path | None) -> Iterator[None]:
-    """Make a client that is created in the block keep artifacts here. It takes no such argument."""
-    from mlflow.tracking._tracking_service import utils
-
-    before = utils.DEFAULT_LOCAL_FILE_AND_ARTIFACT_PATH
-    utils.DEFAULT_LOCAL_FILE_AND_ARTIFACT_PATH = folder.as_uri() if folder else before
-    try:
-        yield
-    finally:
-        utils.DEFAULT_LOCAL_FILE_AND_ARTIFACT_PATH = before
 
 
 @functools.cache
@@ -135,13 +123,15 @@ def wait_when_throttled() -> None:
 
     def patiently(*arguments: Any, **options: Any) -> Any:
         *request, codes, raises = arguments
-        others, waited = frozenset(codes) - {_TOO_MANY_REQUESTS}, 0.0
+        others = frozenset(codes) - {_TOO_MANY_REQUESTS}
+        waited = 0.0
         for tries in itertools.count():
             reply = send(*request, others, raises, **options | {"retry_on_retry_after": False})
             if reply.status_code != _TOO_MANY_REQUESTS:
                 break
             pause = Retry().get_retry_after(reply) or min(2**tries / 2, _LONGEST_BACKOFF_SECONDS)
-            if (waited := waited + pause) > _SECONDS_TO_BEAR_THROTTLING:
+            waited += pause
+            if waited > _SECONDS_TO_BEAR_THROTTLING:
                 break
             time.sleep(pause)
             if hasattr(options.get("data"), "seek"):

@@ -37,7 +37,8 @@ class RegsweepModel(PythonModel):
         from sweeps.records.spec import Reading
 
         with tempfile.TemporaryDirectory() as folder:
-            (file := Path(folder, "request.csv")).write_bytes(csv_input.read().encode())
+            file = Path(folder, "request.csv")
+            file.write_bytes(csv_input.read().encode())
             try:
                 table = read_as_trained(file, self._model.card, Reading(encoding="utf-8-sig"))
             except BadInput as error:

@@ -1,4 +1,4 @@
-"""Builds the content of each MLflow run from the ledger's records, as a pure function."""
+"""These pure functions build the content of each MLflow run from the ledger's records."""
 
 import json
 import re
@@ -51,17 +51,6 @@ class Run:
     end: int
 
 
-@dataclass(frozen=True)
-class Placed:
-    """A run that the store has."""
-
-    key: str
-    run_id: str
-    status: str
-    end: int | None
-    deleted: bool
-
-
 def trial_run(header: Header, trial: Trial) -> Run:
     scores = {} if trial.value is None else {"value": trial.value}
     scores |= _named(_validation(header), trial.outcome.scores)
@@ -112,7 +101,8 @@ def _child_run(
     tags: dict[str, str],
     scores: Scores,
 ) -> Run:
-    outcome, axes = record.outcome, header.design.axes
+    outcome = record.outcome
+    axes = header.design.axes
     swept = {key: x for key, x in trial.params.items() if key in axes and axes[key].swept}
     shown = {key: x for key, x in swept.items() if (key, x) not in header.design.methods.items()}
     tags = {**tags, "regsweep.arm": trial.arm, "regsweep.state": outcome.state}

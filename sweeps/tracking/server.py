@@ -21,7 +21,8 @@ DEFAULT_PORT = 5000
 @contextlib.contextmanager
 def serving(store: Store, port: int | None) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
     """Run the server within the block. Yield its URL, once it answers, and its process."""
-    home, port = store.home, free_port(port)
+    home = store.home
+    port = free_port(port)
     if store.uri or not home.mlflow_database.exists():
         _check(store)
     log = home.path / "ui.log"

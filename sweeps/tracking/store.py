@@ -99,7 +99,8 @@ class Store:
     def address(self) -> str:
         """Return the URI for MLflow's client, less a server's login, which MLflow would print."""
         if self.is_server and self._parts:
-            return self.shown + (f"?{query}" if (query := self._parts["query"]) else "")
+            query = self._parts["query"]
+            return f"{self.shown}?{query}" if query else self.shown
         return self.uri or self.shown
 
     @property

@@ -1,4 +1,4 @@
-"""Copies the code that an exported model needs, and no more, into a package of its own.
+"""This module copies the code that an exported model needs, and no more, into a package of its own.
 
 The package is named after its content. So it neither hides an installed regsweep nor is hidden by
 one, and models of different releases load side by side.
@@ -29,9 +29,10 @@ def sources_for(script: Path) -> dict[Path, str]:
             continue
         waiting.append(".".join([first, *rest[:-1]]))
         for inner in (Path(*rest).with_suffix(".py"), Path(*rest, "__init__.py")):
-            if first / inner not in sources and (file := roots[first] / inner).is_file():
-                sources[first / inner] = text = file.read_text(encoding="utf-8")
-                waiting += _imports(ast.parse(text))
+            file = roots[first] / inner
+            if first / inner not in sources and file.is_file():
+                sources[first / inner] = file.read_text(encoding="utf-8")
+                waiting += _imports(ast.parse(sources[first / inner]))
     return sources
 
 
