@@ -86,7 +86,7 @@ def test_a_name_finds_its_data_after_the_project_has_moved(tmp_path):
 
 def test_a_name_finds_a_project_that_has_moved_with_a_home_in_another_folder(tmp_path):
     (tmp_path / "a/code").mkdir(parents=True)
-    (tmp_path / "a/code/own.py").write_text("def train(params):\n    return params['x']\n")
+    (tmp_path / "a/code/own.py").write_text("def train(params, seed):\n    return params['x']\n")
     file = tmp_path / "a/code/s.yaml"
     file.write_text("objective: own.py:train\nparams: {x: {min: 0, max: 1}}\nsearch: {trials: 1}")
     run_in_process(file, tmp_path / "a/runs/home")
