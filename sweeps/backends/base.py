@@ -49,10 +49,6 @@ class Backend(Protocol):
     key: str  # The key of the sweep file that chooses this backend.
     worker_modules: Sequence[str]  # What its workers will import.
 
-    @property
-    def warming_up(self) -> Callable[[SweepSpec], AbstractContextManager[object]] | None:
-        """If given, it begins slow work for this machine's workers, until its block ends."""
-
     def conflicts(self, spec: SweepSpec) -> Iterator[Conflict]:
         """List the keys that do not go with this backend."""
 
@@ -77,7 +73,7 @@ class Prepared:
     goals: list[Goal]
     trainer: Trainer
     scorer: Scorer
-    workers_per_gpu: int  # The most that suit one under `gpus: auto`, or 0 if it would stay unused.
+    workers_per_gpu: int  # The most that suit one under `gpus: auto`.
     notes: list[str] = field(default_factory=list)
     problem: Problem | None = None  # Without one, all keys are the user's own.
     stacking: Stacking | None = None  # Without it, each trial is a pack of its own.

@@ -100,7 +100,7 @@ def make_plan(
         header, project = _header(request, prepared, [*arms], recorded), request.project
         if upload and not project:
             header.notes.extend(upload.warnings)
-        if workers and prepared.workers_per_gpu and spec.resources.gpus is None and gpu_fault():
+        if workers and spec.resources.gpus is None and gpu_fault():
             header.notes.append(
                 f"It trains on the CPU, since torch cannot use the GPU: {gpu_fault()}."
             )

@@ -17,6 +17,7 @@ class Start(Record):
     seeds: int  # `compare.seeds`, or 0 if there is nothing to compare.
     command: str  # The command that reproduces the sweep.
     folder: str | None = None  # Where its relative paths started.
+    folder_from_home: str = ".."  # The same, which still holds if both have moved together.
     tracking_uri: str | None = None  # Without credentials. None is the embedded store.
     register_as: str | None = None
 

@@ -13,7 +13,6 @@ class FunctionBackend:
     name = "function"
     key = "objective"
     worker_modules: Sequence[str] = ("sweeps.backends.function.worker",)
-    warming_up = None
 
     def conflicts(self, spec: SweepSpec) -> Iterator[Conflict]:
         yield "keep", spec.keep == "blend", f"`{self.key}` keeps no model. Remove it."

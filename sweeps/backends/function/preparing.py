@@ -17,7 +17,6 @@ from sweeps.records.spec import SweepSpec
 from sweeps.spec.command import check_placeholders, words_of
 from sweeps.spec.request import Request
 from sweeps.spec.secrets import hidden_names
-from sweeps.usercode.dependencies import may_use_gpu
 from sweeps.usercode.own_files import without_private_text
 from sweeps.usercode.snapshot import original
 from sweeps.verdict.by_seeds import BySeeds
@@ -47,7 +46,7 @@ def prepare(
         goals,
         FunctionTrainer(workload, scorer),
         scorer,
-        workers_per_gpu=1 if may_use_gpu(code) else 0,
+        workers_per_gpu=1,
         notes=[*_notes(spec, words, axes)],
     )
 

@@ -16,7 +16,6 @@ from regmodels.fitting import fit_together
 from regmodels.folds import Folds
 from regmodels.training.steppers.compiled import compiled_steps
 from regmodels.training.watch import Save, Watch
-from sweeps.backends.networks import kernels
 from sweeps.backends.networks.blending import out_of_fold_truth, pooled_parts, train_over_folds
 from sweeps.backends.networks.outcomes import mean_outcome, outcome_of, predict_test_rows, so_far
 from sweeps.backends.networks.pieces import in_pieces
@@ -45,7 +44,9 @@ class NetworksWorkload:
             # This keeps running out of memory from reaching the other workers on the device.
             torch.cuda.set_per_process_memory_fraction(gpus)
         if self.compiled and device == "cpu":
-            kernels.wait_until_compiled()
+            from regmodels.kernels.entry import load
+
+            load()  # Compiling must not count towards the first pack's time.
         with self.blueprint.opened() as model:
             # Loading waits for the first pack, whose trials can then show an error in it.
             rows = functools.cache(lambda: self.feed.open(model.theirs))
