@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Put before whatever starts Ray, MLflow or a browser, such as a command that cuts off the network.
 SANDBOX ?=
 
-.PHONY: setup demo test test-faults test-cluster test-frameworks test-hosts test-oldest bench lint docs constraints
+.PHONY: setup demo test test-fast test-examples test-faults test-cluster test-frameworks test-hosts test-oldest bench lint docs constraints
 
 setup: .venv/installed
 
@@ -18,6 +18,9 @@ demo: setup
 
 test: setup
 	$(SANDBOX) $(BIN)/pytest --numprocesses 2 --dist loadfile
+
+test-examples: setup
+	$(SANDBOX) $(BIN)/pytest -m examples
 
 test-faults: setup
 	$(SANDBOX) $(BIN)/pytest -m faults

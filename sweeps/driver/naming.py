@@ -90,9 +90,8 @@ def _from_stored(asked: Asked, old: Snapshot, home: Home) -> Request:
         tracking["register"] = status.start.register_as
     tree["tracking"] = {key: x for key, x in tracking.items() if x}
     _write_out_ranges(tree, old.header, asked.sets)
-    folder = next(
-        (x for x in home.project_folders(status.start) if os.access(x, os.X_OK)), Path.cwd()
-    )
+    folders = home.project_folders(status.start)
+    folder = next((path for path in folders if os.access(path, os.X_OK)), Path.cwd())
     request = request_of(tree, folder, str(asked.name), asked.target, asked.name, asked.sets)
     sets = [scrub(text, request.secrets) for text in asked.sets]
     if is_new:

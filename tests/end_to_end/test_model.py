@@ -77,7 +77,7 @@ def test_the_export_has_a_signature_and_no_pickle_and_overwrites_nothing(compare
     assert "signature:" in (exported / "MLmodel").read_text()
     assert not {path.suffix for path in exported.rglob("*")} & {".pkl", ".pickle", ".pt", ".pth"}
     carried = {path.name for path in exported.glob("code/*/sweeps/*") if path.is_dir()}
-    assert carried - {"__pycache__"} == {"data", "model", "records", "spec", "usercode"}
+    assert carried - {"__pycache__"} == {"data", "model", "records", "spec", "system", "usercode"}
     assert "exists" in regsweep(compared.folder, "export", NAME, exported, status=2).stderr
 
 

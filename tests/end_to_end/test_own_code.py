@@ -37,6 +37,7 @@ def run(folder, name, *sets):
     return as_json(folder, "run", f"code/{name}.yaml", *(f"--set={text}" for text in sets))
 
 
+@pytest.mark.examples
 def test_a_transformer_gets_a_verdict_and_predicts_without_its_file(folder):
     result = run(
         folder, "transformer", "search.trials=2", "compare.seeds=2", "params.max_epochs=12"

@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 
+import pytest
 import requests
 
 from tests.end_to_end.commands import finish, regsweep, start
@@ -36,6 +37,7 @@ def test_the_readme(tmp_path):
     assert made <= {file.name for file in tmp_path.iterdir()}
 
 
+@pytest.mark.examples
 def test_the_tutorial_of_a_table(tmp_path):
     """Its last part, on a cluster, is in `cluster/test_submit.py`."""
     commands = lines("tutorial.md")
@@ -46,6 +48,7 @@ def test_the_tutorial_of_a_table(tmp_path):
     assert (tmp_path / "first-model/MLmodel").exists()
 
 
+@pytest.mark.examples
 def test_the_tutorial_of_a_project(tmp_path):
     write_files(tmp_path, page := "tutorial-pytorch")
     printed = play(tmp_path, lines(page), ["search.trials=1", "compare.seeds=2", "params.lr=0.01"])

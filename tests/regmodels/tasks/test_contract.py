@@ -25,7 +25,7 @@ TASKS = [
     SeveralNumbers(scales=(1, 5)),
 ]
 # `own` wraps any other task, and is tested with streams.
-HELPERS = ("base", "own", "ranking")
+HELPERS = ("base", "broadcasting", "own", "ranking")
 MEMBERS, ROWS = 3, 25
 
 
