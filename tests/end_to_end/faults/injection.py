@@ -1,5 +1,7 @@
 """Makes the workers of a local sweep misbehave."""
 
+import os
+
 FAULT = """\
 import os, sys, time
 
@@ -20,7 +22,8 @@ def with_fault(folder, statement):
     """An environment in which workers run `statement` after training each recipe."""
     (folder / "fault").mkdir()
     (folder / "fault/sitecustomize.py").write_text(FAULT.format(statement))
-    return {"PYTHONPATH": str(folder / "fault")}
+    paths = filter(None, [str(folder / "fault"), os.environ.get("PYTHONPATH")])
+    return {"PYTHONPATH": os.pathsep.join(paths)}
 
 
 def slowed(folder):
