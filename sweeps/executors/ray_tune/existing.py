@@ -1,6 +1,7 @@
 """This module joins a running Ray: the job's, the one at RAY_ADDRESS, or the calling program's."""
 
 import contextlib
+import json
 import os
 import socket
 import sys
@@ -53,9 +54,13 @@ def joined_ray(verbose: bool, pip: Sequence[str] = ()) -> Iterator[Path]:
 
         if not ray.is_initialized():
             joined.callback(shut_down_ray)
-            environment: dict[str, object] = {"env_vars": WORKER_VARIABLES}
+            environment: dict[str, object] = {}
+            job = json.loads(os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}"))
+            # Ray refuses a variable that the job has set, even with the same value.
+            taken = job.get("runtime_env", {}).get("env_vars", {})
+            environment["env_vars"] = {k: x for k, x in WORKER_VARIABLES.items() if k not in taken}
             # A job's workers have its driver's code already.
-            if "RAY_JOB_CONFIG_JSON_ENV_VAR" not in os.environ:
+            if not job:
                 environment["py_modules"] = [str(package) for package in own_packages()]
                 if pip:
                     environment["pip"] = list(pip)
