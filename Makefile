@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Put before whatever starts Ray, MLflow or a browser, such as a command that cuts off the network.
 SANDBOX ?=
 
-.PHONY: setup demo test test-fast test-examples test-faults test-cluster test-frameworks test-hosts test-oldest bench lint docs constraints
+.PHONY: setup demo test test-fast test-slow test-faults test-cluster test-frameworks test-hosts test-oldest bench lint docs constraints
 
 setup: .venv/installed
 
@@ -16,11 +16,16 @@ demo: setup
 	$(SANDBOX) $(BIN)/regsweep run examples/digits.yaml
 	$(BIN)/regsweep report demo --output regsweep-runs/demo.html
 
+# Compiling first spares each of the tests' many processes that work, where Python keeps no bytecode.
 test: setup
+	$(BIN)/python -m compileall -q sweeps regmodels
 	$(SANDBOX) $(BIN)/pytest --numprocesses 2 --dist loadfile
 
-test-examples: setup
-	$(SANDBOX) $(BIN)/pytest -m examples
+test-fast: setup
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --fast
+
+test-slow: setup
+	$(SANDBOX) $(BIN)/pytest --numprocesses 2 -m slow
 
 test-faults: setup
 	$(SANDBOX) $(BIN)/pytest -m faults

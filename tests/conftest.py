@@ -5,3 +5,44 @@ import os
 os.environ["OMP_NUM_THREADS"] = "1"
 # The examples would otherwise read the file that this names, in place of the tests' own.
 os.environ.pop("QUESTIONS", None)
+
+# `make test-fast` leaves these out, since they start Ray or MLflow, or take over five seconds.
+NOT_FAST = [
+    "end_to_end",
+    "regmodels/regularizers/test_contract.py",
+    "regmodels/tasks/test_contract.py",
+    "regmodels/test_gpu.py",
+    "regmodels/test_package.py",
+    "regmodels/test_streams.py",
+    "sweeps/backends/function/test_command.py",
+    "sweeps/backends/function/test_function.py",
+    "sweeps/backends/networks/test_project.py",
+    "sweeps/backends/networks/test_project_mistakes.py",
+    "sweeps/backends/networks/test_targets.py",
+    "sweeps/cli",
+    "sweeps/cluster",
+    "sweeps/data/test_new_rows.py",
+    "sweeps/driver/test_second_day.py",
+    "sweeps/driver/test_stale_results.py",
+    "sweeps/executors",
+    "sweeps/model/test_carrying.py",
+    "sweeps/model/test_onnx.py",
+    "sweeps/report/test_decision.py",
+    "sweeps/stages/test_comparison.py",
+    "sweeps/stages/test_contract.py",
+    "sweeps/system/test_ray_internals.py",
+    "sweeps/tracking",
+    "sweeps/usercode/test_fingerprints.py",
+    "sweeps/usercode/test_isolation.py",
+]
+
+
+def pytest_addoption(parser):
+    parser.addoption("--fast", action="store_true", help="leave out the files in NOT_FAST")
+
+
+def pytest_ignore_collect(collection_path, config):
+    left_out = [config.rootpath / "tests" / name for name in NOT_FAST]
+    if config.getoption("fast") and collection_path in left_out:
+        return True
+    return None

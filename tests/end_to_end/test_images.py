@@ -113,7 +113,7 @@ def first_trials(sweep):
         return train(Pack([0], [Recipe(plan.spaces["all"].params({}))])).outcomes
 
 
-@pytest.mark.examples
+@pytest.mark.slow
 def test_nearest_neighbours_on_a_data_frame_run_through_the_same_sweep(tmp_path):
     rows = load_digits(as_frame=True).frame
     data = {"source": rows[:1500], "test_source": rows[1500:], "target": "target"}

@@ -40,6 +40,7 @@ def test_each_command_and_flag_exists(words):
 @pytest.mark.parametrize(
     "text", [text for text in blocks("yaml") if "params:" in text and text[0] != "#"], ids=len
 )
+@pytest.mark.slow
 def test_each_sweep_file_runs(text, folder):
     (folder / "sweep.yaml").write_text(text)
     small = [FEW_TRIALS] if "compare: false" in text else [FEW_TRIALS, FEW_SEEDS]

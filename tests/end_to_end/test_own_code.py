@@ -37,7 +37,7 @@ def run(folder, name, *sets):
     return as_json(folder, "run", f"code/{name}.yaml", *(f"--set={text}" for text in sets))
 
 
-@pytest.mark.examples
+@pytest.mark.slow
 def test_a_transformer_gets_a_verdict_and_predicts_without_its_file(folder):
     result = run(
         folder, "transformer", "search.trials=2", "compare.seeds=2", "params.max_epochs=12"
@@ -62,6 +62,7 @@ def test_a_transformer_gets_a_verdict_and_predicts_without_its_file(folder):
     np.testing.assert_allclose(pd.read_csv(io.StringIO(served)), predicted, atol=1e-5)
 
 
+@pytest.mark.slow
 def test_a_recurrent_module_trains_alone_and_the_kept_model_is_within_the_limit(folder):
     result = run(
         folder, "recurrent", "search.trials=8", "params.max_epochs=2", "params.ensemble_size=2"

@@ -77,6 +77,7 @@ def test_extending_from_python_gives_the_same_sweep(project, plain):
     assert_one_run_for_each_trial(result)
 
 
+@pytest.mark.faults
 def test_diverged_trials_are_never_ranked_and_a_dead_tracking_server_costs_one_warning(tmp_path):
     (tmp_path / "wild.yaml").write_text(
         "data: diabetes\ncompare: false\nsearch: {sampler: grid}\n"

@@ -10,6 +10,8 @@ import requests
 from tests.end_to_end.commands import finish, regsweep, start
 from tests.manual import blocks, lines, write_files
 
+pytestmark = pytest.mark.slow
+
 
 def play(folder, commands, small=()):
     """Return what each kind of command printed last. `small` goes to each sweep's first start."""
@@ -37,7 +39,6 @@ def test_the_readme(tmp_path):
     assert made <= {file.name for file in tmp_path.iterdir()}
 
 
-@pytest.mark.examples
 def test_the_tutorial_of_a_table(tmp_path):
     """Its last part, on a cluster, is in `cluster/test_submit.py`."""
     commands = lines("tutorial.md")
@@ -48,7 +49,6 @@ def test_the_tutorial_of_a_table(tmp_path):
     assert (tmp_path / "first-model/MLmodel").exists()
 
 
-@pytest.mark.examples
 def test_the_tutorial_of_a_project(tmp_path):
     write_files(tmp_path, page := "tutorial-pytorch")
     printed = play(tmp_path, lines(page), ["search.trials=1", "compare.seeds=2", "params.lr=0.01"])

@@ -131,7 +131,7 @@ def test_more_seeds_renew_the_verdict_and_repeat_nothing(compared, tmp_path):
     assert_one_run_for_each_trial(more)
 
 
-@pytest.mark.examples
+@pytest.mark.slow
 def test_with_few_digits_an_ensemble_helps_and_an_absurd_decay_hurts(tmp_path):
     sweep = {
         "data": {"source": "digits", "train_rows": 300, "split": {"validation": 0.1, "test": 0.7}},

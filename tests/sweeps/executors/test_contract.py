@@ -71,7 +71,7 @@ def test_tune_keeps_no_result_that_the_driver_has_recorded():
     results = []
     executor = EXECUTORS["ray_tune"](plan)
     with executor.started():
-        executor.share(plan.trainer.hand_over())
+        executor.share(plan.hand_over())
         executor.run(Watching(4))
     assert len(results) == 4
 

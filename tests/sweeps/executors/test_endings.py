@@ -11,7 +11,10 @@ import pytest
 SCRIPT = Path(__file__).with_name("endings.py")
 
 
-@pytest.mark.parametrize(("case", "shutdowns"), [("several_sweeps", 3), ("callers_ray", 1)])
+@pytest.mark.parametrize(
+    ("case", "shutdowns"),
+    [pytest.param("several_sweeps", 3, marks=pytest.mark.slow), ("callers_ray", 1)],
+)
 def test_references_may_be_freed_while_ray_shuts_down(case, shutdowns):
     outside = ("RAY_ADDRESS", "MLFLOW_TRACKING_URI")
     variables = {name: value for name, value in os.environ.items() if name not in outside}

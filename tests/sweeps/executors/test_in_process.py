@@ -3,6 +3,8 @@ import os
 import subprocess
 import sys
 
+import pytest
+
 from sweeps.api.in_process import run_in_process
 from tests.small_sweeps import write_sweep
 
@@ -18,6 +20,7 @@ print(json.dumps([trials, loaded, torch.get_num_threads() == before, has_denorma
 """
 
 
+@pytest.mark.slow
 def test_it_needs_no_ray_or_mlflow_and_neither_takes_nor_changes_the_callers_threads(tmp_path):
     file = write_sweep(tmp_path, data="digits", params={"max_epochs": 3, "dropout": "auto"})
     threaded = {name: x for name, x in os.environ.items() if name != "OMP_NUM_THREADS"}

@@ -123,6 +123,7 @@ def run(folder, sweep):
 
 
 @pytest.mark.parametrize("case", CASES)
+@pytest.mark.slow
 def test_following_it_ends_the_warning_or_improves_the_score(case, tmp_path):
     sweep, words = CASES[case]
     before = run(tmp_path, sweep)

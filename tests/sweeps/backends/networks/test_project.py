@@ -89,6 +89,7 @@ def test_the_text_example_gives_a_verdict_and_predicts_items_in_every_form(tmp_p
         result.export(tmp_path / "out", format="onnx")
 
 
+@pytest.mark.slow
 def test_the_fine_tuning_example_stores_only_what_it_trains(tmp_path, monkeypatch):
     monkeypatch.setenv("ENCODER", tiny_encoder(tmp_path / "encoder"))
     sets = ["compare.seeds=2", "params.lr=0.02", "params.max_epochs=12", "params.dropout=0.05"]

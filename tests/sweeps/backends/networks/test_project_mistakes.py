@@ -200,6 +200,7 @@ def test_the_command_has_the_hash_seed_of_the_workers(tmp_path):
 
 
 @pytest.mark.filterwarnings("ignore:.gradient_checkpointing_enable")
+@pytest.mark.slow
 def test_hugging_faces_checkpointing_and_bfloat16_fine_tune_as_plain_float32(tmp_path, monkeypatch):
     monkeypatch.setenv("ENCODER", tiny_encoder(tmp_path / "encoder"))
     scores = []
