@@ -36,6 +36,7 @@ def test_the_shipped_cluster_file_passes_quietly_whatever_its_name_and_the_local
     assert done.stderr == ""
 
 
+@pytest.mark.slow
 def test_init_writes_the_default_sweep_and_never_overwrites(project):
     table = ("project/customers.csv", "--target", "churn")
     (project / "deep").mkdir()

@@ -48,6 +48,7 @@ def test_each_sweep_file_runs(text, folder):
     assert result.state == "finished" and set(result.trials.state) == {"complete"}
 
 
+@pytest.mark.slow
 def test_the_python_examples_run(folder, monkeypatch):
     monkeypatch.setattr(sweeps, "run", functools.partial(sweeps.run, overrides=SMALL))
     names = {}

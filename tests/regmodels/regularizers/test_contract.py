@@ -13,10 +13,13 @@ from regmodels.settings import Problem
 from regmodels.training.stack import Stack
 from regmodels.training.steppers import captured
 from tests.regmodels.cases import BASE, CASES, METHODS, SIZES, data_for, on_values
-from tests.regmodels.problems import DEVICES, assert_same, pictures, train
+from tests.regmodels.problems import assert_same, pictures, train
+
+# Every method on the simulated GPU takes over a minute.
+CUDA = pytest.param("cuda", marks=[] if torch.cuda.is_available() else pytest.mark.slow)
 
 
-@pytest.fixture(params=DEVICES)
+@pytest.fixture(params=["cpu", CUDA])
 def device(request):
     return request.param
 
