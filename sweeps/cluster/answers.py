@@ -5,7 +5,6 @@ that log as a zip file, which Ray's dashboard then serves to whoever has the tok
 """
 
 import contextlib
-import hashlib
 import os
 import signal
 import sys
@@ -24,6 +23,7 @@ from sweeps.ledger.tracked import Tracked
 from sweeps.records import Header, Record, Run, Status, SweepState, Trial
 from sweeps.tracking.deletion import delete_sweep
 from sweeps.tracking.store import open_home
+from sweeps.usercode.checksums import file_checksum
 
 Question = Literal["list", "show", "pull", "delete", "may-submit"]
 MARK = "regsweep answers: "
@@ -104,9 +104,7 @@ def _offered(folder: SweepFolder, logs: Path) -> Iterator[Offered]:
     with tempfile.NamedTemporaryFile(prefix="regsweep-", suffix=".zip", dir=logs) as file:
         path = Path(file.name)
         archive(folder, path, for_its_owner=True)
-        with path.open("rb") as written:
-            digest = hashlib.file_digest(written, "sha256").hexdigest()
-        yield Offered(name=path.name, size=path.stat().st_size, sha256=digest)
+        yield Offered(name=path.name, size=path.stat().st_size, sha256=file_checksum(path))
 
 
 def _remove_old_logs(logs: Path) -> None:

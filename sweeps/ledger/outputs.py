@@ -15,6 +15,7 @@ from pydantic import ValidationError
 
 from sweeps.ledger.home import Home
 from sweeps.records import Record
+from sweeps.usercode.checksums import file_checksum
 
 RECORD_FILE = "outputs.jsonl"
 # This much of its start identifies a file that is still being written.
@@ -158,9 +159,9 @@ def _has_ended(host: str, pid: int) -> bool:
 
 
 def _sha256(path: Path, first_bytes: int | None) -> str:
+    if first_bytes is None:
+        return file_checksum(path)
     with path.open("rb") as file:
-        if first_bytes is None:
-            return hashlib.file_digest(file, "sha256").hexdigest()
         return hashlib.sha256(file.read(first_bytes)).hexdigest()
 
 

@@ -9,6 +9,7 @@ from sweeps.errors import BadKey, listing
 from sweeps.records.spec import DataSpec
 from sweeps.spec import limits
 from sweeps.spec.paths import Paths
+from sweeps.usercode.checksums import file_checksum
 
 BUNDLED = ("breast_cancer", "diabetes", "digits", "wine")
 
@@ -48,5 +49,4 @@ def _sha256(path: Path) -> str:
         visible = (p for p in files if not any(part.startswith(".") for part in p.parts))
         listed = "".join(f"{p.as_posix()} {_sha256(path / p)}\n" for p in visible)
         return hashlib.sha256(os.fsencode(listed)).hexdigest()
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return file_checksum(path)
