@@ -1,15 +1,17 @@
-"""Do a whole sweep's intervals hold together, how wide are they, and what do they find?
+"""Do a whole sweep's intervals hold, what do they find, and how good is its advice?
 
     python benchmarks/calibration.py TABLE.csv --target COLUMN --rows N [--group C | --time C]
 
 Each repeat draws N rows and runs a small sweep on them: search, finals, twins and verdict. The
-truth of a gain comes from training the two winners on 24 further seeds, on the same training rows,
-and scoring them on the rest of the table. `input_noise` is a placebo, so its truth is zero.
+truth of a gain comes from training the two winners on 48 further seeds, on the same training rows,
+and scoring them on the rest of the table. `input_lasso` is a placebo, so its truth is zero.
 With --group, whole groups are drawn. With --time, the truth is the rest of the test period.
+With --splits, it is the mean over the splits, each with its own winners.
 """
 
 import argparse
 import json
+import math
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -19,14 +21,21 @@ import pandas as pd
 import torch
 
 from regmodels import Data, Recipe, Rows, fit
+from regmodels.randomness import derive
+from regmodels.training.steppers.compiled import compiled_steps
 from sweeps.api.in_process import run_in_process
 from sweeps.data.encoding import SplitEncoder
 from sweeps.data.loading import open_source
 from sweeps.data.reading.sources import locate
-from sweeps.data.splitting import choose_rotations, choose_split
+from sweeps.data.splitting import SplitIndices, choose_rotations, choose_split
+from sweeps.ledger.home import Home
+from sweeps.ledger.snapshot import read_sweep
+from sweeps.records import MARGIN
 from sweeps.spec.request import read_request
+from sweeps.verdict.finals import Standings
+from sweeps.verdict.scores import Truth
 
-PLACEBO = "input_noise"
+PLACEBO = "input_lasso"
 PARAMS = {
     "width": 32,
     "batch_size": 128,
@@ -39,7 +48,8 @@ PARAMS = {
     PLACEBO: {"min": 1e-10, "max": 1e-9, "log": True},
 }
 TRIALS = 8
-TRUTH_SEEDS = 24
+TRUTH_SEEDS = 48
+BANDS = [0, 0.2, 0.5, 0.8, 1]
 
 
 def draw(table: pd.DataFrame, rows: int, group: str | None, seed: int) -> pd.Series:
@@ -55,86 +65,144 @@ def encoder_of(sweep: dict, file: Path) -> tuple:
     return SplitEncoder(*open_source(spec, locate(spec, request.paths))), spec
 
 
-def true_losses(sweep: dict, whole: Path, winners: dict[str, dict]) -> dict[str, float]:
-    """Score each winner on the rest. `whole` has the sample's rows first, and then the rest."""
+def folds_by_split(sweep: dict) -> list[list[SplitIndices]]:
+    """Divide the sample's rows as the sweep does."""
     sample, spec = encoder_of(sweep, Path(sweep["data"]["source"]))
-    split = choose_split(sample.keys, spec, sweep["seed"])
-    folds = [split, *choose_rotations(split, sample.keys, spec, sweep["seed"])]
-    encoder, _ = encoder_of(sweep, whole)
-    rest = np.arange(len(sample.keys.strata), len(encoder.keys.strata))
-    if (times := encoder.keys.times) is not None:
-        rest = rest[times[rest] >= times[split.test].min()]
+    seed = sweep["seed"]
+    first = choose_split(sample.keys, spec, seed)
+    if sweep["compare"]["splits"] == 1:
+        return [[first, *choose_rotations(first, sample.keys, spec, seed)]]
+    seeds = [derive(seed, "split", n) % 2**32 for n in range(1, sweep["compare"]["splits"])]
+    return [[first], *([choose_split(sample.keys, spec, each)] for each in seeds)]
+
+
+def true_losses(
+    whole: SplitEncoder, folds: list[SplitIndices], winners: dict[str, dict], seeds: int
+) -> pd.Series:
+    """Score each winner on the rest. `whole` has the sample's rows first, and then the rest."""
+    first = folds[0]
+    sampled = len(first.train) + len(first.validation) + len(first.test)
+    rest = np.arange(sampled, len(whole.keys.strata))
+    if (times := whole.keys.times) is not None:
+        rest = rest[times[rest] >= times[first.test].min()]
     losses = []
     for number, indices in enumerate(folds):
-        fold = encoder.encode(replace(indices, test=rest))[0]
+        fold = whole.encode(replace(indices, test=rest))[0]
         parts = [Rows(*map(torch.from_numpy, (p.x, p.y))) for p in (fold.train, fold.validation)]
-        seeds = range(number, TRUTH_SEEDS, len(folds))
-        recipes = [Recipe(params, seed) for seed in seeds for params in winners.values()]
-        x, even = torch.from_numpy(fold.test.x), np.full((1, len(rest)), 1 / len(rest))
-        for fitted in fit(Data(*parts, fold.task.classes), recipes):
-            outputs = fitted.model.predict(x).numpy().astype(float)
-            losses.append(fold.task.metrics["loss"].compute(outputs, fold.test.y, even)[0])
-    return dict(zip(winners, np.reshape(losses, (-1, len(winners))).mean(0), strict=True))
+        # One large ensemble holds all runs of a winner, since it predicts in a single pass.
+        sizes = [params.get("ensemble_size", 1) for params in winners.values()]
+        recipes = [
+            Recipe(params | {"ensemble_size": size * math.ceil(seeds / len(folds) / size)}, number)
+            for params, size in zip(winners.values(), sizes, strict=True)
+        ]
+        with compiled_steps(True):
+            fits = fit(Data(*parts, fold.task.classes), recipes)
+        x = torch.from_numpy(fold.test.x)
+        truth = Truth(fold.task, fold.test.y)
+        of_fold = []
+        for fitted, size in zip(fits, sizes, strict=True):
+            runs = fitted.model.member_predictions(x).split(size)
+            of_fold.append(np.mean([truth.loss(fold.task.average(run).numpy()) for run in runs]))
+        losses.append(of_fold)
+    return pd.Series(np.mean(losses, 0), index=[*winners])
 
 
-def repeat(table: pd.DataFrame, options: argparse.Namespace, seed: int, folder: Path) -> list[dict]:
+def write_sample(table: pd.DataFrame, options: argparse.Namespace, seed: int, folder: Path) -> dict:
+    """Write one sample and the whole table, and return the sample's sweep."""
     chosen = draw(table, options.rows, options.group, seed)
-    table[chosen].to_csv(sample := folder / "sample.csv", index=False)
-    pd.concat([table[chosen], table[~chosen]]).to_csv(whole := folder / "whole.csv", index=False)
+    table[chosen].to_csv(folder / "sample.csv", index=False)
+    pd.concat([table[chosen], table[~chosen]]).to_csv(folder / "whole.csv", index=False)
     split = {"group": options.group, "time": options.time}
-    sweep = {
-        "data": {"source": str(sample), "target": options.target, "split": split},
-        "params": PARAMS,
+    ensembles = {"ensemble_size": [1, options.ensemble]} if options.ensemble else {}
+    return {
+        "name": "sample",
+        "data": {"source": str(folder / "sample.csv"), "target": options.target, "split": split},
+        "params": PARAMS | ensembles,
         "search": {"trials": TRIALS},
+        "compare": {"splits": options.splits},
         "seed": seed,
     }
-    result = run_in_process(sweep, folder / "home").to_dict()
-    arms = [result["baseline"], *result["effects"]]
-    losses = true_losses(sweep, whole, {e["arm"]: e["params"] for e in arms if e["arm"] != PLACEBO})
+
+
+def truth_of(sweep: dict, folder: Path) -> pd.Series:
+    """Return the true loss of each arm's winner in the finished sweep."""
+    stored = read_sweep(Home(folder / "home").sweep(sweep["name"]))
+    whole, _ = encoder_of(sweep, folder / "whole.csv")
+    splits = folds_by_split(sweep)
+    losses = []
+    for number, folds in enumerate(splits):
+        entries = Standings(stored.header, stored.trials, stored.runs, number).winners()
+        winners = {arm.name: x.params for arm, x in entries.items() if arm.name != PLACEBO}
+        losses.append(true_losses(whole, folds, winners, TRUTH_SEEDS // len(splits)))
+    return pd.DataFrame(losses).mean()
+
+
+def judged(effects: list[dict], losses: pd.Series, seed: int) -> list[dict]:
+    baseline = losses["baseline"]
     return [
         {
             "seed": seed,
-            "arm": effect["arm"],
-            "verdict": effect["verdict"],
+            **{key: effect[key] for key in ("arm", "verdict", "gain", "chance", "use")},
             "low": effect["interval"][0],
             "high": effect["interval"][1],
-            "truth": losses["baseline"] - losses.get(effect["arm"], losses["baseline"]),
-            "loss": losses["baseline"],
+            "truth": baseline - losses.get(effect["arm"], baseline),
+            "loss": baseline,
         }
-        for effect in result["effects"]
+        for effect in effects
     ]
 
 
 def summarize(effects: pd.DataFrame) -> dict:
     held = effects.truth.between(effects.low, effects.high)
     right = np.where(effects.truth > 0, effects.verdict == "helps", effects.verdict == "hurts")
-    placebo, large = effects.arm == PLACEBO, effects.truth.abs() >= 0.05 * effects.loss
+    share = effects.truth / effects.loss
+    placebo, large = effects.arm == PLACEBO, share.abs() >= 0.05
+    methods = ~placebo & (effects.arm != "all")
+    given_away = share.clip(lower=0) - share * effects.use
+    bands = effects.assign(came_true=share > MARGIN).groupby(
+        pd.cut(effects.chance, BANDS, include_lowest=True), observed=True
+    )
+    half_widths = (effects.high - effects.low) / 2 / effects.loss
     return {
         "sweeps": effects.seed.nunique(),
         "all intervals hold": held.groupby(effects.seed).all().mean(),
         "the placebo raises an alarm": (effects.verdict[placebo] != "unclear").mean(),
+        "the placebo is advised": effects.use[placebo].mean(),
         "gains of 5% or more": int(large.sum()),
         "of which found": right[large].mean(),
-        "median half-width, as a share of the loss": (
-            (effects.high - effects.low) / 2 / effects.loss
-        )[~placebo].median(),
+        "median half-width, as a share of the loss": half_widths[~placebo].median(),
+        "loss given away for each method": given_away[methods].mean(),
+        "bands of chance: gains, mean chance, share that came true": [
+            [len(band), round(band.chance.mean(), 3), round(band.came_true.mean(), 3)]
+            for _, band in bands
+        ],
     }
 
 
-def main() -> None:
+def parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("table")
     parser.add_argument("--target", required=True)
     parser.add_argument("--rows", type=int, required=True)
     parser.add_argument("--group")
     parser.add_argument("--time")
+    parser.add_argument("--splits", type=int, default=1)
+    parser.add_argument("--ensemble", type=int, help="also compare an ensemble of this size")
     parser.add_argument("--repeats", type=int, default=100)
-    options = parser.parse_args()
+    parser.add_argument("--first-seed", type=int, default=0)
+    return parser
 
+
+def main() -> None:
+    options = parser().parse_args()
     table, effects = pd.read_csv(options.table), []
-    for seed in range(options.repeats):
-        with tempfile.TemporaryDirectory() as folder:
-            effects += (own := repeat(table, options, seed, Path(folder)))
+    for seed in range(options.first_seed, options.first_seed + options.repeats):
+        with tempfile.TemporaryDirectory() as name:
+            folder = Path(name)
+            sweep = write_sample(table, options, seed, folder)
+            result = run_in_process(sweep, folder / "home").to_dict()
+            own = judged(result["effects"], truth_of(sweep, folder), seed)
+        effects += own
         print(json.dumps(own), flush=True)
     print(json.dumps(summarize(pd.DataFrame(effects))))
 

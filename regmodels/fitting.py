@@ -36,6 +36,7 @@ class Fit:
     model: Model | None
     histories: list[History] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)  # what did not go as the recipe asked
+    seeds: list[int] = field(default_factory=list)  # of each member, and of each snapshot
 
 
 def fit(
@@ -126,7 +127,9 @@ def _fit_one_shape(
 
     refit(builder, [*states.values()])
     boost(builder, [*states.values()])
-    return {
-        n: Fit(builder.assemble(s.params, s.members) if s.members else None, s.histories, s.notes)
-        for n, s in states.items()
-    }
+    return {number: _fit_of(builder, state) for number, state in states.items()}
+
+
+def _fit_of(builder: ModelBuilder, state: FitState) -> Fit:
+    model = builder.assemble(state.params, state.members) if state.members else None
+    return Fit(model, state.histories, state.notes, [member.seed for member in state.members])

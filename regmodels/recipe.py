@@ -13,12 +13,14 @@ from regmodels.training.ensembles import Ensembling
 class Recipe:
     """Describes one model to train. Keys left out of `params` take their defaults, or are off.
 
-    `arguments` are for the function that builds a user's module.
+    `arguments` are for the function that builds a user's module. An ensemble with `further_seeds`
+    is made of the networks that `seed` and each of those would give alone.
     """
 
     params: Params
     seed: int = 0
     arguments: Mapping[str, Any] = field(default_factory=dict)
+    further_seeds: tuple[int, ...] = ()
 
 
 def shape_of(recipe: Recipe) -> Hashable:
@@ -29,7 +31,13 @@ def shape_of(recipe: Recipe) -> Hashable:
 def members_of(recipe: Recipe) -> list[tuple[Hashable, int]]:
     """List each member's training settings and seed. Recipes share the members that are equal."""
     training = shape_of(recipe), signature(recipe.params, Role.MEMBER)
-    return [(training, seed) for seed in read(Ensembling, recipe.params).seeds(recipe.seed)]
+    ensembling = read(Ensembling, recipe.params)
+    seeds = ensembling.seeds(recipe.seed)
+    if recipe.further_seeds:
+        if len(recipe.further_seeds) != len(seeds) - 1:
+            raise ValueError(f"an ensemble of {len(seeds)} needs {len(seeds) - 1} further seeds")
+        seeds = [ensembling.seeds(seed)[0] for seed in (recipe.seed, *recipe.further_seeds)]
+    return [(training, seed) for seed in seeds]
 
 
 def costly_methods(recipe: Recipe) -> frozenset[str]:

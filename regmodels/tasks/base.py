@@ -29,6 +29,7 @@ class Metric:
     counts_rows: bool = False  # It moves in steps of about one over the number of rows.
     decides: bool = False  # It scores decisions, so thresholds apply to the predictions first.
     under_attack: bool = False  # It scores the predictions on adversarial inputs.
+    is_convex: bool = False  # An average of predictions scores no worse than they do on average.
 
 
 class Task(Protocol):

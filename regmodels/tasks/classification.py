@@ -49,7 +49,7 @@ class Classification:
             "f1": Metric("max", self._f1, counts_rows=True, decides=True),
         }
         return {
-            "loss": Metric("min", _log_loss),
+            "loss": Metric("min", _log_loss, is_convex=True),
             "accuracy": Metric("max", _accuracy, counts_rows=True, decides=True),
             "balanced_accuracy": Metric("max", _balanced_accuracy, counts_rows=True, decides=True),
             "auc": Metric("max", _auc, counts_rows=True),

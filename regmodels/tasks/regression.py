@@ -27,10 +27,10 @@ class Regression:
     @property
     def metrics(self) -> dict[str, Metric]:
         return {
-            "loss": Metric("min", _half_squared_error),
-            "rmse": Metric("min", self._rmse),
+            "loss": Metric("min", _half_squared_error, is_convex=True),
+            "rmse": Metric("min", self._rmse, is_convex=True),
             "mae": Metric("min", self._mae),
-            "r2": Metric("max", _r2),
+            "r2": Metric("max", _r2, is_convex=True),
         }
 
     def targets(self, y: Tensor, dtype: torch.dtype) -> Tensor:

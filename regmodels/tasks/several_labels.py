@@ -34,7 +34,7 @@ class SeveralLabels:
             return functools.partial(_mean_over_labels, score, otherwise)
 
         return {
-            "loss": Metric("min", _log_loss),
+            "loss": Metric("min", _log_loss, is_convex=True),
             "accuracy": Metric("max", _accuracy, counts_rows=True, decides=True),
             "auc": Metric("max", mean_of(ranking.auc, 0.5), counts_rows=True),
             "average_precision": Metric(

@@ -11,7 +11,7 @@ from sweeps.errors import BadInput
 from sweeps.ledger.snapshot import Snapshot
 from sweeps.records import COSTS, Record, Scores, SweepState, Trial, plain
 from sweeps.report.as_json import arm_objects, best_object, sweep_object
-from sweeps.report.decision import headline
+from sweeps.report.story import story_text
 from sweeps.spec.changes import fixed_yaml
 from sweeps.spec.request import read_reading
 
@@ -54,9 +54,8 @@ class Result:
 
     @property
     def verdict(self) -> str | None:
-        """Which methods to use and which to leave out, once the sweep has finished."""
-        conclusion = self._sweep.conclusion
-        return headline(self._sweep.header, conclusion) if conclusion else None
+        """The settings to use and the advice on each method, once the sweep has finished."""
+        return story_text(self._sweep)
 
     @property
     def warnings(self) -> list[str]:
@@ -80,6 +79,7 @@ class Result:
                 row[f"gain_{metric}"] = effect["also"].get(metric, {}).get("gain")
             rows.append(row)
         columns = ["arm", score, "gain", "low", "high", "verdict", "state", "params", "negligible"]
+        columns += ["chance", "use"]
         return pd.DataFrame(rows, columns=[*columns, *(f"gain_{metric}" for metric in also)])
 
     def predict(

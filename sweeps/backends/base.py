@@ -8,6 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from sweeps.records import Seeding
+
 if TYPE_CHECKING:
     from regmodels import Recipe
     from regmodels.settings import Problem
@@ -79,6 +81,7 @@ class Prepared:
     stacking: Stacking | None = None  # Without it, each trial is a pack of its own.
     blend: BlendPlan | None = None  # Without one, the recommended trial is kept.
     blend_truth: Truth | None = None  # The rows that a blend's candidates predict.
+    seeding: Seeding = field(default_factory=Seeding)
     # It begins in the background those parts of the conclusion that need no results.
     work_ahead: Callable[[], None] | None = None
 

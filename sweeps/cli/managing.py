@@ -48,6 +48,9 @@ def show(
     trial: Annotated[
         int | None, typer.Option(min=0, help="Show this trial, with its error and what it printed.")
     ] = None,
+    verbose: Annotated[
+        bool, typer.Option("--verbose", help="Show the whole result, and not only one screen.")
+    ] = False,
 ) -> None:
     """Show a sweep's progress or result, also while it runs."""
     if trial is not None:
@@ -57,11 +60,11 @@ def show(
         return
     if address or cluster:
         with reached(address, cluster) as remote:
-            show_submitted(name, remote, as_json)
+            show_submitted(name, remote, as_json, verbose)
         return
     sweep = read_sweep(open_home(home).existing(name))
     changes = changes_to_warn_of(sweep)
-    print_result(sweep, as_json)
+    print_result(sweep, as_json, verbose)
     if changes:
         say(f"warning: {changes}")
 

@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -26,6 +27,7 @@ from sweeps.driver.naming import Asked, find_request
 from sweeps.errors import SweepFailed
 from sweeps.ledger.snapshot import Snapshot, read_sweep
 from sweeps.report.as_json import sweep_object, unstarted_object
+from sweeps.report.screen import one_screen
 from sweeps.report.summary import print_sweep
 from sweeps.spec.request import is_sweep_file
 from sweeps.tracking.store import open_home
@@ -118,10 +120,10 @@ def pull(
     say(f"Pulled {name} into {sweep.folder.home.path}.")
     if sweep.status.state == "running":
         say("It had not finished, so the copy shows as interrupted. Pull it again later.")
-    print_sweep(out(), sweep)
+    print_result(sweep, as_json=False)
 
 
-def show_submitted(name: str, remote: "Remote", as_json: bool) -> None:
+def show_submitted(name: str, remote: "Remote", as_json: bool, whole: bool = False) -> None:
     sweep, job = remote.sweep(name)
     error = remote.why_failed(job) if job and job.failure else None
     if sweep is None:
@@ -131,15 +133,22 @@ def show_submitted(name: str, remote: "Remote", as_json: bool) -> None:
         else:
             print(f"{name}: {unstarted['state']}\n{error or 'It is reading its data.'}")
         return
-    print_result(sweep, as_json)
+    print_result(sweep, as_json, whole)
     if error and error != sweep.status.error:
         say(f"warning: its last submission failed: {error}")
 
 
-def print_result(sweep: Snapshot, as_json: bool) -> None:
+def print_result(sweep: Snapshot, as_json: bool, whole: bool = False) -> None:
+    """Print a sweep. A finished one takes one screen, unless the `whole` of it is asked for."""
     if as_json:
         print_json(sweep_object(sweep))
+        return
+    warnings: Sequence[str] = sweep.advice
+    if sweep.conclusion and not whole:
+        screen = one_screen(sweep)
+        screen.print(out())
+        warnings = screen.warnings
     else:
         print_sweep(out(), sweep)
-        for warning in sweep.advice:
-            say(f"warning: {warning}")
+    for warning in warnings:
+        say(f"warning: {warning}")

@@ -19,7 +19,8 @@ def _concludes_again(status: Status, compare: CompareSpec | None) -> bool:
     before = status.start.spec.compare
     if not (compare and before and status.start.seeds):
         return False
-    return compare.renew or compare.seeds > before.seeds or compare.margin != before.margin
+    has_more_seeds = (compare.seeds or 0) > status.start.seeds
+    return compare.renew or has_more_seeds or compare.margin != before.margin
 
 
 def stays_cut(status: Status, spec: SweepSpec) -> bool:
@@ -34,8 +35,11 @@ def cover_asked(spec: SweepSpec, stored: Snapshot) -> SweepSpec:
     asked = stored.status.search.budget if stays_cut(stored.status, spec) else spec.search.budget
     trials = asked and max(asked, *counts.values(), 0)
     compare = spec.compare
-    repeats = [run.repeat + 1 for run in stored.runs if isinstance(run, FreshRun)]
+    repeats = [run.repeats[-1] + 1 for run in stored.runs if isinstance(run, FreshRun)]
     if compare and repeats:
-        compare = compare.model_copy(update={"seeds": max(compare.seeds, *repeats)})
+        # The runs may have further seeds, which fill the ensembles.
+        begun = min(max(repeats), stored.status.start.seeds)
+        if begun > (compare.seeds or stored.header.design.seeding.default):
+            compare = compare.model_copy(update={"seeds": begun})
     search = spec.search.model_copy(update={"trials": trials})
     return spec.model_copy(update={"search": search, "compare": compare})

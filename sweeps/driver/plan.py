@@ -56,7 +56,9 @@ class Plan:
     @property
     def seeds(self) -> int:
         """The fresh seeds for each arm's winner, or 0 if there is nothing to compare."""
-        return self.spec.compare.seeds if self.spec.compare and len(self.spaces) > 1 else 0
+        if not (self.spec.compare and len(self.spaces) > 1):
+            return 0
+        return self.spec.compare.seeds or self.header.design.seeding.default
 
     def recipes(self, arm: str, count: int) -> list[Recipe]:
         """Draw up to `count` different recipes that are typical of an arm."""
@@ -145,6 +147,7 @@ def _header(
         splits=spec.splits,
         judged=recorded.design.judged if recorded else judged_goal(spec.compare, prepared.goals),
         blend=prepared.blend,
+        seeding=recorded.design.seeding if recorded else prepared.seeding,
     )
     return Header(
         id=uuid.uuid4().hex,

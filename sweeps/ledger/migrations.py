@@ -2,10 +2,11 @@
 
 import shlex
 from collections.abc import Callable
+from statistics import NormalDist
 from typing import Any
 
 from sweeps.model.migrations import upgrade_subject
-from sweeps.records import Header, Trial
+from sweeps.records import MARGIN, Goal, Header, Trial
 from sweeps.records.remedies import with_remedy
 from sweeps.spec.command import without_secrets
 from sweeps.spec.secrets import scrub
@@ -84,7 +85,9 @@ def _from_format_2(header: Tree, status: Tree) -> tuple[Tree, Tree]:
     # Each of the new records takes its own fields from the old, and passes over the others.
     status = status | {"start": start, "search": status | search | {"score": "last"}}
     if status.get("conclusion"):
-        status["conclusion"] = _concluded(header, status["conclusion"])
+        status["conclusion"] = _concluded(
+            header, status["conclusion"], status.get("margin", MARGIN)
+        )
     return header, status | {"packing": packing}
 
 
@@ -100,15 +103,32 @@ def _hide_secrets(header: Tree, start: Tree) -> None:
         start["command"] = shlex.join(scrub(word, secrets) for word in words)
 
 
-def _concluded(header: Tree, conclusion: Tree) -> Tree:
-    """Add the warnings that a verdict of its day lacks."""
+def _concluded(header: Tree, conclusion: Tree, margin: float) -> Tree:
+    """Add the chances and the warnings that a verdict of its day lacks."""
     goal = header["goals"][0]
     warnings = [*wrong_direction(goal["metric"], goal["direction"])]
     if conclusion.get("outdated"):
         warnings.append(with_remedy(_WITHOUT_FINALS, ["compare.renew=true"]))
     has_finals = bool(conclusion.get("arms")) and not conclusion.get("outdated")
     warnings += conclusion.get("warnings", [])
-    return conclusion | {"warnings": warnings, "has_finals": has_finals}
+    judged = Goal(**(header["design"].get("judged") or goal))
+    arms = _with_chances(conclusion.get("arms", []), judged, margin)
+    return conclusion | {"arms": arms, "warnings": warnings, "has_finals": has_finals}
+
+
+def _with_chances(arms: list[Tree], judged: Goal, share: float) -> list[Tree]:
+    """Estimate each gain's chance from its interval, whose lower end allows for the twin."""
+    gains = [arm[key] for arm in arms for key in ("effect", "left_out") if arm.get(key)]
+    normal = NormalDist()
+    for gain in gains:
+        margin = share * judged.error(arms[0].get("test", {}).get(judged.metric, 0))
+        error = (gain["gain"] - gain["interval"][0]) / normal.inv_cdf(1 - 0.025 / len(gains))
+        above = gain["gain"] - margin
+        gain["chance"] = normal.cdf(above / error) if error > 0 else float(above > 0)
+        gain["use"] = gain["verdict"] == "helps" or (
+            gain["gain"] > 0 and not gain.get("negligible")
+        )
+    return arms
 
 
 _STEPS = (_from_format_1, _from_format_2)

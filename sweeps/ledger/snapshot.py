@@ -23,11 +23,9 @@ from sweeps.records import (
     Trial,
 )
 from sweeps.records.remedies import as_command, options
-from sweeps.records.spec import DEFAULT_TRIALS, CompareSpec
+from sweeps.records.spec import DEFAULT_TRIALS
 from sweeps.spec.changes import derived_name
 from sweeps.verdict.ranking import best_trial, pareto_front
-
-_FEW_METHODS = 5
 
 
 class Listed(Record):
@@ -89,7 +87,7 @@ class Snapshot:
         # A bundled table's name alone would also ask for the default budgets.
         is_plain = (
             status.search.budget or 0
-        ) >= DEFAULT_TRIALS and status.start.seeds >= CompareSpec().seeds
+        ) >= DEFAULT_TRIALS and status.start.seeds >= self.header.design.seeding.default
         start = ["--from", name] if name in BUNDLED and not is_plain else []
         return self.command("submit" if self.cluster else "run", *start, *options(sets))
 
@@ -141,13 +139,7 @@ class Snapshot:
         return self.folder.rows
 
     def shown(self, trial: Trial) -> Params:
-        """Choose the params to show: the swept ones and, among many methods, only those on."""
-        design = self.header.design
-        params = design.kept_params(trial.params)
-        off = design.methods.items() if len(design.methods) > _FEW_METHODS else ()
-        return {
-            k: x for k, x in params.items() if design.axes[k].swept and (k, x) not in off
-        } or params
+        return self.header.design.shown(trial.params)
 
     @property
     def best(self) -> Trial | None:

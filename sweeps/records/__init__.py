@@ -19,6 +19,7 @@ from sweeps.records.design import (
     BASELINE,
     MARGIN,
     REFIT,
+    USUAL_SEEDS,
     Arm,
     Axis,
     BlendPlan,
@@ -27,6 +28,7 @@ from sweeps.records.design import (
     Earlier,
     Goal,
     Reuse,
+    Seeding,
     without_refit,
 )
 from sweeps.records.fingerprint import Build, Checksums, Fingerprint, RowSample, RowsRead, Sketch

@@ -20,6 +20,8 @@ class Gain(Difference):
     """The difference in the sweep's metric, and what follows from it."""
 
     verdict: Literal["helps", "hurts", "unclear"]
+    chance: float  # The probability that the true gain exceeds the margin.
+    use: bool  # Using the method is the better bet than leaving it out.
     narrowed_by: Narrowing  # The source of the larger part of its variance.
     negligible: bool = False  # The whole interval lies within the margin.
     also: dict[str, Difference] = {}  # The same comparison in other metrics.
@@ -38,7 +40,8 @@ class ArmResult(Record):
     state: TrialState  # Complete, or why the arm has no score.
     trial: int | None = None  # The trial that its strengths come from.
     params: Params = {}  # Its other settings may be those of another arm's trial.
-    seeds: int = 0
+    seeds: int = 0  # Of those in `compare.seeds`.
+    further_seeds: int = 0  # Of those that were added to fill the ensembles.
     validation: Scores = {}
     test: Scores = {}
     epochs: float = 0.0
@@ -127,6 +130,7 @@ class Conclusion(Record):
     test: Scores  # The kept model's. For a user's function, means over the fresh seeds, if any.
     reference: Scores = {}  # The test scores of a prediction that ignores the inputs.
     arms: list[ArmResult] = []  # The baseline comes first. Without a comparison there are none.
+    overall: Gain | None = None  # The gain of the recommended settings over the baseline.
     warnings: list[str] = []
     diagnostics: Diagnostics = Diagnostics()
     value: float | None = None  # The best trial's value, where there are no test rows.

@@ -8,6 +8,9 @@ from sweeps.records.values import Direction, Params, Record, Scalar, Value
 REFIT = "refit"
 # A gain is negligible within this share of the baseline's error, unless the user sets another.
 MARGIN = 0.01
+# The fresh seeds of a sweep that does not give `compare.seeds`, unless its networks are cheap.
+USUAL_SEEDS = 10
+_FEW_METHODS = 5
 
 
 def without_refit(params: Params) -> Params:
@@ -52,6 +55,10 @@ class Goal(Record):
     def sign(self) -> int:
         """The factor that turns a score into one where lower is better."""
         return 1 if self.direction == "min" else -1
+
+    def error(self, score: float) -> float:
+        """Return a score's distance from perfect, which is 1 for a share such as accuracy."""
+        return 1 - score if self.direction == "max" and 0 <= score <= 1 else abs(score)
 
 
 class Arm(Record):
@@ -103,6 +110,13 @@ class BlendPlan(Record):
     forward: bool = False  # Each network predicts only later rows than it trains on.
 
 
+class Seeding(Record):
+    """How the fresh seeds are spent."""
+
+    default: int = USUAL_SEEDS  # Their number, if `compare.seeds` is not given.
+    pools: bool = False  # An ensemble is made of the networks of several of them.
+
+
 class Design(Record):
     """The search space and its arms."""
 
@@ -115,6 +129,7 @@ class Design(Record):
     reuse: Reuse | None = None
     blend: BlendPlan | None = None  # Without one, the recommended trial is kept.
     judged: Goal | None = None  # `compare.metric`
+    seeding: Seeding = Seeding()
 
     @property
     def compares(self) -> bool:
@@ -128,3 +143,16 @@ class Design(Record):
     def kept_params(self, params: Params) -> Params:
         """Return the params of the model to keep. It is refitted only if `refit` is fixed."""
         return without_refit(params) if REFIT in self.methods else params
+
+    def switched_on(self, params: Params) -> Params:
+        """Return the swept methods that are on in these params, with their values."""
+        return {k: x for k, x in params.items() if k in self.methods and x != self.methods[k]}
+
+    def shown(self, params: Params) -> Params:
+        """Choose the params to show: the swept ones and, among many methods, only those on."""
+        params = self.kept_params(params)
+        swept = {key: x for key, x in params.items() if self.axes[key].swept}
+        if len(self.methods) > _FEW_METHODS:
+            on = {key: x for key, x in swept.items() if (key, x) not in self.methods.items()}
+            return on or swept
+        return swept or params

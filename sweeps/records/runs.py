@@ -39,7 +39,12 @@ class FreshRun(_Run):
 
     role: Literal["winner", "twin"]
     repeat: int  # Which of the fresh seeds.
+    further: tuple[int, ...] = ()  # The other fresh seeds whose networks are in its ensemble.
     test: Scores = {}  # The scores that the verdict rests on.
+
+    @property
+    def repeats(self) -> tuple[int, ...]:
+        return self.repeat, *self.further
 
 
 class KeptRun(_Run):

@@ -215,7 +215,7 @@ class SearchSpec(Section):
 
 
 class CompareSpec(Section):
-    seeds: Annotated[int, Field(ge=2, le=FRESH_SEEDS, strict=True)] = 10
+    seeds: Annotated[int, Field(ge=2, le=FRESH_SEEDS, strict=True)] | None = None
     leave_one_out: bool = False
     splits: Annotated[int, Field(ge=1, le=100, strict=True)] = 1
     margin: Annotated[float, Field(ge=0, lt=1)] = MARGIN

@@ -1,7 +1,7 @@
 """Writes values as people read them, the same in the terminal, in MLflow and in the report."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from sweeps.records import Axis, ColumnSummary, Goal, Value
 from sweeps.records.trials import Outcome
@@ -56,6 +56,11 @@ def score_text(score: float, digits: int = 4) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def joined(names: Collection[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
 
 
 def bytes_text(size: int) -> str:

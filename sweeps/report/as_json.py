@@ -7,11 +7,22 @@ from typing import Any
 
 from sweeps.ledger.snapshot import Snapshot
 from sweeps.records import BASELINE, Conclusion, Gain, Header, Outcome, Trial, plain
-from sweeps.report.decision import headline, no_verdict, points
+from sweeps.report.decision import no_verdict, points
 from sweeps.report.explanations import doubt, explanation
+from sweeps.report.story import story_text
 
-_ARM = {"state", "trial", "params", "seeds", "validation", "test"}
-_GAIN = {"gain", "interval", "verdict", "narrowed_by", "negligible", "also", "needs"}
+_ARM = {"state", "trial", "params", "seeds", "further_seeds", "validation", "test"}
+_GAIN = {
+    "gain",
+    "interval",
+    "verdict",
+    "chance",
+    "use",
+    "narrowed_by",
+    "negligible",
+    "also",
+    "needs",
+}
 _ARM_COSTS = {"epochs", "passes", "multiplications"}
 _DATA = {"source", "checksum", "target", "task", "classes", "rows", "columns", "warnings"}
 _DATA_INPUTS = {"splitting", "unlabelled", "input_shape", "inputs"}
@@ -36,7 +47,8 @@ def sweep_object(sweep: Snapshot) -> dict[str, Any]:
         "trials": [_trial_object(sweep.header, trial) for trial in sweep.trials],
         "best": best_object(sweep),
         **pareto,
-        "verdict": headline(sweep.header, conclusion) if conclusion else None,
+        "verdict": story_text(sweep),
+        "overall": _gain_object(conclusion.overall) if conclusion and conclusion.overall else None,
         "decision": [asdict(point) for point in points(sweep.portable)],
         "baseline": arms[0] if arms else None,
         "effects": arms[1:],
@@ -108,6 +120,7 @@ def unstarted_object(name: str, error: str | None) -> dict[str, Any]:
         "budget",
         "best",
         "verdict",
+        "overall",
         "baseline",
         "scored",
         "reference",
@@ -165,7 +178,7 @@ def arm_objects(sweep: Snapshot) -> list[dict[str, Any]]:
 def _gain_object(gain: Gain | None) -> dict[str, Any]:
     if gain:
         return gain.model_dump(mode="json", include=_GAIN)
-    unmeasured = {"verdict": "unclear", "negligible": False, "also": {}, "needs": {}}
+    unmeasured = {"verdict": "unclear", "use": False, "negligible": False, "also": {}, "needs": {}}
     return {key: unmeasured.get(key) for key in Gain.model_fields if key in _GAIN}
 
 

@@ -1,13 +1,12 @@
-"""Turns a conclusion into a decision: what to use, what to leave out, and what is still open."""
+"""Lists what follows from a sweep's result: what to ship, other choices, and what is still open."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
-from sweeps.backends.registry import describe
 from sweeps.ledger.snapshot import Snapshot
-from sweeps.records import ALL, BASELINE, ArmResult, Conclusion, Difference, Header
+from sweeps.records import BASELINE, MARGIN, ArmResult, Conclusion, Difference, Header
 from sweeps.records.spec import FRESH_SEEDS
-from sweeps.records.wording import score_text, settings_text
+from sweeps.records.wording import joined, score_text
 from sweeps.report.kept_model import beaten
 from sweeps.report.verdict import gain_cells
 
@@ -20,82 +19,6 @@ class Point:
     label: str
     text: str
     command: str | None = None
-
-
-def headline(header: Header, conclusion: Conclusion) -> str:
-    """Say which methods to use and which to leave out, after any doubt about the winner."""
-    return " ".join([*_two_winners(header, conclusion), _decision(header, conclusion)])
-
-
-def _two_winners(header: Header, conclusion: Conclusion) -> Iterator[str]:
-    if not conclusion.rivals:
-        return
-    yield "The winner depends on which weights your training keeps."
-    for winner in conclusion.rivals:
-        swept = {key: x for key, x in winner.params.items() if header.design.axes[key].swept}
-        yield (
-            f"By the {winner.point} epoch it is trial {winner.trial} ({settings_text(swept)}), "
-            f"whose {header.goal.metric} is {score_text(winner.value)}."
-        )
-    used, other = (winner.point for winner in conclusion.rivals)
-    yield f"What follows is by the {used}. For the {other}, add `search: {{score: {other}}}`."
-
-
-def _decision(header: Header, conclusion: Conclusion) -> str:
-    if not conclusion.arms:
-        return _without_comparison(header, conclusion)
-    if conclusion.ignores_seeds:
-        return (
-            "There is no verdict, since every seed gave the same scores, and so a gain cannot be "
-            "told from luck. Have your training take its seed from regsweep, as {seed} in a "
-            "command or as a function's second argument, and fix no seed of its own."
-        )
-    baseline = conclusion.arms[0]
-    if baseline.state != "complete":
-        return f"The baseline {baseline.state}, so no gain over it could be measured."
-    tested = describe(header).tested
-    by_word = _by_word(conclusion)
-    helps = by_word.pop("helps", [])
-    hurts = by_word.pop("hurts", [])
-    together = any(result.arm == ALL and _word(result) == "helps" for result in conclusion.arms)
-    idle = [*by_word.pop("negligible", []), *by_word.pop("unclear", [])]
-    sentences = []
-    if helps:
-        sentences.append(f"Use {_joined(helps)}, which {_verb('help', helps)} on {tested}.")
-    elif together:
-        sentences.append(f"Use the best combination, which helps on {tested}.")
-    if hurts:
-        on = "" if sentences else f" on {tested}"
-        sentences.append(f"Leave out {_joined(hurts)}, which {_verb('hurt', hurts)}{on}.")
-    if idle:
-        named = f"{len(idle)} methods" if len(idle) > _MOST_NAMED else _joined(idle)
-        gain = f"{_verb('show', idle)} no clear gain"
-        if not sentences:
-            gain += f" in {tested}"
-        if together and not helps:
-            sentences.append(f"Alone, {named} {gain}.")
-        else:
-            sentences.append(f"You can do without {named}, which {gain}.")
-    sentences += [f"Training with {_joined(names)} {state}." for state, names in by_word.items()]
-    return " ".join(sentences)
-
-
-def _without_comparison(header: Header, conclusion: Conclusion) -> str:
-    metric = header.goal.metric
-    words = describe(header)
-    if conclusion.value is not None:
-        return f"Use trial {conclusion.best}, whose {metric} is {score_text(conclusion.value)}."
-    if conclusion.blend and conclusion.blend.is_worse:
-        return (
-            f"Use trial {conclusion.best}. Its {words.tested} is "
-            f"{score_text(conclusion.blend.single[metric])}, against "
-            f"{score_text(conclusion.test[metric])} for the blend that is kept."
-        )
-    kept = "the blend" if conclusion.blend else f"trial {conclusion.best}"
-    return (
-        f"Use {kept}. Its {words.tested} is {score_text(conclusion.test[metric])}, "
-        f"against {score_text(conclusion.reference[metric])} for {words.reference}."
-    )
 
 
 def no_verdict(header: Header) -> str | None:
@@ -113,19 +36,18 @@ def no_verdict(header: Header) -> str | None:
 
 
 def points(sweep: Snapshot) -> list[Point]:
-    """List what follows from the headline, each with the command that acts on it."""
+    """List what follows from the story, each with the command that acts on it."""
     conclusion = sweep.conclusion
     if conclusion is None:
         return []
     found = [
         *_other_point(sweep, conclusion),
         *_to_ship(sweep, conclusion),
-        *_cheaper(sweep, conclusion),
-        *_simpler(sweep, conclusion),
-        *_to_settle(sweep, conclusion),
+        *_other_arm(sweep, conclusion),
     ]
     if note := beaten(sweep.header, conclusion):
         found.append(Point("Note", note))
+    found += [*_to_settle(sweep, conclusion), *_cheaper(sweep, conclusion)]
     if conclusion.arms and sweep.description.caveat:
         found.append(Point("Note", sweep.description.caveat))
     return found
@@ -152,16 +74,14 @@ def _to_ship(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
         return
     if not (conclusion.arms and best):
         return
-    what = f"trial {best.number}, with {settings_text(sweep.shown(best))}"
+    what = f"trial {best.number}"
     if conclusion.blend:
         what = "a blend, which averages several networks"
-    opening = "The kept model is" if words.keeps_model else "The best settings are those of"
+    opening = "The kept model is" if words.keeps_model else "The settings are those of"
     text = f"{opening} {what}."
     score = conclusion.test.get(header.judged.metric)
     if score is not None:
         text += f" Its {words.tested} is {score_text(score)}."
-    if best.arm == ALL.name and not conclusion.blend and len(header.design.methods) > 1:
-        text += " It is the best combination, where the verdict is on each method alone."
     yield Point("Ship", text)
 
 
@@ -180,38 +100,52 @@ def _cheaper(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
         )
 
 
-def _simpler(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
-    """Offer the cheapest arm that the recommended trial's arm does not clearly beat."""
+def _other_arm(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
+    """Offer an arm that did better than the recommended trial's, or else a simpler one."""
     best = sweep.trials[conclusion.best]
     top = next((result for result in conclusion.arms if result.arm.name == best.arm), None)
-    if top is None:
+    if top is None or not conclusion.arms[0].test:
         return
+    goal, compare = sweep.header.judged, sweep.status.start.spec.compare
+    margin = (compare.margin if compare else MARGIN) * goal.error(
+        conclusion.arms[0].test[goal.metric]
+    )
 
     def cost(result: ArmResult) -> tuple[int, int]:
-        methods = sweep.header.design.methods
-        on = [key for key, off in methods.items() if result.params.get(key, off) != off]
-        return result.multiplications, len(on)
+        return result.multiplications, len(sweep.header.design.switched_on(result.params))
 
-    candidates = [result for result in conclusion.arms if _word(result) == "helps"]
-    if not candidates:
-        candidates = [result for result in conclusion.arms if result.arm == BASELINE]
+    def saving(result: ArmResult) -> float:
+        return top.multiplications / max(result.multiplications, 1)
+
+    def will_do(result: ArmResult, lead: Difference) -> bool:
+        """A lead that may be real is given up only for much less work, and never for no method."""
+        is_a_bargain = result.arm != BASELINE and saving(result) >= _WORTH_SAVING
+        return lead.gain <= margin or (is_a_bargain and lead.interval[0] <= 0)
+
     offers = [
         (result, result.behind)
-        for result in candidates
-        if result.behind and result.behind.interval[0] <= 0 and cost(result) < cost(top)
+        for result in conclusion.arms
+        if result.behind and (result.arm == BASELINE or (result.effect and result.effect.use))
     ]
-    if not offers:
+    better = [(result, lead) for result, lead in offers if lead.gain < -margin]
+    simpler = [(x, lead) for x, lead in offers if cost(x) < cost(top) and will_do(x, lead)]
+    if better:
+        label = "Instead"
+        other, lead = min(better, key=lambda offer: offer[1].gain)
+    elif simpler:
+        label = "Simpler"
+        other, lead = min(simpler, key=lambda offer: (cost(offer[0]), offer[1].gain))
+    else:
         return
-    simpler, lead = min(offers, key=lambda offer: (cost(offer[0]), offer[1].gain))
+    relation = "did better than" if better else "is not clearly worse than"
+    ahead = Difference(gain=-lead.gain, interval=(-lead.interval[1], -lead.interval[0]))
     # The kept blend may well be better than both.
     opening = "Without a blend, using" if conclusion.blend else "Using"
-    relation = "does worse than" if lead.interval[1] < 0 else "is not clearly better than"
-    text = f"{_used(top, opening)} {relation} {_used(simpler)}: the difference is {_lead(lead)}."
-    saving = top.multiplications / max(simpler.multiplications, 1)
-    if saving >= _WORTH_SAVING:
-        text += f" The latter predicts with {_share(saving)} of the work."
-    name = simpler.arm.name
-    yield Point("Simpler", f"{text} To use it:", sweep.start_new(name, "--arm", name))
+    text = f"{_used(other, opening)} {relation} {_used(top)}: its gain is {_lead(ahead)}."
+    if saving(other) >= _WORTH_SAVING:
+        text += f" It predicts with {_share(saving(other))} of the work."
+    name = other.arm.name
+    yield Point(label, f"{text} To use it:", sweep.start_new(name, "--arm", name))
 
 
 def _to_settle(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
@@ -247,19 +181,6 @@ def _judged(conclusion: Conclusion) -> list[ArmResult]:
     return [result for result in conclusion.arms if result.arm.kind == "alone"]
 
 
-def _by_word(conclusion: Conclusion) -> dict[str, list[str]]:
-    groups: dict[str, list[str]] = {}
-    for result in _judged(conclusion):
-        groups.setdefault(_word(result), []).append(result.arm.name)
-    return groups
-
-
-def _word(result: ArmResult) -> str:
-    if result.effect:
-        return result.effect.word
-    return "could not be measured" if result.state == "complete" else result.state
-
-
 def _used(result: ArmResult, verb: str = "using") -> str:
     arm = result.arm
     what = {
@@ -281,13 +202,4 @@ def _share(saving: float) -> str:
 
 
 def _few(names: Collection[str]) -> str:
-    return f"{len(names)} of the methods" if len(names) > _MOST_NAMED else _joined(names)
-
-
-def _joined(names: Collection[str]) -> str:
-    *others, last = names
-    return f"{', '.join(others)} and {last}" if others else last
-
-
-def _verb(verb: str, subjects: Sequence[str]) -> str:
-    return verb if len(subjects) > 1 else f"{verb}s"
+    return f"{len(names)} of the methods" if len(names) > _MOST_NAMED else joined(names)

@@ -15,6 +15,7 @@ from sweeps.records import (
     Header,
 )
 from sweeps.records.wording import score_text
+from sweeps.report.sureness import percent_text
 from sweeps.report.verdict import gain_cells, signed
 
 # How much of a gain temperature scaling takes away, and the words for at least that much.
@@ -37,7 +38,7 @@ def explanation(header: Header, conclusion: Conclusion, result: ArmResult) -> st
     goal = header.goal
     verb = "lowers" if gain.gain * goal.sign > 0 else "raises"
     if goal.metric == "loss" and baseline["loss"]:
-        text = f"{name} {verb} the loss by {_percent(gain.gain / baseline['loss'])}"
+        text = f"{name} {verb} the loss by {percent_text(gain.gain / baseline['loss'])}"
         if calibrated := gain.also.get(CALIBRATED_LOSS):
             share = 1 - calibrated.gain / gain.gain
             amount = next(words for least, words in _CALIBRATION if share >= least)
@@ -48,10 +49,6 @@ def explanation(header: Header, conclusion: Conclusion, result: ArmResult) -> st
         if metric not in (goal.metric, CALIBRATED_LOSS):
             text += f"; {_change(metric, difference)}"
     return f"{text}."
-
-
-def _percent(share: float) -> str:
-    return f"{abs(share):.0%}" if abs(share) >= 0.095 else f"{100 * abs(share):.2g}%"
 
 
 def _change(metric: str, difference: Difference) -> str:
@@ -137,7 +134,7 @@ def bundled_method_notes(design: Design, conclusion: Conclusion) -> Iterator[str
             continue
         arm = result.arm
         params = result.params
-        swept = [key for key, off in design.methods.items() if params.get(key, off) != off]
+        swept = design.switched_on(params)
         keys = [*swept, *lacking] if arm.kind == "alone" else lacking
         if on := [key for key in keys if key in params and key != arm.method]:
             yield f"the gain of {arm.name} includes that of {' and '.join(on)}, which comes with it"

@@ -1,21 +1,21 @@
-"""A sweep's progress or result, and the list of sweeps, for the terminal."""
+"""A sweep's progress or its whole result, and the list of sweeps, for the terminal."""
 
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich.console import Console, RenderableType
 from rich.text import Text
 
-from sweeps.backends.registry import describe
 from sweeps.errors import BadInput
 from sweeps.ledger.snapshot import Listed, Snapshot
-from sweeps.records import Conclusion, Header, Run, Scores, Trial
+from sweeps.records import Conclusion, Run, Scores, Trial
 from sweeps.records.wording import counted, goals_text, latest_text, score_text, settings_text
 from sweeps.report import explanations, kept_model
-from sweeps.report.decision import headline, points
+from sweeps.report.decision import Point, points
+from sweeps.report.story import story
 from sweeps.report.terminal import table, whole_cells
-from sweeps.report.verdict import LEGEND, arm_rows, choice
+from sweeps.report.verdict import LEGEND, ArmRow, arm_rows, choice, short_legend
 
 _COLOURS = {"helps": "green", "hurts": "red"}
 _MOST_OF_FRONT = 8
@@ -23,7 +23,12 @@ _MOST_RUNNING = 12
 
 
 def print_sweep(console: Console, sweep: Snapshot) -> None:
-    for part in (*_parts(sweep, console.width), "", *_next_commands(sweep)):
+    print_parts(console, [*_parts(sweep, console.width), "", *next_commands(sweep)])
+
+
+def print_parts(console: Console, parts: Iterable[RenderableType]) -> None:
+    """Print each part. A plain string is never wrapped, so that a command can be pasted."""
+    for part in parts:
         console.print(part, soft_wrap=isinstance(part, str))
 
 
@@ -65,15 +70,12 @@ def _parts(sweep: Snapshot, width: int) -> Iterator[RenderableType]:
     yield Text(state_line(sweep), style="" if conclusion else "bold")
     if sweep.status.error:
         yield sweep.status.error
-    if conclusion:
-        yield from ("", Text(headline(sweep.header, conclusion), style="bold"))
+    if told := story(sweep.header, sweep.status, sweep.best):
+        yield from ("", Text(told.opening, style="bold"), *map(Text, told.advice), "")
     for point in points(sweep):
-        yield Text.assemble((f"{point.label}: ", "bold"), point.text)
-        if point.command:
-            # As a string it is never wrapped, and so can be pasted.
-            yield f"  {point.command}"
+        yield from point_lines(point)
     if conclusion and conclusion.arms:
-        yield from _comparison(sweep.header, conclusion, width)
+        yield from _comparison(sweep, conclusion, width)
     if running := [*_running(sweep)]:
         yield from ("", Text("Running" if sweep.state == "running" else "Unfinished", style="bold"))
         yield from map(Text, running[:_MOST_RUNNING])
@@ -81,10 +83,18 @@ def _parts(sweep: Snapshot, width: int) -> Iterator[RenderableType]:
             yield f"and {len(running) - _MOST_RUNNING} more"
     if best := sweep.best:
         yield ""
-        yield from _best(sweep, best, width)
-    if front := sweep.front:
+        yield from best_trial(sweep, best, width)
+        if conclusion:
+            yield from map(Text, kept_model.sentences(sweep.header, conclusion))
+    if sweep.front:
         yield ""
-        yield from _front(sweep, front)
+        yield from front(sweep)
+
+
+def point_lines(point: Point) -> Iterator[RenderableType]:
+    yield Text.assemble((f"{point.label}: ", "bold"), point.text)
+    if point.command:
+        yield f"  {point.command}"
 
 
 def _running(sweep: Snapshot) -> Iterator[str]:
@@ -95,7 +105,7 @@ def _running(sweep: Snapshot) -> Iterator[str]:
             yield f"{noun} {record.number}: {latest_text(record.outcome)}"
 
 
-def _next_commands(sweep: Snapshot) -> Iterator[str]:
+def next_commands(sweep: Snapshot) -> Iterator[str]:
     if sweep.state == "interrupted":
         yield f"Resume   {sweep.carry_on()}"
     if sweep.cluster:
@@ -110,21 +120,29 @@ def _next_commands(sweep: Snapshot) -> Iterator[str]:
     yield f"MLflow   {sweep.command('ui')}"
 
 
-def _comparison(header: Header, conclusion: Conclusion, width: int) -> Iterator[RenderableType]:
-    yield from ("", Text(LEGEND))
-    words = describe(header)
-    headings = ["arm", "best at", f">{words.tested}", ">gain", ">95% interval", "verdict"]
-    if words.counts_costs:
+def arms_table(
+    sweep: Snapshot, arms: Sequence[ArmRow], width: int, with_costs: bool
+) -> RenderableType:
+    tested = sweep.description.tested
+    headings = ["arm", "best at", f">{tested}", ">gain", ">95% interval", "verdict", ">chance"]
+    if with_costs:
         headings += [">train", ">predict"]
-    arms = arm_rows(header, conclusion)
     rows = []
     for row in arms:
         verdict = Text(row.verdict, style=_COLOURS.get(row.verdict, ""))
-        cells: list[str | Text] = [row.arm, row.setting, row.score, row.gain, row.interval, verdict]
-        if words.counts_costs:
+        cells: list[str | Text] = [row.arm, row.setting, row.score, row.gain, row.interval]
+        cells += [verdict, row.chance]
+        if with_costs:
             cells += [row.training, row.prediction]
         rows.append(cells)
-    yield whole_cells(width, headings, rows)
+    return whole_cells(width, headings, rows)
+
+
+def _comparison(sweep: Snapshot, conclusion: Conclusion, width: int) -> Iterator[RenderableType]:
+    header = sweep.header
+    yield from ("", Text(f"{LEGEND} {short_legend(header, sweep.status)}"))
+    arms = arm_rows(header, conclusion)
+    yield arms_table(sweep, arms, width, sweep.description.counts_costs)
     notes = [
         *(row.footnote for row in arms),
         *explanations.bundled_method_notes(header.design, conclusion),
@@ -141,7 +159,7 @@ def _comparison(header: Header, conclusion: Conclusion, width: int) -> Iterator[
         yield from (Text(sentence) for sentence in made_of if sentence)
 
 
-def _best(sweep: Snapshot, best: Trial, width: int) -> Iterator[RenderableType]:
+def best_trial(sweep: Snapshot, best: Trial, width: int) -> Iterator[RenderableType]:
     title = "Recommended" if sweep.conclusion else "Best so far"
     rule = choice(sweep.header, sweep.conclusion)
     yield Text(f"{title} (trial {best.number}, {rule})", style="bold")
@@ -152,16 +170,14 @@ def _best(sweep: Snapshot, best: Trial, width: int) -> Iterator[RenderableType]:
         for label, row in score_rows(sweep, best)
     ]
     yield whole_cells(width, ("", *(f">{name}" for name in names)), rows)
-    if sweep.conclusion:
-        yield from map(Text, kept_model.sentences(sweep.header, sweep.conclusion))
 
 
-def _front(sweep: Snapshot, front: list[Trial]) -> Iterator[RenderableType]:
+def front(sweep: Snapshot) -> Iterator[RenderableType]:
     goals = sweep.header.goals
-    stride = len(front) // (_MOST_OF_FRONT + 1) + 1
-    some = front[::stride]
-    count = counted(len(front), "trial")
-    if len(some) < len(front):
+    trials = sweep.front
+    some = trials[:: len(trials) // (_MOST_OF_FRONT + 1) + 1]
+    count = counted(len(trials), "trial")
+    if len(some) < len(trials):
         count = f"{len(some)} of {count}"
     yield Text(f"Pareto front for {goals_text(goals)} ({count})", style="bold")
     rows = table(">trial", *(f">{goal.metric}" for goal in goals), "settings")
@@ -204,7 +220,8 @@ def state_line(sweep: Snapshot) -> str:
     if sweep.conclusion and sweep.conclusion.arms:
         splits = sweep.header.design.splits
         repeated = f" on each of {splits} splits" if splits > 1 else ""
-        parts.append(f"{sweep.status.start.seeds} fresh seeds{repeated}")
+        further = max(result.further_seeds for result in sweep.conclusion.arms) // splits
+        parts.append(f"{sweep.status.start.seeds + further} fresh seeds{repeated}")
         scored = sweep.conclusion.scored
         if scored and scored.folds > 1:
             parts.append(f"{scored.rows:,} rows scored in {scored.folds} folds")

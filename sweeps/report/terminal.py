@@ -1,5 +1,6 @@
 """The pieces that all terminal output shares."""
 
+import os
 from collections.abc import Sequence
 from typing import TextIO
 
@@ -8,12 +9,12 @@ from rich.console import Console, Group
 from rich.table import Table
 from rich.text import Text
 
-_PIPED_WIDTH = 140
+_PIPED_WIDTH = 100
 
 
 def plain_console(file: TextIO) -> Console:
     """Make a console on which users' text is never markup."""
-    width = None if file.isatty() else _PIPED_WIDTH
+    width = None if file.isatty() or "COLUMNS" in os.environ else _PIPED_WIDTH
     return Console(file=file, markup=False, emoji=False, highlight=False, width=width)
 
 

@@ -9,7 +9,7 @@ from sweeps.ledger.snapshot import Snapshot
 from sweeps.records import BASELINE, Difference, Samples
 from sweeps.records.remedies import flow
 from sweeps.records.wording import axis_text, score_text, settings_text
-from sweeps.report.decision import headline
+from sweeps.report.story import story_text
 from sweeps.report.terminal import table
 from sweeps.report.verdict import arm_rows, gain_cells
 from sweeps.spec.changes import ABSENT, changed_keys, latest_tree
@@ -26,10 +26,7 @@ def comparison_object(first: Snapshot, second: Snapshot) -> dict[str, Any]:
     return {
         "names": [first.folder.name, second.folder.name],
         "settings": _settings(first, second),
-        "verdicts": [
-            headline(sweep.header, sweep.conclusion) if sweep.conclusion else None
-            for sweep in (first, second)
-        ],
+        "verdicts": [story_text(first), story_text(second)],
         "scores": _scores(first, second),
         "gains": {name: gain.model_dump(mode="json") for name, gain in gains.items()},
         "pairing": _pairing(first, second),

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sweeps.backends.registry import describe
-from sweeps.records import BASELINE, ArmResult, Conclusion, Design, Difference, Header
+from sweeps.records import BASELINE, ArmResult, Conclusion, Design, Difference, Header, Status
 from sweeps.records.wording import score_text, settings_text, value_text
+from sweeps.report.sureness import chance_text
 
 LEGEND = (
     'An arm is a search of its own: "baseline" uses no method, "all" may use any, and each other '
@@ -25,9 +26,24 @@ class ArmRow:
     score: str = ""
     gain: str = ""
     interval: str = ""
+    chance: str = ""
+    probability: float = 0.0  # The chance as a number.
     training: str = ""
     prediction: str = ""
     footnote: str = ""  # A setting that is too long for its cell.
+
+
+def short_legend(header: Header, status: Status) -> str:
+    """Say what `chance` is the chance of."""
+    compare = status.start.spec.compare
+    assert compare
+    if not compare.margin:
+        return "The chance is that of any gain over the baseline."
+    error = describe(header).tested if header.judged.direction == "min" else "error"
+    return (
+        f"The chance is that of a real gain, of over {100 * compare.margin:g}% of the baseline's "
+        f"{error}."
+    )
 
 
 def arm_rows(header: Header, conclusion: Conclusion) -> list[ArmRow]:
@@ -46,10 +62,12 @@ def arm_rows(header: Header, conclusion: Conclusion) -> list[ArmRow]:
         row = ArmRow(
             name,
             verdict="" if result.arm == BASELINE else word,
-            setting="see below" if crowded else setting,
+            setting=_in_brief(header.design, result) if crowded else setting,
             score=score_text(result.test[header.judged.metric]),
             gain=gain,
             interval=interval,
+            chance=chance_text(result.effect.chance) if result.effect else "",
+            probability=result.effect.chance if result.effect else 0.0,
             training=_times(result.passes, unit.passes),
             prediction=_times(result.multiplications, unit.multiplications),
             footnote=f"{name} is best at {setting}" if crowded else "",
@@ -70,10 +88,14 @@ def _setting(design: Design, result: ArmResult) -> str:
     params = result.params
     if arm.kind == "alone" and arm.method in params:
         return value_text(params[arm.method])
-    on = {k: x for k, x in params.items() if k in design.methods and x != design.methods[k]}
+    on = design.switched_on(params)
     if arm.kind == "all_but":
         return f"{len(on)} on"
     return settings_text(on) or "none on"
+
+
+def _in_brief(design: Design, result: ArmResult) -> str:
+    return f"{len(design.switched_on(result.params))} on"
 
 
 def gain_cells(column: Sequence[Difference], gain: Difference | None) -> tuple[str, str]:

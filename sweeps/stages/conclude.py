@@ -21,9 +21,11 @@ def conclude(ledger: Ledger, prepared: Prepared, model_folder: Path) -> Conclusi
     if best is None:
         raise no_result(header, trials)
     found = Findings(header, trials, runs, best)
-    found = replace(found, arms=compare(found, status.start, prepared.scorer, ledger.payload))
+    comparison = compare(found, status.start, prepared.scorer, ledger.payload)
+    found = replace(found, arms=comparison.arms)
     more = {
-        "arms": found.arms,
+        "arms": [*found.arms],
+        "overall": comparison.overall,
         "has_finals": bool(found.arms),
         "scored": scored_rows(prepared.scorer, status.start.seeds),
     }

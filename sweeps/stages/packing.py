@@ -26,9 +26,9 @@ def cut(
     With `by_seed`, the recipes of a pack have one seed.
     """
     groups: dict[tuple[Hashable, frozenset[str]], dict[Hashable, list[int]]] = defaultdict(dict)
-    for index, recipe in enumerate(recipes):
-        trainings = groups[(shape_of(recipe), by_seed and recipe.seed), costly_methods(recipe)]
-        trainings.setdefault(members_of(recipe)[0], []).append(index)
+    for index, host in enumerate(_hosts(recipes)):
+        trainings = groups[(shape_of(host), by_seed and host.seed), costly_methods(host)]
+        trainings.setdefault(members_of(host)[0], []).append(index)
 
     stacks: dict[Hashable, list[tuple[int, list[int]]]] = defaultdict(list)
     for (shape, costly), trainings in groups.items():
@@ -42,6 +42,15 @@ def cut(
         _, first_indices = sized[0]
         packs += _deal(sized, capacity(recipes[first_indices[0]]))
     return packs
+
+
+def _hosts(recipes: Sequence[Recipe]) -> list[Recipe]:
+    """Find for each recipe the largest one that trains its first member. That may be itself."""
+    members = [members_of(recipe) for recipe in recipes]
+    largest: dict[Hashable, Recipe] = {}
+    for index in sorted(range(len(recipes)), key=lambda index: len(members[index])):
+        largest |= dict.fromkeys(members[index], recipes[index])
+    return [largest[own[0]] for own in members]
 
 
 def _deal(trainings: list[tuple[int, list[int]]], capacity: int) -> list[list[int]]:

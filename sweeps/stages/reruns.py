@@ -3,6 +3,7 @@
 import itertools
 import time
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import NamedTuple
 
 from regmodels import Recipe
@@ -129,10 +130,12 @@ class Reruns:
 
     def _recipe(self, run: Run) -> Recipe:
         seed = self._context.seed
+        further: list[int] = []
         if isinstance(run, FinalRun):
             seed = derive(seed, "final", run.repeat)
         elif isinstance(run, FreshRun):
-            seed = derive(seed, "confirmation", run.repeat)
+            seed, *further = [derive(seed, "confirmation", repeat) for repeat in run.repeats]
         elif isinstance(run, BlendRun):
             seed = derive(seed, _PURPOSES[run.role], 0)
-        return recipe_of(run.params, self._header.design.axes, seed)
+        recipe = recipe_of(run.params, self._header.design.axes, seed)
+        return replace(recipe, further_seeds=tuple(further))

@@ -1,7 +1,7 @@
 """The results of an earlier sweep, which stand in for trainings that this one would repeat."""
 
 import contextlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from typing import TypeVar
 
 from regmodels.catalogue import SETTINGS
@@ -42,7 +42,7 @@ class Reusable:
     def __init__(self, header: Header, home: Home | None) -> None:
         self._header, reuse = header, header.design.reuse
         self._trials: dict[tuple[int, str], Trial] = {}
-        self._runs: dict[tuple[int, str, int, str], Run] = {}
+        self._runs: dict[Hashable, Run] = {}
         if not (reuse and home and reuse.name in home.names()):
             return
         old = read_sweep(home.sweep(reuse.name))
@@ -98,7 +98,8 @@ class Reusable:
         return None
 
 
-def _run_key(run: Run, split: int, axes: Mapping[str, Axis]) -> tuple[int, str, int, str]:
+def _run_key(run: Run, split: int, axes: Mapping[str, Axis]) -> Hashable:
     role = "winner" if run.role == "twin" else run.role
     repeat = run.repeat if isinstance(run, FinalRun | FreshRun) else 0
-    return split, role, repeat, training_key(run.params, axes)
+    further = run.further if isinstance(run, FreshRun) else ()
+    return split, role, repeat, further, training_key(run.params, axes)

@@ -8,7 +8,6 @@ from sweeps import records
 from sweeps.backends.registry import describe
 from sweeps.records import (
     BlendRun,
-    Conclusion,
     Curves,
     FreshRun,
     Header,
@@ -19,8 +18,8 @@ from sweeps.records import (
     Trial,
 )
 from sweeps.records.wording import settings_text, value_text
-from sweeps.report.decision import headline
-from sweeps.report.verdict import arm_rows
+from sweeps.report.story import story
+from sweeps.report.verdict import arm_rows, short_legend
 
 # MLflow's cost grows with each point, and its charts need few.
 CURVE_POINTS = 12
@@ -157,10 +156,11 @@ def sweep_run(header: Header, status: Status, best: Trial | None) -> Run:
         }
         scores = _named(f"best_{_validation(header)}", best.outcome.scores)
         scores |= _named(describe(header).score_prefixes[1], status.conclusion.test)
-        scores |= {
-            f"gain/{arm.arm.name}": arm.effect.gain for arm in status.conclusion.arms if arm.effect
-        }
-        tags[NOTE_TAG] = description(header, status.conclusion)
+        for result in status.conclusion.arms:
+            if result.effect:
+                scores[f"gain/{result.arm.name}"] = result.effect.gain
+                scores[f"chance/{result.arm.name}"] = result.effect.chance
+        tags[NOTE_TAG] = description(header, status, best)
         metrics = [(key, value, 0) for key, value in scores.items()]
     ended = {"finished": "FINISHED", "failed": "FAILED"}.get(status.state, "KILLED")
     return Run(header.name, tags, params, metrics, ended, _ms(header.created), _ms(status.changed))
@@ -170,26 +170,30 @@ def _ms(seconds: float) -> int:
     return int(seconds * 1000)
 
 
-def description(header: Header, conclusion: Conclusion) -> str:
+def description(header: Header, status: Status, best: Trial) -> str:
     """Write the verdict in Markdown, within the length of a tag."""
-    lines = [f"**{_literal(headline(header, conclusion))}**", ""]
+    told = story(header, status, best)
+    assert told and status.conclusion
+    lines = [f"**{_literal(told.opening)}**", ""]
+    if told.advice:
+        lines += [*(f"- {_literal(sentence)}" for sentence in told.advice), ""]
     lines += [_literal(describe(header).purpose), ""]
-    if conclusion.arms:
-        lines += [
-            f"| arm | {_literal(describe(header).tested)} | gain | 95% interval | verdict |",
-            "|---" * 5 + "|",
-        ]
-        lines += [
-            f"| `{row.arm}` | {row.score} | {row.gain} | {row.interval} | {row.verdict} |"
-            for row in arm_rows(header, conclusion)
-        ]
+    if status.conclusion.arms:
+        tested = _literal(describe(header).tested)
+        lines += [f"| arm | {tested} | gain | 95% interval | verdict | chance |", "|---" * 6 + "|"]
+        for row in arm_rows(header, status.conclusion):
+            cells = (f"`{row.arm}`", row.score, row.gain, row.interval, row.verdict)
+            lines.append(f"| {' | '.join(cells)} | {_literal(row.chance)} |")
+        lines += ["", _literal(short_legend(header, status))]
     return "\n".join(lines)[:_TAG_LENGTH]
 
 
 def _literal(text: str) -> str:
     """Escape text with character references, which neither Markdown nor HTML takes for markup."""
     return re.sub(
-        r"[^\w ,;.'-]|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.", lambda m: f"&#{ord(m[0])};", text
+        r"[^\w ,;.'%=():+-]|:(?! )|(?<![^\W_])_|_(?![^\W_])|(?<=www)\.",
+        lambda m: f"&#{ord(m[0])};",
+        text,
     )
 
 

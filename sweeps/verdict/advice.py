@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from sweeps.errors import listing
-from sweeps.records import ArmResult, FreshRun, Header, Run, Trial
+from sweeps.records import ArmResult, FreshRun, Header, Run, Trial, identity
 from sweeps.records.remedies import with_remedy
 from sweeps.records.wording import settings_text, value_text
 from sweeps.spec.space import setting_of
@@ -62,9 +62,14 @@ def failures(found: Findings) -> Iterator[str]:
 
 def unstable_winners(found: Findings, rate: str | None = None) -> Iterator[str]:
     """Warn of winners that lost some seeds. `rate` is the learning rate's key, if it is known."""
-    fresh = (run for run in found.runs if isinstance(run, FreshRun))
-    seeds = len({(found.trials[run.trial].split, run.repeat) for run in fresh})
-    unstable = [result for result in found.arms if 0 < result.seeds < seeds]
+    lost = {
+        identity(run.params)
+        for run in found.runs
+        if isinstance(run, FreshRun) and found.header.judged.metric not in run.test
+    }
+    scored = [result for result in found.arms if result.state == "complete"]
+    seeds = max((result.seeds for result in scored), default=0)
+    unstable = [x for x in scored if identity(x.params) in lost or x.seeds < seeds]
     if not unstable:
         return
     text = (

@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import NDArray
 
-from regmodels.tasks.base import CALIBRATED_LOSS
-from sweeps.records import FreshRun, Outcome, Samples
+from regmodels.tasks.base import CALIBRATED_LOSS, Task
+from sweeps.records import FreshRun, Outcome, Samples, identity
 from sweeps.verdict.estimates import Estimate
-from sweeps.verdict.resampling import DRAWS, Resampler
+from sweeps.verdict.resampling import DRAWS, Averaged, Predicted, Resampler
 from sweeps.verdict.scorer import Payloads, RunsByName
 from sweeps.verdict.scores import Predictions, Truth
 
@@ -48,18 +47,18 @@ class ByRows:
     ) -> list[Estimate | None]:
         """Estimate each difference in the sweep's metric, and in the task's other usual ones."""
         task = self.truths[split][0].task
-        stored = {
-            (name, run.repeat): Predictions(**np.load(io.BytesIO(payloads(run.number))))
+        stored = [
+            (name, run, Predictions(**np.load(io.BytesIO(payloads(run.number)))))
             for name, of_params in runs.items()
             for run in of_params
-        }
+        ]
 
         def measured(metric: str, draws: int) -> list[Estimate | None]:
-            models: dict[str, dict[int, NDArray[np.floating]]] = {name: {} for name in runs}
-            for (name, seed), predictions in stored.items():
-                seen = predictions.seen_by(metric, task)
+            models: dict[str, dict[int, Predicted | Averaged]] = {name: {} for name in runs}
+            for name, run, predictions in stored:
+                seen = _seen_by(metric, task, run, predictions)
                 if seen is not None:
-                    models[name][seed] = seen
+                    models[name][run.repeat] = seen
             resampler = Resampler(self.truths[split], self.seed, draws)
             computed = "loss" if metric == CALIBRATED_LOSS else metric
             return resampler.differences(models, pairs, computed)
@@ -69,8 +68,37 @@ class ByRows:
         for place, estimate in enumerate(measured(self.metric, DRAWS)):
             others = {metric: found[place] for metric, found in beside.items()}
             also = {metric: other for metric, other in others.items() if other}
-            estimates.append(replace(estimate, also=also) if estimate else None)
+            if estimate:
+                first, second = (runs[name] for name in pairs[place])
+                is_positive = self._is_convex and _averages(first, second) and estimate.gain > 0
+                estimate = replace(estimate, also=also, is_positive=is_positive)
+            estimates.append(estimate)
         return estimates
+
+    @property
+    def _is_convex(self) -> bool:
+        """With such a metric, no ensemble loses to its members' mean (Jensen's inequality)."""
+        return self.truths[0][0].task.metrics[self.metric].is_convex
+
+
+def _averages(ensembles: Sequence[FreshRun], singles: Sequence[FreshRun]) -> bool:
+    """Say whether the first runs are ensembles of the second ones' networks."""
+    alone = ensembles[0].params | {"ensemble_size": 1}
+    return bool(ensembles[0].further) and identity(alone) == identity(singles[0].params)
+
+
+def _seen_by(
+    metric: str, task: Task, run: FreshRun, predictions: Predictions
+) -> Predicted | Averaged | None:
+    whole = predictions.seen_by(metric, task)
+    if whole is None or predictions.left_out is None:
+        return whole
+    without = {}
+    for repeat, others in zip(run.repeats, predictions.left_out, strict=True):
+        seen = replace(predictions, plain=others).seen_by(metric, task)
+        assert seen is not None
+        without[repeat] = seen
+    return Averaged(whole, without)
 
 
 def resampled_scores(

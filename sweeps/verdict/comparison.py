@@ -3,6 +3,7 @@
 import statistics
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from regmodels.recipe import passes_of
 from sweeps.records import (
@@ -11,6 +12,7 @@ from sweeps.records import (
     Arm,
     ArmResult,
     FreshRun,
+    Gain,
     Header,
     Run,
     ScoredRows,
@@ -20,48 +22,65 @@ from sweeps.records import (
 )
 from sweeps.spec.space import recipe_of
 from sweeps.verdict.advice import Findings
-from sweeps.verdict.effects import Evidence, Judge, error_of
+from sweeps.verdict.effects import Evidence, Judge
 from sweeps.verdict.estimates import over_splits
-from sweeps.verdict.finals import Standings
+from sweeps.verdict.lineup import Lineup
 from sweeps.verdict.scorer import Payloads, Scorer
 from sweeps.verdict.scores import mean_scores
-from sweeps.verdict.twins import Entry, contrasted, contrasts
+from sweeps.verdict.twins import Entry, contrasted
 
 Arms = tuple[Arm, Arm]
 
+# It stands for the recommended settings, whose other settings may not be their arm's winner's.
+_RECOMMENDED = Arm(name="recommended", kind="all")
 
-def compare(found: Findings, start: Start, scorer: Scorer, payloads: Payloads) -> list[ArmResult]:
+
+@dataclass(frozen=True)
+class Comparison:
+    arms: Sequence[ArmResult] = ()
+    overall: Gain | None = None  # The gain of the recommended settings over the baseline.
+
+
+def compare(found: Findings, start: Start, scorer: Scorer, payloads: Payloads) -> Comparison:
     """Measure every arm. With several splits, scores are means and params are the first one's."""
     header = found.header
     design = header.design
     if not (start.seeds and start.spec.compare):
-        return []
-    splits = [_Split(found, number) for number in range(design.splits)]
+        return Comparison()
+    folds = len(scorer.fold_rows)
+    splits = [_Split(found, number, start.seeds, folds) for number in range(design.splits)]
     results = {}
     for arm in design.arms:
         runs = [run for split in splits for run in split.runs_of(arm)]
         trials = [trial for trial in found.trials if trial.arm == arm.name]
-        results[arm] = _arm_result(arm, header, splits[0].winners.get(arm), runs, trials)
+        winner = splits[0].lineup.winners.get(arm)
+        results[arm] = _arm_result(arm, header, winner, runs, trials, start.seeds)
 
     top = next(arm for arm in design.arms if arm.name == found.best.arm)
     measured = _combined(header, [split.evidence(scorer, payloads, top) for split in splits])
     judged = [arms for arms in measured if arms in contrasted(design)]
     scored = scored_rows(scorer, start.seeds)
-    judge = Judge(len(judged), start.seeds, scored.rows if scored else None)
-    for first, second in judged:
+    seeds = max(result.seeds + result.further_seeds for result in results.values()) // len(splits)
+    judge = Judge(len(judged), seeds, scored.rows if scored else None)
+    share = start.spec.compare.margin
+
+    def gain(first: Arm, second: Arm) -> Gain:
         # The margin is a share of the baseline's error. Without one, it is of the rival's.
         scores = results[BASELINE].test or results[second].test
-        error = error_of(scores.get(header.judged.metric, 0), header.judged.direction)
-        gain = judge.gain(measured[first, second], start.spec.compare.margin * error)
+        error = header.judged.error(scores.get(header.judged.metric, 0))
+        return judge.gain(measured[first, second], share * error)
+
+    for first, second in judged:
         if first == ALL and second != BASELINE:
-            results[second] = results[second].model_copy(update={"left_out": gain})
+            results[second] = results[second].model_copy(update={"left_out": gain(first, second)})
         else:
-            results[first] = results[first].model_copy(update={"effect": gain})
+            results[first] = results[first].model_copy(update={"effect": gain(first, second)})
     for (first, second), evidence in measured.items():
         if first == top:
             behind = judge.difference(evidence)
             results[second] = results[second].model_copy(update={"behind": behind})
-    return [*results.values()]
+    overall = gain(_RECOMMENDED, BASELINE) if (_RECOMMENDED, BASELINE) in measured else None
+    return Comparison([*results.values()], overall)
 
 
 def scored_rows(scorer: Scorer, seeds: int) -> ScoredRows | None:
@@ -82,29 +101,38 @@ def complete_by_params(runs: Sequence[Run]) -> dict[str, list[FreshRun]]:
 class _Split:
     """The winners of one split, and its runs on fresh seeds."""
 
-    def __init__(self, found: Findings, number: int) -> None:
-        self._design = found.header.design
+    def __init__(self, found: Findings, number: int, seeds: int, folds: int) -> None:
         self._number = number
-        self.winners = Standings(found.header, found.trials, found.runs, number).winners()
-        fresh = [run for run in found.runs if isinstance(run, FreshRun)]
-        self._runs = [run for run in fresh if found.trials[run.trial].split == number]
+        self.lineup = Lineup(found.header, found.trials, found.runs, number)
+        # The ledger may also have runs that an earlier start needed, for other winners.
+        needed = {(identity(run.params), run.repeats) for run in self.lineup.runs(seeds, folds)}
+        self._runs = [
+            run
+            for run in found.runs
+            if isinstance(run, FreshRun)
+            and found.trials[run.trial].split == number
+            and (identity(run.params), run.repeats) in needed
+        ]
 
     def runs_of(self, arm: Arm) -> list[FreshRun]:
-        if arm not in self.winners:
+        if arm not in self.lineup.winners:
             return []
-        wanted = identity(self.winners[arm].params)
+        wanted = identity(self.lineup.winners[arm].params)
         return [run for run in self._runs if identity(run.params) == wanted]
 
     def evidence(self, scorer: Scorer, payloads: Payloads, top: Arm) -> dict[Arms, Evidence]:
-        """Measure each contrast, and also the lead of the arm `top` over each of the others."""
+        """Measure each contrast, the recommended settings, and the lead of the arm `top`."""
         named = {
             arms: [(identity(on.params), identity(off.params)) for on, off in contrast.pairs]
-            for arms, contrast in contrasts(self._design, self.winners).items()
+            for arms, contrast in self.lineup.contrasts.items()
         }
-        keys = {arm: identity(winner.params) for arm, winner in self.winners.items()}
+        keys = {arm: identity(winner.params) for arm, winner in self.lineup.winners.items()}
         for arm, key in keys.items():
             if arm != top and top in keys:
                 named.setdefault((top, arm), [(keys[top], key)] * 3)
+        recommended = self.lineup.recommended
+        if recommended and BASELINE in keys:
+            named[_RECOMMENDED, BASELINE] = [(identity(recommended.params), keys[BASELINE])] * 3
         pairs = list(dict.fromkeys(pair for three in named.values() for pair in three))
         complete = complete_by_params(self._runs)
         runs = {key: complete[key] for pair in pairs for key in pair}
@@ -140,7 +168,12 @@ def _combined(header: Header, by_split: Sequence[Mapping[Arms, Evidence]]) -> di
 
 
 def _arm_result(
-    arm: Arm, header: Header, winner: Entry | None, runs: list[FreshRun], trials: list[Trial]
+    arm: Arm,
+    header: Header,
+    winner: Entry | None,
+    runs: list[FreshRun],
+    trials: list[Trial],
+    seeds: int,
 ) -> ArmResult:
     """Average the winner's `runs`. Without any, the arm's `trials` say what went wrong."""
     done = [run for run in runs if header.judged.metric in run.test]
@@ -153,12 +186,14 @@ def _arm_result(
             params=winner.params if winner else {},
         )
     epochs = statistics.fmean(run.outcome.epochs for run in done)
+    repeats = [repeat for run in done for repeat in run.repeats]
     return ArmResult(
         arm=arm,
         state="complete",
         trial=winner.trial.number,
         params=winner.params,
-        seeds=len(done),
+        seeds=sum(repeat < seeds for repeat in repeats),
+        further_seeds=sum(repeat >= seeds for repeat in repeats),
         validation=mean_scores([run.outcome.scores for run in done]),
         test=mean_scores([run.test for run in done]),
         epochs=epochs,

@@ -9,7 +9,7 @@ import math
 from dataclasses import dataclass
 from typing import Literal
 
-from sweeps.records import Difference, Direction, Gain, Narrowing
+from sweeps.records import Difference, Gain, Narrowing
 from sweeps.records.spec import FRESH_SEEDS
 from sweeps.verdict.estimates import Estimate
 
@@ -57,6 +57,8 @@ class Judge:
             gain=whole.gain,
             interval=whole.interval,
             verdict=verdict,
+            chance=min(each.chance_above(margin) for each in (evidence.winners, evidence.credit)),
+            use=verdict == "helps" or self._is_better_bet(evidence, margin),
             narrowed_by=_narrowed_by(evidence.winners),
             negligible=negligible,
             also={
@@ -65,6 +67,12 @@ class Judge:
             },
             needs=self._needs(evidence, margin) if verdict == "unclear" and not negligible else {},
         )
+
+    def _is_better_bet(self, evidence: Evidence, margin: float) -> bool:
+        """Follow the estimate's sign, unless the twin shows that the method has no part in it."""
+        low, high = evidence.credit.interval(self._tail)
+        equals_twin = -margin <= low <= 0 and high <= margin
+        return evidence.winners.gain > 0 and evidence.credit.gain > 0 and not equals_twin
 
     @property
     def _tail(self) -> float:
@@ -106,16 +114,12 @@ class Judge:
 
 
 def _narrowed_by(estimate: Estimate) -> Narrowing:
-    # The part of the seeds or the splits is counted in that of the rows too, so it weighs double.
-    return max(estimate.parts, key=lambda x: estimate.parts[x] * (1 if x == "test rows" else 2))
+    # The spread of the splits is counted in the part of the rows too, so it weighs double.
+    weights = {"splits": 2}
+    return max(estimate.parts, key=lambda x: estimate.parts[x] * weights.get(x, 1))
 
 
 def _rounded_up(count: float) -> int:
     """Round up to two digits, since the estimate is rough."""
     unit = 10 ** max(math.floor(math.log10(count)) - 1, 0)
     return int(math.ceil(count / unit) * unit)
-
-
-def error_of(score: float, direction: Direction) -> float:
-    """Return a score's distance from perfect, which is 1 for a share such as accuracy."""
-    return 1 - score if direction == "max" and 0 <= score <= 1 else abs(score)

@@ -3,7 +3,7 @@
 Every model that is scored on a fold sees the same resamples of it, so the differences are paired.
 """
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TypeVar
 
@@ -20,8 +20,19 @@ _WEIGHTS_AT_ONCE = 1 << 22
 _ROUNDING = 1e-6
 
 Key = TypeVar("Key", bound=Hashable)
-# For each seed that completed, the predictions [rows, outputs] for the fold that it scores.
-BySeed = Mapping[int, NDArray[np.floating]]
+Predicted = NDArray[np.floating]  # [rows, outputs]
+
+
+@dataclass(frozen=True)
+class Averaged:
+    """An ensemble's predictions, and those that it gives without each of its seeds."""
+
+    whole: Predicted
+    without: Mapping[int, Predicted]
+
+
+# For each run that completed, by its first seed: the predictions for the fold that it scores.
+BySeed = Mapping[int, Predicted | Averaged]
 
 
 @dataclass(frozen=True)
@@ -36,21 +47,23 @@ class Resampler:
         self, models: Mapping[Key, BySeed], pairs: Sequence[tuple[Key, Key]], metric: str
     ) -> list[Estimate | None]:
         """Measure each pair's first model against its second. That needs two shared seeds."""
-        scores: dict[tuple[Key, int], Floats] = {}
+        scores: dict[Key, dict[int, Floats]] = {key: {} for key in models}
         source = np.random.default_rng(self.seed)
         for fold, truth in enumerate(self.folds):
-            of_fold = {
-                (key, seed): predictions
+            runs = [
+                (key, seed, run)
                 for key, by_seed in models.items()
-                for seed, predictions in by_seed.items()
+                for seed, run in by_seed.items()
                 if seed % len(self.folds) == fold
-            }
-            scored = self._scores([*of_fold.values()], truth, truth.task.metrics[metric], source)
-            scores |= zip(of_fold, scored, strict=True)
+            ]
+            arrays = [array for _, _, run in runs for array in _arrays(run)]
+            scored = iter(self._scores(arrays, truth, truth.task.metrics[metric], source))
+            for key, seed, run in runs:
+                scores[key] |= _by_seed(seed, run, scored)
         found: list[Estimate | None] = []
         for first, second in pairs:
-            seeds = sorted(models[first].keys() & models[second].keys())
-            both = [[scores[key, seed] for seed in seeds] for key in (first, second)]
+            seeds = sorted(scores[first].keys() & scores[second].keys())
+            both = [[scores[key][seed] for seed in seeds] for key in (first, second)]
             found.append(
                 self._difference(np.array(both), seeds, metric) if len(seeds) > 1 else None
             )
@@ -103,6 +116,24 @@ class Resampler:
                 exact = predictions.astype(np.float64)
                 into[start : start + len(picks)] = metric.compute(exact, truth.y, weights)
         return scores
+
+
+def _arrays(run: Predicted | Averaged) -> list[Predicted]:
+    return [run.whole, *run.without.values()] if isinstance(run, Averaged) else [run]
+
+
+def _by_seed(seed: int, run: Predicted | Averaged, scored: Iterator[Floats]) -> dict[int, Floats]:
+    """Take a run's scores from `scored`, and give one to each of its seeds.
+
+    An ensemble's seeds get the jackknife's pseudo-values, centred on its score. So their mean is
+    that score, and their spread shows how much it depends on the seeds.
+    """
+    whole = next(scored)
+    if not isinstance(run, Averaged):
+        return {seed: whole}
+    without = np.array([next(scored) for _ in run.without])
+    pseudo_values = whole + (len(without) - 1) * (without.mean(0) - without)
+    return dict(zip(run.without, pseudo_values, strict=True))
 
 
 def _blocks(truth: Truth) -> NDArray[np.intp]:

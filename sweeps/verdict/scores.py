@@ -56,6 +56,8 @@ class Predictions:
     # These were fitted to the validation rows, if the task has them.
     temperature: float | None = None
     thresholds: Sequence[float] = ()
+    # An ensemble's predictions [members, rows, outputs] without each of its members in turn.
+    left_out: NDArray[np.floating] | None = None
 
     def seen_by(self, name: str, task: Task) -> NDArray[np.floating] | None:
         """Return the predictions that a metric is computed on, if there are any."""

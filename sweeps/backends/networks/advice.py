@@ -9,7 +9,6 @@ from sweeps.records.remedies import with_remedy
 from sweeps.records.wording import score_text
 from sweeps.verdict import advice
 from sweeps.verdict.advice import Findings
-from sweeps.verdict.effects import error_of
 from sweeps.verdict.ranges import numbers
 
 _STILL_IMPROVING = 0.02  # The share by which the validation loss fell in the last quarter.
@@ -128,7 +127,7 @@ def _few_test_rows(found: Findings, scored: ScoredRows, rows: Mapping[str, int])
     if not margins or 2 * len(margins) < len(effects):
         return
     margin = float(np.median(margins))
-    allowed = _TOO_WIDE * error_of(found.arms[0].test[goal.metric], goal.direction)
+    allowed = _TOO_WIDE * goal.error(found.arms[0].test[goal.metric])
     if margin <= allowed:
         return
     text = (

@@ -8,10 +8,6 @@ from sweeps.records.spec import DataSpec, SweepSpec
 from sweeps.records.wording import counted
 from sweeps.spec.request import Request
 
-_SPLIT_IN_TIME = (
-    "With a split in time, the intervals can be too narrow. Confirm a gain on a later period "
-    "before you rely on its size."
-)
 _REFERENCES = {"classification": "the majority class", "regression": "the mean"}
 _FOR_DATASETS = {"source", "collate", "task", "classes", "positive", "split"}
 
@@ -55,14 +51,13 @@ class NetworksBackend:
     def describe(self, header: Header) -> Description:
         data = header.subject.data
         assert data
-        is_in_time = header.spec.data and header.spec.data.split.time
         return Description(
             source=data.source,
             summary=_summary(data),
             purpose=f"Predicting {data.target} from {data.source}.",
             searched=f"validation {header.goal.metric}",
             tested=f"test {header.goal.metric}",
-            caveat=_SPLIT_IN_TIME if is_in_time else "",
+            caveat="",
             score_labels=("validation", "test"),
             score_prefixes=("val_", "test_"),
             reference=_REFERENCES.get(data.task, "the best constant"),

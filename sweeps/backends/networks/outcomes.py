@@ -31,6 +31,19 @@ def predict_test_rows(
     return _predict(model, inputs_on(device, split.test), tensor_on(device, split.test.y), attack)
 
 
+def with_each_left_out(fitted: Fit, split: AnySplit, device: str) -> Predictions:
+    """Predict the test rows with an ensemble, and again without the networks of each seed."""
+    assert isinstance(fitted.model, Ensemble)
+    task = fitted.model.task
+    members = fitted.model.member_predictions(inputs_on(device, split.test))
+    left_out = []
+    for seed in dict.fromkeys(fitted.seeds):
+        others = [place for place, own in enumerate(fitted.seeds) if own != seed]
+        left_out.append(task.average(members[others]))
+    plain = task.average(members).cpu().numpy()
+    return Predictions(plain, left_out=torch.stack(left_out).cpu().numpy())
+
+
 def outcome_of(fitted: Fit, validation: Rows, truth: Truth, attack: float | None) -> Outcome:
     curves = _thin(fitted.histories[0]) if fitted.histories else None
     epochs = sum(history.epochs[-1] for history in fitted.histories)

@@ -12,6 +12,7 @@ from sweeps.backends.networks.dependencies import Dependencies
 from sweeps.backends.networks.params import attack_radius, model_kind
 from sweeps.backends.networks.references import load_references
 from sweeps.backends.networks.review import FileReview
+from sweeps.backends.networks.seeding import seeding_for
 from sweeps.backends.networks.stacking import NetworksStacking
 from sweeps.backends.networks.trainer import NetworksTrainer
 from sweeps.backends.networks.uses import blend_plan, uses_of
@@ -92,6 +93,7 @@ def prepare(backend: str, request: Request, recorded: Header | None) -> Prepared
         stacking=stacking,
         blend=blend,
         blend_truth=blend_truth,
+        seeding=seeding_for(stacking, attack),
         work_ahead=work_ahead,
     )
 

@@ -10,14 +10,20 @@ from typing import NamedTuple
 import safetensors.torch
 import torch
 
-from regmodels import Data, History
+from regmodels import Data, Fit, History, Recipe
 from regmodels.ensemble import Model
 from regmodels.fitting import fit_together
 from regmodels.folds import Folds
 from regmodels.training.steppers.compiled import compiled_steps
 from regmodels.training.watch import Save, Watch
 from sweeps.backends.networks.blending import out_of_fold_truth, pooled_parts, train_over_folds
-from sweeps.backends.networks.outcomes import mean_outcome, outcome_of, predict_test_rows, so_far
+from sweeps.backends.networks.outcomes import (
+    mean_outcome,
+    outcome_of,
+    predict_test_rows,
+    so_far,
+    with_each_left_out,
+)
 from sweeps.backends.networks.pieces import in_pieces
 from sweeps.backends.packs import Interim, Pack, PackResult, with_rungs
 from sweeps.data.sources.base import AnySplit, Feed, OpenRows, rows_on, tensor_on, truth_of
@@ -146,17 +152,25 @@ class Worker:
             model = fit.model if outcome.state == "complete" else None
             predictions = None
             if model is not None and pack.purpose == "confirm":
-                predictions = predict_test_rows(model, split, self._device, attack)
-                # A refitted model has trained on the validation rows, so they cannot calibrate it.
-                if not pack.recipes[number].params.get(REFIT):
-                    seen = model.predict(data.validation.x).cpu().numpy()
-                    predictions = replace(
-                        predictions,
-                        temperature=truth.temperature(seen),
-                        thresholds=truth.thresholds(seen),
-                    )
+                predictions = self._predict(fit, pack.recipes[number], split, data)
             trained.append(_Trained(outcome, model, predictions))
         return trained
+
+    def _predict(self, fit: Fit, recipe: Recipe, split: AnySplit, data: Data) -> Predictions:
+        """Predict the scored rows, with the temperature and thresholds of the validation rows."""
+        assert fit.model is not None
+        if recipe.further_seeds:
+            predictions = with_each_left_out(fit, split, self._device)
+        else:
+            predictions = predict_test_rows(fit.model, split, self._device, self._workload.attack)
+        # A refitted model has trained on the validation rows, so they cannot calibrate it.
+        if recipe.params.get(REFIT):
+            return predictions
+        seen = fit.model.predict(data.validation.x).cpu().numpy()
+        truth = _validation_truth(split)
+        return replace(
+            predictions, temperature=truth.temperature(seen), thresholds=truth.thresholds(seen)
+        )
 
     def _cross_validate(self, pack: Pack, folds: Folds) -> list[_Trained]:
         truths = [_validation_truth(fold) for fold in self._splits[pack.split].folds]
