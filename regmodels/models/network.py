@@ -14,6 +14,8 @@ from regmodels.randomness import Rng
 from regmodels.settings import Requirement
 
 _VALUES_AT_ONCE = 1 << 19
+# A trained model that draws noise in evaluation holds its members' seeds under this name.
+NOISE_SEEDS = "noise.seeds"
 
 
 class Site(enum.Enum):
@@ -105,6 +107,16 @@ class Network(ABC):
     def stacks(self) -> bool:
         """Whether members can predict as one stack here."""
         return not self.stacking_error
+
+    @property
+    def draws_noise(self) -> bool:
+        """Whether a pass draws from other generators than `Pass.rng`. A stack shares such draws."""
+        return False
+
+    @property
+    def draws_in_evaluation(self) -> bool:
+        """Whether it draws such noise in evaluation too."""
+        return False
 
     @property
     def chain(self) -> Chain | None:

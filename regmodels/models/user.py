@@ -17,6 +17,7 @@ from regmodels.models import anatomy
 from regmodels.models.anatomy import Anatomy, ModuleTensor, UnfitModule
 from regmodels.models.chain import Chain, chain_of
 from regmodels.models.forward_hooks import forward_hooks_for
+from regmodels.models.generators import Generators
 from regmodels.models.layers import affine
 from regmodels.models.layout import Kind, Layout, Slot, Tensors
 from regmodels.models.lookups import speed_up_lookups
@@ -68,7 +69,8 @@ class UserNetwork(Network):
         parts = self._module.modules() if self._module.training else ()
         self._always_in_eval = [part for part in parts if not part.training]
         self._recurrent = any(isinstance(part, nn.RNNBase) for part in self._module.modules())
-        with self._running(), globally_seeded(0):
+        self._generators = Generators(self._module)
+        with self._running(), self._generators.watched() as has_drawn:
             self.anatomy = Anatomy(
                 self._module.eval(),
                 model.layers,
@@ -77,6 +79,7 @@ class UserNetwork(Network):
                 frozen,
                 model.drives_dropout,
             )
+            self._draws_in_evaluation = has_drawn()
         speed_up_lookups(self._module)
         self._tensors = anatomy.tensors_of(self._module)
         self._training = False
@@ -142,6 +145,29 @@ class UserNetwork(Network):
         return any(part not in self._always_in_eval for part in self.anatomy.dropouts)
 
     @property
+    def draws_in_evaluation(self) -> bool:
+        return self._draws_in_evaluation
+
+    @functools.cached_property
+    def draws_noise(self) -> bool:
+        if self._draws_in_evaluation:
+            return True
+        # The pass gets copies, since it may update the module's buffers.
+        names = [entry.name for entry in self.anatomy.tensors]
+        copies = {name: self._tensors[name].detach().clone() for name in names}
+        x = self._example(self._module, 3)
+        self._set_mode(training=True)
+        with (
+            self._running(),
+            warnings.catch_warnings(action="ignore"),
+            self._generators.watched() as has_drawn,
+        ):
+            # The module's own errors are for `dry_run` and the training to raise.
+            with contextlib.suppress(Exception), torch.enable_grad():
+                call(self._module, x, copies)
+            return has_drawn()
+
+    @property
     def hidden_layers(self) -> int:
         return sum(map(len, self.anatomy.places.values()))
 
@@ -154,7 +180,9 @@ class UserNetwork(Network):
         if self.anatomy.frozen or not isinstance(self._example(self._module, 2), Tensor):
             return None
         with globally_seeded(0), without_checkpointing():
-            return chain_of(self._module, self.anatomy, len(self._input_shape) == 1)
+            chain = chain_of(self._module, self.anatomy, len(self._input_shape) == 1)
+        # A trace shows only one side of a random choice, such as `if random.random() < p`.
+        return None if chain and self.draws_noise else chain
 
     @property
     def runs_user_code(self) -> bool:
@@ -183,7 +211,7 @@ class UserNetwork(Network):
         tensors = {name: view.clone() for name, view in layout.views(flat).items()}
         for slot in layout.slots:
             tensors[slot.name].requires_grad_(slot.kind is not Kind.STATISTIC)
-        with warnings.catch_warnings(action="ignore"), torch.enable_grad():
+        with warnings.catch_warnings(action="ignore"), torch.enable_grad(), globally_seeded(0):
             self.forward(x, Pass(tensors))
             total = self.forward(x, Pass(tensors, Mode.TRAIN)).sum()
             hooks = [(name, _refuse_recomputing) for name, _ in self._module.named_modules()]
@@ -216,7 +244,27 @@ class UserNetwork(Network):
 
     @property
     def stacks(self) -> bool:
+        return not self._draws_in_evaluation and self._can_map
+
+    @property
+    def _can_map(self) -> bool:
         return not (self.stacking_error or torch.compiler.is_exporting())
+
+    def _maps_lone_member(self, device: torch.device, is_training: bool) -> bool:
+        """Tell whether a stack of one needs `vmap`, to draw the noise that it would in company.
+
+        Under `vmap`, dropout draws other masks on a GPU, and for a transposed tensor on a CPU too.
+        """
+        if is_training:
+            return (device.type == "cuda" or self.draws_noise) and self._can_map
+        return self._draws_in_evaluation and self._can_map
+
+    def _seeded(self, run: Pass, device: torch.device) -> contextlib.AbstractContextManager[None]:
+        """Key the module's own noise by the step and the seed, which all in the stack share."""
+        if run.seed is not None:
+            return self._generators.seeded(derive("module", run.step, run.seed), device)
+        # No draw is expected here. One that the first passes missed must not depend on the pack.
+        return torch_seeded(derive("module", run.step), device)
 
     def forward(self, x: Tensor, run: Pass) -> Tensor:
         return self._run(x, run, features=False)
@@ -233,8 +281,7 @@ class UserNetwork(Network):
         inputs, rows, axis = self._inputs(x, run)
         is_wanted = any(torch.is_tensor(t) and t.requires_grad for t in (inputs, *stacked.values()))
         is_training = run.mode not in (Mode.EVALUATE, Mode.SAMPLE)
-        # On a GPU, torch's dropout draws other masks under `vmap`, so a lone member is mapped too.
-        is_mapped = len(x) > 1 or (is_training and x.device.type == "cuda" and self.stacks)
+        is_mapped = len(x) > 1 or self._maps_lone_member(x.device, is_training)
 
         def member(tensors: dict[str, Tensor], member_inputs: Any) -> list[Tensor]:
             mapped.append(next(iter(tensors.values())))
@@ -247,14 +294,11 @@ class UserNetwork(Network):
         if features:
             hooks.append((self.anatomy.head or "", lambda _, given, __: seen.append(given[0])))
         self._set_mode(is_training)
-        # All members share the module's own noise. It follows the step, and any seed that they
-        # share, so that no member's depends on its pack.
-        noise = derive("module", run.step, *filter(None, [run.seed]))
         with (
             anatomy.with_forward_hooks(self._module, hooks),
             self._running(),
             torch.autocast(x.device.type, torch.bfloat16, run.uses_bfloat16),
-            torch_seeded(noise, x.device),
+            self._seeded(run, x.device),
         ):
             if not is_mapped:
                 first = {name: t[0] for name, t in stacked.items()}

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from regmodels.data import Data
 from regmodels.models.layout import Layout, Slot, Tensors
-from regmodels.models.network import Mode, Network, Pass, Site
+from regmodels.models.network import NOISE_SEEDS, Mode, Network, Pass, Site
 from regmodels.randomness import Rng
 from regmodels.regularizers.base import Batch, Regularizer, Setup, Step, Update
 from regmodels.regularizers.registry import REGULARIZERS
@@ -50,6 +50,7 @@ class Hooks:
     ) -> None:
         self._rng, self._device, self._seeds, self._layout = rng, like.device, list(seeds), layout
         self._network_rngs: dict[str, Rng] = {}
+        self.shared_seed: int | None = None  # It keys the noise that a user's module draws.
         places = places_of(network.hidden_layers, layout)
         self._index(
             [
@@ -93,6 +94,8 @@ class Hooks:
 
     def restore(self, tensors: Tensors) -> None:
         """Take the regularizers' state from a trained model, for prediction."""
+        if NOISE_SEEDS in tensors:
+            self.shared_seed = int(tensors[NOISE_SEEDS][0])  # Such members predict one by one.
         for bound in self.bound:
             names = {name: bound.saved_as(name) for name in vars(bound.regularizer)}
             found = {name: tensors[saved] for name, saved in names.items() if saved in tensors}
@@ -173,6 +176,7 @@ class HookedPass(Pass):
     def __init__(self, tensors: Tensors, mode: Mode, hooks: Hooks, step: int = 0) -> None:
         super().__init__(tensors, mode, step)
         self._hooks = hooks
+        self.seed = hooks.shared_seed
 
     def uses_hook(self, hook: str, place: str) -> bool:
         watched = hook == "hidden" and self._hooks.has("penalty", place, self.mode)

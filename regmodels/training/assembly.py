@@ -13,7 +13,7 @@ from regmodels.architecture import Architecture
 from regmodels.data import Data
 from regmodels.ensemble import Ensemble, stage_prefix
 from regmodels.models.layout import Layout, Tensors
-from regmodels.models.network import Network
+from regmodels.models.network import NOISE_SEEDS, Network
 from regmodels.regularizers.hooks import enabled_regularizers
 from regmodels.settings import Params, read
 from regmodels.training.member import TrainingResult
@@ -103,4 +103,6 @@ class ModelBuilder:
         names = [name for name in members[0].state if name.startswith(own)]
         tensors |= {name: torch.stack([member.state[name] for member in members]) for name in names}
         tensors |= self.network.saved(len(members))
+        if self.network.draws_in_evaluation:
+            tensors[NOISE_SEEDS] = torch.tensor([member.seed for member in members])
         return Ensemble(self.model, params, self.data.input_shape, self.data.task, tensors)

@@ -17,7 +17,7 @@ from regmodels.training.batches import BatchOrder
 from regmodels.training.ensembles import Ensembling, Snapshots
 from regmodels.training.halving import Halving
 from regmodels.training.member import Member, TrainingResult
-from regmodels.training.stack import Stack
+from regmodels.training.stack import Stack, stacks_by_seed
 from regmodels.training.steppers import stepper_for
 from regmodels.training.stopping import EarlyStopping, Stopper
 from regmodels.training.watch import CURRENT
@@ -29,15 +29,21 @@ def train_stack(
     """Train members that agree in every shape setting, in as few stacks as they allow."""
     stacks: dict[object, list[int]] = defaultdict(list)
     for number, member in enumerate(members):
-        # A stream's batches differ in shape, so only members that see the same rows share a stack.
-        rows = (member.seed, read(Ensembling, member.params).bagging)
         is_alone = len(members) > 1 and network.stacking_error
-        stacks[number if is_alone else rows if data.train.is_streamed else None].append(number)
+        stacks[number if is_alone else _stack_key(network, data, member)].append(number)
     results: dict[int, TrainingResult] = {}
     for numbers in stacks.values():
         trained = _train_watched(network, data, [members[n] for n in numbers], halving)
         results |= zip(numbers, trained, strict=True)
     return [results[number] for number in range(len(members))]
+
+
+def _stack_key(network: Network, data: Data, member: Member) -> object:
+    """Return what the members of one stack must have in common."""
+    # A stream's batches differ in shape, so only members that see the same rows share a stack.
+    if data.train.is_streamed:
+        return member.seed, read(Ensembling, member.params).bagging
+    return (member.seed,) if stacks_by_seed(network, data) else None
 
 
 def _train_watched(

@@ -25,6 +25,11 @@ from regmodels.training.member import Member
 from regmodels.training.optimizer import make_optimizer
 
 
+def stacks_by_seed(network: Network, data: Data) -> bool:
+    """Tell whether the members of a stack have one seed, whichever others are in their pack."""
+    return data.train.is_streamed or network.draws_noise or bool(network.stacking_error)
+
+
 class Stack:
     """Holds the weights, the optimizer and the regularizers of members that train together.
 
@@ -38,7 +43,6 @@ class Stack:
         self.network, self.data, self.horizon, self.steps_done = network, data, horizon, 0
         params, seeds = [member.params for member in members], [member.seed for member in members]
         self.uses_bfloat16 = read(Precision, params[0]).uses_bfloat16
-        self._shared_seed = seeds[0] if data.train.is_streamed else None
         self.after_steps: Callable[[], None] = lambda: None
         self._folds = [member.fold for member in members]
         self.largest_batch = min(read(Batching, params[0]).batch_size + 1, len(data.train))
@@ -51,6 +55,8 @@ class Stack:
         self._set_weights(weights, [torch.stack(stage) for stage in stages])
         self.optimizer = make_optimizer(params, weights)
         self.hooks = Hooks(network, self.layout, params, seeds, weights)
+        if stacks_by_seed(network, data):
+            self.hooks.shared_seed = seeds[0]
         self.hooks.start(data, params[0], horizon, weights, self.tensors)
         self._loss_sum, self._rows_seen = weights.new_zeros(len(weights)), 0
 
@@ -108,7 +114,7 @@ class Stack:
     def training_pass(self, tensors: Tensors, mode: Mode = Mode.TRAIN) -> HookedPass:
         """Start a forward pass with the current step's random draws, in training's precision."""
         run = HookedPass(tensors, mode, self.hooks, self.steps_done)
-        run.uses_bfloat16, run.seed = self.uses_bfloat16, self._shared_seed
+        run.uses_bfloat16 = self.uses_bfloat16
         return run
 
     def forward(self, x: Tensor, run: HookedPass) -> Tensor:

@@ -1,7 +1,12 @@
 """Modules such as users write. It needs no pytest."""
 
+import random
+
+import numpy as np
 import torch
 from torch import nn
+
+from regmodels import UserModel
 
 
 class Awkward(nn.Module):
@@ -51,3 +56,37 @@ class Recurrent(nn.Module):
 def convolutional(params, input_shape, outputs):
     layers = [nn.Conv2d(1, 4, 3), nn.BatchNorm2d(4), nn.ReLU(inplace=True), nn.Conv2d(4, 4, 3)]
     return nn.Sequential(*layers, nn.Dropout(0.2), nn.Flatten(), nn.Linear(64, outputs))
+
+
+NOISES = {
+    "none": lambda module, h: h,
+    "torch": lambda module, h: h + torch.randn_like(h),
+    "transposed dropout": lambda module, h: nn.functional.dropout(h.T, 0.5).T,
+    "python": lambda module, h: h * random.random(),
+    "numpy": lambda module, h: h * np.random.rand(),
+    "own torch": lambda module, h: h * torch.rand((), generator=module.torch_source),
+    "own numpy": lambda module, h: h * module.numpy_source.random(),
+    "unstackable": lambda module, h: h + torch.bernoulli(h.detach().sigmoid()),
+    "rare choice": lambda module, h: -h if random.random() < 0.3 else h,
+}
+
+
+class Drawing(nn.Module):
+    """Draws noise of its own. Every seed starts it from the same weights."""
+
+    def __init__(self, noise, in_evaluation, input_shape, outputs):
+        super().__init__()
+        torch.manual_seed(0)
+        self.first, self.out = nn.Linear(input_shape[0], 6), nn.Linear(6, outputs)
+        self.noise, self.in_evaluation = noise, in_evaluation
+        self.torch_source, self.numpy_source = torch.Generator(), np.random.default_rng()
+
+    def forward(self, x):
+        h = self.first(x).relu()
+        if self.training or self.in_evaluation:
+            h = NOISES[self.noise](self, h)
+        return self.out(h)
+
+
+def drawing(noise, in_evaluation=False):
+    return UserModel(lambda params, *shapes: Drawing(noise, in_evaluation, *shapes))

@@ -259,6 +259,8 @@ def _notes(
     else:
         way = "as the built-in MLP does" if network.chain else "through torch.func"
         note = f"{code.written} trains stacked, many networks at once, {way}."
+        if network.draws_noise:
+            note += " It draws noise of its own, so each seed trains apart."
         if apart:
             note += f" Trials that differ in {listing(apart)} train apart."
         yield note

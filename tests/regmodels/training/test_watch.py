@@ -9,7 +9,7 @@ from regmodels import Recipe, UserModel
 from regmodels.fitting import fit_together
 from regmodels.training.halving import Halving
 from regmodels.training.watch import Watch
-from tests.regmodels.modules import Awkward
+from tests.regmodels.modules import Awkward, drawing
 from tests.regmodels.problems import SMALL, flat, problem
 from tests.regmodels.test_streams import BASE, Flowing, Noisy, sentences, streamed
 
@@ -32,6 +32,7 @@ CASES = {
         UserModel(Awkward),
         [BASE | {"ensemble_size": 2, "eval_every": 4}],
     ),
+    "own noise": lambda: (problem(), drawing("numpy"), [BASE | {"ensemble_size": 2}]),
     "tokens": lambda: (*sentences(arguments={"p": 0.3}), [BASE | {"ensemble_size": 2}]),
     "transforms": lambda: (streamed(problem(), Noisy), "mlp", [SMALL]),
     "iterable": lambda: (streamed(problem(), Flowing), "mlp", [SMALL]),
