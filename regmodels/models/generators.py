@@ -40,8 +40,8 @@ class Generators:
         NumPy's is swapped for another, since copying its state would slow every step.
         """
         python_state = random.getstate()
-        numpy_bits = np.random.get_bit_generator()
-        np.random.set_bit_generator(self._numpy_bits)
+        numpy_bits = np.random.get_bit_generator()  # type: ignore[attr-defined]
+        np.random.set_bit_generator(self._numpy_bits)  # type: ignore[attr-defined]
         try:
             for number, generator in enumerate([random, np.random, *self._held]):
                 _seed(generator, derive(seed, number))
@@ -54,7 +54,7 @@ class Generators:
                 yield
         finally:
             random.setstate(python_state)
-            np.random.set_bit_generator(numpy_bits)
+            np.random.set_bit_generator(numpy_bits)  # type: ignore[attr-defined]
 
 
 def _state(generator: Any) -> object:
