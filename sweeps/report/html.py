@@ -27,6 +27,8 @@ def render(template: str, sweep: Snapshot, **more: Any) -> str:
         column=wording.column_text,
     )
     best = sweep.best
+    opening = decision.headline(sweep.header, sweep.conclusion) if sweep.conclusion else ""
+    advice: list[str] = []
     return templates.get_template(template).render(
         sweep=sweep.portable,
         header=sweep.header,
@@ -34,6 +36,8 @@ def render(template: str, sweep: Snapshot, **more: Any) -> str:
         data=sweep.header.subject.data,
         words=sweep.description,
         conclusion=sweep.conclusion,
+        opening=opening,
+        advice=advice,
         best=best,
         state=state_line(sweep),
         scores=score_rows(sweep, best) if best else [],

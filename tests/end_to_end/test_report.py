@@ -49,22 +49,62 @@ def sections(page):
     return page.eval_on_selector_all("section", "all => all.map(section => section.id)")
 
 
-def test_a_comparison_has_every_part_and_users_text_stays_text(compared, visit, tmp_path):
-    regsweep(compared.folder, "report", NAME, "-o", tmp_path / "r.html")
-    page = visit(tmp_path / "r.html")
-    assert page.inner_text("h1") == compared.result["verdict"]
-    assert sections(page) == ["effects", "model", *SEARCH_PARTS]
+def bottom(page, selector):
+    return page.eval_on_selector(selector, "part => part.getBoundingClientRect().bottom")
+
+
+@pytest.fixture(scope="module")
+def report(compared, tmp_path_factory):
+    path = tmp_path_factory.mktemp("report") / "r.html"
+    regsweep(compared.folder, "report", NAME, "-o", path)
+    return path
+
+
+def test_a_comparison_has_every_part_and_users_text_stays_text(compared, visit, report):
+    page = visit(report)
+    assert page.inner_text("h1") == NAME
+    decision = page.locator(".opening, .advice li").all_inner_texts()
+    assert " ".join(decision) == compared.result["verdict"]
+    assert sections(page) == ["decision", "effects", "doubts", "gains", "model", *SEARCH_PARTS]
+    for summary in page.locator("summary").all():
+        summary.click()
+    assert page.evaluate("document.documentElement.scrollWidth") <= 600
     assert all(text in page.inner_text("body") for text in (NAME, TARGET, COLUMN))
     assert set(page.locator("#model svg text").all_text_contents()) >= set(LABELS.values())
     assert page.locator("img, i").count() == 0 and page.locator("script").count() == 1
     assert page.eval_on_selector(".arms", "t => t.offsetWidth <= t.parentNode.offsetWidth + 60")
 
 
+@pytest.mark.parametrize("width", [1280, 390])
+def test_the_first_screen_holds_the_decision_and_its_plot_and_the_details_are_folded(
+    visit, report, width
+):
+    page = visit(report)
+    page.set_viewport_size({"width": width, "height": 800})
+    assert bottom(page, ".opening") < 800 and bottom(page, "#decision svg") < 800
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    shown = [name for name in sections(page) if page.is_visible(f"#{name}")]
+    assert shown == ["decision", "effects"] and page.is_visible(".points")
+    assert page.locator("details .warning").count() == 0
+
+
+def test_a_click_a_link_and_printing_open_the_folds_without_a_script(browser, report):
+    with browser.new_context(java_script_enabled=False) as context:
+        page = context.new_page()
+        page.goto(f"{report.as_uri()}#method")
+        assert page.is_visible("#method") and not page.is_visible("#search")
+        page.click("summary:has-text('The search')")
+        assert page.is_visible("#search") and not page.is_visible("#curves")
+        page.emulate_media(media="print")
+        assert page.eval_on_selector("#curves", "part => part.checkVisibility()")
+
+
 def test_the_trials_sort_by_any_column(plain, visit):
     page = visit(plain.folder / "regsweep-runs/sweeps/churn/report.html")
     # Whether an ensemble wins, and so has a purpose to show, is up to rounding.
-    parts = ["model", *SEARCH_PARTS]
+    parts = ["decision", "model", *SEARCH_PARTS]
     assert sections(page) in (parts, [part for part in parts if part != "purposes"])
+    page.click("summary:has-text('The search')")
     for expected in (list(range(48)), list(range(47, -1, -1))):
         page.click("#trials th:first-child")
         assert list(map(int, page.locator("#trials td:first-child").all_inner_texts())) == expected
@@ -79,5 +119,6 @@ def test_a_running_sweep_gets_the_parts_that_apply(compared, visit, tmp_path, en
     )
     (tmp_path / "r.html").write_text(render_report(running))
     page = visit(tmp_path / "r.html")
-    assert "has not finished" in page.inner_text("h1") and "effects" not in sections(page)
+    assert "has not finished" in page.inner_text(".opening")
+    assert "effects" not in sections(page)
     assert ("curves" in sections(page)) == bool(ended)
