@@ -5,6 +5,7 @@
 Each repeat draws N rows and runs a small sweep on them: search, finals, twins and verdict. The
 truth of a gain comes from training the two winners on 48 further seeds, on the same training rows,
 and scoring them on the rest of the table. `input_lasso` is a placebo, so its truth is zero.
+Where a truth lies near an end of its interval, its own noise would decide, so it gets 288 seeds.
 With --group, whole groups are drawn. With --time, the truth is the rest of the test period.
 With --splits, it is the mean over the splits, each with its own winners.
 """
@@ -32,7 +33,6 @@ from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import read_sweep
 from sweeps.records import MARGIN
 from sweeps.spec.request import read_request
-from sweeps.verdict.finals import Standings
 from sweeps.verdict.scores import Truth
 
 PLACEBO = "input_lasso"
@@ -49,6 +49,8 @@ PARAMS = {
 }
 TRIALS = 8
 TRUTH_SEEDS = 48
+SEEDS_IF_NEAR = 288
+NEAR = 0.7  # Of the way from a gain to an end of its interval.
 BANDS = [0, 0.2, 0.5, 0.8, 1]
 
 
@@ -124,16 +126,16 @@ def write_sample(table: pd.DataFrame, options: argparse.Namespace, seed: int, fo
     }
 
 
-def truth_of(sweep: dict, folder: Path) -> pd.Series:
+def truth_of(sweep: dict, folder: Path, seeds: int = TRUTH_SEEDS) -> pd.Series:
     """Return the true loss of each arm's winner in the finished sweep."""
     stored = read_sweep(Home(folder / "home").sweep(sweep["name"]))
     whole, _ = encoder_of(sweep, folder / "whole.csv")
     splits = folds_by_split(sweep)
     losses = []
     for number, folds in enumerate(splits):
-        entries = Standings(stored.header, stored.trials, stored.runs, number).winners()
-        winners = {arm.name: x.params for arm, x in entries.items() if arm.name != PLACEBO}
-        losses.append(true_losses(whole, folds, winners, TRUTH_SEEDS // len(splits)))
+        entries = stored.status.choices[number].winners
+        winners = {arm: entry.params for arm, entry in entries.items() if arm != PLACEBO}
+        losses.append(true_losses(whole, folds, winners, seeds // len(splits)))
     return pd.DataFrame(losses).mean()
 
 
@@ -150,6 +152,11 @@ def judged(effects: list[dict], losses: pd.Series, seed: int) -> list[dict]:
         }
         for effect in effects
     ]
+
+
+def is_near_an_end(effect: dict) -> bool:
+    low, high = (effect["gain"] + NEAR * (effect[end] - effect["gain"]) for end in ("low", "high"))
+    return effect["arm"] != PLACEBO and not low <= effect["truth"] <= high
 
 
 def summarize(effects: pd.DataFrame) -> dict:
@@ -202,6 +209,8 @@ def main() -> None:
             sweep = write_sample(table, options, seed, folder)
             result = run_in_process(sweep, folder / "home").to_dict()
             own = judged(result["effects"], truth_of(sweep, folder), seed)
+            if any(map(is_near_an_end, own)):
+                own = judged(result["effects"], truth_of(sweep, folder, SEEDS_IF_NEAR), seed)
         effects += own
         print(json.dumps(own), flush=True)
     print(json.dumps(summarize(pd.DataFrame(effects))))

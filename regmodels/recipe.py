@@ -40,6 +40,12 @@ def members_of(recipe: Recipe) -> list[tuple[Hashable, int]]:
     return [(training, seed) for seed in seeds]
 
 
+def retrainings_of(params: Params) -> int:
+    """Count the networks that refitting and boosting train for each member, after its first."""
+    ensembling = read(Ensembling, params)
+    return bool(params.get("refit")) + ensembling.boosting * ensembling.snapshots
+
+
 def costly_methods(recipe: Recipe) -> frozenset[str]:
     """Return the methods that are on and that would slow every member of the same stack."""
     settings = ((SETTINGS[key], value) for key, value in recipe.params.items())

@@ -51,6 +51,7 @@ class Pack:
     purpose: Purpose = "search"
     split: int = 0
     fold: int = 0  # Which of the split's scored folds is held out.
+    charges: Sequence[int] = ()  # The trainings that each recipe adds to the bill.
     deaths: int = 0  # How many workers have died while they had it.
     halving: Halving | None = None  # It has judged nothing yet, so a worker takes a copy.
     saved: bytes | None = field(default=None, repr=False)  # Its latest checkpoint.
@@ -62,6 +63,10 @@ class Pack:
         others = f" and {len(self.numbers) - 1} more" if len(self.numbers) > 1 else ""
         return f"{'trial' if self.purpose == 'search' else 'run'} {self.numbers[0]}{others}"
 
+    @property
+    def trainings(self) -> int:
+        return sum(self.charges)
+
     def halves(self) -> list["Pack"]:
         middle = len(self.numbers) // 2
         return [self._part(slice(middle)), self._part(slice(middle, None))]
@@ -72,6 +77,7 @@ class Pack:
             self,
             numbers=self.numbers[part],
             recipes=self.recipes[part],
+            charges=self.charges[part],
             halving=halving,
             saved=None,
         )

@@ -107,11 +107,13 @@ def check(
         if of_model:
             project["model"] = model_files(of_model)._asdict()
         more = {"estimated_seconds": seconds, **({"project": project} if project else {})}
-        print_json(check_object(plan.header, plan.trials) | more)
+        print_json(check_object(plan.header, plan.trials, plan.terms.bill) | more)
     else:
         files = project_lines(plan.project, upload)
         files += model_lines(of_model, "The kept model, and so MLflow and exports, would get")
-        print_plan(out(), plan.header, plan.trials, plan.spec.search, seconds, files)
+        print_plan(
+            out(), plan.header, plan.trials, plan.terms.bill, plan.terms.allotment, seconds, files
+        )
 
 
 def init(

@@ -37,6 +37,7 @@ class SplitOf(Generic[P_co]):
     validation: P_co
     test: P_co
     test_blocks: NDArray[np.intp] | None = None  # Test rows of one block are resampled together.
+    in_time: bool = False
     unlabelled: Inputs | None = None
     auxiliary_classes: tuple[int, ...] = ()
     folds: Sequence["SplitOf[P_co]"] = ()  # These cross-validate, and have no test rows.

@@ -93,6 +93,7 @@ class SplitEncoder:
             validation=part(indices.validation),
             test=part(indices.test),
             test_blocks=bootstrap_blocks(indices.test, self.keys) if len(indices.test) else None,
+            in_time=self.keys.times is not None,
             unlabelled=source.encode(encoder, unlabelled) if len(unlabelled) else None,
             auxiliary_classes=auxiliary_classes,
             folds=folds,

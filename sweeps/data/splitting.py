@@ -10,12 +10,12 @@ from sklearn import model_selection
 
 from sweeps.data.arrays import Indices
 from sweeps.errors import BadKey
+from sweeps.records import BLEND_FOLDS
 from sweeps.records.spec import DataSpec, SplitSpec
 
 _FEWEST_TIME_BLOCKS = 8
 # The default split has three times as many training rows as test rows.
 _ROTATIONS = 3
-_BLEND_FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -202,8 +202,8 @@ def fold_numbers(indices: Indices, keys: SplitKeys, seed: int) -> Indices:
     source = np.random.default_rng(seed)
     if keys.groups is not None:
         groups = _renumbered(keys.groups[indices])
-        return source.permutation(groups.max() + 1)[groups] % _BLEND_FOLDS
-    count = min(_BLEND_FOLDS, len(indices))
+        return source.permutation(groups.max() + 1)[groups] % BLEND_FOLDS
+    count = min(BLEND_FOLDS, len(indices))
     numbers = np.empty_like(indices)
     places = np.arange(len(indices))
     if keys.times is not None:
@@ -219,7 +219,7 @@ def forward_fold_numbers(earlier: Indices, later: Indices, keys: SplitKeys) -> I
     Rows of one moment stay together. A group could span stretches, so with groups there is one.
     """
     assert keys.times is not None
-    count = _BLEND_FOLDS if keys.groups is None else 1
+    count = BLEND_FOLDS if keys.groups is None else 1
     return np.r_[np.full(len(earlier), -1), _stretches(keys.times[later], count)]
 
 

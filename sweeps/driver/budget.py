@@ -10,16 +10,31 @@ from sweeps.records.spec import CompareSpec, SweepSpec
 
 def is_enough(status: Status, spec: SweepSpec) -> bool:
     """Say whether the sweep has finished and nothing more is asked of it."""
-    asked, done = spec.search.budget or math.inf, status.search.budget or math.inf
-    has_trials = asked <= done or stays_cut(status, spec)
-    return status.state == "finished" and has_trials and not _concludes_again(status, spec.compare)
+    if status.state != "finished" or _concludes_again(status, spec.compare):
+        return False
+    if has_more_time(status, spec):
+        return False
+    if status.allotment:
+        then = status.start.spec.search
+        is_raised = (spec.budget.trainings or 0) > status.allotment.trainings
+        is_uncapped = bool(status.start.spec.budget.trainings and not spec.budget.trainings)
+        has_more_trials = (spec.search.trials or 0) > (then.trials or 0)
+        return not (is_raised or has_more_trials or (is_uncapped and spec.search.is_sized))
+    asked, done = spec.search.per_arm or math.inf, status.search.budget or math.inf
+    return asked <= done or stays_cut(status, spec)
+
+
+def has_more_time(status: Status, spec: SweepSpec) -> bool:
+    """Say whether a sweep that `budget.time` has cut is given more time now."""
+    asked, given = spec.budget.time or math.inf, status.start.spec.budget.time or math.inf
+    return status.spending.is_cut and asked > given
 
 
 def _concludes_again(status: Status, compare: CompareSpec | None) -> bool:
     before = status.start.spec.compare
     if not (compare and before and status.start.seeds):
         return False
-    has_more_seeds = (compare.seeds or 0) > status.start.seeds
+    has_more_seeds = (compare.seeds or 0) > max(status.start.seeds, before.seeds or 0)
     return compare.renew or has_more_seeds or compare.margin != before.margin
 
 
@@ -32,7 +47,7 @@ def stays_cut(status: Status, spec: SweepSpec) -> bool:
 def cover_asked(spec: SweepSpec, stored: Snapshot) -> SweepSpec:
     """Raise the budgets to cover what has been asked already, so that the arms stay equal."""
     counts = Counter((trial.split, trial.arm) for trial in stored.trials)
-    asked = stored.status.search.budget if stays_cut(stored.status, spec) else spec.search.budget
+    asked = stored.status.search.budget if stays_cut(stored.status, spec) else spec.search.per_arm
     trials = asked and max(asked, *counts.values(), 0)
     compare = spec.compare
     repeats = [run.repeats[-1] + 1 for run in stored.runs if isinstance(run, FreshRun)]

@@ -24,8 +24,10 @@ _TRAININGS_IN_A_BLEND = 5 * 1.07 * (1 + 0.5 * 1.25)
 
 
 def forecast(plan: Plan) -> float | None:
-    """Return the seconds, or None for a function, a GPU or a cluster, of which little is known."""
+    """Return the seconds, or None for a function, a GPU, a cluster or a divided budget."""
     workers, spec, stacking = plan.workers, plan.spec, plan.prepared.stacking
+    if plan.terms.allotment:
+        return None
     is_endless = not math.isfinite(sum(plan.trials.values()))
     if workers is None or workers.gpu_bytes or stacking is None or is_endless:
         return None
@@ -39,9 +41,10 @@ def forecast(plan: Plan) -> float | None:
         one = statistics.fmean(stacking.member_seconds(each) or 0 for each in recipes[:_SAMPLE])
         members = statistics.fmean(len(members_of(each)) for each in recipes)
         if plan.seeds:
-            # Each arm has its finalists, one entry beside its rival, and often one twin.
+            # Each arm has its finalists, one entry beside its rival, and often one twin. An
+            # ensemble draws on the same fresh seeds as the other arms.
             finals = (FINALISTS + 2) * max(NETWORKS, members) * folds
-            later += one * (finals + 1.5 * plan.seeds * members)
+            later += one * (finals + 1.2 * max(plan.seeds, members))
     search *= folds * (0.35 if spec.search.prune else 1)
     blend = plan.header.design.blend
     if blend:

@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
-from sweeps.driver.budget import cover_asked, stays_cut
+from sweeps.driver.budget import cover_asked, has_more_time, stays_cut
 from sweeps.driver.plan import Plan
 from sweeps.driver.project import outdated, snapshot_held
 from sweeps.driver.resuming import same_sweep
@@ -32,9 +32,13 @@ def opened(
         # Another driver may have begun or changed the sweep while this one was planning.
         stored = same_sweep(request, folder, verify=True)
         has_results = bool(stored and stored.has_results)
+        lost = 0
         if stored:
             refuse_other_inputs(stored, plan.header.subject, request)
-            plan = replace(plan, spec=cover_asked(plan.spec, stored))
+            with request.origin.named_in_errors():
+                plan = _carried_on(plan, stored)
+            pending = [x for x in (*stored.trials, *stored.runs) if x.state == "pending"]
+            lost = min(stored.status.spending.running, sum(x.charge for x in pending))
         del stored
         status = _running(plan, tracking_uri, request, folder.home)
         if not folder.ledger.exists():
@@ -47,7 +51,9 @@ def opened(
             follow_shipping(ledger, plan.header.subject)
             if is_mended or before.state == "failed":
                 # The cause may have been outside the sweep, and mended since.
+                ended = ledger.trainings(ended=True)
                 ledger.reopen_failed()
+                lost += ended - ledger.trainings(ended=True)
             if plan.project:
                 project = held.enter_context(
                     snapshot_held(plan.project, ledger, folder, has_results)
@@ -55,12 +61,22 @@ def opened(
                 if plan.upload:
                     project = for_other_machines(project, plan.upload)
                 plan = replace(plan, project=project)
-            ledger.set_status(_carried_over(status, before, has_results))
+            ledger.set_status(_carried_over(status, before, has_results, lost))
             yield plan, ledger
+
+
+def _carried_on(plan: Plan, stored: Snapshot) -> Plan:
+    """Settle the terms for a sweep that has begun."""
+    if stored.status.allotment or plan.spec.budget.trainings:
+        within = plan.with_terms(stored)
+        if within.terms.allotment:
+            return within
+    return replace(plan, spec=cover_asked(plan.spec, stored)).with_terms(stored)
 
 
 def _running(plan: Plan, tracking_uri: str | None, request: Request, home: Home) -> Status:
     spec, planned = plan.spec, sum(plan.trials.values()) * plan.spec.splits
+    allotment = plan.terms.allotment
     start = Start(
         spec=spec,
         seeds=plan.seeds,
@@ -71,22 +87,39 @@ def _running(plan: Plan, tracking_uri: str | None, request: Request, home: Home)
         register_as=spec.registered_name,
     )
     search = Searching(
-        budget=spec.search.budget,
+        budget=allotment.per_arm if allotment else spec.search.per_arm,
         planned=int(planned) if math.isfinite(planned) else None,
         # Only the user's own training has curves to choose a point of.
         score=spec.search.score if spec.trains_itself else "last",
     )
-    return Status(state="running", changed=time.time(), start=start, search=search)
+    return Status(
+        state="running",
+        changed=time.time(),
+        start=start,
+        search=search,
+        bill=plan.terms.bill,
+        allotment=allotment,
+    )
 
 
-def _carried_over(status: Status, before: Status, has_results: bool) -> Status:
-    """Add to a new start's status what earlier starts have settled or spent."""
+def _carried_over(status: Status, before: Status, has_results: bool, lost: int) -> Status:
+    """Add what earlier starts have settled or spent. `lost` trainings are to be run again."""
     lasting: dict[str, object] = {"seconds": before.search.seconds}
     lasting["is_cut"] = stays_cut(before, status.start.spec)
     if has_results:
         lasting["score"] = before.search.score
-    search = status.search.model_copy(update=lasting)
-    return status.now(search=search, packing=before.packing, looks=before.looks)
+    if lasting["is_cut"]:
+        lasting["budget"] = before.search.budget
+    spent: dict[str, object] = {"running": 0, "repeated": before.spending.repeated + lost}
+    if has_more_time(before, status.start.spec):
+        spent |= {"is_cut": False, "is_search_cut": False}
+    return status.now(
+        search=status.search.model_copy(update=lasting),
+        packing=before.packing,
+        looks=before.looks,
+        spending=before.spending.model_copy(update=spent),
+        choices=before.choices,
+    )
 
 
 def _differs(then: Subject, now: Subject) -> bool:

@@ -6,7 +6,7 @@ import platform
 import random
 import time
 import uuid
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import psutil
@@ -15,13 +15,16 @@ from regmodels import Recipe
 from sweeps import __version__
 from sweeps.backends.base import Prepared, Workload
 from sweeps.backends.registry import backend_for
+from sweeps.driver.allotting import Terms, terms_of
+from sweeps.driver.bill import Costs
 from sweeps.driver.project import own_of, surveyed
 from sweeps.driver.reuse import with_reads_of, with_reuse
+from sweeps.driver.trimming import trimmed
 from sweeps.errors import BadInput, BadKey
 from sweeps.executors.resources import Workers, gpu_fault, local_workers
 from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import Snapshot, read_sweep
-from sweeps.records import Arm, Axis, Design, Header, Params, Project
+from sweeps.records import Arm, Axis, Bill, Design, Header, Params, Project
 from sweeps.records.spec import SweepSpec
 from sweeps.records.wording import counted
 from sweeps.search.arms import arm_spaces, fixed_methods, swept_methods
@@ -49,6 +52,7 @@ class Plan:
     home: Home | None
     project: Project | None  # What the trials of a script or a function get a copy of.
     upload: Upload | None  # What a cluster's workers get of the user's files.
+    terms: Terms = field(default_factory=lambda: Terms(Bill(search=None)))
 
     def hand_over(self) -> Workload:
         return self.prepared.trainer.hand_over(self.project)
@@ -58,6 +62,8 @@ class Plan:
         """The fresh seeds for each arm's winner, or 0 if there is nothing to compare."""
         if not (self.spec.compare and len(self.spaces) > 1):
             return 0
+        if self.terms.allotment:
+            return self.terms.allotment.seeds
         return self.spec.compare.seeds or self.header.design.seeding.default
 
     def recipes(self, arm: str, count: int) -> list[Recipe]:
@@ -68,9 +74,20 @@ class Plan:
 
     @property
     def trials(self) -> dict[str, float]:
-        """The most trials that each arm runs. It is infinite if only a time limit ends it."""
-        budget = self.spec.search.budget or math.inf
-        return {arm: min(budget, space.size) for arm, space in self.spaces.items()}
+        """The most trials that each arm runs. It is infinite if no count for each arm ends it."""
+        allotment = self.terms.allotment
+        budget = (allotment.per_arm if allotment else self.spec.search.per_arm) or math.inf
+        arms = self.header.design.searched_arms if allotment else self.header.design.arms
+        return {arm.name: min(budget, self.spaces[arm.name].size) for arm in arms}
+
+    @property
+    def costs(self) -> Costs:
+        return Costs(self.header, self.spaces, len(self.prepared.scorer.fold_rows))
+
+    def with_terms(self, stored: Snapshot | None = None) -> "Plan":
+        """Settle what this start may spend. Raises BadKey if the budget is too small."""
+        free = replace(self, terms=Terms(Bill(search=None)))
+        return replace(self, terms=terms_of(self.spec, self.costs, free.trials, free.seeds, stored))
 
 
 def make_plan(
@@ -108,6 +125,10 @@ def make_plan(
             )
         if prepared.stacking and not recorded:
             _check_memory(*prepared.stacking.least_memory, workers)
+        plan = Plan(spec, header, prepared, spaces, first, workers, home, project, upload)
+        if not recorded:
+            plan = _within_budget(plan).with_terms()
+            header, spaces = plan.header, plan.spaces
         if home and spec.search.warm_start and not recorded:
             old = _earlier_sweep(home, "warm_start", spec.search.warm_start)
             header = _with_warm_start(header, old, spaces)
@@ -116,7 +137,19 @@ def make_plan(
             header = with_reuse(header, project, old, spaces)
             if header.design.reuse and project:
                 project = with_reads_of(old, project)
-    return Plan(spec, header, prepared, spaces, first, workers, home, project, upload)
+    return replace(plan, header=header, project=project)
+
+
+def _within_budget(plan: Plan) -> Plan:
+    """Trim the ensembles and the blend of a new sweep, unless it fits its budget as it is."""
+    trainings = plan.spec.budget.trainings
+    whole = plan.costs.whole(plan.trials, plan.seeds).total
+    if not trainings or (whole is not None and whole <= trainings):
+        return plan
+    header = trimmed(plan.costs, trainings)
+    axes = header.design.axes
+    spaces = {arm.name: space for arm, space in arm_spaces(axes, plan.spec.compare).items()}
+    return replace(plan, header=header, spaces=spaces, prepared=replace(plan.prepared, axes=axes))
 
 
 def _with_files(

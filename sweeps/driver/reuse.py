@@ -120,7 +120,7 @@ def _carried(header: Header, old: Snapshot, spaces: Mapping[str, Space]) -> Iter
     half of its budget, so that the rest can explore what is new.
     """
     search, before = header.spec.search, old.header
-    if search.sampler == "grid" and not search.budget:
+    if search.sampler == "grid" and not search.per_arm:
         return
     compare = before.spec.compare
     known = {arm.name: space for arm, space in arm_spaces(before.design.axes, compare).items()}
@@ -130,7 +130,7 @@ def _carried(header: Header, old: Snapshot, spaces: Mapping[str, Space]) -> Iter
             is_same = arm in known and _is_same(known[arm], space)
             trials = ended if is_same else _ranked(ended, header)
             fitting = in_space((Earlier(params=t.params, values=[]) for t in trials), space)
-            most = search.budget or len(ended)
+            most = search.per_arm or len(ended)
             for each in fitting[: most if is_same else most // 2]:
                 yield Carried(split=split, arm=arm, params=each.params)
 

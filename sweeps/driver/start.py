@@ -96,7 +96,7 @@ def _start(
             progress.introduce(read_sweep(folder, driving=True), workers, resumed)
             seconds = None if ledger.ended("trials") else forecast(plan)
             if seconds:
-                progress.say(forecast_text(seconds, bool(ledger.header.design.reuse)))
+                progress.forecast(forecast_text(seconds, bool(ledger.header.design.reuse)))
             per_gpu, resources = plan.prepared.workers_per_gpu, plan.spec.resources
             executor = RayTune(plan.workers, resources, progress.say, verbose, per_gpu, ray, pip)
             drive(plan, folder, ledger, executor, progress)

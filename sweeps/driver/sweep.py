@@ -7,6 +7,7 @@ import importlib
 import shutil
 import sqlite3
 import threading
+import time
 
 from sweeps.driver.guards import Guarded
 from sweeps.driver.plan import Plan
@@ -22,8 +23,9 @@ from sweeps.report.progress import Progress
 from sweeps.stages.base import Context
 from sweeps.stages.checkpoints import Checkpoints
 from sweeps.stages.conclude import conclude
+from sweeps.stages.meter import Meter
 from sweeps.stages.packing import Cut, cut, one_each
-from sweeps.stages.registry import STAGES
+from sweeps.stages.registry import STAGES, STAGES_WITHIN_BUDGET, Stages
 from sweeps.stages.reusable import Reusable
 from sweeps.stages.schedule import Schedule
 from sweeps.system.files import write_whole
@@ -45,15 +47,16 @@ def drive(
         if report:
             threading.Thread(target=importlib.import_module, args=["matplotlib.figure"]).start()
 
+    began = time.monotonic()
     try:
         with executor.started() as workers:
-            context = stage_context(plan, ledger, workers, progress)
+            context = stage_context(plan, ledger, workers, progress, began)
             executor.share(plan.hand_over())
-            stages = (stage(context) for stage in STAGES)
+            stages = (stage(context) for stage in stages_of(plan))
             checkpoints = Checkpoints(
                 ledger, folder.checkpoints, plan.spec.resources.checkpoint_every
             )
-            packs: Packs = Schedule(stages, progress, work_ahead, checkpoints)
+            packs: Packs = Schedule(stages, progress, work_ahead, checkpoints, context.meter)
             if plan.project:
                 packs = Guarded(packs, ledger, plan.project)
             executor.run(packs)
@@ -74,10 +77,19 @@ def drive(
     drop_snapshot(folder)
 
 
-def stage_context(plan: Plan, ledger: Ledger, workers: Workers, progress: Progress) -> Context:
+def stages_of(plan: Plan) -> Stages:
+    return STAGES_WITHIN_BUDGET if plan.terms.allotment else STAGES
+
+
+def stage_context(
+    plan: Plan, ledger: Ledger, workers: Workers, progress: Progress, began: float | None = None
+) -> Context:
     """Gather what the stages need. The first start also records the size of a pack."""
     spec = plan.spec
     most = 2 * spec.search.wave * len(plan.spaces) * spec.splits
+    allotment = plan.terms.allotment
+    if allotment and allotment.per_arm is None:
+        most = allotment.window
     if spec.search.waits and workers.count > most:
         progress.say(f"At most {most} trials run at once. A larger search.wave allows more.")
     status, stacking = ledger.status(), plan.prepared.stacking
@@ -101,6 +113,7 @@ def stage_context(plan: Plan, ledger: Ledger, workers: Workers, progress: Progre
         into_packs,
         progress,
         reusable,
+        Meter(ledger, progress, began),
     )
 
 

@@ -13,7 +13,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from sweeps.errors import BadInput
 from sweeps.ledger.migrations import FORMAT_VERSION, NEW_TABLES, upgrade, upgrade_run
-from sweeps.records import Header, Outcome, Project, Record, Run, Status, Subject, Trial
+from sweeps.records import Header, Outcome, Project, Record, Run, Spending, Status, Subject, Trial
 from sweeps.system.files import leave_write_ahead_mode, write_whole
 
 _SCHEMA = f"""
@@ -155,6 +155,16 @@ class Ledger:
     def set_status(self, status: Status) -> None:
         with self._writing():
             self._db.execute("UPDATE sweep SET status = ?", (status.model_dump_json(),))
+
+    def note_spending(self, spending: Spending) -> None:
+        with self._writing():
+            query = "UPDATE sweep SET status = json_set(status, '$.spending', json(?))"
+            self._db.execute(query, (spending.model_dump_json(),))
+
+    def trainings(self, ended: bool = False) -> int:
+        """Count the trainings that have been asked for, or only those that have `ended`."""
+        records = [*self.trials(), *self.runs()]
+        return sum(x.charge for x in records if not (ended and x.state == "pending"))
 
     def project(self) -> Project | None:
         """Return the list of the snapshot's files, if the sweep has taken one."""

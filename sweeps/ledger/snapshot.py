@@ -65,6 +65,19 @@ class Snapshot:
         return any(trial.state not in ("pending", "failed") for trial in self.trials)
 
     @property
+    def fresh_seeds(self) -> int:
+        """The most fresh seeds that an arm has run on each split, or is to run."""
+        arms = self.conclusion.arms if self.conclusion else []
+        most = max((result.seeds + result.further_seeds for result in arms), default=0)
+        most //= self.header.design.splits
+        return most if most and self.status.allotment else max(most, self.status.start.seeds)
+
+    @property
+    def trainings(self) -> int:
+        """The trainings that have ended and count towards the budget."""
+        return sum(x.charge for x in (*self.trials, *self.runs) if x.state != "pending")
+
+    @property
     def description(self) -> Description:
         return describe(self.header)
 

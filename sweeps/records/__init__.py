@@ -1,5 +1,7 @@
 """The records that a ledger holds. They are the stored format: a change needs a migration."""
 
+from sweeps.records.budget import Allotment, Bill, Spending
+from sweeps.records.choice import Choice, Entry
 from sweeps.records.conclusion import (
     ArmResult,
     BlendMember,
@@ -17,6 +19,7 @@ from sweeps.records.conclusion import (
 from sweeps.records.design import (
     ALL,
     BASELINE,
+    BLEND_FOLDS,
     MARGIN,
     REFIT,
     USUAL_SEEDS,
@@ -50,6 +53,7 @@ from sweeps.records.trials import (
     ATTACKED,
     CALIBRATED_LOSS,
     COSTS,
+    SKIPPED,
     SPARSE_UNITS,
     VALUE,
     Curves,

@@ -10,6 +10,7 @@ REFIT = "refit"
 MARGIN = 0.01
 # The fresh seeds of a sweep that does not give `compare.seeds`, unless its networks are cheap.
 USUAL_SEEDS = 10
+BLEND_FOLDS = 5
 _FEW_METHODS = 5
 
 
@@ -143,6 +144,22 @@ class Design(Record):
     def kept_params(self, params: Params) -> Params:
         """Return the params of the model to keep. It is refitted only if `refit` is fixed."""
         return without_refit(params) if REFIT in self.methods else params
+
+    @property
+    def repeats_an_arm(self) -> bool:
+        """Say whether `all` has nothing to combine, since there is only one method."""
+        kinds = [arm.kind for arm in self.arms]
+        return kinds == ["baseline", "alone", "all"] and REFIT not in self.methods
+
+    @property
+    def searched_arms(self) -> list[Arm]:
+        """List the arms that a budget searches. The others' winners follow from theirs."""
+        arms = self.arms[:-1] if self.repeats_an_arm else self.arms
+        return [arm for arm in arms if arm.kind != "all_but"]
+
+    def admits(self, arm: Arm, params: Params) -> bool:
+        """Say whether these params can be the arm's: one with a method alone needs that on."""
+        return arm.kind != "alone" or arm.method in self.switched_on(params)
 
     def switched_on(self, params: Params) -> Params:
         """Return the swept methods that are on in these params, with their values."""

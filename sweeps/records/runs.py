@@ -17,11 +17,17 @@ class _Run(Record):
     asked: float = 0.0
     ended: float | None = None
     reused: bool = False
+    trainings: int = 1
     outcome: Outcome = Outcome(state="pending")
 
     @property
     def state(self) -> TrialState:
         return self.outcome.state
+
+    @property
+    def charge(self) -> int:
+        """The trainings that count towards the budget."""
+        return 0 if self.reused or self.outcome.is_skipped else self.trainings
 
 
 class FinalRun(_Run):

@@ -22,6 +22,7 @@ from sweeps.records.trials import VALUE
 from sweeps.records.values import CurvePoint, Direction
 
 FRESH_SEEDS = 1_000  # The most that may be asked for.
+MOST_TRAININGS = 100_000
 MAX_NAME_BYTES = 100
 DEFAULT_TRIALS = 32
 MAX_LEVELS = 50
@@ -180,7 +181,7 @@ class PruneSpec(Section):
 
 
 class SearchSpec(Section):
-    sampler: Literal["tpe", "qmc", "random", "grid", "gp", "nsga2"] = "tpe"
+    sampler: Literal["tpe", "qmc", "random", "grid", "gp", "nsga2"] | None = None
     trials: Count | None = None
     metric: Annotated[list[str], Field(min_length=1), _one_or_more(str), _LONE] = ["loss"]
     direction: Annotated[list[Direction], _one_or_more(Direction), _LONE] | None = None
@@ -198,9 +199,18 @@ class SearchSpec(Section):
     attack: Annotated[float, Field(gt=0)] | None = None
 
     @property
+    def sampler_name(self) -> str:
+        return self.sampler or "tpe"
+
+    @property
+    def is_sized(self) -> bool:
+        """Say whether the file says how, or how long, each arm is to search."""
+        return bool(self.trials or self.time_limit or self.sampler)
+
+    @property
     def waits(self) -> bool:
         """Say whether a wave must wait for the results of earlier waves."""
-        return bool(self.prune) or self.sampler in LEARNING_SAMPLERS
+        return bool(self.prune) or self.sampler_name in LEARNING_SAMPLERS
 
     @property
     def by_positives(self) -> bool:
@@ -208,7 +218,7 @@ class SearchSpec(Section):
         return not {"average_precision", "f1"}.isdisjoint(self.metric)
 
     @property
-    def budget(self) -> int | None:
+    def per_arm(self) -> int | None:
         """Count each arm's trials. None is the whole grid, or as many as there is time for."""
         unlimited = self.sampler == "grid" or self.time_limit
         return self.trials or (None if unlimited else DEFAULT_TRIALS)
@@ -224,6 +234,20 @@ class CompareSpec(Section):
     direction: Direction | None = None
     # This asks for something to be done once, so it is not stored with the sweep.
     renew: Annotated[bool, Field(exclude=True)] = False
+
+
+class BudgetSpec(Section):
+    """The most that the whole sweep may spend, in all its stages."""
+
+    trainings: Annotated[int, Field(ge=1, le=MOST_TRAININGS, strict=True)] | None = None
+    time: Duration | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _names_its_unit(cls, written: object) -> object:
+        if isinstance(written, int | float | str):
+            raise ValueError("is not allowed: write {trainings: 60}, {time: 8h}, or both")
+        return {} if written is None else written
 
 
 class ResourcesSpec(Section):
@@ -279,6 +303,7 @@ class SweepSpec(Section):
     compare: Annotated[
         CompareSpec | None, BeforeValidator(_switched, json_schema_input_type=CompareSpec | bool)
     ] = CompareSpec()
+    budget: BudgetSpec = BudgetSpec()
     keep: Literal["best", "blend"] | None = None
     resources: ResourcesSpec = ResourcesSpec()
     tracking: TrackingSpec = TrackingSpec()
@@ -288,6 +313,16 @@ class SweepSpec(Section):
     @property
     def splits(self) -> int:
         return self.compare.splits if self.compare else 1
+
+    @property
+    def sizes(self) -> tuple[object, ...]:
+        """The keys that say how much to train, where a budget would otherwise decide."""
+        seeds = self.compare.seeds if self.compare else None
+        return self.search.trials, self.search.time_limit, self.search.sampler, seeds
+
+    @property
+    def is_sized(self) -> bool:
+        return any(self.sizes)
 
     @property
     def trains_itself(self) -> bool:

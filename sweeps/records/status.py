@@ -3,6 +3,8 @@
 import time
 from typing import Literal
 
+from sweeps.records.budget import Allotment, Bill, Spending
+from sweeps.records.choice import Choice
 from sweeps.records.conclusion import Conclusion
 from sweeps.records.spec import StoredSpec
 from sweeps.records.values import CurvePoint, Record
@@ -46,9 +48,17 @@ class Status(Record):
     start: Start
     search: Searching
     packing: Packing | None = None
+    bill: Bill | None = None
+    allotment: Allotment | None = None
+    spending: Spending = Spending()
+    choices: dict[int, Choice] = {}  # For each split, once the search has led to any.
     looks: int = 0  # How often a conclusion has been drawn from the test rows.
     error: str | None = None
     conclusion: Conclusion | None = None
+
+    @property
+    def most_trainings(self) -> int | None:
+        return self.bill.total if self.bill else None
 
     def now(self, **changes: object) -> "Status":
         """Return a copy with these changes, stamped with the present time."""

@@ -64,6 +64,7 @@ class Outcome(Record):
     points_past_best: int | None = None  # None if it closed with a score of its own.
     output: str = ""  # What a function printed.
     files: int = 0  # How many files it left in its folder.
+    is_skipped: bool = False  # The time was up before it could start. Its state is `pruned`.
 
     def measured(self, metric: str) -> float:
         """Return a score or a cost by its name. Raises KeyError if it was not measured."""
@@ -72,6 +73,9 @@ class Outcome(Record):
 
     def has_all(self, goals: Iterable[Goal]) -> bool:
         return all(goal.metric in self.scores or goal.metric in COSTS for goal in goals)
+
+
+SKIPPED = Outcome(state="pruned", is_skipped=True)
 
 
 class Trial(Record):
@@ -87,8 +91,18 @@ class Trial(Record):
     value: float | None = None
     worker: str | None = None  # The host, node and GPUs that it ran on.
     reused: bool = False  # Its outcome was copied from an earlier sweep.
+    trainings: int = 1  # What it adds to the bill. Trials that share networks pay for them once.
     outcome: Outcome = Outcome(state="pending")
 
     @property
     def state(self) -> TrialState:
         return self.outcome.state
+
+    @property
+    def is_skipped(self) -> bool:
+        return self.outcome.is_skipped
+
+    @property
+    def charge(self) -> int:
+        """The trainings that count towards the budget."""
+        return 0 if self.reused or self.is_skipped else self.trainings

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from typing import Any
 
 from sweeps.ledger.snapshot import Snapshot
-from sweeps.records import BASELINE, Conclusion, Gain, Header, Outcome, Trial, plain
+from sweeps.records import BASELINE, Bill, Conclusion, Gain, Header, Outcome, Trial, plain
 from sweeps.report.decision import no_verdict, points
 from sweeps.report.explanations import doubt, explanation
 from sweeps.report.story import story_text
@@ -42,7 +42,7 @@ def sweep_object(sweep: Snapshot) -> dict[str, Any]:
         "metric": sweep.header.goal.metric,
         "direction": sweep.header.goal.direction,
         "error": sweep.status.error,
-        "budget": {"trials": sweep.status.search.budget, "cut": sweep.status.search.is_cut},
+        "budget": _budget_object(sweep),
         "test_scorings": sweep.status.looks,
         "trials": [_trial_object(sweep.header, trial) for trial in sweep.trials],
         "best": best_object(sweep),
@@ -63,6 +63,17 @@ def sweep_object(sweep: Snapshot) -> dict[str, Any]:
             "experiment_id": tracked.experiment_id if tracked else None,
             "run_id": tracked.run_id if tracked else None,
         },
+    }
+
+
+def _budget_object(sweep: Snapshot) -> dict[str, Any]:
+    status = sweep.status
+    return {
+        "trials": status.search.budget,
+        "cut": status.search.is_cut or status.spending.is_cut,
+        "trainings": sweep.trainings,
+        "most_trainings": status.most_trainings,
+        "repeated": status.spending.repeated,
     }
 
 
@@ -182,7 +193,7 @@ def _gain_object(gain: Gain | None) -> dict[str, Any]:
     return {key: unmeasured.get(key) for key in Gain.model_fields if key in _GAIN}
 
 
-def check_object(header: Header, trials: Mapping[str, float]) -> dict[str, Any]:
+def check_object(header: Header, trials: Mapping[str, float], bill: Bill) -> dict[str, Any]:
     fields: dict[str, Any] = {"name": header.name}
     if data := header.subject.data:
         fields["classes"] = None
@@ -194,6 +205,7 @@ def check_object(header: Header, trials: Mapping[str, float]) -> dict[str, Any]:
     return fields | {
         "params": {k: x.model_dump(include=_AXIS, exclude_defaults=True) for k, x in axes.items()},
         "trials": {arm: count if math.isfinite(count) else None for arm, count in trials.items()},
+        "trainings": bill.total,
         "keep": "blend" if header.design.blend else "best",
         "notes": notes,
     }

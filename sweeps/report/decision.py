@@ -8,6 +8,7 @@ from sweeps.records import BASELINE, MARGIN, ArmResult, Conclusion, Difference, 
 from sweeps.records.spec import FRESH_SEEDS
 from sweeps.records.wording import joined, score_text
 from sweeps.report.kept_model import beaten
+from sweeps.report.spending import further
 from sweeps.report.verdict import gain_cells
 
 _MOST_NAMED = 5
@@ -43,6 +44,7 @@ def points(sweep: Snapshot) -> list[Point]:
     found = [
         *_other_point(sweep, conclusion),
         *_to_ship(sweep, conclusion),
+        *_further(sweep, conclusion),
         *_other_arm(sweep, conclusion),
     ]
     if note := beaten(sweep.header, conclusion):
@@ -148,7 +150,16 @@ def _other_arm(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
     yield Point(label, f"{text} To use it:", sweep.start_new(name, "--arm", name))
 
 
+def _further(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
+    offer = further(sweep, conclusion) if sweep.status.allotment else None
+    if offer:
+        text, setting = offer
+        yield Point("To settle", text, sweep.carry_on(setting))
+
+
 def _to_settle(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
+    if sweep.status.allotment:
+        return
     unclear = {
         result.arm.name: result.effect.needs
         for result in _judged(conclusion)

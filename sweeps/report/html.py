@@ -7,6 +7,7 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 from sweeps.ledger.snapshot import Snapshot
 from sweeps.records import wording
 from sweeps.report import decision, explanations, kept_model, verdict
+from sweeps.report.story import story
 from sweeps.report.summary import score_rows, state_line
 
 
@@ -27,8 +28,7 @@ def render(template: str, sweep: Snapshot, **more: Any) -> str:
         column=wording.column_text,
     )
     best = sweep.best
-    opening = decision.headline(sweep.header, sweep.conclusion) if sweep.conclusion else ""
-    advice: list[str] = []
+    told = story(sweep.header, sweep.status, best)
     return templates.get_template(template).render(
         sweep=sweep.portable,
         header=sweep.header,
@@ -36,8 +36,8 @@ def render(template: str, sweep: Snapshot, **more: Any) -> str:
         data=sweep.header.subject.data,
         words=sweep.description,
         conclusion=sweep.conclusion,
-        opening=opening,
-        advice=advice,
+        opening=told.opening if told else "",
+        advice=told.advice if told else [],
         best=best,
         state=state_line(sweep),
         scores=score_rows(sweep, best) if best else [],

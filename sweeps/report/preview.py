@@ -1,16 +1,24 @@
 """What `check` shows. Nothing has run yet."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from rich.console import Console
 
 from sweeps.backends.registry import describe
 from sweeps.errors import listing
-from sweeps.records import DataSummary, Header
+from sweeps.records import Allotment, Bill, DataSummary, Header
 from sweeps.records.spec import SearchSpec
-from sweeps.records.wording import axis_text, column_text, counted, duration_text, forecast_text
+from sweeps.records.wording import (
+    axis_text,
+    column_text,
+    counted,
+    duration_text,
+    forecast_text,
+    joined,
+)
 from sweeps.report.decision import no_verdict
+from sweeps.report.spending import bill_text
 from sweeps.report.terminal import table
 
 
@@ -27,11 +35,39 @@ def _print_columns(console: Console, data: DataSummary) -> None:
         console.print("data.keep brings a dropped column back.")
 
 
+def _print_searches(
+    console: Console, trials: Mapping[str, float], search: SearchSpec, judged_by: str
+) -> None:
+    total = sum(trials.values())
+    amount = counted(int(total), "trial") if math.isfinite(total) else "trials"
+    if search.time_limit:
+        amount += f" for at most {duration_text(search.time_limit)}"
+    console.print(f"Would run {amount} ({search.sampler_name}), judged by {judged_by}.")
+    if len(trials) > 1:
+        arms = (f"{arm} ({n})" if math.isfinite(n) else arm for arm, n in trials.items())
+        console.print(f"The trials fall into separate searches, or arms: {', '.join(arms)}.")
+
+
+def _shares(bill: Bill, allotment: Allotment | None) -> Iterator[str]:
+    stages = {
+        "the search": bill.search,
+        "the finals": bill.finals,
+        "fresh seeds and what is kept": bill.confirm,
+        "the blend": bill.blend,
+    }
+    shares = [f"{count:,} for {stage}" for stage, count in stages.items() if count]
+    if bill.total and len(shares) > 1:
+        yield f"That is {joined(shares)}."
+    if allotment:
+        yield "To change it, set budget.trainings."
+
+
 def print_plan(
     console: Console,
     header: Header,
     trials: Mapping[str, float],
-    search: SearchSpec,
+    bill: Bill,
+    allotment: Allotment | None,
     seconds: float | None,
     files: Sequence[str],
 ) -> None:
@@ -46,18 +82,17 @@ def print_plan(
     console.print("", params, "")
     for note in (*files, *header.notes):
         console.print(note, soft_wrap=True)
-    total = sum(trials.values())
-    amount = counted(int(total), "trial") if math.isfinite(total) else "trials"
-    if search.time_limit:
-        amount += f" for at most {duration_text(search.time_limit)}"
-    console.print(f"Would run {amount} ({search.sampler}), judged by {judged_by}.")
-    if len(trials) > 1:
-        arms = (f"{arm} ({n})" if math.isfinite(n) else arm for arm, n in trials.items())
-        console.print(f"The trials fall into separate searches, or arms: {', '.join(arms)}.")
+    if allotment and allotment.per_arm is None:
+        console.print(
+            f"Would run one search for the arms {listing(trials)}, judged by {judged_by}."
+        )
+    else:
+        _print_searches(console, trials, header.spec.search, judged_by)
     if lacking := no_verdict(header):
         console.print(lacking, soft_wrap=True)
     if blend := header.design.blend:
         presets = f" and {counted(len(blend.presets), 'preset')}" if blend.presets else ""
         console.print(f"Would keep a blend, chosen from the best {blend.trials} trials{presets}.")
+    console.print(bill_text(bill.total, header.spec), *_shares(bill, allotment))
     if seconds:
         console.print(forecast_text(seconds, bool(header.design.reuse)))

@@ -12,6 +12,7 @@ from sweeps.errors import listing
 from sweeps.ledger.snapshot import Snapshot
 from sweeps.records.wording import counted, duration_text, score_text
 from sweeps.report.decision import no_verdict
+from sweeps.report.spending import bill_text
 from sweeps.report.terminal import plain_console
 
 _SECONDS_BETWEEN_LINES = 5
@@ -38,6 +39,9 @@ class Progress:
         self._reached: dict[str, str] = {}  # How far each has come, if it has said so.
         self._lock = threading.Lock()
         self._closed = threading.Event()
+        self._trainings: tuple[int, int | None] = (0, None)  # Those that have ended, and the most.
+        self._first_result: tuple[float, int] | None = None
+        self._has_forecast = False
         self.begin("trials", 0, 0)
 
     def __enter__(self) -> Self:
@@ -64,21 +68,40 @@ class Progress:
         verb = "Resuming" if resumed else "Starting"
         where = counted(workers, "worker") if workers else "the Ray cluster"
         self.say(f"{verb} {header.name} on {where}.")
+        self.say(bill_text(sweep.status.most_trainings, sweep.status.start.spec, sweep.trainings))
         if self._console.is_terminal:
             self._bar.start()
+
+    def forecast(self, text: str) -> None:
+        self._has_forecast = True
+        self.say(text)
+
+    def expect(self, first: float, rest: float) -> None:
+        """Say how long the sweep will take, from the seconds of its first training."""
+        if not self._has_forecast:
+            self.forecast(
+                f"The first training took {duration_text(first)}. At that pace, the sweep needs "
+                f"up to {duration_text(rest)} more."
+            )
+
+    def count(self, done: int, most: int | None) -> None:
+        """Note the trainings of the whole sweep. The next `advance` shows them."""
+        # The pace is taken from the first result on, so that it leaves out the start of Ray.
+        if self._first_result is None and self._trainings[1] and done > self._trainings[0]:
+            self._first_result = time.monotonic(), done
+        self._trainings = done, most
 
     def begin(self, unit: str, done: int, total: int | None) -> None:
         """Start counting another kind of work. Under a time limit, there may be no `total`."""
         self._unit = unit
-        self._done_before = done
         self._total = total
         self._printed = self._advanced = time.monotonic()
         self._stall: float = _SECONDS_TO_STALL
         self._text = self._count_text(done)
         self._is_printed = True
-        self._first_result: tuple[float, int] | None = None
         if total != 0:
-            self._bar.update(self._task, completed=done, total=total, description=unit)
+            ended, most = self._trainings
+            self._bar.update(self._task, completed=ended, total=most, description=unit)
 
     def advance(self, done: int, total: int | None, best: tuple[str, float] | None) -> None:
         """Show the count. `total` replaces the planned one. `best` is a metric and its value."""
@@ -87,15 +110,15 @@ class Progress:
         text = self._count_text(done)
         if best:
             text += f", best {best[0]} {score_text(best[1])}"
-        # The pace is taken from the first result on, so that it leaves out the start of Ray.
-        if self._first_result is None and done > self._done_before:
-            self._first_result = now, done
-        if self._total and self._first_result:
-            first_time, first_done = self._first_result
-            if first_done < done < self._total:
-                pace = (now - first_time) / (done - first_done)
-                text += f", about {duration_text(pace * (self._total - done))} left"
-        self._bar.update(self._task, completed=done, total=self._total, description=text)
+        ended, most = self._trainings
+        if most:
+            text += f"; {ended:,} of at most {most:,} trainings"
+        if most and self._first_result:
+            first_time, first_ended = self._first_result
+            if first_ended < ended < most:
+                pace = (now - first_time) / (ended - first_ended)
+                text += f", up to {duration_text(pace * (most - ended))} left"
+        self._bar.update(self._task, completed=ended, total=most, description=text)
         with self._lock:
             self._text = text
             self._is_printed = False
@@ -130,7 +153,7 @@ class Progress:
                     f"{work} for {duration_text(now - since)}{self._reached.get(work, '')}"
                     for work, since in self._running.items()
                 )
-                text = f"{self._text.partition(', about ')[0]}; running: {listing(ages, 3)}"
+                text = f"{self._text.partition(', up to ')[0]}; running: {listing(ages, 3)}"
                 self._bar.update(self._task, description=text)
                 self._print(text, now)
             elif not self._is_printed and now - self._printed >= _SECONDS_BETWEEN_LINES:

@@ -50,8 +50,10 @@ class Screen:
         gap = [""] if self.is_spaced else []
         told = story(sweep.header, sweep.status, sweep.best)
         assert told and sweep.conclusion and sweep.best
-        yield from (Text(summary.state_line(sweep)), *gap, Text(told.opening, style="bold"))
-        yield from (*map(Text, told.advice), *gap)
+        yield Text(summary.state_line(sweep))
+        yield from gap
+        yield from summary.story_lines(told)
+        yield from gap
         if self.rows:
             yield summary.arms_table(sweep, self.rows, width, with_costs=False)
             yield Text(self._below_table(sweep.conclusion))

@@ -13,7 +13,8 @@ from sweeps.records import Conclusion, Run, Scores, Trial
 from sweeps.records.wording import counted, goals_text, latest_text, score_text, settings_text
 from sweeps.report import explanations, kept_model
 from sweeps.report.decision import Point, points
-from sweeps.report.story import story
+from sweeps.report.spending import spent
+from sweeps.report.story import Story, story
 from sweeps.report.terminal import table, whole_cells
 from sweeps.report.verdict import LEGEND, ArmRow, arm_rows, choice, short_legend
 
@@ -71,7 +72,9 @@ def _parts(sweep: Snapshot, width: int) -> Iterator[RenderableType]:
     if sweep.status.error:
         yield sweep.status.error
     if told := story(sweep.header, sweep.status, sweep.best):
-        yield from ("", Text(told.opening, style="bold"), *map(Text, told.advice), "")
+        yield ""
+        yield from story_lines(told)
+        yield ""
     for point in points(sweep):
         yield from point_lines(point)
     if conclusion and conclusion.arms:
@@ -89,6 +92,11 @@ def _parts(sweep: Snapshot, width: int) -> Iterator[RenderableType]:
     if sweep.front:
         yield ""
         yield from front(sweep)
+
+
+def story_lines(told: Story) -> Iterator[RenderableType]:
+    yield Text(told.opening, style="bold")
+    yield from map(Text, told.advice)
 
 
 def point_lines(point: Point) -> Iterator[RenderableType]:
@@ -204,8 +212,8 @@ def score_rows(sweep: Snapshot, best: Trial) -> list[tuple[str, Scores]]:
 
 
 def state_line(sweep: Snapshot) -> str:
-    states = Counter(trial.state for trial in sweep.trials)
-    ended = len(sweep.trials) - states["pending"]
+    states = Counter(trial.state for trial in sweep.trials if not trial.is_skipped)
+    ended = states.total() - states["pending"]
     count = counted(ended, "trial")
     if sweep.state != "finished" and sweep.status.search.planned:
         count = f"{ended:,} of {counted(sweep.status.search.planned, 'trial')}"
@@ -220,11 +228,10 @@ def state_line(sweep: Snapshot) -> str:
     if sweep.conclusion and sweep.conclusion.arms:
         splits = sweep.header.design.splits
         repeated = f" on each of {splits} splits" if splits > 1 else ""
-        further = max(result.further_seeds for result in sweep.conclusion.arms) // splits
-        parts.append(f"{sweep.status.start.seeds + further} fresh seeds{repeated}")
+        parts.append(f"{sweep.fresh_seeds} fresh seeds{repeated}")
         scored = sweep.conclusion.scored
         if scored and scored.folds > 1:
             parts.append(f"{scored.rows:,} rows scored in {scored.folds} folds")
         elif data := sweep.header.subject.data:
             parts.append(f"{data.rows['test']:,} test rows")
-    return ", ".join(parts)
+    return ", ".join([*parts, *spent(sweep)])

@@ -124,4 +124,6 @@ def choice(header: Header, conclusion: Conclusion | None) -> str:
     rule = f"by {describe(header).searched}"
     if conclusion and conclusion.has_finals:
         rule += " in the finals"
+    elif conclusion and conclusion.is_modelled:
+        rule += ", as a model of all trials predicts it"
     return f"{rule}, with {limits}" if limits else rule

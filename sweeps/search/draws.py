@@ -1,5 +1,6 @@
 """Points that are drawn without a model. In a comparison, the arms share their other settings."""
 
+import itertools
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -45,6 +46,9 @@ class SharedDraws:
     seed: int
     others: Sequence[str]  # The swept keys that belong to no method.
     dimensions: int
+    # Where one model serves all arms, they take turns at the sequence and do not repeat it.
+    start: int = 0
+    step: int = 1
 
     @classmethod
     def of(cls, design: Design, seed: int) -> "SharedDraws":
@@ -57,7 +61,9 @@ class SharedDraws:
         keys = [*self.others, *(key for key in space.varied if key not in self.others)]
         names = [str(place) for place in range(max(self.dimensions, len(keys)))]
         cube: dict[str, BaseDistribution] = dict.fromkeys(names, FloatDistribution(0, 1))
-        for drawn in asks(_study(sampler, self.seed), cube):
+        for drawn in itertools.islice(
+            asks(_study(sampler, self.seed), cube), self.start, None, self.step
+        ):
             yield {
                 key: _coordinate(axis, drawn[str(keys.index(key))])
                 for key, axis in space.varied.items()

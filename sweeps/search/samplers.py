@@ -64,6 +64,16 @@ class ArmSampler:
         candidates = itertools.chain(self._first, guided, self._blind)
         return list(itertools.islice(self._distinct(candidates, self._keys(trials)), count))
 
+    def next_points(self, trials: Sequence[Trial]) -> list[Candidate]:
+        """List the points to try first that are left, and then the next that ignores results.
+
+        Unlike `ask`, it uses nothing up, so the caller may pass over any of them.
+        """
+        self._blind, ahead = itertools.tee(self._blind)
+        tried = self._keys(trials)
+        first = [*self._distinct(self._first, tried)]
+        return [*first, *itertools.islice(self._distinct(ahead, tried), 1)]
+
     def _keys(self, trials: Sequence[Trial]) -> set[str]:
         for trial in trials:
             if trial.number not in self._identities:
@@ -96,7 +106,8 @@ class ArmSampler:
         if self._sampler not in LEARNING_SAMPLERS or not wave:
             return
         # The wave before counts as running even if it has ended: timing must not matter.
-        told = self._earlier + [self._told(trial) for trial in before if trial.wave <= wave - 2]
+        seen = [trial for trial in before if trial.wave <= wave - 2 and not trial.is_skipped]
+        told = self._earlier + [self._told(trial) for trial in seen]
         running = [trial.point for trial in before if trial.wave > wave - 2]
         told = _thinned_history(told, random.Random(derive(self._seed, "history", wave)))
         seed = derive(self._seed, wave) % 2**32

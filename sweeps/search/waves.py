@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from regmodels.randomness import derive
 from sweeps.records import Carried, Earlier, Goal, Params, Point, Trial
@@ -27,12 +28,28 @@ class Proposal:
     params: Params
 
 
+class Proposer(Protocol):
+    """Proposes the trials of a search, as a function of the trials so far."""
+
+    budget: int | None  # The trials of each arm, if all arms have as many.
+
+    @property
+    def exhausted(self) -> bool:
+        """Say whether it has proposed all that it will."""
+
+    def ask(self, trials: Sequence[Trial], has_time_for: Callable[[int], bool]) -> list[Proposal]:
+        """Propose the next trials, or none while it must wait for a result."""
+
+    def close(self) -> None:
+        """Propose nothing more."""
+
+
 def wave_sizes(search: SearchSpec, small: bool = False) -> Iterator[int]:
     """Give each arm's wave sizes: 8, 8, 16, 16, 32, … up to `search.wave`.
 
     `small` waves start at a sixteenth of `search.wave`, and grow with the trials asked so far.
     """
-    if small and search.sampler in LEARNING_SAMPLERS and not search.prune:
+    if small and search.sampler_name in LEARNING_SAMPLERS and not search.prune:
         asked = 0
         most = search.wave
         while True:
@@ -40,7 +57,7 @@ def wave_sizes(search: SearchSpec, small: bool = False) -> Iterator[int]:
             size = min(max(_SMALLEST, most // 16, grown), most)
             asked += size
             yield size
-    blind_grid = search.sampler == "grid" and not search.prune
+    blind_grid = search.sampler_name == "grid" and not search.prune
     first, most = _GRID_WAVES if blind_grid else (8, search.wave)
     for doublings in itertools.count():
         size = min(first * 2 ** min(doublings, 32), most)
@@ -63,7 +80,7 @@ class Waves:
         small: bool = False,
         carried: Sequence[Carried] = (),
     ) -> None:
-        self.budget = search.budget
+        self.budget = search.per_arm
         self._search = search
         self._small = small
         self._open: dict[tuple[int, str], ArmSampler] = {}
@@ -74,13 +91,16 @@ class Waves:
             known = () if split else earlier
             points = [*first, *(x.params for x in carried if (x.split, x.arm) == (split, arm))]
             self._open[split, arm] = ArmSampler(
-                space, search.sampler, goals, arm_seed, draws, points, known
+                space, search.sampler_name, goals, arm_seed, draws, points, known
             )
 
     @property
     def exhausted(self) -> bool:
         """Say whether every arm has asked for all that it will."""
         return not self._open
+
+    def close(self) -> None:
+        self._open = {}
 
     def ask(
         self, trials: Sequence[Trial], has_time_for: Callable[[int], bool] = lambda trials: True

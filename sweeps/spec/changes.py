@@ -13,6 +13,8 @@ from sweeps.records.spec import MAX_LEVELS, SweepSpec, storable
 
 # Budgets may grow, the data is compared by checksum, and the rest does not touch a result.
 _FREE = {
+    "budget.trainings",
+    "budget.time",
     "search.trials",
     "search.reuse",
     "search.time_limit",
@@ -49,7 +51,7 @@ ABSENT = object()
 def latest_tree(status: Status) -> dict[str, Any]:
     """Return the sweep file of a stored sweep's latest start, with the trials that it came to."""
     tree = storable(status.start.spec)
-    if status.search.budget:
+    if status.search.budget and (status.search.is_cut or not status.allotment):
         tree["search"]["trials"] = status.search.budget
     return tree
 
@@ -92,6 +94,8 @@ def differences(stored: SweepSpec, asked: SweepSpec, data: DataSummary | None = 
     """Describe each key that has changed and may not, in one line."""
     before = storable(stored)
     now = storable(asked)
+    for tree in (before, now):
+        tree["search"].setdefault("sampler", "tpe")
     if data and not (data.choices.many_levels or data.choices.codes):
         # No column of this table takes further levels, so leaving the key out means its default.
         for section in (before.get("data"), now.get("data")):

@@ -53,7 +53,7 @@ params:
 
 search:
   sampler: tpe  # or qmc, random, grid, gp, nsga2
-  trials: {spec.search.budget}  # for each search; raise it and run again to extend the sweep
+  trials: {spec.search.per_arm}  # for each search; raise it and run again to extend the sweep
   metric: {metric}
 
 # Each swept regularizer gets a search of its own, called an arm. Its verdict compares it with

@@ -11,6 +11,7 @@ from sweeps.records import Params
 from sweeps.records.spec import SearchSpec
 from sweeps.report.progress import Progress
 from sweeps.spec.space import Space
+from sweeps.stages.meter import Meter
 from sweeps.stages.packing import Cut
 from sweeps.stages.reusable import Reusable
 
@@ -28,6 +29,7 @@ class Context:
     cut: Cut  # It divides recipes into packs.
     progress: Progress
     reusable: Reusable
+    meter: Meter
 
 
 class Stage(Protocol):

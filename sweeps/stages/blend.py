@@ -11,7 +11,8 @@ class Blend(Reruns):
     def __init__(self, context: Context) -> None:
         super().__init__(context, "candidate", "retrained", alone=True)
         self._offered: list[BlendRun] = []
-        best = self._header.design.blend and recommended(self._header, self._trials, self._runs)
+        status = self._ledger.status()
+        best = self._header.design.blend and recommended(self._header, self._trials, status)
         if best:
             self._offered = candidates(self._header, self._trials, best)
         self._ask(self._offered)

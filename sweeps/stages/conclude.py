@@ -9,7 +9,7 @@ from sweeps.ledger.database import Ledger
 from sweeps.records import Conclusion, KeptRun
 from sweeps.stages.search import no_result
 from sweeps.verdict.advice import Findings
-from sweeps.verdict.comparison import compare, scored_rows
+from sweeps.verdict.comparison import compare
 from sweeps.verdict.finals import recommended
 from sweeps.verdict.reading import rival_winners
 
@@ -17,17 +17,18 @@ from sweeps.verdict.reading import rival_winners
 def conclude(ledger: Ledger, prepared: Prepared, model_folder: Path) -> Conclusion:
     """Compare the arms, and write the model to keep. Raises SweepFailed if there is no result."""
     header, status, trials, runs = ledger.header, ledger.status(), ledger.trials(), ledger.runs()
-    best = recommended(header, trials, runs)
+    best = recommended(header, trials, status)
     if best is None:
         raise no_result(header, trials)
     found = Findings(header, trials, runs, best)
-    comparison = compare(found, status.start, prepared.scorer, ledger.payload)
+    comparison = compare(found, status, prepared.scorer, ledger.payload)
     found = replace(found, arms=comparison.arms)
-    more = {
+    more: dict[str, object] = {
         "arms": [*found.arms],
         "overall": comparison.overall,
-        "has_finals": bool(found.arms),
-        "scored": scored_rows(prepared.scorer, status.start.seeds),
+        "has_finals": bool(found.arms) and not status.allotment,
+        "is_modelled": bool(found.arms and status.allotment),
+        "scored": comparison.scored,
     }
     if status.search.score and not status.start.spec.search.score:
         more["rivals"] = rival_winners(trials, status.search.score, header.goals)

@@ -2,14 +2,16 @@
 
 import itertools
 from collections import defaultdict, deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from regmodels import Recipe
+from sweeps.backends.packs import Purpose
 from sweeps.records import Run, Trial
 from sweeps.stages.packing import Cut
+from sweeps.stages.prices import Prices
 
-# The pack of a record that needed no training.
-NO_PACK = -1
+# The place of a record that needed no training.
+NO_PACK = {"pack": -1, "trainings": 0}
 
 Records = Sequence[Trial | Run]
 
@@ -17,9 +19,10 @@ Records = Sequence[Trial | Run]
 class PackQueue:
     """Holds packs as lists of record numbers. A pack that was interrupted runs again whole."""
 
-    def __init__(self, records: Records, cut: Cut, after: Records = ()) -> None:
+    def __init__(self, records: Records, cut: Cut, prices: Prices, after: Records = ()) -> None:
         """New packs are numbered after those of `records`, and those of `after`."""
         self._cut = cut
+        self._prices = prices
         packs: dict[int, list[int]] = defaultdict(list)
         for record in records:
             if record.state == "pending":
@@ -28,12 +31,38 @@ class PackQueue:
         self.pending = sum(map(len, self.ready))  # The records that are ready or running.
         self._numbers = itertools.count(max((r.pack for r in (*records, *after)), default=-1) + 1)
 
-    def add(self, recipes: Mapping[int, Recipe]) -> dict[int, int]:
-        """Queue the records with these numbers and recipes, and return the pack of each."""
-        packs, numbers = dict[int, int](), [*recipes]
+    def price(self, recipes: Sequence[Recipe], purpose: Purpose) -> int:
+        """Count the trainings that these recipes would take, if they were added together."""
+        packs = ([recipes[index] for index in indices] for indices in self._cut(recipes))
+        return sum(sum(self._prices.in_pack(pack, purpose)) for pack in packs)
+
+    def add(self, recipes: Mapping[int, Recipe], purpose: Purpose) -> dict[int, dict[str, int]]:
+        """Queue the records with these numbers, and return the `pack` and `trainings` of each."""
+        places = {}
+        numbers = [*recipes]
         for indices in self._cut([*recipes.values()]):
             pack = [numbers[index] for index in indices]
             self.ready.append(pack)
-            packs |= dict.fromkeys(pack, next(self._numbers))
+            pack_number = next(self._numbers)
+            charges = self._prices.in_pack((recipes[number] for number in pack), purpose)
+            for number, trainings in zip(pack, charges, strict=True):
+                places[number] = {"pack": pack_number, "trainings": trainings}
         self.pending += len(recipes)
-        return packs
+        return places
+
+    def put_first(self, rank: Callable[[int], int]) -> None:
+        """Order the ready packs by the lowest rank of their records."""
+        self.ready = deque(sorted(self.ready, key=lambda pack: min(map(rank, pack))))
+
+    def withdraw(self, is_needed: Callable[[int], bool]) -> list[int]:
+        """Take out the ready packs that have no needed record, and return their records."""
+        kept: deque[list[int]] = deque()
+        withdrawn = []
+        for pack in self.ready:
+            if any(map(is_needed, pack)):
+                kept.append(pack)
+            else:
+                withdrawn += pack
+        self.ready = kept
+        self.pending -= len(withdrawn)
+        return withdrawn

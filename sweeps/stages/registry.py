@@ -4,13 +4,13 @@ from collections.abc import Callable
 
 from sweeps.stages.base import Context, Stage
 from sweeps.stages.blend import Blend
-from sweeps.stages.confirm import Confirm
+from sweeps.stages.choose import Choose
+from sweeps.stages.confirm import Confirm, ConfirmWithinBudget
 from sweeps.stages.finals import Finals
 from sweeps.stages.search import Search
 
-STAGES: tuple[Callable[[Context], Stage], ...] = (
-    Search,
-    Finals,
-    Confirm,
-    Blend,
-)
+Stages = tuple[Callable[[Context], Stage], ...]
+
+STAGES: Stages = (Search, Finals, Confirm, Blend)
+# These run where a budget has been divided among them.
+STAGES_WITHIN_BUDGET: Stages = (Search, Choose, ConfirmWithinBudget, Blend)

@@ -9,10 +9,21 @@ from typing import NamedTuple
 from regmodels import Recipe
 from regmodels.randomness import derive
 from sweeps.backends.packs import Pack, PackResult, Purpose
-from sweeps.records import REFIT, BlendRun, FinalRun, FreshRun, KeptRun, Outcome, Run, identity
+from sweeps.records import (
+    REFIT,
+    SKIPPED,
+    BlendRun,
+    FinalRun,
+    FreshRun,
+    KeptRun,
+    Outcome,
+    Run,
+    identity,
+)
 from sweeps.spec.space import recipe_of
 from sweeps.stages.base import Context
 from sweeps.stages.packing import one_each
+from sweeps.stages.prices import Prices
 from sweeps.stages.queue import NO_PACK, PackQueue
 from sweeps.verdict.reading import outcome_at
 from sweeps.verdict.scores import Predictions
@@ -44,8 +55,10 @@ class Reruns:
         self._trials, self._runs = self._ledger.trials(), self._ledger.runs()
         self._point = self._ledger.status().search.score or "last"
         of_stage = [run for run in self._runs if run.role in roles]
-        self._asked = {self._key(run) for run in of_stage}
-        self._queue = PackQueue(of_stage, one_each if alone else context.cut, after=self._runs)
+        self._asked = {self._key(run) for run in of_stage if not run.outcome.is_skipped}
+        cut = one_each if alone else context.cut
+        self._queue = PackQueue(of_stage, cut, Prices.of(self._header), after=self._runs)
+        self._time_share = 1.0  # No run starts after this share of `budget.time`.
         self._ended = 0  # In this start.
 
     @property
@@ -53,11 +66,14 @@ class Reruns:
         return not self._queue.pending
 
     def next_pack(self) -> Pack | None:
+        if self._context.meter.limit:
+            self._keep_to_the_time()
         if not self._queue.ready:
             return None
         runs = [self._runs[number] for number in self._queue.ready.popleft()]
         recipes = [self._recipe(run) for run in runs]
-        return Pack([run.number for run in runs], recipes, *self._rows(runs[0]))
+        charges = [run.charge for run in runs]
+        return Pack([run.number for run in runs], recipes, *self._rows(runs[0]), charges)
 
     def record(self, pack: Pack, result: PackResult) -> None:
         ended = []
@@ -72,6 +88,33 @@ class Reruns:
         self._ask_for_more()
         self._context.progress.advance(self._ended, self._ended + self._queue.pending, None)
 
+    def _keep_to_the_time(self) -> None:
+        """Hand out the runs seed by seed, and once the time is up, skip all that can be spared."""
+        meter = self._context.meter
+
+        def rank(number: int) -> int:
+            run = self._runs[number]
+            return run.repeat if isinstance(run, FinalRun | FreshRun) else -1
+
+        self._queue.put_first(rank)
+        while not meter.has_time(self._time_share):
+            skipped = self._queue.withdraw(lambda number: self._is_needed(self._runs[number]))
+            if not skipped:
+                break
+            for number in skipped:
+                changes = {"outcome": SKIPPED, "ended": time.time()}
+                self._runs[number] = self._runs[number].model_copy(update=changes)
+            self._ledger.write_runs((self._runs[number], None) for number in skipped)
+            meter.note_cut()
+            self._ask_for_more()
+        if not meter.has_time():
+            needed = (self._runs[number].charge for pack in self._queue.ready for number in pack)
+            meter.refuse_too_little(sum(needed))
+
+    def _is_needed(self, run: Run) -> bool:
+        """Say whether the sweep would have no result without this run."""
+        return False
+
     def _begin(self, unit: str) -> None:
         self._ask_for_more()
         self._context.progress.begin(unit, 0, self._queue.pending)
@@ -81,23 +124,39 @@ class Reruns:
 
     def _ask(self, wanted: Iterable[Run]) -> None:
         """Queue the runs that no start has asked for yet."""
-        new, now = list[Run](), time.time()
-        for run in wanted:
-            if self._key(run) not in self._asked:
-                self._asked.add(self._key(run))
-                new.append(run.model_copy(update={"asked": now}))
+        now = time.time()
         added: list[tuple[Run, bytes | None]] = []
-        for rows, together in itertools.groupby(sorted(new, key=self._rows), self._rows):
-            numbered = enumerate(together, len(self._runs))
+        for rows, new in self._new(wanted).items():
+            self._asked.update(map(self._key, new))
+            numbered = enumerate(
+                (x.model_copy(update={"asked": now}) for x in new), len(self._runs)
+            )
             found = {number: self._reused(run, rows.split) for number, run in numbered}
             recipes = {n: self._recipe(run) for n, (run, _) in found.items() if not run.reused}
-            packs = self._queue.add(recipes)
+            places = self._queue.add(recipes, rows.purpose)
             for number, (run, payload) in found.items():
-                place = {"number": number, "pack": packs.get(number, NO_PACK)}
+                place = {"number": number, **places.get(number, NO_PACK)}
                 self._runs.append(run.model_copy(update=place))
                 added.append((self._runs[-1], payload))
         if added:
             self._ledger.write_runs(added)
+
+    def _price(self, wanted: Iterable[Run]) -> int:
+        """Count the trainings that asking for these runs would add."""
+        total = 0
+        for rows, new in self._new(wanted).items():
+            unknown = [run for run in new if not self._context.reusable.has(run, rows.split)]
+            total += self._queue.price([*map(self._recipe, unknown)], rows.purpose)
+        return total
+
+    def _new(self, wanted: Iterable[Run]) -> dict[_Rows, list[Run]]:
+        """Gather the runs that have not been asked for, by the rows that they train on."""
+        new: dict[tuple[_Rows, int, str], Run] = {}
+        for run in wanted:
+            if (key := self._key(run)) not in self._asked:
+                new.setdefault(key, run)
+        ordered = sorted(new.values(), key=self._rows)
+        return {rows: [*runs] for rows, runs in itertools.groupby(ordered, self._rows)}
 
     def _reused(self, run: Run, split: int) -> tuple[Run, bytes | None]:
         found = self._context.reusable.run(run, split)

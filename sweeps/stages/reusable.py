@@ -71,6 +71,9 @@ class Reusable:
 
         return self._read(read)
 
+    def has(self, asked: Run, split: int) -> bool:
+        return _run_key(asked, split, self._header.design.axes) in self._runs
+
     def run(self, asked: Run, split: int) -> tuple[Run, bytes | None] | None:
         """Return the run that was asked for, as it ended in the earlier sweep, with its payload."""
         old = self._runs.get(_run_key(asked, split, self._header.design.axes))

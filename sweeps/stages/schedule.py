@@ -9,6 +9,7 @@ from sweeps.records.wording import latest_text
 from sweeps.report.progress import Progress
 from sweeps.stages.base import Stage
 from sweeps.stages.checkpoints import Checkpoints
+from sweeps.stages.meter import Meter
 
 # A machine that is lost says nothing about its pack, and only a whole pack repeats its rounding.
 _TRIES_WHOLE = 3
@@ -22,12 +23,14 @@ class Schedule:
         progress: Progress,
         once_training: Callable[[], None] | None = None,
         checkpoints: Checkpoints | None = None,
+        meter: Meter | None = None,
     ) -> None:
         """`stages` should be lazy, since each is made from the results of those before it.
 
         `once_training` is called at the first result, when the start needs the driver no more.
         """
         self._once_training, self._checkpoints = once_training, checkpoints
+        self._meter = meter
         self._advanced: set[str] = set()  # The running packs that have saved a checkpoint.
         self._stages, self._progress = iter(stages), progress
         self._stage = next(self._stages, None)
@@ -42,6 +45,8 @@ class Schedule:
         if pack is None:
             return None
         self._progress.started(pack.label)
+        if self._meter:
+            self._meter.started(pack)
         return self._checkpoints.resumable(pack) if self._checkpoints else pack
 
     def _next(self) -> Pack | None:
@@ -60,6 +65,8 @@ class Schedule:
             self._once_training()
             self._once_training = None
         self._progress.ended(pack.label)
+        if self._meter:
+            self._meter.ended(pack)
         self._stage.record(pack, result)
         self._advanced.discard(pack.label)
         if self._checkpoints:
@@ -80,6 +87,8 @@ class Schedule:
         # A pack that gets further each time is not what kills its workers.
         deaths = 0 if pack.label in self._advanced else pack.deaths + 1
         self._advanced.discard(pack.label)
+        if self._meter:
+            self._meter.lost(pack, is_repeated=deaths < _TRIES_WHOLE or len(pack.numbers) > 1)
         if deaths < _TRIES_WHOLE:
             self._again.append(replace(pack, deaths=deaths))
         elif len(pack.numbers) > 1:

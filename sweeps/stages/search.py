@@ -1,25 +1,29 @@
 """The search: it asks for trials in waves, and cuts each wave into packs."""
 
+import functools
 import itertools
 import time
-from collections import Counter
 from collections.abc import Callable, Sequence
 
 from sweeps.backends.packs import Pack, PackResult
 from sweeps.backends.registry import describe
 from sweeps.errors import SweepFailed
-from sweeps.records import Header, Outcome, Trial, without_refit
+from sweeps.records import SKIPPED, Header, Outcome, Status, Trial, without_refit
 from sweeps.search.draws import SharedDraws
 from sweeps.search.pruning import halving_for
-from sweeps.search.waves import Proposal, Waves
+from sweeps.search.waves import Proposal, Proposer, Waves
 from sweeps.spec.space import recipe_of
 from sweeps.stages.base import Context
 from sweeps.stages.clock import Clock
+from sweeps.stages.prices import Prices
 from sweeps.stages.queue import NO_PACK, PackQueue
 from sweeps.verdict.ranking import best_trial
 from sweeps.verdict.reading import point_for, trial_at
 
 _FAILURES_TO_GIVE_UP = 12
+# The search's part of `budget.time`, with a comparison and without one.
+_TIME_SHARE = 0.6
+_TIME_SHARE_ALONE = 0.9
 
 
 class Search:
@@ -27,24 +31,18 @@ class Search:
         self._context, self._ledger = context, context.ledger
         self._goals, design = self._ledger.header.goals, self._ledger.header.design
         self._axes, self._trials, status = design.axes, self._ledger.trials(), self._ledger.status()
-        self._waves = Waves(
-            context.spaces,
-            context.search,
-            self._goals,
-            context.seed,
-            design.splits,
-            context.first,
-            design.earlier,
-            SharedDraws.of(design, context.seed) if design.compares else None,
-            bool(status.packing and status.packing.small_waves),
-            design.reuse.carried if design.reuse else (),
-        )
+        self._prices = Prices.of(self._ledger.header)
+        self._waves = _proposer(context, status, self._prices)
+        if context.meter.is_search_cut:
+            self._waves.close()
+        self._arms = design.searched_arms if status.allotment else design.arms
+        # Two seeds of each winner, a twin and the model are the least that must follow.
+        self._to_follow = 2 * len(design.arms) + 2 if design.compares else 0
         self._best = best_trial(self._trials, self._goals)
-        self._queue = PackQueue(self._trials, context.cut)
+        self._queue = PackQueue(self._trials, context.cut, self._prices)
         time_limit = None if status.search.is_cut else context.search.time_limit
         self._clock = Clock(time_limit, status.search.seconds)
         self._waiting, self._point = False, status.search.score
-        self._pending = Counter(trial.wave for trial in self._trials if trial.state == "pending")
         self._settle_point()
         context.progress.begin(
             "trials", len(self._trials) - self._queue.pending, status.search.planned
@@ -56,14 +54,18 @@ class Search:
         return self._waves.exhausted and not self._queue.pending
 
     def next_pack(self) -> Pack | None:
+        if self._context.meter.limit:
+            self._keep_to_the_time()
         # A wave whose trials are all reused leaves nothing to hand out.
         while not self._queue.ready and not self._waiting and self._ask_wave():
             self._settle_point()
         self._settle_point()
         if not self._queue.ready:
-            # Tune asks ten times a second, and only the end of a wave can change the answer.
+            # Tune asks ten times a second, and only a result can change the answer.
             self._waiting = True
             return None
+        if self._context.meter.limit:
+            self._queue.put_first(self._place_in_arm)
         trials = [self._trials[number] for number in self._queue.ready.popleft()]
         searched = (without_refit(trial.params) for trial in trials)
         prune = self._context.search.prune
@@ -71,6 +73,7 @@ class Search:
             [trial.number for trial in trials],
             [recipe_of(params, self._axes, self._context.seed) for params in searched],
             split=trials[0].split,
+            charges=[trial.charge for trial in trials],
             halving=halving_for(trials, self._trials, prune) if prune else None,
         )
 
@@ -85,9 +88,7 @@ class Search:
         self._write(ended, best, lambda trial: result.weights, self._clock.spent)
         self._queue.pending -= len(ended)
         self._clock.note(len(ended))
-        self._pending[ended[0].wave] -= len(ended)
-        if not self._pending[ended[0].wave]:
-            self._waiting = False
+        self._waiting = False
         self._best = best
         self._settle_point()
         self._show()
@@ -95,6 +96,30 @@ class Search:
         has_tried_enough = result.is_hopeless or len(states) >= _FAILURES_TO_GIVE_UP
         if has_tried_enough and set(states) == {"failed"}:
             raise no_result(self._ledger.header, self._trials)
+
+    def _keep_to_the_time(self) -> None:
+        """End the search once it has had its share of `budget.time`, and each arm has a trial."""
+        meter = self._context.meter
+        waiting = {number for pack in self._queue.ready for number in pack}
+        begun = [t for t in self._trials if t.number not in waiting and not t.is_skipped]
+        lacking = len(self._arms) * self._ledger.header.design.splits
+        lacking -= len({(trial.split, trial.arm) for trial in begun})
+        if lacking > 0:
+            meter.refuse_too_little(lacking + self._to_follow)
+            return
+        share = _TIME_SHARE if self._to_follow else _TIME_SHARE_ALONE
+        if meter.has_time(share, self._to_follow) or (self._waves.exhausted and not waiting):
+            return
+        self._waves.close()
+        skipped = self._queue.withdraw(lambda number: False)
+        for number in skipped:
+            self._trials[number] = self._ended(self._trials[number], SKIPPED, ended=time.time())
+        self._ledger.write_trials(self._trials[number] for number in skipped)
+        meter.note_cut(is_search=True)
+
+    def _place_in_arm(self, number: int) -> int:
+        lane = self._trials[number].split, self._trials[number].arm
+        return sum((trial.split, trial.arm) == lane for trial in self._trials[:number])
 
     def _ask_wave(self) -> bool:
         """Ask for the next wave, and return whether it has any trials."""
@@ -104,26 +129,26 @@ class Search:
         if self._waves.budget != budget:
             self._record_status(budget=self._waves.budget, planned=first, is_cut=True)
         asked = [self._trial(n, proposal, now) for n, proposal in enumerate(proposals, first)]
-        packs: dict[int, int] = {}
+        packs: dict[int, dict[str, int]] = {}
         # A pack trains on one split's rows, so equal recipes of two splits share nothing.
         to_train, seed = [trial for trial in asked if not trial.reused], self._context.seed
         for _, of_split in itertools.groupby(to_train, lambda trial: trial.split):
             recipes = {
-                trial.number: recipe_of(trial.params, self._axes, seed) for trial in of_split
+                trial.number: recipe_of(without_refit(trial.params), self._axes, seed)
+                for trial in of_split
             }
-            packs |= self._queue.add(recipes)
-        asked = [t.model_copy(update={"pack": packs.get(t.number, NO_PACK)}) for t in asked]
+            packs |= self._queue.add(recipes, "search")
+        asked = [t.model_copy(update=packs.get(t.number, NO_PACK)) for t in asked]
         self._trials += asked
         best = best_trial([*asked, *filter(None, [self._best])], self._goals)
         self._write(asked, best, self._context.reusable.weights)
-        self._pending.update(trial.wave for trial in asked if not trial.reused)
         self._best = best
         if len(packs) < len(asked):
             self._show()
         return bool(asked)
 
     def _trial(self, number: int, proposal: Proposal, now: float) -> Trial:
-        trial = Trial(number=number, pack=NO_PACK, asked=now, **vars(proposal))
+        trial = Trial(number=number, pack=NO_PACK["pack"], asked=now, **vars(proposal))
         outcome = self._context.reusable.outcome(proposal.split, proposal.params)
         return self._ended(trial, outcome, ended=now, reused=True) if outcome else trial
 
@@ -171,6 +196,36 @@ class Search:
         total = len(self._trials) if self._waves.exhausted else None
         best = (self._goals[0].metric, self._best.value or 0.0) if self._best else None
         self._context.progress.advance(done, total, best)
+
+
+def _proposer(context: Context, status: Status, prices: Prices) -> Proposer:
+    """Choose between one search for all arms and a search in each."""
+    header, allotment, search = context.ledger.header, status.allotment, context.search
+    design = header.design
+    spaces = context.spaces
+    if allotment:
+        spaces = {arm.name: spaces[arm.name] for arm in design.searched_arms}
+        if allotment.per_arm is None:
+            from sweeps.search.joint import JointSearch
+
+            price = functools.partial(prices.alone, purpose="search")
+            prunes = bool(search.prune)
+            return JointSearch(
+                design, spaces, header.goal, context.seed, context.first, allotment, price, prunes
+            )
+        search = search.model_copy(update={"trials": status.search.budget})
+    return Waves(
+        spaces,
+        search,
+        header.goals,
+        context.seed,
+        design.splits,
+        context.first,
+        design.earlier,
+        SharedDraws.of(design, context.seed) if design.compares else None,
+        bool(status.packing and status.packing.small_waves),
+        design.reuse.carried if design.reuse else (),
+    )
 
 
 def no_result(header: Header, trials: Sequence[Trial]) -> SweepFailed:

@@ -62,14 +62,9 @@ def failures(found: Findings) -> Iterator[str]:
 
 def unstable_winners(found: Findings, rate: str | None = None) -> Iterator[str]:
     """Warn of winners that lost some seeds. `rate` is the learning rate's key, if it is known."""
-    lost = {
-        identity(run.params)
-        for run in found.runs
-        if isinstance(run, FreshRun) and found.header.judged.metric not in run.test
-    }
-    scored = [result for result in found.arms if result.state == "complete"]
-    seeds = max((result.seeds for result in scored), default=0)
-    unstable = [x for x in scored if identity(x.params) in lost or x.seeds < seeds]
+    ran = [run for run in found.runs if isinstance(run, FreshRun) and not run.outcome.is_skipped]
+    lost = {identity(run.params) for run in ran if found.header.judged.metric not in run.test}
+    unstable = [x for x in found.arms if x.state == "complete" and identity(x.params) in lost]
     if not unstable:
         return
     text = (

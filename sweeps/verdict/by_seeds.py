@@ -35,7 +35,7 @@ class BySeeds:
             without = self._errors(runs[second])
             gains = [without[seed] - with_method[seed] for seed in with_method if seed in without]
             seeds_matter = self.vary(runs[first]) or self.vary(runs[second])
-            estimates.append(over_seeds(gains) if len(gains) > 1 and seeds_matter else None)
+            estimates.append(over_seeds(gains) if gains and seeds_matter else None)
         return estimates
 
     def vary(self, runs: Sequence[FreshRun]) -> bool:

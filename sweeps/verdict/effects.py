@@ -19,17 +19,28 @@ CONFIDENCE = 0.95
 @dataclass(frozen=True)
 class Evidence:
     winners: Estimate
-    credit: Estimate
-    blame: Estimate
+    # A twin that was not trained is None. Without it, the method gets no credit, or no blame.
+    credit: Estimate | None
+    blame: Estimate | None
+
+    @property
+    def lows(self) -> list[Estimate]:
+        return [self.winners, *filter(None, [self.credit])]
+
+    @property
+    def highs(self) -> list[Estimate]:
+        return [self.winners, *filter(None, [self.blame])]
 
     def difference(self, tail: float) -> Difference:
-        low = min(self.winners.interval(tail)[0], self.credit.interval(tail)[0])
-        high = max(self.winners.interval(tail)[1], self.blame.interval(tail)[1])
-        return Difference(gain=self.winners.gain, interval=(low, high))
+        low = min(each.interval(tail)[0] for each in self.lows)
+        high = max(each.interval(tail)[1] for each in self.highs)
+        interval = (low if self.credit else min(low, 0), high if self.blame else max(high, 0))
+        return Difference(gain=self.winners.gain, interval=interval)
 
     def in_metric(self, name: str) -> "Evidence":
         gain = self.winners.also[name]
-        return Evidence(gain, self.credit.also.get(name, gain), self.blame.also.get(name, gain))
+        credit, blame = (x.also.get(name, gain) if x else None for x in (self.credit, self.blame))
+        return Evidence(gain, credit, blame)
 
 
 @dataclass(frozen=True)
@@ -39,6 +50,7 @@ class Judge:
     gains: int  # The number of intervals that must hold together.
     seeds: int
     rows: int | None  # The rows that are scored, if they are known.
+    looks: int = 1  # The verdicts so far, if the earlier ones have steered the spending.
 
     def difference(self, evidence: Evidence) -> Difference:
         return evidence.difference(self._tail)
@@ -57,7 +69,7 @@ class Judge:
             gain=whole.gain,
             interval=whole.interval,
             verdict=verdict,
-            chance=min(each.chance_above(margin) for each in (evidence.winners, evidence.credit)),
+            chance=min(each.chance_above(margin) for each in evidence.lows),
             use=verdict == "helps" or self._is_better_bet(evidence, margin),
             narrowed_by=_narrowed_by(evidence.winners),
             negligible=negligible,
@@ -70,19 +82,19 @@ class Judge:
 
     def _is_better_bet(self, evidence: Evidence, margin: float) -> bool:
         """Follow the estimate's sign, unless the twin shows that the method has no part in it."""
-        low, high = evidence.credit.interval(self._tail)
+        credit = evidence.credit or evidence.winners
+        low, high = credit.interval(self._tail)
         equals_twin = -margin <= low <= 0 and high <= margin
-        return evidence.winners.gain > 0 and evidence.credit.gain > 0 and not equals_twin
+        return evidence.winners.gain > 0 and credit.gain > 0 and not equals_twin
 
     @property
     def _tail(self) -> float:
-        """Bonferroni's correction shares the risk between the ends of all intervals."""
-        return (1 - CONFIDENCE) / 2 / max(self.gains, 1)
+        """Bonferroni's correction shares the risk between the ends of all intervals and looks."""
+        return (1 - CONFIDENCE) / 2 / max(self.gains, 1) / self.looks
 
     def _needs(self, evidence: Evidence, margin: float) -> dict[Literal["seeds", "rows"], int]:
         """Estimate the seeds or else the rows that would settle a gain that stays as measured."""
-        lows = (evidence.winners, evidence.credit)
-        highs = (evidence.winners, evidence.blame)
+        lows, highs = evidence.lows, evidence.highs
         # It is settled once it helps, hurts or is negligible, whichever takes the least narrowing.
         shrink = max(
             self._shrink(lows, 0, 0),
@@ -93,14 +105,15 @@ class Judge:
             return {}
         variance = evidence.winners.variance
         from_seeds = evidence.winners.parts.get("seeds", 0)
+        used = evidence.winners.seeds or self.seeds
         room = shrink**2 * variance - (variance - from_seeds)
         if from_seeds and room > 0:
-            seeds = _rounded_up(max(self.seeds * from_seeds / room, self.seeds + 1))
+            seeds = _rounded_up(max(used * from_seeds / room, used + 1))
             if seeds <= FRESH_SEEDS or self.rows is None:
                 return {"seeds": seeds}
         return {"rows": _rounded_up(self.rows / shrink**2)} if self.rows else {}
 
-    def _shrink(self, estimates: tuple[Estimate, ...], end: int, bound: float) -> float:
+    def _shrink(self, estimates: list[Estimate], end: int, bound: float) -> float:
         """Return the factor on their widths that brings one end of all intervals to `bound`."""
         factors = []
         for each in estimates:

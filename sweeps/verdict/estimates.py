@@ -5,10 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
-from scipy.special import ndtri, stdtr, stdtrit
+from scipy.special import ndtri, stdtrit
 
 from regmodels.tasks.base import Floats
 from sweeps.records import Narrowing
+
+_QUANTILES = 1000
 
 
 @dataclass(frozen=True)
@@ -20,11 +22,24 @@ class Estimate:
     freedom: float
     skew: float = 0.0
     also: Mapping[str, "Estimate"] = field(default_factory=dict)  # In other metrics.
+    seeds: int = 0
+    seed_freedom: int = 0  # It is 0 if there is one seed, whose luck is then unknown.
+    row_freedom: float = math.inf
     is_positive: bool = False  # The true gain is known to be above zero.
 
     @property
     def variance(self) -> float:
         return sum(self.parts.values())
+
+    @property
+    def one_seed(self) -> float:
+        """The variance that the seeds' luck would have with a single seed."""
+        return self.parts.get("seeds", 0) * self.seeds
+
+    @property
+    def is_exact(self) -> bool:
+        """Say whether both sides gave the same scores on several seeds."""
+        return self.seed_freedom > 0 and self.gain == 0 and self.one_seed == 0
 
     def interval(self, tail: float) -> tuple[float, float]:
         """Return Student's interval, which each end misses with the probability `tail`.
@@ -44,21 +59,37 @@ class Estimate:
         return float(low), float(high)
 
     def chance_above(self, bound: float) -> float:
-        """Return the probability that the true gain exceeds `bound`, given no other knowledge."""
-        if not self.variance:
+        """Return the probability that the true gain exceeds `bound`.
+
+        Most methods change little, so a gain that is no larger than its error is probably less
+        than it seems. The prior is therefore Jeffreys's: Cauchy's distribution around zero, on
+        the scale of the standard error. A gain that is known to be positive needs none.
+        """
+        error = self.variance**0.5
+        if not error:
             return float(self.gain > bound)
-        return float(stdtr(self.freedom, (self.gain - bound) / self.variance**0.5))
+        quantiles = stdtrit(self.freedom, (np.arange(_QUANTILES) + 0.5) / _QUANTILES)
+        gains = self.gain + error * quantiles
+        prior = np.ones(_QUANTILES) if self.is_positive else 1 / (1 + (gains / error) ** 2)
+        return float(prior[gains > bound].sum() / prior.sum())
+
+
+def satterthwaite(parts: Sequence[tuple[float, float]]) -> float:
+    """Return the degrees of freedom of a sum of variances, given each with its own."""
+    total = sum(variance for variance, _ in parts) or 1.0
+    return 1 / (sum((variance / total) ** 2 / freedom for variance, freedom in parts) or 1.0)
 
 
 def over_seeds(differences: Sequence[float]) -> Estimate:
     """Estimate a gain from one difference for each seed, where the rows are not known."""
     count = len(differences)
-    variance = float(np.var(differences, ddof=1)) / count
-    return Estimate(float(np.mean(differences)), {"seeds": variance}, count - 1)
+    variance = float(np.var(differences, ddof=1)) / count if count > 1 else 0.0
+    gain = float(np.mean(differences))
+    return Estimate(gain, {"seeds": variance}, count - 1, seeds=count, seed_freedom=count - 1)
 
 
 def over_seeds_and_rows(
-    differences: Floats, folds: Sequence[int], blocks: int, floor: float
+    differences: Floats, folds: Sequence[int], blocks: int, floor: float, in_time: bool = False
 ) -> Estimate:
     """Estimate a gain from `differences` [1 + draws, seeds]: as measured, and on resampled rows.
 
@@ -67,6 +98,9 @@ def over_seeds_and_rows(
 
     Noise that belongs to one seed on one row shows both between the seeds and between the
     resamples. It is counted once, with the seeds, since more seeds would shrink it.
+
+    Rows `in_time` drift, so the gain that matters is that of another period, which strays as far
+    as the scored one does. That doubles the rows' part.
     """
     by_seed = differences[0]
     by_draw = differences[1:].mean(1)
@@ -81,7 +115,7 @@ def over_seeds_and_rows(
     seed_freedom = len(by_seed) - int(groups.max()) - 1
     means = np.stack([differences[:, groups == group].mean(1) for group in groups], 1)
     deviations = differences - means
-    between_seeds = float((deviations[0] ** 2).sum()) / seed_freedom / len(by_seed)
+    between_seeds = float((deviations[0] ** 2).sum()) / max(seed_freedom, 1) / len(by_seed)
     between_draws = float(by_draw.var(ddof=1)) * unbiased
     in_both = 0.0
     if is_replicated:
@@ -90,15 +124,28 @@ def over_seeds_and_rows(
     from_seeds = max(between_seeds, in_both)
     # Folds share training rows, so their gains are taken to correlate at 1/k (Nadeau and Bengio).
     overlap = 1 + (count - 1) / count
-    from_rows = (between_draws - in_both) * overlap + floor
+    from_rows = (between_draws - in_both) * overlap * (2 if in_time else 1) + floor
     variance = from_seeds + from_rows or 1.0
-    shares = np.array([from_seeds, from_rows]) / variance
+    # A few seeds may stop early or go astray, just as a few rows may hold most of the loss.
+    third_moment = ((by_draw - by_draw.mean()) ** 3).mean()
+    third_moment += (deviations[0] ** 3).mean() / len(by_seed) ** 2
+    effective = _effective_freedom(deviations[0], max(seed_freedom, 1))
     return Estimate(
         float(by_seed.mean()),
         {"seeds": from_seeds, "test rows": from_rows},
-        freedom=1 / (float((shares**2 / [seed_freedom, row_freedom]).sum()) or 1.0),
-        skew=float((((by_draw - by_draw.mean()) / variance**0.5) ** 3).mean()),
+        satterthwaite([(from_seeds, effective), (from_rows, row_freedom)]),
+        skew=float(third_moment / variance**1.5),
+        seeds=len(by_seed),
+        seed_freedom=seed_freedom,
+        row_freedom=row_freedom,
     )
+
+
+def _effective_freedom(deviations: Floats, freedom: int) -> float:
+    """Lower the degrees of freedom of a variance that rests on a few outliers."""
+    spread = deviations.std()
+    kurtosis = max(float(((deviations / spread) ** 4).mean()) - 3, 0) if spread else 0
+    return 2 / (2 / freedom + kurtosis / len(deviations))
 
 
 def over_splits(estimates: Sequence[Estimate], test_to_train: float) -> Estimate:

@@ -12,11 +12,24 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from regmodels.recipe import members_of
-from sweeps.records import ALL, BASELINE, Arm, Header, Outcome, Run, Trial, identity, without_refit
+from sweeps.records import (
+    ALL,
+    BASELINE,
+    Arm,
+    Choice,
+    Entry,
+    Header,
+    Outcome,
+    Run,
+    Status,
+    Trial,
+    identity,
+    without_refit,
+)
 from sweeps.spec.space import recipe_of
 from sweeps.verdict.ranking import best_trial, excess, rank
 from sweeps.verdict.scores import mean_scores
-from sweeps.verdict.twins import Entry, transplant
+from sweeps.verdict.twins import transplant
 
 ROUNDS = 3  # In the last, the arms that leave one method out try the settings of `all`.
 FINALISTS = 2  # The trials of each arm that are trained again.
@@ -31,9 +44,14 @@ class Standings:
     ) -> None:
         self._design = header.design
         self._goals = header.goals
+        self._trials = trials
         self._outcomes: dict[str, list[Outcome]] = defaultdict(list)
         for run in runs:
-            if run.role == "final" and trials[run.trial].split == split:
+            if (
+                run.role == "final"
+                and not run.outcome.is_skipped
+                and trials[run.trial].split == split
+            ):
                 self._outcomes[identity(run.params)].append(run.outcome)
         complete = sorted(
             (trial for trial in trials if trial.state == "complete" and trial.split == split),
@@ -41,9 +59,12 @@ class Standings:
         )
         self._finalists: dict[Arm, list[Entry]] = {}
         for arm in self._design.arms:
-            admitted = [t for t in complete if t.arm == arm.name and self._admits(arm, t)]
+            of_arm = [trial for trial in complete if trial.arm == arm.name]
+            admitted = [trial for trial in of_arm if self._design.admits(arm, trial.params)]
             if admitted:
-                self._finalists[arm] = [Entry(t, t.params) for t in admitted[:FINALISTS]]
+                self._finalists[arm] = [
+                    Entry(trial=t.number, params=t.params) for t in admitted[:FINALISTS]
+                ]
         self._entries = {arm: self._first_round(arm) for arm in self._finalists}
 
     def round(self, number: int) -> list[Entry]:
@@ -58,18 +79,23 @@ class Standings:
         members = members_of(recipe_of(entry.params, self._design.axes, 0))
         return math.ceil(NETWORKS / len(members))
 
-    def winners(self) -> dict[Arm, Entry]:
-        """Return the winner of each arm that has a complete trial."""
-        return {arm: self._winner(arm) for arm in self._finalists}
+    def choice(self) -> Choice | None:
+        """Return the winner of each arm that has a complete trial, and the trial to recommend."""
+        if not self._finalists:
+            return None
+        winners = {arm.name: self._winner(arm) for arm in self._finalists}
+        return Choice(winners=winners, recommended=self._recommended())
 
-    def recommended(self) -> Trial:
-        """Return the trial with the best mean in the finals, among those within the limits."""
-        entries = sorted(
-            (entry for finalists in self._finalists.values() for entry in finalists),
-            key=lambda entry: (rank(entry.trial.outcome, self._goals), entry.trial.number),
-        )
-        best = min(entries, key=lambda e: (excess(e.trial.outcome, self._goals), self._standing(e)))
-        return best.trial
+    def _recommended(self) -> int:
+        """Find the trial with the best mean in the finals, among those within the limits."""
+
+        def order(entry: Entry) -> tuple[object, ...]:
+            outcome = self._trials[entry.trial].outcome
+            in_search = rank(outcome, self._goals)
+            return excess(outcome, self._goals), self._standing(entry), in_search, entry.trial
+
+        entries = [entry for finalists in self._finalists.values() for entry in finalists]
+        return min(entries, key=order).trial
 
     def _winner(self, arm: Arm) -> Entry:
         """Choose the best mean, or the rival's other settings if they are as good within noise.
@@ -93,7 +119,7 @@ class Standings:
         if arm == BASELINE:
             for finalists in self._finalists.values():
                 params = transplant(self._design, finalists[0].params, {}, self._design.methods)
-                entries.append(Entry(entries[0].trial, params))
+                entries.append(Entry(trial=entries[0].trial, params=params))
         return entries
 
     def _beside_rival(self, arm: Arm) -> Entry | None:
@@ -104,12 +130,7 @@ class Standings:
         best = self._best_entry(arm)
         keys = [arm.method] if arm.kind == "all_but" and arm.method else [*self._design.methods]
         params = transplant(self._design, self._winner(rival).params, best.params, keys)
-        entry = Entry(best.trial, params)
-        return entry if self._admits(arm, entry) else None
-
-    def _admits(self, arm: Arm, settings: Trial | Entry) -> bool:
-        off = self._design.methods.get(arm.method or "")
-        return arm.kind != "alone" or settings.params.get(arm.method or "", off) != off
+        return Entry(trial=best.trial, params=params) if self._design.admits(arm, params) else None
 
     def _complete(self, entry: Entry) -> list[Outcome]:
         outcomes = self._outcomes[identity(without_refit(entry.params))]
@@ -143,9 +164,8 @@ def _rival(arm: Arm) -> Arm:
     return ALL if arm.kind == "all_but" else BASELINE
 
 
-def recommended(header: Header, trials: Sequence[Trial], runs: Sequence[Run]) -> Trial | None:
-    """Return the trial to recommend. A sweep without a comparison has no finals."""
-    standings = Standings(header, trials, runs)
-    if header.design.compares and standings.winners():
-        return standings.recommended()
+def recommended(header: Header, trials: Sequence[Trial], status: Status) -> Trial | None:
+    """Return the trial to recommend. Without a comparison, it is the best of the search."""
+    if choice := status.choices.get(0):
+        return trials[choice.recommended]
     return best_trial(trials, header.goals)

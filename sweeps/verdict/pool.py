@@ -30,7 +30,9 @@ class Pool:
 
     def runs(self, params: Params) -> list[tuple[int, ...]]:
         """List the fresh seeds of each run of these params."""
-        size = _size(self.design, params)
+        return self.groups(_size(self.design, params))
+
+    def groups(self, size: int) -> list[tuple[int, ...]]:
         runs = []
         for fold in range(min(self.folds, self.seeds)):
             asked = len(range(fold, self.seeds, self.folds))

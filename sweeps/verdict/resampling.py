@@ -46,7 +46,7 @@ class Resampler:
     def differences(
         self, models: Mapping[Key, BySeed], pairs: Sequence[tuple[Key, Key]], metric: str
     ) -> list[Estimate | None]:
-        """Measure each pair's first model against its second. That needs two shared seeds."""
+        """Measure each pair's first model against its second. That needs a shared seed."""
         scores: dict[Key, dict[int, Floats]] = {key: {} for key in models}
         source = np.random.default_rng(self.seed)
         for fold, truth in enumerate(self.folds):
@@ -64,9 +64,7 @@ class Resampler:
         for first, second in pairs:
             seeds = sorted(scores[first].keys() & scores[second].keys())
             both = [[scores[key][seed] for seed in seeds] for key in (first, second)]
-            found.append(
-                self._difference(np.array(both), seeds, metric) if len(seeds) > 1 else None
-            )
+            found.append(self._difference(np.array(both), seeds, metric) if seeds else None)
         return found
 
     def resampled(self, predictions: NDArray[np.floating], metric: str) -> Floats:
@@ -87,7 +85,8 @@ class Resampler:
             # Models that agree on every scored row may still differ on about one row in so many.
             floor += 1 / rows**2
         sign = 1 if metric.direction == "max" else -1
-        return over_seeds_and_rows(sign * (scores[0] - scores[1]).T, folds, blocks, float(floor))
+        differences = sign * (scores[0] - scores[1]).T
+        return over_seeds_and_rows(differences, folds, blocks, float(floor), truths[0].in_time)
 
     def _scores(
         self,

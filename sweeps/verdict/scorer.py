@@ -26,4 +26,4 @@ class Scorer(Protocol):
     def differences(
         self, runs: RunsByName, pairs: Sequence[tuple[str, str]], split: int, payloads: Payloads
     ) -> list[Estimate | None]:
-        """Measure each pair's first params against its second. None is for too few seeds."""
+        """Measure each pair's first params against its second. None is for no shared seed."""

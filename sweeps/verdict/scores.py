@@ -21,6 +21,7 @@ class Truth:
     y: NDArray[Any]
     blocks: NDArray[np.intp] | None = None  # Rows of one block are not independent.
     weights: NDArray[np.floating] | None = None
+    in_time: bool = False  # The rows are the latest of a table that was split in time.
 
     @property
     def shares(self) -> Floats:

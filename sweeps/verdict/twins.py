@@ -7,17 +7,8 @@ luck. A method that does nothing equals its twin, whatever those settings are.
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from sweeps.records import ALL, BASELINE, Arm, Design, Params, Trial
+from sweeps.records import ALL, BASELINE, Arm, Design, Entry, Params
 from sweeps.spec.space import Space
-
-
-@dataclass(frozen=True)
-class Entry:
-    """Settings to train after the search, with the trial that gives them an arm and a split."""
-
-    trial: Trial
-    params: Params
-
 
 Pair = tuple[Entry, Entry]  # With the method, and without it.
 
@@ -53,8 +44,8 @@ def _contrast(design: Design, first: Arm, second: Arm, winners: Pair) -> Contras
     on, off = winners
     method = first.method if first.kind == "alone" else second.method
     keys = [method] if method else [*design.methods]
-    switched_off = Entry(on.trial, transplant(design, on.params, off.params, keys))
-    switched_on = Entry(on.trial, transplant(design, off.params, on.params, keys))
+    switched_off = Entry(trial=on.trial, params=transplant(design, on.params, off.params, keys))
+    switched_on = Entry(trial=on.trial, params=transplant(design, off.params, on.params, keys))
     # A method may need something that the other winner lacks, as `refit` needs `patience`.
     applies = switched_on.params != off.params
     credit = on, switched_off

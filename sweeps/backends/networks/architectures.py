@@ -29,6 +29,7 @@ class CheckedModel:
     may_be_chain: bool  # It is a plain chain of layers at some points.
     stacks: bool = True
     output_shape: tuple[int, ...] = (-1,)  # That of one row, as the user's module gives it.
+    draws_noise: bool = False
 
 
 def check_model(
@@ -74,6 +75,7 @@ def check_model(
         bool(found.largest.chain) and not example,
         found.stacks,
         found.largest.anatomy.output_shape,
+        found.draws_noise,
     )
 
 

@@ -50,6 +50,7 @@ class Probed:
     stacks: bool
     notes: list[str]
     drives_dropout: bool
+    draws_noise: bool
 
 
 class _Watched(dict[str, Any]):
@@ -137,6 +138,7 @@ def probe(given: Given, axes: Mapping[str, Axis]) -> Probed:
         stacks=not all(reasons),
         notes=notes,
         drives_dropout=any(network.anatomy.driven for network in networks),
+        draws_noise=any(network.draws_noise for network in networks),
     )
 
 

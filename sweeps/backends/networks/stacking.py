@@ -34,8 +34,8 @@ class NetworksStacking:
 
     @property
     def by_seed(self) -> bool:
-        """Each seed loads its own batches from a stream."""
-        return self._is_streamed
+        """Each seed loads its own batches from a stream, and draws a module's own noise."""
+        return self._is_streamed or self.model.draws_noise
 
     @property
     def least_memory(self) -> tuple[int, str]:

@@ -111,7 +111,9 @@ class FileSource:
 
 
 def _test_truth(split: Split) -> Truth:
-    return replace(truth_of(split.task, split.test), blocks=split.test_blocks)
+    return replace(
+        truth_of(split.task, split.test), blocks=split.test_blocks, in_time=split.in_time
+    )
 
 
 def _without_test_targets(split: Split) -> Split:

@@ -257,7 +257,7 @@ def test_a_number_is_a_number_however_it_is_written(number, spelling):
 )
 def test_a_time_limit_is_seconds_or_a_duration(written, seconds):
     search = read_request("wine", sets=[f"search.time_limit={written}"]).spec.search
-    assert (search.time_limit, search.budget) == (seconds, None)
+    assert (search.time_limit, search.per_arm) == (seconds, None)
 
 
 @pytest.mark.parametrize("written", ["soon", "0", "1:30", "true"])

@@ -1,0 +1,63 @@
+"""Counts trainings. One is a run of a script, a call of a function, or one network."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+
+from regmodels import Recipe
+from regmodels.recipe import members_of, retrainings_of
+from sweeps.backends.packs import Purpose
+from sweeps.records import BLEND_FOLDS, REFIT, Axis, Header, Params, without_refit
+from sweeps.spec.space import Space, recipe_of
+
+# The keys whose larger values train more networks.
+_MULTIPLYING = ("ensemble_size", "boosting", "snapshots")
+
+
+@dataclass(frozen=True)
+class Prices:
+    axes: dict[str, Axis]
+    folds: int  # `data.folds`
+
+    @classmethod
+    def of(cls, header: Header) -> "Prices":
+        data = header.spec.data
+        return cls(header.design.axes, (data and data.folds) or 1)
+
+    def in_pack(self, recipes: Iterable[Recipe], purpose: Purpose) -> list[int]:
+        """Charge each recipe of one pack. A network that several share is charged to the first."""
+        seen: set[Hashable] = set()
+        charges = []
+        for recipe in recipes:
+            members = members_of(recipe)
+            trainings = len(set(members) - seen) + len(members) * retrainings_of(recipe.params)
+            charges.append(trainings * self._times(purpose))
+            seen.update(members)
+        return charges
+
+    def alone(self, params: Params, purpose: Purpose) -> int:
+        if purpose in ("search", "final"):
+            params = without_refit(params)
+        return self.in_pack([recipe_of(params, self.axes, 0)], purpose)[0]
+
+    def dearest(self, space: Space) -> Params:
+        """Return those params of the space that cost the most, without the keys that cost none."""
+        params: Params = {}
+        for key, axis in space.axes.items():
+            if key in _MULTIPLYING and not axis.own:
+                params[key] = max(sizes_of(axis))
+            elif key == REFIT and not axis.own:
+                params[key] = max(axis.values, key=bool)
+        return params
+
+    def _times(self, purpose: Purpose) -> int:
+        if purpose in ("blend", "retrain"):
+            return BLEND_FOLDS
+        return self.folds if purpose in ("search", "final") else 1
+
+
+def sizes_of(axis: Axis) -> Sequence[int]:
+    """List the values of a key that counts something."""
+    listed = [x for x in axis.values if isinstance(x, int)]
+    if axis.low is None or axis.high is None:
+        return listed
+    return [*listed, *range(int(axis.low), int(axis.high) + 1)]
