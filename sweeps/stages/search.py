@@ -209,10 +209,9 @@ def _proposer(context: Context, status: Status, prices: Prices) -> Proposer:
             from sweeps.search.joint import JointSearch
 
             price = functools.partial(prices.alone, purpose="search")
-            prunes = bool(search.prune)
-            return JointSearch(
-                design, spaces, header.goal, context.seed, context.first, allotment, price, prunes
-            )
+            dearest = {arm: price(prices.dearest(space)) for arm, space in spaces.items()}
+            is_hurried = bool(context.meter.limit)
+            return JointSearch(header, spaces, context.first, allotment, price, dearest, is_hurried)
         search = search.model_copy(update={"trials": status.search.budget})
     return Waves(
         spaces,

@@ -1,21 +1,22 @@
 """Lets the gains of one sweep share what they know of the seeds' luck.
 
 Within a budget each gain has only a few seeds, whose own variance is so uncertain that no interval
-could exclude zero. The gains' variances are therefore averaged, as in a moderated t-test (Smyth,
-2004). A gain that is noisier than the others keeps its own.
+could exclude zero. It therefore borrows from the other gains, as in a moderated t-test (Smyth,
+2004). A weak method differs from the baseline by far less noise than a strong one, so their mean
+would be too low for the strong ones. Each variance moves towards the largest instead.
 """
 
-import statistics
 from collections.abc import Sequence
 from dataclasses import replace
 
 from sweeps.verdict.estimates import Estimate, satterthwaite
 
-# The other gains count as at most so many degrees of freedom. They all share the baseline's runs,
-# and the arms need not be equally noisy.
+# The other gains add at most so many degrees of freedom, since all share the baseline's runs.
 _MOST_BORROWED = 8
+# The largest variance weighs as much as a gain's own does with so many degrees of freedom.
+_WEIGHT = 2
 # One unstable arm may not widen all other intervals without limit.
-_MOST_TIMES_MEDIAN = 5
+_MOST_TIMES_NEXT = 10
 
 
 def moderated(estimate: Estimate, others: Sequence[Estimate]) -> Estimate | None:
@@ -23,13 +24,14 @@ def moderated(estimate: Estimate, others: Sequence[Estimate]) -> Estimate | None
     lenders = [other for other in others if other.seed_freedom and not other.is_exact]
     if estimate.is_exact or not lenders:
         return estimate if estimate.seed_freedom else None
-    variances = [other.one_seed for other in lenders]
-    most = _MOST_TIMES_MEDIAN * statistics.median(variances)
-    shared = statistics.fmean(min(variance, most) for variance in variances)
+    own = estimate.one_seed
+    *_, next_largest, largest = sorted([own, *(other.one_seed for other in lenders)])
+    if next_largest:
+        largest = max(min(largest, _MOST_TIMES_NEXT * next_largest), own)
+    variance = (_WEIGHT * largest + estimate.seed_freedom * own) / (_WEIGHT + estimate.seed_freedom)
     borrowed = min(sum(other.seed_freedom for other in lenders), _MOST_BORROWED)
     freedom = borrowed + estimate.seed_freedom
-    mean = (borrowed * shared + estimate.seed_freedom * estimate.one_seed) / freedom
-    parts = {**estimate.parts, "seeds": max(mean, estimate.one_seed) / estimate.seeds}
+    parts = {**estimate.parts, "seeds": variance / estimate.seeds}
     shares = [(parts["seeds"], freedom), (parts.get("test rows", 0), estimate.row_freedom)]
     also = {}
     for metric, beside in estimate.also.items():
