@@ -25,6 +25,7 @@ from sweeps.ledger.home import Home
 from sweeps.records import Curves, Outcome
 from sweeps.report.progress import Progress
 from sweeps.spec.request import read_request
+from sweeps.stages.meter import Meter
 from sweeps.stages.search import Search
 from sweeps.system.environment import collect_rarely
 
@@ -83,7 +84,9 @@ def main() -> None:
         tempfile.TemporaryDirectory() as home,
         opened(request, plan, Home.find(home).sweep("benchmark"), None) as (plan, ledger),
     ):
-        search = Search(stage_context(plan, ledger, plan.workers, Progress(quiet=True)))
+        progress = Progress(quiet=True)
+        context = stage_context(plan, ledger, plan.workers, progress, Meter(ledger, progress))
+        search = Search(context)
         busy, each = busy_workers(search, options.workers, options.trials)
     print(
         f"{busy:.0f} of {options.workers} workers busy; {1e3 * each:.2f} ms of the driver a trial"

@@ -13,6 +13,7 @@ from sweeps.ledger.home import Home
 from sweeps.records import Trial
 from sweeps.report.progress import Progress
 from sweeps.spec.request import Request
+from sweeps.stages.meter import Meter
 from sweeps.stages.search import Search
 
 
@@ -30,7 +31,9 @@ def searched(request: Request) -> Iterator[tuple[float, Trial]]:
         opened(request, plan, Home.find(home).sweep("benchmark"), None) as (plan, ledger),
         plan.hand_over().worker("cpu") as train,
     ):
-        search = Search(stage_context(plan, ledger, plan.workers, Progress(quiet=True)))
+        progress = Progress(quiet=True)
+        context = stage_context(plan, ledger, plan.workers, progress, Meter(ledger, progress))
+        search = Search(context)
         start = time.perf_counter()
         while pack := search.next_pack():
             search.record(pack, train(pack))

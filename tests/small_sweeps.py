@@ -16,6 +16,7 @@ from sweeps.ledger.snapshot import read_sweep
 from sweeps.report.progress import Progress
 from sweeps.spec.request import read_request
 from sweeps.spec.space import recipe_of
+from sweeps.stages.meter import Meter
 
 FUNCTION = """
 import random
@@ -75,7 +76,8 @@ def driving(file):
     plan = make_plan(request := read_request(file))
     folder = Home(file.parent / "home").sweep(plan.spec.name)
     with opened(request, plan, folder, None) as (plan, ledger), worker(plan) as train:
-        yield stage_context(plan, ledger, plan.workers, Progress(quiet=True)), train
+        progress = Progress(quiet=True)
+        yield stage_context(plan, ledger, plan.workers, progress, Meter(ledger, progress)), train
 
 
 def worker(plan):

@@ -7,7 +7,6 @@ import importlib
 import shutil
 import sqlite3
 import threading
-import time
 
 from sweeps.driver.guards import Guarded
 from sweeps.driver.plan import Plan
@@ -47,16 +46,16 @@ def drive(
         if report:
             threading.Thread(target=importlib.import_module, args=["matplotlib.figure"]).start()
 
-    began = time.monotonic()
+    meter = Meter(ledger, progress)
     try:
         with executor.started() as workers:
-            context = stage_context(plan, ledger, workers, progress, began)
+            context = stage_context(plan, ledger, workers, progress, meter)
             executor.share(plan.hand_over())
             stages = (stage(context) for stage in stages_of(plan))
             checkpoints = Checkpoints(
                 ledger, folder.checkpoints, plan.spec.resources.checkpoint_every
             )
-            packs: Packs = Schedule(stages, progress, work_ahead, checkpoints, context.meter)
+            packs: Packs = Schedule(stages, progress, work_ahead, checkpoints, meter)
             if plan.project:
                 packs = Guarded(packs, ledger, plan.project)
             executor.run(packs)
@@ -82,7 +81,7 @@ def stages_of(plan: Plan) -> Stages:
 
 
 def stage_context(
-    plan: Plan, ledger: Ledger, workers: Workers, progress: Progress, began: float | None = None
+    plan: Plan, ledger: Ledger, workers: Workers, progress: Progress, meter: Meter
 ) -> Context:
     """Gather what the stages need. The first start also records the size of a pack."""
     spec = plan.spec
@@ -113,7 +112,7 @@ def stage_context(
         into_packs,
         progress,
         reusable,
-        Meter(ledger, progress, began),
+        meter,
     )
 
 

@@ -13,12 +13,13 @@ from sweeps.records import Conclusion
 from sweeps.records.wording import counted
 from sweeps.report import summary
 from sweeps.report.decision import Point, points
-from sweeps.report.story import story
+from sweeps.report.story import Story, story
 from sweeps.report.verdict import ArmRow, arm_rows, short_legend
 
 LINES = 30
 WIDTH = 100
-_FEWEST_ROWS = 6
+_FEWEST_ROWS = 3
+_USUAL_ROWS = 6
 # The points that say which model or settings to take are always shown.
 _ESSENTIAL = ("Score", "Ship")
 
@@ -28,11 +29,12 @@ class Screen:
     """Holds what is chosen to be shown. The warnings go to standard error."""
 
     sweep: Snapshot
+    told: Story
     rows: Sequence[ArmRow]
     points: Sequence[Point]
-    warnings: Sequence[str]
-    has_front: bool
-    is_spaced: bool = True
+    warnings: Sequence[str] = ()
+    has_front: bool = False
+    is_spaced: bool = False
 
     def print(self, console: Console) -> None:
         summary.print_parts(console, self._parts(console.width))
@@ -48,11 +50,10 @@ class Screen:
     def _parts(self, width: int) -> Iterator[RenderableType]:
         sweep = self.sweep
         gap = [""] if self.is_spaced else []
-        told = story(sweep.header, sweep.status, sweep.best)
-        assert told and sweep.conclusion and sweep.best
+        assert sweep.conclusion and sweep.best
         yield Text(summary.state_line(sweep))
         yield from gap
-        yield from summary.story_lines(told)
+        yield from summary.story_lines(self.told)
         yield from gap
         if self.rows:
             yield summary.arms_table(sweep, self.rows, width, with_costs=False)
@@ -82,11 +83,12 @@ class Screen:
 
 def one_screen(sweep: Snapshot) -> Screen:
     """Start from the least that tells the result, and add what fits, the most useful first."""
-    assert sweep.conclusion
+    told = story(sweep.header, sweep.status, sweep.best)
+    assert told and sweep.conclusion
     rows = arm_rows(sweep.header, sweep.conclusion)
     offered = points(sweep)
     essential = [point for point in offered if point.label in _ESSENTIAL]
-    screen = Screen(sweep, _likeliest(rows, _FEWEST_ROWS), essential, [], False, is_spaced=False)
+    screen = Screen(sweep, Story(told.opening), _likeliest(rows, _FEWEST_ROWS), essential)
 
     def add(**more: object) -> None:
         nonlocal screen
@@ -94,15 +96,20 @@ def one_screen(sweep: Snapshot) -> Screen:
         if larger.height <= LINES:
             screen = larger
 
+    for count in range(len(told.advice)):
+        add(told=Story(told.opening, told.advice[: count + 1]))
+    add(rows=_likeliest(rows, _USUAL_ROWS))
     for warning in sweep.advice:
         add(warnings=[*screen.warnings, warning])
     add(has_front=bool(sweep.front))
-    for count in range(_FEWEST_ROWS + 1, min(len(rows), LINES) + 1):
+    for count in range(len(screen.rows) + 1, min(len(rows), LINES) + 1):
         add(rows=_likeliest(rows, count))
+    optional = [point for point in offered if point not in essential]
+    for point in optional[:1]:
+        add(points=[*screen.points, point])
     add(is_spaced=True)
-    for point in offered:
-        if point not in essential:
-            add(points=[*screen.points, point])
+    for point in optional[1:]:
+        add(points=[*screen.points, point])
     return screen
 
 

@@ -34,7 +34,9 @@ class Confirm(Reruns):
 
     def _is_needed(self, run: Run) -> bool:
         """There is no result without the model, nor without two seeds of each winner."""
-        return isinstance(run, KeptRun) or (isinstance(run, FreshRun) and run.repeat < 2)
+        if isinstance(run, FreshRun):
+            return run.role == "winner" and run.repeat < 2
+        return True
 
     def _to_keep(self) -> Iterator[Run]:
         """Train the recommended trial again, if its model or its files are not at hand."""

@@ -9,6 +9,7 @@ from sweeps.verdict.finals import ROUNDS, Standings
 
 # Under a limit on the time, the fresh seeds get the rest.
 _TIME_SHARE = 0.7
+_SEEDS_TO_FOLLOW = 4
 
 
 class Finals(Reruns):
@@ -17,6 +18,7 @@ class Finals(Reruns):
         status = context.ledger.status()
         self._rounds = list(range(ROUNDS if status.start.seeds else 0))
         self._time_share = _TIME_SHARE
+        self._to_follow = _SEEDS_TO_FOLLOW * len(self._header.design.arms)
         if status.bill:
             context.meter.expect(status.bill.finals + status.bill.confirm + status.bill.blend)
         self._begin("runs in the finals")

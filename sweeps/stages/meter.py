@@ -17,12 +17,11 @@ _LONG_SECONDS = 60
 
 
 class Meter:
-    def __init__(self, ledger: Ledger, progress: Progress, began: float | None = None) -> None:
-        """`began` is when this start began, on the monotonic clock."""
+    def __init__(self, ledger: Ledger, progress: Progress) -> None:
         self._ledger, self._progress = ledger, progress
         status = ledger.status()
         self._spending = status.spending
-        self._zero = (began or time.monotonic()) - status.spending.seconds
+        self._zero = time.monotonic() - status.spending.seconds
         self.limit = status.start.spec.budget.time
         self._running: dict[str, tuple[float, int]] = {}  # When each pack began, and its trainings.
         self._durations: deque[float] = deque(maxlen=_REMEMBERED)  # Of one training.

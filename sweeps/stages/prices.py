@@ -17,11 +17,12 @@ _MULTIPLYING = ("ensemble_size", "boosting", "snapshots")
 class Prices:
     axes: dict[str, Axis]
     folds: int  # `data.folds`
+    shares: bool  # The recipes of one pack share their equal networks. A function's do not.
 
     @classmethod
     def of(cls, header: Header) -> "Prices":
         data = header.spec.data
-        return cls(header.design.axes, (data and data.folds) or 1)
+        return cls(header.design.axes, (data and data.folds) or 1, not header.spec.trains_itself)
 
     def in_pack(self, recipes: Iterable[Recipe], purpose: Purpose) -> list[int]:
         """Charge each recipe of one pack. A network that several share is charged to the first."""
@@ -31,7 +32,8 @@ class Prices:
             members = members_of(recipe)
             trainings = len(set(members) - seen) + len(members) * retrainings_of(recipe.params)
             charges.append(trainings * self._times(purpose))
-            seen.update(members)
+            if self.shares:
+                seen.update(members)
         return charges
 
     def alone(self, params: Params, purpose: Purpose) -> int:

@@ -59,6 +59,7 @@ class Reruns:
         cut = one_each if alone else context.cut
         self._queue = PackQueue(of_stage, cut, Prices.of(self._header), after=self._runs)
         self._time_share = 1.0  # No run starts after this share of `budget.time`.
+        self._to_follow = 0  # Nor does one start that leaves no time for so many more.
         self._ended = 0  # In this start.
 
     @property
@@ -94,10 +95,13 @@ class Reruns:
 
         def rank(number: int) -> int:
             run = self._runs[number]
-            return run.repeat if isinstance(run, FinalRun | FreshRun) else -1
+            if not isinstance(run, FinalRun | FreshRun):
+                return -1
+            # A twin is of use only once the winners have two seeds, and needs fewer than they.
+            return 2 + 2 * run.repeat if run.role == "twin" else run.repeat
 
         self._queue.put_first(rank)
-        while not meter.has_time(self._time_share):
+        while not meter.has_time(self._time_share, self._to_follow):
             skipped = self._queue.withdraw(lambda number: self._is_needed(self._runs[number]))
             if not skipped:
                 break

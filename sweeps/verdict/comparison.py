@@ -111,12 +111,12 @@ class _Split:
 
     def __init__(self, found: Findings, status: Status, number: int, scorer: Scorer) -> None:
         self._number, self._scorer = number, scorer
-        self._is_thrifty = bool(status.allotment)
+        self._has_few_seeds = bool(status.allotment or status.spending.is_cut)
         self.lineup = Lineup(found.header.design, status.choices[number], found.trials)
         fresh = [run for run in found.runs if isinstance(run, FreshRun)]
         of_split = [run for run in fresh if found.trials[run.trial].split == number]
         self.runs = [run for run in of_split if not run.outcome.is_skipped]
-        if not self._is_thrifty:
+        if not status.allotment:
             # The ledger may also have runs that an earlier start needed, for other winners.
             needed = self.lineup.runs(status.start.seeds, len(scorer.fold_rows))
             keys = {(identity(run.params), run.repeats) for run in needed}
@@ -166,7 +166,9 @@ class _Split:
         self, measured: Mapping[Pair, Estimate], gains: Sequence[Pair]
     ) -> dict[Pair, Estimate]:
         """Keep the estimates whose seeds' luck is known. Within a budget, the `gains` share it."""
-        lenders = {pair: measured[pair] for pair in gains if pair in measured and self._is_thrifty}
+        lenders = {
+            pair: measured[pair] for pair in gains if pair in measured and self._has_few_seeds
+        }
         known = {}
         for pair, estimate in measured.items():
             others = [lender for other, lender in lenders.items() if other != pair]

@@ -153,15 +153,19 @@ def over_splits(estimates: Sequence[Estimate], test_to_train: float) -> Estimate
 
     Splits share rows, so the variance of their mean is not s²/k but
     (1/k + test rows/training rows)·s² (Nadeau and Bengio, 2003). A few splits can agree by chance,
-    so s² is at least the variance that the seeds and rows of one split give.
+    so s² is at least the variance that the seeds and rows of one split give. That part is
+    well known, and only what lies above it has as few degrees of freedom as there are splits.
     """
     gains = [each.gain for each in estimates]
     count = len(estimates)
-    spread = float(max(np.var(gains, ddof=1), np.mean([each.variance for each in estimates])))
+    within = float(np.mean([each.variance for each in estimates]))
+    spread = max(float(np.var(gains, ddof=1)), within)
+    freedom_within = min(each.freedom for each in estimates)
+    freedom = satterthwaite([(within, freedom_within), (spread - within, count - 1)])
     also = {
         name: over_splits([each.also[name] for each in estimates], test_to_train)
         for name in estimates[0].also
         if all(name in each.also for each in estimates)
     }
     parts: dict[Narrowing, float] = {"splits": spread / count, "test rows": spread * test_to_train}
-    return Estimate(float(np.mean(gains)), parts, count - 1, also=also)
+    return Estimate(float(np.mean(gains)), parts, max(freedom, count - 1), also=also)

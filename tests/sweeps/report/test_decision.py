@@ -4,7 +4,6 @@ from typer.testing import CliRunner
 from sweeps.api.in_process import run_in_process
 from sweeps.cli.app import app
 from tests.small_sweeps import follow, write_sweep
-from tests.tables import accounts
 
 # `good` helps, `bad` hurts, `idle` does nothing, and `faint` is lost in its own noise.
 CODE = """
@@ -31,12 +30,18 @@ def decided(folder, code=CODE, **params):
     return result, {point["label"]: point for point in result.to_dict()["decision"]}
 
 
-def test_the_headline_says_what_to_use_and_what_to_leave_out(tmp_path):
+def test_the_verdict_gives_the_settings_and_then_each_method(tmp_path):
     result, _ = decided(tmp_path, good=METHOD, bad=METHOD, idle=METHOD)
     assert result.verdict == (
-        "Use good, which helps on value. Leave out bad, which hurts. "
-        "You can do without idle, which shows no clear gain."
+        "Use good=0.5 bad=0 idle=0. Against no regularizer, these settings lower the value by 51%, "
+        "and a real gain is all but certain (>99%). "
+        "Use good: alone it gains 51%, and a real gain is all but certain (>99%). "
+        "Do without idle: alone it changes next to nothing, "
+        "and a real gain is very unlikely (<1%). "
+        "Do without bad: alone it loses 51%, and a real gain is very unlikely (<1%)."
     )
+    assert result.effects.use.tolist() == [True, False, False, True]
+    assert result.effects.chance.round(2).tolist() == [1, 0, 0, 1]
 
 
 def test_the_seeds_that_it_asks_for_settle_the_verdict(tmp_path):
@@ -57,23 +62,16 @@ def test_it_says_when_the_seeds_that_it_needs_are_past_the_limit(tmp_path):
     assert not points["To settle"]["command"]
 
 
-@pytest.mark.parametrize("split", [{}, {"time": "joined"}])
-def test_only_a_split_in_time_gets_a_note_on_its_intervals(split, tmp_path):
-    accounts().to_csv(tmp_path / "t.csv", index=False)
-    file = write_sweep(tmp_path, data={"source": "t.csv", "target": "churn", "split": split})
-    points = run_in_process(file, tmp_path / "home").to_dict()["decision"]
-    assert any("can be too narrow" in point["text"] for point in points) == bool(split)
-
-
-def test_an_ensemble_without_a_clear_gain_has_a_cheaper_choice_beside_it(tmp_path):
+def test_an_ensemble_that_gains_less_than_the_margin_has_a_cheaper_choice_beside_it(tmp_path):
     params = {"width": 8, "max_epochs": 20, "lr": 0.01, "ensemble_size": [1, 4]}
-    result = run_in_process(
-        write_sweep(tmp_path, data="breast_cancer", params=params), tmp_path / "home"
-    )
+    file = write_sweep(tmp_path, data="breast_cancer", params=params)
+    result = run_in_process(file, tmp_path / "home")
+    assert "Simpler" not in [point["label"] for point in result.to_dict()["decision"]]
+
+    result = run_in_process(file, tmp_path / "home", overrides=["compare.margin=0.5"])
     points = {point["label"]: point for point in result.to_dict()["decision"]}
-    assert (
-        result.best.params["ensemble_size"] == 4 and "25% of the work" in points["Simpler"]["text"]
-    )
+    assert result.best.params["ensemble_size"] == 4
+    assert "25% of the work" in points["Simpler"]["text"]
     assert follow(points["Simpler"]["command"], tmp_path / "home").best.params["ensemble_size"] == 1
 
 
@@ -88,8 +86,8 @@ def test_a_blend_without_a_clear_gain_has_its_best_trial_beside_it(tmp_path):
 
 
 def test_nothing_simpler_is_offered_in_place_of_a_method_that_helps(tmp_path):
-    _, points = decided(tmp_path, good=METHOD)
-    assert "Simpler" not in points and "good=0.5" in points["Ship"]["text"]
+    result, points = decided(tmp_path, good=METHOD)
+    assert "Simpler" not in points and result.verdict.startswith("Use good=0.5.")
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,8 @@ from sweeps.api.in_process import run_in_process
 from sweeps.ledger.database import Ledger
 from sweeps.model.card import Card
 from sweeps.records import Difference
-from sweeps.report.decision import headline, points
+from sweeps.report.decision import points
+from sweeps.report.story import story
 from tests.small_sweeps import run
 from tests.tables import customers
 
@@ -137,7 +138,8 @@ def test_in_time_it_is_chosen_on_later_rows_and_is_not_advised_if_clearly_worse(
         update={"gain": Difference(gain=-0.2, interval=(-0.3, -0.1))}
     )
     conclusion = stored.conclusion.model_copy(update={"blend": worse})
-    assert headline(stored.header, conclusion).startswith(f"Use trial {conclusion.best}.")
     status = stored.status.model_copy(update={"conclusion": conclusion})
+    opening = story(stored.header, status, stored.best).opening
+    assert opening.startswith(f"Use trial {conclusion.best}.")
     (point,) = [x for x in points(replace(stored, status=status)) if x.command]
     assert "alone is clearly better" in point.text and "keep=best" in point.command

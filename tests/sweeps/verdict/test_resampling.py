@@ -6,7 +6,7 @@ from scipy import stats
 
 from regmodels.tasks import Classification, Regression
 from sweeps.verdict.estimates import over_seeds, over_splits
-from sweeps.verdict.resampling import Resampler
+from sweeps.verdict.resampling import Averaged, Resampler
 from sweeps.verdict.scores import Truth
 
 PAIR = [("arm", "baseline")]
@@ -18,9 +18,9 @@ def erring(errors):
     return dict(enumerate(errors[..., None]))
 
 
-def estimate(differences, seed=0, folds=1, blocks=None):
+def estimate(differences, seed=0, folds=1, **rows):
     arms = {"baseline": erring(np.full(differences.shape, 50.0)), "arm": erring(50 - differences)}
-    truth = Truth(Regression(), np.zeros(differences.shape[1]), blocks=blocks)
+    truth = Truth(Regression(), np.zeros(differences.shape[1]), **rows)
     return Resampler([truth] * folds, seed).differences(arms, PAIR, "mae")[0]
 
 
@@ -56,6 +56,38 @@ def test_intervals_hold_when_both_seeds_and_rows_are_noisy():
     assert 0.92 <= np.mean((low < -1) & (high > -1)) <= 0.985 and np.mean(high < 0) > 0.9
 
 
+def test_the_noise_of_one_seed_on_one_row_is_counted_once():
+    source = np.random.default_rng(0)
+    variances = [estimate(source.normal(size=(8, 100)), seed=n).variance for n in range(30)]
+    # The truth is 1/800, and counting it twice would give 2/800.
+    assert np.mean(variances) == pytest.approx(1.2 / 800, rel=0.2)
+
+
+def test_a_few_stray_seeds_stretch_their_side_of_the_interval():
+    by_seed = np.r_[np.linspace(-0.1, 0.1, 29), -3, -4, -5]
+    low, high = estimate(np.tile(by_seed[:, None], 20)).interval(TAIL)
+    plain = t_interval(by_seed)
+    assert low < plain.low - 0.1 and plain.high < high < plain.high + 0.1
+
+
+def test_rows_in_time_allow_for_another_period():
+    by_row = np.tile(np.random.default_rng(0).normal(size=80), (3, 1))
+    blocks = np.arange(80) // 10
+    in_time, at_random = (estimate(by_row, blocks=blocks, in_time=x) for x in (True, False))
+    assert in_time.variance == pytest.approx(2 * at_random.variance)
+
+
+def test_an_ensemble_has_the_jackknifes_variance_and_its_own_score():
+    # The members err to the same side on every row, so the ensemble's error is their mean.
+    errors = np.array([1.0, 2.0, 4.0, 9.0])
+    members = errors[:, None, None] * np.ones((4, 10, 1))
+    without = {seed: np.delete(members, seed, 0).mean(0) for seed in range(4)}
+    arms = {"arm": {0: Averaged(members.mean(0), without)}, "baseline": erring(np.full((4, 10), 5))}
+    (found,) = Resampler([Truth(Regression(), np.zeros(10))], 0).differences(arms, PAIR, "mae")
+    assert found.gain == pytest.approx(5 - errors.mean())
+    assert found.parts["seeds"] == pytest.approx(errors.var(ddof=1) / 4)
+
+
 def test_four_folds_have_the_variance_of_all_their_rows_enlarged_for_their_overlap():
     by_fold = np.random.default_rng(0).normal(size=(4, 100))
     found = estimate(np.tile(by_fold, (2, 1)), folds=4)
@@ -87,7 +119,7 @@ def test_a_steady_difference_as_small_as_rounding_is_no_effect():
 
 def test_only_seeds_that_both_arms_completed_are_paired():
     errors = erring(np.arange(1.0, 5)[:, None] * np.ones(10))
-    arms = {"baseline": errors, "arm": {1: errors[1], 3: errors[3]}, "lost": {0: errors[0]}}
+    arms = {"baseline": errors, "arm": {1: errors[1], 3: errors[3]}, "lost": {9: errors[0]}}
     resampler = Resampler([Truth(Regression(), np.zeros(10))], 0)
     paired, lost = resampler.differences(arms, [*PAIR, ("lost", "baseline")], "mae")
     assert paired.gain == 0 and lost is None
