@@ -59,7 +59,9 @@ search:
 # Each swept regularizer gets a search of its own, called an arm. Its verdict compares it with
 # a search that uses no regularizer.
 compare:  # false: one plain search
-  seeds: 10
+  margin: 0.01  # a gain below this share of the baseline's error counts as none
+
+# budget: {{trainings: 500, time: 1h}}  # the most that the whole sweep may spend
 
 keep: {keep}  # the model to predict with: a blend of several trials, or the best one
 
