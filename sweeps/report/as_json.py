@@ -71,7 +71,8 @@ def _budget_object(sweep: Snapshot) -> dict[str, Any]:
     return {
         "trials": status.search.budget,
         "cut": status.search.is_cut or status.spending.is_cut,
-        "trainings": sweep.trainings,
+        # An older regsweep did not record how many networks each trial had.
+        "trainings": sweep.trainings if status.bill or sweep.header.spec.trains_itself else None,
         "most_trainings": status.most_trainings,
         "repeated": status.spending.repeated,
     }

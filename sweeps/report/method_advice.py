@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from sweeps.records import REFIT, ArmResult, Conclusion, Gain, Header, Trial, identity
 from sweeps.records.wording import joined, score_text
-from sweeps.report.sureness import chance_text, percent_text, real_gain, sureness
+from sweeps.report.sureness import chance_in_words, percent_text, real_gain, sureness
 
 # With more methods than this, those that get the same advice share a sentence.
 _MOST_APART = 5
@@ -27,8 +27,8 @@ class Recommendation:
         design = header.design
         params = design.kept_params(best.params)
         self._goal = header.judged
-        self._baseline = conclusion.arms[0].test[self._goal.metric]
-        self._margin = margin * self._goal.error(self._baseline)
+        self.baseline = conclusion.arms[0].test[self._goal.metric]
+        self._margin = margin * self._goal.error(self.baseline)
         self._alone = [result for result in conclusion.arms if result.arm.kind == "alone"]
         self.on = [*design.switched_on(params)]
         same = (x.effect for x in conclusion.arms if identity(x.params) == identity(params))
@@ -39,8 +39,8 @@ class Recommendation:
 
     def size(self, gain: Gain) -> str:
         """Write the size of a gain: as a share of a loss, and else in the metric's own units."""
-        if self._goal.direction == "min" and self._baseline > 0:
-            return percent_text(gain.gain / self._baseline)
+        if self._goal.direction == "min" and self.baseline > 0:
+            return percent_text(gain.gain / self.baseline)
         return score_text(abs(gain.gain), 2)
 
     @property
@@ -105,7 +105,7 @@ class Recommendation:
             return f"{lead.format(names=name, them='it')}: {self._evidence(gain)}."
         names = [
             f"{name} ({'-' if gain.gain < 0 else '+'}{self.size(gain)}, "
-            f"{sureness(gain.chance)}: {chance_text(gain.chance)})"
+            f"{sureness(gain.chance)}: {chance_in_words(gain.chance)})"
             for name, gain in gains.items()
         ]
         return f"{lead.format(names=_some(names), them='them')}."

@@ -21,7 +21,7 @@ WIDTH = 100
 _FEWEST_ROWS = 3
 _USUAL_ROWS = 6
 # The points that say which model or settings to take are always shown.
-_ESSENTIAL = ("Score", "Ship")
+_ESSENTIAL = ("Score", "Ship", "Instead")
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,8 @@ class Screen:
     is_spaced: bool = False
 
     def print(self, console: Console) -> None:
+        if not console.is_terminal:
+            console.width = min(console.width, WIDTH)
         summary.print_parts(console, self._parts(console.width))
 
     @property

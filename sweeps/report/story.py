@@ -74,7 +74,8 @@ def _opening(header: Header, best: Trial, recommendation: Recommendation) -> str
     tested = describe(header).tested
     gain = recommendation.overall
     if not recommendation.on:
-        return f"Use no regularizer, with {settings}."
+        score = score_text(recommendation.baseline)
+        return f"Use no regularizer, with {settings}. The baseline's {tested} is {score}."
     if gain is None:
         return f"Use {settings}."
     size = recommendation.size(gain)

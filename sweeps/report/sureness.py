@@ -13,7 +13,7 @@ _WORDS = (
 
 def real_gain(chance: float) -> str:
     """Write a clause on the chance of a gain beyond the margin."""
-    return f"a real gain is {sureness(chance)} ({chance_text(chance)})"
+    return f"a real gain is {sureness(chance)} ({chance_in_words(chance)})"
 
 
 def sureness(chance: float) -> str:
@@ -25,6 +25,10 @@ def chance_text(chance: float) -> str:
     if chance >= 0.995:
         return ">99%"
     return "<1%" if chance <= 0.005 else f"{chance:.0%}"
+
+
+def chance_in_words(chance: float) -> str:
+    return chance_text(chance).replace(">", "over ").replace("<", "under ")
 
 
 def percent_text(share: float) -> str:

@@ -9,7 +9,7 @@ from rich.console import Console, Group
 from rich.table import Table
 from rich.text import Text
 
-_PIPED_WIDTH = 100
+_PIPED_WIDTH = 140
 
 
 def plain_console(file: TextIO) -> Console:

@@ -174,10 +174,9 @@ def description(header: Header, status: Status, best: Trial) -> str:
     """Write the verdict in Markdown, within the length of a tag."""
     told = story(header, status, best)
     assert told and status.conclusion
-    lines = [f"**{_literal(told.opening)}**", ""]
-    if told.advice:
-        lines += [*(f"- {_literal(sentence)}" for sentence in told.advice), ""]
-    lines += [_literal(describe(header).purpose), ""]
+    lines = []
+    for paragraph in (told.opening, *told.advice, describe(header).purpose):
+        lines += [_literal(paragraph), ""]
     if status.conclusion.arms:
         tested = _literal(describe(header).tested)
         lines += [f"| arm | {tested} | gain | 95% interval | verdict | chance |", "|---" * 6 + "|"]

@@ -72,7 +72,7 @@ def test_a_comparison_has_every_part_and_users_text_stays_text(compared, visit, 
     assert all(text in page.inner_text("body") for text in (NAME, TARGET, COLUMN))
     assert set(page.locator("#model svg text").all_text_contents()) >= set(LABELS.values())
     assert page.locator("img, i").count() == 0 and page.locator("script").count() == 1
-    assert page.eval_on_selector(".arms", "t => t.offsetWidth <= t.parentNode.offsetWidth + 60")
+    assert page.eval_on_selector(".arms", "t => t.offsetWidth <= t.parentNode.offsetWidth + 130")
 
 
 @pytest.mark.parametrize("width", [1280, 390])

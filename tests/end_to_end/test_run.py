@@ -43,9 +43,11 @@ def test_it_prints_the_result_and_no_chatter(plain):
     assert f"trial {plain.result['best']['number']}," in plain.stdout
     assert f"{plain.result['best']['test']['accuracy']:.4f}" in plain.stdout
     assert "regsweep ui churn" in plain.stdout
-    introduction, note, starting, estimate, *progress = plain.stderr.splitlines()
+    introduction, note, starting, bill, estimate, *progress = plain.stderr.splitlines()
     assert "no verdict" in note
     assert estimate.startswith("It should take about")
+    most = plain.result["budget"]["most_trainings"]
+    assert bill == f"The whole sweep takes at most {most} trainings."
     assert "144 training" in introduction and starting.startswith("Starting churn")
     assert progress and all(
         "/48 trials" in line or line.startswith(("warning: ", "  regsweep run "))

@@ -13,6 +13,7 @@ from sweeps.api.in_process import run_in_process
 from tests.end_to_end.commands import as_json, assert_one_run_for_each_trial, ended, regsweep
 
 FORMATS = sorted((Path(__file__).parents[1] / "stored").iterdir())
+WORDED = ("note", "decision", "explanation")
 RENEW = "compare.renew=true"
 
 
@@ -23,10 +24,15 @@ def stored(request, tmp_path):
     return copy
 
 
-def without_wording(result, keys):
-    """Leave out the sentences, and those keys of an effect that have been added since."""
-    effects = [{key: x[key] for key in keys} | {"note": bool(x["note"])} for x in result["effects"]]
-    return result | {"verdict": None, "effects": effects}
+def as_then(now, then):
+    """Leave out the keys that have been added since, and the wording of sentences."""
+    if isinstance(then, dict) and isinstance(now, dict):
+        return {
+            key: bool(now[key]) if key in WORDED else as_then(now[key], then[key]) for key in then
+        }
+    if isinstance(then, list) and len(then) == len(now):
+        return [as_then(*pair) for pair in zip(now, then, strict=True)]
+    return now
 
 
 def test_a_finished_sweep_opens_whole_reports_and_predicts(stored):
@@ -34,8 +40,9 @@ def test_a_finished_sweep_opens_whole_reports_and_predicts(stored):
     result = sweeps.load("finished", home=stored / "regsweep-runs")
     now = result.to_dict()
     now["warnings"] = [text for text in now["warnings"] if RENEW not in text]
-    keys = then["effects"][0].keys()
-    assert without_wording({key: now[key] for key in then}, keys) == without_wording(then, keys)
+    assert as_then(now | {"verdict": None}, then) == as_then(then | {"verdict": None}, then)
+    for effect in now["effects"]:
+        assert (effect["chance"] > 0.5) <= effect["use"] <= (effect["gain"] > 0)
     assert "weight_decay" in now["verdict"]
 
     result.report(stored / "report.html")

@@ -1,5 +1,6 @@
 """A comparison through real Ray, Optuna and MLflow."""
 
+import re
 import shutil
 from collections import Counter
 
@@ -9,7 +10,7 @@ import sweeps
 from sweeps.api.in_process import run_in_process
 from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import read_sweep
-from tests.end_to_end.commands import as_json, assert_one_run_for_each_trial, mlflow_runs
+from tests.end_to_end.commands import as_json, assert_one_run_for_each_trial, mlflow_runs, regsweep
 from tests.end_to_end.comparison import NAME, TARGET, hostile, write_comparison
 
 METHODS = ["weight_decay", "dropout", "ensemble_size"]
@@ -22,6 +23,11 @@ def effects(result):
 
 def stored(folder):
     return read_sweep(Home(folder / "regsweep-runs").sweep(NAME))
+
+
+@pytest.fixture(scope="module")
+def whole(compared):
+    return regsweep(compared.folder, "show", NAME, "--verbose").stdout
 
 
 def test_every_arm_has_the_same_budget_and_its_own_winner(compared):
@@ -40,14 +46,14 @@ def test_a_gain_is_the_mean_paired_difference_and_lies_in_its_interval(compared)
     assert dropout["interval"][0] < dropout["gain"] < dropout["interval"][1]
 
 
-def test_a_left_out_gain_is_that_of_all_over_the_arm_without_the_method(compared):
+def test_a_left_out_gain_is_that_of_all_over_the_arm_without_the_method(compared, whole):
     found = effects(compared.result)
     for method in METHODS:
         without = found[f"all_but_{method}"]
         added, (low, high) = without["left_out"], without["left_out"]["interval"]
         expected = without["test"]["loss"] - found["all"]["test"]["loss"]
         assert added["gain"] == pytest.approx(expected) and low < expected < high
-        assert f"{method} added to the others" in compared.stdout
+        assert f"{method} added to the others" in whole
     # A method that the winner of `all` has off adds exactly nothing.
     assert any(found[f"all_but_{method}"]["left_out"]["gain"] for method in METHODS)
     assert {found[arm]["left_out"] for arm in (*METHODS, "all")} == {None}
@@ -69,10 +75,12 @@ def test_an_arm_that_diverged_is_reported_and_the_others_get_verdicts(compared):
     assert "weight_decay diverged" in compared.stdout and "trials diverged" in compared.stderr
 
 
-def test_the_terminal_shows_each_arm_the_reference_and_the_next_commands(compared):
-    starts = [line.split(" ")[0] for line in compared.stdout.splitlines()]
+def test_one_screen_shows_the_verdict_and_verbose_adds_the_rest(compared, whole):
+    assert len(compared.stdout.splitlines()) <= 30
+    assert compared.result["verdict"] in " ".join(compared.stdout.split())
+    starts = [line.split(" ")[0] for line in whole.splitlines()]
     assert set(starts) >= {"baseline", *ARMS, "Recommended", "Report", "Predict", "MLflow"}
-    assert f"{compared.result['reference']['accuracy']:.4f}" in compared.stdout
+    assert f"{compared.result['reference']['accuracy']:.4f}" in whole
 
 
 def test_confirmations_and_the_verdict_are_in_mlflow_as_text(compared):
@@ -82,10 +90,11 @@ def test_confirmations_and_the_verdict_are_in_mlflow_as_text(compared):
     losses = [
         data.metrics["test_loss"] for data in confirming if data.tags["regsweep.arm"] == "dropout"
     ]
-    assert len(set(losses)) == 3
-    assert sum(losses) / 3 == pytest.approx(effects(compared.result)["dropout"]["test"]["loss"])
+    dropout = effects(compared.result)["dropout"]
+    assert len(set(losses)) == dropout["seeds"] + dropout["further_seeds"]
+    assert sum(losses) / len(losses) == pytest.approx(dropout["test"]["loss"])
     note = client.get_experiment(parent.info.experiment_id).tags["mlflow.note.content"]
-    assert "weight_decay diverged" in note and not set("<[(") & set(note)
+    assert compared.result["verdict"] in " ".join(note.split()) and not set("<[") & set(note)
     assert {a.path for a in client.list_artifacts(parent.info.run_id)} >= {"report.html", "model"}
 
 
@@ -96,7 +105,8 @@ def test_python_gives_data_frames_and_a_notebook_view(compared):
         "interval"
     ]
     assert len(result.trials) == 8 * 24
-    assert result.verdict in result._repr_html_() and "<img" not in result._repr_html_()
+    view = result._repr_html_()
+    assert result.verdict in " ".join(re.sub("<[^>]*>", " ", view).split()) and "<img" not in view
 
 
 def test_the_labels_of_the_test_rows_change_no_trial_no_choice_and_no_weight(compared, tmp_path):

@@ -34,11 +34,11 @@ def test_the_verdict_gives_the_settings_and_then_each_method(tmp_path):
     result, _ = decided(tmp_path, good=METHOD, bad=METHOD, idle=METHOD)
     assert result.verdict == (
         "Use good=0.5 bad=0 idle=0. Against no regularizer, these settings lower the value by 51%, "
-        "and a real gain is all but certain (>99%). "
-        "Use good: alone it gains 51%, and a real gain is all but certain (>99%). "
+        "and a real gain is all but certain (over 99%). "
+        "Use good: alone it gains 51%, and a real gain is all but certain (over 99%). "
         "Do without idle: alone it changes next to nothing, "
-        "and a real gain is very unlikely (<1%). "
-        "Do without bad: alone it loses 51%, and a real gain is very unlikely (<1%)."
+        "and a real gain is very unlikely (under 1%). "
+        "Do without bad: alone it loses 51%, and a real gain is very unlikely (under 1%)."
     )
     assert result.effects.use.tolist() == [True, False, False, True]
     assert result.effects.chance.round(2).tolist() == [1, 0, 0, 1]

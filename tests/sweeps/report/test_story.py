@@ -107,7 +107,7 @@ def test_a_method_that_is_off_names_the_one_that_does_its_job(finished):
     assert told(finished, methods, gain(0.25, 0.3, 0.9)).advice == [
         "Use dropout: alone it gains 25%, and a real gain is very likely (90%).",
         "The settings leave decay off, since dropout does the same job: alone it gains 20%, "
-        "and a real gain is all but certain (>99%).",
+        "and a real gain is all but certain (over 99%).",
     ]
 
 

@@ -46,7 +46,9 @@ def test_the_verdict_is_on_the_score_that_steered_nothing_and_the_winners_files_
     assert effect["verdict"] == "hurts" and effect["gain"] == pytest.approx(
         -effect["params"]["shrink"]
     )
-    assert result.verdict == "Leave out shrink, which hurts on test_accuracy."
+    assert "these settings lose 0.27 in test_accuracy against no regularizer" in result.verdict
+    (instead,) = [point for point in result.to_dict()["decision"] if point["label"] == "Instead"]
+    assert instead["command"].endswith("--arm baseline")
     assert (result.files / "best.pt").read_text() == repr((best["x"], float(best["shrink"])))
     assert sorted(each.name for each in result.files.iterdir()) == ["best.pt", "log.txt"]
     assert (tmp_path / "best.pt").read_text() == "mine" and not (tmp_path / "log.txt").exists()

@@ -36,7 +36,9 @@ def findings(losses=OVERFITS, interval=(0.01, 0.03), narrowed_by="test rows", **
         outcome=Outcome(state="complete", curves=curves),
     )
     verdict = "helps" if interval[0] > 0 else "unclear"
-    gain = Gain(gain=0.02, interval=interval, verdict=verdict, narrowed_by=narrowed_by)
+    gain = Gain(
+        gain=0.02, interval=interval, verdict=verdict, chance=0.9, use=True, narrowed_by=narrowed_by
+    )
     arms = [
         ArmResult(arm=BASELINE, state="complete", trial=0, seeds=10, test={"loss": 0.5}),
         ArmResult(arm=DROPOUT, state="complete", params=trial.params, seeds=10, effect=gain),
