@@ -28,6 +28,7 @@ NOT_FAST = [
     "sweeps/data/reading/test_formats.py",
     "sweeps/data/test_meanings.py",
     "sweeps/data/test_new_rows.py",
+    "sweeps/driver/test_budget.py",
     "sweeps/driver/test_second_day.py",
     "sweeps/driver/test_stale_results.py",
     "sweeps/driver/test_stored_sweeps.py",

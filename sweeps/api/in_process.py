@@ -39,7 +39,7 @@ def run_in_process(
     stored = same_sweep(request, folder)
     if stored:
         request = carried_on(request, stored, lambda text: None)
-    if stored and is_enough(stored.status, request.spec):
+    if stored and is_enough(stored, request.spec):
         check_and_restore(request, stored, lambda text: None, report)
     else:
         plan = make_plan(request, folder.home, recorded_header(folder))

@@ -89,12 +89,14 @@ def check(
     found = open_home(home)
     request = with_downloads(find_request(asked, found), found)
     from sweeps.driver.forecast import forecast
+    from sweeps.driver.opening import billed_as_stored
     from sweeps.driver.plan import make_plan
     from sweeps.model.carrying import model_files
     from sweeps.report.preview import print_plan
     from sweeps.report.project import model_lines, project_lines, project_object
 
     plan = make_plan(request, found, on_cluster=joins_a_ray())
+    plan = billed_as_stored(plan, request, found.sweep(request.spec.name))
     start = " ".join([str(request.command), *map(shlex.quote, found.flags)])
     for warning in plan.header.subject.warnings:
         say(f"warning: {as_command(warning, lambda _: start)}")

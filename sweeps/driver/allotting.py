@@ -1,6 +1,7 @@
 """Divides a budget among the stages, and divides what is added when it is raised."""
 
 import math
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -8,7 +9,7 @@ from sweeps.driver.bill import Costs
 from sweeps.driver.budget import has_more_time
 from sweeps.errors import BadKey
 from sweeps.ledger.snapshot import Snapshot
-from sweeps.records import Allotment, Bill, FreshRun, Gain
+from sweeps.records import Allotment, Bill, FreshRun, Gain, identity
 from sweeps.records.spec import FUNCTION_WAVE, SearchSpec, SweepSpec
 
 _FOR_EACH_METHOD = 15
@@ -50,8 +51,7 @@ def terms_of(
     if stored and whole.search is not None:
         # What an earlier start has spent on finals and fresh seeds may be of no use now.
         earlier = sum(run.charge for run in stored.runs)
-        searched = sum(trial.charge for trial in stored.trials)
-        whole = whole.model_copy(update={"search": max(whole.search, searched) + earlier})
+        whole = whole.model_copy(update={"search": _search_bill(costs, trials, stored) + earlier})
     planner = _Planner(spec, costs, stored)
     trainings = planner.budget(whole)
     if trainings is None:
@@ -61,15 +61,28 @@ def terms_of(
     return Terms(Bill(search=allotment.search, confirm=confirm, blend=allotment.blend), allotment)
 
 
+def _search_bill(costs: Costs, trials: Mapping[str, float], stored: Snapshot) -> int:
+    """Add the trials that each arm still lacks to those that have been asked for."""
+    counts = Counter((trial.split, trial.arm) for trial in stored.trials)
+    total = sum(trial.charge for trial in stored.trials)
+    for split in range(costs.header.design.splits):
+        for arm, count in trials.items():
+            total += int(max(count - counts[split, arm], 0)) * costs.trial(arm)
+    return total
+
+
 def _goes_on(spec: SweepSpec, stored: Snapshot) -> bool:
     """Say whether a sweep within a budget is asked for nothing new."""
-    then = stored.status.start.spec
-    assert stored.status.allotment
-    is_raised = (spec.budget.trainings or 0) > stored.status.allotment.trainings
-    is_same = (spec.sizes, spec.budget.trainings) == (then.sizes, then.budget.trainings)
-    is_done = stored.status.state == "finished"
-    is_lower = spec.sizes == then.sizes and not is_raised and is_done
-    return (is_same or is_lower) and not has_more_time(stored.status, spec)
+    status = stored.status
+    assert status.allotment
+    asked = spec.budget.trainings
+    if spec.sizes != status.start.spec.sizes or has_more_time(status, spec):
+        return False
+    if (asked or 0) > status.allotment.trainings:
+        return False
+    # The sweep file still has the first budget, after that has been raised by the sweep's name.
+    is_as_before = asked in (status.allotment.trainings, stored.header.spec.budget.trainings)
+    return is_as_before or status.state == "finished"
 
 
 def _asks_the_same(spec: SweepSpec, stored: Snapshot) -> bool:
@@ -122,8 +135,6 @@ class _Planner:
         return whole.total if spec.budget.time else None
 
     def allotment(self, trainings: int) -> Allotment:
-        if self._before and trainings < self._least:
-            trainings = max(trainings, self._before.trainings)
         if any(isinstance(run, FreshRun) and run.charge for run in self._runs):
             return self._raised(trainings)
         if trainings < self._least:
@@ -136,25 +147,48 @@ class _Planner:
         """Give the new part to the open verdicts, and to the search if there is enough for both."""
         assert self._stored
         room = trainings - self._spent
-        status, blend = self._stored.status, self._costs.blend
-        earlier = self._before.seeds if self._before else status.start.seeds
+        blend = self._costs.blend
+        earlier = self._before.seeds if self._before else self._stored.status.start.seeds
         seeds = self._seeds(trainings)
         settled, is_open = self._settled()
-        renewal = self._verdict(earlier) * (_RENEWAL if is_open else 1)
+        # New winners should get at least as many fresh seeds as the old ones have had.
+        confirmed = sum(run.charge for run in self._runs if isinstance(run, FreshRun))
+        renewal = max(self._verdict(earlier), confirmed) * (_RENEWAL if is_open else 1)
         ideal = trainings - self._verdict(seeds) - blend - self._searched
         more = int(min(ideal, room - renewal - blend))
         is_asked_for_seeds = not self._spec.budget.trainings
         if more < self._one_each or is_asked_for_seeds:
             more = 0
-        is_done = status.state == "finished" and not status.spending.is_cut
-        needed = 0 if is_done else self._verdict(self._costs.fewest_seeds) + blend
+        held = needed = self._blend_left
+        if more or not self._has_chosen:
+            held = blend
+            needed = self._verdict(self._costs.fewest_seeds) + blend
         if room < needed:
             raise self._too_small(trainings, self._spent + needed)
-        held = 0 if is_done and not more else blend
         allotment = self._with_search(trainings, self._searched + more, max(seeds, earlier), held)
-        look = (self._before.look if self._before else 1) + 1
+        look = (self._before.looks(len(self._runs)) if self._before else 1) + 1
         is_for_all = is_asked_for_seeds or not is_open
         return allotment.model_copy(update={"look": look, "settled": [] if is_for_all else settled})
+
+    @property
+    def _has_chosen(self) -> bool:
+        """Say whether the winners of all trials so far have been asked for on fresh seeds."""
+        assert self._stored
+        trials, choices = self._stored.trials, self._stored.status.choices
+        complete = sum(trial.state == "complete" for trial in trials)
+        has_seen_all = sum(choice.trials for choice in choices.values()) == complete
+        asked = {identity(run.params) for run in self._runs if isinstance(run, FreshRun)}
+        winners = [entry for choice in choices.values() for entry in choice.winners.values()]
+        is_asked = all(identity(entry.params) in asked for entry in winners)
+        return has_seen_all and is_asked and all(trial.state != "pending" for trial in trials)
+
+    @property
+    def _blend_left(self) -> int:
+        assert self._stored
+        status = self._stored.status
+        if status.state == "finished" and not status.spending.is_cut:
+            return 0
+        return self._before.blend_left(self._runs) if self._before else self._costs.blend
 
     def _settled(self) -> tuple[list[str], bool]:
         """List the arms whose verdict would stand a further look, and say if any other is open."""

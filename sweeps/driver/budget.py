@@ -8,8 +8,9 @@ from sweeps.records import FreshRun, Status
 from sweeps.records.spec import CompareSpec, SweepSpec
 
 
-def is_enough(status: Status, spec: SweepSpec) -> bool:
+def is_enough(stored: Snapshot, spec: SweepSpec) -> bool:
     """Say whether the sweep has finished and nothing more is asked of it."""
+    status = stored.status
     if status.state != "finished" or _concludes_again(status, spec.compare):
         return False
     if has_more_time(status, spec):
@@ -18,7 +19,8 @@ def is_enough(status: Status, spec: SweepSpec) -> bool:
         then = status.start.spec.search
         is_raised = (spec.budget.trainings or 0) > status.allotment.trainings
         is_uncapped = bool(status.start.spec.budget.trainings and not spec.budget.trainings)
-        has_more_trials = (spec.search.trials or 0) > (then.trials or 0)
+        counts = Counter((trial.split, trial.arm) for trial in stored.trials)
+        has_more_trials = (spec.search.trials or 0) > (then.trials or min(counts.values()))
         return not (is_raised or has_more_trials or (is_uncapped and spec.search.is_sized))
     asked, done = spec.search.per_arm or math.inf, status.search.budget or math.inf
     return asked <= done or stays_cut(status, spec)
@@ -48,10 +50,11 @@ def cover_asked(spec: SweepSpec, stored: Snapshot) -> SweepSpec:
     """Raise the budgets to cover what has been asked already, so that the arms stay equal."""
     counts = Counter((trial.split, trial.arm) for trial in stored.trials)
     asked = stored.status.search.budget if stays_cut(stored.status, spec) else spec.search.per_arm
-    trials = asked and max(asked, *counts.values(), 0)
+    # Within a budget, the arms have never been equal.
+    trials = asked if stored.status.allotment else asked and max(asked, *counts.values(), 0)
     compare = spec.compare
     repeats = [run.repeats[-1] + 1 for run in stored.runs if isinstance(run, FreshRun)]
-    if compare and repeats:
+    if compare and repeats and not stored.status.allotment:
         # The runs may have further seeds, which fill the ensembles.
         begun = min(max(repeats), stored.status.start.seeds)
         if begun > (compare.seeds or stored.header.design.seeding.default):

@@ -8,7 +8,8 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
-from sweeps.driver.budget import cover_asked, has_more_time, stays_cut
+from sweeps.driver.allotting import Terms
+from sweeps.driver.budget import cover_asked, has_more_time, is_enough, stays_cut
 from sweeps.driver.plan import Plan
 from sweeps.driver.project import outdated, snapshot_held
 from sweeps.driver.resuming import same_sweep
@@ -63,6 +64,20 @@ def opened(
                 plan = replace(plan, project=project)
             ledger.set_status(_carried_over(status, before, has_results, lost))
             yield plan, ledger
+
+
+def billed_as_stored(plan: Plan, request: Request, folder: SweepFolder) -> Plan:
+    """Give a new plan the terms of the stored sweep that it would resume or extend, if any."""
+    try:
+        stored = same_sweep(request, folder)
+    except BadInput:
+        return plan
+    if stored is None:
+        return plan
+    if stored.status.bill and is_enough(stored, request.spec):
+        return replace(plan, terms=Terms(stored.status.bill, stored.status.allotment))
+    with request.origin.named_in_errors():
+        return replace(plan, terms=_carried_on(plan, stored).terms)
 
 
 def _carried_on(plan: Plan, stored: Snapshot) -> Plan:

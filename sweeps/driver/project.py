@@ -158,7 +158,7 @@ def _check_file_times(request: Request, stored: Snapshot, say: Callable[[str], N
     saved = [] if request.is_submitted else _saved_since(request, stored)
     if saved and stored.status.state != "finished":
         say(f"The sweep has no snapshot yet, so its next trials see these files:{_lines(saved)}")
-    elif saved and not is_enough(stored.status, request.spec):
+    elif saved and not is_enough(stored, request.spec):
         raise outdated(stored, saved, request)
 
 

@@ -44,7 +44,7 @@ def run_request(request: Request, folder: SweepFolder, progress: Progress, verbo
         stored = same_sweep(request, folder)
         if stored:
             request = carried_on(request, stored, progress.say)
-        if stored and is_enough(stored.status, request.spec):
+        if stored and is_enough(stored, request.spec):
             check_and_restore(request, stored, progress.say)
             status = _note_settings(folder, stored.status, request.spec, store)
             backup.copy()

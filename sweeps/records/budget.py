@@ -1,5 +1,8 @@
 """What a sweep may spend, how it divides that among its stages, and what it has spent."""
 
+from collections.abc import Sequence
+
+from sweeps.records.runs import BlendRun, Run
 from sweeps.records.values import Record
 
 
@@ -31,6 +34,15 @@ class Allotment(Record):
     look: int = 1  # This counts the verdicts whose results have steered the spending, and itself.
     runs_before: int = 0  # The runs that the ledger had when this was settled.
     settled: list[str] = []  # The arms whose verdict needs no further seeds.
+
+    def looks(self, runs: int) -> int:
+        """Count the looks, given the ledger's `runs`. A raise that added no run is none."""
+        return self.look if runs > self.runs_before else max(self.look - 1, 1)
+
+    def blend_left(self, runs: Sequence[Run]) -> int:
+        """Count what is still held back for the blend, which may have begun."""
+        since = runs[self.runs_before :]
+        return max(self.blend - sum(run.charge for run in since if isinstance(run, BlendRun)), 0)
 
 
 class Spending(Record):

@@ -16,6 +16,7 @@ _MOST_APART = 5
 _MOST_NAMED = 4
 # Below this chance of a real gain, there is evidence that a method gains nothing.
 _RULED_OUT = 0.05
+_UNLIKELY = 0.33
 _LIKELY = 0.66
 
 
@@ -28,7 +29,7 @@ class Recommendation:
         params = design.kept_params(best.params)
         self._goal = header.judged
         self.baseline = conclusion.arms[0].test[self._goal.metric]
-        self._margin = margin * self._goal.error(self.baseline)
+        self.margin = margin * self._goal.error(self.baseline)
         self._alone = [result for result in conclusion.arms if result.arm.kind == "alone"]
         self.on = [*design.switched_on(params)]
         same = (x.effect for x in conclusion.arms if identity(x.params) == identity(params))
@@ -48,7 +49,7 @@ class Recommendation:
         if not self.overall or self.overall.chance < _LIKELY or len(self._parts) < 2:
             return False
         apart = sum(max(gain.gain, 0) for gain in self._parts.values())
-        return self.overall.gain > apart + self._margin
+        return self.overall.gain > apart + self.margin
 
     @property
     def only_together(self) -> bool:
@@ -75,7 +76,9 @@ class Recommendation:
     def _lead(self, result: ArmResult, gain: Gain) -> str:
         """Start a sentence with the advice, and with its reason if the settings seem to differ."""
         if self._is_on(result):
-            return "Use {names}" if gain.use else self._why_on(gain)
+            if not gain.use:
+                return self._why_on(gain)
+            return "Use {names}" if gain.chance >= _UNLIKELY else "Use {names} if that costs little"
         if gain.use:
             return self._why_off(result, gain)
         if gain.verdict == "hurts" or gain.negligible or gain.chance < _RULED_OUT:
@@ -92,9 +95,11 @@ class Recommendation:
     def _why_off(self, result: ArmResult, gain: Gain) -> str:
         if result.arm.method == REFIT:
             return "Add {names} yourself, since no validation score can choose {them}"
-        if not (self.on and self.overall and self.overall.gain >= gain.gain - self._margin):
+        if not (self.on and self.overall and self.overall.gain >= gain.gain - self.margin):
             return "The settings leave {names} off only because the search favoured others"
-        others = [name for name, part in self._parts.items() if part.use][:2] or self.on[:2]
+        others = [name for name, part in self._parts.items() if part.chance >= _UNLIKELY][:2]
+        if not others:
+            return "The settings leave {names} off, since they gain as much without {them}"
         does = "do" if len(others) > 1 else "does"
         named = joined(others).replace("{", "{{").replace("}", "}}")
         return f"The settings leave {{names}} off, since {named} {does} the same job"

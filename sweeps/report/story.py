@@ -80,7 +80,9 @@ def _opening(header: Header, best: Trial, recommendation: Recommendation) -> str
         return f"Use {settings}."
     size = recommendation.size(gain)
     if not gain.use:
-        change = f"lose {size} in {tested} against" if gain.gain < 0 else f"match the {tested} of"
+        change = f"only match the {tested} of"
+        if gain.gain < -recommendation.margin:
+            change = f"lose {size} in {tested} against"
         return (
             f"The search favours {settings}. But on fresh seeds these settings {change} no "
             f"regularizer, and {real_gain(gain.chance)}."

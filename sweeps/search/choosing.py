@@ -103,8 +103,10 @@ class _Chooser:
                     beside[arm] = self._unless_beaten(arm, self._best(admitted), among=admitted)
         leads = {arm: self._lead(own[arm], entry) for arm, entry in beside.items()}
         needy = sorted((arm for arm in leads if leads[arm] > _CLEAR), key=lambda arm: -leads[arm])
-        if identity(self._with_others_of(baseline, own[top]).params) != identity(own[top].params):
-            twins -= 1
+        # The recommended trial keeps its own settings, as does an arm that cannot take others.
+        for arm in own.keys() - beside.keys() - {BASELINE}:
+            moved_params = self._with_others_of(baseline, own[arm]).params
+            twins -= identity(moved_params) != identity(own[arm].params)
         return {arm: entry for arm, entry in beside.items() if arm not in needy[: max(twins, 0)]}
 
     def _with_others_of(self, base: Entry, entry: Entry) -> Entry:

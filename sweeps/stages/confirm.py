@@ -59,7 +59,7 @@ class ConfirmWithinBudget(Confirm):
         assert allotment
         if not (self._lineups and compare):
             return []
-        room = allotment.trainings - self._ledger.trainings() - self._held_for_blend()
+        room = allotment.trainings - self._ledger.trainings() - allotment.blend_left(self._runs)
         settled = [self._settled(lineup, allotment.settled) for lineup in self._lineups]
 
         def runs(seeds: int) -> list[FreshRun]:
@@ -71,15 +71,16 @@ class ConfirmWithinBudget(Confirm):
 
         most = min(compare.seeds or FRESH_SEEDS, allotment.trainings)
         seeds = bisect.bisect_right(range(1, most + 1), room, key=price)
-        return runs(seeds) if seeds else []
-
-    def _held_for_blend(self) -> int:
-        """A blend that has begun since the allotment has taken its part, or some of it."""
-        allotment = self._status.allotment
-        assert allotment
-        blending = (run for run in self._runs if run.role in ("candidate", "retrained"))
-        taken = sum(run.charge for run in blending if run.number >= allotment.runs_before)
-        return max(allotment.blend - taken, 0)
+        if seeds > 1 or any(run.further for run in runs(seeds)):
+            return runs(seeds)
+        # There is no verdict without two seeds of each winner, so twins give way to those.
+        chosen = [run for run in runs(2) if run.role == "winner"]
+        if self._price([*chosen, *kept]) > room:
+            return []
+        for twin in (run for run in runs(2) if run.role == "twin"):
+            if self._price([*chosen, twin, *kept]) <= room:
+                chosen.append(twin)
+        return chosen
 
     def _settled(self, lineup: Lineup, arms: list[str]) -> list[str]:
         """A verdict stays settled only while its winner and the baseline's are the same."""

@@ -68,7 +68,8 @@ def compare(found: Findings, status: Status, scorer: Scorer, payloads: Payloads)
     scored = scored_rows(scorer, splits[0].runs)
     seeds = max(result.seeds + result.further_seeds for result in results.values()) // len(splits)
     gains = len(judged) - bool(allotment and design.repeats_an_arm)
-    judge = Judge(gains, seeds, scored.rows if scored else None, allotment.look if allotment else 1)
+    looks = allotment.looks(len(found.runs)) if allotment else 1
+    judge = Judge(gains, seeds, scored.rows if scored else None, looks)
     share = start.spec.compare.margin
 
     def gain(first: Arm, second: Arm) -> Gain:

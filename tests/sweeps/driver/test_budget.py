@@ -1,5 +1,6 @@
 """A budget bounds the whole sweep, and the bill that `check` gives is never exceeded."""
 
+import contextlib
 import json
 import random
 import re
@@ -37,6 +38,7 @@ def train(params, seed):
         open("weights.txt", "w").write(repr(params))
     loss = 1 + 0.2 * (math.log10(params.get("lr", 0.01)) + 2) ** 2 + luck.gauss(0, 0.02)
     loss -= 0.5 * params.get("a", 0) + 0.04 * params.get("b", 0)
+    loss += 0.3 * (params.get("opt") == "sgd")
     for epoch in (1, 2, 3):
         yield {"loss": loss + 0.1 / epoch}
 """
@@ -55,7 +57,7 @@ class Project:
         constants = f"CALLS, FAILING, WRITES = {str(self._calls)!r}, {failing}, {writes}"
         (code / "own.py").write_text(constants + CODE)
         search = {"metric": "loss", **keys.pop("search", {})}
-        params = {"lr": lr, **dict.fromkeys(methods, METHOD)}
+        params = {"lr": lr, **dict.fromkeys(methods, METHOD), **keys.pop("params", {})}
         spec = {"name": "own", "objective": "own.py:train", "params": params, "search": search}
         self.file = code / "sweep.yaml"
         self.file.write_text(json.dumps(spec | keys))
@@ -264,6 +266,55 @@ def test_a_sweep_with_the_default_budget_is_extended_like_any_other(tmp_path, se
     result = run_in_process("own", project.home, overrides=[setting]).to_dict()
     assert len(result["trials"]) == (before if "seeds" in setting else trials)
     assert result["effects"][0]["seeds"] >= 6
+
+
+def test_trials_that_every_arm_has_already_add_nothing(unbroken):
+    project, result = unbroken
+    assert outcome(project.run("search.trials=2")) == outcome(result)
+
+
+def test_check_bills_the_extension_of_a_stored_sweep(tmp_path):
+    project = Project(tmp_path, "ab")
+    project.run()
+    words = ["check", "own", "--home", str(project.home), "--set", "search.trials=12", "--json"]
+    most = json.loads(CliRunner().invoke(app, words).stdout)["trainings"]
+    project.run("search.trials=12", "compare.seeds=10")
+    assert 60 < project.calls <= most
+
+
+def test_a_lowered_budget_holds_or_is_refused(tmp_path):
+    project = Project(tmp_path, budget={"trainings": 100})
+    with at_once(1, 10)[0], pytest.raises(Killed):
+        project.run()
+    with pytest.raises(BadInput, match="20 is too small"):
+        project.run("budget.trainings=20")
+    assert project.run("budget.trainings=40")["budget"]["trainings"] == project.calls <= 40
+
+
+def test_a_raise_by_name_goes_on_after_a_kill_by_the_file(tmp_path):
+    results = []
+    for name, kills in (("whole", False), ("killed", True)):
+        (tmp_path / name).mkdir()
+        project = Project(tmp_path / name, "ab", budget={"trainings": 25})
+        project.run()
+        with at_once(1, 5 if kills else None)[0], contextlib.suppress(Killed):
+            run_in_process("own", project.home, overrides=["budget.trainings=70"])
+        results.append(outcome(project.run()))
+    assert results[0] == results[1] and results[0][1] > 60
+
+
+def test_a_raise_that_buys_nothing_widens_nothing_and_one_among_the_fresh_seeds_is_taken(tmp_path):
+    project = Project(tmp_path, "ab", budget={"trainings": 40}, compare={"seeds": 3})
+    with at_once(1, 30)[0], pytest.raises(Killed):
+        project.run()
+    result = project.run("budget.trainings=41")
+    assert project.run("budget.trainings=42")["effects"] == result["effects"]
+
+
+def test_a_method_that_cannot_take_the_baselines_settings_still_gets_a_verdict(tmp_path):
+    params = {"opt": ["sgd", "adam"], "b": METHOD | {"when": {"opt": "sgd"}}}
+    project = Project(tmp_path, "a", params=params, budget={"trainings": 30})
+    assert all(effect["interval"] for effect in project.run()["effects"]) and project.calls <= 30
 
 
 def test_one_method_is_searched_once_and_the_search_starts_where_it_is_told(tmp_path):

@@ -119,11 +119,7 @@ def test_validation_rows_that_are_all_right_get_one_warning_in_place_of_misleadi
 
 def test_a_winner_that_is_unstable_is_given_a_lower_rate():
     found = findings()
-    runs = [
-        FreshRun(number=n, trial=0, params={}, role="winner", repeat=n, pack=0, asked=0)
-        for n in range(10)
-    ]
-    arms = [found.arms[0], found.arms[1].model_copy(update={"seeds": 8})]
-    (warning,) = advise(dataclasses.replace(found, runs=runs, arms=arms))
+    lost = FreshRun(trial=0, params=found.best.params, role="winner", repeat=0)
+    (warning,) = advise(dataclasses.replace(found, runs=[lost]))
     assert "settings for dropout diverged" in warning
     assert warning.endswith("--set 'params.lr={min: 0.0001, max: 0.001, log: true}'")
