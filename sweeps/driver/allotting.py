@@ -14,9 +14,12 @@ from sweeps.records.spec import FUNCTION_WAVE, SearchSpec, SweepSpec
 
 _FOR_EACH_METHOD = 15
 _FEWEST_METHODS = 4
-_VERDICT_SHARE = 0.36  # Of the budget, for the fresh seeds.
+# Each winner gets so many fresh seeds, and its part of this share of the budget.
+_FIRST_SEEDS = 1.3
+_VERDICT_SHARE = 0.3
+_MOST_FOR_THE_VERDICT = 0.48
 _FEWEST_TRIALS = 2  # Of each arm.
-_SEEDS_FOR_ALL_TWINS = 5
+_SEEDS_FOR_ALL_TWINS = 7
 # A further search is worth it only if the verdict on new winners can get so many more trainings.
 _RENEWAL = 1.5
 # A verdict counts as settled if it would stand with an interval that is so much wider.
@@ -98,7 +101,7 @@ def _asks_the_same(spec: SweepSpec, stored: Snapshot) -> bool:
 
 def seeds_within(trainings: int, arms: int) -> int:
     """Choose the fresh seeds for a budget, where a training is one network."""
-    return max(round(_VERDICT_SHARE * trainings / (arms + 1)), 2)
+    return max(round(_FIRST_SEEDS + _VERDICT_SHARE * trainings / (arms + 1)), 2)
 
 
 class _Planner:
@@ -244,7 +247,7 @@ class _Planner:
         given = self._spec.compare.seeds if self._spec.compare else None
         room = trainings - self._rerun - self._least_search - self._costs.blend
         if not given:
-            room = min(room, round(1.1 * _VERDICT_SHARE * trainings))
+            room = min(room, round(_MOST_FOR_THE_VERDICT * trainings))
         winners = len(self._design.arms) - self._design.repeats_an_arm
         seeds = given or seeds_within(trainings, winners * self._design.splits)
         while seeds > self._costs.fewest_seeds and self._verdict(seeds) > room:

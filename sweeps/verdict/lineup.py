@@ -11,7 +11,7 @@ from sweeps.verdict.twins import contrasts
 Role = Literal["winner", "twin"]
 
 # Within a budget, a twin gets one fresh seed for so many of its winner's.
-_SEEDS_FOR_A_TWIN = 3
+_SEEDS_FOR_A_TWIN = 4
 
 
 def twin_seeds(seeds: int) -> int:

@@ -250,11 +250,11 @@ def test_a_small_raise_goes_to_the_open_arms_and_a_large_one_to_the_search_too(t
     second = follow(offer["command"], project.home).to_dict()
     seeds = {effect["arm"]: effect["seeds"] for effect in second["effects"]}
     assert second["trials"] == first["trials"] and 85 <= project.calls <= 90
-    assert seeds["a"] == 3 and seeds["b"] == second["baseline"]["seeds"] > 6
+    assert seeds["a"] == 4 and seeds["b"] == second["baseline"]["seeds"] > 6
 
     assert outcome(project.run()) == outcome(second)
     third = project.run("budget.trainings=200")
-    assert len(third["trials"]) > 60 and third["trials"][:39] == first["trials"]
+    assert len(third["trials"]) > 45 and third["trials"][:33] == first["trials"]
     assert project.calls == third["budget"]["trainings"] <= 200
     assert project.stored.status.allotment.look == 3
 
