@@ -1,12 +1,8 @@
 """Divides a budget among the stages, and divides what is added when it is raised."""
 
 import math
-from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
 
 from sweeps.driver.bill import Costs
-from sweeps.driver.budget import has_more_time
 from sweeps.errors import BadKey
 from sweeps.ledger.snapshot import Snapshot
 from sweeps.records import Allotment, Bill, FreshRun, Gain, identity
@@ -20,83 +16,12 @@ _VERDICT_SHARE = 0.3
 _MOST_FOR_THE_VERDICT = 0.48
 _FEWEST_TRIALS = 2  # Of each arm.
 _SEEDS_FOR_ALL_TWINS = 7
+# In a longer search each arm learns enough by itself, and waves are far quicker to propose.
+_MOST_JOINT = 1000
 # A further search is worth it only if the verdict on new winners can get so many more trainings.
 _RENEWAL = 1.5
 # A verdict counts as settled if it would stand with an interval that is so much wider.
 _SLACK = 1.25
-
-
-@dataclass(frozen=True)
-class Terms:
-    """What one start of a sweep may spend."""
-
-    bill: Bill
-    allotment: Allotment | None = None
-
-
-def terms_of(
-    spec: SweepSpec,
-    costs: Costs,
-    trials: Mapping[str, float],
-    seeds: int,
-    stored: Snapshot | None = None,
-) -> Terms:
-    """Settle the terms. `trials` and `seeds` are what the sweep would run with no budget.
-
-    Raises BadKey if the budget is too small for a result.
-    """
-    whole = costs.whole(trials, seeds)
-    before = stored.status.allotment if stored else None
-    if stored and before and stored.status.bill and _goes_on(spec, stored):
-        return Terms(stored.status.bill, before)
-    if stored and stored.status.bill and not before and _asks_the_same(spec, stored):
-        return Terms(stored.status.bill)
-    if stored and whole.search is not None:
-        # What an earlier start has spent on finals and fresh seeds may be of no use now.
-        earlier = sum(run.charge for run in stored.runs)
-        whole = whole.model_copy(update={"search": _search_bill(costs, trials, stored) + earlier})
-    planner = _Planner(spec, costs, stored)
-    trainings = planner.budget(whole)
-    if trainings is None:
-        return Terms(whole)
-    allotment = planner.allotment(trainings)
-    confirm = allotment.trainings - allotment.search - allotment.blend
-    return Terms(Bill(search=allotment.search, confirm=confirm, blend=allotment.blend), allotment)
-
-
-def _search_bill(costs: Costs, trials: Mapping[str, float], stored: Snapshot) -> int:
-    """Add the trials that each arm still lacks to those that have been asked for."""
-    counts = Counter((trial.split, trial.arm) for trial in stored.trials)
-    total = sum(trial.charge for trial in stored.trials)
-    for split in range(costs.header.design.splits):
-        for arm, count in trials.items():
-            total += int(max(count - counts[split, arm], 0)) * costs.trial(arm)
-    return total
-
-
-def _goes_on(spec: SweepSpec, stored: Snapshot) -> bool:
-    """Say whether a sweep within a budget is asked for nothing new."""
-    status = stored.status
-    assert status.allotment
-    asked = spec.budget.trainings
-    if spec.sizes != status.start.spec.sizes or has_more_time(status, spec):
-        return False
-    if (asked or 0) > status.allotment.trainings:
-        return False
-    # The sweep file still has the first budget, after that has been raised by the sweep's name.
-    is_as_before = asked in (status.allotment.trainings, stored.header.spec.budget.trainings)
-    return is_as_before or status.state == "finished"
-
-
-def _asks_the_same(spec: SweepSpec, stored: Snapshot) -> bool:
-    then = stored.status.start.spec
-    seeds = spec.compare.seeds if spec.compare else None
-    return (
-        spec.search.per_arm == stored.status.search.budget
-        and spec.search.time_limit == then.search.time_limit
-        and (seeds or 0) <= stored.status.start.seeds
-        and spec.budget == then.budget
-    )
 
 
 def seeds_within(trainings: int, arms: int) -> int:
@@ -104,7 +29,9 @@ def seeds_within(trainings: int, arms: int) -> int:
     return max(round(_FIRST_SEEDS + _VERDICT_SHARE * trainings / (arms + 1)), 2)
 
 
-class _Planner:
+class Planner:
+    """Plans one start of a sweep, after what is `stored` of its earlier ones."""
+
     def __init__(self, spec: SweepSpec, costs: Costs, stored: Snapshot | None) -> None:
         self._spec, self._costs, self._stored = spec, costs, stored
         self._design = costs.header.design
@@ -204,7 +131,7 @@ class _Planner:
 
     def _with_search(self, trainings: int, search: int, seeds: int, blend: int) -> Allotment:
         per_arm = None
-        if not self._is_joint:
+        if not self._is_joint or search > _MOST_JOINT:
             per_arm = self._trials_within(search)
         wave = self._spec.search.wave
         is_wave_given = wave != (FUNCTION_WAVE if self._spec.trains_itself else SearchSpec().wave)

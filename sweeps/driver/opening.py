@@ -8,11 +8,11 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
-from sweeps.driver.allotting import Terms
 from sweeps.driver.budget import cover_asked, has_more_time, is_enough, stays_cut
 from sweeps.driver.plan import Plan
 from sweeps.driver.project import outdated, snapshot_held
 from sweeps.driver.resuming import same_sweep
+from sweeps.driver.terms import Terms
 from sweeps.errors import BadInput
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import Home, SweepFolder

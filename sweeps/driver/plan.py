@@ -15,10 +15,10 @@ from regmodels import Recipe
 from sweeps import __version__
 from sweeps.backends.base import Prepared, Workload
 from sweeps.backends.registry import backend_for
-from sweeps.driver.allotting import Terms, terms_of
 from sweeps.driver.bill import Costs
 from sweeps.driver.project import own_of, surveyed
 from sweeps.driver.reuse import with_reads_of, with_reuse
+from sweeps.driver.terms import Terms, terms_of
 from sweeps.driver.trimming import trimmed
 from sweeps.errors import BadInput, BadKey
 from sweeps.executors.resources import Workers, gpu_fault, local_workers

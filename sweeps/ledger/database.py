@@ -163,8 +163,15 @@ class Ledger:
 
     def trainings(self, ended: bool = False) -> int:
         """Count the trainings that have been asked for, or only those that have `ended`."""
-        records = [*self.trials(), *self.runs()]
-        return sum(x.charge for x in records if not (ended and x.state == "pending"))
+        charged = (
+            "NOT coalesce(json_extract(record, '$.reused'), 0) "
+            "AND NOT coalesce(json_extract(record, '$.outcome.is_skipped'), 0)"
+        )
+        if ended:
+            charged += " AND state != 'pending'"
+        total = "total(coalesce(json_extract(record, '$.trainings'), 1))"
+        queries = (f"SELECT {total} FROM {table} WHERE {charged}" for table in get_args(Table))
+        return int(sum(map(self._one, queries)))
 
     def project(self) -> Project | None:
         """Return the list of the snapshot's files, if the sweep has taken one."""

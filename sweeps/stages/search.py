@@ -1,6 +1,5 @@
 """The search: it asks for trials in waves, and cuts each wave into packs."""
 
-import functools
 import itertools
 import time
 from collections.abc import Callable, Sequence
@@ -8,14 +7,14 @@ from collections.abc import Callable, Sequence
 from sweeps.backends.packs import Pack, PackResult
 from sweeps.backends.registry import describe
 from sweeps.errors import SweepFailed
-from sweeps.records import SKIPPED, Header, Outcome, Status, Trial, without_refit
-from sweeps.search.draws import SharedDraws
+from sweeps.records import SKIPPED, Header, Outcome, Trial, without_refit
 from sweeps.search.pruning import halving_for
-from sweeps.search.waves import Proposal, Proposer, Waves
+from sweeps.search.waves import Proposal
 from sweeps.spec.space import recipe_of
 from sweeps.stages.base import Context
 from sweeps.stages.clock import Clock
 from sweeps.stages.prices import Prices
+from sweeps.stages.proposers import proposer_for
 from sweeps.stages.queue import NO_PACK, PackQueue
 from sweeps.verdict.ranking import best_trial
 from sweeps.verdict.reading import point_for, trial_at
@@ -32,9 +31,9 @@ class Search:
         self._goals, design = self._ledger.header.goals, self._ledger.header.design
         self._axes, self._trials, status = design.axes, self._ledger.trials(), self._ledger.status()
         self._prices = Prices.of(self._ledger.header)
-        self._waves = _proposer(context, status, self._prices)
+        self._proposer = proposer_for(context, status, self._prices)
         if context.meter.is_search_cut:
-            self._waves.close()
+            self._proposer.close()
         self._arms = design.searched_arms if status.allotment else design.arms
         # Two seeds of each winner, a twin and the model are the least that must follow.
         self._to_follow = 2 * len(design.arms) + 2 if design.compares else 0
@@ -51,7 +50,7 @@ class Search:
 
     @property
     def finished(self) -> bool:
-        return self._waves.exhausted and not self._queue.pending
+        return self._proposer.exhausted and not self._queue.pending
 
     def next_pack(self) -> Pack | None:
         if self._context.meter.limit:
@@ -108,9 +107,9 @@ class Search:
             meter.refuse_too_little(lacking + self._to_follow)
             return
         share = _TIME_SHARE if self._to_follow else _TIME_SHARE_ALONE
-        if meter.has_time(share, self._to_follow) or (self._waves.exhausted and not waiting):
+        if meter.has_time(share, self._to_follow) or (self._proposer.exhausted and not waiting):
             return
-        self._waves.close()
+        self._proposer.close()
         skipped = self._queue.withdraw(lambda number: False)
         for number in skipped:
             self._trials[number] = self._ended(self._trials[number], SKIPPED, ended=time.time())
@@ -123,11 +122,13 @@ class Search:
 
     def _ask_wave(self) -> bool:
         """Ask for the next wave, and return whether it has any trials."""
-        budget, pending = self._waves.budget, self._queue.pending
-        proposals = self._waves.ask(self._trials, lambda n: self._clock.has_time_for(pending + n))
+        budget, pending = self._proposer.budget, self._queue.pending
+        proposals = self._proposer.ask(
+            self._trials, lambda n: self._clock.has_time_for(pending + n)
+        )
         first, now = len(self._trials), time.time()
-        if self._waves.budget != budget:
-            self._record_status(budget=self._waves.budget, planned=first, is_cut=True)
+        if self._proposer.budget != budget:
+            self._record_status(budget=self._proposer.budget, planned=first, is_cut=True)
         asked = [self._trial(n, proposal, now) for n, proposal in enumerate(proposals, first)]
         packs: dict[int, dict[str, int]] = {}
         # A pack trains on one split's rows, so equal recipes of two splits share nothing.
@@ -180,7 +181,7 @@ class Search:
         """Settle from the first trials which point of a curve counts, and score all there."""
         if self._point:
             return
-        self._point = point_for(self._trials, self._goals, is_all=self._waves.exhausted)
+        self._point = point_for(self._trials, self._goals, is_all=self._proposer.exhausted)
         if self._point:
             self._trials[:] = [trial_at(t, self._point, self._goals) for t in self._trials]
             self._best = best_trial(self._trials, self._goals)
@@ -193,38 +194,9 @@ class Search:
 
     def _show(self) -> None:
         done = len(self._trials) - self._queue.pending
-        total = len(self._trials) if self._waves.exhausted else None
+        total = len(self._trials) if self._proposer.exhausted else None
         best = (self._goals[0].metric, self._best.value or 0.0) if self._best else None
         self._context.progress.advance(done, total, best)
-
-
-def _proposer(context: Context, status: Status, prices: Prices) -> Proposer:
-    """Choose between one search for all arms and a search in each."""
-    header, allotment, search = context.ledger.header, status.allotment, context.search
-    design = header.design
-    spaces = context.spaces
-    if allotment:
-        spaces = {arm.name: spaces[arm.name] for arm in design.searched_arms}
-        if allotment.per_arm is None:
-            from sweeps.search.joint import JointSearch
-
-            price = functools.partial(prices.alone, purpose="search")
-            dearest = {arm: price(prices.dearest(space)) for arm, space in spaces.items()}
-            is_hurried = bool(context.meter.limit)
-            return JointSearch(header, spaces, context.first, allotment, price, dearest, is_hurried)
-        search = search.model_copy(update={"trials": status.search.budget})
-    return Waves(
-        spaces,
-        search,
-        header.goals,
-        context.seed,
-        design.splits,
-        context.first,
-        design.earlier,
-        SharedDraws.of(design, context.seed) if design.compares else None,
-        bool(status.packing and status.packing.small_waves),
-        design.reuse.carried if design.reuse else (),
-    )
 
 
 def no_result(header: Header, trials: Sequence[Trial]) -> SweepFailed:
