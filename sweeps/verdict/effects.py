@@ -70,7 +70,7 @@ class Judge:
             interval=whole.interval,
             verdict=verdict,
             chance=min(each.chance_above(margin) for each in evidence.lows),
-            use=verdict == "helps" or self._is_better_bet(evidence, margin),
+            use=verdict == "helps" or (not negligible and self._is_better_bet(evidence, margin)),
             narrowed_by=_narrowed_by(evidence.winners),
             negligible=negligible,
             also={

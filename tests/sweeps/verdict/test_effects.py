@@ -82,6 +82,11 @@ def test_a_twin_that_differs_by_rounding_gives_no_credit_either():
     assert not judge(estimate(1, seeds=0.1), estimate(1e-7, seeds=1e-6), margin=0.1).use
 
 
+def test_a_gain_that_is_negligible_and_unclear_is_not_worth_using():
+    found = judge(estimate(0.1, rows=0.1), estimate(5, rows=0.1), margin=1)
+    assert found.negligible and not found.use
+
+
 def test_a_sure_gain_within_the_margin_is_worth_using_and_has_no_chance_of_exceeding_it():
     found = judge(estimate(0.5, rows=0.01), margin=1)
     assert (found.verdict, found.use, found.chance) == ("helps", True, 0)
