@@ -95,6 +95,8 @@ class Recommendation:
     def _why_off(self, result: ArmResult, gain: Gain) -> str:
         if result.arm.method == REFIT:
             return "Add {names} yourself, since no validation score can choose {them}"
+        if gain.chance < _UNLIKELY:
+            return "The settings leave {names} off, since there is little to gain"
         if not (self.on and self.overall and self.overall.gain >= gain.gain - self.margin):
             return "The settings leave {names} off only because the search favoured others"
         others = [name for name, part in self._parts.items() if part.chance >= _UNLIKELY][:2]
