@@ -28,14 +28,15 @@ class BySeeds:
     def differences(
         self, runs: RunsByName, pairs: Sequence[tuple[str, str]], split: int, payloads: Payloads
     ) -> list[Estimate | None]:
-        """Estimate each pair's difference, unless its seeds change nothing and so prove nothing."""
+        """Estimate each pair's difference. Seeds that change nothing count as one."""
         estimates = []
         for first, second in pairs:
             with_method = self._errors(runs[first])
             without = self._errors(runs[second])
             gains = [without[seed] - with_method[seed] for seed in with_method if seed in without]
-            seeds_matter = self.vary(runs[first]) or self.vary(runs[second])
-            estimates.append(over_seeds(gains) if gains and seeds_matter else None)
+            if not (self.vary(runs[first]) or self.vary(runs[second])):
+                gains = gains[:1]
+            estimates.append(over_seeds(gains) if gains else None)
         return estimates
 
     def vary(self, runs: Sequence[FreshRun]) -> bool:

@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from sweeps.records import FreshRun, Goal
+from sweeps.verdict.by_seeds import BySeeds
 from sweeps.verdict.estimates import over_seeds
 from sweeps.verdict.moderating import moderated
 
@@ -28,6 +30,17 @@ def test_a_single_seed_takes_the_variance_of_the_others():
     found = moderated(over_seeds([2.0]), [with_deviation(1), with_deviation(2)])
     assert (found.gain, found.variance, found.freedom) == pytest.approx((2, 4, 4))
     assert moderated(over_seeds([2.0]), []) is None
+
+
+def test_seeds_that_tie_by_chance_count_as_one_and_borrow():
+    goal = Goal(metric="accuracy", direction="max")
+    runs = {
+        name: [FreshRun(role="winner", trial=0, params={}, repeat=n, test=score) for n in (0, 1)]
+        for name, score in (("on", {"accuracy": 0.9}), ("off", {"accuracy": 0.8}))
+    }
+    (tied,) = BySeeds(goal, [goal]).differences(runs, [("on", "off")], 0, None)
+    assert moderated(tied, []) is None
+    assert moderated(tied, [with_deviation(0.1)]).variance == pytest.approx(0.01)
 
 
 def test_one_unstable_arm_widens_the_others_within_a_limit():
