@@ -4,5 +4,6 @@ params:
   lr: {min: 1e-3, max: 3e-2, log: true}
   dropout: {min: 0.1, max: 0.6, off: 0}
   epochs: 30
-search: {trials: 6, metric: val_loss, direction: min}
-compare: {metric: test_loss, seeds: 5}
+search: {metric: val_loss}
+compare: {metric: test_loss}
+budget: {trainings: 24}
