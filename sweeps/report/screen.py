@@ -79,7 +79,7 @@ class Screen:
         yield from summary.next_commands(sweep)
         hidden = len(sweep.advice) - len(self.warnings)
         if hidden:
-            yield f"There {'is 1 more warning' if hidden == 1 else f'are {hidden} more warnings'}:"
+            yield f"{counted(hidden, 'warning')} did not fit. The next command shows all."
         yield f"Details  {sweep.command('show', '--verbose')}"
 
 
@@ -100,8 +100,9 @@ def one_screen(sweep: Snapshot) -> Screen:
 
     for count in range(len(told.advice)):
         add(told=Story(told.opening, told.advice[: count + 1]))
+    add(warnings=sweep.advice[:1])
     add(rows=_likeliest(rows, _USUAL_ROWS))
-    for warning in sweep.advice:
+    for warning in sweep.advice[1:]:
         add(warnings=[*screen.warnings, warning])
     add(has_front=bool(sweep.front))
     for count in range(len(screen.rows) + 1, min(len(rows), LINES) + 1):

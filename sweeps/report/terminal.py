@@ -1,6 +1,5 @@
 """The pieces that all terminal output shares."""
 
-import os
 from collections.abc import Sequence
 from typing import TextIO
 
@@ -14,7 +13,7 @@ _PIPED_WIDTH = 140
 
 def plain_console(file: TextIO) -> Console:
     """Make a console on which users' text is never markup."""
-    width = None if file.isatty() or "COLUMNS" in os.environ else _PIPED_WIDTH
+    width = None if file.isatty() else _PIPED_WIDTH
     return Console(file=file, markup=False, emoji=False, highlight=False, width=width)
 
 

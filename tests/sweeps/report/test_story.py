@@ -99,7 +99,7 @@ def test_no_advice_contradicts_the_settings_and_all_fits_on_a_screen(
     screen.print(Console(file=(text := io.StringIO()), width=100, markup=False))
     lines = [*text.getvalue().splitlines(), *(f"warning: {x}" for x in screen.warnings)]
     assert sum(max(-(-len(line) // 100), 1) for line in lines) <= 30
-    assert len(screen.warnings) == len(warnings) or "more warning" in text.getvalue()
+    assert len(screen.warnings) == len(warnings) or "did not fit" in text.getvalue()
 
 
 def test_a_method_that_is_off_names_the_one_that_does_its_job(finished):
@@ -126,7 +126,7 @@ def test_a_weak_sign_of_harm_is_no_reason_to_do_without(finished):
 def test_show_prints_one_screen_and_the_rest_when_asked(finished):
     def shown(*more):
         words = ["show", "small", "--home", str(finished.folder.home.path), *more]
-        return CliRunner().invoke(app, words, env={"COLUMNS": "100"}).stdout
+        return CliRunner().invoke(app, words).stdout
 
     opening = story(finished.header, finished.status, finished.best).opening
     assert all(opening in " ".join(text.split()) for text in (shown(), shown("--verbose")))
