@@ -127,9 +127,14 @@ class Judge:
 
 
 def _narrowed_by(estimate: Estimate) -> Narrowing:
-    # The spread of the splits is counted in the part of the rows too, so it weighs double.
-    weights = {"splits": 2}
-    return max(estimate.parts, key=lambda x: estimate.parts[x] * weights.get(x, 1))
+    """Name the largest part of the variance, without what more of either would shrink."""
+    parts = dict(estimate.parts)
+    if "seeds" in parts:
+        parts["seeds"] -= estimate.in_both
+    if "splits" in parts:
+        # The spread of the splits is counted in the part of the rows too, so it weighs double.
+        parts["splits"] *= 2
+    return max(parts, key=lambda part: parts[part])
 
 
 def _rounded_up(count: float) -> int:

@@ -25,6 +25,7 @@ class Estimate:
     seeds: int = 0
     seed_freedom: int = 0  # It is 0 if there is one seed, whose luck is then unknown.
     row_freedom: float = math.inf
+    in_both: float = 0.0  # So much of the seeds' part would also shrink with more rows.
     is_positive: bool = False  # The true gain is known to be above zero.
 
     @property
@@ -138,6 +139,7 @@ def over_seeds_and_rows(
         seeds=len(by_seed),
         seed_freedom=seed_freedom,
         row_freedom=row_freedom,
+        in_both=in_both,
     )
 
 

@@ -42,7 +42,8 @@ def test_init_writes_the_default_sweep_and_never_overwrites(project):
     (project / "deep").mkdir()
     regsweep(project, "init", *table, "-o", "deep/s.yaml")
     checked = as_json(project, "check", "deep/s.yaml")
-    timed = {"estimated_seconds": checked["estimated_seconds"]}
+    # The blend of a file with params has other candidates, and so another bill.
+    timed = {key: checked[key] for key in ("estimated_seconds", "trainings")}
     assert checked == as_json(project, "check", *table) | timed
     assert checked["rows"] == {"train": 144, "validation": 48, "test": 48}
     assert checked["columns"]["id"] == {"kind": "dropped", "why": "unique in every row"}
