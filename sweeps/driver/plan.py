@@ -143,8 +143,10 @@ def make_plan(
 def _within_budget(plan: Plan) -> Plan:
     """Trim the ensembles and the blend of a new sweep, unless it fits its budget as it is."""
     trainings = plan.spec.budget.trainings
+    if not trainings:
+        return plan
     whole = plan.costs.whole(plan.trials, plan.seeds).total
-    if not trainings or (whole is not None and whole <= trainings):
+    if whole is not None and whole <= trainings:
         return plan
     header = trimmed(plan.costs, trainings)
     axes = header.design.axes

@@ -64,8 +64,12 @@ def _distinct(
     winners: Iterable[Entry], twins: Iterable[Entry], last: Iterable[Entry] = ()
 ) -> list[tuple[Entry, Role]]:
     found: dict[str, tuple[Entry, Role]] = {}
-    groups: list[tuple[Iterable[Entry], Role]] = [(winners, "winner"), (twins, "twin")]
-    for entries, role in [*groups, (last, groups[0][1])]:
+    groups: list[tuple[Iterable[Entry], Role]] = [
+        (winners, "winner"),
+        (twins, "twin"),
+        (last, "winner"),
+    ]
+    for entries, role in groups:
         for entry in entries:
             found.setdefault(identity(entry.params), (entry, role))
     return [*found.values()]
