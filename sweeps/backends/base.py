@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from sweeps.records import Seeding
 
@@ -84,6 +84,8 @@ class Prepared:
     seeding: Seeding = field(default_factory=Seeding)
     # It begins in the background those parts of the conclusion that need no results.
     work_ahead: Callable[[], None] | None = None
+    # It writes the lines that show a script's command, for the values and the seed of one run.
+    show_command: Callable[[Mapping[str, Any]], Iterable[str]] | None = None
 
 
 class Trainer(Protocol):

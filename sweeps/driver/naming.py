@@ -15,12 +15,12 @@ from sweeps.ledger.snapshot import Snapshot, read_sweep
 from sweeps.records import Header
 from sweeps.spec.axis import as_written
 from sweeps.spec.changes import differences, fixed_tree, latest_tree
+from sweeps.spec.key_paths import key_parts
 from sweeps.spec.request import (
     Request,
     Source,
     command_of,
     is_sweep_file,
-    key_parts,
     read_request,
     request_of,
 )
@@ -152,7 +152,7 @@ def _write_out_ranges(tree: dict[str, Any], header: Header, sets: Sequence[str])
     """Let `params.lr.max=1` or `params.width+=512` change values that were left to a default."""
     section = tree["params" if "params" in tree else "overrides"]
     for key in (text.partition("=")[0].strip() for text in sets):
-        first, *rest = key_parts(key.rstrip("+"))
+        first, *rest = key_parts(key.rstrip("+"), section)
         is_partial = first == "params" and rest and (rest[1:] or key.endswith("+"))
         axis = header.design.axes.get(rest[0]) if is_partial else None
         if axis and section.get(rest[0], "auto") == "auto":

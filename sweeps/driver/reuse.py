@@ -52,7 +52,8 @@ def _obstacles(old: Header, new: Header) -> Iterator[tuple[str, object]]:
     """List what could make equal settings give another result, and whether each is the case."""
     before, after = old.spec, new.spec
     then, now = old.subject, new.subject
-    for key in ("model", "layers", "loss", "metrics", "objective", "command", "seed"):
+    of_training = ("objective", "command", "config", "predictions")
+    for key in ("model", "layers", "loss", "metrics", *of_training, "seed"):
         yield f"`{key}` differs", getattr(before, key) != getattr(after, key)
     yield "the data is read or split in another way", _data(old, before) != _data(new, after)
     yield "search.prune stops trials early", before.search.prune or after.search.prune

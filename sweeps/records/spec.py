@@ -294,6 +294,8 @@ class SweepSpec(Section):
     command: (
         Annotated[str, Field(min_length=1)] | Annotated[list[str], Field(min_length=1)] | None
     ) = None
+    config: Annotated[str, Field(min_length=1)] | None = None
+    predictions: Annotated[str, Field(min_length=1)] | None = None
     requirements: Texts | None = None
     project: ProjectSpec = ProjectSpec()
     params: dict[str, JsonValue] | None = None
@@ -338,6 +340,9 @@ class SweepSpec(Section):
         search = self.search
         several = search.prune is not None and len(search.metric) > 1
         yield "search.prune", several, "ranks by one metric, and there are several."
+        yield "config", self.config and not self.command, "is for a `command`. Remove it."
+        unwritten = self.predictions and not self.trains_itself
+        yield "predictions", unwritten, "is for a `command` or an `objective`. Remove it."
         itself = search.warm_start == self.name
         yield "search.warm_start", itself, "is this sweep. Give it a new name."
 

@@ -41,6 +41,8 @@ _SUBJECT = {
     "metrics",
     "objective",
     "command",
+    "config",
+    "predictions",
     "requirements",
     "project",
     "seed",

@@ -16,7 +16,13 @@ from sweeps.spec.secrets import hide_words
 
 SCRIPTS = {".py", ".sh", ".r", ".jl", ".js", ".ts", ".rb", ".pl", ".lua"}
 # {key} stands for a value, and {key?A:B} for A if that value is true and for B if it is false.
-_PLACEHOLDER = re.compile(r"(?<!\$)\{([^\W\d][\w-]*)(?:\?(?P<yes>[^{}:]*)(?::(?P<no>[^{}]*))?)?\}")
+_PLACEHOLDER = re.compile(
+    r"(?<!\$)\{([^\W\d][\w-]*(?:\.[\w-]+)*)(?:\?(?P<yes>[^{}:]*)(?::(?P<no>[^{}]*))?)?\}"
+)
+# Each of these passes all keys that the command does not name, unless it is itself a key.
+GROUPS = ("args", "overrides", "config")
+# These reach a script only if its command names them. Otherwise they are read off its runs.
+READOUTS = ("patience", "ensemble_size")
 _NUMBER = re.compile(r"-\d+|-\d*\.\d+")
 # The argument of one of these is a KEY=VALUE, so the flag belongs to that value.
 _TAKES_A_SETTING = {"--cfg-options", "--opt", "--options", "--opts", "--override", "--set", "-o"}
@@ -73,22 +79,51 @@ def scripts_of(words: Sequence[str]) -> list[str]:
     return scripts
 
 
-def check_placeholders(words: Sequence[str], keys: Collection[str]) -> set[str]:
-    """Refuse a placeholder that is no key and a key that is passed nowhere. Return those used."""
-    used = {found[1] for word in words for found in _PLACEHOLDER.finditer(word)}
-    known = [*keys, "seed"]
+def placeholders(words: Sequence[str]) -> set[str]:
+    return {found[1] for word in words for found in _PLACEHOLDER.finditer(word)}
+
+
+def check_placeholders(words: Sequence[str], keys: Collection[str]) -> None:
+    """Refuse a placeholder that is no key, and a key that is passed nowhere."""
+    used = placeholders(words)
+    known = [*dict.fromkeys([*keys, "seed", *GROUPS])]
     if unknown := used.difference(known):
         name = min(unknown)
         raise BadKey(
             "command",
             f"{{{name}}} is not in params.{suggestion(name, known)} It may use {listing(known)}.",
         )
+    groups = used.intersection(GROUPS).difference(keys)
+    for name in sorted(groups - {"config"}):
+        if any(name in placeholders([word]) and word != f"{{{name}}}" for word in words):
+            raise BadKey("command", f"{{{name}}} stands for several words, so it must stand alone.")
+    if groups >= {"args", "overrides"}:
+        raise BadKey("command", "{args} and {overrides} would pass each key twice. Remove one.")
     for key in keys:
-        if key not in used:
+        if key not in used and key not in READOUTS and not groups:
             raise BadKey(
-                f"params.{key}", f"the command never passes it. Add --{key} {{{key}}} there."
+                f"params.{key}",
+                f"the command never passes it. Add --{key} {{{key}}} there, or {{args}} for all "
+                "keys.",
             )
-    return used
+
+
+def override(key: str, value: object) -> str:
+    """Write KEY=VALUE so that Hydra reads the same value, of the same type."""
+    return f"{key}={_for_hydra(value)}"
+
+
+def _for_hydra(value: object) -> str:
+    if isinstance(value, list):
+        return f"[{','.join(map(_for_hydra, value))}]"
+    if not isinstance(value, str):
+        return str(value) if isinstance(value, float) else json.dumps(value)
+    is_word = re.fullmatch(r"(?a)[A-Za-z/][\w./-]*", value)
+    if is_word and value.lower() not in ("true", "false", "null", "inf", "nan"):
+        return value
+    # Within quotes, only a quote and the backslashes that come before one are escaped.
+    escaped = re.sub(r"(\\*)('|\Z)", lambda found: found[1] * 2 + (found[2] and "\\'"), value)
+    return f"'{escaped}'"
 
 
 def filled(words: Sequence[str], values: Mapping[str, Any]) -> list[str]:

@@ -12,7 +12,7 @@ from sweeps.errors import BadKey, suggestion
 from sweeps.records import ALL, BASELINE, REFIT, Value
 from sweeps.spec.axis import distinct
 
-_OWN_KEY = re.compile(r"[^\W\d][\w-]{0,99}")
+_OWN_KEY = re.compile(r"(?=.{,100}$)[^\W\d][\w-]*(?:\.[\w-]+)*")
 # These name arms, or columns of the table of trials.
 _RESERVED = (ALL.name, BASELINE.name, "arm", "number", "split", "state", "value")
 
@@ -50,7 +50,7 @@ def domain_of(problem: Problem | None, key: str, at: str) -> Domain:
     whole = key.partition(".")[0]
     if problem is None or (problem.model == MODULE and whole not in keys_of(MODULE)):
         if not _OWN_KEY.fullmatch(key):
-            raise BadKey(at, "a key is a name of letters, digits, _ and -. Rename it.")
+            raise BadKey(at, "a key is a name of letters, digits, _, - and dots. Rename it.")
         if key in _RESERVED or key.startswith(("all_but_", REFIT)):
             raise BadKey(at, "regsweep has a use of its own for this name. Rename the key.")
         return Domain(key, None)

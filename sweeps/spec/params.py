@@ -14,6 +14,7 @@ from sweeps.records.spec import Section
 from sweeps.records.wording import axis_text
 from sweeps.spec.axis import distinct, encode
 from sweeps.spec.domains import Domain, domain_of
+from sweeps.spec.key_paths import SWEPT_FIELDS
 from sweeps.spec.space import Space, setting_of
 from sweeps.spec.validation import validate
 
@@ -169,8 +170,9 @@ def _axis(problem: Problem | None, key: str, written: JsonValue) -> Axis:
 
 def _usual_range(key: str) -> JsonValue:
     """Write out `auto` for a script or a function. For other keys than ours it is only a word."""
-    setting = SETTINGS.get(key)
-    usual = default_range(setting) if setting and (setting.has_off or key == "lr") else None
+    name = key.rpartition(".")[2].replace("-", "_")
+    setting = SETTINGS.get(name)
+    usual = default_range(setting) if setting and (setting.has_off or name == "lr") else None
     if setting is None or usual is None:
         return "auto"
     written: dict[str, JsonValue] = usual if isinstance(usual, dict) else {"values": usual}
@@ -192,6 +194,13 @@ def _parsed(problem: Problem | None, domain: Domain, given: JsonValue, at: str) 
     if not isinstance(given, dict):
         return Axis(values=domain.values(given, at), swept=isinstance(given, list))
     spec: ChoiceSpec | RangeSpec
+    if problem is None and given and given.keys().isdisjoint(SWEPT_FIELDS):
+        dotted = f"{domain.key}.{next(iter(given))}"
+        raise BadKey(
+            at,
+            "this is neither a range with min and max nor a list of values. Write a nested "
+            f"setting as one key with dots, such as {dotted}.",
+        )
     if "values" in given:
         spec = validate(ChoiceSpec, given, ("params", domain.key))
         axis = Axis(values=domain.values(spec.values, f"{at}.values"))

@@ -15,6 +15,7 @@ from sweeps.records import Code, Project
 from sweeps.records.spec import Reading, SweepSpec
 from sweeps.spec import limits
 from sweeps.spec.command import without_secrets
+from sweeps.spec.key_paths import key_parts
 from sweeps.spec.paths import Paths
 from sweeps.spec.secrets import hidden_names, scrub
 from sweeps.spec.validation import validate
@@ -184,7 +185,7 @@ def _parse_assignment(text: str) -> tuple[str, Any]:
 
 def _assign(tree: dict[str, Any], key: str, value: Any) -> None:
     """Set a key. One that ends with + adds to the list that is there."""
-    *sections, last = key_parts(key.rstrip("+"))
+    *sections, last = key_parts(key.rstrip("+"), tree.get("params"))
     if sections and sections[0] == "params" and "params" not in tree:
         sections[0] = "overrides"
     for section in sections:
@@ -195,10 +196,6 @@ def _assign(tree: dict[str, Any], key: str, value: Any) -> None:
     if key.endswith("+"):
         value = [*_listed(tree.get(last, [])), *_listed(value)]
     tree[last] = value
-
-
-def key_parts(key: str) -> list[str]:
-    return re.split(r"\.(?!layer\d+(?:\.|$))", key)
 
 
 def _listed(value: Any) -> list[Any]:

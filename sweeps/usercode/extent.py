@@ -48,7 +48,8 @@ def roots_of(request: Request, code: Code) -> list[Path]:
 def named_paths(request: Request) -> list[Path]:
     """List what the command's words and the params would name, if they were relative paths."""
     folder = request.paths.folder.resolve()
-    texts = [*_all_words(request.spec), *_texts(request.spec.written_params)]
+    spec = request.spec
+    texts = [*_all_words(spec), *_texts(spec.written_params), spec.config or ""]
     values = {part for text in texts for part in (text, text.partition("=")[2])}
     paths = [absolute(folder, x) for x in sorted(values) if x and _is_relative(x)]
     return [path for path in paths if os.path.exists(path) and not is_installed(path)]  # noqa: PTH110

@@ -4,7 +4,7 @@ from sweeps.backends.function.backend import FunctionBackend
 from sweeps.errors import BadKey
 from sweeps.records import Axis
 from sweeps.records.spec import SweepSpec
-from sweeps.spec.command import check_placeholders, words_of
+from sweeps.spec.command import check_placeholders, placeholders, words_of
 
 
 class CommandBackend(FunctionBackend):
@@ -12,9 +12,14 @@ class CommandBackend(FunctionBackend):
 
     def check_params(self, spec: SweepSpec) -> dict[str, Axis]:
         axes = super().check_params(spec)
-        check_placeholders(words_of(spec), axes)
+        words = words_of(spec)
+        check_placeholders(words, axes)
+        named = placeholders(words)
+        _check_config(spec, "config" in named and "config" not in axes)
+        # In a config file or an override, null is a value like any other.
+        passes_null = not named.difference(axes).isdisjoint({"config", "overrides"})
         for key, axis in axes.items():
-            if axis.off == (None,):
+            if axis.own and axis.off == (None,) and (key in named or not passes_null):
                 raise BadKey(
                     f"params.{key}.off",
                     "null only drops the flag, so the script's own default would count as off, and "
@@ -22,3 +27,16 @@ class CommandBackend(FunctionBackend):
                     f"`{key}: {{min: 0.1, max: 0.5, off: 0}}` or `{{values: [3, 10], off: 1000}}`.",
                 )
         return axes
+
+
+def _check_config(spec: SweepSpec, is_passed: bool) -> None:
+    if is_passed and not spec.config:
+        raise BadKey(
+            "config", "missing; name the YAML or JSON file that {config} stands for a copy of."
+        )
+    if spec.config and not is_passed:
+        raise BadKey(
+            "config",
+            "the command never passes it. Write {config} there in place of the file's name, and "
+            "give no key of params that name.",
+        )

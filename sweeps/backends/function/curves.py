@@ -110,6 +110,23 @@ class Curves:
         points, place = self.of(goal.metric), self._best_place(goal)
         return {name: _beside(self.of(name), points, place).value for name in self._points}
 
+    def evaluations(self, goal: Goal) -> list[tuple[float, Scores]]:
+        """List each point of the curve of `goal`, with its epoch and every curve's score there.
+
+        A closing report belongs to no epoch, and is left out.
+        """
+        points = self.of(goal.metric)
+        values = [goal.sign * point.value for point in points]
+        repeats_best = len(values) > 2 and values[-1] == min(values[:-1]) != values[-2]
+        is_closed = _has_last_word(points) or (repeats_best and not points[-1].is_numbered)
+        count = len(points) - is_closed
+        curves = {name: self.of(name) for name in self._points if 2 * len(self.of(name)) > count}
+        found = []
+        for place in range(count):
+            scores = {name: _beside(curve, points, place).value for name, curve in curves.items()}
+            found.append((_epochs(points, place + 1), scores))
+        return found
+
     def points_past_best(self, goal: Goal) -> int | None:
         """Count the points after the best, unless the trial has closed with a score of its own."""
         points = self.of(goal.metric)

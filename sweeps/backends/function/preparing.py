@@ -5,20 +5,22 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from sweeps.backends.base import Prepared
+from sweeps.backends.function.command_line import CommandLine, command_line
+from sweeps.backends.function.config_file import ConfigFile
+from sweeps.backends.function.options import options_of
 from sweeps.backends.function.process import check_function
 from sweeps.backends.function.sandbox import sandbox_for
 from sweeps.backends.function.script import is_program
-from sweeps.backends.function.switches import with_switches
 from sweeps.backends.function.trainer import FunctionTrainer
 from sweeps.backends.function.worker import FunctionWorkload
 from sweeps.errors import BadKey
 from sweeps.records import Axis, Code, Header, Project, Subject
 from sweeps.records.spec import SweepSpec
-from sweeps.spec.command import check_placeholders, words_of
+from sweeps.spec.command import words_of
 from sweeps.spec.request import Request
 from sweeps.spec.secrets import hidden_names
 from sweeps.usercode.own_files import without_private_text
-from sweeps.usercode.snapshot import original
+from sweeps.usercode.snapshot import original, source_of
 from sweeps.verdict.by_seeds import BySeeds
 from sweeps.verdict.goals import goals_of, judged_goal, own_direction
 
@@ -30,15 +32,13 @@ def prepare(
     assert code and project
     goals = recorded.goals if recorded else goals_of(spec.search, own_direction)
     judged = recorded.design.judged if recorded else judged_goal(spec.compare, goals)
-    words = with_switches(words_of(spec), axes, code)
+    command = _command(request, axes) if spec.command else None
     timeout = spec.search.trial_timeout
-    if words:
-        _check_command(request, words, project)
-    else:
+    if not command:
         # Even an import may write, so it runs in a copy of the project.
         with sandbox_for(project, {}) as sandbox:
             check_function(code, timeout, sandbox)
-    workload = FunctionWorkload(code, project, goals, timeout, judged, words, request.secrets)
+    workload = FunctionWorkload(code, project, goals, timeout, judged, command, request.secrets)
     scorer = BySeeds(judged or goals[0], goals)
     return Prepared(
         Subject(backend=backend, code=_without_private(code, project)),
@@ -47,8 +47,22 @@ def prepare(
         FunctionTrainer(workload, scorer),
         scorer,
         workers_per_gpu=1,
-        notes=[*_notes(spec, words, axes)],
+        notes=[*_notes(spec, command)],
+        show_command=command.shown if command else None,
     )
+
+
+def _command(request: Request, axes: dict[str, Axis]) -> CommandLine:
+    spec, code, project = request.spec, request.code, request.project
+    assert code and project
+    words = words_of(spec)
+    _check_command(request, words, project)
+    config = None
+    if spec.config:
+        name = os.path.normpath(spec.config)
+        file = source_of(project, name) if name in project.files else request.paths.find(name)
+        config = spec.config, ConfigFile(file, spec.config)
+    return command_line(words, axes, [*options_of(code)], config)
 
 
 def _check_command(request: Request, words: Sequence[str], project: Project) -> None:
@@ -77,13 +91,16 @@ def _without_private(code: Code, project: Project) -> Code:
     return without_private_text(code.model_copy(update={"withheld": withheld}))
 
 
-def _notes(spec: SweepSpec, words: Sequence[str], axes: dict[str, Axis]) -> Iterator[str]:
-    if spec.written_params.get("weight_decay") == "auto":
+def _notes(spec: SweepSpec, command: CommandLine | None) -> Iterator[str]:
+    usual = [key for key, written in spec.written_params.items() if written == "auto"]
+    if any(key.replace("-", "_").rpartition(".")[2] == "weight_decay" for key in usual):
         yield (
             "The range of weight_decay assumes AdamW. With Adam or SGD, write one such as "
             "{min: 1e-6, max: 1e-2, log: true, off: 0}."
         )
-    if words and spec.compare and "seed" not in check_placeholders(words, axes):
+    if command:
+        yield from command.notes
+    if command and spec.compare and not command.passes_seed:
         yield (
             "The command passes no {seed}. Unless the script draws a new one by itself, there "
             "will be no verdict."

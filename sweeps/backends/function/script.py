@@ -15,6 +15,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from sweeps.backends.function.command_line import CommandLine
+from sweeps.backends.function.config_file import ConfigFile
 from sweeps.backends.function.following import Following
 from sweeps.backends.function.logged import LoggedReports, offer_callbacks
 from sweeps.backends.function.output import OutputTail
@@ -23,7 +25,6 @@ from sweeps.backends.function.process import CallFailed, Unreported, exit_messag
 from sweeps.backends.function.sandbox import Sandbox
 from sweeps.errors import listing
 from sweeps.records.wording import duration_text
-from sweeps.spec.command import filled
 from sweeps.spec.secrets import reveal
 from sweeps.usercode.extent import is_installed
 from sweeps.usercode.trial_folder import write_stand_in
@@ -71,13 +72,13 @@ class Script:
 
     def __init__(
         self,
-        words: Sequence[str],
+        line: CommandLine,
         secrets: Mapping[str, str],
         wanted: Sequence[str],
         timeout: float | None,
         sandbox: Sandbox,
     ) -> None:
-        self._words, self._secrets, self._wanted = words, secrets, wanted
+        self._line, self._secrets, self._wanted = line, secrets, wanted
         self._timeout, self._sandbox = timeout or math.inf, sandbox
         self._output = OutputTail()
         offer_callbacks(sandbox.reads.folder)
@@ -115,8 +116,10 @@ class Script:
                 self._sandbox.end(process)
 
     def _command(self, values: Mapping[str, Any]) -> list[str]:
-        words = [reveal(self._sandbox.routes.rewrite(word), self._secrets) for word in self._words]
-        words = filled(words, values)
+        routes = self._sandbox.routes
+        words = self._line.filled(
+            values, self._write_config(values), lambda x: reveal(routes.rewrite(x), self._secrets)
+        )
         for place, word in enumerate(words):
             name, _, entries = word.partition("=")
             if name == "PYTHONPATH":
@@ -126,6 +129,20 @@ class Script:
                 program = self._sandbox.routes.original_of(self._sandbox.base / word)
                 words[place] = str(program) if is_installed(program) else word
         return words
+
+    def _write_config(self, values: Mapping[str, Any]) -> Path:
+        """Write the copy that `{config}` stands for, if there is one, and return its path."""
+        line, sandbox = self._line, self._sandbox
+        if line.config is None:
+            return sandbox.base
+        source = sandbox.base / sandbox.routes.rewrite(line.config)
+        target = source.with_name(line.config_copy.name)
+        # The original may be among the inputs, whose folders are the user's own.
+        if not target.resolve().is_relative_to(sandbox.routes.area):
+            target = sandbox.base / target.name
+        target.unlink(missing_ok=True)
+        target.write_bytes(ConfigFile(source, line.config).with_values(line.config_values(values)))
+        return target
 
     def _variables(self) -> dict[str, str]:
         # The user's own settings for MLflow are those of the sweep's store.

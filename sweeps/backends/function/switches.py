@@ -1,19 +1,18 @@
 """Passes true and false in the way that the script's own argparse or click options take them."""
 
-import ast
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
+from sweeps.backends.function.options import Option
 from sweeps.errors import BadKey
-from sweeps.records import Axis, Code
-
-_DECLARING = {"add_argument", "add_option", "option"}
+from sweeps.records import Axis
 
 
-def with_switches(words: Sequence[str], axes: Mapping[str, Axis], code: Code) -> list[str]:
+def with_switches(
+    words: Sequence[str], axes: Mapping[str, Axis], options: Sequence[Option]
+) -> list[str]:
     """Rewrite `--flag {key}` where the words true and false would fail, or both mean true."""
     keys = [key for key, axis in axes.items() if any(isinstance(x, bool) for x in axis.values)]
-    options = [*_options(code)] if keys else []
     done = [*words]
     for key in keys:
         for place in reversed(range(len(done))):
@@ -28,7 +27,7 @@ def with_switches(words: Sequence[str], axes: Mapping[str, Axis], code: Code) ->
     return done
 
 
-def _passing(flag: str, key: str, options: list[tuple[list[str], dict[str, str]]]) -> list[str]:
+def _passing(flag: str, key: str, options: Sequence[Option]) -> list[str]:
     """Return the words that pass the key, or none if the words true and false will do."""
     for flags, settings in options:
         pair = next((x.split("/") for x in flags if x.startswith(f"{flag}/")), None)
@@ -55,18 +54,3 @@ def _passing(flag: str, key: str, options: list[tuple[list[str], dict[str, str]]
                 f"without a value, or `{flag} {{{key}?true:false}}`.",
             )
     return []
-
-
-def _options(code: Code) -> Iterator[tuple[list[str], dict[str, str]]]:
-    """Yield the flags of each option that the code declares, and the source of its settings."""
-    for name, text in code.files.items():
-        for node in ast.walk(ast.parse(text)) if name.endswith(".py") else ():
-            if not isinstance(node, ast.Call):
-                continue
-            function = ast.unparse(node.func).rpartition(".")[2]
-            if function in _DECLARING:
-                flags = [str(x.value) for x in node.args if isinstance(x, ast.Constant)]
-                settings = {x.arg or "": ast.unparse(x.value) for x in node.keywords}
-                if function == "add_argument":
-                    settings["argparse type"] = settings.get("type", "")
-                yield flags, settings

@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from sweeps.backends.function.command_line import CommandLine
 from sweeps.backends.function.curves import Curves
 from sweeps.backends.function.following import Following
 from sweeps.backends.function.process import CallFailed, FunctionProcess, Unreported
@@ -32,7 +33,7 @@ class FunctionWorkload:
     goals: Sequence[Goal]
     timeout: float | None
     judged: Goal | None = None
-    words: Sequence[str] = ()  # The command, if it is a script that trains.
+    command: CommandLine | None = None  # It is given if it is a script that trains.
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
 
     @property
@@ -42,8 +43,8 @@ class FunctionWorkload:
     @contextlib.contextmanager
     def worker(self, device: str, gpus: float = 1) -> Iterator[Callable[[Pack], PackResult]]:
         with sandbox_for(self.project, self.secrets) as sandbox:
-            if self.words:
-                script = Script(self.words, self.secrets, self._wanted, self.timeout, sandbox)
+            if self.command:
+                script = Script(self.command, self.secrets, self._wanted, self.timeout, sandbox)
                 yield functools.partial(self._run, script, sandbox)
             else:
                 function = FunctionProcess(self.code, self.timeout, sandbox)
@@ -56,7 +57,7 @@ class FunctionWorkload:
         is_hopeless = False
         for number in range(len(pack.recipes)):
             outcome, error = self._call(runner, sandbox, pack, number)
-            is_hopeless |= isinstance(error, Unreported) and bool(self.words)
+            is_hopeless |= isinstance(error, Unreported) and bool(self.command)
             at_best = outcome_at(outcome, "best", self.goals)
             if at_best.state == "complete" and pack.purpose in ("search", "keep"):
                 products = sandbox.products()
@@ -99,7 +100,7 @@ class FunctionWorkload:
         if lacking:
             is_judged = lacking == self._wanted[len(self.goals) :]
             key = "compare.metric" if is_judged else "search.metric"
-            how = f" Have it print a line such as `{lacking[0]}=0.41`." if self.words else ""
+            how = f" Have it print a line such as `{lacking[0]}=0.41`." if self.command else ""
             raise Unreported(
                 f"it gave {listing(curves.names) or 'nothing'}, and {key} asks for "
                 f"{listing(lacking)}.{suggestion(lacking[0], curves.names)}{how}"
