@@ -1,9 +1,11 @@
 name: script
-command: python train.py --lr {lr} --dropout {dropout} --epochs {epochs} --seed {seed}
+command: python train.py {args} --seed {seed}
+predictions: predictions.npz
 params:
   lr: {min: 1e-3, max: 3e-2, log: true}
-  dropout: {min: 0.1, max: 0.6, off: 0}
-  epochs: 30
+  weight_decay: auto
+  dropout: auto
+  patience: auto         # read off the curves
+  ensemble_size: auto    # averaged from the predictions of several seeds
 search: {metric: val_loss}
-compare: {metric: test_loss}
-budget: {trainings: 24}
+budget: {trainings: 100}

@@ -2,24 +2,35 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from sweeps.records import Seeding
 
 if TYPE_CHECKING:
     from regmodels import Recipe
     from regmodels.settings import Problem
-    from sweeps.backends.packs import Pack, PackResult
-    from sweeps.records import Axis, BlendPlan, Conclusion, Goal, Header, Project, Subject
+    from sweeps.backends.packs import Pack, PackResult, Trained
+    from sweeps.records import (
+        Axis,
+        BlendPlan,
+        Conclusion,
+        CurvePoint,
+        Goal,
+        Header,
+        Outcome,
+        Project,
+        Subject,
+    )
     from sweeps.records.spec import SweepSpec
     from sweeps.spec.request import Request
+    from sweeps.system.files import Payload
     from sweeps.verdict.advice import Findings
     from sweeps.verdict.scorer import Payloads, Scorer
-    from sweeps.verdict.scores import Truth
+    from sweeps.verdict.scores import Predictions, Truth
 
 # A key of the sweep file, whether it is at fault, and what to tell the user if it is.
 Conflict = tuple[str, object, str]
@@ -79,13 +90,14 @@ class Prepared:
     notes: list[str] = field(default_factory=list)
     problem: Problem | None = None  # Without one, all keys are the user's own.
     stacking: Stacking | None = None  # Without it, each trial is a pack of its own.
+    reader: Reader | None = None  # Without it, a worker returns the results of whole trials.
     blend: BlendPlan | None = None  # Without one, the recommended trial is kept.
     blend_truth: Truth | None = None  # The rows that a blend's candidates predict.
     seeding: Seeding = field(default_factory=Seeding)
     # It begins in the background those parts of the conclusion that need no results.
     work_ahead: Callable[[], None] | None = None
-    # It writes the lines that show a script's command, for the values and the seed of one run.
-    show_command: Callable[[Mapping[str, Any]], Iterable[str]] | None = None
+    # It writes the lines that show a script's command for one run.
+    show_command: Callable[[Recipe], Iterable[str]] | None = None
 
 
 class Trainer(Protocol):
@@ -98,7 +110,7 @@ class Trainer(Protocol):
         """
 
     def keep(
-        self, found: Findings, weights: Callable[[], bytes], payloads: Payloads, folder: Path
+        self, found: Findings, weights: Callable[[], Payload], payloads: Payloads, folder: Path
     ) -> Conclusion:
         """Write the model or the files of the recommended trial, and score what is kept.
 
@@ -128,6 +140,20 @@ class Stacking(Protocol):
 
     def member_seconds(self, recipe: Recipe) -> float | None:
         """Estimate one member's training on a nominal core, or return None if nothing is known."""
+
+
+class Reader(Protocol):
+    """Reads trials off trainings that several of them may share. It lives in the driver."""
+
+    def trainings(self, recipe: Recipe) -> dict[str, Recipe]:
+        """List the trainings that a recipe is made of, each by the name of its folder."""
+
+    def outcome(self, header: Header, recipe: Recipe, runs: Sequence[Trained]) -> Outcome: ...
+
+    def predictions(
+        self, header: Header, recipe: Recipe, runs: Sequence[Trained], point: CurvePoint
+    ) -> Predictions | None:
+        """Return the predictions for the rows that the verdict scores, if it scores any."""
 
 
 class Workload(Protocol):

@@ -3,26 +3,35 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Literal
 
 from regmodels import Recipe
 from regmodels.training.halving import Halving
 from sweeps.records import Outcome
+from sweeps.system.files import Payload
 from sweeps.verdict.scores import Predictions
 
 # An outcome keeps at most this many points of each curve.
 CURVE_POINTS = 40
 
 Purpose = Literal["search", "final", "confirm", "keep", "blend", "retrain"]
+# The files that a pack may send: its checkpoint, and zip files of what a script has written and of
+# what it has logged to MLflow.
+CHECKPOINT = "checkpoint.npz"
+FILES = "files.zip"
+ARTIFACTS = "artifacts.zip"
+_PIECE_BYTES = 32 << 20
 
 
 @dataclass(frozen=True)
 class Piece:
-    """A part of a checkpoint, which travels in pieces so that no process holds a copy of it all."""
+    """A part of a file, which travels in pieces so that no process holds a copy of it all."""
 
     start: int
     content: bytes = field(repr=False)
     is_last: bool
+    file: str = CHECKPOINT
 
 
 @dataclass(frozen=True)
@@ -57,10 +66,15 @@ class Pack:
     saved: bytes | None = field(default=None, repr=False)  # Its latest checkpoint.
     save_every: float = math.inf  # In seconds.
     tell: Callable[[Interim], None] = _unheard  # The executor sets it where the pack runs.
+    # These are for one run of a script or a function, which several trials may share.
+    key: str | None = None
+    part: str = ""  # Its name, if it is not the first run of its ensemble.
+    shelf: str | None = None  # Where its folder waits for the next attempt, if it is interrupted.
 
     @property
     def label(self) -> str:
         others = f" and {len(self.numbers) - 1} more" if len(self.numbers) > 1 else ""
+        others += f" ({self.part})" if self.part else ""
         return f"{'trial' if self.purpose == 'search' else 'run'} {self.numbers[0]}{others}"
 
     @property
@@ -87,11 +101,28 @@ class Pack:
 class PackResult:
     outcomes: list[Outcome]
     predictions: Sequence[Predictions | None]  # For the test rows, one for each outcome.
-    weights: bytes | None = None  # The best recipe's, as safetensors.
+    weights: Payload | None = None  # The best recipe's as safetensors, or a zip file of its files.
+    payloads: Sequence[bytes | None] = ()  # For each run of a script, what its `Reader` needs.
     worker: str | None = None  # Where it ran.
     is_hopeless: bool = False  # It failed in a way in which every trial would.
     read: Sequence[str] = ()  # What its trials read outside their copy of the project.
     changed_input: str | None = None  # A declared input that is no longer what it was.
+
+
+@dataclass(frozen=True)
+class Trained:
+    """One run of a script or a function. It has no payload if it failed or was pruned."""
+
+    outcome: Outcome
+    payload: bytes | None = field(repr=False)
+
+
+def send_file(pack: Pack, name: str, file: Path) -> None:
+    size = file.stat().st_size
+    with file.open("rb") as opened:
+        for start in range(0, size, _PIECE_BYTES):
+            is_last = start + _PIECE_BYTES >= size
+            pack.tell(Interim({}, Piece(start, opened.read(_PIECE_BYTES), is_last, name)))
 
 
 def with_rungs(outcome: Outcome, halving: Halving, recipe: int) -> Outcome:

@@ -88,6 +88,7 @@ def check(
     asked = Asked(source, target, name, sets or (), start_from, arm)
     found = open_home(home)
     request = with_downloads(find_request(asked, found), found)
+    from sweeps.driver.first_trial import first_command
     from sweeps.driver.forecast import forecast
     from sweeps.driver.opening import billed_as_stored
     from sweeps.driver.plan import make_plan
@@ -101,6 +102,7 @@ def check(
     for warning in plan.header.subject.warnings:
         say(f"warning: {as_command(warning, lambda _: start)}")
     seconds = forecast(plan)
+    command = first_command(plan, request, found)
     code = code_of(request)
     upload = upload_of(request, code, own_of(request, found).places) if code else None
     of_model = None if request.spec.trains_itself else plan.header.subject.code
@@ -108,13 +110,25 @@ def check(
         project = project_object(plan.project, upload)
         if of_model:
             project["model"] = model_files(of_model)._asdict()
-        more = {"estimated_seconds": seconds, **({"project": project} if project else {})}
+        more: dict[str, object] = {
+            "estimated_seconds": seconds,
+            **({"project": project} if project else {}),
+        }
+        if command:
+            more["command"] = command[0]
         print_json(check_object(plan.header, plan.trials, plan.terms.bill) | more)
     else:
         files = project_lines(plan.project, upload)
         files += model_lines(of_model, "The kept model, and so MLflow and exports, would get")
         print_plan(
-            out(), plan.header, plan.trials, plan.terms.bill, plan.terms.allotment, seconds, files
+            out(),
+            plan.header,
+            plan.trials,
+            plan.terms.bill,
+            plan.terms.allotment,
+            seconds,
+            files,
+            command,
         )
 
 

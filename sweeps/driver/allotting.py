@@ -190,7 +190,7 @@ class Planner:
         twins = self._twins(seeds)
         # Only some scripts leave files to keep, and those then do with one twin less.
         is_shared = self._spec.trains_itself and self._costs.has_twins and twins > 1
-        return self._costs.verdict(seeds, twins) + (0 if is_shared else self._costs.keep)
+        return self._costs.verdict(seeds, twins) + self._costs.keep - is_shared
 
     @property
     def _spent(self) -> int:

@@ -50,13 +50,16 @@ class Costs:
 
     @property
     def keep(self) -> int:
-        """The recommended trial may have to be trained again, for its model or its files."""
+        """The recommended trial may have to be trained again, for its model or its files.
+
+        The run that probes the seeds is counted here too, since it also belongs to no arm.
+        """
         design = self.header.design
         if self.header.spec.trains_itself and not (
             design.compares or self.header.spec.search.reuse
         ):
-            return 0
-        return self._prices.alone(self._dearest_of_all, "keep")
+            return int(self._prices.probes)
+        return self._prices.alone(self._dearest_of_all, "keep") + self._prices.probes
 
     @property
     def candidate(self) -> int:

@@ -1,11 +1,13 @@
 """Stops a sweep of a script or a function whose results cannot be trusted."""
 
+from dataclasses import replace
+
 from sweeps.backends.packs import Interim, Pack, PackResult
 from sweeps.errors import SweepFailed, listing
 from sweeps.executors.base import Packs
 from sweeps.ledger.database import Ledger
-from sweeps.records import Project, Trial, identity
-from sweeps.records.wording import score_text
+from sweeps.records import Outcome, Predicted, Project, Trial, identity
+from sweeps.records.wording import joined, score_text
 from sweeps.usercode.outside import with_reads
 
 _TRIALS_TO_AGREE = 8
@@ -43,20 +45,53 @@ class Guarded:
         if project is not self._project:
             self._ledger.set_project(project)
             self._project = project
-        self._packs.record(pack, result)
+        self._packs.record(pack, self._with_same_rows(pack, result))
         if pack.purpose == "search" and self._may_all_agree:
             self._stop_if_all_agree()
 
-    def _stop_if_all_agree(self) -> None:
+    def _with_same_rows(self, pack: Pack, result: PackResult) -> PackResult:
+        """Record the rows of the first predictions, and fail any run that predicts other rows."""
+        subject, outcome = self._ledger.header.subject, result.outcomes[0]
+        if not any(result.payloads):
+            return result
+        if subject.predicted is None:
+            if outcome.predicted:
+                first = subject.model_copy(update={"predicted": outcome.predicted})
+                self._ledger.replace_subject(first)
+            return result
+        difference = _difference(subject.predicted, outcome.predicted)
+        if difference is None:
+            return result
+        error = (
+            f"{difference}. Every run must predict the same rows, in the same order. So split the "
+            "rows with a seed that is fixed, and neither shuffle nor drop any when you predict."
+        )
+        is_early = pack.numbers == [0] or len(self._ledger.training_keys()) < _TRIALS_TO_AGREE
+        if pack.purpose == "search" and is_early and not self._ledger.runs():
+            self._void("its runs did not all predict the same rows, so they do not count.")
+            raise SweepFailed(f"in {pack.label}, {error} Then run the same command again.")
+        failed = Outcome(state="failed", error=error, output=outcome.output)
+        return replace(result, outcomes=[failed], payloads=[None])
+
+    def _void(self, error: str) -> None:
+        """With no result left, the next start takes a new snapshot and runs these trials again."""
         ended = [trial for trial in self._ledger.trials() if trial.ended]
-        complete = [trial for trial in ended if trial.state == "complete"]
-        self._may_all_agree = all(_numbers(trial) == _numbers(complete[0]) for trial in complete)
-        settings = {identity(trial.params) for trial in complete}
-        if not self._may_all_agree or len(settings) < _TRIALS_TO_AGREE:
-            return
-        # With no result left, the next start takes a new snapshot and runs these trials again.
-        error = "it gave the same numbers as every other trial, so they do not count."
         self._ledger.write_trials(_as_failed(trial, error) for trial in ended)
+        self._ledger.forget_trainings()
+
+    def _stop_if_all_agree(self) -> None:
+        axes = self._ledger.header.design.axes
+        # Trials that are read off one run say nothing about the effect of its settings.
+        by_run: dict[str, Trial] = {}
+        for trial in self._ledger.trials():
+            given = {key: x for key, x in trial.params.items() if axes[key].own}
+            if trial.state == "complete":
+                by_run.setdefault(identity(given), trial)
+        complete = [*by_run.values()]
+        self._may_all_agree = all(_numbers(trial) == _numbers(complete[0]) for trial in complete)
+        if not self._may_all_agree or len(complete) < _TRIALS_TO_AGREE:
+            return
+        self._void("it gave the same numbers as every other trial, so they do not count.")
         raise SweepFailed(self._explanation(complete))
 
     def _explanation(self, trials: list[Trial]) -> str:
@@ -72,6 +107,22 @@ class Guarded:
             "  The score is too coarse to tell the settings apart. Report the loss too.\n"
             "Mend the cause, and run the same command again."
         )
+
+
+def _difference(first: Predicted, now: Predicted | None) -> str | None:
+    """Say how the rows of a run differ from those of the first."""
+    if now is None or now.rows.keys() != first.rows.keys():
+        return f"it did not give predictions for just the {joined(first.rows)} rows, as others did"
+    for part, rows in first.rows.items():
+        if now.rows[part] != rows:
+            return (
+                f"{part}_targets has {now.rows[part]:,} rows, and in an earlier run it had {rows:,}"
+            )
+        if now.targets[part] != first.targets[part]:
+            return f"{part}_targets differ from those of an earlier run"
+    if now.classes != first.classes:
+        return f"the predictions have {now.classes} classes, and earlier ones had {first.classes}"
+    return None
 
 
 def _numbers(trial: Trial) -> object:

@@ -41,7 +41,7 @@ def opened(
             pending = [x for x in (*stored.trials, *stored.runs) if x.state == "pending"]
             lost = min(stored.status.spending.running, sum(x.charge for x in pending))
         del stored
-        status = _running(plan, tracking_uri, request, folder.home)
+        status = running_status(plan, tracking_uri, request, folder.home)
         if not folder.ledger.exists():
             Ledger.create(folder.ledger, plan.header, status)
         with Ledger(folder.ledger) as ledger, contextlib.ExitStack() as held:
@@ -89,7 +89,7 @@ def _carried_on(plan: Plan, stored: Snapshot) -> Plan:
     return replace(plan, spec=cover_asked(plan.spec, stored)).with_terms(stored)
 
 
-def _running(plan: Plan, tracking_uri: str | None, request: Request, home: Home) -> Status:
+def running_status(plan: Plan, tracking_uri: str | None, request: Request, home: Home) -> Status:
     spec, planned = plan.spec, sum(plan.trials.values()) * plan.spec.splits
     allotment = plan.terms.allotment
     start = Start(

@@ -172,6 +172,8 @@ def snapshot_held(
         if then and not has_results and changed_since(then, project, ()):
             # What made the trials fail may have been mended.
             ledger.reopen_failed()
+        if then and not has_results and _differs(then, project):
+            ledger.forget_trainings()
         project = take(project, folder.snapshot)
         if has_results:
             lasting = {"outside": then.outside, "is_late": then.is_late} if then else {}
@@ -182,6 +184,11 @@ def snapshot_held(
         return
     with scratch_folder() as scratch:
         yield with_secrets(project, scratch)
+
+
+def _differs(then: Project, now: Project) -> bool:
+    inputs = [*changed_inputs(then, now.folder)]
+    return bool(changed_since(then, now, ()) or inputs or changed_reads(then))
 
 
 def drop_snapshot(folder: SweepFolder) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 from sweeps.driver.project import stored_project
 from sweeps.errors import listing
 from sweeps.ledger.snapshot import Snapshot
-from sweeps.records import Carried, Earlier, Header, Project, Reuse, Trial
+from sweeps.records import PATIENCE, Carried, Earlier, Header, Project, Reuse, Trial
 from sweeps.records.spec import SweepSpec
 from sweeps.search.arms import arm_spaces
 from sweeps.search.warm_start import in_space
@@ -45,6 +45,9 @@ def with_reuse(
             "seeing test scores makes the next ones a little too good."
         )
     design = header.design.model_copy(update={"reuse": reuse})
+    if reuse:
+        subject = header.subject.model_copy(update={"predicted": old.header.subject.predicted})
+        header = header.model_copy(update={"subject": subject})
     return header.model_copy(update={"design": design, "notes": [*header.notes, *notes]})
 
 
@@ -56,6 +59,12 @@ def _obstacles(old: Header, new: Header) -> Iterator[tuple[str, object]]:
     for key in ("model", "layers", "loss", "metrics", *of_training, "seed"):
         yield f"`{key}` differs", getattr(before, key) != getattr(after, key)
     yield "the data is read or split in another way", _data(old, before) != _data(new, after)
+    if after.trains_itself:
+        uses = {_use_of_patience(old), _use_of_patience(new)}
+        yield "patience is read off in only one of them", len(uses) > 1
+        is_computed = then.predicted or uses != {"own"}
+        has_other_goals = (old.goals, old.design.judged) != (new.goals, new.design.judged)
+        yield "other metrics are scored", is_computed and has_other_goals
     yield "search.prune stops trials early", before.search.prune or after.search.prune
     yield "a model in `tie_to` differs", then.references != now.references
     yield "`dropout` acts on other layers", then.drives_dropout != now.drives_dropout
@@ -63,6 +72,13 @@ def _obstacles(old: Header, new: Header) -> Iterator[tuple[str, object]]:
     yield "the verdict scores other rows", len(rotations) > 1 or before.splits != after.splits
     thresholds_differ = before.search.by_positives != after.search.by_positives
     yield "other metrics are scored", thresholds_differ or then.attack != now.attack
+
+
+def _use_of_patience(header: Header) -> str:
+    axis = header.design.axes.get(PATIENCE)
+    if axis is None or axis.own:
+        return "own"
+    return "passed" if axis.passed else "read off"
 
 
 def _obstacles_in_code(old: Snapshot, new: Header, project: Project | None) -> Iterator[str]:

@@ -7,6 +7,7 @@ import importlib
 import shutil
 import sqlite3
 import threading
+from collections.abc import Iterator
 
 from sweeps.driver.guards import Guarded
 from sweeps.driver.plan import Plan
@@ -19,7 +20,7 @@ from sweeps.ledger.home import SweepFolder
 from sweeps.ledger.snapshot import read_sweep
 from sweeps.records import Packing, Status
 from sweeps.report.progress import Progress
-from sweeps.stages.base import Context
+from sweeps.stages.base import Context, Stage
 from sweeps.stages.checkpoints import Checkpoints
 from sweeps.stages.conclude import conclude
 from sweeps.stages.meter import Meter
@@ -27,6 +28,8 @@ from sweeps.stages.packing import Cut, cut, one_each
 from sweeps.stages.registry import STAGES, STAGES_WITHIN_BUDGET, Stages
 from sweeps.stages.reusable import Reusable
 from sweeps.stages.schedule import Schedule
+from sweeps.stages.sharing import Sharing
+from sweeps.stages.trainings import Trainings
 from sweeps.system.files import write_whole
 
 
@@ -51,10 +54,10 @@ def drive(
         with executor.started() as workers:
             context = stage_context(plan, ledger, workers, progress, meter)
             executor.share(plan.hand_over())
-            stages = (stage(context) for stage in stages_of(plan))
             checkpoints = Checkpoints(
                 ledger, folder.checkpoints, plan.spec.resources.checkpoint_every
             )
+            stages = _stages(plan, context, checkpoints, folder)
             packs: Packs = Schedule(stages, progress, work_ahead, checkpoints, meter)
             if plan.project:
                 packs = Guarded(packs, ledger, plan.project)
@@ -74,6 +77,18 @@ def drive(
     # The ledger calls the sweep finished only now that the model and the report are written.
     ledger.set_status(status)
     drop_snapshot(folder)
+
+
+def _stages(
+    plan: Plan, context: Context, checkpoints: Checkpoints, folder: SweepFolder
+) -> Iterator[Stage]:
+    """Make each stage when its turn comes. Those of a script or a function share its runs."""
+    reader = plan.prepared.reader
+    if reader is None:
+        return (stage(context) for stage in stages_of(plan))
+    trainings = Trainings(context.ledger, reader, checkpoints, folder.artifacts)
+    context = dataclasses.replace(context, files_of=trainings.files_of)
+    return (Sharing(stage(context), trainings, context.ledger) for stage in stages_of(plan))
 
 
 def stages_of(plan: Plan) -> Stages:

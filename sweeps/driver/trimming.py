@@ -15,13 +15,17 @@ def trimmed(costs: Costs, trainings: int) -> Header:
 
 
 def _with_smaller_ensembles(header: Header, trainings: int) -> Header:
-    """Every winner trains as many networks as fill the largest ensemble on two folds."""
+    """Every winner trains as many networks as fill the largest ensemble on two folds.
+
+    A script or a function has only one.
+    """
     design = header.design
     axis = design.axes.get("ensemble_size")
     if axis is None or axis.own or axis.low is not None or "ensemble_size" not in design.methods:
         return header
     sizes = [size for size in axis.values if isinstance(size, int)]
-    most = max(seeds_within(trainings, len(design.arms)) // 2, min(x for x in sizes if x > 1))
+    folds = 1 if header.spec.trains_itself else 2
+    most = max(seeds_within(trainings, len(design.arms)) // folds, min(x for x in sizes if x > 1))
     if max(sizes) <= most:
         return header
     kept = tuple(size for size in sizes if size <= most)

@@ -9,16 +9,16 @@ from pathlib import Path
 
 from sweeps.errors import BadInput
 from sweeps.ledger.database import PAYLOADS_FOLDER, Ledger
-from sweeps.ledger.home import SweepFolder
+from sweeps.ledger.home import ARTIFACTS_FOLDER, SweepFolder
 from sweeps.model.files import FILES_FOLDER, PROJECT_FOLDER, ROWS_FILE
 from sweeps.records import Run, Trial
 from sweeps.system.files import write_whole
 from sweeps.system.scratch import locked_folder
-from sweeps.usercode.products import without_private
+from sweeps.usercode.products import copy_public
 
 _LEDGER = "ledger.sqlite"
 _RESULTS = ("model/model.json", "model/weights.safetensors", "report.html", ROWS_FILE)
-_FOLDERS = (f"{FILES_FOLDER}/", f"model/{PROJECT_FOLDER}/")
+_FOLDERS = (f"{FILES_FOLDER}/", f"{ARTIFACTS_FOLDER}/", f"model/{PROJECT_FOLDER}/")
 
 
 def archive(folder: SweepFolder, packed: Path, for_its_owner: bool) -> None:
@@ -36,7 +36,7 @@ def archive(folder: SweepFolder, packed: Path, for_its_owner: bool) -> None:
             ledger.copy_to(copy)
             if is_filtered:
                 with Ledger(copy) as copied:
-                    copied.rewrite_files(without_private)
+                    copied.rewrite_files(copy_public)
             with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as files:
                 files.comment = ledger.header.id.encode()
                 files.write(copy, _LEDGER)

@@ -6,15 +6,23 @@ import json
 import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from io import BufferedReader
 from pathlib import Path
-from typing import Any, Literal, Self, TypeVar, get_args
+from typing import IO, Any, Literal, Self, TypeVar, cast, get_args
 
 from pydantic import TypeAdapter, ValidationError
 
 from sweeps.errors import BadInput
 from sweeps.ledger.migrations import FORMAT_VERSION, NEW_TABLES, upgrade, upgrade_run
 from sweeps.records import Header, Outcome, Project, Record, Run, Spending, Status, Subject, Trial
-from sweeps.system.files import leave_write_ahead_mode, write_whole
+from sweeps.system.files import (
+    Payload,
+    content_of,
+    leave_write_ahead_mode,
+    link_or_copy,
+    opened,
+    write_whole,
+)
 
 _SCHEMA = f"""
 PRAGMA user_version = {FORMAT_VERSION};
@@ -26,11 +34,13 @@ CREATE TABLE confirmations (
 CREATE TABLE weights (trial INTEGER PRIMARY KEY, safetensors BLOB NOT NULL);
 {NEW_TABLES};
 """
+# Only the sweep of a script or a function gets this table.
+_TRAININGS = "trainings (key TEXT PRIMARY KEY, outcome TEXT NOT NULL, payload BLOB)"
 
 PAYLOADS_FOLDER = "payloads"
 # SQLite refuses a value of 1 GB, and its journal makes large ones slow well before that.
 _LARGEST_VALUE = 64 << 20
-_PAYLOAD_COLUMNS = {"weights": "safetensors", "confirmations": "payload"}
+_PAYLOAD_COLUMNS = {"weights": "safetensors", "confirmations": "payload", "trainings": "payload"}
 
 Table = Literal["trials", "confirmations"]
 R = TypeVar("R", bound=Record)
@@ -51,6 +61,11 @@ def _access(path: Path) -> str:
     with path.open("rb") as file:
         needs_log = file.read(19)[18:] == b"\x02" and not Path(f"{path}-wal").exists()
     return "immutable=1" if needs_log else "mode=ro"
+
+
+def _checksum(payload: Payload) -> str:
+    with opened(payload) as file:
+        return hashlib.file_digest(cast("BufferedReader", file), "sha256").hexdigest()
 
 
 class Ledger:
@@ -113,13 +128,7 @@ class Ledger:
     def copy_payloads(self, folder: Path) -> None:
         """Put the payloads' files beside a ledger in `folder`, as hard links where possible."""
         for name in self._payload_names():
-            source, copy = self._payloads / name, folder / PAYLOADS_FOLDER / name
-            copy.parent.mkdir(exist_ok=True)
-            try:
-                copy.hardlink_to(source)
-            except OSError:
-                with source.open("rb") as content:
-                    write_whole(copy, content)
+            link_or_copy(self._payloads / name, folder / PAYLOADS_FOLDER / name)
 
     def __enter__(self) -> Self:
         return self
@@ -175,7 +184,7 @@ class Ledger:
 
     def project(self) -> Project | None:
         """Return the list of the snapshot's files, if the sweep has taken one."""
-        if not self._all("SELECT name FROM sqlite_master WHERE name = 'project'"):
+        if "project" not in self._tables():
             return None
         records = self._all("SELECT record FROM project")
         try:
@@ -234,7 +243,7 @@ class Ledger:
     def write_trials(
         self,
         trials: Iterable[Trial],
-        best: tuple[int, bytes] | None = None,
+        best: tuple[int, Payload] | None = None,
         searched: float | None = None,
         held: Iterable[int] = (),
     ) -> None:
@@ -261,7 +270,7 @@ class Ledger:
             self._one("SELECT record FROM confirmations WHERE number = ?", number)
         )
 
-    def write_runs(self, runs: Iterable[tuple[Run, bytes | None]]) -> None:
+    def write_runs(self, runs: Iterable[tuple[Run, Payload | None]]) -> None:
         """Add or replace runs, each with its payload."""
         rows = [
             (run.number, run.state, run.model_dump_json(), self._stored(payload))
@@ -274,41 +283,85 @@ class Ledger:
     def payload(self, run: int) -> bytes:
         return self._content("confirmations", run)
 
+    def stored_payload(self, run: int) -> Payload:
+        """Return a run's payload without loading a large one. Its file lasts as long as its row."""
+        return self._as_stored("confirmations", run)
+
     def with_weights(self) -> list[int]:
         """Return the numbers of the trials whose weights are held."""
         return self._all("SELECT trial FROM weights")
 
-    def weights(self, trial: int) -> bytes:
-        return self._content("weights", trial)
+    def weights(self, trial: int) -> Payload:
+        return self._as_stored("weights", trial)
 
-    def rewrite_files(self, change: Callable[[bytes], bytes]) -> None:
-        """Change the zip files of what trials wrote, and leave no trace of the old ones."""
+    def training_keys(self) -> list[str]:
+        return self._all("SELECT key FROM trainings") if "trainings" in self._tables() else []
+
+    def training(self, key: str) -> tuple[Outcome, bytes | None]:
+        row = self._one("SELECT rowid FROM trainings WHERE key = ?", key)
+        outcome = self._one("SELECT outcome FROM trainings WHERE rowid = ?", row)
+        return self._parse(Outcome, outcome), self._content("trainings", row)
+
+    def write_training(self, key: str, outcome: Outcome, payload: bytes | None) -> None:
+        row = key, outcome.model_dump_json(), self._stored(payload)
         with self._writing():
-            for table, column in _PAYLOAD_COLUMNS.items():
-                for row in self._all(f"SELECT rowid FROM {table} WHERE {column} IS NOT NULL"):
-                    new = self._stored(change(self._content(table, row)))
-                    self._db.execute(f"UPDATE {table} SET {column} = ? WHERE rowid = ?", (new, row))
+            self._db.execute(f"CREATE TABLE IF NOT EXISTS {_TRAININGS}")
+            self._db.execute("INSERT OR REPLACE INTO trainings VALUES (?, ?, ?)", row)
+
+    def forget_trainings(self) -> None:
+        """Remove the runs of a script or a function, and what they have shown of its rows."""
+        with self._writing():
+            self._db.execute("DROP TABLE IF EXISTS trainings")
+        self.replace_subject(self.header.subject.model_copy(update={"predicted": None}))
+        self._remove_unused_payloads()
+
+    def rewrite_files(self, change: Callable[[IO[bytes], Path], None]) -> None:
+        """Have `change` write each zip file of a trial's files anew, and erase the old one."""
+        kept = "confirmations WHERE json_extract(record, '$.role') = 'kept' AND payload NOT NULL"
+        changed = self._payloads.with_name("changed.zip")
+        with self._writing():
+            for table, rows in {"weights": "weights", "confirmations": kept}.items():
+                update = f"UPDATE {table} SET {_PAYLOAD_COLUMNS[table]} = ? WHERE rowid = ?"
+                for row in self._all(f"SELECT rowid FROM {rows}"):
+                    with opened(self._as_stored(table, row)) as old:
+                        change(old, changed)
+                    self._db.execute(update, (self._stored(changed), row))
+                    changed.unlink()
         self._db.execute("VACUUM")
         self._remove_unused_payloads()
 
-    def _stored(self, content: bytes | None) -> bytes | str | None:
-        """Return what a row holds for a payload: itself, or the name of its new file."""
-        if not isinstance(content, bytes) or len(content) <= _LARGEST_VALUE:
-            return content
-        name = hashlib.sha256(content).hexdigest()
-        write_whole(self._payloads / name, content)
+    def _stored(self, payload: Payload | None) -> bytes | str | None:
+        """Return what a row holds for a payload: its content, or the name of its new file."""
+        if payload is None:
+            return None
+        size = len(payload) if isinstance(payload, bytes) else payload.stat().st_size
+        if size <= _LARGEST_VALUE:
+            return content_of(payload)
+        name = _checksum(payload)
+        if isinstance(payload, bytes):
+            write_whole(self._payloads / name, payload)
+        else:
+            link_or_copy(payload, self._payloads / name)
         return name
 
-    def _content(self, table: str, row: int) -> bytes:
+    def _as_stored(self, table: str, row: int) -> Payload:
         # The snapshot keeps the driver from replacing the row, and so from removing its file.
         with self.snapshot():
             value = self._one(f"SELECT {_PAYLOAD_COLUMNS[table]} FROM {table} WHERE rowid = ?", row)
             if not isinstance(value, str):
                 return value
-            content = self._payload_file(value).read_bytes()
-        if hashlib.sha256(content).hexdigest() != value:
-            raise self._damaged(f"{PAYLOADS_FOLDER}/{value} has changed")
-        return content
+            file = self._payload_file(value)
+            if _checksum(file) != value:
+                raise self._damaged(f"{PAYLOADS_FOLDER}/{value} has changed")
+        return file
+
+    def _content(self, table: str, row: int) -> bytes:
+        with self.snapshot():
+            payload = self._as_stored(table, row)
+            return payload.read_bytes() if isinstance(payload, Path) else payload
+
+    def _tables(self) -> list[str]:
+        return self._all("SELECT name FROM sqlite_master WHERE type = 'table'")
 
     def _payload_file(self, name: str) -> Path:
         if not (name.isalnum() and (self._payloads / name).is_file()):
@@ -317,7 +370,8 @@ class Ledger:
 
     def _payload_names(self) -> set[str]:
         names: set[str] = set()
-        for table, column in _PAYLOAD_COLUMNS.items():
+        for table in _PAYLOAD_COLUMNS.keys() & self._tables():
+            column = _PAYLOAD_COLUMNS[table]
             names.update(self._all(f"SELECT {column} FROM {table} WHERE typeof({column}) = 'text'"))
         return names
 
@@ -361,7 +415,7 @@ class Ledger:
             raise self._damaged("its header cannot be read") from None
         return header, status
 
-    def _all(self, query: str, *values: int) -> list[Any]:
+    def _all(self, query: str, *values: int | str) -> list[Any]:
         try:
             return [value for (value,) in self._db.execute(query, values)]
         except sqlite3.DatabaseError as error:
@@ -370,7 +424,7 @@ class Ledger:
                 raise self._damaged(error) from None
             raise
 
-    def _one(self, query: str, *values: int) -> Any:
+    def _one(self, query: str, *values: int | str) -> Any:
         found = self._all(query, *values)
         if not found:
             raise self._damaged("a record is missing")

@@ -18,6 +18,7 @@ from sweeps.model.files import FILES_FOLDER, ROWS_FILE
 from sweeps.records import Start
 from sweeps.spec.request import is_sweep_file
 
+ARTIFACTS_FOLDER = "artifacts"
 # `show` takes the lock for an instant to see whether anyone holds it.
 _LOCK_WAIT_SECONDS = 2
 _NO_ROOM_BYTES = 1 << 17
@@ -93,6 +94,11 @@ class SweepFolder:
     @property
     def files(self) -> Path:
         return self.path / FILES_FOLDER
+
+    @property
+    def artifacts(self) -> Path:
+        """It has a folder for each trial or run of a script that has logged artifacts to MLflow."""
+        return self.path / ARTIFACTS_FOLDER
 
     @property
     def checkpoints(self) -> Path:

@@ -20,7 +20,10 @@ from sweeps.records.design import (
     ALL,
     BASELINE,
     BLEND_FOLDS,
+    ENSEMBLE_SIZE,
     MARGIN,
+    PATIENCE,
+    READOUTS,
     REFIT,
     USUAL_SEEDS,
     Arm,
@@ -36,6 +39,7 @@ from sweeps.records.design import (
 )
 from sweeps.records.fingerprint import Build, Checksums, Fingerprint, RowSample, RowsRead, Sketch
 from sweeps.records.header import Header
+from sweeps.records.predicted import Computed, Part, Predicted
 from sweeps.records.project import Content, Private, Project, ProjectFile
 from sweeps.records.runs import BlendRun, FinalRun, FreshRun, KeptRun, RetiredRun, Run
 from sweeps.records.status import Packing, Searching, Start, Status, SweepState

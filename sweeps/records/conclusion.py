@@ -142,6 +142,8 @@ class Conclusion(Record):
     samples: Samples | None = None
     has_rows: bool = False  # The sweep's folder has each row's part and held-out prediction.
     files: int = 0  # How many files of the recommended trial the sweep's folder has.
+    ensemble: list[str] = []  # If it is an ensemble of runs, the name of each one's folder there.
+    saved: dict[int, float] = {}  # The share of its epochs that each patience would have saved.
     rivals: list[Winner] = []  # Both winners, if `search.score` is open and they differ.
     ignores_seeds: bool = False  # The fresh seeds changed nothing, so there is no verdict.
     has_finals: bool = False  # Finals chose the winners, and twins guard their gains.

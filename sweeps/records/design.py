@@ -6,6 +6,10 @@ from sweeps.records.values import Direction, Params, Record, Scalar, Value
 
 # This method trains on the validation rows, so the search runs without it.
 REFIT = "refit"
+PATIENCE = "patience"
+ENSEMBLE_SIZE = "ensemble_size"
+# These reach a script or a function only if it asks for them. Otherwise they are read off its runs.
+READOUTS = (PATIENCE, ENSEMBLE_SIZE)
 # A gain is negligible within this share of the baseline's error, unless the user sets another.
 MARGIN = 0.01
 # The fresh seeds of a sweep that does not give `compare.seeds`, unless its networks are cheap.
@@ -116,6 +120,8 @@ class Seeding(Record):
 
     default: int = USUAL_SEEDS  # Their number, if `compare.seeds` is not given.
     pools: bool = False  # An ensemble is made of the networks of several of them.
+    # The first trial also runs on a second seed, which shows whether the scored rows depend on it.
+    probes: bool = False
 
 
 class Design(Record):

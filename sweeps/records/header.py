@@ -31,4 +31,5 @@ class Header(Record):
     @property
     def judged(self) -> Goal:
         """The goal that gives an arm its gain."""
-        return self.design.judged or self.goal
+        predicted = self.subject.predicted
+        return self.design.judged or (predicted and predicted.judged) or self.goal

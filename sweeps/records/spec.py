@@ -386,6 +386,13 @@ class SweepSpec(Section):
             raise ValueError("is not allowed: give mlp, cnn, tangent_knn, or FILE.py:FUNCTION")
         return model
 
+    @field_validator("predictions")
+    @classmethod
+    def _names_arrays(cls, predictions: str | None) -> str | None:
+        if predictions is not None and not predictions.endswith((".npz", ".safetensors")):
+            raise ValueError("is not allowed: name an .npz or a .safetensors file")
+        return predictions
+
     @field_validator("storage")
     @classmethod
     def _is_a_uri(cls, storage: str | None) -> str | None:

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from sweeps.records.fingerprint import Fingerprint, Sketch
+from sweeps.records.predicted import Predicted
 from sweeps.records.project import Private
 from sweeps.records.values import Record
 
@@ -98,6 +99,7 @@ class Subject(Record):
     compiled: bool = False  # The compiled stepper may train it. Each stepper has its own rounding.
     drives_dropout: bool = False  # `dropout` sets the rate of the module's own dropout layers.
     fingerprint: Fingerprint | None = None  # Only for a user's module or Dataset.
+    predicted: Predicted | None = None  # The first run of a script or a function settles this.
 
     @property
     def warnings(self) -> list[str]:

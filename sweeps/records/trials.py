@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from sweeps.records.design import Goal
+from sweeps.records.predicted import Predicted
 from sweeps.records.values import CurvePoint, Params, Point, Record, Scores
 
 # The metric of a function that returns a bare number.
@@ -64,6 +65,10 @@ class Outcome(Record):
     points_past_best: int | None = None  # None if it closed with a score of its own.
     output: str = ""  # What a function printed.
     files: int = 0  # How many files it left in its folder.
+    runs: int = 1  # The runs of a script or a function that it averages.
+    predicted: Predicted | None = None  # What its predictions are like, if it gave any.
+    kept_epochs: list[float] = []  # For each run, the epoch at which a patience was read off.
+    saved: dict[int, float] = {}  # The share of its epochs that each patience would have saved.
     is_skipped: bool = False  # The time was up before it could start. Its state is `pruned`.
 
     def measured(self, metric: str) -> float:
@@ -92,6 +97,7 @@ class Trial(Record):
     worker: str | None = None  # The host, node and GPUs that it ran on.
     reused: bool = False  # Its outcome was copied from an earlier sweep.
     trainings: int = 1  # What it adds to the bill. Trials that share networks pay for them once.
+    is_read_off: bool = False  # The search did not choose it, but added it to one that it chose.
     outcome: Outcome = Outcome(state="pending")
 
     @property

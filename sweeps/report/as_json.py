@@ -165,6 +165,12 @@ def best_object(sweep: Snapshot) -> dict[str, Any] | None:
         fields["test"] = sweep.conclusion.test
     if sweep.conclusion and sweep.conclusion.files:
         fields["files"] = str(sweep.folder.files)
+        if names := sweep.conclusion.ensemble:
+            fields["ensemble"] = [str(sweep.folder.files / name) for name in names]
+    if best.outcome.kept_epochs:
+        fields["epochs"] = best.outcome.kept_epochs
+    if sweep.conclusion and sweep.conclusion.saved:
+        fields["saved"] = {str(key): x for key, x in sweep.conclusion.saved.items()}
     return fields
 
 

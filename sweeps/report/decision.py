@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from sweeps.ledger.snapshot import Snapshot
-from sweeps.records import BASELINE, MARGIN, ArmResult, Conclusion, Difference, Header
+from sweeps.records import BASELINE, MARGIN, PATIENCE, ArmResult, Conclusion, Difference, Header
 from sweeps.records.spec import FRESH_SEEDS
 from sweeps.records.wording import joined, score_text
 from sweeps.report.kept_model import beaten
@@ -44,6 +44,7 @@ def points(sweep: Snapshot) -> list[Point]:
     found = [
         *_other_point(sweep, conclusion),
         *_to_ship(sweep, conclusion),
+        *_read_off(sweep, conclusion),
         *_further(sweep, conclusion),
         *_other_arm(sweep, conclusion),
     ]
@@ -85,6 +86,33 @@ def _to_ship(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
     if score is not None:
         text += f" Its {words.tested} is {score_text(score)}."
     yield Point("Ship", text)
+
+
+def _read_off(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
+    """Say how to get the ensemble and the early stopping that were read off a script's runs."""
+    best = sweep.trials[conclusion.best]
+    if conclusion.ensemble:
+        count = len(conclusion.ensemble)
+        seeds = joined([name.removeprefix("seed-") for name in conclusion.ensemble])
+        runs = f"in {joined(conclusion.ensemble)}, within the files below"
+        text = f"Average the predictions of the {count} runs "
+        text += f"{runs}." if conclusion.files else f"with the seeds {seeds}."
+        yield Point("Ensemble", text)
+    if not conclusion.saved:
+        return
+    chosen = best.params.get(PATIENCE)
+    patiences = sorted(conclusion.saved)
+    if len(patiences) > _MOST_NAMED:
+        patiences = [x for x in patiences if x in (patiences[0], chosen, patiences[-1])]
+    shares = [f"{conclusion.saved[patience]:.0%} with {patience}" for patience in patiences]
+    text = f"Of the epochs, stopping early would save {joined(shares)}."
+    if best.outcome.kept_epochs:
+        epochs = joined([f"{epoch:g}" for epoch in best.outcome.kept_epochs])
+        noun = "epochs" if conclusion.ensemble else "epoch"
+        text += (
+            f" The settings need the weights of {noun} {epochs}, and the training ran past that."
+        )
+    yield Point("Patience", text)
 
 
 def _cheaper(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:

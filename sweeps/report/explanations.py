@@ -35,10 +35,12 @@ def explanation(header: Header, conclusion: Conclusion, result: ArmResult) -> st
     if not gain or gain.verdict == "unclear" or not gain.also:
         return None
     name = "The best combination" if result.arm == ALL else result.arm.name
-    goal = header.goal
+    goal = header.judged
+    predicted = header.subject.predicted
+    measured = predicted.verdict.metric if predicted and predicted.verdict else goal.metric
     verb = "lowers" if gain.gain * goal.sign > 0 else "raises"
-    if goal.metric == "loss" and baseline["loss"]:
-        text = f"{name} {verb} the loss by {percent_text(gain.gain / baseline['loss'])}"
+    if measured == "loss" and baseline[goal.metric]:
+        text = f"{name} {verb} the loss by {percent_text(gain.gain / baseline[goal.metric])}"
         if calibrated := gain.also.get(CALIBRATED_LOSS):
             share = 1 - calibrated.gain / gain.gain
             amount = next(words for least, words in _CALIBRATION if share >= least)
@@ -46,7 +48,7 @@ def explanation(header: Header, conclusion: Conclusion, result: ArmResult) -> st
     else:
         text = f"{name} {verb} {goal.metric} by {score_text(abs(gain.gain), 2)}"
     for metric, difference in gain.also.items():
-        if metric not in (goal.metric, CALIBRATED_LOSS):
+        if metric not in (measured, CALIBRATED_LOSS):
             text += f"; {_change(metric, difference)}"
     return f"{text}."
 

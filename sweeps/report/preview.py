@@ -70,6 +70,7 @@ def print_plan(
     allotment: Allotment | None,
     seconds: float | None,
     files: Sequence[str],
+    command: Sequence[str] = (),
 ) -> None:
     words = describe(header)
     console.print(words.summary, style="bold", soft_wrap=True)
@@ -82,6 +83,8 @@ def print_plan(
     console.print("", params, "")
     for note in (*files, *header.notes):
         console.print(note, soft_wrap=True)
+    if command:
+        console.print("The first trial runs:", *command, sep="\n  ", soft_wrap=True)
     if allotment and allotment.per_arm is None:
         console.print(
             f"Would run one search for the arms {listing(trials)}, judged by {judged_by}."

@@ -21,7 +21,7 @@ WIDTH = 100
 _FEWEST_ROWS = 3
 _USUAL_ROWS = 6
 # The points that say which model or settings to take are always shown.
-_ESSENTIAL = ("Score", "Ship", "Instead")
+_ESSENTIAL = ("Score", "Ship", "Ensemble", "Patience", "Instead")
 
 
 @dataclass(frozen=True)

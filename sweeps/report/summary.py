@@ -234,4 +234,6 @@ def state_line(sweep: Snapshot) -> str:
             parts.append(f"{scored.rows:,} rows scored in {scored.folds} folds")
         elif data := sweep.header.subject.data:
             parts.append(f"{data.rows['test']:,} test rows")
+        elif scored:
+            parts.append(f"{scored.rows:,} rows scored")
     return ", ".join([*parts, *spent(sweep)])

@@ -93,40 +93,43 @@ class JointSearch:
     def _must_wait(self, trials: Sequence[Trial]) -> bool:
         needed = self._seen(trials)
         if self._prunes:
-            last = last_wave_seen(self._wave(len(trials)))
+            last = last_wave_seen(self._wave(trials))
             needed = [*needed, *(trial for trial in trials if trial.wave <= last)]
         return any(trial.state == "pending" for trial in needed)
 
-    def _wave(self, number: int) -> int:
-        return number // (self._allotment.window // 2)
+    def _wave(self, trials: Sequence[Trial]) -> int:
+        return len(_chosen(trials)) // (self._allotment.window // 2)
 
     def _seen(self, trials: Sequence[Trial]) -> Sequence[Trial]:
-        return trials[: max(len(trials) - self._allotment.window + 1, 0)]
+        """Leave out the latest trials, with those that are read off them."""
+        chosen = _chosen(trials)
+        count = max(len(chosen) - self._allotment.window + 1, 0)
+        return trials[: chosen[count].number] if chosen[count:] else trials
 
     def _next(self, trials: Sequence[Trial], room: int) -> Proposal | None:
         """Find the best new point that there is `room` for, in the arm whose turn it is."""
         tried = {identity(trial.params) for trial in trials}
         lacking = self._written.keys() - {trial.arm for trial in trials if not trial.is_skipped}
-        opening = self._opening_trials(trials)
-        for arm in self._turns(trials, opening, lacking):
+        chosen = _chosen(trials)
+        opening = self._opening_trials(chosen)
+        for arm in self._turns(chosen, opening, lacking):
             # Every arm needs a trial to have a winner, even one that repeats another arm's.
             most = room - sum(self._dearest[other] for other in lacking - {arm})
-            for params in self._offers(arm, trials, is_opening=opening > len(trials)):
-                if (identity(params) not in tried or arm in lacking) and self._price(
-                    params
-                ) <= most:
+            for params in self._offers(arm, trials, is_opening=opening > len(chosen)):
+                is_wanted = identity(params) not in tried or arm in lacking
+                if is_wanted and self._price(params) <= most:
                     written = self._written[arm]
                     point = dict.fromkeys(written.varied, 0) | written.locate(params)
-                    return Proposal(0, arm, self._wave(len(trials)), point, params)
+                    return Proposal(0, arm, self._wave(trials), point, params)
         return None
 
     def _opening_trials(self, trials: Sequence[Trial]) -> int:
         """Count the trials of the opening, which ends sooner where they are costly."""
         room = _OPENING_SHARE * self._allotment.search
-        for trial in trials[: self._opening]:
+        for count, trial in enumerate(trials[: self._opening], 1):
             room -= max(trial.trainings, 1)
             if room < 1:
-                return trial.number + 1
+                return count
         return self._opening
 
     def _turns(self, trials: Sequence[Trial], opening: int, lacking: set[str]) -> list[str]:
@@ -150,15 +153,19 @@ class JointSearch:
         """List the points that an arm might try next, the most promising first."""
         own = [trial for trial in trials if trial.arm == arm]
         seen = self._seen(trials)
-        scored = sum(trial.value is not None for trial in seen)
-        knows_enough = len(seen) >= _FEWEST_SEEN and scored > 1
-        if is_opening or len(own) < self._given[arm] or not knows_enough:
+        scored = sum(trial.value is not None for trial in _chosen(seen))
+        knows_enough = len(_chosen(seen)) >= _FEWEST_SEEN and scored > 1
+        if is_opening or len(_chosen(own)) < self._given[arm] or not knows_enough:
             yield from (params for _, params in self._blind[arm].next_points(own))
         if knows_enough:
             model = self._knowledge.latest(seen)
             yield from self._candidates[arm].ranked(model, seen, trials[len(seen) :], own)
         else:
             yield from self._candidates[arm].drawn
+
+
+def _chosen(trials: Sequence[Trial]) -> list[Trial]:
+    return [trial for trial in trials if not trial.is_read_off]
 
 
 def _may_leave_off(space: Space, design: Design) -> Space:

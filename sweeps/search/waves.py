@@ -26,6 +26,7 @@ class Proposal:
     wave: int
     point: Point
     params: Params
+    is_read_off: bool = False
 
 
 class Proposer(Protocol):

@@ -8,7 +8,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 
-from sweeps.records import DataSummary, Header, Params, Status, plain
+from sweeps.records import PATIENCE, Axis, DataSummary, Header, Params, Status, plain
 from sweeps.records.spec import MAX_LEVELS, SweepSpec, storable
 
 # Budgets may grow, the data is compared by checksum, and the rest does not touch a result.
@@ -73,6 +73,9 @@ def fixed_tree(header: Header, params: Params) -> dict[str, Any]:
     judged |= {key: search[key] for key in ("attack", "score", "trial_timeout") if key in search}
     # A list would be read as a choice, so one that is a value goes into a choice of one.
     fixed = {key: [x] if isinstance(x, list) else x for key, x in plain(params).items()}
+    if header.spec.trains_itself and header.design.axes.get(PATIENCE, Axis()).passed:
+        # Only among swept values is null taken for off, and not for the script's default.
+        fixed[PATIENCE] = [params.get(PATIENCE)]
     return {**tree, "params": fixed, "search": judged, "compare": False}
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from sweeps.errors import BadKey, listing, suggestion
+from sweeps.records import READOUTS
 from sweeps.records.spec import SweepSpec
 from sweeps.spec.secrets import hide_words
 
@@ -21,8 +22,6 @@ _PLACEHOLDER = re.compile(
 )
 # Each of these passes all keys that the command does not name, unless it is itself a key.
 GROUPS = ("args", "overrides", "config")
-# These reach a script only if its command names them. Otherwise they are read off its runs.
-READOUTS = ("patience", "ensemble_size")
 _NUMBER = re.compile(r"-\d+|-\d*\.\d+")
 # The argument of one of these is a KEY=VALUE, so the flag belongs to that value.
 _TAKES_A_SETTING = {"--cfg-options", "--opt", "--options", "--opts", "--override", "--set", "-o"}

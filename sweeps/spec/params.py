@@ -9,7 +9,7 @@ from pydantic import Field, JsonValue, StrictBool, StrictFloat
 from regmodels.catalogue import SETTINGS, companion_of, keys_of, unmet
 from regmodels.settings import IMAGES, Problem, Setting, Span
 from sweeps.errors import BadKey, listing, suggestion
-from sweeps.records import Axis, Params
+from sweeps.records import ENSEMBLE_SIZE, Axis, Params
 from sweeps.records.spec import Section
 from sweeps.records.wording import axis_text
 from sweeps.spec.axis import distinct, encode
@@ -17,6 +17,9 @@ from sweeps.spec.domains import Domain, domain_of
 from sweeps.spec.key_paths import SWEPT_FIELDS
 from sweeps.spec.space import Space, setting_of
 from sweeps.spec.validation import validate
+
+# Each member of a script's ensemble is a whole run, so its sizes end sooner than those of networks.
+_USUAL_RUNS = (1, 2, 4)
 
 
 class _Swept(Section):
@@ -42,12 +45,17 @@ def resolve(
     written: Mapping[str, JsonValue],
     defaults: Mapping[str, JsonValue],
     read: Collection[str] = (),
+    ours: Collection[str] = (),
 ) -> dict[str, Axis]:
     """Build the axes of the keys that were written, over `defaults`, in the registry's order.
 
-    Without a `problem`, all keys are the user's own. `read` are those that their module looks up.
+    Without a `problem`, all keys but `ours` are the user's own. `read` are those that their module
+    looks up.
     """
-    axes = {key: _axis(problem, key, value) for key, value in {**defaults, **written}.items()}
+    axes = {
+        key: _read_off(key, value) if key in ours else _axis(problem, key, value)
+        for key, value in {**defaults, **written}.items()
+    }
     if problem:
         axes = _with_catalogue(problem, axes, read)
     _check_conditions(axes, keys_of(problem.model) if problem else ())
@@ -168,6 +176,20 @@ def _axis(problem: Problem | None, key: str, written: JsonValue) -> Axis:
     return axis
 
 
+def _read_off(key: str, written: JsonValue) -> Axis:
+    """Build the axis of a key that regsweep applies to the runs of a script or a function."""
+    setting = SETTINGS[key]
+    given = _usual_range(key) if written == "auto" else written
+    declared: list[JsonValue] = []
+    if isinstance(given, dict) and "off" in given:
+        # The value that would switch it off in the user's code means nothing here.
+        declared = [given["off"]]
+        given = {name: x for name, x in given.items() if name != "off"}
+    axis = _parsed(None, Domain(key, setting), given, f"params.{key}")
+    values = (setting.default if x in declared else x for x in axis.scalars)
+    return axis.model_copy(update={"values": distinct(values)})
+
+
 def _usual_range(key: str) -> JsonValue:
     """Write out `auto` for a script or a function. For other keys than ours it is only a word."""
     name = key.rpartition(".")[2].replace("-", "_")
@@ -175,6 +197,8 @@ def _usual_range(key: str) -> JsonValue:
     usual = default_range(setting) if setting and (setting.has_off or name == "lr") else None
     if setting is None or usual is None:
         return "auto"
+    if name == ENSEMBLE_SIZE:
+        usual = [*_USUAL_RUNS]
     written: dict[str, JsonValue] = usual if isinstance(usual, dict) else {"values": usual}
     return written | {"off": setting.default} if setting.has_off else written
 

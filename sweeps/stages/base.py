@@ -1,9 +1,11 @@
 """The interface between a stage and the loop that runs it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
+from regmodels import Recipe
 from sweeps.backends.base import Prepared
 from sweeps.backends.packs import Pack, PackResult
 from sweeps.ledger.database import Ledger
@@ -30,6 +32,8 @@ class Context:
     progress: Progress
     reusable: Reusable
     meter: Meter
+    # It finds a zip file of what a script's trial has written, if that is at hand.
+    files_of: Callable[[Recipe], Path | None] = lambda recipe: None
 
 
 class Stage(Protocol):

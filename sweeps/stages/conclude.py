@@ -8,6 +8,7 @@ from sweeps.errors import SweepFailed
 from sweeps.ledger.database import Ledger
 from sweeps.records import Conclusion, KeptRun
 from sweeps.stages.search import no_result
+from sweeps.system.files import Payload
 from sweeps.verdict.advice import Findings
 from sweeps.verdict.comparison import compare
 from sweeps.verdict.finals import recommended
@@ -42,7 +43,7 @@ def keep_model(ledger: Ledger, trainer: Trainer, found: Findings, folder: Path) 
     return trainer.keep(found, lambda: _kept_weights(ledger, found), ledger.payload, folder)
 
 
-def _kept_weights(ledger: Ledger, found: Findings) -> bytes:
+def _kept_weights(ledger: Ledger, found: Findings) -> Payload:
     """Return the weights from the search, unless the trial was trained again to be kept."""
     for run in found.runs:
         if isinstance(run, KeptRun) and run.trial == found.best.number:
@@ -51,5 +52,5 @@ def _kept_weights(ledger: Ledger, found: Findings) -> bytes:
                 raise SweepFailed(
                     f"training trial {run.trial} again, to keep it, {run.state}. {cause}."
                 )
-            return ledger.payload(run.number)
+            return ledger.stored_payload(run.number)
     return ledger.weights(found.best.number)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from sweeps.backends.registry import describe
 from sweeps.records import BASELINE, REFIT, FreshRun, KeptRun, Run, identity
 from sweeps.records.spec import FRESH_SEEDS
+from sweeps.spec.space import recipe_of
 from sweeps.stages.base import Context
 from sweeps.stages.reruns import Reruns
 from sweeps.verdict.finals import recommended
@@ -46,6 +47,13 @@ class Confirm(Reruns):
         params, data = self._header.design.kept_params(best.params), self._header.spec.data
         # The ledger holds the weights or the files of the search's best trial only.
         is_held = best.number in self._ledger.with_weights()
+        if not is_held:
+            recipe = recipe_of(params, self._header.design.axes, self._context.seed)
+            if files := self._context.files_of(recipe):
+                self._ledger.write_trials(
+                    [], (best.number, files), held=self._ledger.with_weights()
+                )
+                return
         # The search trains over folds, and without a refit.
         if not is_held or (data and (data.folds or params.get(REFIT))):
             yield KeptRun(trial=best.number, params=params)

@@ -1,39 +1,62 @@
 """Builds the proposer of a sweep's trials."""
 
 import functools
+from collections.abc import Mapping, Sequence
 
-from sweeps.records import Status
+from sweeps.records import READOUTS, Allotment, Header, Params, Status
+from sweeps.records.spec import SearchSpec
 from sweeps.search.draws import SharedDraws
 from sweeps.search.waves import Proposer, Waves
-from sweeps.stages.base import Context
+from sweeps.spec.space import Space
 from sweeps.stages.prices import Prices
 
 
-def proposer_for(context: Context, status: Status, prices: Prices) -> Proposer:
+def proposer_for(
+    header: Header,
+    spaces: Mapping[str, Space],
+    first: Sequence[Params],
+    search: SearchSpec,
+    status: Status,
+) -> Proposer:
     """Choose between one search for all arms and a search in each."""
-    header, allotment, search = context.ledger.header, status.allotment, context.search
-    design = header.design
-    spaces = context.spaces
+    design, allotment, seed = header.design, status.allotment, header.spec.seed
     if allotment:
         spaces = {arm.name: spaces[arm.name] for arm in design.searched_arms}
         if allotment.per_arm is None:
-            # It imports scikit-learn's Gaussian process, which other sweeps need not wait for.
-            from sweeps.search.joint import JointSearch
-
-            price = functools.partial(prices.alone, purpose="search")
-            dearest = {arm: price(prices.dearest(space)) for arm, space in spaces.items()}
-            is_hurried = bool(context.meter.limit)
-            return JointSearch(header, spaces, context.first, allotment, price, dearest, is_hurried)
+            return _joint(header, spaces, first, allotment, bool(status.start.spec.budget.time))
         search = search.model_copy(update={"trials": status.search.budget})
     return Waves(
         spaces,
         search,
         header.goals,
-        context.seed,
+        seed,
         design.splits,
-        context.first,
+        first,
         design.earlier,
-        SharedDraws.of(design, context.seed) if design.compares else None,
+        SharedDraws.of(design, seed) if design.compares else None,
         bool(status.packing and status.packing.small_waves),
         design.reuse.carried if design.reuse else (),
     )
+
+
+def _joint(
+    header: Header,
+    spaces: Mapping[str, Space],
+    first: Sequence[Params],
+    allotment: Allotment,
+    is_hurried: bool,
+) -> Proposer:
+    # These import scikit-learn's Gaussian process, which other sweeps need not wait for.
+    from sweeps.search.joint import JointSearch
+    from sweeps.search.reading_off import ReadingOff
+
+    prices = Prices.of(header)
+    price = functools.partial(prices.alone, purpose="search")
+
+    def search(spaces: Mapping[str, Space], allotment: Allotment) -> Proposer:
+        dearest = {arm: price(prices.dearest(space)) for arm, space in spaces.items()}
+        return JointSearch(header, spaces, first, allotment, price, dearest, is_hurried)
+
+    if prices.remembers and not header.design.methods.keys().isdisjoint(READOUTS):
+        return ReadingOff(header, spaces, allotment, search, is_hurried)
+    return search(spaces, allotment)

@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict, deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 
 from regmodels import Recipe
 from sweeps.backends.packs import Purpose
@@ -23,6 +23,7 @@ class PackQueue:
         """New packs are numbered after those of `records`, and those of `after`."""
         self._cut = cut
         self._prices = prices
+        self._paid: set[Hashable] = set()
         packs: dict[int, list[int]] = defaultdict(list)
         for record in records:
             if record.state == "pending":
@@ -31,10 +32,17 @@ class PackQueue:
         self.pending = sum(map(len, self.ready))  # The records that are ready or running.
         self._numbers = itertools.count(max((r.pack for r in (*records, *after)), default=-1) + 1)
 
+    def note_paid(self, recipes: Iterable[tuple[int, Recipe]], purpose: Purpose) -> None:
+        """Note the recipes of the records that earlier starts have paid for, by their numbers."""
+        if self._prices.remembers:
+            trained = (self._prices.trained(number, x, purpose) for number, x in recipes)
+            self._prices.in_pack(trained, purpose, self._paid)
+
     def price(self, recipes: Sequence[Recipe], purpose: Purpose) -> int:
         """Count the trainings that these recipes would take, if they were added together."""
         packs = ([recipes[index] for index in indices] for indices in self._cut(recipes))
-        return sum(sum(self._prices.in_pack(pack, purpose)) for pack in packs)
+        paid = set(self._paid)
+        return sum(sum(self._prices.in_pack(pack, purpose, paid)) for pack in packs)
 
     def add(self, recipes: Mapping[int, Recipe], purpose: Purpose) -> dict[int, dict[str, int]]:
         """Queue the records with these numbers, and return the `pack` and `trainings` of each."""
@@ -44,7 +52,8 @@ class PackQueue:
             pack = [numbers[index] for index in indices]
             self.ready.append(pack)
             pack_number = next(self._numbers)
-            charges = self._prices.in_pack((recipes[number] for number in pack), purpose)
+            trained = (self._prices.trained(number, recipes[number], purpose) for number in pack)
+            charges = self._prices.in_pack(trained, purpose, self._paid)
             for number, trainings in zip(pack, charges, strict=True):
                 places[number] = {"pack": pack_number, "trainings": trainings}
         self.pending += len(recipes)

@@ -25,6 +25,7 @@ from sweeps.stages.base import Context
 from sweeps.stages.packing import one_each
 from sweeps.stages.prices import Prices
 from sweeps.stages.queue import NO_PACK, PackQueue
+from sweeps.system.files import Payload
 from sweeps.verdict.reading import outcome_at
 from sweeps.verdict.scores import Predictions
 
@@ -58,6 +59,8 @@ class Reruns:
         self._asked = {self._key(run) for run in of_stage if not run.outcome.is_skipped}
         cut = one_each if alone else context.cut
         self._queue = PackQueue(of_stage, cut, Prices.of(self._header), after=self._runs)
+        paid = (x for x in of_stage if not (x.reused or x.outcome.is_skipped or x.role == "kept"))
+        self._queue.note_paid(((run.number, self._recipe(run)) for run in paid), "confirm")
         self._time_share = 1.0  # No run starts after this share of `budget.time`.
         self._to_follow = 0  # Nor does one start that leaves no time for so many more.
         self._ended = 0  # In this start.
@@ -77,7 +80,7 @@ class Reruns:
         return Pack([run.number for run in runs], recipes, *self._rows(runs[0]), charges)
 
     def record(self, pack: Pack, result: PackResult) -> None:
-        ended = []
+        ended: list[tuple[Run, Payload | None]] = []
         for place, number in enumerate(pack.numbers):
             run = self._runs[number].model_copy(update={"ended": time.time()})
             run, payload = self._scored(run, result.outcomes[place], result.predictions[place])
@@ -129,7 +132,7 @@ class Reruns:
     def _ask(self, wanted: Iterable[Run]) -> None:
         """Queue the runs that no start has asked for yet."""
         now = time.time()
-        added: list[tuple[Run, bytes | None]] = []
+        added: list[tuple[Run, Payload | None]] = []
         for rows, new in self._new(wanted).items():
             self._asked.update(map(self._key, new))
             numbered = enumerate(
@@ -162,7 +165,7 @@ class Reruns:
         ordered = sorted(new.values(), key=self._rows)
         return {rows: [*runs] for rows, runs in itertools.groupby(ordered, self._rows)}
 
-    def _reused(self, run: Run, split: int) -> tuple[Run, bytes | None]:
+    def _reused(self, run: Run, split: int) -> tuple[Run, Payload | None]:
         found = self._context.reusable.run(run, split)
         if found is None:
             return run, None

@@ -21,6 +21,7 @@ from sweeps.records import (
     Trial,
     identity,
 )
+from sweeps.system.files import Payload
 
 T = TypeVar("T")
 
@@ -61,11 +62,11 @@ class Reusable:
         trial = self._trials.get((split, training_key(params, self._header.design.axes)))
         return trial.outcome if trial else None
 
-    def weights(self, trial: Trial) -> bytes | None:
+    def weights(self, trial: Trial) -> Payload | None:
         """Return a reused trial's weights, which the earlier ledger has of its best trial only."""
         key = trial.split, training_key(trial.params, self._header.design.axes)
 
-        def read(ledger: Ledger) -> bytes | None:
+        def read(ledger: Ledger) -> Payload | None:
             held = (number for number in ledger.with_weights() if self._equal.get(number) == key)
             return next(map(ledger.weights, held), None)
 
@@ -74,7 +75,7 @@ class Reusable:
     def has(self, asked: Run, split: int) -> bool:
         return _run_key(asked, split, self._header.design.axes) in self._runs
 
-    def run(self, asked: Run, split: int) -> tuple[Run, bytes | None] | None:
+    def run(self, asked: Run, split: int) -> tuple[Run, Payload | None] | None:
         """Return the run that was asked for, as it ended in the earlier sweep, with its payload."""
         old = self._runs.get(_run_key(asked, split, self._header.design.axes))
         if old is None:
@@ -86,11 +87,11 @@ class Reusable:
         )
         if isinstance(asked, BlendRun):
             run = run.model_copy(update={"preset": asked.preset})
-        return self._read(lambda ledger: (run, ledger.payload(old.number)))
+        return self._read(lambda ledger: (run, ledger.stored_payload(old.number)))
 
     def _will_do(self, outcome: Outcome) -> bool:
         """A failure may have been mended since, and a function may not have reported a metric."""
-        goals = [*self._header.goals, self._header.judged]
+        goals = [*self._header.goals, *filter(None, [self._header.design.judged])]
         is_scored = not outcome.scores or outcome.has_all(goals)
         return outcome.state == "diverged" or (outcome.state == "complete" and is_scored)
 

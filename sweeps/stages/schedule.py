@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
-from sweeps.backends.packs import Interim, Pack, PackResult
+from sweeps.backends.packs import CHECKPOINT, Interim, Pack, PackResult
 from sweeps.records import Outcome
 from sweeps.records.wording import latest_text
 from sweeps.report.progress import Progress
@@ -75,7 +75,7 @@ class Schedule:
     def note(self, pack: Pack, interim: Interim) -> None:
         if self._checkpoints:
             self._checkpoints.note(pack, interim)
-        if interim.piece and interim.piece.is_last:
+        if interim.piece and interim.piece.is_last and interim.piece.file == CHECKPOINT:
             self._advanced.add(pack.label)
         if interim.outcomes:
             first = next(iter(interim.outcomes.values()))

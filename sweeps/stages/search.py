@@ -4,6 +4,7 @@ import itertools
 import time
 from collections.abc import Callable, Sequence
 
+from regmodels import Recipe
 from sweeps.backends.packs import Pack, PackResult
 from sweeps.backends.registry import describe
 from sweeps.errors import SweepFailed
@@ -16,6 +17,7 @@ from sweeps.stages.clock import Clock
 from sweeps.stages.prices import Prices
 from sweeps.stages.proposers import proposer_for
 from sweeps.stages.queue import NO_PACK, PackQueue
+from sweeps.system.files import Payload
 from sweeps.verdict.ranking import best_trial
 from sweeps.verdict.reading import point_for, trial_at
 
@@ -31,7 +33,9 @@ class Search:
         self._goals, design = self._ledger.header.goals, self._ledger.header.design
         self._axes, self._trials, status = design.axes, self._ledger.trials(), self._ledger.status()
         self._prices = Prices.of(self._ledger.header)
-        self._proposer = proposer_for(context, status, self._prices)
+        self._proposer = proposer_for(
+            self._ledger.header, context.spaces, context.first, context.search, status
+        )
         if context.meter.is_search_cut:
             self._proposer.close()
         self._arms = design.searched_arms if status.allotment else design.arms
@@ -39,6 +43,8 @@ class Search:
         self._to_follow = 2 * len(design.arms) + 2 if design.compares else 0
         self._best = best_trial(self._trials, self._goals)
         self._queue = PackQueue(self._trials, context.cut, self._prices)
+        paid = (trial for trial in self._trials if not (trial.reused or trial.is_skipped))
+        self._queue.note_paid(((trial.number, self._recipe(trial)) for trial in paid), "search")
         time_limit = None if status.search.is_cut else context.search.time_limit
         self._clock = Clock(time_limit, status.search.seconds)
         self._waiting, self._point = False, status.search.score
@@ -66,11 +72,10 @@ class Search:
         if self._context.meter.limit:
             self._queue.put_first(self._place_in_arm)
         trials = [self._trials[number] for number in self._queue.ready.popleft()]
-        searched = (without_refit(trial.params) for trial in trials)
         prune = self._context.search.prune
         return Pack(
             [trial.number for trial in trials],
-            [recipe_of(params, self._axes, self._context.seed) for params in searched],
+            [self._recipe(trial) for trial in trials],
             split=trials[0].split,
             charges=[trial.charge for trial in trials],
             halving=halving_for(trials, self._trials, prune) if prune else None,
@@ -84,7 +89,11 @@ class Search:
         for trial in ended:
             self._trials[trial.number] = trial
         best = best_trial([*ended, self._best] if self._best else ended, self._goals)
-        self._write(ended, best, lambda trial: result.weights, self._clock.spent)
+
+        def weights_of(trial: Trial) -> Payload | None:
+            return result.weights or self._context.files_of(self._recipe(trial))
+
+        self._write(ended, best, weights_of, self._clock.spent)
         self._queue.pending -= len(ended)
         self._clock.note(len(ended))
         self._waiting = False
@@ -132,12 +141,9 @@ class Search:
         asked = [self._trial(n, proposal, now) for n, proposal in enumerate(proposals, first)]
         packs: dict[int, dict[str, int]] = {}
         # A pack trains on one split's rows, so equal recipes of two splits share nothing.
-        to_train, seed = [trial for trial in asked if not trial.reused], self._context.seed
+        to_train = [trial for trial in asked if not trial.reused]
         for _, of_split in itertools.groupby(to_train, lambda trial: trial.split):
-            recipes = {
-                trial.number: recipe_of(without_refit(trial.params), self._axes, seed)
-                for trial in of_split
-            }
+            recipes = {trial.number: self._recipe(trial) for trial in of_split}
             packs |= self._queue.add(recipes, "search")
         asked = [t.model_copy(update=packs.get(t.number, NO_PACK)) for t in asked]
         self._trials += asked
@@ -147,6 +153,9 @@ class Search:
         if len(packs) < len(asked):
             self._show()
         return bool(asked)
+
+    def _recipe(self, trial: Trial) -> Recipe:
+        return recipe_of(without_refit(trial.params), self._axes, self._context.seed)
 
     def _trial(self, number: int, proposal: Proposal, now: float) -> Trial:
         trial = Trial(number=number, pack=NO_PACK["pack"], asked=now, **vars(proposal))
@@ -162,7 +171,7 @@ class Search:
         self,
         trials: list[Trial],
         best: Trial | None,
-        weights_of: Callable[[Trial], bytes | None],
+        weights_of: Callable[[Trial], Payload | None],
         searched: float | None = None,
     ) -> None:
         """Record trials, with the weights of one that now leads at a point that may yet count."""

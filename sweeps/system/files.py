@@ -8,6 +8,27 @@ import sqlite3
 from pathlib import Path
 from typing import IO
 
+# Content that may be too large for memory is passed on as the file that holds it.
+Payload = bytes | Path
+
+
+def opened(payload: Payload) -> IO[bytes]:
+    return io.BytesIO(payload) if isinstance(payload, bytes) else payload.open("rb")
+
+
+def content_of(payload: Payload) -> bytes:
+    return payload if isinstance(payload, bytes) else payload.read_bytes()
+
+
+def link_or_copy(source: Path, target: Path) -> None:
+    """Give a file that never changes a second name, or copy it where that is not possible."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        target.hardlink_to(source)
+    except OSError:
+        with source.open("rb") as content:
+            write_whole(target, content)
+
 
 def write_whole(path: Path, content: bytes | IO[bytes]) -> None:
     """Write a file so that readers see the old content or the new, even if the writer is killed."""

@@ -4,18 +4,25 @@
 """
 
 import contextlib
+import fcntl
+import json
 import os
 import shutil
 import signal
+import stat
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 
 import psutil
 
 # Set to the scratch folder for a trial's process, from which all that it starts inherits it.
 MARK = "REGSWEEP_TRIAL"
+# A file of this name says what to save from an interrupted trial. `shelves.py` writes it.
+ORDER_PREFIX = "shelve-"
 _SECONDS_TO_DIE = 10
+_MOST_SEARCHED_BYTES = 100_000
 
 
 def marked_processes(folder: str, pids: Iterable[int], leader: int | None) -> list[psutil.Process]:
@@ -46,7 +53,58 @@ def end_processes(folder: str, older: Sequence[int] = (), leader: int | None = N
         time.sleep(0.01)
 
 
+def stamp(status: os.stat_result) -> tuple[int, ...]:
+    """A folder's stamp is its kind alone, since its times change with what it holds."""
+    if stat.S_ISDIR(status.st_mode):
+        return (stat.S_IFDIR,)
+    return status.st_mode, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+def files_in(folder: Path) -> Iterator[Path]:
+    """List the files and the links below a folder, and follow no link."""
+    for top, inner, names in os.walk(folder):
+        paths = (Path(top, name) for name in (*inner, *names))
+        yield from (path for path in paths if path.is_symlink() or path.is_file())
+
+
+def move(file: Path, target: Path) -> None:
+    """Move a file so that a kill leaves no half of it under its name, even between two disks."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(".moving")
+    shutil.move(file, partial)
+    partial.replace(target)
+
+
+def shelve(order: Path) -> None:
+    """Carry out an order to save what a trial has written, or wait for whoever is doing so."""
+    with contextlib.suppress(OSError), order.open("r+") as opened:
+        with contextlib.suppress(OSError):  # Some file systems have no locks.
+            fcntl.flock(opened, fcntl.LOCK_EX)
+        if not order.exists():
+            return
+        content = json.load(opened)
+        shelf = Path(content["shelf"])
+        # If the sweep has finished or is gone, this fails, and nothing is saved.
+        shelf.mkdir(mode=0o700, exist_ok=True)
+        if shelf.lstat().st_uid != os.getuid():
+            return
+        for file in (x for name in content["folders"] for x in files_in(order.with_name(name))):
+            is_written = [*stamp(file.lstat())] != content["unchanged"].get(str(file))
+            if is_written and not _holds_any(file, content["secrets"]):
+                move(file, shelf / file.relative_to(order.parent))
+        order.unlink()
+
+
+def _holds_any(file: Path, secrets: Sequence[str]) -> bool:
+    if file.is_symlink() or file.stat().st_size > _MOST_SEARCHED_BYTES:
+        return False
+    content = file.read_bytes()
+    return any(os.fsencode(secret) in content for secret in secrets)
+
+
 def remove(folder: str) -> None:
+    for order in Path(folder).glob(f"{ORDER_PREFIX}*"):
+        shelve(order)
     for top, inner, _ in os.walk(folder):
         for path in (os.path.join(top, name) for name in inner):  # noqa: PTH118
             # A folder that a trial has closed could not be emptied.

@@ -1,8 +1,9 @@
 """Tells a project's own files from others, and extracts a zip file of them."""
 
-import io
 import zipfile
 from pathlib import Path
+
+from sweeps.system.files import Payload, opened
 
 
 def is_foreign(path: Path) -> bool:
@@ -18,8 +19,8 @@ def is_foreign(path: Path) -> bool:
     )
 
 
-def unpack(project: bytes, folder: Path) -> None:
+def unpack(packed: Payload, folder: Path) -> None:
     """Extract a zip file, and keep its programs executable."""
-    with zipfile.ZipFile(io.BytesIO(project)) as archive:
+    with opened(packed) as file, zipfile.ZipFile(file) as archive:
         for entry in archive.infolist():
             Path(archive.extract(entry, folder)).chmod(0o644 | entry.external_attr >> 16 & 0o111)

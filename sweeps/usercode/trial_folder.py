@@ -13,10 +13,10 @@ from pathlib import Path
 
 from sweeps.records import Project, ProjectFile
 from sweeps.system.copying import copy_file
+from sweeps.system.scratch_janitor import stamp as stamp_of
 from sweeps.usercode.routes import Routes
 from sweeps.usercode.snapshot import original, source_of
 
-# A folder's stamp is its mode alone, since its times change with what it holds.
 _Stamp = tuple[int, ...]
 
 
@@ -30,7 +30,7 @@ class TrialFolder:
             with zipfile.ZipFile(io.BytesIO(project.travelled)) as archive:
                 archive.extractall(self._travelled)
         self._makers = dict(self._planned())
-        self._stamps: dict[str, _Stamp] = {}
+        self.stamps: dict[str, _Stamp] = {}
         self.reset()
 
     def path(self, name: str) -> Path:
@@ -46,7 +46,7 @@ class TrialFolder:
 
     def written(self) -> list[Path]:
         """List what has been made or changed since the last reset."""
-        changed = (x for x, stamp in self._survey().items() if stamp != self._stamps.get(x))
+        changed = (x for x, stamp in self._survey().items() if stamp != self.stamps.get(x))
         return sorted(path for path in map(Path, changed) if "__pycache__" not in path.parts)
 
     def keep_folders(self, folders: list[Path]) -> None:
@@ -59,15 +59,15 @@ class TrialFolder:
             is_folder = stat.S_ISDIR(stamp[0])
             if is_folder and self._makers.get(path) is _make_folder:
                 continue
-            if stamp != self._stamps.get(path):
+            if stamp != self.stamps.get(path):
                 del stamps[path]
                 _remove(Path(path), is_folder)
         for path, make in self._makers.items():
             if path not in stamps:
                 make(Path(path))
                 with contextlib.suppress(FileNotFoundError):
-                    stamps[path] = _stamp(os.lstat(path))
-        self._stamps = stamps
+                    stamps[path] = stamp_of(os.lstat(path))
+        self.stamps = stamps
 
     def _planned(self) -> Iterator[tuple[str, Callable[[Path], None]]]:
         """Yield each path of the copy with the function that makes it. Folders come first."""
@@ -113,19 +113,13 @@ class TrialFolder:
             path = waiting.pop()
             with contextlib.suppress(FileNotFoundError):
                 status = os.lstat(path)
-                stamps[path] = _stamp(status)
+                stamps[path] = stamp_of(status)
                 if stat.S_ISDIR(status.st_mode):
                     # A trial may have closed a folder, which could then not be emptied.
                     if status.st_mode & stat.S_IRWXU != stat.S_IRWXU:
                         Path(path).chmod(status.st_mode | stat.S_IRWXU)
                     waiting += [f"{path}/{name}" for name in os.listdir(path)]  # noqa: PTH208
         return stamps
-
-
-def _stamp(status: os.stat_result) -> _Stamp:
-    if stat.S_ISDIR(status.st_mode):
-        return (stat.S_IFDIR,)
-    return status.st_mode, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _make_folder(path: Path) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from regmodels.tasks.base import CALIBRATED_LOSS, Task
-from sweeps.records import FreshRun, Outcome, Samples, identity
+from sweeps.records import FreshRun, Outcome, Samples, ScoredRows, identity
 from sweeps.verdict.estimates import Estimate
 from sweeps.verdict.resampling import DRAWS, Averaged, Predicted, Resampler
 from sweeps.verdict.scorer import Payloads, RunsByName
@@ -41,6 +41,11 @@ class ByRows:
         arrays = {name: array for name, array in vars(predictions).items() if array is not None}
         np.savez(stored, allow_pickle=False, **arrays)
         return run.model_copy(update={"test": scores}), stored.getvalue()
+
+    def scored_rows(self, runs: Sequence[FreshRun]) -> ScoredRows | None:
+        rows = self.fold_rows
+        folds = [rows[fold] for fold in {run.repeat % len(rows) for run in runs}]
+        return ScoredRows(rows=sum(folds), folds=len(folds)) if folds else None
 
     def differences(
         self, runs: RunsByName, pairs: Sequence[tuple[str, str]], split: int, payloads: Payloads

@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sweeps.records import FreshRun, Goal, Samples
+from sweeps.records import FreshRun, Goal, Samples, ScoredRows
 from sweeps.verdict.estimates import Estimate, over_seeds
 from sweeps.verdict.scorer import Payloads, RunsByName
 from sweeps.verdict.scores import Predictions
@@ -24,6 +24,9 @@ class BySeeds:
         self, run: FreshRun, predictions: Predictions | None, split: int
     ) -> tuple[FreshRun, bytes | None]:
         return run.model_copy(update={"test": run.outcome.scores}), None
+
+    def scored_rows(self, runs: Sequence[FreshRun]) -> ScoredRows | None:
+        return None
 
     def differences(
         self, runs: RunsByName, pairs: Sequence[tuple[str, str]], split: int, payloads: Payloads

@@ -65,7 +65,7 @@ def compare(found: Findings, status: Status, scorer: Scorer, payloads: Payloads)
     top = next(arm for arm in design.arms if arm.name == found.best.arm)
     measured = _combined(header, [split.evidence(payloads, top) for split in splits])
     judged = [arms for arms in measured if arms in contrasted(design)]
-    scored = scored_rows(scorer, splits[0].runs)
+    scored = scorer.scored_rows(splits[0].runs)
     seeds = max(result.seeds + result.further_seeds for result in results.values()) // len(splits)
     gains = len(judged) - bool(allotment and design.repeats_an_arm)
     looks = allotment.looks(len(found.runs)) if allotment else 1
@@ -89,13 +89,6 @@ def compare(found: Findings, status: Status, scorer: Scorer, payloads: Payloads)
             results[second] = results[second].model_copy(update={"behind": behind})
     overall = gain(_RECOMMENDED, BASELINE) if (_RECOMMENDED, BASELINE) in measured else None
     return Comparison([*results.values()], overall, scored)
-
-
-def scored_rows(scorer: Scorer, runs: Sequence[FreshRun]) -> ScoredRows | None:
-    """Count the rows that these runs score, or return None if they are not known."""
-    rows = scorer.fold_rows
-    folds = [rows[fold] for fold in {run.repeat % len(rows) for run in runs}] if rows else []
-    return ScoredRows(rows=sum(folds), folds=len(folds)) if folds else None
 
 
 def complete_by_params(runs: Sequence[Run]) -> dict[str, list[FreshRun]]:

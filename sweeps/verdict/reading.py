@@ -1,5 +1,6 @@
 """Which point of a script's or a function's curve is its score: the best, or the last."""
 
+import math
 from collections.abc import Sequence
 
 from sweeps.records import CurvePoint, Goal, Outcome, Trial, Winner, identity
@@ -18,6 +19,20 @@ def outcome_at(outcome: Outcome, point: CurvePoint, goals: Sequence[Goal]) -> Ou
     if all(goal.metric in scores for goal in goals):
         return outcome.model_copy(update={"state": "complete", "scores": scores})
     return outcome.model_copy(update={"state": "diverged", "scores": {}})
+
+
+def stop_of(losses: Sequence[float], patience: float) -> tuple[int, int]:
+    """Return the place of the best loss before early stopping, and the place where it stops.
+
+    It stops after so many losses in a row without a new best. One that is not finite is none.
+    """
+    best, lowest = 0, math.inf
+    for place, loss in enumerate(losses):
+        if math.isfinite(loss) and loss < lowest:
+            best, lowest = place, loss
+        elif place - best >= patience:
+            return best, place
+    return best, len(losses) - 1
 
 
 def trial_at(trial: Trial, point: CurvePoint, goals: Sequence[Goal]) -> Trial:
@@ -48,11 +63,12 @@ def point_for(trials: Sequence[Trial], goals: Sequence[Goal], is_all: bool) -> C
 def _point_shown_by(first: Sequence[Trial]) -> CurvePoint:
     """Choose `best` for code that stops early by itself: at different epochs, past its best."""
     trials = [trial for trial in first if trial.outcome.points_past_best is not None]
-    longest = max((trial.outcome.epochs for trial in trials), default=0)
-    stopped = [trial for trial in trials if trial.outcome.epochs < longest]
+    epochs = {trial.number: trial.outcome.epochs / trial.outcome.runs for trial in trials}
+    longest = max(epochs.values(), default=0)
+    stopped = [trial for trial in trials if epochs[trial.number] < longest]
     keys = trials[0].params if trials else ()
     # Trials also differ in length when the number of epochs is swept.
-    if any(all(t.params.get(key) == t.outcome.epochs for t in trials) for key in keys):
+    if any(all(t.params.get(key) == epochs[t.number] for t in trials) for key in keys):
         return "last"
     past_best = [trial for trial in stopped if trial.outcome.points_past_best]
     return "best" if past_best and 2 * len(past_best) >= len(stopped) else "last"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Protocol
 
-from sweeps.records import FreshRun
+from sweeps.records import FreshRun, ScoredRows
 from sweeps.verdict.estimates import Estimate
 from sweeps.verdict.scores import Predictions
 
@@ -22,6 +22,9 @@ class Scorer(Protocol):
         self, run: FreshRun, predictions: Predictions | None, split: int
     ) -> tuple[FreshRun, bytes | None]:
         """Give a run that has ended its `test` scores, and return the payload to store with it."""
+
+    def scored_rows(self, runs: Sequence[FreshRun]) -> ScoredRows | None:
+        """Count the rows that these runs score, or return None if they are not known."""
 
     def differences(
         self, runs: RunsByName, pairs: Sequence[tuple[str, str]], split: int, payloads: Payloads

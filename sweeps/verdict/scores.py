@@ -59,6 +59,7 @@ class Predictions:
     thresholds: Sequence[float] = ()
     # An ensemble's predictions [members, rows, outputs] without each of its members in turn.
     left_out: NDArray[np.floating] | None = None
+    targets: NDArray[Any] | None = None  # They come along where only the training knows its rows.
 
     def seen_by(self, name: str, task: Task) -> NDArray[np.floating] | None:
         """Return the predictions that a metric is computed on, if there are any."""

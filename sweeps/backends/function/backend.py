@@ -36,9 +36,8 @@ class FunctionBackend:
             summary=f"{source}: seeking {goals_text(header.goals)}.",
             purpose=f"Trials of {source}.",
             searched=header.goal.metric,
-            tested=header.judged.metric,
-            caveat="The intervals cover seeds and the search. They do not cover the choice of the "
-            "rows that you score on, unless the seed chooses those too.",
+            tested=_tested(header),
+            caveat=_caveat(header),
             score_labels=("in the search", "on fresh seeds"),
             score_prefixes=("", "confirmed_"),
             reference="",
@@ -49,12 +48,41 @@ class FunctionBackend:
         )
 
     def check_params(self, spec: SweepSpec) -> dict[str, Axis]:
-        from sweeps.spec.params import resolve
+        """Only its code shows which keys a function reads, so all are taken to be its own."""
+        from sweeps.backends.function.readouts import axes_of
 
-        return resolve(None, spec.written_params, {})
+        return axes_of(spec.written_params, taken=spec.written_params)
 
     def prepare(self, request: Request, recorded: Header | None) -> Prepared:
         from sweeps.backends.function.preparing import prepare
 
-        axes = recorded.design.axes if recorded else self.check_params(request.spec)
+        axes = recorded.design.axes if recorded else self._axes(request)
         return prepare(self.name, request, axes, recorded)
+
+    def _axes(self, request: Request) -> dict[str, Axis]:
+        from sweeps.backends.function.readouts import axes_of, keys_read
+
+        assert request.code
+        return axes_of(request.spec.written_params, taken=keys_read(request.code))
+
+
+def _tested(header: Header) -> str:
+    predicted = header.subject.predicted
+    if predicted and predicted.judged:
+        return "test log loss" if predicted.classes else "test squared error"
+    return header.judged.metric
+
+
+def _caveat(header: Header) -> str:
+    predicted = header.subject.predicted
+    if not (predicted and predicted.verdict):
+        return (
+            "The intervals cover seeds and the search. They do not cover the choice of the rows "
+            "that you score on, unless the seed chooses those too."
+        )
+    if predicted.verdict.part == "validation":
+        return (
+            "The verdict rests on the validation rows, which also chose the winners, so its gains "
+            "are too large. Give the predictions for test rows too."
+        )
+    return ""

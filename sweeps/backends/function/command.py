@@ -5,16 +5,25 @@ from sweeps.errors import BadKey
 from sweeps.records import Axis
 from sweeps.records.spec import SweepSpec
 from sweeps.spec.command import check_placeholders, placeholders, words_of
+from sweeps.spec.request import Request
 
 
 class CommandBackend(FunctionBackend):
     name = key = "command"
 
     def check_params(self, spec: SweepSpec) -> dict[str, Axis]:
-        axes = super().check_params(spec)
+        from sweeps.backends.function.readouts import Readouts, axes_of
+
         words = words_of(spec)
-        check_placeholders(words, axes)
         named = placeholders(words)
+        axes = axes_of(spec.written_params, taken=named)
+        check_placeholders(words, axes)
+        if Readouts.of(axes).has_ensembles and not spec.predictions:
+            raise BadKey(
+                "params.ensemble_size",
+                "an ensemble averages the predictions of several runs. Name the file that each run "
+                "writes them to in `predictions`, or pass {ensemble_size} in the command.",
+            )
         _check_config(spec, "config" in named and "config" not in axes)
         # In a config file or an override, null is a value like any other.
         passes_null = not named.difference(axes).isdisjoint({"config", "overrides"})
@@ -27,6 +36,9 @@ class CommandBackend(FunctionBackend):
                     f"`{key}: {{min: 0.1, max: 0.5, off: 0}}` or `{{values: [3, 10], off: 1000}}`.",
                 )
         return axes
+
+    def _axes(self, request: Request) -> dict[str, Axis]:
+        return self.check_params(request.spec)
 
 
 def _check_config(spec: SweepSpec, is_passed: bool) -> None:

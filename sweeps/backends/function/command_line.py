@@ -36,7 +36,7 @@ class CommandLine:
     def config_copy(self) -> Path:
         """It lies beside the original, so that the relative paths in it lead to the same files."""
         original = Path(self.config or "")
-        return original.with_name(f"{original.stem}.trial{original.suffix}")
+        return original.parent / f"{original.stem}.trial{original.suffix}"
 
     def config_values(self, values: Mapping[str, Any]) -> dict[str, Any]:
         return {place: values[key] for place, key in self.in_config.items() if key in values}

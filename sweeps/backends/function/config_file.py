@@ -84,7 +84,7 @@ class ConfigFile:
         """Return a copy of the section, since a YAML alias may share it with another key."""
         first, _, inner = rest.partition(".")
         changed = {} if section is None else copy.copy(section)
-        place: str | int = first
+        place: Any = first
         if isinstance(changed, list) and first.isdecimal() and int(first) < len(changed):
             place = int(first)
             below = changed[place]

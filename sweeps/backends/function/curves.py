@@ -16,6 +16,7 @@ _MOST_METRICS = 20
 class Source(enum.IntEnum):
     """Where a report comes from. Of each metric, only the first source that has it counts."""
 
+    PREDICTIONS = enum.auto()
     FUNCTION = enum.auto()
     CALLBACK = enum.auto()
     MLFLOW = enum.auto()
@@ -117,7 +118,9 @@ class Curves:
         """
         points = self.of(goal.metric)
         values = [goal.sign * point.value for point in points]
-        repeats_best = len(values) > 2 and values[-1] == min(values[:-1]) != values[-2]
+        # Without numbers for the epochs, it shows only by repeating the best of scores that differ.
+        are_distinct = len(values) > 2 and len(set(values[:-1])) > 0.8 * (len(values) - 1)
+        repeats_best = are_distinct and values[-1] == min(values[:-1]) and goal.direction == "min"
         is_closed = _has_last_word(points) or (repeats_best and not points[-1].is_numbered)
         count = len(points) - is_closed
         curves = {name: self.of(name) for name in self._points if 2 * len(self.of(name)) > count}

@@ -1,6 +1,7 @@
 """Checks a sweep of a script or a function as far as is possible without training."""
 
 import os
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -9,18 +10,28 @@ from sweeps.backends.function.command_line import CommandLine, command_line
 from sweeps.backends.function.config_file import ConfigFile
 from sweeps.backends.function.options import options_of
 from sweeps.backends.function.process import check_function
+from sweeps.backends.function.reader import RunReader
+from sweeps.backends.function.readouts import (
+    Readouts,
+    off_for_function,
+    off_for_script,
+    readout_notes,
+)
 from sweeps.backends.function.sandbox import sandbox_for
+from sweeps.backends.function.scoring import Scoring
 from sweeps.backends.function.script import is_program
 from sweeps.backends.function.trainer import FunctionTrainer
 from sweeps.backends.function.worker import FunctionWorkload
 from sweeps.errors import BadKey
-from sweeps.records import Axis, Code, Header, Project, Subject
+from sweeps.records import PATIENCE, Axis, Code, Header, Project, Seeding, Subject
 from sweeps.records.spec import SweepSpec
 from sweeps.spec.command import words_of
 from sweeps.spec.request import Request
 from sweeps.spec.secrets import hidden_names
+from sweeps.spec.space import setting_of
 from sweeps.usercode.own_files import without_private_text
 from sweeps.usercode.snapshot import original, source_of
+from sweeps.verdict.by_own_rows import ByOwnRows
 from sweeps.verdict.by_seeds import BySeeds
 from sweeps.verdict.goals import goals_of, judged_goal, own_direction
 
@@ -36,20 +47,54 @@ def prepare(
     timeout = spec.search.trial_timeout
     if not command:
         # Even an import may write, so it runs in a copy of the project.
-        with sandbox_for(project, {}) as sandbox:
+        with sandbox_for(project, {}, {}) as sandbox:
             check_function(code, timeout, sandbox)
-    workload = FunctionWorkload(code, project, goals, timeout, judged, command, request.secrets)
-    scorer = BySeeds(judged or goals[0], goals)
+    readouts = Readouts.of(axes)
+    compares = bool(spec.compare) and any(map(_is_method, axes.items()))
+    workload = FunctionWorkload(
+        code,
+        project,
+        Scoring(goals, judged, compares, readouts, is_script=bool(command)),
+        timeout,
+        command,
+        spec.predictions,
+        _patience_off(axes, command, code),
+        hides_gpus=spec.resources.gpus == 0,
+        secrets=request.secrets,
+    )
+    may_predict = spec.predictions or (not command and _names_targets(code))
     return Prepared(
         Subject(backend=backend, code=_without_private(code, project)),
         axes,
         goals,
-        FunctionTrainer(workload, scorer),
-        scorer,
+        FunctionTrainer(workload),
+        ByOwnRows(BySeeds(judged or goals[0], goals), spec.seed),
         workers_per_gpu=1,
-        notes=[*_notes(spec, command)],
-        show_command=command.shown if command else None,
+        notes=[*_notes(spec, command), *readout_notes(readouts, spec)],
+        reader=RunReader(),
+        seeding=Seeding(pools=readouts.has_ensembles, probes=compares and bool(may_predict)),
+        show_command=workload.shown_command if command else None,
     )
+
+
+def _is_method(item: tuple[str, Axis]) -> bool:
+    key, axis = item
+    return axis.swept and setting_of(key, axis).has_off
+
+
+def _names_targets(code: Code) -> bool:
+    return any(
+        re.search(r"(?:validation|test|\})_targets[\"'=]", text) for text in code.files.values()
+    )
+
+
+def _patience_off(axes: dict[str, Axis], command: CommandLine | None, code: Code) -> int | None:
+    axis = axes.get(PATIENCE)
+    if axis is None or not axis.passed:
+        return None
+    if command:
+        return off_for_script(command.words, [*options_of(code)])
+    return off_for_function(axis)
 
 
 def _command(request: Request, axes: dict[str, Axis]) -> CommandLine:

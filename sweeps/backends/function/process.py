@@ -78,13 +78,15 @@ class FunctionProcess:
         self._sandbox.reads.watch(value for value in params.values() if isinstance(value, str))
         deadline = time.monotonic() + self._timeout
         try:
-            kind, scores = self._ask((params, seed), deadline)
+            kind, (scores, arrays) = self._ask((params, seed), deadline)
             step = 0
             while kind == "yielded":
                 step += 1
+                trial.add_arrays(arrays, is_epoch=True)
                 answers = [trial.goes_on(report) for report in _reports(scores, step)]
-                kind, scores = self._ask(all(answers), deadline)
-            for report in _reports(scores or {}, None):
+                kind, (scores, arrays) = self._ask(all(answers), deadline)
+            trial.add_arrays(arrays, is_epoch=False)
+            for report in _reports(scores, None):
                 trial.curves.add(report)
         except CallFailed:
             self._end_trial()

@@ -13,6 +13,7 @@ import math
 import numbers
 import os
 import random
+import re
 import sys
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -21,10 +22,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from sweeps.records import VALUE, Scores
 from sweeps.usercode.dependencies import imported_names
 from sweeps.usercode.loading import Imported, Unusable
+
+_Result = tuple[Scores, dict[str, NDArray[Any]]]
+_ARRAY = re.compile(r"(?:validation|test)_(?:targets|logits|probabilities|values)")
+_NAMES_OF_ARRAYS = (
+    "The names of predictions start with validation_ or test_, and end with targets, logits, "
+    "probabilities or values"
+)
 
 
 def _serve(pipe: Connection) -> None:
@@ -89,8 +98,8 @@ def _check_signature(function: Callable[..., Any]) -> None:
 
 def _call(
     function: Callable[..., Any], pipe: Connection, params: dict[str, Any], seed: int
-) -> Scores | None:
-    """Call the function and return its scores, or None if it only yielded them."""
+) -> _Result:
+    """Call the function and return its result, which is empty if it only yielded."""
     # A function that draws from these must not depend on the trials that ran here before.
     random.seed(seed)
     np.random.seed(seed)
@@ -98,16 +107,43 @@ def _call(
         sys.modules["torch"].manual_seed(seed)
     result = function(params, seed)
     if not isinstance(result, Iterator):
-        return _scores(result)
+        return _converted(result)
     while True:
         try:
             yielded = next(result)
         except StopIteration as end:
-            return None if end.value is None else _scores(end.value)
-        pipe.send(("yielded", _scores(yielded)))
+            return _converted({} if end.value is None else end.value)
+        pipe.send(("yielded", _converted(yielded)))
         if not pipe.recv():
             getattr(result, "close", lambda: None)()
-            return None
+            return _converted({})
+
+
+def _converted(result: object) -> _Result:
+    """Part a function's predictions from its scores."""
+    if not isinstance(result, Mapping):
+        return _scores(result), {}
+    names = [name for name in result if _ARRAY.fullmatch(str(name))]
+    arrays = {name: _array(name, result[name]) for name in names}
+    arrays = {name: array for name, array in arrays.items() if array.ndim}
+    return _scores({name: x for name, x in result.items() if name not in arrays}), arrays
+
+
+def _array(name: str, given: Any) -> NDArray[Any]:
+    """Copy an array, a tensor on any device, or a list of these with one for each epoch."""
+    if isinstance(given, list | tuple) and given and hasattr(given[0], "detach"):
+        given = [_array(name, each) for each in given]
+    elif hasattr(given, "detach"):
+        # NumPy has no bfloat16.
+        is_narrow = given.is_floating_point() and given.itemsize < 4
+        given = (given.float() if is_narrow else given).detach().cpu().numpy()
+    try:
+        array = np.array(given)
+    except ValueError:
+        array = None
+    if array is None or (array.ndim and array.dtype.kind not in "biuf"):
+        raise Unusable(f"it gave {given!r:.80} for {name}, which must be an array of numbers")
+    return array
 
 
 def _scores(result: object) -> Scores:
@@ -122,8 +158,9 @@ def _scores(result: object) -> Scores:
             x = math.nan
         if not isinstance(x, numbers.Real):
             where = f" for {name!r}" if given is result else ""
+            hint = f". {_NAMES_OF_ARRAYS}" if where and hasattr(x, "shape") else ""
             raise Unusable(
-                f"it gave {x!r:.80}{where}, and must give a number or a dictionary of numbers"
+                f"it gave {x!r:.80}{where}, and must give a number or a dictionary of numbers{hint}"
             )
         scores[str(name)] = float(x)
     return scores

@@ -1,23 +1,26 @@
 """The place where a worker's trials run: a copy of the project, and processes of their own."""
 
 import contextlib
+import fnmatch
+import glob
 import os
 import subprocess
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 import psutil
 
+from sweeps.backends.function.artifacts import gather_artifacts
 from sweeps.errors import listing
-from sweeps.records import Project
+from sweeps.records import Private, Project
 from sweeps.spec.secrets import is_secret, scrub, secrets_of_file
 from sweeps.system.environment import HASH_SEED
 from sweeps.system.scratch import scratch_folder
-from sweeps.system.scratch_janitor import MARK, end_processes, marked_processes
+from sweeps.system.scratch_janitor import MARK, end_processes, files_in, marked_processes, remove
 from sweeps.usercode.checksums import stamps, still_holds
 from sweeps.usercode.outside import OutsideReads
 from sweeps.usercode.privacy import Privacy
-from sweeps.usercode.products import Products, products_of
+from sweeps.usercode.products import Packer, Products
 from sweeps.usercode.trial_folder import TrialFolder
 
 _MOST_SEARCHED_BYTES = 100_000
@@ -27,8 +30,17 @@ _SHORTEST_IN_THE_ENVIRONMENT = 8
 class Sandbox:
     """It guards against accidents, and is no defence against code that means harm."""
 
-    def __init__(self, project: Project, secrets: Mapping[str, str], scratch: Path) -> None:
-        self._project, self.scratch = project, scratch
+    def __init__(
+        self,
+        project: Project,
+        secrets: Mapping[str, str],
+        scratch: Path,
+        variables: Mapping[str, str],
+    ) -> None:
+        """Every trial gets these environment `variables`."""
+        self._project, self.scratch, self._variables = project, scratch, variables
+        self.logs = scratch / "logs"  # A script's trackers write here.
+        self.logs.mkdir()
         self.folder = TrialFolder(project, scratch)
         self.routes = self.folder.routes
         # A function's code has a folder of its own, and a script starts beside the sweep file.
@@ -52,7 +64,7 @@ class Sandbox:
         return subprocess.Popen(
             words,
             cwd=self.base,
-            env={**variables, **HASH_SEED, MARK: str(self.scratch)},
+            env={**variables, **self._variables, **HASH_SEED, MARK: str(self.scratch)},
             stdin=subprocess.DEVNULL,
             stdout=output,
             stderr=output,
@@ -88,8 +100,59 @@ class Sandbox:
         end_processes(str(self.scratch), self._older, process.pid)
         return process.wait()
 
-    def products(self) -> Products:
-        return products_of(self.folder, self.base, self._privacy, self._secrets)
+    @property
+    def secrets(self) -> list[str]:
+        return [x for x in self._secrets.values() if len(x) >= _SHORTEST_IN_THE_ENVIRONMENT]
+
+    def reset(self) -> None:
+        """Undo all that a trial has done."""
+        self.folder.reset()
+        remove(str(self.logs))
+        self.logs.mkdir()
+
+    def written_as(self, pattern: str) -> list[Path]:
+        """List the files that a trial has written at this path, which may hold wildcards."""
+        wanted = os.path.normpath(Path(glob.escape(str(self.base)), self.routes.rewrite(pattern)))
+        return [file for file in self._written_files() if fnmatch.fnmatchcase(str(file), wanted)]
+
+    def written_text(self) -> str:
+        names = [os.path.relpath(file, self.base) for file in self._written_files()]
+        return listing(names, 10) or "no file"
+
+    @contextlib.contextmanager
+    def products(self) -> Iterator[Products]:
+        """Yield a zip file of what a trial has written."""
+
+        def why_private(file: Path) -> Private | None:
+            return self._privacy.why_by_name(self.routes.original_of(file))
+
+        with self._packed(self._written_files(), self.base, why_private) as products:
+            yield products
+
+    @contextlib.contextmanager
+    def artifacts(self) -> Iterator[Products]:
+        """Yield a zip file of the artifacts that a trial has logged to MLflow."""
+        folder = gather_artifacts(self.logs)
+        files = [file for file in files_in(folder) if not file.is_symlink()]
+
+        def why_private(file: Path) -> Private | None:
+            return self._privacy.why_by_name(Path(self._project.folder) / file.relative_to(folder))
+
+        with self._packed(files, folder, why_private) as artifacts:
+            yield artifacts
+
+    @contextlib.contextmanager
+    def _packed(
+        self, files: list[Path], base: Path, why_private: Callable[[Path], Private | None]
+    ) -> Iterator[Products]:
+        packed = self.scratch / "packed.zip"
+        yield Packer(self._privacy, self._secrets).pack(files, base, why_private, packed)
+        packed.unlink(missing_ok=True)
+
+    def _written_files(self) -> list[Path]:
+        # The trial may have made a link to anything.
+        files = filter(Path.is_file, self.folder.written())
+        return [file for file in files if file.resolve().is_relative_to(self.routes.area)]
 
     def shown(self, text: str) -> str:
         """Prepare what a trial has printed for storing: no secrets, and no temporary paths."""
@@ -126,6 +189,8 @@ class Sandbox:
 
 
 @contextlib.contextmanager
-def sandbox_for(project: Project, secrets: Mapping[str, str]) -> Iterator[Sandbox]:
+def sandbox_for(
+    project: Project, secrets: Mapping[str, str], variables: Mapping[str, str]
+) -> Iterator[Sandbox]:
     with scratch_folder() as scratch:
-        yield Sandbox(project, secrets, scratch)
+        yield Sandbox(project, secrets, scratch, variables)

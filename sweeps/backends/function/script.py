@@ -8,7 +8,6 @@ import select
 import shutil
 import subprocess
 import sys
-import tempfile
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
@@ -95,11 +94,8 @@ class Script:
         """Run the command, and pass on what it reports."""
         words = self._command({"seed": seed} | params)
         self._sandbox.reads.watch(words[1:])
-        with (
-            tempfile.TemporaryDirectory(dir=self._sandbox.scratch) as store,
-            contextlib.closing(self._output),
-        ):
-            logged = LoggedReports(Path(store))
+        with contextlib.closing(self._output):
+            logged = LoggedReports(self._sandbox.logs)
             variables = self._variables() | logged.variables
             try:
                 process = self._sandbox.start(words, variables, self._output.open())

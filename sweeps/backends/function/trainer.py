@@ -1,21 +1,27 @@
 """The driver's side of a sweep of a script or a function, which gives scores and files."""
 
 import shutil
-from collections.abc import Callable, Iterator
+import statistics
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from regmodels.randomness import derive
+from sweeps.backends.function.reader import RunReader
+from sweeps.backends.function.readouts import Readouts
 from sweeps.backends.function.worker import FunctionWorkload, own_seed
 from sweeps.errors import listing
 from sweeps.model.files import FILES_FOLDER
-from sweeps.records import Conclusion, Project, identity
+from sweeps.records import Conclusion, Outcome, Project, identity
+from sweeps.spec.space import recipe_of
+from sweeps.system.files import Payload
 from sweeps.usercode.archive import unpack
 from sweeps.verdict import advice
 from sweeps.verdict.advice import Findings
 from sweeps.verdict.by_seeds import BySeeds
 from sweeps.verdict.comparison import complete_by_params
 from sweeps.verdict.directions import wrong_direction
+from sweeps.verdict.own_predictions import computed_as
 from sweeps.verdict.scorer import Payloads
 from sweeps.verdict.scores import mean_scores
 
@@ -23,14 +29,13 @@ from sweeps.verdict.scores import mean_scores
 @dataclass(frozen=True)
 class FunctionTrainer:
     workload: FunctionWorkload
-    scorer: BySeeds
 
     def hand_over(self, project: Project | None) -> FunctionWorkload:
         assert project
         return replace(self.workload, project=project)
 
     def keep(
-        self, found: Findings, weights: Callable[[], bytes], payloads: Payloads, folder: Path
+        self, found: Findings, weights: Callable[[], Payload], payloads: Payloads, folder: Path
     ) -> Conclusion:
         best, files = found.best, folder.with_name(FILES_FOLDER)
         shutil.rmtree(files, ignore_errors=True)
@@ -42,18 +47,24 @@ class FunctionTrainer:
         repeated = [runs for runs in by_params.values() if len(runs) > 1]
         of_best = by_params[identity(best.params)]
         scores = [run.test for run in of_best if found.header.judged.metric in run.test]
+        scorer = BySeeds(found.header.judged, found.header.goals)
+        header = found.header
+        runs = RunReader().trainings(recipe_of(best.params, header.design.axes, header.spec.seed))
         return Conclusion(
             best=best.number,
             value=best.value,
             test=mean_scores(scores or [{}]),
             files=best.outcome.files if packed else 0,
-            samples=self.scorer.samples(of_best, found.header.spec.seed),
-            ignores_seeds=bool(repeated) and not any(map(self.scorer.vary, repeated)),
+            ensemble=[*runs] if len(runs) > 1 else [],
+            saved=_mean_saved([best.outcome, *(run.outcome for run in of_best)]),
+            samples=scorer.samples(of_best, header.spec.seed),
+            ignores_seeds=bool(repeated) and not any(map(scorer.vary, repeated)),
         )
 
     def advise(self, found: Findings, conclusion: Conclusion) -> Iterator[str]:
         yield from wrong_direction(found.header.goal.metric, found.header.goal.direction)
         yield from _all_agree(found)
+        yield from _unseen_ensembles(found)
         yield from advice.many_diverged(found)
         yield from advice.failures(found)
         yield from found.best.outcome.notes
@@ -64,9 +75,29 @@ class FunctionTrainer:
         yield from advice.at_edge(found)
 
 
+def _mean_saved(outcomes: Sequence[Outcome]) -> dict[int, float]:
+    # A result that is reused may come from a sweep with other patiences.
+    patiences = [key for key in outcomes[0].saved if all(key in each.saved for each in outcomes)]
+    return {key: statistics.fmean(each.saved[key] for each in outcomes) for key in patiences}
+
+
+def _unseen_ensembles(found: Findings) -> Iterator[str]:
+    header, predicted = found.header, found.header.subject.predicted
+    computed = computed_as(header.goal.metric)
+    is_computed = predicted and computed and computed.part in predicted.rows
+    if Readouts.of(header.design.axes).has_ensembles and not is_computed:
+        yield (
+            f"An ensemble's {header.goal.metric} cannot be computed from the predictions, so the "
+            "search saw only the mean of its runs. Give the predictions for the validation rows, "
+            "and search by val_loss."
+        )
+
+
 def _all_agree(found: Findings) -> Iterator[str]:
     complete = [trial for trial in found.trials if trial.state == "complete"]
-    are_different = len({identity(trial.params) for trial in complete}) > 2
+    axes = found.header.design.axes
+    given = [{key: x for key, x in trial.params.items() if axes[key].own} for trial in complete]
+    are_different = len({*map(identity, given)}) > 2
     if are_different and all(x.outcome.scores == found.best.outcome.scores for x in complete):
         yield (
             f"All {len(complete)} trials gave the same scores, so none is better than another. The "

@@ -2,23 +2,26 @@
 
 import contextlib
 import functools
-import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from typing import Any
 
+from regmodels import Recipe
+from sweeps.backends.function.arrays import Arrays, BadPredictions, Given, read_arrays
 from sweeps.backends.function.command_line import CommandLine
-from sweeps.backends.function.curves import Curves
 from sweeps.backends.function.following import Following
 from sweeps.backends.function.process import CallFailed, FunctionProcess, Unreported
+from sweeps.backends.function.resuming import Attempts
 from sweeps.backends.function.sandbox import Sandbox, sandbox_for
+from sweeps.backends.function.scoring import Scoring
 from sweeps.backends.function.script import Script
-from sweeps.backends.packs import Pack, PackResult, with_rungs
-from sweeps.errors import listing, suggestion
-from sweeps.records import Code, Goal, Outcome, Project, Scores
-from sweeps.verdict.ranking import rank
+from sweeps.backends.packs import ARTIFACTS, FILES, Pack, PackResult, send_file, with_rungs
+from sweeps.records import PATIENCE, Code, Outcome, Project
 from sweeps.verdict.reading import outcome_at
 
 Runner = FunctionProcess | Script
+
+_NO_GPUS = {"CUDA_VISIBLE_DEVICES": "", "HIP_VISIBLE_DEVICES": ""}
 
 
 def own_seed(seed: int) -> int:
@@ -27,95 +30,131 @@ def own_seed(seed: int) -> int:
 
 
 @dataclass(frozen=True)
+class _Ended:
+    outcome: Outcome
+    payload: bytes | None = None
+    is_hopeless: bool = False  # Every run would fail in the same way.
+
+
+@dataclass(frozen=True)
 class FunctionWorkload:
     code: Code
     project: Project
-    goals: Sequence[Goal]
+    scoring: Scoring
     timeout: float | None
-    judged: Goal | None = None
     command: CommandLine | None = None  # It is given if it is a script that trains.
+    predictions: str | None = None  # The file that each run writes them to.
+    patience_off: int | None = None  # What the code gets in place of a patience of None.
+    hides_gpus: bool = False
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
-
-    @property
-    def _wanted(self) -> list[str]:
-        return [goal.metric for goal in (*self.goals, *filter(None, [self.judged]))]
 
     @contextlib.contextmanager
     def worker(self, device: str, gpus: float = 1) -> Iterator[Callable[[Pack], PackResult]]:
-        with sandbox_for(self.project, self.secrets) as sandbox:
+        variables = _NO_GPUS if self.hides_gpus else {}
+        with sandbox_for(self.project, self.secrets, variables) as sandbox:
             if self.command:
-                script = Script(self.command, self.secrets, self._wanted, self.timeout, sandbox)
+                wanted = self.scoring.wanted
+                script = Script(self.command, self.secrets, wanted, self.timeout, sandbox)
                 yield functools.partial(self._run, script, sandbox)
             else:
                 function = FunctionProcess(self.code, self.timeout, sandbox)
                 with contextlib.closing(function):
                     yield functools.partial(self._run, function, sandbox)
 
+    def shown_command(self, recipe: Recipe) -> Iterator[str]:
+        assert self.command
+        return self.command.shown({"seed": own_seed(recipe.seed)} | self._values(recipe.arguments))
+
+    def _values(self, arguments: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the values that the user's code gets for a recipe's arguments."""
+        if arguments.get(PATIENCE, 0) is None:
+            return {**arguments, PATIENCE: self.patience_off}
+        return dict(arguments)
+
     def _run(self, runner: Runner, sandbox: Sandbox, pack: Pack) -> PackResult:
-        pack = replace(pack, halving=pack.halving and replace(pack.halving))
-        outcomes, files = [], []
-        is_hopeless = False
+        runs = []
         for number in range(len(pack.recipes)):
-            outcome, error = self._call(runner, sandbox, pack, number)
-            is_hopeless |= isinstance(error, Unreported) and bool(self.command)
-            at_best = outcome_at(outcome, "best", self.goals)
-            if at_best.state == "complete" and pack.purpose in ("search", "keep"):
-                products = sandbox.products()
-                kept = {"files": products.count, "notes": products.notes}
-                outcome = outcome.model_copy(update=kept)
-                files.append((rank(at_best, self.goals), number, products.packed))
-            outcomes.append(outcome)
-            sandbox.folder.reset()
+            attempts = Attempts(sandbox, pack.shelf)
+            ended = self._attempt(runner, sandbox, pack, number, attempts)
+            if attempts.is_resumed and ended.outcome.state == "failed":
+                # A kill may have left half a checkpoint, so it gets a start from nothing.
+                ended = self._attempt(runner, sandbox, pack, number, Attempts(sandbox, pack.shelf))
+            runs.append(ended)
         return PackResult(
-            outcomes,
-            predictions=[None] * len(outcomes),
-            weights=min(files)[2] if files else None,
-            is_hopeless=is_hopeless,
+            [run.outcome for run in runs],
+            predictions=[None] * len(runs),
+            payloads=[run.payload for run in runs],
+            is_hopeless=any(run.is_hopeless for run in runs),
             read=sandbox.reads.take(),
             changed_input=sandbox.changed_input(),
         )
 
+    def _attempt(
+        self, runner: Runner, sandbox: Sandbox, pack: Pack, number: int, attempts: Attempts
+    ) -> _Ended:
+        pack = replace(pack, halving=pack.halving and replace(pack.halving))
+        with attempts.attempt() as journal:
+            trial = Following(pack, number, self.scoring.goals[0], self.scoring.wanted, journal)
+            ended = self._call(runner, sandbox, pack, number, trial, attempts)
+            seen = {
+                "epochs": trial.curves.epochs(self.scoring.goals[0].metric),
+                "series": trial.curves.series(),
+                "output": sandbox.shown(runner.take_output()),
+            }
+            outcome = ended.outcome.model_copy(update=seen)
+            outcome = self._with_files_sent(sandbox, pack, outcome)
+        sandbox.reset()
+        if pack.halving:
+            outcome = with_rungs(outcome, pack.halving, number)
+        return replace(ended, outcome=outcome)
+
     def _call(
-        self, runner: Runner, sandbox: Sandbox, pack: Pack, number: int
-    ) -> tuple[Outcome, CallFailed | None]:
-        halving, recipe = pack.halving, pack.recipes[number]
-        params = {key: sandbox.routes.rewrite_value(x) for key, x in recipe.arguments.items()}
-        trial, failure = Following(pack, number, self.goals[0], self._wanted), None
+        self,
+        runner: Runner,
+        sandbox: Sandbox,
+        pack: Pack,
+        number: int,
+        trial: Following,
+        attempts: Attempts,
+    ) -> _Ended:
+        recipe = pack.recipes[number]
+        values = self._values(recipe.arguments)
+        params = {key: sandbox.routes.rewrite_value(x) for key, x in values.items()}
         try:
             runner.call(params, own_seed(recipe.seed), trial)
-            outcome = Outcome(state="pruned") if trial.is_pruned else self._outcome(trial.curves)
-        except CallFailed as error:
-            outcome, failure = Outcome(state="failed", error=sandbox.shown(str(error))), error
-        seen = {
-            "epochs": trial.curves.epochs(self.goals[0].metric),
-            "series": trial.curves.series(),
-            "output": sandbox.shown(runner.take_output()),
-        }
-        outcome = outcome.model_copy(update=seen)
-        return with_rungs(outcome, halving, number) if halving else outcome, failure
+            if trial.is_pruned:
+                return _Ended(Outcome(state="pruned"))
+            trial.curves = attempts.whole_curves(trial.curves, self.scoring.wanted)
+            given = self._given(sandbox, trial)
+            outcome, training = self.scoring.scored(trial.curves, given, attempts.is_resumed)
+        except (CallFailed, BadPredictions) as error:
+            is_unreported = isinstance(error, Unreported) and bool(self.command)
+            failed = Outcome(state="failed", error=sandbox.shown(str(error)))
+            return _Ended(failed, is_hopeless=is_unreported or isinstance(error, BadPredictions))
+        return _Ended(outcome, training.to_bytes())
 
-    def _outcome(self, curves: Curves) -> Outcome:
-        """Score a trial at its last point. The driver knows which point counts, and has both."""
-        lacking = [name for name in self._wanted if not curves.of(name)]
-        if lacking:
-            is_judged = lacking == self._wanted[len(self.goals) :]
-            key = "compare.metric" if is_judged else "search.metric"
-            how = f" Have it print a line such as `{lacking[0]}=0.41`." if self.command else ""
-            raise Unreported(
-                f"it gave {listing(curves.names) or 'nothing'}, and {key} asks for "
-                f"{listing(lacking)}.{suggestion(lacking[0], curves.names)}{how}"
-            )
-        goal = self.goals[0]
-        outcome = Outcome(
-            state="complete",
-            readings={
-                "last": _finite(curves.last_scores()),
-                "best": _finite(curves.best_scores(goal)),
-            },
-            points_past_best=curves.points_past_best(goal),
-        )
-        return outcome_at(outcome, "last", self.goals)
+    def _given(self, sandbox: Sandbox, trial: Following) -> Given | None:
+        arrays: Arrays = trial.arrays()
+        if self.predictions and not arrays:
+            files = sandbox.written_as(self.predictions)
+            if len(files) != 1:
+                count = f"{len(files)} files that match" if files else "no"
+                raise BadPredictions(
+                    f"it wrote {count} {self.predictions}. `predictions` must name one file that "
+                    f"each run writes. It wrote {sandbox.written_text()}."
+                )
+            arrays = read_arrays(files[0])
+        return Given(arrays) if arrays else None
 
-
-def _finite(scores: Scores) -> Scores:
-    return {name: value for name, value in scores.items() if math.isfinite(value)}
+    def _with_files_sent(self, sandbox: Sandbox, pack: Pack, outcome: Outcome) -> Outcome:
+        """Send what the run has logged to MLflow and, if it may be kept, what it has written."""
+        with sandbox.artifacts() as artifacts:
+            if artifacts.packed:
+                send_file(pack, ARTIFACTS, artifacts.packed)
+        is_complete = outcome_at(outcome, "best", self.scoring.goals).state == "complete"
+        if not (is_complete and pack.purpose in ("search", "keep")):
+            return outcome
+        with sandbox.products() as products:
+            if products.packed:
+                send_file(pack, FILES, products.packed)
+        return outcome.model_copy(update={"files": products.count, "notes": products.notes})

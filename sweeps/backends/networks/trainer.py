@@ -27,6 +27,7 @@ from sweeps.model.kept import KeptModel
 from sweeps.model.probes import ROWS_READ, made_up
 from sweeps.records import REFIT, Conclusion, Goal, Project, Subject
 from sweeps.spec.space import recipe_of
+from sweeps.system.files import Payload, content_of
 from sweeps.usercode.own_files import without_private_text
 from sweeps.usercode.watching import Watched, watching
 from sweeps.verdict.advice import Findings
@@ -53,9 +54,9 @@ class NetworksTrainer:
         )
 
     def keep(
-        self, found: Findings, weights: Callable[[], bytes], payloads: Payloads, folder: Path
+        self, found: Findings, weights: Callable[[], Payload], payloads: Payloads, folder: Path
     ) -> Conclusion:
-        best = KeptModel(self._card(found), weights())
+        best = KeptModel(self._card(found), content_of(weights()))
         blend = self.review.blend(best, found, payloads) if self.review else None
 
         with watching() as seen, self.blueprint.in_use() as opened:
