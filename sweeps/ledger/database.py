@@ -332,11 +332,10 @@ class Ledger:
 
     def _stored(self, payload: Payload | None) -> bytes | str | None:
         """Return what a row holds for a payload: its content, or the name of its new file."""
-        if payload is None:
-            return None
-        size = len(payload) if isinstance(payload, bytes) else payload.stat().st_size
-        if size <= _LARGEST_VALUE:
-            return content_of(payload)
+        if isinstance(payload, Path) and payload.stat().st_size <= _LARGEST_VALUE:
+            return payload.read_bytes()
+        if not isinstance(payload, Path) and (not payload or len(payload) <= _LARGEST_VALUE):
+            return payload
         name = _checksum(payload)
         if isinstance(payload, bytes):
             write_whole(self._payloads / name, payload)

@@ -5,7 +5,20 @@ The model averages over neighbouring trials of all arms, so one lucky training d
 
 from collections.abc import Iterable, Sequence
 
-from sweeps.records import ALL, BASELINE, Arm, Choice, Entry, Header, Trial, identity
+import numpy as np
+
+from sweeps.records import (
+    ALL,
+    BASELINE,
+    ENSEMBLE_SIZE,
+    Arm,
+    Choice,
+    Entry,
+    Header,
+    Params,
+    Trial,
+    identity,
+)
 from sweeps.search.knowledge import Knowledge
 from sweeps.search.surrogate import Floats
 from sweeps.verdict.ranking import excess
@@ -13,6 +26,7 @@ from sweeps.verdict.twins import transplant
 
 # A winner gives way to other settings only if they lead it by this many standard errors.
 _CLEAR = 0.5
+_JUST_AHEAD = 1e-6
 
 
 def choose(
@@ -35,7 +49,14 @@ class _Chooser:
         self._before = before.winners if before else {}
         knowledge = Knowledge(header.design, header.goal)
         self._features = knowledge.features
-        self._model = knowledge.final(trials)
+        # A script's ensemble is that of its best run, which is partly the luckiest. So its score
+        # would hide that averaging helps, and it is taken to be just ahead of that run.
+        self._ensembles_lead = (
+            header.spec.trains_itself
+            and self._design.seeding.pools
+            and ENSEMBLE_SIZE in self._design.methods
+        )
+        self._model = knowledge.final([t for t in trials if self._size(t.params) == 1])
         self._trials = {trial.number: trial for trial in trials}
         self._tried: dict[Arm, list[Entry]] = {}
         for arm in self._design.searched_arms:
@@ -126,9 +147,20 @@ class _Chooser:
         return entries[int(self._means(entries).argmin())]
 
     def _means(self, entries: Iterable[Entry]) -> Floats:
-        return self._model.mean(self._features.of(entry.params for entry in entries))
+        settings = [entry.params for entry in entries]
+        sizes = np.array([*map(self._size, settings)])
+        return self._model.mean(self._inputs(settings)) - _JUST_AHEAD * (sizes - 1)
+
+    def _inputs(self, settings: Sequence[Params]) -> Floats:
+        single: Params = {ENSEMBLE_SIZE: 1} if self._ensembles_lead else {}
+        return self._features.of(params | single for params in settings)
+
+    def _size(self, params: Params) -> int:
+        """Count an ensemble's runs, where the model does not see them."""
+        size = params.get(ENSEMBLE_SIZE)
+        return size if self._ensembles_lead and isinstance(size, int) else 1
 
     def _lead(self, first: Entry, second: Entry) -> float:
         """Return how many standard errors the first is better than the second."""
-        lead, error = self._model.lead(*self._features.of([first.params, second.params]))
+        lead, error = self._model.lead(*self._inputs([first.params, second.params]))
         return lead / error if error > 1e-6 else 0.0

@@ -103,10 +103,9 @@ class ReadingOff:
             return
         room = self._trainings - sum(trial.charge for trial in trials)
         tried = {identity(trial.params) for trial in trials}
-        features = self._knowledge.features.of(trial.params for trial in singles)
-        ranked = [
-            singles[n] for n in self._knowledge.final(trials).mean(features).argsort(kind="stable")
-        ]
+        model = self._knowledge.final([t for t in trials if t.params.get(ENSEMBLE_SIZE) == 1])
+        means = model.mean(self._knowledge.features.of(trial.params for trial in singles))
+        ranked = [singles[place] for place in means.argsort(kind="stable")]
         baseline = [trial for trial in ranked if trial.arm == BASELINE.name]
         for trial in (*baseline[:1], ranked[0]):
             params = trial.params | {ENSEMBLE_SIZE: self._largest}

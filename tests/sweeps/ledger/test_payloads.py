@@ -10,6 +10,7 @@ from sweeps.ledger import database
 from sweeps.ledger.archive import archive, install
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import Home
+from sweeps.system.files import content_of
 
 SMALL = ["params={max_epochs: 2, dropout: [0, 0.2]}", "compare.seeds=2", "keep=best"]
 
@@ -25,7 +26,8 @@ def contents(folder):
     with Ledger(folder.ledger) as ledger:
         ledger.verify()
         payloads = [ledger.payload(run.number) for run in ledger.runs()]
-        return {*map(ledger.weights, ledger.with_weights()), *payloads} - {None}
+        weights = [content_of(ledger.weights(trial)) for trial in ledger.with_weights()]
+        return {*weights, *payloads} - {None}
 
 
 def files(folder):
@@ -52,7 +54,7 @@ def test_a_write_that_is_cut_short_keeps_the_old_weights_and_the_next_one_tidies
     assert contents(folder) == before
     with Ledger(folder.ledger) as ledger:
         ledger.write_trials([], (0, b"new"))
-        ledger.rewrite_files(lambda content: content[:3])
+        ledger.rewrite_files(lambda old, new: new.write_bytes(old.read(3)))
     assert b"new" in files(folder) and files(folder) == contents(folder)
 
 

@@ -64,9 +64,9 @@ def test_a_function_also_works_in_a_folder_of_its_own(tmp_path):
 
 
 def test_the_example_script_runs_unchanged(tmp_path):
-    sets = ["search.trials=1", "compare=false", "params.epochs=3"]
+    sets = ["search.trials=1", "compare=false", "params.epochs=3", "params.ensemble_size=1"]
     result = run_in_process(example("script", tmp_path), tmp_path / "home", overrides=sets)
-    assert 0 < result.best.value < 2.3 and (result.files / "best.pt").exists()
+    assert 0 < result.best.value < 2.3 and (result.files / "model.pt").exists()
 
 
 def test_a_shell_script_gets_text_as_it_is(tmp_path):

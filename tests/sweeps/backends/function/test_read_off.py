@@ -123,7 +123,7 @@ def test_the_verdict_is_on_the_test_rows_and_says_what_a_gain_is_made_of(all_fou
     effects = {effect["arm"]: effect for effect in found["effects"]}
     assert [*effects] == ["decay", "patience", "ensemble_size", "all"]
     assert found["scored"] == {"rows": 140, "folds": 1} and "test log loss" in found["verdict"]
-    assert effects["ensemble_size"]["verdict"] == "helps"
+    assert effects["ensemble_size"]["verdict"] == "helps" and len(found["best"]["ensemble"]) == 4
     for effect in effects.values():
         assert set(effect["also"]) == {"accuracy", "calibrated_loss"}
         gain = found["baseline"]["test"]["test_loss"] - effect["test"]["test_loss"]
