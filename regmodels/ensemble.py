@@ -2,13 +2,14 @@
 
 import functools
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from regmodels.architecture import Architecture, family_of, network_of
 from regmodels.input_kinds import InputKinds
-from regmodels.inputs import for_members
+from regmodels.inputs import OneBatch, for_members
 from regmodels.models.layout import Layout, Tensors
 from regmodels.models.neighbours import Neighbours
 from regmodels.models.network import Mode, Network
@@ -121,6 +122,11 @@ class Ensemble:
         if rule.dropout_inference == "mc_geometric":
             return self.task.link(torch.stack(drawn).mean(0))
         return self.task.average(torch.stack([self.task.link(outputs) for outputs in drawn]))
+
+    def batch_predictions(self, x: Any) -> Tensor:
+        """Return each member's predictions [members, rows, ...] for one batch of a stream."""
+        batch: Any = OneBatch(x, self.input_shape)
+        return self.member_predictions(batch)
 
     def predict(self, x: Tensor) -> Tensor:
         """Return the averaged predictions [rows, outputs]: log-probabilities, or values."""

@@ -26,6 +26,21 @@ class SharedInputs:
         return self.members
 
 
+@dataclass(frozen=True)
+class OneBatch:
+    """Stands in for the tensor of all inputs, so that a model predicts this batch as it is."""
+
+    x: Any
+    input_shape: tuple[int, ...]
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return -1, *self.input_shape
+
+    def split(self, size: int) -> list[Any]:
+        return [self.x]
+
+
 def as_inputs(given: Any, rows: int, dtype: torch.dtype, device: torch.device) -> Any:
     """Move a batch's inputs to the device, as a tensor of floats or else as `SharedInputs`."""
     moved = _moved(given, dtype, device)
@@ -37,13 +52,18 @@ def _moved(x: Any, dtype: torch.dtype, device: torch.device) -> Any:
     if isinstance(x, PackedSequence):
         return x.to(_moved(x.data[:0], dtype, device))
     if isinstance(x, Tensor):
-        return x.to(device, dtype if x.is_floating_point() else x.dtype)
+        return to_device(x, device, dtype if x.is_floating_point() else x.dtype)
     if isinstance(x, Mapping):
         return {key: _moved(each, dtype, device) for key, each in x.items()}
     if isinstance(x, tuple | list):
         each = [_moved(part, dtype, device) for part in x]
         return each if isinstance(x, list) else tuple(each)
     return x
+
+
+def to_device(x: Tensor, device: torch.device, dtype: torch.dtype) -> Tensor:
+    """Move a tensor. One in pinned memory is copied while the GPU goes on computing."""
+    return x.to(device, dtype, non_blocking=x.is_cpu and device.type == "cuda")
 
 
 def for_members(x: Any, like: Tensor) -> Any:

@@ -9,6 +9,7 @@ from typing import Any, Literal, TypeVar
 
 from regmodels.input_kinds import InputKinds
 from regmodels.tasks import Task, resolve_task
+from regmodels.tasks.other import OtherTask
 
 Value = float | int | bool | str | None
 Params = Mapping[str, Value]
@@ -79,6 +80,11 @@ class Problem:
     def outputs(self) -> int:
         return resolve_task(self.classes, self.task).outputs
 
+    @property
+    def has_any_shape(self) -> bool:
+        """Whether outputs and targets may have any shape, whose meaning only the user knows."""
+        return isinstance(self.task, OtherTask)
+
 
 @dataclass(frozen=True)
 class Requirement:
@@ -100,6 +106,9 @@ INDEXED = Requirement(
     lambda problem: problem.access != "in order", "a Dataset with indices, not an IterableDataset"
 )
 CLASSES = Requirement(lambda problem: problem.classes > 0, "a classification")
+ROW_TARGETS = Requirement(
+    lambda problem: not problem.has_any_shape, "a class or numbers for each row, not task: other"
+)
 MLP = Requirement(lambda problem: problem.model != "cnn", "model: mlp")
 
 

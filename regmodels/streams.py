@@ -1,4 +1,4 @@
-"""Rows that stay in a user's `Dataset`, and are loaded batch by batch through a `DataLoader`."""
+"""Rows that stay in a user's `Dataset`, and are loaded batch by batch."""
 
 import functools
 import itertools
@@ -9,18 +9,20 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.utils.data import ConcatDataset, DataLoader, Dataset, IterableDataset, default_collate
+from torch.utils.data import ConcatDataset, IterableDataset, default_collate
 
 from regmodels.data import Rows
-from regmodels.inputs import SharedInputs, as_inputs
+from regmodels.inputs import SharedInputs, as_inputs, to_device
 from regmodels.models.precision import is_narrow
+from regmodels.prefetching import load_batches
 from regmodels.randomness import derive, globally_seeded
 
 _CPU = torch.device("cpu")
 TARGET_KEYS = ("labels", "label", "targets", "target")
 # Evaluation keeps its batches, if they are smaller than this in all.
 _KEPT_BYTES = 16 << 20
-_TARGETS_AT_ONCE = 32
+TARGETS_AT_ONCE = 32
+ANY_SHAPE_HINT = "For a label for each token or pixel, give `data.task: other` and your own `loss`"
 
 
 class UnfitData(ValueError):
@@ -35,16 +37,17 @@ class UnfitBatch(UnfitData):
 
 @dataclass(frozen=True)
 class Loading:
-    """Says how a dataset's items become batches. `workers` are the `DataLoader`'s processes."""
+    """Says how a dataset's items become batches. Up to `workers` other processes may help."""
 
     collate: Callable[[list[Any]], Any] | None = None
     input_shape: tuple[int, ...] = ()  # It is empty unless all rows are tensors of one shape.
     classes: int = 0
     workers: int = 0
     dtype: torch.dtype = torch.float32
+    any_shape: bool = False  # The targets [rows, ...] stay as they are.
 
     def pair(self, items: list[Any]) -> tuple[Any, Tensor]:
-        """Collate items into the inputs, and the targets [rows] or [rows, targets]."""
+        """Collate items into the inputs, and the targets [rows, ...]."""
         batch = (self.collate or default_collate)(items)
         if isinstance(batch, Mapping) and (key := next((k for k in TARGET_KEYS if k in batch), "")):
             batch = {k: x for k, x in batch.items() if k != key}, batch[key]
@@ -62,6 +65,8 @@ class Loading:
             y = torch.as_tensor(given)
         except (TypeError, ValueError, RuntimeError):
             raise UnfitBatch(f"the targets are {given!r:.60}, and must be numbers") from None
+        if self.any_shape:
+            return _of_any_shape(y, len(items))
         if y.ndim == 1 and len(y) < len(items):
             raise UnfitBatch(
                 f"of {len(items)} rows a batch has only {len(y)}, and each row needs a prediction. "
@@ -70,7 +75,7 @@ class Loading:
         if y.shape[:1] != (len(items),) or y.ndim > 2:
             raise UnfitBatch(
                 f"for {len(items)} rows the targets have the shape {list(y.shape)}, and must have "
-                f"[{len(items)}], or [{len(items)}, targets]"
+                f"[{len(items)}], or [{len(items)}, targets]. {ANY_SHAPE_HINT}"
             )
         if not self.classes:
             return y.float() if is_narrow(y) else y
@@ -82,19 +87,13 @@ class Loading:
         return y.long()
 
 
-class _Batched(Dataset[Any]):
-    """Loads whole batches, each under its own seed, so that a random transform repeats."""
-
-    def __init__(self, dataset: Any, loading: Loading) -> None:
-        self._dataset, self._loading = dataset, loading
-
-    def __getitem__(self, wanted: tuple[int, list[int]]) -> tuple[Any, Tensor]:
-        seed, indices = wanted
-        with globally_seeded(seed):
-            many = getattr(self._dataset, "__getitems__", None)
-            return self._loading.pair(
-                many(indices) if many else [self._dataset[n] for n in indices]
-            )
+def _of_any_shape(y: Tensor, rows: int) -> Tensor:
+    if y.shape[:1] != (rows,):
+        raise UnfitBatch(
+            f"for {rows} rows the targets have the shape {list(y.shape)}, and must have "
+            f"[{rows}, ...]. Flatten them in your loss, if it needs that"
+        )
+    return y.float() if is_narrow(y) else y
 
 
 class StreamedRows(Rows):
@@ -102,6 +101,7 @@ class StreamedRows(Rows):
 
     An `IterableDataset` gives its rows in its own order, and must give `count` in each pass. A
     collate function may reorder a batch, so `x` and `y` agree only with each other in their order.
+    Targets of any shape are not held: `y` has only each row's sum, by which to recognize them.
     """
 
     def __init__(
@@ -125,14 +125,26 @@ class StreamedRows(Rows):
 
     @functools.cached_property
     def y(self) -> Tensor:
-        return torch.cat([y for _, y in self.parts(_TARGETS_AT_ONCE)])
+        return self._all_targets(TARGETS_AT_ONCE)
+
+    def _all_targets(self, size: int) -> Tensor:
+        batches = (y for _, y in self.parts(size))
+        if self.loading.any_shape:
+            batches = (y.reshape(len(y), -1).float().nan_to_num(0, 0, 0).sum(1) for y in batches)
+        targets = list(batches)
+        shapes = sorted({y.shape[1:] for y in targets})
+        if len(shapes) > 1:
+            raise UnfitBatch(
+                f"a row's targets have the shape {list(shapes[0])} in one batch, and "
+                f"{list(shapes[-1])} in another. {ANY_SHAPE_HINT}"
+            )
+        return torch.cat(targets)
 
     def inputs(self, size: int) -> Iterator[Any]:
         """Yield the inputs that belong to `y`: so many at a time, or else as `y` was read."""
         if size not in self._is_paired:
-            targets = torch.cat([y for _, y in self.parts(size)])
-            self._is_paired[size] = torch.equal(targets, self.y)
-        return (x for x, _ in self.parts(size if self._is_paired[size] else _TARGETS_AT_ONCE))
+            self._is_paired[size] = torch.equal(self._all_targets(size), self.y)
+        return (x for x, _ in self.parts(size if self._is_paired[size] else TARGETS_AT_ONCE))
 
     def __len__(self) -> int:
         return self.count
@@ -155,18 +167,23 @@ class StreamedRows(Rows):
         if self.is_iterable:
             pairs: Iterable[Any] = (self._next(seed, *span) for span in spans)
         else:
-            wanted = ((derive(seed, start), order[start:end].tolist()) for start, end in spans)
-            pairs = DataLoader(
-                _Batched(self.dataset, self.loading),
-                batch_size=None,
-                sampler=wanted,
-                collate_fn=_unchanged,
-                num_workers=self.loading.workers if len(spans) > 1 else 0,
-                generator=torch.Generator(),  # It would draw from the global one.
+            pairs = load_batches(
+                lambda number: self._batch(seed, order, *spans[number]),
+                len(spans),
+                self.loading.workers,
+                pins=self.device.type == "cuda",
             )
         for x, y in pairs:
             inputs = as_inputs(x, len(y), self.loading.dtype, self.device)
-            yield inputs, (y[:, 0] if y.shape[1:] == (1,) else y).to(self.device)
+            is_column = y.shape[1:] == (1,) and not self.loading.any_shape
+            yield inputs, to_device(y[:, 0] if is_column else y, self.device, y.dtype)
+
+    def _batch(self, seed: int, order: Tensor, start: int, end: int) -> tuple[Any, Tensor]:
+        """Load a batch under its own seed, so that a random transform repeats in any process."""
+        indices = order[start:end].tolist()
+        with globally_seeded(derive(seed, start)):
+            many = getattr(self.dataset, "__getitems__", None)
+            return self.loading.pair(many(indices) if many else [self.dataset[n] for n in indices])
 
     def _next(self, seed: int, start: int, end: int) -> tuple[Any, Tensor]:
         """Read on in an iterable dataset. After a restart, it reads again what came before."""
@@ -205,9 +222,12 @@ class StreamedRows(Rows):
 
     def items(self, most: int) -> list[Any]:
         """Return the dataset's first items, as they are."""
+        return list(itertools.islice(self.each_item(), most))
+
+    def each_item(self) -> Iterator[Any]:
         if self.is_iterable:
-            return list(itertools.islice(self.dataset, most))
-        return [self.dataset[n] for n in range(min(most, len(self)))]
+            return iter(self.dataset)
+        return (self.dataset[n] for n in range(len(self)))
 
     def first(self, count: int) -> tuple[Any, Tensor]:
         """Return so many of the first rows as one batch on the CPU, with repeats if need be."""
@@ -237,10 +257,6 @@ class StreamedInputs:
 
     def split(self, size: int) -> Iterator[Any]:
         return self.rows.inputs(size)
-
-
-def _unchanged(batch: Any) -> Any:
-    return batch
 
 
 def _bytes(x: Any) -> int:

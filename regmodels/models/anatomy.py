@@ -30,7 +30,7 @@ _UNITS_FIRST = (
     *(nn.Linear, nn.Bilinear, nn.Embedding, nn.MultiheadAttention, nn.RNNBase, nn.RNNCellBase),
 )
 _DROPOUTS = (nn.Dropout, nn.Dropout1d, nn.Dropout2d, nn.Dropout3d, nn.AlphaDropout)
-_PROBE_ROWS = (3, 5)
+PROBE_ROWS = (3, 5)
 _GAIN = re.compile(r"(bias\w*|weight_g|original0)$")  # the last two are weight norm's
 _EXACT_IN_FLOAT32 = 1 << 24
 
@@ -75,6 +75,7 @@ class Anatomy:
     `layers` are patterns for the submodules whose results are hidden units. With `drives_dropout`,
     they are those of its own dropout layers, which are switched off. `example(n)` gives the inputs
     of n rows. The parameters named in `frozen` stay in the module, and are no part of the weights.
+    Without a number of `outputs`, the module may return any shape that starts with the rows.
     """
 
     def __init__(
@@ -82,14 +83,14 @@ class Anatomy:
         module: nn.Module,
         layers: Sequence[str],
         example: Callable[[int], Any],
-        outputs: int,
+        outputs: int | None,
         frozen: Collection[str] = (),
         drives_dropout: bool = False,
     ) -> None:
         self._module, self.frozen = module, frozen
-        (calls, given), (more_rows, _) = (_trace(module, example(n)) for n in _PROBE_ROWS)
+        (calls, given), (more_rows, _) = (_trace(module, example(n)) for n in PROBE_ROWS)
         try:
-            result = as_outputs(given, _PROBE_ROWS[0], outputs)
+            result = as_outputs(given, PROBE_ROWS[0], outputs)
         except UnfitModule as error:
             error.function = type(module).forward
             raise
@@ -103,8 +104,8 @@ class Anatomy:
         self.dropouts = [x for x in module.modules() if isinstance(x, _DROPOUTS) and x.p]
         # What comes before the first trained weights is not saved for the gradient.
         sizes = (c.result.numel() for c in calls if c.result is not None and c.result.requires_grad)
-        self.activations = max(sum(sizes) // _PROBE_ROWS[0], 1)
-        self.multiplications = max(sum(map(_multiplications, calls)) // _PROBE_ROWS[0], 1)
+        self.activations = max(sum(sizes) // PROBE_ROWS[0], 1)
+        self.multiplications = max(sum(map(_multiplications, calls)) // PROBE_ROWS[0], 1)
         weights = {t.name: t.slot for t in self.tensors if t.slot.kind is Kind.WEIGHT}
         self.products = {
             call.name: weights[name]
@@ -145,10 +146,8 @@ class Anatomy:
             owner = self._module.get_submodule(_owner(name))
             if x.is_complex():
                 raise UnfitModule(f"its parameter {name} is complex. Hold it as two real ones")
-            gain = isinstance(owner, nn.LayerNorm | nn.RMSNorm) or _GAIN.search(name)
-            kind = Kind.WEIGHT if x.ndim > 1 and not gain else Kind.PLAIN
-            kind = kind if x.requires_grad else Kind.STATISTIC
-            transposed = kind is Kind.WEIGHT and isinstance(owner, _UNITS_FIRST)
+            kind = _kind_of(owner, name, x)
+            transposed = is_transposed(self._module, name)
             layer = layers.setdefault(_owner(name), len(layers)) if kind is Kind.WEIGHT else 0
             shape = tuple((x.movedim(0, -1) if transposed else x).shape)
             if kind is Kind.WEIGHT:
@@ -213,7 +212,7 @@ class Anatomy:
                 ]
                 # Where lengths vary, the rows' axis is not the only one that differs.
                 differing = [axis for axis, (a, b) in enumerate(sizes) if a != b] or [0]
-                rows = sizes.index(_PROBE_ROWS) if _PROBE_ROWS in sizes else differing[0]
+                rows = sizes.index(PROBE_ROWS) if PROBE_ROWS in sizes else differing[0]
                 units = 1 if channels_first and not rows else -1
                 place = Place(f"hidden{count}", (rows, units))
                 self.places.setdefault(call.name, []).append(place)
@@ -221,6 +220,20 @@ class Anatomy:
         unreached = [name for name in hidden if name not in {call.name for call in calls}]
         self.places |= {name: [Place(f"hidden{n}")] for n, name in enumerate(unreached, count)}
         return count
+
+
+def _kind_of(owner: nn.Module, name: str, parameter: Tensor) -> Kind:
+    if not parameter.requires_grad:
+        return Kind.STATISTIC
+    is_gain = isinstance(owner, nn.LayerNorm | nn.RMSNorm) or _GAIN.search(name)
+    return Kind.WEIGHT if parameter.ndim > 1 and not is_gain else Kind.PLAIN
+
+
+def is_transposed(module: nn.Module, name: str) -> bool:
+    """Tell whether this parameter is stored with its first axis, which counts its units, last."""
+    owner = module.get_submodule(_owner(name))
+    kind = _kind_of(owner, name, module.get_parameter(name))
+    return kind is Kind.WEIGHT and isinstance(owner, _UNITS_FIRST)
 
 
 def first_tensor(result: Any) -> Tensor | None:
@@ -255,9 +268,11 @@ def logits_of(result: Any) -> Any:
     return getattr(result, "logits", result)
 
 
-def as_outputs(result: object, rows: int, outputs: int) -> Tensor:
+def as_outputs(result: object, rows: int, outputs: int | None) -> Tensor:
     """Reshape a module's result to [rows, outputs]. It may have squeezed out axes of size 1."""
     result = logits_of(result)
+    if outputs is None:
+        return _of_any_shape(result, rows)
     squeezed = tuple(size for size in (rows, outputs) if size != 1)
     if isinstance(result, Tensor) and result.squeeze().shape == squeezed:
         return result.reshape(rows, outputs)
@@ -266,6 +281,15 @@ def as_outputs(result: object, rows: int, outputs: int) -> Tensor:
     raise UnfitModule(
         f"for {rows} rows it returns {got}, and must return [{rows}, {outputs}]: {meaning}"
     )
+
+
+def _of_any_shape(result: object, rows: int) -> Tensor:
+    if isinstance(result, Tensor) and result.shape[:1] == (rows,):
+        return result
+    if isinstance(result, Tensor) and rows == 1:
+        return result.unsqueeze(0)
+    got = list(result.shape) if isinstance(result, Tensor) else f"a {type(result).__name__}"
+    raise UnfitModule(f"for {rows} rows it returns {got}, and must return a tensor [{rows}, ...]")
 
 
 def _trace(module: nn.Module, x: Any) -> tuple[list[_Call], Any]:

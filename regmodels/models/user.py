@@ -40,7 +40,7 @@ class UserModel:
     Methods on hidden units act after the submodules that `layers` names, which may be patterns such
     as `blocks.*.norm`; without any, after its activation modules. With `drives_dropout`, they act
     in place of its own `nn.Dropout` layers, if it has any. `example(n)` gives the inputs of n rows,
-    for a module that cannot be tried on zeros.
+    for a module that cannot be tried on zeros. With `any_shape`, its outputs are [rows, ...].
     """
 
     build: Build
@@ -48,6 +48,7 @@ class UserModel:
     arguments: Mapping[str, Any] = field(default_factory=dict)
     drives_dropout: bool = False
     example: Callable[[int], Any] | None = None
+    any_shape: bool = False
     _networks: dict[object, "UserNetwork"] = field(default_factory=dict, init=False, repr=False)
 
     def network(self, input_shape: tuple[int, ...], outputs: int) -> "UserNetwork":
@@ -62,6 +63,7 @@ class UserNetwork(Network):
         self._model = model
         self._input_shape = input_shape
         self._outputs = outputs
+        self._expected_outputs = None if model.any_shape else outputs
         self._was_narrow = False
         self._module = self._build(0)
         frozen = self._frozen_alike()
@@ -75,7 +77,7 @@ class UserNetwork(Network):
                 self._module.eval(),
                 model.layers,
                 functools.partial(self._example, self._module),
-                outputs,
+                self._expected_outputs,
                 frozen,
                 model.drives_dropout,
             )
@@ -287,7 +289,7 @@ class UserNetwork(Network):
             mapped.append(next(iter(tensors.values())))
             tensors = tensors | shared
             result = call(self._module, inputs if axis is None else member_inputs, tensors)
-            outputs = anatomy.as_outputs(result, rows, self._outputs)
+            outputs = anatomy.as_outputs(result, rows, self._expected_outputs)
             return [seen[0] if features else outputs, *(tensors[entry.name] for entry in buffers)]
 
         hooks = forward_hooks_for(self.anatomy, run, (lambda: mapped[0]) if is_mapped else None)

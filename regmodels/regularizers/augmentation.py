@@ -11,7 +11,7 @@ from torch.nn import functional as F
 
 from regmodels.randomness import Rng, derive
 from regmodels.regularizers.base import Batch, Regularizer, Setup, per_member, state
-from regmodels.settings import FLOATS, IMAGES, Cost, Span, setting
+from regmodels.settings import FLOATS, IMAGES, ROW_TARGETS, Cost, Span, setting
 
 _BETA_QUANTILES = 4096
 
@@ -30,7 +30,7 @@ class Warp(Regularizer):
         off=0.0,
         at_least=0.0,
         search=Span(0.0, 2.0),
-        requires=(IMAGES,),
+        requires=(IMAGES, ROW_TARGETS),
         formula="uniform within ± this, along each axis",
         advice="First, on images whose subject is not always in the same place.",
         cost=Cost.HIGH,
@@ -41,7 +41,7 @@ class Warp(Regularizer):
         off=0.0,
         at_least=0.0,
         search=Span(0.0, 25.0),
-        requires=(IMAGES,),
+        requires=(IMAGES, ROW_TARGETS),
         formula="uniform within ± this, about the centre",
         advice="Small angles for handwriting; up to 180 for cells or aerial views.",
         cost=Cost.HIGH,
@@ -53,7 +53,7 @@ class Warp(Regularizer):
         at_least=0.0,
         below=1.0,
         search=Span(0.0, 0.25),
-        requires=(IMAGES,),
+        requires=(IMAGES, ROW_TARGETS),
         formula="a factor uniform within 1 ± this",
         advice="When subjects vary in size.",
         cost=Cost.HIGH,
@@ -83,7 +83,7 @@ class Flip(Regularizer):
         at_least=0.0,
         at_most=1.0,
         search=(0.0, 0.5),
-        requires=(IMAGES,),
+        requires=(IMAGES, ROW_TARGETS),
         formula="x[…, ::-1]",
         advice="On photographs. Never on digits or letters, whose label it changes.",
         source="Krizhevsky et al., 2012",
@@ -157,7 +157,7 @@ class Mixup(Regularizer):
         formula="λ·(x, y) + (1 − λ)·(x₂, y₂), λ from Beta(α, α) for each row",
         advice="When the model is overconfident between classes.",
         source="Zhang et al., 2018",
-        requires=(FLOATS,),
+        requires=(FLOATS, ROW_TARGETS),
     )
     quantiles: Tensor = state()
 
@@ -176,7 +176,7 @@ class Cutmix(Regularizer):
         off=0.0,
         at_least=0.0,
         search=Span(0.03, 1.0, log=True),
-        requires=(IMAGES,),
+        requires=(IMAGES, ROW_TARGETS),
         formula="a box of area 1 − λ, λ from Beta(α, α); labels are blended by the area pasted",
         advice="In place of mixup and cutout, with long trainings.",
         source="Yun et al., 2019",

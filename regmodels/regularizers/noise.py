@@ -10,7 +10,7 @@ from regmodels.models.layered import HIDDEN_UNITS
 from regmodels.models.network import Site
 from regmodels.randomness import Rng
 from regmodels.regularizers.base import Batch, Regularizer, Setup, per_member, state
-from regmodels.settings import CLASSES, FLOATS, INDEXED, Span, setting
+from regmodels.settings import CLASSES, FLOATS, INDEXED, ROW_TARGETS, Span, setting
 from regmodels.tasks import Task
 
 
@@ -83,7 +83,7 @@ class LabelCorruption(Regularizer):
         source="Zhang et al., 2017",
         reads_rows=True,
         by_name_only=True,
-        requires=(INDEXED,),
+        requires=(INDEXED, ROW_TARGETS),
     )
     labels: Tensor = state()  # [members, training rows, ...]
     task: Task = state()

@@ -11,7 +11,17 @@ from regmodels.models.network import Mode
 from regmodels.randomness import Rng
 from regmodels.regularizers.auxiliary import sample_inputs
 from regmodels.regularizers.base import Regularizer, Setup, Step, per_member, row_means, state
-from regmodels.settings import FLOATS, IN_MEMORY, Cost, Role, Span, is_on, read, setting
+from regmodels.settings import (
+    FLOATS,
+    IN_MEMORY,
+    ROW_TARGETS,
+    Cost,
+    Role,
+    Span,
+    is_on,
+    read,
+    setting,
+)
 
 
 def _input_gradient(step: Step, differentiable: bool) -> Tensor:
@@ -59,7 +69,7 @@ class Vat(Regularizer):
         source="Miyato et al., 2018",
         reads_rows=True,
         passes=2.5,
-        requires=(FLOATS,),
+        requires=(FLOATS, ROW_TARGETS),
     )
     vat_radius: Tensor = setting(
         "Euclidean length of the virtual adversarial change",

@@ -103,13 +103,7 @@ class OwnTask:
 
     def measured(self, outputs: Tensor, y: Tensor) -> dict[str, float]:
         assert self.measure
-        found = self.measure(*self._shaped(outputs, y))
-        try:
-            return {str(name): float(x) for name, x in found.items()}
-        except (AttributeError, TypeError, ValueError, RuntimeError):
-            raise UnfitFunction(
-                self.measure, f"it returns {found!r:.80}, and must return a dictionary of numbers"
-            ) from None
+        return measured_by(self.measure, *self._shaped(outputs, y))
 
     def _mean_loss(self, predictions: Floats, y: Targets, weights: Floats) -> Floats:
         return weights @ self.row_losses(*_tensors(predictions, y)).double().numpy()
@@ -118,6 +112,18 @@ class OwnTask:
         """Each draw's weights count how often it has each row, so those rows are repeated."""
         each = (np.arange(len(y)).repeat(np.rint(own * len(y)).astype(int)) for own in weights)
         return np.array([self.measured(*_tensors(predictions[x], y[x]))[name] for x in each])
+
+
+def measured_by(
+    measure: Callable[[Tensor, Tensor], Mapping[str, Any]], outputs: Tensor, y: Tensor
+) -> dict[str, float]:
+    found = measure(outputs, y)
+    try:
+        return {str(name): float(x) for name, x in found.items()}
+    except (AttributeError, TypeError, ValueError, RuntimeError):
+        raise UnfitFunction(
+            measure, f"it returns {found!r:.80}, and must return a dictionary of numbers"
+        ) from None
 
 
 def _tensors(predictions: Floats, y: Targets) -> tuple[Tensor, Tensor]:

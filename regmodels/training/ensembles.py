@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from regmodels.randomness import derive
-from regmodels.settings import INDEXED, Cost, Role, read, setting
+from regmodels.settings import INDEXED, ROW_TARGETS, Cost, Role, read, setting
 from regmodels.training.member import Member
 
 
@@ -55,6 +55,7 @@ class Ensembling:
         cost=Cost.TRAININGS,
         source="Friedman, 2001",
         reads_rows=True,
+        requires=(ROW_TARGETS,),
     )
 
     def seeds(self, seed: int) -> list[int]:

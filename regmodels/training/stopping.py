@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor
 
-from regmodels.settings import INDEXED, Cost, Role, is_on, setting
+from regmodels.settings import INDEXED, ROW_TARGETS, Cost, Role, is_on, setting
 from regmodels.training.halving import Halving
 from regmodels.training.member import Checkpoint, Member
 
@@ -50,7 +50,7 @@ class EarlyStopping:
         cost=Cost.TRAININGS,
         source="Goodfellow et al., 2016, algorithms 7.2 and 7.3",
         reads_rows=True,
-        requires=(INDEXED,),
+        requires=(INDEXED, replace(ROW_TARGETS, of="continue")),
     )
 
 

@@ -1,13 +1,14 @@
 """The Python interface gives the result of a sweep as these objects."""
 
 import os
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from sweeps.api.writing import exports
 from sweeps.api.writing.files import OutputFile
-from sweeps.errors import BadInput
+from sweeps.errors import BadInput, DataWarning
 from sweeps.ledger.snapshot import Snapshot
 from sweeps.records import COSTS, Record, Scores, SweepState, Trial, plain
 from sweeps.report.as_json import arm_objects, best_object, sweep_object
@@ -96,6 +97,7 @@ class Result:
         `overrides` say how to read a file, such as "data.encoding=cp1252". The positive class is
         predicted from the probability `threshold` on.
         After a sweep of a `Dataset`, `rows` is a dataset, a list of items, or one batch's inputs.
+        With `data.task: other`, each row's `prediction` is the array of its outputs.
         Rows that are unlike the training rows give a `sweeps.DataWarning`.
         """
         model = self._sweep.model()
@@ -137,13 +139,17 @@ class Result:
         output.write(render_report(self._sweep))
 
     def export(self, folder: str | os.PathLike[str], *, format: str = "mlflow") -> None:
-        """Write the kept model into a new folder: for `mlflow.pyfunc.load_model`, or as "onnx".
+        """Write the kept model into a new folder: as "mlflow", "onnx" or "torch".
 
-        For ONNX, a path that ends in .onnx names the file itself.
+        For ONNX, a path that ends in .onnx names the file itself. "torch" gives a safetensors file
+        for each network of your own module, with a `sweeps.DataWarning` if the module alone would
+        predict otherwise than the kept model.
         """
-        if format not in ("mlflow", "onnx"):
-            raise BadInput(f"--format {format}: give mlflow or onnx.")
-        exports.export(self._sweep.model(), Path(folder), format, self._sweep.folder.home)
+        if format not in ("mlflow", "onnx", "torch"):
+            raise BadInput(f"--format {format}: give mlflow, onnx or torch.")
+        caveats = exports.export(self._sweep.model(), Path(folder), format, self._sweep.folder.home)
+        for caveat in caveats:
+            warnings.warn(caveat, DataWarning, stacklevel=2)
 
     @property
     def trials(self) -> "pd.DataFrame":

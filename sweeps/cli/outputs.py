@@ -88,15 +88,20 @@ def trials(
 def export(
     name: SweepName,
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new or empty folder.")],
-    kind: Annotated[str, typer.Option("--format", help="mlflow or onnx.")] = "mlflow",
+    kind: Annotated[str, typer.Option("--format", help="mlflow, onnx or torch.")] = "mlflow",
     home: HomePath = None,
 ) -> None:
-    """Write the kept model for mlflow.pyfunc.load_model, or as ONNX."""
+    """Write the kept model for mlflow.pyfunc.load_model, as ONNX, or for your own module."""
     from sweeps.model.carrying import public_card
     from sweeps.report.project import model_lines
 
-    api.load(name, home).export(folder, format=kind)
-    # A graph of ONNX holds the weights, and none of the user's files.
+    with warnings.catch_warnings(record=True, action="always", category=DataWarning) as caught:
+        api.load(name, home).export(folder, format=kind)
+    for warning in caught:
+        say(f"warning: {warning.message}")
+    if kind == "torch":
+        say(f"{folder / 'README.md'} has the code that loads the networks and predicts.")
+    # The other formats hold the weights, and none of the user's files.
     code = public_card(Home.find(home).existing(name).model).code if kind == "mlflow" else None
     for line in model_lines(code, "The export holds"):
         say(line)

@@ -45,6 +45,7 @@ class Blueprint:
     code: Code | None = None
     layers: Sequence[str] = ()
     drives_dropout: bool = False
+    any_shape: bool = False  # The module's outputs may have any shape.
 
     @contextlib.contextmanager
     def opened(self) -> Iterator[Opened]:
@@ -58,7 +59,13 @@ class Blueprint:
             def architecture() -> Architecture:
                 if self.model != MODULE:
                     return self.model
-                return UserModel(theirs.function(), self.layers, {}, self.drives_dropout)
+                return UserModel(
+                    theirs.function(),
+                    self.layers,
+                    {},
+                    self.drives_dropout,
+                    any_shape=self.any_shape,
+                )
 
             yield Opened(architecture, theirs.explain, theirs)
 

@@ -31,6 +31,8 @@ class NewItems:
     an array, each of which is one item's inputs; or a batch's inputs as tensors.
     """
 
+    any_shape = False
+
     def __init__(
         self,
         given: Any,
@@ -38,7 +40,7 @@ class NewItems:
         are_pairs: bool,
         shape: tuple[int, ...],
     ) -> None:
-        self._loading = Loading(collate)
+        self._loading = Loading(collate, any_shape=self.any_shape)
         self._are_pairs = are_pairs
         self.shape = (-1, *shape)
         self._batch = None
@@ -56,9 +58,12 @@ class NewItems:
         if hasattr(given, "__getitem__") and not isinstance(given, IterableDataset):
             given = map(given.__getitem__, range(len(given)))
         for item in given:
-            # The collate function expects a target, which nothing will read.
             is_bare = self._are_pairs and not (isinstance(item, tuple) and len(item) == 2)
-            yield (item, 0) if is_bare else item
+            yield self._with_target(item) if is_bare else item
+
+    def _with_target(self, inputs: Any) -> tuple[Any, Any]:
+        """Add the target that the collate function expects, and that nothing will read."""
+        return inputs, 0
 
     def _collated(self, items: list[Any]) -> Any:
         return as_inputs(self._pair(items)[0], len(items), torch.float32, _CPU)
@@ -126,14 +131,26 @@ def _repeated(x: Any, rows: int) -> Any:
 
 
 def read_rows(rows: Any, reading: Reading) -> Any:
-    """Read a table's file, before the folder changes to the project's. Leave all else as it is."""
+    """Read a file of rows, before the folder changes to the project's. Leave all else as it is."""
     if not isinstance(rows, str | Path):
         return rows
     if not Path(rows).is_file():
         raise BadInput(
             f"{rows}: there is no such file. Give a table with one item's inputs in each row."
         )
+    if Path(rows).suffix == ".npy":
+        return _read_array(Path(rows))
     return read_table(Path(rows), reading).cells
+
+
+def _read_array(path: Path) -> Any:
+    try:
+        array = np.load(path, allow_pickle=False)
+    except (OSError, EOFError, ValueError) as error:
+        raise BadInput(f"{path}: it cannot be read ({error}).") from None
+    if not isinstance(array, np.ndarray) or not array.ndim or array.dtype.kind not in "biuf":
+        raise BadInput(f"{path}: give an array of numbers, with one item's inputs in each row.")
+    return array
 
 
 def _items(given: Any) -> Any:

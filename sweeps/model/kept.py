@@ -20,8 +20,10 @@ from regmodels.models.user import UserModel
 from regmodels.randomness import globally_seeded
 from sweeps.data.collated import HASH_ORDER, Collated
 from sweeps.data.new_rows import NewRows, encode_new_rows
+from sweeps.data.targets.other import OtherTarget
 from sweeps.errors import BadInput, DataWarning, SweepFailed, listing
 from sweeps.model import probes
+from sweeps.model.any_outputs import ItemsOfAnyShape
 from sweeps.model.blueprint import Blueprint, Opened
 from sweeps.model.card import Card, damaged
 from sweeps.model.files import CARD_FILE, WEIGHTS_FILE
@@ -64,12 +66,19 @@ class KeptModel:
     def files(self) -> dict[str, bytes]:
         return {WEIGHTS_FILE: self.weights, CARD_FILE: self.card.model_dump_json(indent=1).encode()}
 
+    @property
+    def _has_any_shape(self) -> bool:
+        return isinstance(self.card.target, OtherTarget)
+
     @contextlib.contextmanager
     def _in_use(self) -> Iterator[Opened]:
         card, workspace = self.card, self._workspace
         code = workspace.code() if workspace else card.code
+        blueprint = Blueprint(
+            card.model, code, card.layers, card.drives_dropout, self._has_any_shape
+        )
         with (
-            Blueprint(card.model, code, card.layers, card.drives_dropout).in_use() as opened,
+            blueprint.in_use() as opened,
             workspace.entered() if workspace else contextlib.nullcontext(),
         ):
             yield opened
@@ -88,6 +97,15 @@ class KeptModel:
         result = self._using(action)
         warnings.warn(_BORROWED, DataWarning, stacklevel=2)
         return result
+
+    def with_user_model(self, action: Callable[[UserModel], _Result]) -> _Result:
+        """Act on the user's `build`, which finds the model's copies of the files that it opens."""
+        return self._using(lambda opened: action(cast("UserModel", opened.architecture())))
+
+    def check_frozen_weights(self) -> None:
+        code = self.card.code
+        assert code
+        self.with_user_model(lambda model: self._check_frozen(model, code.needs))
 
     def _networks(self, opened: Opened) -> Model | Blend:
         if self._restored is None:
@@ -128,10 +146,13 @@ class KeptModel:
         features = self.card.features
         assert opened.theirs and isinstance(features, Collated)
         collate = opened.theirs.optional("data.collate")
-        items: Any = NewItems(given, collate, features.items_are_pairs, self.card.input_shape)
+        kind = ItemsOfAnyShape if self._has_any_shape else NewItems
+        items: Any = kind(given, collate, features.items_are_pairs, self.card.input_shape)
         items.example(1)
-        predictions = self._networks(opened.tried_on(items.example)).predict(items)
-        return items.in_given_order(predictions).double().numpy()
+        networks = self._networks(opened.tried_on(items.example))
+        if self._has_any_shape:
+            return items.outputs(networks)
+        return items.in_given_order(networks.predict(items)).double().numpy()
 
     def add_probe(self, opened: Opened, items: list[Any]) -> None:
         """Store rows like these if they are text, and if the model always predicts them alike."""
@@ -142,7 +163,7 @@ class KeptModel:
         with contextlib.suppress(Exception):
             stored = probes.written(items)
             first, again = (self._predict_items(opened, probes.read(stored)) for _ in range(2))
-            probe = probes.Probe(items=stored, predictions=first.tolist())
+            probe = probes.Probe(items=stored, predictions=probes.as_table(first).tolist())
             if probe.matches(again):
                 self.card = self.card.model_copy(update={"probe": probe})
 

@@ -26,7 +26,14 @@ class Probe(Record):
         """Allow for another machine's rounding."""
         expected = np.array(self.predictions)
         allowed = 0.02 * expected.std() + 1e-4 * np.abs(expected).max()
-        return bool(np.abs(predictions - expected).max() <= allowed)
+        return bool(np.abs(as_table(predictions) - expected).max() <= allowed)
+
+
+def as_table(predictions: NDArray[Any]) -> NDArray[np.floating]:
+    """Join outputs of any shape, which are an array for each row, into one line of numbers."""
+    if predictions.dtype != object:
+        return predictions
+    return np.concatenate([outputs.ravel() for outputs in predictions])[None]
 
 
 def made_up(items: list[Any]) -> list[Any]:

@@ -9,7 +9,7 @@ from sweeps.records.predicted import Predicted
 from sweeps.records.project import Private
 from sweeps.records.values import Record
 
-TaskName = Literal["classification", "regression"]
+TaskName = Literal["classification", "regression", "other"]
 
 
 class NeededFile(Record):

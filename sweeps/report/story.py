@@ -111,7 +111,7 @@ def _without_comparison(header: Header, conclusion: Conclusion) -> str:
             f"{score_text(conclusion.test[metric])} for the blend that is kept."
         )
     kept = "the blend" if conclusion.blend else f"trial {conclusion.best}"
-    return (
-        f"Use {kept}. Its {words.tested} is {score_text(conclusion.test[metric])}, "
-        f"against {score_text(conclusion.reference[metric])} for {words.reference}."
-    )
+    result = f"Use {kept}. Its {words.tested} is {score_text(conclusion.test[metric])}"
+    if metric not in conclusion.reference:
+        return f"{result}."
+    return f"{result}, against {score_text(conclusion.reference[metric])} for {words.reference}."

@@ -11,10 +11,11 @@ from sweeps.system.environment import PRIVATE_MLFLOW, variables
 from sweeps.system.staging import remove_abandoned, staged_in
 
 
-def export(model: Path, path: Path, format: str, home: Home) -> None:
+def export(model: Path, path: Path, format: str, home: Home) -> list[str]:
     """Export a sweep's `model` as the folder `path`, which must be absent or empty.
 
     For ONNX, a path that ends in .onnx names a new file, whose description is put beside it.
+    Return the ways in which the export predicts otherwise than the model, if there are any.
     """
     is_file = format == "onnx" and path.suffix == ".onnx"
     folder = Path(os.path.realpath(path.parent if is_file else path))
@@ -29,23 +30,35 @@ def export(model: Path, path: Path, format: str, home: Home) -> None:
         if is_taken:
             raise BadInput(f"{output} exists and is left as it is. Export to a new folder.")
     is_replaceable = not is_file and _is_replaceable(folder)
+    caveats = []
     with staged_in(_writable_start(folder.parent if is_replaceable else folder)) as stage:
         if format == "onnx":
             _write_onnx(model, stage.output / graph)
+        elif format == "torch":
+            caveats = _write_torch(model, stage.output)
         else:
             _write_mlflow(model, stage.output)
         if is_replaceable:
             stage.move_to(folder)
         else:
-            stage.move_each_into(folder, last=["MLmodel", graph])
+            stage.move_each_into(
+                folder, last=["MLmodel", "model.json" if format == "torch" else graph]
+            )
     for output in outputs:
         OwnOutputs(home).note(output)
+    return caveats
 
 
 def _write_onnx(model: Path, file: Path) -> None:
     from sweeps.model.onnx.export import export_onnx
 
     export_onnx(model, file)
+
+
+def _write_torch(model: Path, folder: Path) -> list[str]:
+    from sweeps.model.torch_export.export import export_torch
+
+    return export_torch(model, folder)
 
 
 def _write_mlflow(model: Path, folder: Path) -> None:

@@ -65,7 +65,8 @@ def _overconfident(found: Findings, rows: int) -> Iterator[str]:
 
 
 def _learned_nothing(found: Findings, conclusion: Conclusion) -> Iterator[str]:
-    if conclusion.test["loss"] <= 0.99 * conclusion.reference["loss"]:
+    constant_loss = conclusion.reference.get("loss")
+    if constant_loss is None or conclusion.test["loss"] <= 0.99 * constant_loss:
         return
     text = "The best model does no better than one that ignores its inputs."
     rates = numbers([trial.params.get("lr") for trial in found.trials])

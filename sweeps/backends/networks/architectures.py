@@ -67,7 +67,7 @@ def check_model(
         found = probe(given, axes)
     shape = problem.input_shape, problem.outputs
     return CheckedModel(
-        Blueprint(problem.model, code, given.layers, found.drives_dropout),
+        Blueprint(problem.model, code, given.layers, found.drives_dropout, problem.has_any_shape),
         axes,
         found.notes,
         lambda recipe: Sizes.of(found.largest, recipe.params, *shape),

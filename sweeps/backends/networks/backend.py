@@ -86,6 +86,7 @@ def _conflicts_of_source(spec: SweepSpec, data: DataSpec) -> Iterator[Conflict]:
         yield "data.classes", data.classes, needs
         yield "loss", spec.loss, needs
         yield "metrics", spec.metrics, needs
+        yield "data.task", data.task == "other", "`other` needs `data.source: FILE.py:FUNCTION`."
         return
     needs = "needs a file of rows, and data.source is a function. Remove it."
     for key, value in data.model_dump(exclude_defaults=True, exclude=_FOR_DATASETS).items():
@@ -96,10 +97,26 @@ def _conflicts_of_source(spec: SweepSpec, data: DataSpec) -> Iterator[Conflict]:
     yield "model", spec.model == "tangent_knn", needs
     is_regression = data.task == "regression"
     yield "data.classes", data.classes and is_regression, "is for a classification. Remove it."
+    if data.task == "other":
+        yield (
+            "loss",
+            not spec.loss,
+            "missing. With `data.task: other`, name your loss of (outputs, targets), as "
+            "FILE.py:FUNCTION.",
+        )
+        yield (
+            "model",
+            not spec.function,
+            "with `data.task: other`, name a function that builds your module, as "
+            "FILE.py:FUNCTION.",
+        )
+        yield "data.positive", data.positive is not None, "is for a classification. Remove it."
 
 
 def _summary(data: DataSummary) -> str:
     task = f"{data.task} into {len(data.classes)} classes" if data.classes else data.task
+    if data.task == "other":
+        task = "outputs of any shape"
     if data.targets > 1:
         task += f" of {data.targets} targets"
     if data.weight:

@@ -151,7 +151,9 @@ def _network(
     arguments = recipe_of(params, axes, 0).arguments
     dropouts = [axis for key, axis in axes.items() if key.partition(".")[0] == "dropout"]
     drives = given.may_drive and any(not x.own and (x.swept or any(x.values)) for x in dropouts)
-    model = UserModel(build, given.layers, arguments, drives, given.example)
+    model = UserModel(
+        build, given.layers, arguments, drives, given.example, given.problem.has_any_shape
+    )
     network = model.network(given.problem.input_shape, given.problem.outputs)
     network.dry_run()
     return network

@@ -9,6 +9,8 @@ import torch
 from regmodels import Fit, History, Rows, inspection
 from regmodels.blend import Blend
 from regmodels.ensemble import Ensemble, Model
+from regmodels.tasks import Task
+from sweeps.backends.networks.predicting import predictor_for
 from sweeps.backends.packs import CURVE_POINTS
 from sweeps.data.sources.base import AnySplit, inputs_on, tensor_on
 from sweeps.records import SPARSE_UNITS, Curves, Measures, Outcome, Scores
@@ -16,32 +18,37 @@ from sweeps.verdict.scores import Predictions, Truth, mean_scores
 
 
 def _predict(
-    model: Model | Blend, x: torch.Tensor, y: torch.Tensor, attack: float | None
+    model: Model | Blend,
+    task: Task,
+    x: torch.Tensor,
+    y: torch.Tensor,
+    attack: float | None,
+    is_resampled: bool,
 ) -> Predictions:
     """Predict the rows `x`, and again under attack if there is one. Only that needs `y`."""
     attacked = None
     if attack is not None and isinstance(model, Ensemble | Blend):
         attacked = inspection.attacked_predictions(model, Rows(x, y), attack).cpu().numpy()
-    return Predictions(model.predict(x).cpu().numpy(), attacked)
+    return Predictions(predictor_for(task).predict(model, x, is_resampled), attacked)
 
 
 def predict_test_rows(
     model: Model | Blend, split: AnySplit, device: str, attack: float | None
 ) -> Predictions:
-    return _predict(model, inputs_on(device, split.test), tensor_on(device, split.test.y), attack)
+    x = inputs_on(device, split.test)
+    y = tensor_on(device, split.test.y)
+    return _predict(model, split.task, x, y, attack, is_resampled=True)
 
 
 def with_each_left_out(fitted: Fit, split: AnySplit, device: str) -> Predictions:
     """Predict the test rows with an ensemble, and again without the networks of each seed."""
     assert isinstance(fitted.model, Ensemble)
-    task = fitted.model.task
-    members = fitted.model.member_predictions(inputs_on(device, split.test))
-    left_out = []
+    subsets = [list(range(len(fitted.seeds)))]
     for seed in dict.fromkeys(fitted.seeds):
-        others = [place for place, own in enumerate(fitted.seeds) if own != seed]
-        left_out.append(task.average(members[others]))
-    plain = task.average(members).cpu().numpy()
-    return Predictions(plain, left_out=torch.stack(left_out).cpu().numpy())
+        subsets.append([place for place, own in enumerate(fitted.seeds) if own != seed])
+    x = inputs_on(device, split.test)
+    plain, *left_out = predictor_for(split.task).of_subsets(fitted.model, x, subsets)
+    return Predictions(plain, left_out=np.stack(left_out))
 
 
 def outcome_of(fitted: Fit, validation: Rows, truth: Truth, attack: float | None) -> Outcome:
@@ -50,7 +57,10 @@ def outcome_of(fitted: Fit, validation: Rows, truth: Truth, attack: float | None
     model = fitted.model
     scores = None
     if model is not None:
-        scores = scores_at_best(_predict(model, validation.x, validation.y, attack), truth)
+        predictions = _predict(
+            model, truth.task, validation.x, validation.y, attack, is_resampled=False
+        )
+        scores = scores_at_best(predictions, truth)
     if model is None or not scores:
         return Outcome(state="diverged", curves=curves, epochs=epochs)
     return Outcome(
@@ -93,7 +103,7 @@ def _measure(model: Ensemble, rows: Rows) -> Measures:
         zero_weights=inspection.zero_weights(model) if l1 else None,
         unused_inputs=inspection.unused_inputs(model) if l1 and model.model == "mlp" else [],
         active_units=inspection.active_units(model, rows.x) if named & {*SPARSE_UNITS} else None,
-        error_correlation=inspection.error_correlation(model, rows) if len(model) > 1 else None,
+        error_correlation=predictor_for(model.task).error_correlation(model, rows),
     )
 
 

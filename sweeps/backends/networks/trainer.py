@@ -15,6 +15,7 @@ from regmodels.streams import StreamedRows
 from sweeps.backends.networks.advice import advise
 from sweeps.backends.networks.dependencies import Dependencies
 from sweeps.backends.networks.outcomes import predict_test_rows
+from sweeps.backends.networks.predicting import predictor_for
 from sweeps.backends.networks.review import FileReview
 from sweeps.backends.networks.worker import NetworksWorkload
 from sweeps.data.collated import HASH_ORDER
@@ -109,7 +110,9 @@ class NetworksTrainer:
         predictions = predict_test_rows(networks, split, "cpu", self.subject.attack)
         if best.card.params.get(REFIT):  # It has trained on the validation rows.
             return Tested(predictions, np.empty((0, split.task.outputs)))
-        held_out = networks.predict(inputs_on("cpu", split.validation)).double().numpy()
+        x = inputs_on("cpu", split.validation)
+        predicted = predictor_for(split.task).predict(networks, x, is_resampled=False)
+        held_out = predicted.astype(np.float64)
         thresholds = truth_of(split.task, split.validation).thresholds(held_out)
         best.card = best.card.model_copy(update={"thresholds": thresholds})
         return Tested(replace(predictions, thresholds=thresholds), held_out)

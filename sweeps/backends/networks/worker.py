@@ -25,6 +25,7 @@ from sweeps.backends.networks.outcomes import (
     with_each_left_out,
 )
 from sweeps.backends.networks.pieces import in_pieces
+from sweeps.backends.networks.predicting import predictor_for
 from sweeps.backends.packs import Interim, Pack, PackResult, with_rungs
 from sweeps.data.sources.base import AnySplit, Feed, OpenRows, rows_on, tensor_on, truth_of
 from sweeps.model.blueprint import Blueprint, Opened
@@ -166,7 +167,7 @@ class Worker:
         # A refitted model has trained on the validation rows, so they cannot calibrate it.
         if recipe.params.get(REFIT):
             return predictions
-        seen = fit.model.predict(data.validation.x).cpu().numpy()
+        seen = predictor_for(split.task).predict(fit.model, data.validation.x, is_resampled=False)
         truth = _validation_truth(split)
         return replace(
             predictions, temperature=truth.temperature(seen), thresholds=truth.thresholds(seen)

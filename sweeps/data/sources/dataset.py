@@ -8,17 +8,19 @@ import torch
 from torch import Tensor
 
 from regmodels.catalogue import MODULE, unmet_by_model
+from regmodels.models.anatomy import PROBE_ROWS
 from regmodels.settings import Problem
 from regmodels.streams import Loading
 from regmodels.tasks import Task
 from sweeps.data.collated import Collated
 from sweeps.data.preprocessing import Preprocessing
 from sweeps.data.reading.table import Notation
+from sweeps.data.sources.any_targets import blocks_for, other_target
 from sweeps.data.sources.base import ModelFacts, OpenRows
 from sweeps.data.sources.row_samples import DataRead, read_samples
 from sweeps.data.sources.scoring import ScoringCheck, blaming
 from sweeps.data.sources.streams import DatasetFeed, Streams
-from sweeps.data.targets import Target
+from sweeps.data.targets import AnyTarget, Target
 from sweeps.data.targets.given import given_target
 from sweeps.errors import BadKey
 from sweeps.records import Code, DataSummary
@@ -37,6 +39,7 @@ class FirstRows:
     x: Any
     y: Tensor
     examples: Mapping[int, Any]  # The inputs of smaller batches, by their number of rows.
+    probed_y: Tensor  # The targets of the batch on which a module's `output_shape` is found.
 
 
 @dataclass(frozen=True)
@@ -55,6 +58,10 @@ class DatasetSource:
     @property
     def summary(self) -> DataSummary:
         return self.feed.summary
+
+    @property
+    def _has_any_shape(self) -> bool:
+        return self.summary.task == "other"
 
     def problem(self, model: str) -> Problem:
         shape = self.summary.input_shape
@@ -81,7 +88,8 @@ class DatasetSource:
         with imported(self.code) as theirs:
             with blaming(theirs, "data.collate"):
                 collate = theirs.optional("data.collate")
-                Loading(collate, classes=self.task.classes).pair([self.first.item] * 2)
+                loading = Loading(collate, classes=self.task.classes, any_shape=self._has_any_shape)
+                loading.pair([self.first.item] * 2)
             directions = check.directions(check.try_functions(theirs), self.spec.search)
             if self.is_new:
                 check.refuse_broadcasting(theirs)
@@ -89,10 +97,15 @@ class DatasetSource:
             return replace(self, feed=feed, task=feed.task(theirs))
 
     def scoring_check(self, output_shape: tuple[int, ...]) -> ScoringCheck:
+        if self._has_any_shape:
+            # The outputs of any other batch may have another shape.
+            y = self.first.probed_y
+            return ScoringCheck(self.feed.base, output_shape, y, y)
         return ScoringCheck(self.feed.base, output_shape, self.first.y, self.held_out["validation"])
 
     def truths(self) -> list[list[Truth]]:
-        return [[Truth(self.task, self.held_out["test"].numpy())]]
+        y = self.held_out["test"].numpy()
+        return [[Truth(self.task, y, blocks_for(self.task, len(y)))]]
 
     def hand_over(self, with_test_targets: bool) -> DatasetFeed:
         """Each worker calls the user's function for itself, and so has all targets."""
@@ -113,14 +126,14 @@ class DatasetSource:
 def load_dataset(spec: SweepSpec, files: UserFiles, is_new: bool) -> DatasetSource:
     """Call the user's function, and read enough of its rows to describe and recognize them."""
     assert spec.data
+    any_shape = spec.data.task == "other"
     with imported(files.code) as theirs:
         with watching(files.code) as seen:
             with blaming(theirs, "data.collate"):
                 theirs.optional("data.collate")
             with blaming(theirs, "data.source"):
-                streams = Streams.load(theirs, spec.data.split, spec.seed)
-                targets = torch.cat([*streams.held_out_targets().values()])
-                target = given_target(targets.numpy(), spec.data, spec.search.metric)
+                streams = Streams.load(theirs, spec.data.split, spec.seed, any_shape=any_shape)
+                target = other_target(streams, spec.data) if any_shape else _target(streams, spec)
                 shape = streams.input_shape()
         task = target.task
         streams = streams.loaded_as(input_shape=shape, classes=task.classes)
@@ -129,6 +142,7 @@ def load_dataset(spec: SweepSpec, files: UserFiles, is_new: bool) -> DatasetSour
             # Rows and outputs differ in number, so that a loss cannot mistake one for the other.
             x, y = train.first(4 if task.outputs == 5 else 5)
             examples = {rows: train.first(rows)[0] for rows in (2, 3, 5)}
+            _, probed_y = train.first(PROBE_ROWS[0])
             summary = _summary(spec.data.source, streams, target)
             if is_new:
                 streams.refuse_augmented_held_out_rows()
@@ -145,11 +159,17 @@ def load_dataset(spec: SweepSpec, files: UserFiles, is_new: bool) -> DatasetSour
             features=features, target=target, unnamed_columns=None, habits=Notation(), encoding=None
         ),
         task=task,
-        first=FirstRows(item, x, y, examples),
+        first=FirstRows(item, x, y, examples, probed_y),
         held_out=streams.held_out_targets(),
         is_iterable=train.is_iterable,
         reading=reading,
     )
+
+
+def _target(streams: Streams, spec: SweepSpec) -> AnyTarget:
+    assert spec.data
+    targets = torch.cat([*streams.held_out_targets().values()])
+    return given_target(targets.numpy(), spec.data, spec.search.metric)
 
 
 def _summary(source: str, streams: Streams, target: Target) -> DataSummary:

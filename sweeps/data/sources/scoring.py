@@ -1,8 +1,9 @@
 """Tries the user's loss and metrics on made-up outputs, before a sweep of a `Dataset` starts."""
 
 import contextlib
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -10,12 +11,28 @@ from torch import Tensor
 from regmodels.streams import UnfitData
 from regmodels.tasks import Task
 from regmodels.tasks.broadcasting import refuse_broadcasting, refuse_unpaired_metrics
+from regmodels.tasks.other import OtherTask
 from regmodels.tasks.own import OwnTask, UnfitFunction
 from sweeps.errors import BadKey
 from sweeps.records import Direction
 from sweeps.records.spec import SearchSpec
 from sweeps.usercode.loading import Imported
 from sweeps.verdict.directions import usual_direction
+
+Shapes = tuple[tuple[int, ...], tuple[int, ...]]
+
+
+def own_task(
+    base: Task,
+    loss: Callable[..., Any] | None,
+    measure: Callable[..., Any] | None,
+    directions: Mapping[str, Direction],
+    shapes: Shapes,
+) -> OwnTask | OtherTask:
+    """Give a task the user's loss and metrics."""
+    if isinstance(base, OtherTask):
+        return replace(base, loss=loss, measure=measure, known=directions)
+    return OwnTask(base, loss, measure, directions, shapes)
 
 
 @dataclass(frozen=True)
@@ -28,7 +45,7 @@ class ScoringCheck:
     validation: Tensor
 
     @property
-    def shapes(self) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    def shapes(self) -> Shapes:
         """The shapes of one row's outputs and targets, as the user's code has them."""
         return self.output_shape, tuple(self.batch.shape[1:])
 
@@ -37,14 +54,14 @@ class ScoringCheck:
         with blaming(theirs, "loss"):
             if loss := theirs.optional("loss"):
                 outputs, y = self._made_up(self.batch)
-                task = OwnTask(self.base, loss, shapes=self.shapes)
+                task = own_task(self.base, loss, None, {}, self.shapes)
                 if not task.row_losses(outputs.requires_grad_(), y).requires_grad:
                     raise UnfitFunction(loss, "its result has no gradient. Compute it with torch")
         with blaming(theirs, "metrics"):
             measure = theirs.optional("metrics")
             if measure is None:
                 return []
-            task = OwnTask(self.base, measure=measure, shapes=self.shapes)
+            task = own_task(self.base, None, measure, {}, self.shapes)
             return list(task.measured(*self._made_up(self.validation)))
 
     def directions(self, names: Collection[str], search: SearchSpec) -> dict[str, Direction]:
@@ -75,10 +92,12 @@ class ScoringCheck:
 
     def _made_up(self, y: Tensor) -> tuple[Tensor, Tensor]:
         """Return random outputs and the targets `y`, both as the user's functions get them."""
-        outputs = torch.rand(len(y), self.base.outputs, generator=torch.Generator())
+        # A built-in network's shape is left open.
+        shape = [self.base.outputs if size == -1 else size for size in self.output_shape]
+        outputs = torch.rand(len(y), *shape, generator=torch.Generator())
         if y.is_floating_point():
             y = y.float()
-        return outputs.reshape(len(y), *self.output_shape), y.reshape(len(y), *self.shapes[1])
+        return outputs, y.reshape(len(y), *self.shapes[1])
 
 
 @contextlib.contextmanager

@@ -13,10 +13,10 @@ from torch.utils.data import DataLoader, IterableDataset, Subset
 from regmodels.randomness import globally_seeded
 from regmodels.streams import Loading, StreamedRows, UnfitData
 from regmodels.tasks import Task
-from regmodels.tasks.own import OwnTask
 from sweeps.data.arrays import SplitOf
 from sweeps.data.collated import HASH_ORDER
 from sweeps.data.sources.base import OpenRows, StreamedPart
+from sweeps.data.sources.scoring import own_task
 from sweeps.errors import BadKey, listing
 from sweeps.records import DataSummary, Direction, Sketch
 from sweeps.records.spec import SplitSpec
@@ -40,7 +40,12 @@ class Streams:
 
     @classmethod
     def load(
-        cls, theirs: Imported, split: SplitSpec, seed: int, counts: Mapping[str, int] | None = None
+        cls,
+        theirs: Imported,
+        split: SplitSpec,
+        seed: int,
+        counts: Mapping[str, int] | None = None,
+        any_shape: bool = False,
     ) -> "Streams":
         """Call the user's function. A dataset without a length is read once to count it."""
         with globally_seeded(seed):
@@ -53,7 +58,7 @@ class Streams:
             count = counts[name]
             if count < 2:
                 raise UnfitData(f"its {name!r} dataset needs at least 2 rows, and has {count}")
-        loading = Loading(theirs.optional("data.collate"))
+        loading = Loading(theirs.optional("data.collate"), any_shape=any_shape)
         return cls({x: StreamedRows(given[x], counts[x], loading) for x in PARTS}, carved)
 
     def loaded_as(self, **changes: Any) -> "Streams":
@@ -132,11 +137,13 @@ class DatasetFeed:
         measure = theirs.optional("metrics")
         if loss is None and measure is None:
             return self.base
-        return cast("Task", OwnTask(self.base, loss, measure, self.directions, self.shapes))
+        return cast("Task", own_task(self.base, loss, measure, self.directions, self.shapes))
 
     def open(self, theirs: Imported | None) -> OpenRows:
         assert theirs
-        streams = Streams.load(theirs, self.split, self.seed, self.summary.rows).loaded_as(
+        any_shape = self.summary.task == "other"
+        streams = Streams.load(theirs, self.split, self.seed, self.summary.rows, any_shape)
+        streams = streams.loaded_as(
             input_shape=self.summary.input_shape,
             classes=self.base.classes,
             workers=torch.get_num_threads() - 1 if self.loads_in_parallel else 0,

@@ -12,13 +12,14 @@ from sweeps.data.targets.base import Target
 from sweeps.data.targets.classes import ClassTarget
 from sweeps.data.targets.log_number import LogNumberTarget
 from sweeps.data.targets.number import NumberTarget
+from sweeps.data.targets.other import OtherTarget
 from sweeps.data.targets.several import LabelsTarget, NumbersTarget, fit_several
 from sweeps.errors import BadInput
 
 # A column is of the first kind that suits it. A stored target is of the kind whose fields it has.
 OneColumn = ClassTarget | NumberTarget | LogNumberTarget
 TARGETS: tuple[type[OneColumn], ...] = get_args(OneColumn)
-AnyTarget = OneColumn | LabelsTarget | NumbersTarget
+AnyTarget = OneColumn | LabelsTarget | NumbersTarget | OtherTarget
 
 __all__ = ["TARGETS", "AnyTarget", "Target", "encode_auxiliary", "fit_target", "with_target"]
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from regmodels.streams import ANY_SHAPE_HINT
 from sweeps.data.arrays import Targets
 from sweeps.data.targets import AnyTarget
 from sweeps.data.targets.classes import ClassTarget
@@ -28,7 +29,10 @@ def given_target(y: Targets, spec: DataSpec, metrics: Sequence[str]) -> AnyTarge
         found = NumbersTarget(name=_NAME, parts=parts) if parts else NumberTarget(name=_NAME)
     elif names:
         if not np.isin(y, (0, 1)).all():
-            raise BadKey("data.source", "its rows have several targets, so each must be 0 or 1.")
+            raise BadKey(
+                "data.source",
+                f"its rows have several targets, so each must be 0 or 1. {ANY_SHAPE_HINT}.",
+            )
         labels = [ClassTarget(name=name, classes=["0", "1"]) for name in names]
         found = LabelsTarget(name=_NAME, parts=labels, tunes_thresholds=False)
     else:

@@ -1,0 +1,1 @@
+"""Exports a kept model as state dicts, which the user's own `build` loads."""
