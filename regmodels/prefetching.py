@@ -4,7 +4,7 @@ import contextlib
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,7 @@ from torch.utils.data import DataLoader, Dataset
 TIMED_BATCHES = 3
 # `benchmarks/loading.py` measures these two.
 _SECONDS_FOR_A_PROCESS = 0.05  # to start and to end it
-_SECONDS_FOR_A_HANDOVER = 0.002  # of one batch
+_SECONDS_FOR_A_HANDOVER = 0.0015  # of one batch
 # The times are rough, so other processes must promise to save more than this share.
 _LEAST_SAVING = 0.1
 
@@ -28,26 +28,34 @@ class Pace:
 
     loading: float
     using: float
+    on_gpu: bool
 
     def best_processes(self, batches: int, most: int) -> int:
         """Choose how many other processes should load so many batches. It may well be none."""
         best = 0
         least_seconds = (1 - _LEAST_SAVING) * batches * (self.loading + self.using)
         for count in range(1, most + 1):
-            each = max(self.loading / count, self.using) + _SECONDS_FOR_A_HANDOVER
-            seconds = count * _SECONDS_FOR_A_PROCESS + self.loading + batches * each
+            # One more process first tries whether the dataset suits a fork.
+            starting = (count + 1) * _SECONDS_FOR_A_PROCESS + 3 * self.loading
+            seconds = starting + batches * self._seconds_for_a_batch(count)
             if seconds < least_seconds:
                 best = count
                 least_seconds = seconds
         return best
 
+    def _seconds_for_a_batch(self, processes: int) -> float:
+        loading = self.loading / processes
+        # Without a GPU, a step needs all of the trial's CPUs, so loading cannot hide behind it.
+        working = max(loading, self.using) if self.on_gpu else loading + self.using
+        return working + _SECONDS_FOR_A_HANDOVER
+
 
 def load_batches(
-    load: Callable[[int], Any], count: int, most_processes: int, pins: bool
+    load: Callable[[int], Any], count: int, most_processes: int, on_gpu: bool
 ) -> Iterator[Any]:
     """Yield `load(0)` to `load(count - 1)`, with the help of other processes where that pays.
 
-    With `pins`, the batches of other processes arrive in pinned memory, which a GPU copies from
+    For a GPU, the batches of other processes arrive in pinned memory, which it copies from
     while it computes. Processes are used only on Linux, where a fork needs no pickled dataset.
     """
     if not most_processes or sys.platform != "linux":
@@ -64,8 +72,10 @@ def load_batches(
     rest = range(TIMED_BATCHES, count)
     processes = 0
     if rest:
-        processes = _processes_for(load, Pace(min(loading), min(using)), len(rest), most_processes)
+        pace = Pace(min(loading), min(using), on_gpu)
+        processes = _processes_for(load, pace, len(rest), most_processes)
     if processes:
+        pins = on_gpu and torch.cuda.is_available()
         yield from in_other_processes(load, rest, processes, pins)
         return
     for number in rest:
@@ -76,15 +86,21 @@ def _processes_for(load: Callable[[int], Any], pace: Pace, batches: int, most: i
     """Choose the number of processes, and none for a dataset that remembers what it has loaded.
 
     A fork's memory is lost after each pass. A cache would never fill there, and a generator that
-    the dataset holds would make the same draws in each epoch.
+    the dataset holds would make the same draws in each epoch. The test for that runs in a fork
+    too, so that it draws nothing from such a generator here.
     """
     if not pace.best_processes(batches, most):
         return 0
-    first, seconds = _timed(load, 0)
-    second, _ = _timed(load, 0)
-    if not _are_equal(first, second):
+
+    def load_twice(number: int) -> tuple[bool, float]:
+        first = load(number)
+        second, seconds = _timed(load, number)
+        return _are_equal(first, second), seconds
+
+    ((repeats, seconds),) = in_other_processes(load_twice, [0], processes=1, pins=False)
+    if not repeats:
         return 0
-    return Pace(min(pace.loading, seconds), pace.using).best_processes(batches, most)
+    return replace(pace, loading=min(pace.loading, seconds)).best_processes(batches, most)
 
 
 def _timed(load: Callable[[int], Any], number: int) -> tuple[Any, float]:

@@ -171,7 +171,7 @@ class StreamedRows(Rows):
                 lambda number: self._batch(seed, order, *spans[number]),
                 len(spans),
                 self.loading.workers,
-                pins=self.device.type == "cuda",
+                on_gpu=self.device.type == "cuda",
             )
         for x, y in pairs:
             inputs = as_inputs(x, len(y), self.loading.dtype, self.device)

@@ -16,7 +16,7 @@ def load_member(module: nn.Module, member: Mapping[str, Tensor]) -> None:
         if stored is None:
             continue
         if nn.parameter.is_lazy(own):
-            own.materialize(stored.shape)  # type: ignore[attr-defined]
+            own.materialize(stored.shape)
         if name in parameters and is_transposed(module, name):
             stored = stored.movedim(-1, 0)
         own.data = stored.clone() if own.is_floating_point() else stored.round().to(own.dtype)

@@ -87,6 +87,7 @@ class Prepared:
     trainer: Trainer
     scorer: Scorer
     workers_per_gpu: int  # The most that suit one under `gpus: auto`.
+    loads_batches: bool = False  # Other processes may load them, on a worker's further CPUs.
     notes: list[str] = field(default_factory=list)
     problem: Problem | None = None  # Without one, all keys are the user's own.
     stacking: Stacking | None = None  # Without it, each trial is a pack of its own.

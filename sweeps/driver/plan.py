@@ -107,7 +107,11 @@ def make_plan(
             backend.check_params(spec)
         request, upload = _with_files(request, home, on_cluster)
         prepared = backend.prepare(request, recorded)
-        workers = None if on_cluster else local_workers(spec.resources, prepared.workers_per_gpu)
+        workers = None
+        if not on_cluster:
+            workers = local_workers(
+                spec.resources, prepared.workers_per_gpu, prepared.loads_batches
+            )
         arms = arm_spaces(prepared.axes, spec.compare)
         spaces = {arm.name: space for arm, space in arms.items()}
         if spec.splits > 1 and len(arms) == 1:

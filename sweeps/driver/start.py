@@ -76,7 +76,7 @@ def _start(
         mirror = helpers.enter_context(MirrorProcess(folder, store, progress.warn, verbose))
         ray = None
         if not on_cluster:
-            backend, cpus = backend_for(request.spec), request.spec.resources.cpus
+            backend, cpus = backend_for(request.spec), request.spec.resources.least_cpus
             ray = helpers.enter_context(LocalRay(cpus, backend.worker_modules, verbose))
         from sweeps.driver.forecast import forecast
         from sweeps.driver.opening import opened

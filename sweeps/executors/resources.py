@@ -18,6 +18,8 @@ from sweeps.records.wording import counted
 _CPU_PACK_BYTES = 16 << 20
 # The estimate of a member's memory holds within a factor of two, and the data needs room too.
 _GPU_MEMORY_SHARE = 1 / 4
+# Each further process that loads batches gains less, and holds batches of its own in memory.
+_MOST_CPUS_FOR_LOADING = 8
 
 
 @dataclass(frozen=True)
@@ -53,16 +55,18 @@ class Workers:
 def worker_size(asked: ResourcesSpec, machines: Sequence[Size], per_gpu: int = 1) -> Size:
     """Resolve the size of a worker. Under `gpus: auto`, up to `per_gpu` of them share each GPU."""
     if asked.gpus is not None:
-        return Size(asked.cpus, asked.gpus)
+        return Size(asked.least_cpus, asked.gpus)
     # Ray fills one GPU before the next, so more shares than CPUs would leave some GPUs idle.
     room = [
-        int(each.cpus // asked.cpus // each.gpus) for each in machines if each.gpus and each.cpus
+        int(each.cpus // asked.least_cpus // each.gpus)
+        for each in machines
+        if each.gpus and each.cpus
     ]
     if not room:
-        return Size(asked.cpus, 0)
+        return Size(asked.least_cpus, 0)
     sharing = min(per_gpu, max(min(room), 1))
     # Ray keeps four decimals of a share, which hold a half or a quarter exactly, and not a third.
-    return Size(asked.cpus, 1 / 2 if sharing == 3 else 1 / sharing)
+    return Size(asked.least_cpus, 1 / 2 if sharing == 3 else 1 / sharing)
 
 
 def machines_text(machines: Sequence[Size]) -> str:
@@ -96,7 +100,8 @@ def gpu_bytes() -> int | None:
     return min((device.total_memory for device in devices), default=None)
 
 
-def local_workers(asked: ResourcesSpec, per_gpu: int = 1) -> Workers:
+def local_workers(asked: ResourcesSpec, per_gpu: int = 1, loads_batches: bool = False) -> Workers:
+    """Fill this machine. Workers that load batches for a GPU share the CPUs that would be idle."""
     machine = this_machine()
     each = worker_size(asked, [machine], per_gpu)
     fault = gpu_fault()
@@ -114,4 +119,7 @@ def local_workers(asked: ResourcesSpec, per_gpu: int = 1) -> Workers:
                 f"{wanted:g} for each worker, but this machine has {present}. "
                 "Lower it, or remove the key.",
             )
-    return Workers(machine.holds(each), each, gpu_bytes() if each.gpus else None)
+    count = machine.holds(each)
+    if loads_batches and each.gpus and asked.cpus is None:
+        each = Size(min(machine.cpus // count, _MOST_CPUS_FOR_LOADING), each.gpus)
+    return Workers(count, each, gpu_bytes() if each.gpus else None)

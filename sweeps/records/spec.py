@@ -251,11 +251,15 @@ class BudgetSpec(Section):
 
 
 class ResourcesSpec(Section):
-    cpus: Count = 1
+    cpus: Count | None = None
     gpus: Annotated[float, Field(ge=0)] | None = None
     pack_size: Count | None = None
     wait: Duration | None = None
     checkpoint_every: Duration | None = None
+
+    @property
+    def least_cpus(self) -> int:
+        return self.cpus or 1
 
     @field_validator("gpus", mode="before", json_schema_input_type=float | Literal["auto"])
     @classmethod

@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from torch.utils.data import IterableDataset, TensorDataset
 
-from regmodels import Data, Recipe, UserModel, fit, restore
+from regmodels import Data, Recipe, UserModel, fit, prefetching, restore
 from regmodels.catalogue import SETTINGS, unmet
 from regmodels.fitting import problem_of
 from regmodels.recipe import members_of
@@ -176,7 +176,9 @@ class Noisy(TensorDataset):
         return x + torch.randn(x.shape), y
 
 
-def test_a_random_transform_repeats_whatever_the_loaders_workers():
+def test_a_random_transform_repeats_whatever_the_loaders_workers(monkeypatch):
+    monkeypatch.setattr(prefetching, "TIMED_BATCHES", 1)
+    monkeypatch.setattr(prefetching.Pace, "best_processes", lambda self, batches, most: most)
     alone, helped = (train(streamed(problem(), Noisy, workers=n)).model for n in (0, 2))
     assert torch.equal(flat(alone), flat(helped))
     assert not torch.allclose(flat(alone), flat(train(problem()).model))

@@ -88,6 +88,7 @@ def prepare(backend: str, request: Request, recorded: Header | None) -> Prepared
         ),
         scorer=ByRows(truths, goals[0].metric, spec.seed),
         workers_per_gpu=stacking.workers_per_gpu,
+        loads_batches=problem.access == "by index",
         notes=notes,
         problem=problem,
         stacking=stacking,

@@ -24,8 +24,8 @@ TASKS = [
     SeveralLabels(3, tunes_thresholds=True),
     SeveralNumbers(scales=(1, 5)),
 ]
-# `own` wraps any other task, and is tested with streams.
-HELPERS = ("base", "broadcasting", "own", "ranking")
+# `own` wraps any other task, and is tested with streams. `other` has no fixed shapes to test here.
+HELPERS = ("base", "broadcasting", "other", "own", "ranking")
 MEMBERS, ROWS = 3, 25
 
 

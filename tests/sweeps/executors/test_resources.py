@@ -43,6 +43,15 @@ def test_workers_use_the_gpus_that_are_present(machine, gpus, asked, count, each
 
 
 @pytest.mark.parametrize(
+    ("gpus", "asked", "count", "cpus"), [(2, {}, 2, 4), (2, {"cpus": 1}, 2, 1), (0, {}, 8, 1)]
+)
+def test_workers_that_load_batches_for_a_gpu_get_the_idle_cpus(machine, gpus, asked, count, cpus):
+    machine(gpus)
+    workers = local_workers(ResourcesSpec(**asked), loads_batches=True)
+    assert (workers.count, workers.each.cpus) == (count, cpus)
+
+
+@pytest.mark.parametrize(
     ("gpus", "per_gpu", "count", "each"), [(2, 1, 2, 1), (2, 4, 8, 0.25), (4, 4, 8, 0.5)]
 )
 def test_auto_shares_a_gpu_among_small_networks(machine, gpus, per_gpu, count, each):
