@@ -26,7 +26,7 @@ MOST_BLOCKS = 50
 def blocks_of(task: OtherTask, rows: int) -> NDArray[np.intp]:
     """Number the blocks of rows that must be resampled together."""
     numbers = np.arange(rows)
-    return numbers % MOST_BLOCKS if task.measure else numbers
+    return numbers % MOST_BLOCKS if task.measure and task.resamples_metrics else numbers
 
 
 @torch.no_grad()
@@ -53,7 +53,8 @@ def row_scores(
         all_outputs = _joined([outputs for outputs, _ in held], 0)
         all_targets = _joined_targets(task, [targets for _, targets in held])
         held.clear()
-        table[:, 1:] = _metrics(task, all_outputs, all_targets, is_resampled)
+        needs_spread = is_resampled and task.resamples_metrics
+        table[:, 1:] = _metrics(task, all_outputs, all_targets, needs_spread)
     return table
 
 
@@ -69,7 +70,11 @@ def _losses(task: OtherTask, outputs: Tensor, targets: Tensor, is_resampled: boo
 
 
 def _metrics(task: OtherTask, outputs: Tensor, targets: Tensor, is_resampled: bool) -> Floats:
-    found = task.measured(outputs, targets)
+    if is_resampled:
+        # The metrics may write to what they get, and the further calls need it as it is.
+        found = task.measured(outputs.clone(), targets.clone())
+    else:
+        found = task.measured(outputs, targets)
     for name in task.known:
         if name not in found:
             raise UnfitFunction(
@@ -81,7 +86,7 @@ def _metrics(task: OtherTask, outputs: Tensor, targets: Tensor, is_resampled: bo
         return np.array([whole])
 
     def metrics_of(rows: Tensor) -> list[float]:
-        of_part = task.measured(outputs[rows], targets[rows])
+        of_part = task.measured(outputs.index_select(0, rows), targets.index_select(0, rows))
         return [of_part.get(name, math.nan) for name in task.known]
 
     return _pseudo_values(whole, metrics_of, blocks_of(task, len(targets)))
@@ -94,7 +99,9 @@ def _pseudo_values(
     sizes = np.bincount(blocks)
     if len(sizes) == 1:
         return np.tile(whole, (len(blocks), 1))
-    without = [scores_of(torch.from_numpy(blocks != block)) for block in range(len(sizes))]
+    without = [
+        scores_of(torch.from_numpy(np.flatnonzero(blocks != block))) for block in range(len(sizes))
+    ]
     # A score may be undefined without some block, as when no other has a label.
     changes = np.nan_to_num(np.subtract(whole, without), nan=0, posinf=0, neginf=0)
     influences = (changes * ((len(blocks) - sizes) / sizes)[:, None])[blocks]

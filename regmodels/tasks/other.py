@@ -28,6 +28,7 @@ class OtherTask(Regression):
     measure: Callable[[Tensor, Tensor], Mapping[str, Any]] | None = None
     known: Mapping[str, Literal["min", "max"]] = field(default_factory=dict)
     padding: float | None = None  # The target with which the collate function fills short rows.
+    resamples_metrics: bool = True  # That takes many calls, so it is done only where it is needed.
     name = "other"
     also_compared = ()  # type: ignore[assignment]
 

@@ -72,6 +72,9 @@ def _obstacles(old: Header, new: Header) -> Iterator[tuple[str, object]]:
     yield "the verdict scores other rows", len(rotations) > 1 or before.splits != after.splits
     thresholds_differ = before.search.by_positives != after.search.by_positives
     yield "other metrics are scored", thresholds_differ or then.attack != now.attack
+    has_any_shape = now.data and now.data.task == "other"
+    resampling_differs = before.search.by_loss_alone != after.search.by_loss_alone
+    yield "other metrics are resampled", has_any_shape and resampling_differs
 
 
 def _use_of_patience(header: Header) -> str:

@@ -218,6 +218,10 @@ class SearchSpec(Section):
         return not {"average_precision", "f1"}.isdisjoint(self.metric)
 
     @property
+    def by_loss_alone(self) -> bool:
+        return self.metric == ["loss"]
+
+    @property
     def per_arm(self) -> int | None:
         """Count each arm's trials. None is the whole grid, or as many as there is time for."""
         unlimited = self.sampler == "grid" or self.time_limit

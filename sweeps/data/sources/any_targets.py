@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,7 +15,7 @@ from regmodels.tasks import Task
 from regmodels.tasks.other import OtherTask
 from sweeps.data.sources.streams import Streams
 from sweeps.data.targets.other import OtherTarget
-from sweeps.records.spec import DataSpec
+from sweeps.records.spec import DataSpec, SearchSpec
 
 _HELD_OUT = ("validation", "test")
 
@@ -27,6 +28,13 @@ def other_target(streams: Streams, spec: DataSpec) -> OtherTarget:
         outputs = spec.classes or _count_labels(held_out)
     names = spec.classes if isinstance(spec.classes, list) else None
     return OtherTarget(name="target", classes=names, outputs=outputs, padding=_padding(held_out))
+
+
+def for_search(task: Task, search: SearchSpec) -> Task:
+    """Have the user's metrics resampled only if the sweep is judged by one of them."""
+    if isinstance(task, OtherTask):
+        return replace(task, resamples_metrics=not search.by_loss_alone)
+    return task
 
 
 def blocks_for(task: Task, rows: int) -> NDArray[np.intp] | None:

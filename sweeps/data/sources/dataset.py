@@ -15,7 +15,7 @@ from regmodels.tasks import Task
 from sweeps.data.collated import Collated
 from sweeps.data.preprocessing import Preprocessing
 from sweeps.data.reading.table import Notation
-from sweeps.data.sources.any_targets import blocks_for, other_target
+from sweeps.data.sources.any_targets import blocks_for, for_search, other_target
 from sweeps.data.sources.base import ModelFacts, OpenRows
 from sweeps.data.sources.row_samples import DataRead, read_samples
 from sweeps.data.sources.scoring import ScoringCheck, blaming
@@ -135,7 +135,7 @@ def load_dataset(spec: SweepSpec, files: UserFiles, is_new: bool) -> DatasetSour
                 streams = Streams.load(theirs, spec.data.split, spec.seed, any_shape=any_shape)
                 target = other_target(streams, spec.data) if any_shape else _target(streams, spec)
                 shape = streams.input_shape()
-        task = target.task
+        task = for_search(target.task, spec.search)
         streams = streams.loaded_as(input_shape=shape, classes=task.classes)
         train = streams.parts["train"]
         with blaming(theirs, "data.source"):
