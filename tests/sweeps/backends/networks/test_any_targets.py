@@ -13,6 +13,7 @@ import torch
 from sweeps import BadInput
 from sweeps.api.in_process import run_in_process
 from sweeps.driver.plan import make_plan
+from sweeps.ledger.home import Home
 from sweeps.model.spreadsheet import to_csv
 from sweeps.spec.request import read_request
 from tests.exports import loaded, predict_without_regsweep
@@ -175,3 +176,11 @@ def test_an_example_learns_and_its_export_needs_no_regsweep(tmp_path, name, metr
     result.export(tmp_path / "export", format="torch")
     outputs = predict_without_regsweep(tmp_path / "export", project / "project.py", x)
     assert outputs.numpy() == pytest.approx(np.stack(result.predict(x).prediction), abs=1e-4)
+
+
+def test_runs_whose_metrics_were_not_resampled_are_not_reused_to_judge_by_them(tmp_path):
+    project = copied("tagger", tmp_path)
+    swept(project, *SMALL, *FEWER_ARMS, "name=first", "compare=false")
+    reusing = [*SMALL, *FEWER_ARMS, "name=second", "search.reuse=first", "search.metric=accuracy"]
+    plan = make_plan(read_request(project / "sweep.yaml", sets=reusing), Home(tmp_path / "home"))
+    assert "other metrics are resampled" in " ".join(plan.header.notes)
