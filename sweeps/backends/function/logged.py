@@ -1,13 +1,19 @@
-"""Reads the scores that a script logs, through MLflow, Lightning or Transformers."""
+"""Reads the scores that a script logs, through Lightning, Transformers, MLflow or TensorBoard."""
 
 import json
+import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from sweeps.backends.function import callbacks
 from sweeps.backends.function.curves import Report, Source
+from sweeps.backends.function.event_files import EventReports
+from sweeps.backends.function.names import NO_SCORE
+from sweeps.usercode.routes import Routes
 from sweeps.usercode.trial_site import CALLBACKS
+from sweeps.verdict.directions import usual_direction
 
 _ENTRY_POINTS = f"""\
 [lightning.pytorch.callbacks_factory]
@@ -28,9 +34,13 @@ def offer_callbacks(site: Path) -> None:
 
 
 class LoggedReports:
-    """Has the script log into a folder, whose files can be read without importing MLflow."""
+    """Has the script log into a folder, whose files can be read without importing MLflow.
 
-    def __init__(self, folder: Path) -> None:
+    Make it before the trial starts. `routes` lead to the trial's copy of the project.
+    """
+
+    def __init__(self, folder: Path, routes: Routes) -> None:
+        self._events = EventReports(routes.area, routes.site)
         self._store, self._of_callbacks = folder / "mlruns", folder / "callbacks.jsonl"
         self._offsets: dict[Path, int] = {}
         self.variables = {
@@ -40,12 +50,23 @@ class LoggedReports:
             callbacks.FILE_VARIABLE: str(self._of_callbacks),
         }
 
-    def read(self) -> Iterator[Report]:
+    def read(self, has_ended: bool) -> Iterator[Report]:
         """Yield each point that is new since the last call."""
+        yield from self._from_callbacks()
+        yield from self._from_mlflow()
+        # A framework's own event files repeat what its callback gets, some of it under other names.
+        has_callback = self._of_callbacks.exists()
+        for report in self._events.read(has_ended):
+            yield replace(report, is_incidental=True) if has_callback else report
+
+    def _from_callbacks(self) -> Iterator[Report]:
         for line in self._new_lines(self._of_callbacks):
             epoch, step, scores = json.loads(line)
             for name, value in scores.items():
-                yield Report(name, value, Source.CALLBACK, epoch, step)
+                is_incidental = _is_incidental(name, scores)
+                yield Report(name, value, Source.CALLBACK, epoch, step, is_incidental=is_incidental)
+
+    def _from_mlflow(self) -> Iterator[Report]:
         # Each metric is a file, with a line of the time, the value and the step for each point.
         points = []
         for metrics in self._store.glob("*/*/metrics"):
@@ -65,3 +86,11 @@ class LoggedReports:
             whole, ending, _ = opened.read().rpartition(b"\n")
         self._offsets[file] = start + len(whole + ending)
         return whole.splitlines()
+
+
+def _is_incidental(name: str, logged: Collection[str]) -> bool:
+    """Tell times and the like, and the twins that Lightning makes of a name, such as loss_epoch."""
+    stem = re.sub(r"_(?:step|epoch)(?=$|/dataloader_idx_)", "", name)
+    if stem != name and stem in logged:
+        return True
+    return bool(NO_SCORE.search(name)) and usual_direction(name) is None

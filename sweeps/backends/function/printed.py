@@ -1,4 +1,4 @@
-"""Reads the scores in what a script prints: its lines, its lines of JSON and its progress bars."""
+"""Reads the scores in what a script prints: its lines, JSON, progress bars and tables."""
 
 import contextlib
 import json
@@ -8,7 +8,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from sweeps.backends.function.curves import Report, Source
+from sweeps.backends.function.names import NO_SCORE, PART, key_of, names_a_part
 from sweeps.backends.function.numbers import Unreadable, read_value
+from sweeps.backends.function.result_table import ResultTable
 from sweeps.verdict.directions import usual_direction
 
 _LONGEST_LINE = 1 << 16
@@ -24,19 +26,12 @@ _EPOCH = re.compile(
 )
 _STEP = re.compile(rf"(?i){_START}(?:global_step|step|iter|iteration|batch){_AFTER}(\d[\d,]*)")
 _FRACTION = re.compile(r"[\[(]\s*(\d+)\s*/\s*\d+")
-_PART = re.compile(
-    r"(?i)(?<![\w./-])(train(?:ing)?|val(?:id(?:ation)?)?|test(?:ing)?|dev|eval)(?![\w/-]|\.\w)"
-)
-_PARTS = {"training": "train", "valid": "val", "validation": "val", "testing": "test"}
 _BEST = re.compile(
     r"(?i)\b(?:best|min|max|minimum|maximum|lowest|highest|prev|previous|old|target)\b"
     r"(?:[^|,;()\[\]\d]|(?<=epoch )\d+|(?<=epoch)=\d+)*$"
 )
-# Numbers that stand beside scores, and say nothing of the model.
-_NO_SCORE = re.compile(
-    r"(?i)(?:^|[\W_])(?:epoch|step|iter|pid|port|rank|seed|version|num|eta|elapsed|duration|lr"
-    r"|learning_rate|(?:run)?time(?:stamp)?|ts|sec(?:ond)?s?|mem(?:ory)?|speed|throughput)(?:$|[\W_])"
-)
+# A number after a space, which is read only if the sweep asks for its name.
+_BARE = re.compile(r"(?<![\w./@-])([^\W\d][\w/@-]{0,80}) +[-+]?\d*\.\d")
 
 
 class Ambiguous(Exception):
@@ -50,7 +45,7 @@ class PrintedReports:
     """Finds reports such as `val_loss=0.41`. The `wanted` names may be spelled `Val loss` too."""
 
     def __init__(self, wanted: Sequence[str]) -> None:
-        self._wanted = {_key(name): name for name in wanted}
+        self._wanted = {key_of(name): name for name in wanted}
         # A name may follow the word for its rows at some distance, as in "[val] epoch 3 loss=0.4".
         endings = {re.sub(r"^(?:train|val|test|dev|eval)_", "", key) for key in self._wanted}
         keys = sorted({*self._wanted, *endings}, key=len, reverse=True)
@@ -65,6 +60,7 @@ class PrintedReports:
         self._step: int | None = None
         self._bars, self._bar_state = 0, (0.0, "")
         self._has_decimal_points = False
+        self._table = ResultTable()
         # For each wanted name, the longer names that it has been printed within, with a line.
         self.longer_names: dict[str, dict[str, str]] = {name: {} for name in wanted}
 
@@ -78,7 +74,10 @@ class PrintedReports:
             was_redrawn = self._follows_return
             self._follows_return = ending == b"\r" and bool(line.strip() or not was_redrawn)
             bar = _TQDM.search(line)
-            if bar:
+            in_table = None if bar else self._table.take(line)
+            if in_table is not None:
+                yield from in_table
+            elif bar:
                 yield from self._in_bar(line[: bar.end()], bar)
                 yield from self._in_line(line[bar.end() :])
                 # What tqdm prints after it has wiped a bar is an ordinary line.
@@ -92,7 +91,9 @@ class PrintedReports:
                 yield from self._in_line(line)
 
     def _in_bar(self, line: str, bar: re.Match[str] | None) -> Iterator[Report]:
-        reports = [*self._in_line(line, is_bar=True)]
+        found = [*self._in_line(line, is_bar=True)]
+        yield from (report for report in found if report.is_incidental)
+        reports = [report for report in found if not report.is_incidental]
         if not reports:
             return
         done = float(bar["done"] or bar["count"]) if bar else 0.0
@@ -117,8 +118,18 @@ class PrintedReports:
         for (name, source), (value, is_whole) in values.items():
             is_score = not is_whole and (usual_direction(name) or has_wanted)
             is_longer = any(name in names for names in self.longer_names.values())
-            if name in self.longer_names or is_longer or (is_score and not _NO_SCORE.search(name)):
-                yield Report(name, value, source, self._epoch, self._step, not is_numbered)
+            is_kept = name in self.longer_names or is_longer
+            is_kept |= bool(is_score and not NO_SCORE.search(name))
+            report = Report(name, value, source, self._epoch, self._step, not is_numbered)
+            yield replace(report, is_incidental=not is_kept)
+        yield from self._other_bare_scores(line)
+
+    def _other_bare_scores(self, line: str) -> Iterator[Report]:
+        """Yield the names in a line such as "val loss 0.4", to list if the sweep's is missing."""
+        for found in _BARE.finditer(line):
+            name = self._full_name(found[1], line[: found.start()][-200:])
+            if name not in self.longer_names and usual_direction(name):
+                yield Report(name, math.nan, Source.BARE_LINE, is_incidental=True)
 
     def _note_place(self, line: str, is_bar: bool) -> bool:
         """Note the epoch and the step that a line names, and say whether it names either."""
@@ -135,7 +146,7 @@ class PrintedReports:
         with contextlib.suppress(ValueError, RecursionError):
             tree = json.loads(line) if line.lstrip().startswith("{") else {}
             for name, value in _leaves(tree):
-                name = self._wanted.get(_key(name), name)
+                name = self._wanted.get(key_of(name), name)
                 if isinstance(value, float):
                     values[name, Source.LINE] = value, False
                 elif name in self.longer_names:
@@ -154,7 +165,7 @@ class PrintedReports:
                 source = Source.BEST_SO_FAR
             rest = line[found.end() : found.end() + 200]
             is_heading = not rest and "=" not in found[0]
-            is_needed = source == Source.LINE and _key(written) in self._wanted
+            is_needed = source == Source.LINE and key_of(written) in self._wanted
             try:
                 read = None if is_heading else self._read(rest, name, line)
             except Ambiguous:
@@ -163,8 +174,8 @@ class PrintedReports:
                 continue
             if read is None:
                 continue
-            if _key(written) in self._wanted and name not in self.longer_names:
-                self.longer_names[self._wanted[_key(written)]][name] = line
+            if key_of(written) in self._wanted and name not in self.longer_names:
+                self.longer_names[self._wanted[key_of(written)]][name] = line
             first = values.setdefault((name, source), (read[0], read[1].lstrip("+-").isdecimal()))
             is_other = first[0] != read[0] and not math.isnan(first[0] + read[0])
             if is_other and name in self.longer_names and source != Source.BEST_SO_FAR:
@@ -173,10 +184,9 @@ class PrintedReports:
 
     def _full_name(self, written: str, before: str) -> str:
         """Put the word for the rows before a name that lacks one, as `val` in "val loss 0.4"."""
-        key, parts = _key(written), _PART.findall(before)
-        part = _key(parts[-1]) if parts else ""
-        has_part = _PART.search(key.replace("_", " "))
-        if part and (not has_part or (part == "test" and key.startswith("eval"))):
+        key, parts = key_of(written), PART.findall(before)
+        part = key_of(parts[-1]) if parts else ""
+        if part and (not names_a_part(key) or (part == "test" and key.startswith("eval"))):
             key = written = f"{part}_{key}"
         return self._wanted.get(key, written)
 
@@ -186,11 +196,6 @@ class PrintedReports:
         except Unreadable as error:
             problem = f"it printed {error} for {name}, which is not clearly one number"
             raise Ambiguous(f"{problem}. Print it as in 1204.25. The line was", line) from None
-
-
-def _key(name: str) -> str:
-    """Give one key to the spellings of a name, such as `Validation loss` and `val_loss`."""
-    return "_".join(_PARTS.get(word, word) for word in re.split(r"[ _/.-]+", name.lower()))
 
 
 def _leaves(tree: Mapping[str, object]) -> Iterator[tuple[str, object]]:

@@ -81,9 +81,11 @@ def continued(earlier: Curves, later: Curves, wanted: Sequence[str]) -> Curves:
         kept += [replace(point, name=name) for point in old]
         added += [_moved_on(replace(point, name=name), len(old)) for point in new]
     joined = Curves(wanted)
+    joined.seen = later.seen
     for points in (kept, added):
         for point in sorted(points, key=lambda point: point.order):
-            joined.add(point)
+            # Each attempt may have written its event files to a folder of its own.
+            joined.add(replace(point, folder=""))
     return joined
 
 

@@ -11,7 +11,6 @@ from sweeps.backends.function.curves import Curves, Report, Source
 from sweeps.backends.function.process import Unreported
 from sweeps.backends.function.readouts import Readouts
 from sweeps.backends.function.training import Reading, Training
-from sweeps.errors import listing, suggestion
 from sweeps.records import Computed, Goal, Outcome, Predicted, Scores
 from sweeps.verdict.own_predictions import computed_as
 from sweeps.verdict.reading import outcome_at, stop_of
@@ -121,11 +120,7 @@ class Scoring:
         if lacking:
             is_judged = lacking == self.wanted[len(self.goals) :]
             key = "compare.metric" if is_judged else "search.metric"
-            how = f" Have it print a line such as `{lacking[0]}=0.41`." if self.is_script else ""
-            raise Unreported(
-                f"it gave {listing(curves.names) or 'nothing'}, and {key} asks for "
-                f"{listing(lacking)}.{suggestion(lacking[0], curves.names)}{how}"
-            )
+            raise Unreported(curves.seen.explain(lacking, key, self.is_script))
 
     def _check_ensembles(self, predicted: Predicted | None) -> None:
         if not self.readouts.has_ensembles:

@@ -95,7 +95,7 @@ class Script:
         words = self._command({"seed": seed} | params)
         self._sandbox.reads.watch(words[1:])
         with contextlib.closing(self._output):
-            logged = LoggedReports(self._sandbox.logs)
+            logged = LoggedReports(self._sandbox.logs, self._sandbox.routes)
             variables = self._variables() | logged.variables
             try:
                 process = self._sandbox.start(words, variables, self._output.open())
@@ -160,7 +160,7 @@ class Script:
             ready, _, _ = select.select([self._output.fileno(), end], [], [], _POLL_SECONDS)
             ended = end in ready
             more = self._output.drain()
-            reports = [*logged.read(), *printed.read(more + b"\n" if ended else more)]
+            reports = [*logged.read(ended), *printed.read(more + b"\n" if ended else more)]
             if not all(map(trial.goes_on, reports)):
                 return
             if not ended and time.monotonic() > deadline:
