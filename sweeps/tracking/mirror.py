@@ -1,10 +1,11 @@
 """The mirror copies a ledger into MLflow. It can run again at any time and makes no duplicates.
 
 MLflow chooses run ids, so runs are found again by their tags. A run that is still RUNNING was cut
-short, and is written again: with equal timestamps, MLflow drops the repeated metrics.
+short, or is of a training in progress. It gets the metrics that it lacks or that have changed.
 """
 
 import functools
+import math
 import time
 import zlib
 from collections.abc import Callable, Iterator
@@ -25,6 +26,7 @@ from sweeps.tracking import mlflow_internals
 from sweeps.tracking.client import check_experiment, connect
 from sweeps.tracking.export import publish_model
 from sweeps.tracking.runs import (
+    CURVE_PREFIX,
     ERROR_TAG,
     KEY_TAG,
     NOTE_TAG,
@@ -174,23 +176,50 @@ class Mirror:
         """Create or update a run through MLflow's client, and return its id."""
         tags = run.tags
         if key in self._placed:
-            # Points that were logged while it ran have an earlier time, so MLflow would keep both.
-            curves = {name for name, _, _ in run.metrics if name.startswith("curve/")}
-            history = functools.partial(self._client.get_metric_history, self._placed[key].run_id)
-            logged = {(name, x.value, x.step) for name in curves for x in history(name)}
-            run = replace(run, metrics=[x for x in run.metrics if x not in logged])
+            metrics = self._changed_metrics(key, run)
         else:
             info = self._client.create_run(self._experiment, run.start, tags, run.name).info
             self._placed[key] = info
+            metrics = [Metric(name, value, run.end, step) for name, value, step in run.metrics]
             tags = {}
         self._client.log_batch(
             self._placed[key].run_id,
-            [Metric(name, value, run.end, step) for name, value, step in run.metrics],
+            metrics,
             [Param(*item) for item in run.params.items()],
             [RunTag(*item) for item in tags.items()],
             synchronous=True,
         )
         return self._placed[key].run_id
+
+    def _changed_metrics(self, key: str, run: Run) -> list[Metric]:
+        """List what must be logged to a run that the store has, for it to show `run`'s metrics."""
+        run_id = self._placed[key].run_id
+        shown = self._client.get_run(run_id).data.metrics
+        history = functools.partial(self._client.get_metric_history, run_id)
+        # Points that were logged while it ran have an earlier time, so MLflow would keep both.
+        curves = [name for name in shown if name.startswith(CURVE_PREFIX)]
+        logged = {(name, x.value, x.step) for name in curves for x in history(name)}
+        changed = []
+        scores = {}
+        for name, value, step in run.metrics:
+            if not name.startswith(CURVE_PREFIX):
+                scores[name] = value
+            elif (name, value, step) not in logged:
+                changed.append(Metric(name, value, run.end, step))
+        if run.status != "RUNNING" and key != _SWEEP:
+            # A trial that failed or was pruned must lose the score that it had while it ran.
+            # MLflow cannot remove a metric, but it sorts NaN last.
+            for name, value in shown.items():
+                if name not in curves and not math.isnan(value):
+                    scores.setdefault(name, math.nan)
+        for name, value in scores.items():
+            if name not in shown:
+                changed.append(Metric(name, value, run.end, 0))
+            elif value != shown[name]:
+                # Of the values at one step, MLflow shows that with the latest time.
+                latest = max(earlier.timestamp for earlier in history(name))
+                changed.append(Metric(name, value, max(run.end, latest + 1), 0))
+        return changed
 
     def _find_experiment(self) -> str:
         name = self._header.name

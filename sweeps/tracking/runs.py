@@ -12,6 +12,7 @@ from sweeps.records import (
     FreshRun,
     Header,
     KeptRun,
+    Outcome,
     RetiredRun,
     Scores,
     Status,
@@ -23,6 +24,7 @@ from sweeps.report.verdict import arm_rows, short_legend
 
 # MLflow's cost grows with each point, and its charts need few.
 CURVE_POINTS = 12
+CURVE_PREFIX = "curve/"
 _TAG_LENGTH = 5000
 
 SWEEP_TAG = "regsweep.sweep"  # the ledger's id
@@ -66,7 +68,7 @@ class Run:
 
 def trial_run(header: Header, trial: Trial) -> Run:
     scores = {} if trial.value is None else {"value": trial.value}
-    scores |= _named(_validation(header), trial.outcome.scores)
+    scores |= _named(_validation(header), _scores(header, trial.outcome))
     if trial.state == "complete":
         costs = (
             goal.metric for goal in header.goals[1:] if goal.metric not in trial.outcome.scores
@@ -80,7 +82,7 @@ def trial_run(header: Header, trial: Trial) -> Run:
 def confirmation_run(header: Header, run: records.Run, trial: Trial) -> Run:
     """Describe a run after the search. Its scores get other names, so as not to rank as a trial."""
     stage = run.role if run.role in ("final", "candidate") else "confirmed"
-    scores = _named(f"{stage}_{_validation(header)}", run.outcome.scores)
+    scores = _named(f"{stage}_{_validation(header)}", _scores(header, run.outcome))
     tag, title = _ROLES[run.role]
     tags = {tag: str(trial.number)}
     if isinstance(run, FreshRun | RetiredRun) and describe(header).keeps_model:
@@ -92,6 +94,21 @@ def confirmation_run(header: Header, run: records.Run, trial: Trial) -> Run:
         tags["regsweep.seed"] = str(run.repeat)
     trained = trial.model_copy(update={"params": run.params})
     return _child_run(header, run, trained, title, tags, scores)
+
+
+def _scores(header: Header, outcome: Outcome) -> Scores:
+    """Return an outcome's scores. A training that is still running has one, from its curve.
+
+    For a script or a function, that is the latest value of the search's metric. For a network, it
+    is the validation loss of the weights that it would keep if it ended now.
+    """
+    if outcome.state != "pending":
+        return outcome.scores
+    curves = outcome.curves
+    if curves and curves.kept_epoch in curves.epochs:
+        return {"loss": curves.validation_loss[curves.epochs.index(curves.kept_epoch)]}
+    points = outcome.series.get(header.goal.metric)
+    return {header.goal.metric: points[-1][1]} if points else {}
 
 
 def _validation(header: Header) -> str:
@@ -122,9 +139,8 @@ def _child_run(
     tags = {**tags, "regsweep.arm": trial.arm, "regsweep.state": outcome.state}
     tags |= {"regsweep.split": str(trial.split)} if header.design.splits > 1 else {}
     tags |= {"regsweep.output": outcome.output[-_TAG_LENGTH:]} if outcome.output else {}
-    final = {} if outcome.state == "pending" else {"epochs": outcome.epochs, **scores}
-    metrics = [(key, value, 0) for key, value in final.items()]
-    series = {f"curve/{_key(name)}": points for name, points in outcome.series.items()}
+    metrics = [(key, value, 0) for key, value in {"epochs": outcome.epochs, **scores}.items()]
+    series = {CURVE_PREFIX + _key(name): points for name, points in outcome.series.items()}
     metrics += [(key, x, epoch) for key, points in series.items() for epoch, x in points]
     return Run(
         name=f"{title}: {settings_text(shown)}"[:200].rstrip(": "),
@@ -202,13 +218,19 @@ def saved_view(header: Header, run_id: str) -> str:
     Without it the page folds the trials away below their parent and shows none of their values.
     """
     swept = [f"params.`{key}`" for key, axis in header.design.axes.items() if axis.swept]
-    metric = f"metrics.`{_key(_validation(header) + header.goal.metric)}`"
+    searched = _validation(header) + header.goal.metric
+    names = [searched, "epochs", f"final_{searched}", f"confirmed_{searched}"]
+    if describe(header).keeps_model:
+        # While a network trains, it has no other score.
+        names.insert(1, f"{_validation(header)}loss")
+    metrics = [f"metrics.`{_key(name)}`" for name in dict.fromkeys(names)]
     view = {
         "searchFilter": f"tags.`{SWEEP_TAG}` = '{header.id}'",
-        "orderByKey": metric,
+        "orderByKey": metrics[0],
         "orderByAsc": header.goal.direction == "min",
-        "selectedColumns": [metric, *swept],
+        "selectedColumns": [*metrics, *swept],
         "runsExpanded": {run_id: True},
+        "autoRefreshEnabled": True,
     }
     return json.dumps(view)
 

@@ -7,11 +7,14 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Iterator
+from pathlib import Path
 
 from sweeps.errors import BadInput, SweepFailed
 from sweeps.system.environment import PRIVATE_MLFLOW, variables
+from sweeps.tracking.pages import offer_application
 from sweeps.tracking.store import Store
 
 HOST = "127.0.0.1"
@@ -21,12 +24,27 @@ DEFAULT_PORT = 5000
 @contextlib.contextmanager
 def serving(store: Store, port: int | None) -> Iterator[tuple[str, subprocess.Popen[bytes]]]:
     """Run the server within the block. Yield its URL, once it answers, and its process."""
-    home = store.home
     port = free_port(port)
-    if store.uri or not home.mlflow_database.exists():
+    if store.uri or not store.home.mlflow_database.exists():
         _check(store)
-    log = home.path / "ui.log"
+    log = store.home.path / "ui.log"
+    with tempfile.TemporaryDirectory(prefix="regsweep-ui-") as plugins:
+        server = _start(store, port, log, Path(plugins))
+        try:
+            while not _is_healthy(port):
+                if server.poll() is not None:
+                    raise SweepFailed(f"MLflow's server did not start; its output is in {log}.")
+                time.sleep(0.2)
+            yield f"http://{HOST}:{port}", server
+        finally:
+            _end(server)
+
+
+def _start(store: Store, port: int, log: Path, plugins: Path) -> subprocess.Popen[bytes]:
+    home = store.home
+    python_path = filter(None, [os.environ.get("PYTHONPATH"), str(plugins)])
     options = {
+        "--app-name": offer_application(plugins),
         "--artifacts-destination": str(home.mlflow_database.with_name("served-artifacts")),
         "--host": HOST,
         "--port": str(port),
@@ -37,10 +55,11 @@ def serving(store: Store, port: int | None) -> Iterator[tuple[str, subprocess.Po
         # In the environment, other users of this machine cannot see its password.
         "MLFLOW_BACKEND_STORE_URI": store.address,
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
+        "PYTHONPATH": os.pathsep.join(python_path),
     }
     flags = [f"{name}={value}" for name, value in options.items()]
     with log.open("wb") as output:
-        server = subprocess.Popen(
+        return subprocess.Popen(
             [sys.executable, "-P", "-m", "mlflow", "server", *flags],
             env={**os.environ, **PRIVATE_MLFLOW, **settings},
             cwd=home.path,
@@ -48,19 +67,15 @@ def serving(store: Store, port: int | None) -> Iterator[tuple[str, subprocess.Po
             stderr=output,
             start_new_session=True,
         )
-    try:
-        while not _is_healthy(port):
-            if server.poll() is not None:
-                raise SweepFailed(f"MLflow's server did not start; its output is in {log}.")
-            time.sleep(0.2)
-        yield f"http://{HOST}:{port}", server
-    finally:
-        with contextlib.suppress(ProcessLookupError):
-            os.killpg(server.pid, signal.SIGTERM)
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                server.wait(5)
-            os.killpg(server.pid, signal.SIGKILL)
-        server.wait()
+
+
+def _end(server: subprocess.Popen[bytes]) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(server.pid, signal.SIGTERM)
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            server.wait(5)
+        os.killpg(server.pid, signal.SIGKILL)
+    server.wait()
 
 
 def _check(store: Store) -> None:
