@@ -218,11 +218,15 @@ def saved_view(header: Header, run_id: str) -> str:
     Without it the page folds the trials away below their parent and shows none of their values.
     """
     swept = [f"params.`{key}`" for key, axis in header.design.axes.items() if axis.swept]
-    searched = _validation(header) + header.goal.metric
-    names = [searched, "epochs", f"final_{searched}", f"confirmed_{searched}"]
+    scores = [header.goal.metric]
     if describe(header).keeps_model:
-        # While a network trains, it has no other score.
-        names.insert(1, f"{_validation(header)}loss")
+        scores.append("loss")  # While a network trains, it has no other score.
+    names = [
+        f"{stage}{_validation(header)}{score}"
+        for stage in ("", "final_", "confirmed_")
+        for score in scores
+    ]
+    names.append("epochs")
     metrics = [f"metrics.`{_key(name)}`" for name in dict.fromkeys(names)]
     view = {
         "searchFilter": f"tags.`{SWEEP_TAG}` = '{header.id}'",

@@ -35,8 +35,8 @@ def start(folder, *arguments, env=(), before=()):
     )
 
 
-def finish(process, status=0):
-    out, err = process.communicate(timeout=300)
+def finish(process, status=0, seconds=300):
+    out, err = process.communicate(timeout=seconds)
     assert process.returncode == status, err
     return subprocess.CompletedProcess(process.args, status, out, err)
 

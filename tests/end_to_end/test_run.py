@@ -127,6 +127,7 @@ def test_ui_serves_the_runs_and_ends_cleanly(plain):
         assert link.startswith("http://127.0.0.1:") and where["run_id"] in link
         query = f"{link.split('#')[0]}api/2.0/mlflow/runs/get?run_id={where['run_id']}"
         assert json.load(urllib.request.urlopen(query))["run"]["info"]["run_name"] == "churn"
+        assert b"mlflow.assistant.panelOpen" in urllib.request.urlopen(link).read()
     finally:
         started = descendants(server)
         server.send_signal(signal.SIGINT)

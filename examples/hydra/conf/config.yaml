@@ -1,0 +1,10 @@
+defaults:
+  - optimizer: adamw
+  - _self_
+
+seed: 0
+epochs: 40
+batch_size: 32
+model:
+  width: 256
+  dropout: 0.0
