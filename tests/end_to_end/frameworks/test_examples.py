@@ -31,7 +31,7 @@ def test_an_example_knows_nothing_of_regsweep_and_has_a_short_sweep_file(name):
 
 def test_lightning(tmp_path):
     result, effects = verdicts(tmp_path, "lightning")
-    assert "model.dropout" in effects
+    assert set(effects) == {"model.dropout", "patience", "all"}
     assert result["best"]["value"] < 0.4
 
 
