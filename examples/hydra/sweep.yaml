@@ -8,4 +8,4 @@ params:
   model.dropout: auto
 search: {metric: Loss/val}
 compare: {metric: Loss/test}
-budget: {trainings: 30}
+budget: {trainings: 24}

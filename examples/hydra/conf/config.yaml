@@ -3,7 +3,7 @@ defaults:
   - _self_
 
 seed: 0
-epochs: 40
+epochs: 100
 batch_size: 32
 model:
   width: 256

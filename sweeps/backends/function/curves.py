@@ -99,7 +99,7 @@ class Curves:
         if report.source == Source.FUNCTION or report.name in self._wanted:
             return report.name, 0
         for distance, spelling in enumerate((report.name, *report.aliases), 1):
-            name = self._spellings.get(key_of(spelling))
+            name = self._spellings.get(key_of(spelling), "")
             if name in self._wanted:
                 return name, distance
         name = self._spellings.get(key_of(report.name), report.name)

@@ -34,8 +34,8 @@ class EventReports:
         self._started = math.floor(time.time())  # Some writers give whole seconds.
         self._files = {path: EventFile(path, _size(path)) for path in self._within_area()}
         self._next_search = 0.0
-        # For each folder, tag and step: the file that has given it, and when.
-        self._given: dict[tuple[Path, str, int], tuple[Path, float]] = {}
+        # For each folder and tag: its latest point, and the file that has given it.
+        self._latest: dict[tuple[Path, str], tuple[EventFile, Scalar]] = {}
 
     def read(self, has_ended: bool) -> Iterator[Report]:
         """Yield each point that is new since the last call, in the order of their times."""
@@ -74,11 +74,12 @@ class EventReports:
 
     def _is_of_another_rank(self, file: EventFile, scalar: Scalar) -> bool:
         """Tell a point that another file of its folder has given while both were open."""
-        point = file.path.parent, scalar.tag, scalar.step
-        path, when = self._given.get(point, (file.path, 0.0))
-        if path != file.path and when >= file.first_time:
+        curve = file.path.parent, scalar.tag
+        other_file, latest = self._latest.get(curve, (file, scalar))
+        were_both_open = other_file is not file and latest.time >= file.first_time
+        if were_both_open and scalar.step <= latest.step:
             return True
-        self._given[point] = file.path, scalar.time
+        self._latest[curve] = file, scalar
         return False
 
     def _report(self, folder: Path, scalar: Scalar) -> Report:
