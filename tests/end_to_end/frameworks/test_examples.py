@@ -38,7 +38,7 @@ def test_lightning(tmp_path):
 def test_transformers(tmp_path):
     """A small encoder and made-up questions stand in for MiniLM and TREC."""
     _, effects = verdicts(tmp_path, "transformers", ENCODER=tiny_encoder(tmp_path / "encoder"))
-    assert set(effects) == {"dropout"}
+    assert set(effects) == {"dropout", "all"}
 
 
 def test_hydra(tmp_path):
