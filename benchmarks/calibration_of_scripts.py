@@ -59,7 +59,7 @@ def losses(rows: dict, predicted: np.ndarray, part: str) -> np.ndarray:
 
 
 def true_loss(rows: dict, params: dict, seed: int) -> float:
-    """Stop each network early by itself, and average them in ensembles, with no help from regsweep."""
+    """Stop each network early and average them in ensembles, with no help from regsweep."""
     settings = [params[key] for key in ("lr", "weight_decay", "dropout")]
     patience = params["patience"]
     lowest = np.full(TRUTH_SEEDS, np.inf)

@@ -17,7 +17,6 @@ from sweeps.ledger.migrations import FORMAT_VERSION, NEW_TABLES, upgrade, upgrad
 from sweeps.records import Header, Outcome, Project, Record, Run, Spending, Status, Subject, Trial
 from sweeps.system.files import (
     Payload,
-    content_of,
     leave_write_ahead_mode,
     link_or_copy,
     opened,

@@ -42,6 +42,8 @@ def _delete_runs(store: Store, tracked: Tracked) -> None:
     for run in [*tagged_runs(client, tracked.experiment_id, PARENT_TAG, tracked.run_id), parent]:
         if run.info.lifecycle_stage == "active":
             client.delete_run(run.info.run_id)
+        if store.artifacts and run is not parent:
+            shutil.rmtree(store.artifacts / run.info.run_id, ignore_errors=True)
     owns_note = experiment.tags.get(NOTE_TAG) == parent.data.tags.get(NOTE_TAG)
     view = VIEW_TAG + tracked.run_id
     for tag in [view, NOTE_TAG] if owns_note else [view]:

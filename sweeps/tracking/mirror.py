@@ -23,6 +23,7 @@ from sweeps.ledger.tracked import Tracked
 from sweeps.spec.changes import sweep_yaml
 from sweeps.system.environment import user_name
 from sweeps.tracking import mlflow_internals
+from sweeps.tracking.artifacts import copy_artifacts
 from sweeps.tracking.client import check_experiment, connect
 from sweeps.tracking.export import publish_model
 from sweeps.tracking.runs import (
@@ -124,6 +125,9 @@ class Mirror:
             self._client.set_terminated(self._placed[key].run_id, "KILLED")
         if not caught_up:
             return
+        if self._folder.artifacts.exists():
+            runs = tagged_runs(self._client, self._experiment, SWEEP_TAG, self._header.id)
+            copy_artifacts(self._client, [*runs], self._folder.artifacts)
         if status.conclusion:
             self._describe_experiment(run.tags[NOTE_TAG])
             self._client.log_text(self._parent, sweep_yaml(status), "sweep.yaml")

@@ -79,14 +79,13 @@ def test_a_shell_script_gets_text_as_it_is(tmp_path):
 
 def test_a_script_may_report_through_its_own_mlflow_calls(tmp_path):
     script = "import mlflow\nmlflow.set_experiment('mine')\n"
-    script += "for n in (3, 2, 1): mlflow.log_metric('val/loss', n); print(f'val/loss={n}')"
-    file = write(
-        tmp_path,
-        script.replace("; print(f'val/loss={n}')", ""),
-        search={"metric": "val/loss", "trials": 1},
-        compare=False,
-    )
+    script += "for n in (3, 2, 1): mlflow.log_metric('val/loss', n)\n"
+    script += "mlflow.log_text('curve', 'plots/loss.txt'); mlflow.log_text('KEY=1', '.env')"
+    file = write(tmp_path, script, search={"metric": "val/loss", "trials": 1}, compare=False)
     result = run_in_process(file, tmp_path / "home")
+    kept = result._sweep.folder.artifacts / "trial-0"
+    assert [*kept.iterdir()] == [kept / "plots"]
+    assert (kept / "plots/loss.txt").read_text() == "curve"
     assert result._sweep.best.outcome.series["val/loss"] == [(1, 3), (2, 2), (3, 1)]
     assert result.files is None
 
