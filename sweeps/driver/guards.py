@@ -6,9 +6,10 @@ from sweeps.backends.packs import Interim, Pack, PackResult
 from sweeps.errors import SweepFailed, listing
 from sweeps.executors.base import Packs
 from sweeps.ledger.database import Ledger
-from sweeps.records import Outcome, Predicted, Project, Trial, identity
+from sweeps.records import Outcome, Predicted, Project, Trial
 from sweeps.records.wording import joined, score_text
 from sweeps.usercode.outside import with_reads
+from sweeps.verdict.advice import one_for_each_run
 
 _TRIALS_TO_AGREE = 8
 _CHECKPOINTS = (".ckpt", ".h5", ".keras", ".pkl", ".pt", ".pth", ".pth.tar", ".safetensors")
@@ -52,7 +53,8 @@ class Guarded:
     def _with_same_rows(self, pack: Pack, result: PackResult) -> PackResult:
         """Record the rows of the first predictions, and fail any run that predicts other rows."""
         subject, outcome = self._ledger.header.subject, result.outcomes[0]
-        if not any(result.payloads):
+        has_diverged = outcome.state == "diverged" and not outcome.predicted
+        if has_diverged or not any(result.payloads):
             return result
         if subject.predicted is None:
             if outcome.predicted:
@@ -80,14 +82,7 @@ class Guarded:
         self._ledger.forget_trainings()
 
     def _stop_if_all_agree(self) -> None:
-        axes = self._ledger.header.design.axes
-        # Trials that are read off one run say nothing about the effect of its settings.
-        by_run: dict[str, Trial] = {}
-        for trial in self._ledger.trials():
-            given = {key: x for key, x in trial.params.items() if axes[key].own}
-            if trial.state == "complete":
-                by_run.setdefault(identity(given), trial)
-        complete = [*by_run.values()]
+        complete = one_for_each_run(self._ledger.header, self._ledger.trials())
         self._may_all_agree = all(_numbers(trial) == _numbers(complete[0]) for trial in complete)
         if not self._may_all_agree or len(complete) < _TRIALS_TO_AGREE:
             return

@@ -86,8 +86,10 @@ def _stages(
     reader = plan.prepared.reader
     if reader is None:
         return (stage(context) for stage in stages_of(plan))
-    trainings = Trainings(context.ledger, reader, checkpoints, folder.artifacts)
-    context = dataclasses.replace(context, files_of=trainings.files_of)
+    trainings = Trainings(context.ledger, reader, checkpoints, folder.artifacts, context.reusable)
+    context = dataclasses.replace(
+        context, files_of=trainings.files_of, reusable_members=trainings.reusable_members
+    )
     return (Sharing(stage(context), trainings, context.ledger) for stage in stages_of(plan))
 
 

@@ -1,6 +1,6 @@
 """The interface between a stage and the loop that runs it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -34,6 +34,8 @@ class Context:
     meter: Meter
     # It finds a zip file of what a script's trial has written, if that is at hand.
     files_of: Callable[[Recipe], Path | None] = lambda recipe: None
+    # It lists the members of a script's trial that an earlier sweep has paid for.
+    reusable_members: Callable[[Recipe], set[Hashable]] = lambda recipe: set()
 
 
 class Stage(Protocol):

@@ -19,8 +19,19 @@ Records = Sequence[Trial | Run]
 class PackQueue:
     """Holds packs as lists of record numbers. A pack that was interrupted runs again whole."""
 
-    def __init__(self, records: Records, cut: Cut, prices: Prices, after: Records = ()) -> None:
-        """New packs are numbered after those of `records`, and those of `after`."""
+    def __init__(
+        self,
+        records: Records,
+        cut: Cut,
+        prices: Prices,
+        free: Callable[[Recipe], set[Hashable]],
+        after: Records = (),
+    ) -> None:
+        """New packs are numbered after those of `records`, and those of `after`.
+
+        `free` lists the members of a recipe that need no training.
+        """
+        self._free = free
         self._cut = cut
         self._prices = prices
         self._paid: set[Hashable] = set()
@@ -41,11 +52,12 @@ class PackQueue:
     def price(self, recipes: Sequence[Recipe], purpose: Purpose) -> int:
         """Count the trainings that these recipes would take, if they were added together."""
         packs = ([recipes[index] for index in indices] for indices in self._cut(recipes))
-        paid = set(self._paid)
+        paid = self._paid.union(*map(self._free, recipes))
         return sum(sum(self._prices.in_pack(pack, purpose, paid)) for pack in packs)
 
     def add(self, recipes: Mapping[int, Recipe], purpose: Purpose) -> dict[int, dict[str, int]]:
         """Queue the records with these numbers, and return the `pack` and `trainings` of each."""
+        self._paid.update(*map(self._free, recipes.values()))
         places = {}
         numbers = [*recipes]
         for indices in self._cut([*recipes.values()]):

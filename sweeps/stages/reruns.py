@@ -58,7 +58,9 @@ class Reruns:
         of_stage = [run for run in self._runs if run.role in roles]
         self._asked = {self._key(run) for run in of_stage if not run.outcome.is_skipped}
         cut = one_each if alone else context.cut
-        self._queue = PackQueue(of_stage, cut, Prices.of(self._header), after=self._runs)
+        self._queue = PackQueue(
+            of_stage, cut, Prices.of(self._header), context.reusable_members, after=self._runs
+        )
         paid = (x for x in of_stage if not (x.reused or x.outcome.is_skipped or x.role == "kept"))
         self._queue.note_paid(((run.number, self._recipe(run)) for run in paid), "confirm")
         self._time_share = 1.0  # No run starts after this share of `budget.time`.

@@ -10,6 +10,7 @@ from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import read_sweep
 from sweeps.records import (
+    PATIENCE,
     Axis,
     BlendRun,
     FinalRun,
@@ -44,12 +45,17 @@ class Reusable:
         self._header, reuse = header, header.design.reuse
         self._trials: dict[tuple[int, str], Trial] = {}
         self._runs: dict[Hashable, Run] = {}
+        self.training_keys: set[str] = set()  # Those of the runs of a script that will do.
         if not (reuse and home and reuse.name in home.names()):
             return
         old = read_sweep(home.sweep(reuse.name))
         if old.header.id != reuse.id:
             return
         self._file, axes = old.folder.ledger, old.header.design.axes
+        is_read_alike = axes.get(PATIENCE) == header.design.axes.get(PATIENCE)
+        goals = [(x.goals, x.design.judged) for x in (old.header, header)]
+        if is_read_alike and goals[0] == goals[1]:
+            self.training_keys = set(self._read(Ledger.training_keys) or ())
         for trial in old.trials:
             if self._will_do(trial.outcome):
                 self._trials.setdefault((trial.split, training_key(trial.params, axes)), trial)
@@ -71,6 +77,11 @@ class Reusable:
             return next(map(ledger.weights, held), None)
 
         return self._read(read)
+
+    def training(self, key: str) -> tuple[Outcome, bytes | None] | None:
+        return (
+            self._read(lambda ledger: ledger.training(key)) if key in self.training_keys else None
+        )
 
     def has(self, asked: Run, split: int) -> bool:
         return _run_key(asked, split, self._header.design.axes) in self._runs

@@ -42,7 +42,7 @@ class Search:
         # Two seeds of each winner, a twin and the model are the least that must follow.
         self._to_follow = 2 * len(design.arms) + 2 if design.compares else 0
         self._best = best_trial(self._trials, self._goals)
-        self._queue = PackQueue(self._trials, context.cut, self._prices)
+        self._queue = PackQueue(self._trials, context.cut, self._prices, context.reusable_members)
         paid = (trial for trial in self._trials if not (trial.reused or trial.is_skipped))
         self._queue.note_paid(((trial.number, self._recipe(trial)) for trial in paid), "search")
         time_limit = None if status.search.is_cut else context.search.time_limit

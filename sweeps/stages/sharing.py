@@ -75,6 +75,7 @@ class Sharing:
             recipe = self._prices.trained(pack.numbers[place], pack.recipes[place], pack.purpose)
             for index, (name, run) in enumerate(self._runs(recipe).items()):
                 key = key_of(run)
+                self._trainings.reuse(key)
                 is_done = self._trainings.has(key) and pack.purpose != "keep"
                 if not is_done and key not in self._unfinished:
                     self._unfinished.add(key)

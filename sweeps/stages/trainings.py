@@ -1,14 +1,16 @@
 """Keeps each run of a script or a function, so that every trial that needs it can read it."""
 
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from pathlib import Path
 
 from regmodels import Recipe
+from regmodels.recipe import members_of
 from sweeps.backends.base import Reader
 from sweeps.backends.packs import ARTIFACTS, FILES, Trained
 from sweeps.ledger.database import Ledger
 from sweeps.stages.checkpoints import Checkpoints
+from sweeps.stages.reusable import Reusable
 from sweeps.usercode.archive import unpack
 from sweeps.usercode.products import join
 from sweeps.verdict.ranking import rank
@@ -28,8 +30,14 @@ class Trainings:
     """The ledger holds their results. Their files lie among the checkpoints."""
 
     def __init__(
-        self, ledger: Ledger, reader: Reader, checkpoints: Checkpoints, artifacts: Path
+        self,
+        ledger: Ledger,
+        reader: Reader,
+        checkpoints: Checkpoints,
+        artifacts: Path,
+        reusable: Reusable,
     ) -> None:
+        self._reusable = reusable
         self.reader = reader
         self._ledger = ledger
         self._checkpoints = checkpoints
@@ -40,6 +48,18 @@ class Trainings:
 
     def has(self, key: str) -> bool:
         return key in self._sizes or key in self._failed
+
+    def reuse(self, key: str) -> None:
+        """Copy a run from the earlier sweep, if that has it."""
+        found = None if self.has(key) else self._reusable.training(key)
+        if found:
+            self._ledger.write_training(key, *found)
+            self._sizes[key] = 0
+
+    def reusable_members(self, recipe: Recipe) -> set[Hashable]:
+        """List those members of a recipe that the earlier sweep has trained."""
+        runs = zip(members_of(recipe), self.reader.trainings(recipe).values(), strict=True)
+        return {member for member, run in runs if key_of(run) in self._reusable.training_keys}
 
     def has_failed(self, key: str) -> bool:
         return key in self._failed

@@ -25,6 +25,18 @@ class Findings:
     arms: Sequence[ArmResult] = ()
 
 
+def one_for_each_run(header: Header, trials: Sequence[Trial]) -> list[Trial]:
+    """Choose complete trials of a script that differ in its settings, and are read off alike."""
+    axes = header.design.axes
+    alike: dict[str, dict[str, Trial]] = {}
+    for trial in trials:
+        given = {key: x for key, x in trial.params.items() if axes[key].own}
+        read_off = {key: x for key, x in trial.params.items() if key not in given}
+        if trial.state == "complete":
+            alike.setdefault(identity(read_off), {}).setdefault(identity(given), trial)
+    return [*max(alike.values(), key=len, default={}).values()]
+
+
 def many_diverged(found: Findings) -> Iterator[str]:
     """Warn of many diverged trials, and cut a key's range if most lie above all complete ones."""
     diverged = [trial for trial in found.trials if trial.state == "diverged"]

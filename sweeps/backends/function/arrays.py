@@ -128,6 +128,9 @@ class Given:
                 return found.name
         return None
 
+    def has_finite(self, place: int) -> bool:
+        return any(np.isfinite(self.at(part, place)).any() for part in self._parts)
+
     def score(self, computed: Computed, place: int) -> float:
         predictions = self.at(computed.part, place)
         return score_of(self.task, computed.metric, predictions, self.targets(computed.part))

@@ -114,7 +114,7 @@ def _with_config(
                 f"{key}, add it to that file.",
             )
     in_config = {key: key for key, axis in axes.items() if axis.own and key in (*known, *added)}
-    file.with_values(dict.fromkeys(in_config))
+    file.with_values(dict.fromkeys(in_config, 0))
     notes = []
     if added:
         notes.append(f"{name} lacks {listing(added)}, so make sure that the script reads it there.")

@@ -1,6 +1,5 @@
 """Writes a copy of a script's YAML or JSON settings, with a trial's values at their dotted keys."""
 
-import copy
 import io
 import json
 from collections.abc import Iterator, Mapping
@@ -48,8 +47,8 @@ class ConfigFile:
             raise BadKey("config", f"{name!r} must be a .yaml, .yml or .json file.")
         self._is_json = suffix == ".json"
         try:
-            content = file.read_bytes()
-            self._tree = json.loads(content) if self._is_json else _yaml().load(content)
+            self._content = file.read_bytes()
+            self._tree = self._parsed()
         except OSError as error:
             raise BadKey("config", f"{name}: {error.strerror}. Correct the path.") from None
         except (YAMLError, ValueError, RecursionError) as error:
@@ -61,7 +60,7 @@ class ConfigFile:
     @property
     def keys(self) -> list[str]:
         """List the dotted key of each setting and each section."""
-        return [*_keys(self._tree)]
+        return [key for key, _, _ in _entries(self._tree)]
 
     @property
     def seed_key(self) -> str | None:
@@ -71,32 +70,56 @@ class ConfigFile:
         return min(seeds, key=lambda key: key.count("."), default=None)
 
     def with_values(self, values: Mapping[str, Any]) -> bytes:
-        tree = self._tree
+        tree = self._parsed()
         for key, value in values.items():
-            tree = self._with_value(tree, key, value if self._is_json else _quoted(value), key)
+            self._set(tree, key, value if self._is_json else _quoted(value))
         if self._is_json:
             return json.dumps(tree, indent=2).encode()
         written = io.BytesIO()
         _yaml().dump(tree, written)
         return written.getvalue()
 
-    def _with_value(self, section: Any, rest: str, value: Any, key: str) -> Any:
-        """Return a copy of the section, since a YAML alias may share it with another key."""
+    def _parsed(self) -> Any:
+        return json.loads(self._content) if self._is_json else _yaml().load(self._content)
+
+    def _set(self, tree: Any, key: str, value: Any) -> None:
+        """Set a value as an editor would. One that is set at an anchor reaches its aliases."""
+        # The first place of a value in the file is where it is defined.
+        defined_at: dict[int, str] = {}
+        for name, section, place in _entries(tree):
+            defined_at.setdefault(id(section[place]), name)
+        section, rest = tree, key
+        while True:
+            place, inner = self._place_in(section, rest, key)
+            old = section[place] if isinstance(section, list) else section.get(place)
+            is_defined_here = defined_at.get(id(old)) == key.removesuffix(f".{inner}")
+            if not inner:
+                break
+            if old is None or not is_defined_here:
+                section[place] = _unshared(old)
+            section, rest = section[place], inner
+        if is_defined_here and getattr(getattr(old, "anchor", None), "value", None):
+            for _, other, alias in [*_entries(tree)]:
+                if other[alias] is old:
+                    other[alias] = value
+        section[place] = value
+
+    def _place_in(self, section: Any, rest: str, key: str) -> tuple[Any, str]:
+        """Find the entry of a section that `rest` starts with, and return it with what remains."""
+        for place in sorted(_places(section), key=lambda place: -len(str(place))):
+            if f"{rest}.".startswith(f"{place}."):
+                return place, rest[len(str(place)) + 1 :]
         first, _, inner = rest.partition(".")
-        changed = {} if section is None else copy.copy(section)
-        place: Any = first
-        if isinstance(changed, list) and first.isdecimal() and int(first) < len(changed):
-            place = int(first)
-            below = changed[place]
-        elif not isinstance(changed, dict):
+        if not isinstance(section, dict):
             above = key.removesuffix(f".{rest}")
             raise BadKey(f"params.{key}", f"{above} in {self._name} has no place for {first}.")
-        elif rest in changed:
-            place, inner, below = rest, "", None
-        else:
-            below = changed.get(first)
-        changed[place] = self._with_value(below, inner, value, key) if inner else value
-        return changed
+        return first, inner
+
+
+def _unshared(section: Any) -> Any:
+    if isinstance(section, dict | list):
+        return dict(section) if isinstance(section, dict) else list(section)
+    return {} if section is None else section
 
 
 def _quoted(value: Any) -> Any:
@@ -106,8 +129,15 @@ def _quoted(value: Any) -> Any:
     return DoubleQuotedScalarString(value) if isinstance(value, str) else value
 
 
-def _keys(section: Any) -> Iterator[str]:
-    if isinstance(section, dict | list):
-        for name, inner in section.items() if isinstance(section, dict) else enumerate(section):
-            yield str(name)
-            yield from (f"{name}.{key}" for key in _keys(inner))
+def _places(section: Any) -> list[Any]:
+    if isinstance(section, list):
+        return [*range(len(section))]
+    return [*section] if isinstance(section, dict) else []
+
+
+def _entries(section: Any) -> Iterator[tuple[str, Any, Any]]:
+    """Yield the dotted key of each value, with the section that holds it and its place there."""
+    for place in _places(section):
+        yield str(place), section, place
+        for key, inner, inner_place in _entries(section[place]):
+            yield f"{place}.{key}", inner, inner_place

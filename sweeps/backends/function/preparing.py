@@ -13,6 +13,7 @@ from sweeps.backends.function.process import check_function
 from sweeps.backends.function.reader import RunReader
 from sweeps.backends.function.readouts import (
     Readouts,
+    default_patience,
     off_for_function,
     off_for_script,
     readout_notes,
@@ -51,10 +52,11 @@ def prepare(
             check_function(code, timeout, sandbox)
     readouts = Readouts.of(axes)
     compares = bool(spec.compare) and any(map(_is_method, axes.items()))
+    own_patience = default_patience(command.words, code) if command and readouts.patiences else None
     workload = FunctionWorkload(
         code,
         project,
-        Scoring(goals, judged, compares, readouts, is_script=bool(command)),
+        Scoring(goals, judged, compares, readouts, bool(command), own_patience),
         timeout,
         command,
         spec.predictions,
@@ -93,7 +95,7 @@ def _patience_off(axes: dict[str, Axis], command: CommandLine | None, code: Code
     if axis is None or not axis.passed:
         return None
     if command:
-        return off_for_script(command.words, [*options_of(code)])
+        return off_for_script(command.words, code)
     return off_for_function(axis)
 
 

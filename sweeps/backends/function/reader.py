@@ -22,7 +22,7 @@ from sweeps.verdict.reading import POINTS, outcome_at
 from sweeps.verdict.scores import Predictions, Truth, mean_scores
 
 # Members' reported and computed scores that lie within this share differ only by rounding.
-_ROUNDING = 5e-3
+_ROUNDING = 0.02
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,10 @@ class _Members:
     @property
     def readings(self) -> list[Reading]:
         return [training.readings[self.point] for training in self.trainings]
+
+    @property
+    def mean_scores(self) -> Scores:
+        return mean_scores([reading.scores for reading in self.readings])
 
     def predictions(self, part: Part) -> NDArray[np.floating]:
         """Return [members, rows, outputs]."""
@@ -56,15 +60,24 @@ class RunReader:
                 return run.outcome
         first = runs[0].outcome
         trainings = [Training.from_bytes(run.payload or b"") for run in runs]
+        if header.subject.predicted and not all(training.targets for training in trainings):
+            return first.model_copy(update={"state": "diverged", "scores": {}, "readings": {}})
         at = {point: _Members(trainings, _reading(header, recipe, point)) for point in POINTS}
-        readings = {point: _scores(header, members) for point, members in at.items()}
+        averaged = {point: _averaged_scores(header, members) for point, members in at.items()}
+        readings = {point: at[point].mean_scores | averaged[point] for point in POINTS}
+        notes = [note for run in runs for note in run.outcome.notes]
+        if len(runs) > 1 and not any(header.goal.metric in scores for scores in averaged.values()):
+            notes.append(
+                f"An ensemble's {header.goal.metric} cannot be computed from the predictions, so "
+                "it is the mean of its runs', which hides what averaging gains."
+            )
         ends = at["last"].readings
         changes: dict[str, object] = {
             "readings": readings,
             "epochs": sum(reading.epochs for reading in ends),
             "runs": len(runs),
             "files": sum(run.outcome.files for run in runs),
-            "notes": [*dict.fromkeys(note for run in runs for note in run.outcome.notes)],
+            "notes": [*dict.fromkeys(notes if readings["best"] else ())],
             "predicted": header.subject.predicted,
             "kept_epochs": [x.kept_epoch for x in ends if x.kept_epoch is not None],
             "saved": _saved(trainings),
@@ -84,7 +97,7 @@ class RunReader:
             return None
         trainings = [*map(Training.from_bytes, payloads)]
         members = _Members(trainings, _reading(header, recipe, point))
-        if not all(reading.scores for reading in members.readings):
+        if not (members.mean_scores and all(training.targets for training in trainings)):
             return None
         task, targets = task_of(predicted.classes), trainings[0].targets
         each = members.predictions(predicted.verdict.part)
@@ -113,15 +126,15 @@ def _reading(header: Header, recipe: Recipe, point: CurvePoint) -> str:
     return str(patience or "off")
 
 
-def _scores(header: Header, members: _Members) -> Scores:
-    """Score an ensemble by its average prediction. Other scores are the means of its members'."""
-    scores = mean_scores([reading.scores for reading in members.readings])
+def _averaged_scores(header: Header, members: _Members) -> Scores:
+    """Score an ensemble's average prediction, in the metrics that its members' predictions give."""
+    scores: Scores = {}
     predicted = header.subject.predicted
     if len(members.trainings) == 1 or predicted is None:
         return scores
     task = task_of(predicted.classes)
     wanted = {goal.metric: goal for goal in (*header.goals, header.judged)}
-    for name, reported in scores.items():
+    for name, reported in members.mean_scores.items():
         computed = computed_as(name) if name in wanted or names_its_rows(name) else None
         if not (computed and computed.part in predicted.rows and computed.metric in task.metrics):
             continue
@@ -130,15 +143,12 @@ def _scores(header: Header, members: _Members) -> Scores:
         each, targets = members.predictions(computed.part), members.trainings[0].targets
         score = score_of(task, computed.metric, _average(task, each), targets[computed.part])
         alone = [score_of(task, computed.metric, x, targets[computed.part]) for x in each]
-        scores[name] = score * _units(reported, statistics.fmean(alone))
+        # A script may report a percentage.
+        for unit in (1, 100):
+            mean = unit * statistics.fmean(alone)
+            if math.isclose(reported, mean, rel_tol=_ROUNDING):
+                scores[name] = unit * score
     return scores
-
-
-def _units(reported: float, computed: float) -> float:
-    """Return the factor by which a script's own score differs, as a percentage does by 100."""
-    if reported * computed <= 0 or math.isclose(reported, computed, rel_tol=_ROUNDING):
-        return 1
-    return reported / computed
 
 
 def _average(task: Task, predictions: NDArray[np.floating]) -> NDArray[np.floating]:

@@ -1,12 +1,13 @@
 """Settles whether `patience` and `ensemble_size` go to the user's code or are read off it."""
 
 import ast
+import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from pydantic import JsonValue
 
-from sweeps.backends.function.options import Option, declared
+from sweeps.backends.function.options import declared, options_of
 from sweeps.errors import BadKey
 from sweeps.records import ENSEMBLE_SIZE, PATIENCE, READOUTS, Axis, Code
 from sweeps.records.spec import SweepSpec
@@ -16,7 +17,6 @@ from sweeps.spec.params import resolve
 # Code that needs a number for its patience gets this one where patience is off.
 NEVER = 1_000_000
 _MOST_PATIENCES = 1000
-_OFF_DEFAULTS = ("None", "0", "-1")
 
 
 @dataclass(frozen=True)
@@ -111,14 +111,31 @@ def _lookups(tree: ast.AST) -> Iterator[tuple[str, ast.expr]]:
                 yield key, mapping
 
 
-def off_for_script(words: Sequence[str], options: Sequence[Option]) -> int | None:
+def off_for_script(words: Sequence[str], code: Code) -> int | None:
     """Choose what `{patience}` is where it is off. None leaves it to a default that is off."""
     place = next(n for n, word in enumerate(words) if f"{{{PATIENCE}" in word)
     flag = words[place].partition("=")[0] if "=" in words[place] else words[place - 1]
-    option = declared(flag, options)
+    option = declared(flag, [*options_of(code)])
     if option is None or option.settings.get("required") == "True":
         return NEVER
-    return None if option.settings.get("default", "None") in _OFF_DEFAULTS else NEVER
+    default = option.settings.get("default", "None")
+    name = re.escape(flag.lstrip("-").replace("-", "_"))
+    tests_it = rf"{name} (?:is|and|or|else)\b|\b(?:if|and|not) [\w.]*{name}:|not [\w.]*{name}\b"
+    takes_none = any(re.search(tests_it, text) for text in code.files.values())
+    return None if default in ("0", "-1") or (default == "None" and takes_none) else NEVER
+
+
+def default_patience(words: Sequence[str], code: Code) -> int | None:
+    """Find the patience that a script uses where its command gives it none."""
+    given = {word.partition("=")[0] for word in words}
+    for flags, settings in options_of(code):
+        default = settings.get("default", "")
+        if any(PATIENCE in flag for flag in flags) and given.isdisjoint(flags):
+            # That of a learning rate's schedule stops nothing.
+            is_of_schedule = re.search("lr|sched|plateau", " ".join(flags))
+            if default.isdecimal() and not is_of_schedule:
+                return int(default)
+    return None
 
 
 def off_for_function(axis: Axis) -> int | None:
@@ -134,7 +151,7 @@ def readout_notes(readouts: Readouts, spec: SweepSpec) -> Iterator[str]:
     if readouts.patiences and readouts.has_ensembles:
         yield (
             f"To combine patience with an ensemble, the training must {gives} for each epoch, as "
-            f"[epochs, rows, ...]. If it does not, {takes}."
+            f"[epochs, rows, ...]. If it does not, or if it stops by itself, {takes}."
         )
     elif readouts.patiences and judged:
         yield (
@@ -144,10 +161,11 @@ def readout_notes(readouts: Readouts, spec: SweepSpec) -> Iterator[str]:
     elif readouts.patiences and spec.predictions:
         yield (
             f"patience is read off the curves, so the training must {gives} for each epoch, as "
-            f"[epochs, rows, ...]. If it does not, {takes}."
+            f"[epochs, rows, ...]. If it does not, or if it stops by itself, {takes}."
         )
     elif readouts.patiences:
         yield (
             "patience is read off the curves. To judge it on other rows than it stops on, report a "
-            "test score after each epoch, and name that in compare.metric."
+            f"test score after each epoch, and name that in compare.metric. If the training stops "
+            f"by itself, {takes}."
         )

@@ -109,10 +109,12 @@ def _points_before(old: Sequence[Report], new: Sequence[Report]) -> int:
     if _counts_epochs(first) and _counts_epochs(old[-1]):
         return sum(_position(point) < _position(first) for point in old)
     values = [point.value for point in old]
-    if first.value in values:
-        return values.index(first.value)
+    repeated = [point.value for point in new]
+    for start in range(len(values)):
+        if all(a == b for a, b in zip(values[start:], repeated, strict=False)):
+            return start
     # Without numbers for its epochs, only the score tells whether it has started again.
-    has_gone_on = abs(first.value - values[-1]) <= abs(first.value - values[0])
+    has_gone_on = abs(first.value - values[-1]) < abs(first.value - values[0])
     return len(old) if has_gone_on else 0
 
 

@@ -11,7 +11,7 @@ from sweeps.backends.function.curves import Curves, Report, Source
 from sweeps.backends.function.process import Unreported
 from sweeps.backends.function.readouts import Readouts
 from sweeps.backends.function.training import Reading, Training
-from sweeps.records import Computed, Goal, Outcome, Predicted, Scores
+from sweeps.records import Goal, Outcome, Predicted, Scores
 from sweeps.verdict.own_predictions import computed_as
 from sweeps.verdict.reading import outcome_at, stop_of
 
@@ -29,6 +29,7 @@ class Scoring:
     compares: bool
     readouts: Readouts
     is_script: bool
+    own_patience: int | None = None  # That which the script uses where it is given none.
 
     @property
     def wanted(self) -> list[str]:
@@ -38,15 +39,19 @@ class Scoring:
         self, curves: Curves, given: Given | None, is_resumed: bool
     ) -> tuple[Outcome, Training]:
         """Score a run at its last point. Raises Unreported or BadPredictions if it lacks a part."""
+        if given and given.not_finite(0):
+            self._check_diverged(curves, given)
+            return Outcome(state="diverged"), self._nothing()
         predicted = self._predicted(curves, given) if given else None
         if given:
             self._add_computed(curves, given, is_resumed)
         self._check_reported(curves)
-        self._check_ensembles(predicted)
-        points = self._points(curves, given)
-        readings = points if self.readouts.patiences is None else self._stops(curves, given)
-        if given:
-            readings = {name: self._checked(x, given) for name, x in readings.items()}
+        if not self.has_diverged(curves) or given:
+            self._check_ensembles(predicted)
+        points = _where_finite(self._points(curves, given), given)
+        readings = points
+        if self.readouts.patiences is not None:
+            readings = _where_finite(self._stops(curves, given), given)
         outcome = Outcome(
             state="complete",
             readings={"last": points["last"].scores, "best": points["best"].scores},
@@ -54,6 +59,28 @@ class Scoring:
             predicted=predicted,
         )
         return outcome_at(outcome, "last", self.goals), _training(readings, given)
+
+    def has_diverged(self, curves: Curves) -> bool:
+        points = curves.of(self.goals[0].metric)
+        return bool(points) and not math.isfinite(points[-1].value)
+
+    def _check_diverged(self, curves: Curves, given: Given) -> None:
+        """Tell a training that has diverged from predictions that were written wrongly.
+
+        A score such as the accuracy stays finite when all weights are NaN.
+        """
+        goal = self.goals[0]
+        points = curves.of(goal.metric)
+        has_finite_loss = points and goal.direction == "min" and not self.has_diverged(curves)
+        if has_finite_loss or (given.has_finite(0) and not self.has_diverged(curves)):
+            raise BadPredictions(
+                f"its {given.not_finite(0)} include NaN or infinity, though the training does not "
+                "seem to have diverged."
+            )
+
+    def _nothing(self) -> Training:
+        names = ["last", "best", "off", *map(str, self.readouts.patiences or ())]
+        return Training(dict.fromkeys(names, Reading(scores={}, epochs=0)), {}, {})
 
     def _predicted(self, curves: Curves, given: Given) -> Predicted:
         """Describe the predictions, and settle whether the verdict can rest on them."""
@@ -64,13 +91,7 @@ class Scoring:
             if self.readouts.has_ensembles or (default and self.compares):
                 raise BadPredictions(self._lacks_epochs())
             return given.predicted
-        if not (computed and given.has(computed)):
-            return given.predicted
-        has_direction = given.task.metrics[computed.metric].direction == goal.direction
-        is_needed = default or self.readouts.has_ensembles
-        if not has_direction or not (
-            is_needed or _is_reported_alike(curves, goal, computed, given)
-        ):
+        if not (default or _values_of(goal, curves, given)):
             return given.predicted
         return given.predicted.model_copy(update={"verdict": computed, "judged": default})
 
@@ -96,17 +117,17 @@ class Scoring:
         is_aligned = len(evaluations) == count
         # A run that has resumed may hold only the predictions of its later epochs.
         may_lack_epochs = is_resumed and len(evaluations) > count
-        can_compute = given.has(computed_as(goal.metric)) and not may_lack_epochs
-        if evaluations and not (is_aligned or can_compute):
+        is_replaceable = not may_lack_epochs and _values_of(goal, curves, given)
+        if len(evaluations) > 1 and not (is_aligned or is_replaceable):
             raise BadPredictions(
                 f"it reported {goal.metric} for {len(evaluations)} epochs, and gave predictions "
                 f"for {count}. Give both after each epoch."
             )
-        for name in self.wanted:
-            computed = computed_as(name)
-            if not (computed and given.has(computed)) or (curves.of(name) and not given.epochs):
+        for wanted in (*self.goals, *filter(None, [self.judged])):
+            name = wanted.metric
+            values = _values_of(wanted, curves, given)
+            if not values or (curves.of(name) and not given.epochs):
                 continue
-            values = [given.score(computed, place) for place in range(count)]
             if is_aligned and name in evaluations[0][1]:
                 reported = [scores[name] for _, scores in evaluations]
                 if not np.allclose(reported, values, _ROUNDING, _ROUNDING, equal_nan=True):
@@ -143,9 +164,10 @@ class Scoring:
         goal = self.goals[0]
         epochs = curves.epochs(goal.metric)
         last, best = curves.last_scores(), curves.best_scores(goal)
-        places = [0, 0]
-        if given and given.epochs:
-            evaluations = curves.evaluations(goal)
+        # Where the score comes only once, it is taken to be that of the last epoch.
+        places = [(given.epochs or 1) - 1 if given else 0] * 2
+        evaluations = curves.evaluations(goal) if given and given.epochs else []
+        if len(evaluations) > 1:
             places = [len(evaluations) - 1, stop_of(_losses(evaluations, goal), math.inf)[0]]
             last, best = last | evaluations[-1][1], best | evaluations[places[1]][1]
         return {
@@ -159,7 +181,8 @@ class Scoring:
         evaluations = curves.evaluations(goal)
         has_epochs = bool(given and given.epochs)
         last_epoch, last = evaluations[-1]
-        once = [name for name in self.wanted if name not in last or len(evaluations) < 2]
+        needed = [each.metric for each in (goal, self.judged) if each]
+        once = [name for name in needed if name not in last or len(evaluations) < 2]
         # A run that diverges at once may well end before its second epoch.
         if once and self.readouts.patiences and math.isfinite(last[goal.metric]):
             raise Unreported(
@@ -170,40 +193,58 @@ class Scoring:
         at_end = _finite(curves.last_scores() | last)
         readings = {"off": Reading(scores=at_end, epochs=last_epoch, place=place)}
         losses = _losses(evaluations, goal)
+        self._check_not_stopped(losses)
+        # A further goal, such as a latency, may be measured only once.
+        of_goals = {x.metric: at_end[x.metric] for x in self.goals[1:] if x.metric in at_end}
         for patience in self.readouts.patiences or ():
             kept, stopped = stop_of(losses, patience)
             readings[str(patience)] = Reading(
-                scores=_finite(evaluations[kept][1]),
+                scores=_finite(of_goals | evaluations[kept][1]),
                 epochs=evaluations[stopped][0],
                 kept_epoch=evaluations[kept][0],
                 place=kept if has_epochs else 0,
             )
         return readings
 
-    def _checked(self, reading: Reading, given: Given) -> Reading:
-        """Tell a training that has diverged from predictions that were written wrongly."""
-        name = given.not_finite(reading.place)
-        if name is None:
-            return reading
-        if self.goals[0].metric in reading.scores:
-            raise BadPredictions(
-                f"its {name} include NaN or infinity, though its {self.goals[0].metric} is finite."
+    def _check_not_stopped(self, losses: Sequence[float]) -> None:
+        """Refuse a run that has ended just where the script's own patience would end it."""
+        own = self.own_patience
+        if own and len(losses) - 1 - stop_of(losses, math.inf)[0] in (own, own + 1):
+            raise Unreported(
+                f"it stops early by itself, with a patience of {own}, so that is never off. Pass "
+                "{patience} in the command, or switch the script's early stopping off."
             )
-        return reading.model_copy(update={"scores": {}})
+
+
+def _where_finite(readings: dict[str, Reading], given: Given | None) -> dict[str, Reading]:
+    """Leave no scores where the predictions have diverged."""
+    return {
+        name: x.model_copy(update={"scores": {}}) if given and given.not_finite(x.place) else x
+        for name, x in readings.items()
+    }
 
 
 def _losses(evaluations: Sequence[tuple[float, Scores]], goal: Goal) -> list[float]:
     return [goal.sign * scores[goal.metric] for _, scores in evaluations]
 
 
-def _is_reported_alike(curves: Curves, goal: Goal, computed: Computed, given: Given) -> bool:
-    """Say whether a reported score, if there is one, means what its name suggests."""
-    reported = [point.value for point in curves.of(goal.metric)]
-    values = [given.score(computed, place) for place in {0, (given.epochs or 1) - 1}]
-    if computed.metric.endswith("accuracy"):
-        values += [100 * value for value in values]
-    close = (math.isclose(x, value, rel_tol=_SAME_METRIC) for x in reported for value in values)
-    return not reported or any(close)
+def _values_of(goal: Goal, curves: Curves, given: Given) -> list[float]:
+    """Compute a score for each epoch, or return none unless it means what its name suggests."""
+    computed = computed_as(goal.metric)
+    if not (computed and given.has(computed)):
+        return []
+    if given.task.metrics[computed.metric].direction != goal.direction:
+        return []
+    values = [given.score(computed, place) for place in range(given.epochs or 1)]
+    reported = np.array([point.value for point in curves.of(goal.metric)])
+    reported = reported[np.isfinite(reported)]
+    if not len(reported):
+        return values
+    units = [1, 100] if computed.metric.endswith("accuracy") else [1]
+    is_near = np.isclose(reported[:, None], np.outer(units, values).ravel(), _SAME_METRIC, 0).any(1)
+    # Predictions of one epoch can agree with only one point of a curve.
+    is_alike = is_near.mean() > 0.75 if given.epochs else is_near.any()
+    return values if is_alike else []
 
 
 def _training(readings: dict[str, Reading], given: Given | None) -> Training:

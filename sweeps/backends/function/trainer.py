@@ -12,7 +12,7 @@ from sweeps.backends.function.readouts import Readouts
 from sweeps.backends.function.worker import FunctionWorkload, own_seed
 from sweeps.errors import listing
 from sweeps.model.files import FILES_FOLDER
-from sweeps.records import Conclusion, Outcome, Project, identity
+from sweeps.records import PATIENCE, Conclusion, Outcome, Project, identity
 from sweeps.spec.space import recipe_of
 from sweeps.system.files import Payload
 from sweeps.usercode.archive import unpack
@@ -21,7 +21,6 @@ from sweeps.verdict.advice import Findings
 from sweeps.verdict.by_seeds import BySeeds
 from sweeps.verdict.comparison import complete_by_params
 from sweeps.verdict.directions import wrong_direction
-from sweeps.verdict.own_predictions import computed_as
 from sweeps.verdict.scorer import Payloads
 from sweeps.verdict.scores import mean_scores
 
@@ -64,7 +63,7 @@ class FunctionTrainer:
     def advise(self, found: Findings, conclusion: Conclusion) -> Iterator[str]:
         yield from wrong_direction(found.header.goal.metric, found.header.goal.direction)
         yield from _all_agree(found)
-        yield from _unseen_ensembles(found)
+        yield from _stops_by_itself(found)
         yield from advice.many_diverged(found)
         yield from advice.failures(found)
         yield from found.best.outcome.notes
@@ -81,24 +80,23 @@ def _mean_saved(outcomes: Sequence[Outcome]) -> dict[int, float]:
     return {key: statistics.fmean(each.saved[key] for each in outcomes) for key in patiences}
 
 
-def _unseen_ensembles(found: Findings) -> Iterator[str]:
-    header, predicted = found.header, found.header.subject.predicted
-    computed = computed_as(header.goal.metric)
-    is_computed = predicted and computed and computed.part in predicted.rows
-    if Readouts.of(header.design.axes).has_ensembles and not is_computed:
+def _stops_by_itself(found: Findings) -> Iterator[str]:
+    if not Readouts.of(found.header.design.axes).patiences:
+        return
+    whole = [t for t in found.trials if t.state == "complete" and not t.params.get(PATIENCE)]
+    lengths = {t.outcome.epochs / t.outcome.runs for t in whole}
+    is_swept = all(t.outcome.epochs / t.outcome.runs in t.params.values() for t in whole)
+    if len(lengths) > 1 and not is_swept:
         yield (
-            f"An ensemble's {header.goal.metric} cannot be computed from the predictions, so the "
-            "search saw only the mean of its runs. Give the predictions for the validation rows, "
-            "and search by val_loss."
+            f"The runs took from {min(lengths):g} to {max(lengths):g} epochs. If the training "
+            "stops early by itself, patience was never off, so its verdict is wrong."
         )
 
 
 def _all_agree(found: Findings) -> Iterator[str]:
-    complete = [trial for trial in found.trials if trial.state == "complete"]
-    axes = found.header.design.axes
-    given = [{key: x for key, x in trial.params.items() if axes[key].own} for trial in complete]
-    are_different = len({*map(identity, given)}) > 2
-    if are_different and all(x.outcome.scores == found.best.outcome.scores for x in complete):
+    complete = advice.one_for_each_run(found.header, found.trials)
+    scores = [trial.outcome.scores for trial in complete]
+    if len(scores) > 2 and all(each == scores[0] for each in scores):
         yield (
             f"All {len(complete)} trials gave the same scores, so none is better than another. The "
             "training may ignore its settings, or resume from a checkpoint in the project."

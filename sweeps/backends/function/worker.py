@@ -137,6 +137,8 @@ class FunctionWorkload:
         arrays: Arrays = trial.arrays()
         if self.predictions and not arrays:
             files = sandbox.written_as(self.predictions)
+            if not files and self.scoring.has_diverged(trial.curves):
+                return None
             if len(files) != 1:
                 count = f"{len(files)} files that match" if files else "no"
                 raise BadPredictions(

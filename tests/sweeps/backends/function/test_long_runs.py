@@ -85,6 +85,7 @@ def test_a_shelf_takes_only_what_was_written_and_needs_no_shared_disk(tmp_path, 
         (Source.LINE, 3, [], [0.9, 0.6, 0.4]),
         (Source.LINE, None, [0.4, 0.3], [0.9, 0.6, 0.4, 0.3]),
         (Source.LINE, None, [0.88, 0.5], [0.88, 0.5]),
+        (Source.LINE, None, [0.6, 0.3], [0.9, 0.6, 0.4, 0.6, 0.3]),
         (Source.FUNCTION, 0, [0.35, 0.3], [0.9, 0.6, 0.4, 0.35, 0.3]),
     ],
 )

@@ -122,11 +122,36 @@ def test_a_file_from_before_the_sweep_is_not_taken_for_a_runs(tmp_path, monkeypa
         run(file)
 
 
-def test_a_run_that_diverges_is_no_mistake(tmp_path, monkeypatch):
-    change = "if params['decay'] > 0.1: found['test_logits'] *= np.nan; found['val_loss'] = np.nan"
-    function = AT_THE_END.replace("CHANGE", change)
-    trials = run(write_sweep(tmp_path, monkeypatch, function=function, **SMALL)).trials
-    assert dict(zip(trials["decay"], trials["state"], strict=True))[0.2] == "diverged"
+@pytest.mark.parametrize(
+    "diverging",
+    [
+        "found = arrays({k: x * np.nan for k, x in logits.items()}) | {'val_acc': 0.3}",
+        "return np.nan",
+    ],
+)
+def test_a_first_run_that_diverges_is_no_mistake(tmp_path, monkeypatch, diverging):
+    diverging = diverging.replace(
+        "return np.nan", "return {'val_acc': np.nan, 'test_loss': np.nan}"
+    )
+    change = "found['test_loss'] = loss(logits['test'], 'test')\n"
+    change += f"    if params['decay'] > 0.1: {diverging}"
+    search = {"metric": "val_acc", "first": {"decay": 0.2}}
+    sweep = SMALL | {"search": search, "compare": {"metric": "test_loss"}}
+    file = write_sweep(
+        tmp_path, monkeypatch, function=AT_THE_END.replace("CHANGE", change), **sweep
+    )
+    found = run(file).to_dict()
+    assert {x["state"] for x in found["trials"] if x["params"]["decay"] == 0.2} == {"diverged"}
+    assert found["scored"]["rows"] == 140
+
+
+def test_a_score_of_its_own_is_never_replaced_by_one_that_shares_its_name(tmp_path, monkeypatch):
+    function = FUNCTION.replace('"val_loss": loss(logits["validation"], "validation"), ', "")
+    function += "    return {'val_loss': 10 + seed % 2}"
+    sweep = AS_FUNCTION | {"params": {"lr": 0.1, "ensemble_size": 2}}
+    result = run(write_sweep(tmp_path, monkeypatch, function=function, **sweep))
+    assert result.best.value == np.mean([10 + seed % 2 for *_, seed in runs_in(tmp_path)])
+    assert "is the mean of its runs'" in result.warnings[0]
 
 
 def test_predictions_alone_give_the_searchs_score_at_either_point(tmp_path, monkeypatch):

@@ -170,6 +170,8 @@ def test_a_larger_budget_and_a_new_sweep_go_on_from_the_runs_so_far(tmp_path, mo
     runs = runs_in(tmp_path)
     assert 28 < len(runs) == result.to_dict()["budget"]["trainings"] <= 44
     again = run(file, "budget.trainings=28", name="again", start_from="s").to_dict()
+    later = runs_in(tmp_path)[len(runs) :]
+    assert len(later) == again["budget"]["trainings"] and len(set(later) & set(runs)) <= 2
     assert again["trials"][0]["reused"] and again["scored"]["rows"] == 140
 
 
@@ -238,3 +240,25 @@ def test_a_score_that_comes_once_cannot_judge_a_patience(tmp_path, monkeypatch):
     }
     with pytest.raises(SweepFailed, match="reported test_loss only once"):
         run(write_sweep(tmp_path, monkeypatch, function=function, **sweep))
+
+
+def test_a_script_that_stops_by_its_own_default_is_refused(tmp_path, monkeypatch):
+    script = SCRIPT.replace('"--patience", type=int', '"--patience", type=int, default=2')
+    sweep = AS_SCRIPT | {"params": {"lr": 0.1, "patience": "auto"}}
+    with pytest.raises(SweepFailed, match="stops early by itself, with a patience of 2"):
+        run(write_sweep(tmp_path, monkeypatch, script=script, **sweep))
+
+
+def test_settings_that_are_ignored_are_noticed_beside_a_patience(tmp_path, monkeypatch):
+    function = FUNCTION.replace('params["lr"]', "0.1")
+    sweep = AS_FUNCTION | {"params": {"lr": LR, "patience": "auto"}}
+    with pytest.raises(SweepFailed, match="settings seem to have no effect"):
+        run(write_sweep(tmp_path, monkeypatch, function=function, **sweep))
+
+
+def test_a_further_goal_may_come_once(tmp_path, monkeypatch):
+    function = FUNCTION + "    return {'size': 7}"
+    search = {"metric": ["val_loss", "size"], "direction": ["min", "min"], "sampler": "grid"}
+    sweep = AS_FUNCTION | GRID | {"params": {"lr": 0.1, "patience": [None, 2]}, "search": search}
+    found = by_patience(run(write_sweep(tmp_path, monkeypatch, function=function, **sweep)))
+    assert [outcome.scores["size"] for outcome in found.values()] == [7, 7]

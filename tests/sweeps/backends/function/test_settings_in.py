@@ -140,3 +140,20 @@ def test_set_and_auto_know_dotted_keys(tmp_path):
     assert axes["lr.step"].values == (3,) and axes["data.batch"].values == (8,)
     with pytest.raises(BadInput, match=r"params\.optim\.lr\.mx"):
         make_plan(read_request(file, sets=["params.optim.lr.mx=0.5"]))
+
+
+@pytest.mark.parametrize(
+    ("text", "key", "expected"),
+    [
+        ("a: &x 0.1\nb: {c: *x}\nd: 0.1", "a", {"a": 5, "b": {"c": 5}, "d": 0.1}),
+        ("a: &x 0.1\nb: {c: *x}", "b.c", {"a": 0.1, "b": {"c": 5}}),
+        ("a: &x {c: 1}\nb: {<<: *x}\nd: *x", "a.c", {key: {"c": 5} for key in "abd"}),
+        ("a: &x {c: {e: 1}}\nb: {<<: *x}", "b.c.e", {"a": {"c": {"e": 1}}, "b": {"c": {"e": 5}}}),
+        ("a.b: {0: {c: 1}}", "a.b.0.c", {"a.b": {0: {"c": 5}}}),
+    ],
+)
+def test_a_value_is_set_as_an_editor_would_set_it(tmp_path, text, key, expected):
+    (tmp_path / "c.yaml").write_text(text)
+    assert (
+        yaml.safe_load(ConfigFile(tmp_path / "c.yaml", "c.yaml").with_values({key: 5})) == expected
+    )
