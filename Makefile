@@ -3,7 +3,7 @@ BIN := .venv/bin
 # Put before whatever starts Ray, MLflow or a browser, such as a command that cuts off the network.
 SANDBOX ?=
 
-.PHONY: setup demo test test-fast test-slow test-faults test-cluster test-frameworks test-hosts test-oldest bench lint docs constraints
+.PHONY: setup demo test test-fast test-slow test-faults test-cluster test-frameworks test-hosts test-slurm test-oldest bench lint docs constraints
 
 setup: .venv/installed
 
@@ -46,6 +46,10 @@ test-frameworks: setup
 # Needs root, and ip, sshd, ssh, rsync, SeaweedFS's weed, and Debian's PostgreSQL.
 test-hosts: .venv/wheels/made
 	$(SANDBOX) unshare --net $(BIN)/pytest -m hosts
+
+# Needs root, ip, and Debian's slurmctld, slurmd, slurm-client and munge.
+test-slurm: setup
+	$(SANDBOX) unshare --net --uts --pid --fork --mount-proc sh -c '$(BIN)/pytest -m slurm $(TESTS); exit'
 
 # The tests, with the oldest version of each library that pyproject.toml allows.
 test-oldest: setup

@@ -27,7 +27,10 @@ def reached(address: str | None, cluster: Path | None) -> Iterator["Remote"]:
         raise BadInput("give --address or --cluster, not both.")
     address = address or os.environ.get("RAY_API_SERVER_ADDRESS")
     if not address and not cluster:
-        raise BadInput("name the cluster, with --address URL or --cluster cluster.yaml.")
+        raise BadInput(
+            "name the cluster, with --address URL or --cluster cluster.yaml. For Slurm, `submit` "
+            "takes --slurm, and the other commands the --home that it had."
+        )
     from sweeps.cluster.jobs import Jobs
     from sweeps.cluster.remote import Remote
 

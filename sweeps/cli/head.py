@@ -1,4 +1,4 @@
-"""The jobs of `submit`, `show`, `list`, `pull` and `delete` run these commands on the head."""
+"""The jobs of `submit`, `show`, `list`, `pull` and `delete` run these commands on a cluster."""
 
 import os
 import time
@@ -7,10 +7,15 @@ from typing import Annotated
 
 import typer
 
+from sweeps.cli.options import HomePath
+from sweeps.cli.results import print_result
 from sweeps.cluster import answers
 from sweeps.cluster.parcel import unpacked
 from sweeps.cluster.ssh import listens
+from sweeps.driver.naming import queued_request
 from sweeps.driver.start import run_request
+from sweeps.errors import BadInput, SweepFailed
+from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import read_sweep
 from sweeps.report.progress import Progress
 from sweeps.report.summary import state_line
@@ -29,6 +34,19 @@ def run() -> None:
         folder = home.sweep(request.spec.name)
         run_request(request, folder, progress, verbose=False)
     print(state_line(read_sweep(folder)))
+
+
+@app.command()
+def batch(name: str, home: HomePath = None) -> None:
+    """Run a sweep that `submit --slurm` has stored, within its allocation."""
+    folder = Home.find(home).existing(name)
+    try:
+        with Progress() as progress:
+            run_request(queued_request(folder), folder, progress, verbose=False)
+    except (BadInput, SweepFailed, ConnectionError) as error:
+        folder.batch.update(error=str(error))
+        raise
+    print_result(read_sweep(folder), as_json=False)
 
 
 @app.command()

@@ -8,7 +8,8 @@ import typer
 
 from sweeps.cli.connection import Address, Cluster, reached
 from sweeps.cli.options import AsJson, HomePath, SweepName, Verbose, Yes, out, print_json, say
-from sweeps.cli.remote import print_result, show_submitted
+from sweeps.cli.remote import show_submitted
+from sweeps.cli.results import print_result
 from sweeps.driver.project import changes_to_warn_of
 from sweeps.driver.start import synchronize
 from sweeps.errors import BadInput, SweepFailed
@@ -88,8 +89,8 @@ def compare(
 def sync(name: SweepName, home: HomePath = None, verbose: Verbose = False) -> None:
     """Bring MLflow up to date. It writes to MLFLOW_TRACKING_URI, else to the sweep's store."""
     sweep = read_sweep(open_home(home).existing(name))
-    if sweep.state == "running":
-        raise BadInput(f"the sweep {name!r} is running, and keeps MLflow up to date itself.")
+    if sweep.state in ("running", "waiting"):
+        raise BadInput(f"the sweep {name!r} is {sweep.state}, and keeps MLflow up to date itself.")
     store = Store.chosen(sweep.folder.home, None, Path.cwd())
     if "MLFLOW_TRACKING_URI" not in os.environ:
         store = Store(store.home, sweep.status.start.tracking_uri)
@@ -116,6 +117,7 @@ def delete(
             remote.delete(name)
     else:
         folder = open_home(home).existing(name)
+        folder.batch.refuse_other_job()
         if folder.is_driven():
             raise BadInput(f"the sweep {name!r} is running. Stop it first.")
         what = str(folder.path) if keep_runs else f"{folder.path} and its MLflow runs"

@@ -2,11 +2,12 @@
 
 import shlex
 import sys
-from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from sweeps.cli import slurm as on_slurm
 from sweeps.cli.connection import Address, Cluster, reached
 from sweeps.cli.options import (
     ArmName,
@@ -18,17 +19,15 @@ from sweeps.cli.options import (
     StartFrom,
     SweepName,
     Target,
-    UnusedHome,
-    out,
     print_json,
     say,
 )
+from sweeps.cli.results import print_result
 from sweeps.driver.naming import Asked, find_request
-from sweeps.errors import SweepFailed
-from sweeps.ledger.snapshot import Snapshot, read_sweep
-from sweeps.report.as_json import sweep_object, unstarted_object
-from sweeps.report.screen import one_screen
-from sweeps.report.summary import print_sweep
+from sweeps.errors import BadInput, SweepFailed
+from sweeps.ledger.home import Home, SweepFolder
+from sweeps.ledger.snapshot import read_sweep
+from sweeps.report.as_json import unstarted_object
 from sweeps.spec.request import is_sweep_file
 from sweeps.tracking.store import open_home
 
@@ -38,12 +37,17 @@ if TYPE_CHECKING:
 Follow = Annotated[
     bool, typer.Option("--follow", "-f", help="Stay until it ends. Ctrl-C leaves it running.")
 ]
+Slurm = Annotated[
+    str | None,
+    typer.Option(metavar="OPTIONS", help="Run it as a Slurm job, with these options for sbatch."),
+]
 
 
 def submit(
     source: Source,
     address: Address = None,
     cluster: Cluster = None,
+    slurm: Slurm = None,
     target: Target = None,
     name: Name = None,
     sets: Sets = None,
@@ -53,9 +57,14 @@ def submit(
     start_from: StartFrom = None,
     arm: ArmName = None,
 ) -> None:
-    """Start a sweep as a job on a Ray cluster. Submitting it again resumes or extends it."""
+    """Start a sweep under Slurm or on a Ray cluster. Submitting it again resumes or extends it."""
     asked = Asked(source, target, name, sets or (), start_from, arm)
     found = open_home(home)
+    if slurm is not None:
+        if address or cluster:
+            raise BadInput("give only one of --slurm, --address and --cluster.")
+        on_slurm.submit(find_request(asked, found), found, slurm, follow, as_json)
+        return
     # A mistake in a file is reported before the cluster is reached.
     request = find_request(asked, found) if is_sweep_file(source) else None
     with reached(address, cluster) as remote:
@@ -87,9 +96,12 @@ def logs(
     address: Address = None,
     cluster: Cluster = None,
     follow: Follow = False,
-    home: UnusedHome = None,
+    home: HomePath = None,
 ) -> None:
     """Print what a submitted sweep's last job has written."""
+    if folder := _in_slurm(name, address, cluster, home):
+        on_slurm.logs(folder, follow)
+        return
     with reached(address, cluster) as remote:
         job = remote.job(name)
         for text in remote.follow(job) if follow else [remote.jobs.log(job.id)]:
@@ -97,9 +109,12 @@ def logs(
 
 
 def stop(
-    name: SweepName, address: Address = None, cluster: Cluster = None, home: UnusedHome = None
+    name: SweepName, address: Address = None, cluster: Cluster = None, home: HomePath = None
 ) -> None:
     """Interrupt a submitted sweep. It keeps its finished trials."""
+    if folder := _in_slurm(name, address, cluster, home):
+        on_slurm.stop(folder)
+        return
     with reached(address, cluster) as remote:
         job = remote.job(name)
         if job.ended:
@@ -107,6 +122,12 @@ def stop(
         else:
             remote.jobs.stop(job.id)
             print(f"Stopped {name}. Submit it again to resume.")
+
+
+def _in_slurm(
+    name: str, address: str | None, cluster: Path | None, home: Path | None
+) -> SweepFolder | None:
+    return None if address or cluster else on_slurm.submitted_here(name, Home.find(home))
 
 
 def pull(
@@ -136,19 +157,3 @@ def show_submitted(name: str, remote: "Remote", as_json: bool, whole: bool = Fal
     print_result(sweep, as_json, whole)
     if error and error != sweep.status.error:
         say(f"warning: its last submission failed: {error}")
-
-
-def print_result(sweep: Snapshot, as_json: bool, whole: bool = False) -> None:
-    """Print a sweep. A finished one takes one screen, unless the `whole` of it is asked for."""
-    if as_json:
-        print_json(sweep_object(sweep))
-        return
-    warnings: Sequence[str] = sweep.advice
-    if sweep.conclusion and not whole:
-        screen = one_screen(sweep)
-        screen.print(out())
-        warnings = screen.warnings
-    else:
-        print_sweep(out(), sweep)
-    for warning in warnings:
-        say(f"warning: {warning}")

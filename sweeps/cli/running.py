@@ -5,6 +5,7 @@ import json
 import os
 import re
 import shlex
+import shutil
 from pathlib import Path
 from typing import Annotated
 
@@ -32,7 +33,8 @@ from sweeps.data.reading.sources import locate
 from sweeps.driver.naming import Asked, find_request
 from sweeps.driver.project import own_of
 from sweeps.errors import BadInput, SweepFailed
-from sweeps.executors.ray_tune.existing import joins_a_ray
+from sweeps.executors.allocation import is_further_task
+from sweeps.executors.place import place_of_workers
 from sweeps.ledger.buckets import with_downloads
 from sweeps.records.remedies import as_command
 from sweeps.records.spec import is_uri
@@ -55,6 +57,8 @@ def run(
     arm: ArmName = None,
 ) -> None:
     """Run, resume or extend a sweep."""
+    if is_further_task():
+        return
     try:
         result = api.run(
             source,
@@ -96,7 +100,11 @@ def check(
     from sweeps.report.preview import print_plan
     from sweeps.report.project import model_lines, project_lines, project_object
 
-    plan = make_plan(request, found, on_cluster=joins_a_ray())
+    place = place_of_workers()
+    # A login node of Slurm has none of the GPUs that its jobs will get.
+    if place == "here" and request.spec.resources.gpus and shutil.which("sbatch"):
+        place = "slurm"
+    plan = make_plan(request, found, place=place)
     plan = billed_as_stored(plan, request, found.sweep(request.spec.name))
     start = " ".join([str(request.command), *map(shlex.quote, found.flags)])
     for warning in plan.header.subject.warnings:

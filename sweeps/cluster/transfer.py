@@ -104,7 +104,7 @@ def _validate(request: Request, was_submitted: bool, say: Say) -> None:
         for written in absent:
             say(f"{written} is not on this machine, so the job looks for it on the head.")
     else:
-        for warning in make_plan(request, on_cluster=True).header.subject.warnings:
+        for warning in make_plan(request, place="cluster").header.subject.warnings:
             say(f"warning: {warning}")
 
 

@@ -23,7 +23,7 @@ def check_and_restore(
         from sweeps.driver.plan import make_plan
 
         # Planning as for a cluster leaves this machine's GPUs and memory unchecked.
-        plan = make_plan(request, folder.home, sweep.header, on_cluster=True)
+        plan = make_plan(request, folder.home, sweep.header, place="cluster")
         refuse_other_inputs(sweep, plan.header.subject, request)
         if reason:
             _write_model(plan, sweep)

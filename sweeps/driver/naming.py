@@ -10,7 +10,7 @@ from typing import Any
 
 from sweeps.data.reading.sources import BUNDLED
 from sweeps.errors import BadInput, listing, suggestion
-from sweeps.ledger.home import Home
+from sweeps.ledger.home import Home, SweepFolder
 from sweeps.ledger.snapshot import Snapshot, read_sweep
 from sweeps.records import Header
 from sweeps.spec.axis import as_written
@@ -65,6 +65,12 @@ def find_request(
         if not (is_data and _stands_alone(asked, named)):
             return _from_stored(replace(asked, name=asked.name or word), named, home)
     return read_request(source, asked.target, asked.name, sets)
+
+
+def queued_request(folder: SweepFolder) -> Request:
+    """Read the request of a sweep that `submit` has stored for a batch job."""
+    asked = Asked(folder.name, name=folder.name)
+    return replace(_from_stored(asked, read_sweep(folder), folder.home), is_queued=True)
 
 
 def _stands_alone(asked: Asked, named: Snapshot) -> bool:

@@ -21,6 +21,7 @@ from sweeps.driver.reuse import with_reads_of, with_reuse
 from sweeps.driver.terms import Terms, terms_of
 from sweeps.driver.trimming import trimmed
 from sweeps.errors import BadInput, BadKey
+from sweeps.executors.place import Place
 from sweeps.executors.resources import Workers, gpu_fault, local_workers
 from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import Snapshot, read_sweep
@@ -94,21 +95,21 @@ def make_plan(
     request: Request,
     home: Home | None = None,
     recorded: Header | None = None,
-    on_cluster: bool = False,
+    place: Place = "here",
 ) -> Plan:
     """Plan a new sweep, or the one with the `recorded` header. Earlier sweeps are in `home`."""
     spec = request.spec
     with request.origin.named_in_errors():
         backend = backend_for(spec)
         # These refuse in a moment what would otherwise be found after reading all the data.
-        if not on_cluster:
+        if place == "here":
             local_workers(spec.resources)
         if spec.trains_itself and not recorded:
             backend.check_params(spec)
-        request, upload = _with_files(request, home, on_cluster)
+        request, upload = _with_files(request, home, on_cluster=place == "cluster")
         prepared = backend.prepare(request, recorded)
         workers = None
-        if not on_cluster:
+        if place == "here":
             workers = local_workers(
                 spec.resources, prepared.workers_per_gpu, prepared.loads_batches
             )

@@ -77,7 +77,7 @@ def stored_project(folder: SweepFolder) -> Project | None:
 def carried_on(request: Request, stored: Snapshot, say: Callable[[str], None]) -> Request:
     """Have a stored sweep go on from its snapshot. Refuse it where that would mix two projects."""
     then = stored_project(stored.folder)
-    if not (stored.has_results and request.spec.trains_itself):
+    if not ((stored.has_results or request.is_queued) and request.spec.trains_itself):
         return request
     if then is None:
         _check_file_times(request, stored, say)

@@ -1,5 +1,6 @@
 """What `run` does with a request: start, resume or extend the sweep, or find it finished."""
 
+import sys
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -10,8 +11,10 @@ from sweeps.driver.budget import is_enough
 from sweeps.driver.finished import check_and_restore
 from sweeps.driver.project import carried_on
 from sweeps.driver.resuming import recorded_header, same_sweep
-from sweeps.executors.ray_tune.existing import check_address, joins_a_ray
+from sweeps.executors.place import place_of_workers
+from sweeps.executors.ray_tune.existing import check_address
 from sweeps.executors.ray_tune.local import LocalRay
+from sweeps.executors.ray_tune.on_slurm import SlurmRay
 from sweeps.ledger.backup import Backup
 from sweeps.ledger.buckets import with_downloads
 from sweeps.ledger.database import Ledger
@@ -65,7 +68,8 @@ def _start(
     progress: Progress,
     verbose: bool,
 ) -> None:
-    on_cluster = joins_a_ray()
+    place = place_of_workers()
+    on_cluster = place == "cluster"
     if on_cluster:
         check_address()
     with request.origin.named_in_errors():
@@ -74,17 +78,23 @@ def _start(
     # These start first, to do their imports while this process does its own.
     with ExitStack() as helpers:
         mirror = helpers.enter_context(MirrorProcess(folder, store, progress.warn, verbose))
-        ray = None
-        if not on_cluster:
-            backend, cpus = backend_for(request.spec), request.spec.resources.least_cpus
-            ray = helpers.enter_context(LocalRay(cpus, backend.worker_modules, verbose))
+        modules = backend_for(request.spec).worker_modules
+        cpus = request.spec.resources.least_cpus
+        ray = slurm = None
+        if place == "here":
+            ray = helpers.enter_context(LocalRay(cpus, modules, verbose))
+        elif place == "slurm":
+            # Only the user's own code needs files on the nodes.
+            has_code = request.spec.functions or request.spec.command
+            shared = folder.path if has_code else Path(sys.prefix)
+            slurm = helpers.enter_context(SlurmRay(cpus, modules, verbose, shared))
         from sweeps.driver.forecast import forecast
         from sweeps.driver.opening import opened
         from sweeps.driver.plan import make_plan
         from sweeps.driver.sweep import drive
         from sweeps.executors.ray_tune.executor import RayTune
 
-        plan = make_plan(request, folder.home, recorded_header(folder), on_cluster)
+        plan = make_plan(request, folder.home, recorded_header(folder), place)
         mirror.check_store()
         with (
             opened(request, plan, folder, store.public_uri) as (plan, ledger),
@@ -92,13 +102,15 @@ def _start(
         ):
             mirror.begin()
             workers = plan.workers.count if plan.workers else None
-            resumed = ledger.header.id != plan.header.id
+            resumed = ledger.header.id != plan.header.id and ledger.status().packing is not None
             progress.introduce(read_sweep(folder, driving=True), workers, resumed)
             seconds = None if ledger.ended("trials") else forecast(plan)
             if seconds:
                 progress.forecast(forecast_text(seconds, bool(ledger.header.design.reuse)))
             per_gpu, resources = plan.prepared.workers_per_gpu, plan.spec.resources
-            executor = RayTune(plan.workers, resources, progress.say, verbose, per_gpu, ray, pip)
+            executor = RayTune(
+                plan.workers, resources, progress.say, verbose, per_gpu, ray, pip, slurm
+            )
             drive(plan, folder, ledger, executor, progress)
 
 

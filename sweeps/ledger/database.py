@@ -22,6 +22,7 @@ from sweeps.system.files import (
     opened,
     write_whole,
 )
+from sweeps.system.lease import Lease
 
 _SCHEMA = f"""
 PRAGMA user_version = {FORMAT_VERSION};
@@ -52,9 +53,14 @@ _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 _SECONDS_TO_WAIT = 600
 
 
-def _access(path: Path) -> str:
+def _access(path: Path, only_reads: bool) -> str:
     """Choose how to open a ledger, which may be in a folder that cannot be written to."""
-    if os.access(path, os.W_OK) and os.access(path.parent, os.W_OK):
+    # Without shared locks, SQLite would take the journal of a driver on another machine for that
+    # of a dead one, and roll it back.
+    if Lease(path.parent).is_held_elsewhere():
+        return "immutable=1"
+    may_write = not only_reads or Path(f"{path}-journal").exists()
+    if may_write and os.access(path, os.W_OK) and os.access(path.parent, os.W_OK):
         return "mode=rw"
     # To read a ledger that is still in write-ahead mode, SQLite would create a log beside it.
     with path.open("rb") as file:
@@ -80,10 +86,12 @@ class Ledger:
     The file is written before the row and removed after it, so a kill leaves no row without one.
     """
 
-    def __init__(self, path: Path, label: str | None = None) -> None:
+    def __init__(self, path: Path, label: str | None = None, only_reads: bool = False) -> None:
         self._label = label or path
         self._payloads = path.parent / PAYLOADS_FOLDER
-        self._db = sqlite3.connect(f"{path.as_uri()}?{_access(path)}", _SECONDS_TO_WAIT, uri=True)
+        self._lease = Lease(path.parent)
+        uri = f"{path.as_uri()}?{_access(path, only_reads)}"
+        self._db = sqlite3.connect(uri, _SECONDS_TO_WAIT, uri=True)
         try:
             self._version = version = self._one("PRAGMA user_version")
             if version > FORMAT_VERSION:
@@ -384,6 +392,7 @@ class Ledger:
 
     @contextlib.contextmanager
     def _writing(self) -> Iterator[None]:
+        self._lease.renew()
         leave_write_ahead_mode(self._db)
         # An earlier header may hold what is private, which must not stay in a freed page.
         self._db.execute("PRAGMA secure_delete = on")

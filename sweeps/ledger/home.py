@@ -14,9 +14,11 @@ from urllib.parse import quote
 from filelock import FileLock, Timeout
 
 from sweeps.errors import BadInput, SweepFailed, listing, suggestion
+from sweeps.ledger.batch import Batch
 from sweeps.model.files import FILES_FOLDER, ROWS_FILE
 from sweeps.records import Start
 from sweeps.spec.request import is_sweep_file
+from sweeps.system.lease import Lease, Taken
 
 ARTIFACTS_FOLDER = "artifacts"
 # `show` takes the lock for an instant to see whether anyone holds it.
@@ -109,24 +111,31 @@ class SweepFolder:
         return self.path / "snapshot"
 
     @property
+    def batch(self) -> Batch:
+        return Batch(self.path / "slurm")
+
+    @property
     def report(self) -> Path:
         return self.path / "report.html"
 
     @contextlib.contextmanager
     def driving(self) -> Iterator[None]:
         """Be the one process that writes this sweep's ledger."""
-        try:
-            self.path.mkdir(parents=True, exist_ok=True)
-            held = self._lock().acquire(timeout=_LOCK_WAIT_SECONDS)
-        except Timeout:
-            raise BadInput(
-                f"the sweep {self.name!r} is running in another process. Follow it with "
-                "`regsweep show`, or start another with --name."
-            ) from None
-        except OSError as error:
-            self.name_full_disk(error)
-            raise BadInput(f"{self.path}: {error.strerror}. Choose another --home.") from None
-        with held:
+        self.batch.refuse_other_job()
+        with contextlib.ExitStack() as held:
+            try:
+                self.path.mkdir(parents=True, exist_ok=True)
+                held.enter_context(self._lock().acquire(timeout=_LOCK_WAIT_SECONDS))
+                held.enter_context(Lease(self.path).held(_LOCK_WAIT_SECONDS))
+            except (Timeout, Taken) as error:
+                where = f" {error.holder}" if isinstance(error, Taken) else ""
+                raise BadInput(
+                    f"the sweep {self.name!r} is running in another process{where}. Follow it with "
+                    "`regsweep show`, or start another with --name."
+                ) from None
+            except OSError as error:
+                self.name_full_disk(error)
+                raise BadInput(f"{self.path}: {error.strerror}. Choose another --home.") from None
             yield
 
     def name_full_disk(self, error: Exception) -> None:
@@ -145,7 +154,9 @@ class SweepFolder:
             ) from None
 
     def is_driven(self) -> bool:
-        """The system frees the lock when its process dies, however it dies."""
+        """The system frees the lock when its process dies. Other machines go by the lease."""
+        if Lease(self.path).holder():
+            return True
         try:
             with self._lock().acquire(timeout=0.2):
                 return False

@@ -1,14 +1,19 @@
 """Everything that is known of a sweep, read at one moment."""
 
+import contextlib
 import shlex
+import sqlite3
+import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Literal
 
 from sweeps.backends.base import Description
 from sweeps.backends.registry import describe
 from sweeps.data.reading.sources import BUNDLED
 from sweeps.errors import BadInput
+from sweeps.ledger.batch import BatchJob
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import Home, SweepFolder, sqlite_uri
 from sweeps.ledger.tracked import Tracked
@@ -25,14 +30,19 @@ from sweeps.records import (
 from sweeps.records.remedies import as_command, options
 from sweeps.records.spec import DEFAULT_TRIALS
 from sweeps.spec.changes import derived_name
+from sweeps.system.lease import Lease
 from sweeps.verdict.ranking import best_trial, pareto_front
+
+ShownState = SweepState | Literal["waiting"]
+# A driver on another machine may write while this one reads, so a read may have to be repeated.
+_TRIES_TO_READ = 50
 
 
 class Listed(Record):
     """A sweep's line in `list`."""
 
     name: str
-    state: SweepState = "running"
+    state: ShownState = "running"
     trials: int = 0  # Those that have ended.
     metric: str | None = None
     best: float | None = None
@@ -49,12 +59,26 @@ class Snapshot:
     folder: SweepFolder
     header: Header
     status: Status
-    state: SweepState  # As in the status, unless the driver has died.
+    state: ShownState  # As in the status, unless the driver has died or is yet to start.
     trials: list[Trial]
     runs: list[Run]
     tracked: Tracked | None
     cluster: Sequence[str] = ()  # The flags that name its cluster, if it is on one.
     names_home: bool = True  # Its commands say --home where this process would need that.
+    job: BatchJob | None = None  # Its latest job in Slurm, if it has had one.
+
+    @property
+    def error(self) -> str | None:
+        if self.state in ("running", "waiting", "finished"):
+            return None
+        return (self.job and self.job.submission.error) or self.status.error
+
+    @property
+    def _starting(self) -> tuple[str, list[str]]:
+        """The command that starts this sweep where it has run so far, and its options."""
+        if self.job and not self.cluster:
+            return "submit", ["--slurm", self.job.submission.options]
+        return "submit" if self.cluster else "run", []
 
     @property
     def conclusion(self) -> Conclusion | None:
@@ -102,13 +126,14 @@ class Snapshot:
             status.search.budget or 0
         ) >= DEFAULT_TRIALS and status.start.seeds >= self.header.design.seeding.default
         start = ["--from", name] if name in BUNDLED and not is_plain else []
-        return self.command("submit" if self.cluster else "run", *start, *options(sets))
+        verb, where = self._starting
+        return self.command(verb, *start, *options(sets), *where)
 
     def start_new(self, ending: str, *rest: str) -> str:
         """Write the command that starts a new sweep from this one, and names it after both."""
-        verb, name = "submit" if self.cluster else "run", self.folder.name
+        (verb, where), name = self._starting, self.folder.name
         new = derived_name(name, ending)
-        return shlex.join(["regsweep", verb, new, "--from", name, *rest, *self._flags])
+        return shlex.join(["regsweep", verb, new, "--from", name, *rest, *where, *self._flags])
 
     def with_command(self, warning: str) -> str:
         """Complete a warning's remedy to a command. All but a renewal start a new sweep."""
@@ -202,15 +227,50 @@ class Snapshot:
 
 def read_sweep(folder: SweepFolder, verify: bool = False, driving: bool = False) -> Snapshot:
     """Read a whole sweep. `driving` says that this process holds its lock."""
-    with Ledger(folder.ledger) as ledger:
+    for _ in range(_TRIES_TO_READ):
+        if not Lease(folder.path).is_held_elsewhere():
+            break
+        with contextlib.suppress(BadInput, sqlite3.DatabaseError):
+            sweep = _read(folder, verify, driving)
+            parts: list[Sequence[Trial | Run]] = [sweep.trials, sweep.runs]
+            if all(x.number == place for part in parts for place, x in enumerate(part)):
+                return sweep
+        time.sleep(0.1)
+    return _read(folder, verify, driving)
+
+
+def _read(folder: SweepFolder, verify: bool, driving: bool) -> Snapshot:
+    with Ledger(folder.ledger, only_reads=True) as ledger:
+        has_finished = ledger.status().state == "finished"
+    # These are asked before the snapshot, so that a driver that ends just now does not look dead.
+    job = _job_of(folder, is_asked=not (driving or has_finished))
+    is_driven = driving or has_finished or folder.is_driven()
+    with Ledger(folder.ledger, only_reads=True) as ledger:
         if verify:
             ledger.verify()
-        # Asked before the snapshot, so that a driver that ends just now does not look dead.
-        dead = ledger.status().state == "running" and not (driving or folder.is_driven())
         with ledger.snapshot():
             status, trials, runs = ledger.status(), ledger.trials(), ledger.runs()
-    state = "interrupted" if dead and status.state == "running" else status.state
-    return Snapshot(folder, ledger.header, status, state, trials, runs, Tracked.read(folder))
+    state = _shown_state(status, is_driven, job)
+    return Snapshot(
+        folder, ledger.header, status, state, trials, runs, Tracked.read(folder), job=job
+    )
+
+
+def _job_of(folder: SweepFolder, is_asked: bool) -> BatchJob | None:
+    if is_asked:
+        return folder.batch.look_up()
+    submission = folder.batch.read()
+    return BatchJob(submission) if submission else None
+
+
+def _shown_state(status: Status, is_driven: bool, job: BatchJob | None) -> ShownState:
+    if status.state == "finished" or (is_driven and status.state == "running"):
+        return status.state
+    if job and job.state != "ended":
+        return job.state
+    if job and job.submission.error:
+        return "failed"
+    return "interrupted" if status.state == "running" else status.state
 
 
 def readable_sweeps(home: Home, say: Callable[[str], None]) -> list[Snapshot]:

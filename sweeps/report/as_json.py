@@ -41,7 +41,8 @@ def sweep_object(sweep: Snapshot) -> dict[str, Any]:
         "state": sweep.state,
         "metric": sweep.header.goal.metric,
         "direction": sweep.header.goal.direction,
-        "error": sweep.status.error,
+        "error": sweep.error,
+        **_slurm_object(sweep),
         "budget": _budget_object(sweep),
         "test_scorings": sweep.status.looks,
         "trials": [_trial_object(sweep.header, trial) for trial in sweep.trials],
@@ -64,6 +65,13 @@ def sweep_object(sweep: Snapshot) -> dict[str, Any]:
             "run_id": tracked.run_id if tracked else None,
         },
     }
+
+
+def _slurm_object(sweep: Snapshot) -> dict[str, Any]:
+    job = sweep.job
+    if job is None or sweep.state == "finished":
+        return {}
+    return {"slurm": {"job": job.id, "state": job.state, "reason": job.seen and job.seen.reason}}
 
 
 def _budget_object(sweep: Snapshot) -> dict[str, Any]:

@@ -69,8 +69,10 @@ def print_list(console: Console, sweeps: Sequence[Listed]) -> None:
 def _parts(sweep: Snapshot, width: int) -> Iterator[RenderableType]:
     conclusion = sweep.conclusion
     yield Text(state_line(sweep), style="" if conclusion else "bold")
-    if sweep.status.error:
-        yield sweep.status.error
+    if sweep.job and sweep.state != "finished":
+        yield sweep.job.text
+    if sweep.error:
+        yield sweep.error
     if told := story(sweep.header, sweep.status, sweep.best):
         yield ""
         yield from story_lines(told)
@@ -116,6 +118,8 @@ def _running(sweep: Snapshot) -> Iterator[str]:
 def next_commands(sweep: Snapshot) -> Iterator[str]:
     if sweep.state == "interrupted":
         yield f"Resume   {sweep.carry_on()}"
+    if sweep.job and sweep.state != "finished":
+        yield f"Log      {sweep.command('logs')}"
     if sweep.cluster:
         yield f"Pull     {sweep.command('pull')}"
         return

@@ -48,6 +48,7 @@ class Request:
     command: str | None  # The command that repeats it, or None if it came as a dictionary.
     code: Code | None = None  # The user's code, if it is stored or came from another machine.
     is_submitted: bool = False  # It came to a cluster's head as a job.
+    is_queued: bool = False  # It has waited in Slurm's queue, and keeps the snapshot from before.
     project: Project | None = None  # The stored snapshot, if the sweep goes on from that.
     # The values that `spec.command` holds only the names of, so that they are never stored.
     secrets: Mapping[str, str] = field(default_factory=dict, repr=False)

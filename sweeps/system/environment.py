@@ -25,18 +25,22 @@ HASH_SEED = {"PYTHONHASHSEED": "0"}
 
 
 @contextlib.contextmanager
-def variables(values: Mapping[str, str]) -> Iterator[None]:
-    """Set environment variables within the block, and restore their old values afterwards."""
+def variables(values: Mapping[str, str | None]) -> Iterator[None]:
+    """Set environment variables within the block, or remove those that are None."""
     before = {name: os.environ.get(name) for name in values}
-    os.environ.update(values)
+    _set_variables(values)
     try:
         yield
     finally:
-        for name, value in before.items():
-            if value is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = value
+        _set_variables(before)
+
+
+def _set_variables(values: Mapping[str, str | None]) -> None:
+    for name, value in values.items():
+        if value is None:
+            os.environ.pop(name, None)
+        else:
+            os.environ[name] = value
 
 
 def collect_rarely() -> None:

@@ -119,6 +119,21 @@ def minimal_local_node(
             server.wait()
 
 
+def join_as_node(head: str, options: dict[str, Any]) -> None:
+    """Start a node of the Ray at `head` on free ports. Call this within `minimal_local_node`.
+
+    The only public route is `ray start`, whose servers outlive it, and end only with `ray stop`.
+    That would end every Ray of this user on the machine.
+    """
+    from ray._private.node import Node
+    from ray._private.parameter import RayParams
+
+    ports = {"node_manager_port": 0, "min_worker_port": 0, "max_worker_port": 0}
+    # Naming a dashboard keeps the node from waiting for the head to have one.
+    params = RayParams(gcs_address=head, webui="", **ports, **options)
+    Node(params, head=False, shutdown_at_exit=False)
+
+
 def _raylet_command(command: list[str], first_workers: int, launcher: Sequence[str]) -> list[str]:
     """Give the raylet, which insists on two living agents, two that only wait for its end."""
     if launcher:

@@ -115,6 +115,8 @@ def remove(folder: str) -> None:
 
 
 if __name__ == "__main__":
+    # Slurm sends this to all processes of a job, some time before it kills them.
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
     # As an orphan, it outlives whatever ends its owner with all descendants.
     if os.fork() == 0:
         sys.stdin.read()

@@ -95,6 +95,9 @@ class TrialFolder:
         source = source_of(self._project, name)
         if self._project.travelled and not os.access(source, os.R_OK):
             source = self._as_travelled(target)
+        elif file.private == "secret" and not os.access(source, os.R_OK):
+            # Keys wait in the driver's temporary folder, which other nodes of Slurm cannot see.
+            source = original(self._project, name)
         # Private files do not reach other machines, and the user may have removed a key.
         if file.private and not os.access(source, os.R_OK):
             return

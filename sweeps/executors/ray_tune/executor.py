@@ -8,6 +8,7 @@ from sweeps.backends.base import Workload
 from sweeps.executors.base import Packs
 from sweeps.executors.ray_tune.existing import joined_ray
 from sweeps.executors.ray_tune.local import LocalRay
+from sweeps.executors.ray_tune.on_slurm import SlurmRay
 from sweeps.executors.resources import Workers
 from sweeps.records.spec import ResourcesSpec
 from sweeps.records.wording import counted
@@ -24,29 +25,51 @@ class RayTune:
     workers_per_gpu: int = 1
     prepared: LocalRay | None = None
     pip: Sequence[str] = ()  # The nodes of a Ray that it joins install these.
+    slurm: SlurmRay | None = None  # With it, the workers are on the nodes of the allocation.
 
     @contextlib.contextmanager
     def started(self) -> Iterator[Workers]:
         with contextlib.ExitStack() as lasting:
-            if local := self.local:
-                unprepared = LocalRay(local.each.cpus, (), self.verbose)
-                ray = self.prepared or lasting.enter_context(unprepared)
-                self._scratch = lasting.enter_context(ray.started(local.count))
-                self._count: Callable[[], int] = lambda: local.count
-                workers = local
+            if self.local:
+                workers = self._start_here(self.local, lasting)
             else:
-                self._scratch = lasting.enter_context(joined_ray(self.verbose, self.pip))
-                from sweeps.executors.ray_tune.fleet import Fleet
-                from sweeps.executors.ray_tune.sharing import Presence
-
-                presence = Presence()
-                lasting.callback(presence.leave)
-                fleet = Fleet(self.resources, self.workers_per_gpu, presence, self.say)
-                self._count = fleet.count
-                workers = fleet.workers()
+                start = self._start_on_slurm if self.slurm else self._join
+                workers = start(lasting)
                 self.say(f"Up to {counted(workers.count, 'worker')}, each with {workers.each}.")
             self._each = workers.each
             yield workers
+
+    def _start_here(self, local: Workers, lasting: contextlib.ExitStack) -> Workers:
+        ray = self.prepared or lasting.enter_context(LocalRay(local.each.cpus, (), self.verbose))
+        self._scratch = lasting.enter_context(ray.started(local.count))
+        self._count: Callable[[], int] = lambda: local.count
+        return local
+
+    def _join(self, lasting: contextlib.ExitStack) -> Workers:
+        self._scratch = lasting.enter_context(joined_ray(self.verbose, self.pip))
+        from sweeps.executors.ray_tune.fleet import Fleet
+        from sweeps.executors.ray_tune.sharing import Presence
+
+        presence = Presence()
+        lasting.callback(presence.leave)
+        fleet = Fleet(self.resources, self.workers_per_gpu, presence, self.say)
+        self._count = fleet.count
+        return fleet.workers()
+
+    def _start_on_slurm(self, lasting: contextlib.ExitStack) -> Workers:
+        slurm = self.slurm
+        assert slurm
+        self._scratch = lasting.enter_context(slurm.started())
+        from sweeps.executors.ray_tune.fleet import Fleet
+
+        fleet = Fleet(self.resources, self.workers_per_gpu, None, self.say)
+
+        def count() -> int:
+            slurm.check()
+            return fleet.count()
+
+        self._count = count
+        return fleet.workers()
 
     def share(self, workload: Workload) -> None:
         """Put the workload into Ray's object store, so that a node's workers read one copy."""

@@ -23,12 +23,17 @@ _HEAD_RESOURCE = "node:__internal_head__"
 
 class Fleet:
     def __init__(
-        self, asked: ResourcesSpec, per_gpu: int, presence: Presence, say: Callable[[str], None]
+        self,
+        asked: ResourcesSpec,
+        per_gpu: int,
+        presence: Presence | None,
+        say: Callable[[str], None],
     ) -> None:
+        """Without a `presence`, the Ray is this sweep's alone, and has all its nodes."""
         self._presence = presence
         self._say = say
         self._wait = asked.wait or _DEFAULT_WAIT_SECONDS
-        possible = possible_nodes(_is_on_head())
+        possible = possible_nodes(_is_on_head()) if presence else []
         present = _present_nodes()
         self._possible = possible or []
         self._spare = _SPARE_PACKS if possible is None else 0
@@ -38,7 +43,7 @@ class Fleet:
         self._changed = time.monotonic()
         self._looked = -math.inf
         self._lacking_since: float | None = None
-        if possible == [] and not self._room(present) and not asked.wait:
+        if possible == [] and not self._room(present) and not (asked.wait and presence):
             raise SweepFailed(self._lack(present, "no node can hold a worker"))
 
     def workers(self) -> Workers:
@@ -81,7 +86,7 @@ class Fleet:
 
     def _share(self, room: int, now: float) -> int:
         """Lower the count to this sweep's share, while other sweeps are running."""
-        rank, sweeps = self._presence.place()
+        rank, sweeps = self._presence.place() if self._presence else (0, 1)
         if sweeps > self._seen[1]:
             self._say(f"The cluster's workers are now shared by {sweeps} sweeps.")
         if (room, sweeps) != self._seen:
@@ -99,9 +104,11 @@ class Fleet:
 
     def _lack(self, present: list[Size], what: str) -> str:
         growth = f", and can grow to {machines_text(self._possible)}" if self._possible else ""
+        mend = "give nodes time with resources.wait" if self._presence else "ask Slurm for more"
+        with_room = [node for node in present if self._presence or node.cpus]
         return (
-            f"{what}. Each needs {self._each}. The cluster has {machines_text(present)}{growth}"
-            ". Lower resources.cpus or resources.gpus, or give nodes time with resources.wait."
+            f"{what}. Each needs {self._each}. The cluster has {machines_text(with_room)}{growth}"
+            f". Lower resources.cpus or resources.gpus, or {mend}."
         )
 
 

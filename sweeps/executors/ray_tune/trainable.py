@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import os
 import socket
 import threading
 from collections.abc import Callable
@@ -50,7 +51,8 @@ class PackTrainable(tune.Trainable):
         return "cuda" if self._size.gpus and this_machine().gpus else "cpu"
 
     def _place(self) -> str:
-        node = f"{socket.gethostname()}, node {ray.get_runtime_context().get_node_id()[:8]}"
+        host = os.environ.get("SLURMD_NODENAME") or socket.gethostname()
+        node = f"{host}, node {ray.get_runtime_context().get_node_id()[:8]}"
         gpus = "".join(f", GPU {number}" for number in ray.get_gpu_ids())
         return node + gpus + (" (unused)" if gpus and self._device == "cpu" else "")
 

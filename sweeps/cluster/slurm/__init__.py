@@ -1,0 +1,1 @@
+"""Runs a sweep as a batch job of Slurm."""
