@@ -23,7 +23,7 @@ from sweeps.ledger.snapshot import read_sweep
 from sweeps.ledger.tracked import Tracked
 from sweeps.records import Status
 from sweeps.records.spec import SweepSpec
-from sweeps.records.wording import forecast_text
+from sweeps.records.wording import counted, forecast_text
 from sweeps.report.progress import Progress
 from sweeps.spec.request import Request
 from sweeps.system.scratch import remove_abandoned
@@ -101,9 +101,11 @@ def _start(
             backup.kept_current(),
         ):
             mirror.begin()
-            workers = plan.workers.count if plan.workers else None
+            where = "the Ray cluster" if on_cluster else "the allocation's nodes"
+            if plan.workers:
+                where = counted(plan.workers.count, "worker")
             resumed = ledger.header.id != plan.header.id and ledger.status().packing is not None
-            progress.introduce(read_sweep(folder, driving=True), workers, resumed)
+            progress.introduce(read_sweep(folder, driving=True), where, resumed)
             seconds = None if ledger.ended("trials") else forecast(plan)
             if seconds:
                 progress.forecast(forecast_text(seconds, bool(ledger.header.design.reuse)))

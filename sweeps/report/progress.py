@@ -10,7 +10,7 @@ from rich.console import Console
 
 from sweeps.errors import listing
 from sweeps.ledger.snapshot import Snapshot
-from sweeps.records.wording import counted, duration_text, score_text
+from sweeps.records.wording import duration_text, score_text
 from sweeps.report.decision import no_verdict
 from sweeps.report.spending import bill_text
 from sweeps.report.terminal import plain_console
@@ -59,14 +59,13 @@ class Progress:
     def say(self, text: str) -> None:
         self._console.print(text, soft_wrap=True)
 
-    def introduce(self, sweep: Snapshot, workers: int | None, resumed: bool) -> None:
+    def introduce(self, sweep: Snapshot, where: str, resumed: bool) -> None:
         header = sweep.header
         for line in filter(None, (sweep.description.summary, *header.notes, no_verdict(header))):
             self.say(line)
         for warning in header.subject.warnings:
             self.warn(sweep.with_command(warning))
         verb = "Resuming" if resumed else "Starting"
-        where = counted(workers, "worker") if workers else "the Ray cluster"
         self.say(f"{verb} {header.name} on {where}.")
         self.say(bill_text(sweep.status.most_trainings, sweep.status.start.spec, sweep.trainings))
         if self._console.is_terminal:

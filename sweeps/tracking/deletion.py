@@ -18,7 +18,7 @@ def delete_sweep(folder: SweepFolder, keep_runs: bool) -> None:
         if tracked and not keep_runs:
             store = Store.recalled(folder.home, tracked.uri)
             try:
-                with variables(PRIVATE_MLFLOW | SHORT_RETRIES | store.login):
+                with variables(PRIVATE_MLFLOW | SHORT_RETRIES | store.login), store.turn():
                     _delete_runs(store, tracked)
             except Exception as error:
                 raise SweepFailed(

@@ -16,6 +16,7 @@ import os
 import signal
 import sys
 import threading
+import time
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -28,6 +29,8 @@ from sweeps.tracking.store import Store
 
 _POLL_SECONDS = 0.3
 _RETRY_SECONDS = 15
+# So long after the ledger's last change, the store is left alone until the next one.
+_SECONDS_UNTIL_QUIET = 10
 # Training comes first. Beside a busy worker, this leaves the mirror a tenth of the core.
 _NICENESS = 10
 _ONE_SHORT_TRY = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0", "MLFLOW_HTTP_REQUEST_TIMEOUT": "3"}
@@ -95,7 +98,7 @@ class MirrorLoop:
         from sweeps.tracking.client import UnfitStore, check_experiment, connect
 
         try:
-            with variables(_ONE_SHORT_TRY):
+            with variables(_ONE_SHORT_TRY), self._store.turn():
                 check_experiment(connect(self._store), self._store, self._folder.name)
         except UnfitStore as error:
             return str(error)
@@ -106,11 +109,18 @@ class MirrorLoop:
     def _mirror(self, ledger: Ledger) -> bool:
         from sweeps.tracking.mirror import Mirror
 
-        mirror = Mirror(self._folder, ledger, self._store)
+        with self._store.turn():
+            mirror = Mirror(self._folder, ledger, self._store)
+        written, seen_at = 0, 0.0
         while not self._ending.wait(_POLL_SECONDS):
-            mirror.catch_up(self._abandoned.is_set)
-        caught_up = mirror.catch_up(self._abandoned.is_set) and not self._abandoned.is_set()
-        mirror.close(caught_up)
+            if self._folder.ledger.stat().st_mtime_ns != written:
+                written, seen_at = self._folder.ledger.stat().st_mtime_ns, time.monotonic()
+            if time.monotonic() - seen_at < _SECONDS_UNTIL_QUIET:
+                with self._store.turn():
+                    mirror.catch_up(self._abandoned.is_set)
+        with self._store.turn():
+            caught_up = mirror.catch_up(self._abandoned.is_set) and not self._abandoned.is_set()
+            mirror.close(caught_up)
         return caught_up
 
     def _warn(self, error: Exception) -> None:

@@ -23,8 +23,8 @@ _SECONDS_TO_BEAR_THROTTLING = 300
 
 
 @contextlib.contextmanager
-def _transaction(file: Path) -> Iterator[sqlite3.Connection]:
-    connection = sqlite3.connect(f"{file.as_uri()}?mode=rw", uri=True, timeout=30)
+def _transaction(file: Path, mode: str = "rw") -> Iterator[sqlite3.Connection]:
+    connection = sqlite3.connect(f"{file.as_uri()}?mode={mode}", uri=True, timeout=30)
     with contextlib.closing(connection) as db, db:
         yield db
 
@@ -46,9 +46,14 @@ def follow_move(file: Path) -> None:
         ("model_versions", "source"),
         ("model_versions", "storage_location"),
     ]
-    with _transaction(file) as db:
-        for (was,) in db.execute("SELECT DISTINCT artifact_location FROM experiments").fetchall():
-            if was != now and was.startswith("file:") and was.endswith(now[now.rindex("/") :]):
+    # Every command looks here, and one that only reads cannot harm a writer on another machine.
+    with _transaction(file, "ro") as db:
+        places = [
+            was for (was,) in db.execute("SELECT DISTINCT artifact_location FROM experiments")
+        ]
+    for was in places:
+        if was != now and was.startswith("file:") and was.endswith(now[now.rindex("/") :]):
+            with _transaction(file) as db:
                 for table, column in columns:
                     db.execute(
                         f"UPDATE {table} SET {column} = :now || substr({column}, length(:was) + 1) "

@@ -19,6 +19,8 @@ from sweeps.tracking.store import Store
 
 HOST = "127.0.0.1"
 DEFAULT_PORT = 5000
+# Opened so, the embedded store is safe beside a writer whose locks this machine does not see.
+_READ_ONLY = "sqlite:///file:mlflow.db?mode=ro&uri=true"
 
 
 @contextlib.contextmanager
@@ -42,6 +44,7 @@ def serving(store: Store, port: int | None) -> Iterator[tuple[str, subprocess.Po
 
 def _start(store: Store, port: int, log: Path, plugins: Path) -> subprocess.Popen[bytes]:
     home = store.home
+    is_read_only = store.is_written_elsewhere
     python_path = filter(None, [os.environ.get("PYTHONPATH"), str(plugins)])
     options = {
         "--app-name": offer_application(plugins),
@@ -53,7 +56,7 @@ def _start(store: Store, port: int, log: Path, plugins: Path) -> subprocess.Pope
     }
     settings = {
         # In the environment, other users of this machine cannot see its password.
-        "MLFLOW_BACKEND_STORE_URI": store.address,
+        "MLFLOW_BACKEND_STORE_URI": _READ_ONLY if is_read_only else store.address,
         "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false",
         "PYTHONPATH": os.pathsep.join(python_path),
     }
@@ -62,7 +65,7 @@ def _start(store: Store, port: int, log: Path, plugins: Path) -> subprocess.Pope
         return subprocess.Popen(
             [sys.executable, "-P", "-m", "mlflow", "server", *flags],
             env={**os.environ, **PRIVATE_MLFLOW, **settings},
-            cwd=home.path,
+            cwd=home.mlflow_database.parent if is_read_only else home.path,
             stdout=output,
             stderr=output,
             start_new_session=True,
@@ -84,7 +87,8 @@ def _check(store: Store) -> None:
         from sweeps.tracking.client import connect
 
         try:
-            connect(store)
+            with store.turn():
+                connect(store)
         except Exception as error:
             raise BadInput(f"{store.label} cannot be served: {store.cause_of(error)}.") from None
 

@@ -1,9 +1,11 @@
 """This module says which MLflow store a sweep is mirrored to. It does not import MLflow."""
 
 import contextlib
+import math
 import os
 import re
 import sqlite3
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote
@@ -11,6 +13,7 @@ from urllib.parse import unquote
 from sweeps.errors import BadKey
 from sweeps.ledger.home import Home, sqlite_uri
 from sweeps.ledger.tracked import Tracked
+from sweeps.system.lease import Lease
 from sweeps.tracking.mlflow_internals import artifact_folder, follow_move
 
 _SQLITE = "sqlite:///"
@@ -72,6 +75,26 @@ class Store:
             return self.home.mlflow_database
         path = unquote(self.uri.removeprefix(_SQLITE))
         return Path(path) if self.uri.startswith(_SQLITE) else None
+
+    @contextlib.contextmanager
+    def turn(self) -> Iterator[None]:
+        """Use the embedded store alone, since machines may not share SQLite's locks."""
+        if self.uri:
+            yield
+            return
+        folder = self.home.mlflow_database.parent
+        folder.mkdir(parents=True, exist_ok=True)
+        with Lease(folder).held(seconds=math.inf):
+            yield
+
+    @property
+    def is_written_elsewhere(self) -> bool:
+        """Say whether this is the embedded store, and another machine may write to it."""
+        for folder in map(self.home.sweep, [] if self.uri else self.home.names()):
+            job = folder.batch.look_up()
+            if Lease(folder.path).is_held_elsewhere() or (job and job.state != "ended"):
+                return True
+        return False
 
     @property
     def _parts(self) -> re.Match[str] | None:

@@ -61,7 +61,11 @@ def running_slurm(folder):
     (folder / "key").chmod(0o600)
     for number in range(2):
         os.mknod(folder / f"gpu{number}", 0o20600, os.makedev(1, 3))
-    for name in ("state", "tmp", *(f"{kind}-{node}" for kind in ("spool", "tmp") for node in NODES)):
+    for name in (
+        "state",
+        "tmp",
+        *(f"{kind}-{node}" for kind in ("spool", "tmp") for node in NODES),
+    ):
         (folder / name).mkdir()
     temporary = str(folder / "tmp")
     os.environ.update(SLURM_CONF=str(folder / "slurm.conf"), TMPDIR=temporary, RAY_TMPDIR=temporary)

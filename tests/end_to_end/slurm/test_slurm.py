@@ -133,7 +133,9 @@ def test_a_script_runs_as_it_was_submitted_on_the_gpus_of_both_nodes(project, un
     [("salloc --nodes=2 --ntasks=3", 3), ("srun --nodes=2", 2), ("srun --cpus-per-task=1", 1)],
 )
 def test_run_uses_exactly_its_allocation(project, unbroken, tmp_path, launcher, workers):
-    done = regsweep(project, "run", "s.yaml", "--json", before=launcher.split(), env={"PAUSE": "0.1"})
+    done = regsweep(
+        project, "run", "s.yaml", "--json", before=launcher.split(), env={"PAUSE": "0.1"}
+    )
     assert comparable(json.loads(done.stdout)) == unbroken
     assert f"Up to {workers} worker" in done.stderr
     assert {run["CUDA_VISIBLE_DEVICES"] for run in starts(tmp_path)} == {""}
@@ -145,7 +147,14 @@ def test_a_warning_and_a_preemption_requeue_it_to_the_same_result(project, unbro
     wait_for(lambda: jobs()[job] == "PENDING")
     (tmp_path / "held").unlink()
     wait_for((tmp_path / "held").exists)
-    slurm("sbatch", "--partition=urgent", "--nodes=2", "--ntasks=4", "--output=/dev/null", "--wrap=true")
+    slurm(
+        "sbatch",
+        "--partition=urgent",
+        "--nodes=2",
+        "--ntasks=4",
+        "--output=/dev/null",
+        "--wrap=true",
+    )
     wait_for(lambda: jobs()[job] == "PENDING")
     (tmp_path / "hold").unlink()
     wait_for_end()
@@ -205,6 +214,21 @@ def test_two_sweeps_share_a_node_and_each_keeps_to_itself(project, unbroken, tem
     result = as_json(project, "show", "second")
     assert comparable(result) == unbroken
     assert_one_run_for_each_trial(result)
+
+
+def test_torchrun_gets_both_gpus_of_its_worker(tmp_path):
+    script = """
+    import torch.distributed
+    torch.distributed.init_process_group("gloo")
+    gpus = torch.tensor(len(os.environ["CUDA_VISIBLE_DEVICES"].split(",")))
+    torch.distributed.all_reduce(gpus)
+    if torch.distributed.get_rank() == 0:
+        print("value =", gpus.item())
+    """
+    sweep = {"command": "torchrun --nproc-per-node=2 train.py {x}", "resources": {"gpus": 2}}
+    write_project(tmp_path, script, params={"x": 1}, **sweep)
+    result = as_json(tmp_path, "submit", "s.yaml", "--slurm=--gres=gpu:2", "--follow")
+    assert result["best"]["value"] == 4
 
 
 def test_an_option_that_sbatch_refuses_is_passed_on_and_leaves_nothing(project):
