@@ -1,6 +1,7 @@
 """Asks Slurm about jobs, and submits, requeues and cancels them, through its own commands."""
 
 import os
+import re
 import subprocess
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ from pathlib import Path
 from sweeps.errors import BadInput
 
 _SECONDS_TO_ANSWER = 60
-_FIELDS = "State:|,Reason:|,RestartCnt:|,PreemptTime:|,Command:"
+_FIELDS = "State:|,Reason:|,RestartCnt:|,PreemptTime:|,TimeLeft:|,Command:"
 _ENDED = (
     "BOOT_FAIL",
     "CANCELLED",
@@ -38,6 +39,7 @@ class Seen:
     restarts: int
     is_preempted: bool
     script: str
+    seconds_left: int | None = None
 
     @property
     def has_ended(self) -> bool:
@@ -78,9 +80,10 @@ class Job:
             raise
         if not lines:
             return None
-        state, reason, restarts, preempted, script = map(str.strip, lines[0].split("|", 4))
+        state, reason, restarts, preempted, left, script = map(str.strip, lines[0].split("|", 5))
         known_reason = None if reason == "None" else reason
-        return Seen(state, known_reason, int(restarts), preempted[:1].isdecimal(), script)
+        is_preempted = preempted[:1].isdecimal()
+        return Seen(state, known_reason, int(restarts), is_preempted, script, seconds_of(left))
 
     def cancel(self) -> None:
         self._run("scancel", self.id)
@@ -95,6 +98,16 @@ class Job:
         cluster = [f"--clusters={self.cluster}"] if self.cluster else []
         printed = _run([program, *cluster, *arguments], variables)
         return "\n".join(line for line in printed.splitlines() if not line.startswith("CLUSTER:"))
+
+
+def seconds_of(limit: str) -> int | None:
+    """Read a time as Slurm does: M, M:S or H:M:S, or D-H, D-H:M or D-H:M:S."""
+    if not re.fullmatch(r"(\d+-)?\d+(:\d+){,2}", limit):
+        return None
+    days, _, clock = limit.rpartition("-")
+    parts = [int(part) for part in clock.split(":")]
+    units = (3600, 60, 1) if days or len(parts) == 3 else (60, 1)
+    return 86400 * int(days or 0) + sum(x * unit for x, unit in zip(parts, units, strict=False))
 
 
 def own_restarts() -> int:

@@ -22,7 +22,7 @@ from sweeps.ledger.batch import Submission
 from sweeps.ledger.buckets import with_downloads
 from sweeps.ledger.home import SweepFolder
 from sweeps.spec.request import Request
-from sweeps.system.slurm import Job
+from sweeps.system.slurm import Job, seconds_of
 from sweeps.tracking.store import Store
 
 _SUPERVISOR = "sweeps.cluster.slurm.supervisor"
@@ -77,14 +77,15 @@ def batch_script(folder: SweepFolder, options: Sequence[str]) -> str:
     # Slurm's own messages, as on a lack of memory, go to the same log if its path can be written.
     output = os.devnull if re.search(r'["\\\n]', log) else log.replace("%", "%%")
     name = re.sub(r"[^\w.-]", "_", folder.name)
-    command = [sys.executable, "-P", "-m", _SUPERVISOR, str(folder.home.path), folder.name]
+    warning = str(_warning_seconds(options))
+    command = [sys.executable, "-P", "-m", _SUPERVISOR, str(folder.home.path), folder.name, warning]
     lines = [
         "#!/bin/sh",
         f"#SBATCH --job-name=regsweep-{name}",
         f'#SBATCH --output="{output}"',
         "#SBATCH --open-mode=append",
         "#SBATCH --requeue",
-        f"#SBATCH --signal=B:USR1@{_warning_seconds(options)}",
+        f"#SBATCH --signal=B:USR1@{warning}",
         f"# It was submitted with these options: {shlex.join(options)!r}",
         "trap '' USR1",
         f"exec {shlex.join(command)} >>{shlex.quote(log)} 2>&1",
@@ -102,18 +103,8 @@ def _words(options: str) -> list[str]:
 def _warning_seconds(options: Sequence[str]) -> int:
     parser = argparse.ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("-t", "--time", nargs="?")
-    limit = _seconds(parser.parse_known_args(options)[0].time or "")
+    limit = seconds_of(parser.parse_known_args(options)[0].time or "")
     return min(max(limit // 10, _LEAST_WARNING), _MOST_WARNING) if limit else _USUAL_WARNING
-
-
-def _seconds(limit: str) -> int | None:
-    """Read a time as Slurm does: M, M:S or H:M:S, or D-H, D-H:M or D-H:M:S."""
-    if not re.fullmatch(r"(\d+-)?\d+(:\d+){,2}", limit):
-        return None
-    days, _, clock = limit.rpartition("-")
-    parts = [int(part) for part in clock.split(":")]
-    units = (3600, 60, 1) if days or len(parts) == 3 else (60, 1)
-    return 86400 * int(days or 0) + sum(x * unit for x, unit in zip(parts, units, strict=False))
 
 
 def _variables(request: Request, store: Store) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""The batch script runs this module: `python -m sweeps.cluster.slurm.supervisor HOME NAME`.
+"""The batch script runs this module: `python -m MODULE HOME NAME SECONDS_OF_WARNING`.
 
 It runs the sweep in a child. When the time is nearly up or the job is preempted, it stops that
 child and has the job requeued. It never does so for a job that was cancelled.
@@ -20,17 +20,19 @@ from sweeps.ledger.batch import Submission
 from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import Home, SweepFolder
 from sweeps.system.scratch import remove_abandoned
-from sweeps.system.slurm import Job, own_restarts
+from sweeps.system.slurm import Job, SlurmError, own_restarts
 
 _MOST_IDLE_STARTS = 3
 _SECONDS_FOR_SUBMIT = 1800
 # The nodes may have large checkpoints to shelve. Slurm ends the wait if the time runs out first.
 _SECONDS_TO_SAVE = 300
+_SECONDS_BETWEEN_SLURMS_LOOKS = 31
 _POLL_SECONDS = 0.2
 
 
 class Supervisor:
-    def __init__(self, folder: SweepFolder, job: Job) -> None:
+    def __init__(self, folder: SweepFolder, job: Job, warning: int) -> None:
+        self._warning = warning
         self._folder = folder
         self._batch = folder.batch
         self._job = job
@@ -97,6 +99,9 @@ class Supervisor:
         driver = psutil.Popen([sys.executable, "-P", "-m", "sweeps", *command])
         while driver.poll() is None and not self._signals:
             time.sleep(_POLL_SECONDS)
+        deadline = time.monotonic() + self._seconds_early()
+        while driver.poll() is None and self._is_only_warned and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
         started = []
         with contextlib.suppress(psutil.NoSuchProcess):
             started = driver.children(recursive=True)
@@ -108,6 +113,19 @@ class Supervisor:
         psutil.wait_procs(started, _SECONDS_TO_SAVE)
         remove_abandoned(Path(tempfile.gettempdir()))
         return status if status >= 0 else 128 - status
+
+    @property
+    def _is_only_warned(self) -> bool:
+        return self._signals == {signal.SIGUSR1}
+
+    def _seconds_early(self) -> int:
+        """Say how long the driver may still train. Slurm warns at its last look before the time."""
+        with contextlib.suppress(SlurmError):
+            seen = self._job.look_up() if self._is_only_warned else None
+            if seen and seen.seconds_left and not seen.is_preempted:
+                early = seen.seconds_left - self._warning
+                return early if early <= _SECONDS_BETWEEN_SLURMS_LOOKS else 0
+        return 0
 
     def _is_to_go_on(self) -> bool:
         """Ask Slurm why the driver has ended. Requeueing would revive a cancelled job."""
@@ -131,12 +149,12 @@ def _say(text: str) -> None:
     print(text, file=sys.stderr, flush=True)
 
 
-def main(home: str, name: str) -> int:
+def main(home: str, name: str, warning: str) -> int:
     job = Job.own()
     try:
         if job is None:
             raise BadInput("this runs only as a batch job. Use `regsweep submit --slurm`.")
-        return Supervisor(Home(Path(home)).sweep(name), job).run()
+        return Supervisor(Home(Path(home)).sweep(name), job, int(warning)).run()
     except BadInput as error:
         _say(f"error: {error}")
         return 2

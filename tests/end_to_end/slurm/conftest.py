@@ -11,9 +11,11 @@ from tests.end_to_end.slurm.bed import jobs, running_slurm, slurm
 @pytest.fixture(scope="session")
 def temporary_folders():
     # Ray's sockets lie below this folder, so its path must be short.
-    with tempfile.TemporaryDirectory(prefix="s", dir="/tmp") as folder:
-        with running_slurm(Path(folder)) as folders:
-            yield folders
+    with (
+        tempfile.TemporaryDirectory(prefix="s", dir="/tmp") as folder,
+        running_slurm(Path(folder)) as folders,
+    ):
+        yield folders
 
 
 @pytest.fixture(autouse=True)

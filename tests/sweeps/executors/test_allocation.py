@@ -53,4 +53,4 @@ def test_only_a_step_of_the_users_narrows_a_job_to_its_nodes(slurm, step, is_her
 def test_the_job_is_warned_a_tenth_of_its_time_before_the_end(tmp_path, options, seconds):
     script = batch_script(Home(tmp_path).sweep("50% $(x)"), options.split())
     assert f"--signal=B:USR1@{seconds}\n" in script
-    assert '/50%% $(x)/slurm/log.txt"\n' in script and " '50% $(x)' >>'" in script
+    assert '/50%% $(x)/slurm/log.txt"\n' in script and f" '50% $(x)' {seconds} >>'" in script
