@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 from sweeps.api.writing import exports
 from sweeps.api.writing.files import OutputFile
 from sweeps.errors import BadInput, DataWarning
-from sweeps.ledger.snapshot import Snapshot
-from sweeps.records import COSTS, Record, Scores, SweepState, Trial, plain
+from sweeps.ledger.snapshot import ShownState, Snapshot
+from sweeps.records import COSTS, Record, Scores, Trial, plain
 from sweeps.report.as_json import arm_objects, best_object, sweep_object
 from sweeps.report.story import story_text
 from sweeps.spec.changes import fixed_yaml
@@ -39,7 +39,7 @@ class Result:
     def __init__(self, sweep: Snapshot) -> None:
         self._sweep = sweep
         self.name: str = sweep.folder.name
-        self.state: SweepState = sweep.state
+        self.state: ShownState = sweep.state
         self.metric: str = sweep.header.goal.metric
         self.direction: str = sweep.header.goal.direction
         best = best_object(sweep)

@@ -41,13 +41,16 @@ def stop(batch: Batch) -> bool:
     if job is None or job.state == "ended":
         return False
     batch.update(is_stopped=True)
+    job.submission.job.cancel()
     deadline = time.monotonic() + _SECONDS_TO_END
-    while job and job.state != "ended" and time.monotonic() < deadline:
-        # It may have been requeued just as it was cancelled.
-        if job.seen and job.seen.state != "COMPLETING":
-            job.submission.job.cancel()
+    while time.monotonic() < deadline:
         time.sleep(1)
-        job = batch.look_up()
+        now = batch.look_up()
+        if now is None or now.state == "ended":
+            break
+        # It may have been requeued just as it was cancelled.
+        if now.state == "waiting":
+            job.submission.job.cancel()
     return True
 
 
