@@ -18,7 +18,7 @@ CALIBRATED_LOSS = "calibrated_loss"
 
 @dataclass(frozen=True)
 class Metric:
-    """A score of predictions. It takes row weights, so that a bootstrap is one matrix product.
+    """A score of predictions. It takes row weights, so that a bootstrap is one `weighted_sum`.
 
     `compute` maps predictions [rows, outputs], targets [rows] and weights [draws, rows] to scores
     [draws]. The weights of each draw sum to 1.
@@ -105,6 +105,25 @@ class Task(Protocol):
 
     def strata(self, y: Targets) -> NDArray[np.int64]:
         """Number the rows so that a split keeps the share of each number in every part."""
+
+
+def weighted_sum(weights: Floats, values: NDArray[Any]) -> Floats:
+    """Sum values [rows] under each draw's weights [draws, rows], with the same bits on any node.
+
+    `weights @ values` would go to BLAS, whose order of adding depends on the kernel that it has
+    chosen for the processor, and on its threads. NumPy's own loop has one order.
+    """
+    weights = np.ascontiguousarray(weights, np.float64)
+    values = np.ascontiguousarray(values, np.float64)
+    return np.einsum("dr,r->d", weights, values, optimize=False)
+
+
+def sums_by_group(weights: Floats, values: NDArray[Any], groups: Targets) -> Floats:
+    """Take the `weighted_sum` [draws, groups] within each of the groups [rows] that occur."""
+    order = np.argsort(groups, kind="stable")
+    _, starts = np.unique(groups[order], return_index=True)
+    terms = weights.take(order, axis=1) * values[order]
+    return np.add.reduceat(terms, starts, axis=1)
 
 
 def mean_of_ratios(ratios: Iterable[tuple[Floats, Floats]], otherwise: float) -> Floats:

@@ -18,6 +18,8 @@ from regmodels.tasks.base import (
     Targets,
     mean_of_ratios,
     mean_ratio,
+    sums_by_group,
+    weighted_sum,
 )
 
 CALIBRATION_BINS = 15
@@ -166,17 +168,17 @@ def confidence_bins(predictions: NDArray[np.floating]) -> tuple[Floats, NDArray[
 
 
 def _log_loss(predictions: Floats, y: Targets, weights: Floats) -> Floats:
-    return weights @ -predictions[np.arange(len(predictions)), y.astype(int)]
+    return weighted_sum(weights, -predictions[np.arange(len(predictions)), y.astype(int)])
 
 
 def _accuracy(predictions: Floats, y: Targets, weights: Floats) -> Floats:
-    return np.round(weights @ (predictions.argmax(1) == y), 12)
+    return np.round(weighted_sum(weights, predictions.argmax(1) == y), 12)
 
 
 def _balanced_accuracy(predictions: Floats, y: Targets, weights: Floats) -> Floats:
-    in_class = y[:, None] == np.unique(y)
-    right = in_class & (predictions.argmax(1) == y)[:, None]
-    return np.round(mean_ratio(weights @ right, weights @ in_class, otherwise=0.0), 12)
+    right = sums_by_group(weights, predictions.argmax(1) == y, y)
+    in_class = sums_by_group(weights, np.ones(len(y)), y)
+    return np.round(mean_ratio(right, in_class, otherwise=0.0), 12)
 
 
 def _auc(predictions: Floats, y: Targets, weights: Floats) -> Floats:
@@ -188,5 +190,5 @@ def _auc(predictions: Floats, y: Targets, weights: Floats) -> Floats:
 def _calibration_error(predictions: Floats, y: Targets, weights: Floats) -> Floats:
     """Sum the gaps between confidence and accuracy, over bins of confidence of equal width."""
     confidence, bins = confidence_bins(predictions)
-    gaps = (confidence - (predictions.argmax(1) == y))[:, None]
-    return np.abs(weights @ (gaps * (bins[:, None] == np.arange(CALIBRATION_BINS)))).sum(1)
+    gaps = confidence - (predictions.argmax(1) == y)
+    return np.abs(sums_by_group(weights, gaps, bins)).sum(1)

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from regmodels.tasks.base import Floats, Metric, Targets
+from regmodels.tasks.base import Floats, Metric, Targets, weighted_sum
 from regmodels.tasks.own import UnfitFunction, measured_by
 from regmodels.tasks.regression import Regression
 
@@ -83,4 +83,4 @@ class OtherTask(Regression):
 
 
 def _mean_of_column(column: int, row_scores: Floats, y: Targets, weights: Floats) -> Floats:
-    return weights @ row_scores[:, column]
+    return weighted_sum(weights, row_scores[:, column])

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from regmodels.tasks.base import CALIBRATED_LOSS, Floats, Metric, Targets, Task
+from regmodels.tasks.base import CALIBRATED_LOSS, Floats, Metric, Targets, Task, weighted_sum
 
 
 class UnfitFunction(ValueError):
@@ -106,7 +106,7 @@ class OwnTask:
         return measured_by(self.measure, *self._shaped(outputs, y))
 
     def _mean_loss(self, predictions: Floats, y: Targets, weights: Floats) -> Floats:
-        return weights @ self.row_losses(*_tensors(predictions, y)).double().numpy()
+        return weighted_sum(weights, self.row_losses(*_tensors(predictions, y)).double().numpy())
 
     def _own(self, name: str, predictions: Floats, y: Targets, weights: Floats) -> Floats:
         """Each draw's weights count how often it has each row, so those rows are repeated."""

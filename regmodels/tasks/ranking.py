@@ -6,7 +6,7 @@ Each takes `scores` and `positive` [rows], and row weights.
 import numpy as np
 from numpy.typing import NDArray
 
-from regmodels.tasks.base import Floats
+from regmodels.tasks.base import Floats, weighted_sum
 
 Mask = NDArray[np.bool_]
 Ratio = tuple[Floats, Floats]  # A part and its whole, for each draw. The whole may be 0.
@@ -31,7 +31,8 @@ def average_precision(scores: Floats, positive: Mask, weights: Floats) -> Ratio:
 
 
 def f1(predicted: Mask, positive: Mask, weights: Floats) -> Ratio:
-    return 2 * weights @ (predicted & positive), weights @ predicted + weights @ positive
+    found = weighted_sum(weights, predicted & positive)
+    return 2 * found, weighted_sum(weights, predicted) + weighted_sum(weights, positive)
 
 
 def precision_and_recall(

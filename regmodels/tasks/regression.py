@@ -8,7 +8,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from regmodels.tasks.base import Floats, Metric, Targets, mean_ratio
+from regmodels.tasks.base import Floats, Metric, Targets, mean_ratio, weighted_sum
 
 
 @dataclass(frozen=True)
@@ -84,14 +84,14 @@ class Regression:
         return self.scale * np.sqrt(2 * _half_squared_error(predictions, y, weights))
 
     def _mae(self, predictions: Floats, y: Targets, weights: Floats) -> Floats:
-        return self.scale * (weights @ np.abs(predictions[:, 0] - y))
+        return self.scale * weighted_sum(weights, np.abs(predictions[:, 0] - y))
 
 
 def _half_squared_error(predictions: Floats, y: Targets, weights: Floats) -> Floats:
-    return weights @ (predictions[:, 0] - y) ** 2 / 2
+    return weighted_sum(weights, (predictions[:, 0] - y) ** 2) / 2
 
 
 def _r2(predictions: Floats, y: Targets, weights: Floats) -> Floats:
-    variance = np.round(weights @ y**2 - (weights @ y) ** 2, 12)
+    variance = np.round(weighted_sum(weights, y**2) - weighted_sum(weights, y) ** 2, 12)
     error = 2 * _half_squared_error(predictions, y, weights)
     return 1 - mean_ratio(error[:, None], variance[:, None], otherwise=1.0)

@@ -11,7 +11,14 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from regmodels.tasks import ranking
-from regmodels.tasks.base import CALIBRATED_LOSS, Floats, Metric, Targets, mean_of_ratios
+from regmodels.tasks.base import (
+    CALIBRATED_LOSS,
+    Floats,
+    Metric,
+    Targets,
+    mean_of_ratios,
+    weighted_sum,
+)
 from regmodels.tasks.classification import Classification
 
 
@@ -103,11 +110,11 @@ def probabilities(log_odds: NDArray[np.floating]) -> Floats:
 
 
 def _log_loss(predictions: Floats, y: Targets, weights: Floats) -> Floats:
-    return weights @ (np.logaddexp(0, predictions) - y * predictions).mean(1)
+    return weighted_sum(weights, (np.logaddexp(0, predictions) - y * predictions).mean(1))
 
 
 def _accuracy(predictions: Floats, y: Targets, weights: Floats) -> Floats:
-    return np.round(weights @ ((predictions >= 0) == y).mean(1), 12)
+    return np.round(weighted_sum(weights, ((predictions >= 0) == y).mean(1)), 12)
 
 
 def _f1(predictions: Floats, positive: ranking.Mask, weights: Floats) -> ranking.Ratio:

@@ -79,11 +79,11 @@ def decision_at(
     )
     points = np.unique(np.linspace(0, len(recall) - 1, _CURVE_POINTS).round().astype(int))
     is_taken = chances >= threshold
-    found = shares @ (is_positive & is_taken)
+    found = shares[is_positive & is_taken].sum()
     return Decision(
         label=label,
         threshold=threshold,
-        precision=float(found / (shares @ is_taken or 1)),
-        recall=float(found / (shares @ is_positive or 1)),
+        precision=float(found / (shares[is_taken].sum() or 1)),
+        recall=float(found / (shares[is_positive].sum() or 1)),
         curve=list(zip(recall[points], precision[points], strict=True)),
     )

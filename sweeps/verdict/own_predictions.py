@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass, replace
 
 from regmodels.tasks import Classification, Regression, Task
-from regmodels.tasks.base import Floats, Metric, Targets
+from regmodels.tasks.base import Floats, Metric, Targets, weighted_sum
 from sweeps.records import VALUE, Computed, Part
 
 PREFIXES: dict[Part, str] = {"validation": "val_", "test": "test_"}
@@ -34,7 +34,7 @@ class _PlainRegression(Regression):
 
 
 def _squared_error(predictions: Floats, y: Targets, weights: Floats) -> Floats:
-    return weights @ (predictions[:, 0] - y) ** 2
+    return weighted_sum(weights, (predictions[:, 0] - y) ** 2)
 
 
 def task_of(classes: int) -> Task:

@@ -205,3 +205,17 @@ def test_it_trains_on_a_gpu_as_on_a_cpu(task, device, more):
     data, recipes = problem_for(task), [Recipe(SMALL | more)]
     on_gpu, on_cpu = (flat(fit(data, recipes, device=own)[0].model) for own in (device, "cpu"))
     assert_same(on_gpu, on_cpu, 1e-8)
+
+
+@pytest.mark.parametrize("task", TASKS, ids=repr)
+def test_a_score_has_the_same_bits_alone_as_among_other_draws(task):
+    """BLAS fails this, since it picks its order of adding by the shapes, as by the processor."""
+    source = np.random.default_rng(0)
+    y = problem_for(task).train.y.numpy()
+    outputs = torch.tensor(source.normal(size=(1, len(y), task.outputs)))
+    predictions = task.link(outputs)[0].numpy()
+    weights = source.dirichlet(np.ones(len(y)), size=32)
+    for name, metric in task.metrics.items():
+        together = metric.compute(predictions, y, weights)
+        alone = [metric.compute(predictions, y, draw[None].copy())[0] for draw in weights]
+        assert together.tolist() == alone, name
