@@ -27,6 +27,7 @@ class Sizes:
     multiplications: int  # for one row
     activations: int  # for one row
     is_compiled: bool
+    shared_bytes: int  # for all members together, as of frozen weights
 
     @classmethod
     def of(
@@ -37,6 +38,7 @@ class Sizes:
             network.multiplications(input_shape, outputs),
             network.activations(input_shape),
             compiles(network, params, input_shape, outputs),
+            network.shared_bytes,
         )
 
     def touched_bytes(self, params: Params) -> int:

@@ -128,6 +128,11 @@ class Network(ABC):
         """Whether a forward pass calls the user's code, which may do otherwise each time."""
         return False
 
+    @property
+    def shared_bytes(self) -> int:
+        """The memory of the tensors that a stack holds only once, such as frozen weights."""
+        return 0
+
     def rows_at_once(self, input_shape: tuple[int, ...]) -> int:
         """Choose how many rows to evaluate together, so that it takes little more than a step."""
         return min(max(_VALUES_AT_ONCE // self.activations(input_shape), 32), 256)

@@ -193,6 +193,11 @@ class UserNetwork(Network):
     def runs_user_code(self) -> bool:
         return not self.chain
 
+    @property
+    def shared_bytes(self) -> int:
+        stacked = {entry.name for entry in self.anatomy.tensors}
+        return sum(x.nbytes for name, x in self._tensors.items() if name not in stacked)
+
     @functools.cached_property
     def stacking_error(self) -> str | None:
         if self.chain:

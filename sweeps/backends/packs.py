@@ -14,6 +14,9 @@ from sweeps.verdict.scores import Predictions
 
 # An outcome keeps at most this many points of each curve.
 CURVE_POINTS = 40
+# A pack may fill this share of its worker's GPU memory. The estimate of a member's memory holds
+# within a factor of two, and the data needs room too.
+GPU_MEMORY_SHARE = 1 / 4
 
 Purpose = Literal["search", "final", "confirm", "keep", "blend", "retrain"]
 # The files that a pack may send: its checkpoint, and zip files of what a script has written and of

@@ -22,7 +22,7 @@ from sweeps.driver.terms import Terms, terms_of
 from sweeps.driver.trimming import trimmed
 from sweeps.errors import BadInput, BadKey
 from sweeps.executors.place import Place
-from sweeps.executors.resources import Workers, gpu_fault, local_workers
+from sweeps.executors.resources import Workers, gpu_fault, local_workers, with_usable_gpus
 from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import Snapshot, read_sweep
 from sweeps.records import Arm, Axis, Bill, Design, Header, Params, Project
@@ -98,7 +98,7 @@ def make_plan(
     place: Place = "here",
 ) -> Plan:
     """Plan a new sweep, or the one with the `recorded` header. Earlier sweeps are in `home`."""
-    spec = request.spec
+    spec = with_usable_gpus(request.spec)
     with request.origin.named_in_errors():
         backend = backend_for(spec)
         # These refuse in a moment what would otherwise be found after reading all the data.
@@ -127,6 +127,11 @@ def make_plan(
         if workers and spec.resources.gpus is None and gpu_fault():
             header.notes.append(
                 f"It trains on the CPU, since torch cannot use the GPU: {gpu_fault()}."
+            )
+        if spec.resources != request.spec.resources:
+            header.notes.append(
+                "resources.gpus is taken as 1, since a network trains on one GPU. The other GPUs "
+                "get workers of their own."
             )
         if prepared.stacking and not recorded:
             _check_memory(*prepared.stacking.least_memory, workers)

@@ -1,6 +1,5 @@
 """This module works out how many workers some machines hold, and what each of them gets."""
 
-import re
 import warnings
 from collections import Counter
 from collections.abc import Sequence
@@ -10,14 +9,14 @@ from pathlib import Path
 import joblib
 import torch
 
+from sweeps.backends.packs import GPU_MEMORY_SHARE
 from sweeps.errors import BadKey
-from sweeps.records.spec import ResourcesSpec
+from sweeps.records.spec import ResourcesSpec, SweepSpec
 from sweeps.records.wording import counted
+from sweeps.system.gpus import kernel_fault
 
 # A stack that outgrows a core's share of the cache gets slower again.
 _CPU_PACK_BYTES = 16 << 20
-# The estimate of a member's memory holds within a factor of two, and the data needs room too.
-_GPU_MEMORY_SHARE = 1 / 4
 # Each further process that loads batches gains less, and holds batches of its own in memory.
 _MOST_CPUS_FOR_LOADING = 8
 
@@ -49,7 +48,15 @@ class Workers:
         """Return the memory that one pack may fill."""
         if self.gpu_bytes is None:
             return _CPU_PACK_BYTES * self.each.cpus
-        return int(self.gpu_bytes * min(self.each.gpus, 1) * _GPU_MEMORY_SHARE)
+        return int(self.gpu_bytes * min(self.each.gpus, 1) * GPU_MEMORY_SHARE)
+
+
+def with_usable_gpus(spec: SweepSpec) -> SweepSpec:
+    """Give a worker of networks at most one GPU, since a stack lives on one device."""
+    if spec.trains_itself or (spec.resources.gpus or 0) <= 1:
+        return spec
+    resources = spec.resources.model_copy(update={"gpus": 1})
+    return spec.model_copy(update={"resources": resources})
 
 
 def worker_size(asked: ResourcesSpec, machines: Sequence[Size], per_gpu: int = 1) -> Size:
@@ -81,13 +88,9 @@ def gpu_fault() -> str | None:
             devices = [*map(torch.cuda.get_device_properties, range(torch.cuda.device_count()))]
         except (RuntimeError, AssertionError) as error:
             return " ".join(str(error).split())[:300].rstrip(".")
-        built_for = [int(x) for x in re.findall(r"sm_(\d+)", " ".join(torch.cuda.get_arch_list()))]
-    for device in devices:
-        if 10 * device.major + device.minor < min(built_for, default=0):
-            return f"torch {torch.__version__} is built for newer GPUs than the {device.name}"
     if not (devices or torch.version.cuda) and Path("/dev/nvidia0").exists():
         return f"torch {torch.__version__} is built without CUDA"
-    return None
+    return kernel_fault()
 
 
 def this_machine() -> Size:

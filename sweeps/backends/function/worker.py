@@ -17,6 +17,7 @@ from sweeps.backends.function.scoring import Scoring
 from sweeps.backends.function.script import Script
 from sweeps.backends.packs import ARTIFACTS, FILES, Pack, PackResult, send_file, with_rungs
 from sweeps.records import PATIENCE, Code, Outcome, Project
+from sweeps.system.gpus import kernel_fault, memory_cap
 from sweeps.verdict.reading import outcome_at
 
 Runner = FunctionProcess | Script
@@ -50,7 +51,10 @@ class FunctionWorkload:
 
     @contextlib.contextmanager
     def worker(self, device: str, gpus: float = 1) -> Iterator[Callable[[Pack], PackResult]]:
-        variables = _NO_GPUS if self.hides_gpus else {}
+        variables = memory_cap(gpus)
+        # Without kernels, torch still calls the GPU available, and fails at the first operation.
+        if self.hides_gpus or (gpus == 0 and kernel_fault()):
+            variables = _NO_GPUS
         with sandbox_for(self.project, self.secrets, variables) as sandbox:
             if self.command:
                 wanted = self.scoring.wanted

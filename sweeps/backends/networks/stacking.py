@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from regmodels import Recipe
 from regmodels.settings import Problem
 from sweeps.backends.networks.architectures import CheckedModel
+from sweeps.backends.packs import GPU_MEMORY_SHARE
 from sweeps.records.spec import SweepSpec
 from sweeps.records.wording import settings_text
 from sweeps.spec.space import Space, recipe_of
@@ -50,7 +51,7 @@ class NetworksStacking:
         params = Space(axes).params({}, {key: size for key, size in largest.items() if size})
         recipe = recipe_of(params, axes, 0)
         sizes = self.model.sizes(recipe)
-        needed = sizes.touched_bytes(recipe.params) if sizes else 0
+        needed = sizes.touched_bytes(recipe.params) + sizes.shared_bytes if sizes else 0
         return needed, settings_text({key: params[key] for key in largest if key in params})
 
     @property
@@ -70,7 +71,9 @@ class NetworksStacking:
         if sizes is None or not self.model.stacks:
             return 1
         if on_gpu:
-            return members_that_fit(pack_bytes, sizes.peak_bytes(recipe.params))
+            # The members get their share of the memory that the frozen weights leave.
+            room = pack_bytes - int(sizes.shared_bytes * GPU_MEMORY_SHARE)
+            return members_that_fit(room, sizes.peak_bytes(recipe.params))
         if self._is_streamed:
             # Members share the loading and any frozen layers, which matters more than the cache.
             room = pack_bytes * _MEMORY_TO_CACHE

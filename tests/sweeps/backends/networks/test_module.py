@@ -122,3 +122,19 @@ def test_what_would_only_fail_or_do_nothing_in_a_worker_is_refused(plan):
     middle = "nn.ReLU(), nn.Dropout()"
     assert "module's own layers 2" in plan("{dropout: auto}", middle=middle).header.notes[-1]
     assert "baseline too" in plan("{dropout: auto}\nlayers: ['1']", middle=middle).header.notes[-1]
+
+
+def test_frozen_weights_take_their_room_on_a_gpu(plan):
+    frozen = (
+        "import torch; table = nn.Embedding.from_pretrained(torch.zeros(params['rows'], 1024)); "
+        "table.forward = lambda x: x"
+    )
+    stackings, capacities = [], []
+    for rows in (1, 16 << 10):  # The larger table takes 64 MiB.
+        made = plan(f"{{rows: {rows}}}", build=frozen, middle="table, nn.ReLU()")
+        stackings.append(made.prepared.stacking)
+        # A pack gets a quarter of a GPU, which here has 64 MiB in all.
+        capacities.append(stackings[-1].capacity(recipes(made)[0], 16 << 20, on_gpu=True))
+    assert capacities[0] > 50 and capacities[1] == 1
+    assert [stacking.workers_per_gpu for stacking in stackings] == [4, 1]
+    assert stackings[1].least_memory[0] > 64 << 20
