@@ -39,7 +39,7 @@ test-frameworks: setup
 
 # The hosts have no route out, and install from this folder.
 .venv/wheels/made: .venv/installed
-	$(BIN)/pip wheel --quiet --wheel-dir $(@D) --constraint constraints.txt . setuptools uv
+	$(BIN)/pip wheel --quiet --wheel-dir $(@D) --constraint constraints.txt . pip setuptools uv
 	rm $(@D)/regsweep-*.whl
 	touch $@
 

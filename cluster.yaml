@@ -38,14 +38,19 @@ available_node_types:
       InstanceMarketOptions: {MarketType: spot}
 
 # `regsweep cluster up` puts this project in ~/regsweep-kit, with the versions of your machine.
-# uv chooses the build of torch that suits each node's GPU driver.
+# uv chooses the build of torch that suits each node's GPU driver. Nodes may share a home folder, so
+# each works in a folder of its own there, on its own copy of the kit.
 setup_commands:
-  - test -x ~/uv/bin/uv || python3 -m pip install --target ~/uv uv
-  - test -d ~/venv || ~/uv/bin/uv venv --python "$(cat ~/regsweep-kit/python-version)" ~/venv
   - >-
-    ~/uv/bin/uv pip install --python ~/venv --reinstall-package regsweep --torch-backend auto
-    --constraint ~/regsweep-kit/constraints.txt ~/regsweep-kit
-  - grep -q venv/bin ~/.bashrc || echo 'export PATH=~/venv/bin:$PATH' >> ~/.bashrc
+    set -e; node=~/regsweep-nodes/$(uname -n); mkdir -p "$node"; cd "$node";
+    rm -rf kit; cp -R ~/regsweep-kit kit;
+    test -x uv/bin/uv || python3 -m pip install --target uv uv;
+    test -d venv || uv/bin/uv venv --no-project --python "$(cat kit/python-version)" venv;
+    uv/bin/uv pip install --python ./venv --reinstall-package regsweep --torch-backend auto
+    --constraint kit/constraints.txt ./kit
+  - >-
+    grep -q regsweep-nodes ~/.bashrc ||
+    printf '\n%s\n' 'export PATH=~/regsweep-nodes/$(uname -n)/venv/bin:$PATH' >> ~/.bashrc
 head_setup_commands: []
 worker_setup_commands: []
 

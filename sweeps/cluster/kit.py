@@ -38,6 +38,8 @@ def write_kit(folder: Path) -> None:
             package, folder / package.name, ignore=shutil.ignore_patterns("__pycache__")
         )
     direct = [str(need) for need in _dependencies(Requirement("regsweep"))]
+    # Ray installs a sweep's `requirements` with the environment's own pip, which uv leaves out.
+    direct.append("pip")
     project = _PROJECT.format(version=__version__, dependencies=json.dumps(direct))
     (folder / "pyproject.toml").write_text(project, encoding="utf-8")
     (folder / "constraints.txt").write_text("".join(f"{pin}\n" for pin in _pinned_versions()))

@@ -1,4 +1,6 @@
 import importlib.metadata
+import os
+import subprocess
 import tomllib
 from pathlib import Path
 
@@ -55,6 +57,32 @@ def test_the_kit_has_the_code_and_this_machines_versions(tmp_path):
     needs = tomllib.loads((tmp_path / "pyproject.toml").read_text())["project"]["dependencies"]
     assert any(need.startswith(f"ray[default,tune]=={ray.__version__}") for need in needs)
     assert (tmp_path / "regmodels/__init__.py").exists()
+    assert "pip" in needs  # Ray installs `requirements` with it.
+
+
+def test_nodes_that_share_a_home_install_into_folders_of_their_own(tmp_path):
+    def write_program(path, text):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"#!/bin/sh\n{text}")
+        path.chmod(0o755)
+
+    def run_on(node, command):
+        path = f"{tmp_path / 'bin'}:{os.defpath}"
+        env = {"HOME": str(tmp_path), "NODE": node, "PATH": path}
+        return subprocess.check_output(["bash", "-c", command], env=env, text=True)
+
+    (tmp_path / "regsweep-kit").mkdir()
+    (tmp_path / "regsweep-kit/python-version").write_text("3.11")
+    (tmp_path / ".bashrc").write_text("alias work='source other/venv/bin/activate'")
+    write_program(tmp_path / "bin/uname", "echo $NODE")
+    for node in ("head", "worker"):
+        # This uv installs a program that tells which node's hardware it was built for.
+        uv = 'if [ $1 = venv ]; then mkdir -p venv/bin; exit; fi\necho "echo $NODE" > $4/bin/built'
+        write_program(tmp_path / f"regsweep-nodes/{node}/uv/bin/uv", uv + "\nchmod +x $4/bin/built")
+        for command in ClusterFile.read(HOSTS).provider.written["setup_commands"]:
+            run_on(node, command)
+    for node in ("head", "worker"):
+        assert run_on(node, ". ~/.bashrc; built") == f"{node}\n"
 
 
 def test_the_kit_leaves_each_node_its_own_cuda_libraries(tmp_path, monkeypatch):
