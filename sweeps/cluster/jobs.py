@@ -20,6 +20,9 @@ from sweeps.system.ray_internals import connect_job_client, dashboard_get
 
 _NAME_KEY = "regsweep.name"
 _POLL_SECONDS = 0.25
+_PIP_REASON = re.compile(
+    r"^ERROR: (?!ResolutionImpossible)|^\S+ \S+ depends on |^The user requested "
+)
 _JOB_VARIABLES = {"RAY_JOB_STOP_WAIT_TIME_S": "10", **HASH_SEED}
 
 
@@ -165,12 +168,31 @@ def _timeout(endpoint: str) -> tuple[float, float]:
     return 5, (5 if endpoint == "/api/version" else 300)
 
 
+def explain_failure(message: str) -> str:
+    """Shorten Ray's account of a failed installation to pip's reasons. Keep any other as it is."""
+    if not (message.startswith("runtime_env setup failed") and "'pip', 'install'" in message):
+        return message
+    if "No module named pip" in message:
+        return "requirements: the `python` of the nodes has no pip. Install pip on each of them."
+    lines = [line.strip() for line in message.splitlines()]
+    reasons = [line.removeprefix("ERROR: ") for line in lines if _PIP_REASON.search(line)]
+    if not reasons:
+        return message
+    said = "; ".join(reason.rstrip(".") for reason in dict.fromkeys(reasons))
+    advice = ""
+    if re.search(r"\b(torch|ray)\b", said):
+        advice = " Each node keeps its own torch and Ray, so allow releases that go with those."
+    return f"requirements: pip could not install them on the cluster: {said:.600}.{advice}"
+
+
 def _job(details: Any) -> Job:
     return Job(
         id=details.submission_id,
         name=(details.metadata or {}).get(_NAME_KEY),
         ended=details.status.is_terminal(),
         status=details.driver_exit_code,
-        failure=(details.message or "it failed") if details.status == "FAILED" else None,
+        failure=explain_failure(details.message or "it failed")
+        if details.status == "FAILED"
+        else None,
         node=details.driver_node_id,
     )

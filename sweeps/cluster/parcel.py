@@ -64,9 +64,9 @@ def files_of(request: Request) -> dict[str, tuple[str, Path]]:
     return files
 
 
-def check_size(request: Request, upload: Upload | None = None) -> None:
-    """Refuse a request whose files are too large for the Jobs API."""
-    total = sum(upload.files.values()) if upload else 0
+def check_size(request: Request, upload: Upload | None = None, taken: int = 0) -> None:
+    """Refuse files that are too large for the Jobs API, of whose room some bytes are `taken`."""
+    total = taken + (sum(upload.files.values()) if upload else 0)
     if total > UPLOAD_BYTES:
         raise BadKey("project", "its files are too many for Ray's limit of 100 MiB.")
     for written, (key, path) in files_of(request).items():

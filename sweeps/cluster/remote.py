@@ -121,6 +121,8 @@ class Remote:
             job = self.jobs.latest().get(name)
 
     def why_failed(self, job: Job) -> str:
+        if job.failure and job.failure.startswith("requirements: "):
+            return job.failure
         log = self.jobs.log(job.id).strip()
         if "error: " in log:
             return log.rpartition("error: ")[2]

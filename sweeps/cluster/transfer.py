@@ -17,6 +17,7 @@ from sweeps.ledger.database import Ledger
 from sweeps.ledger.home import Home, SweepFolder
 from sweeps.ledger.snapshot import readable_sweeps
 from sweeps.records.spec import is_uri
+from sweeps.records.wording import bytes_text
 from sweeps.spec import limits
 from sweeps.spec.request import Request
 from sweeps.spec.secrets import hidden_names
@@ -24,7 +25,7 @@ from sweeps.tracking.store import Store
 from sweeps.usercode.bundle import code_of
 from sweeps.usercode.own_files import with_private_marked
 from sweeps.usercode.privacy import Privacy
-from sweeps.usercode.requirements import requirements_of
+from sweeps.usercode.requirements import Requirements, requirements_of
 from sweeps.usercode.upload import Upload, upload_of
 
 Say = Callable[[str], None]
@@ -43,15 +44,15 @@ def submit(request: Request, remote: Remote, home: Home, say: Say) -> Job:
         code = code_of(request)
         privacy = Privacy(request.paths.folder, request.spec.project.ship)
         request = dataclasses.replace(request, code=code and with_private_marked(code, privacy))
-        pip = requirements_of(request)
+        requirements = requirements_of(request)
         upload = None
         if request.code:
-            room = limits.PROJECT_BYTES if remote.ssh else parcel.UPLOAD_BYTES
+            room = limits.PROJECT_BYTES if remote.ssh else parcel.UPLOAD_BYTES - requirements.size
             upload = upload_of(request, request.code, own_of(request, home).places, room)
     over_ssh = None
     try:
         with request.origin.named_in_errors():
-            parcel.check_size(request, upload)
+            parcel.check_size(request, upload, requirements.size)
     except BadInput:
         if remote.ssh is None:
             raise
@@ -63,27 +64,33 @@ def submit(request: Request, remote: Remote, home: Home, say: Say) -> Job:
         search = request.spec.search.model_copy(update={"reuse": None})
         spec = request.spec.model_copy(update={"search": search})
         request = dataclasses.replace(request, spec=spec)
-    _validate(request, name in on_the_head or earlier is not None, say)
-    for line in _what_leaves(request, upload):
+    was_submitted = name in on_the_head or earlier is not None
+    _validate(request, was_submitted, bool(requirements.packages), say)
+    for line in _what_leaves(request, upload, requirements):
         say(line)
     again = request.command and request.command.replace("regsweep run", "regsweep submit", 1)
     request = dataclasses.replace(request, command=f"{again} {shlex.join(remote.flags)}")
     with tempfile.TemporaryDirectory() as folder:
         parcel.pack(request, Path(folder), upload, over_ssh)
-        return remote.jobs.get(remote.jobs.start(["run"], name, Path(folder), pip))
+        requirements.write_files(Path(folder))
+        return remote.jobs.get(remote.jobs.start(["run"], name, Path(folder), requirements.lines))
 
 
-def _what_leaves(request: Request, upload: Upload | None) -> Iterator[str]:
+def _what_leaves(
+    request: Request, upload: Upload | None, requirements: Requirements
+) -> Iterator[str]:
     data = [written for written, (_, path) in parcel.files_of(request).items() if path.exists()]
     if data:
         yield f"Sending the data: {listing(data)}."
     if upload:
         yield from upload.lines("Sending the project's")
+    if requirements.files:
+        yield f"Sending the local files that `requirements` names: {bytes_text(requirements.size)}."
     for name in hidden_names(str(request.spec.command)):
         yield f"The command's {name} is not sent. The head must have it as a variable."
 
 
-def _validate(request: Request, was_submitted: bool, say: Say) -> None:
+def _validate(request: Request, was_submitted: bool, has_requirements: bool, say: Say) -> None:
     """Check all that can be checked here. Data elsewhere is checked when the job starts."""
     spec = request.spec
     files = parcel.files_of(request)
@@ -98,7 +105,7 @@ def _validate(request: Request, was_submitted: bool, say: Say) -> None:
     is_local = data and not (
         data.is_function or is_uri(data.source) or is_uri(data.test_source or "")
     )
-    elsewhere = on_the_head or not is_local or requirements_of(request)
+    elsewhere = on_the_head or not is_local or has_requirements
     if elsewhere and absent == on_the_head:
         check_without_data(request)
         for written in absent:

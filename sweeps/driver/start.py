@@ -12,7 +12,7 @@ from sweeps.driver.finished import check_and_restore
 from sweeps.driver.project import carried_on
 from sweeps.driver.resuming import recorded_header, same_sweep
 from sweeps.executors.place import place_of_workers
-from sweeps.executors.ray_tune.existing import check_address
+from sweeps.executors.ray_tune.existing import check_address, requirements_to_install
 from sweeps.executors.ray_tune.local import LocalRay
 from sweeps.executors.ray_tune.on_slurm import SlurmRay
 from sweeps.ledger.backup import Backup
@@ -29,7 +29,6 @@ from sweeps.spec.request import Request
 from sweeps.system.scratch import remove_abandoned
 from sweeps.tracking.mirror_process import MirrorProcess
 from sweeps.tracking.store import Store
-from sweeps.usercode.requirements import requirements_of
 
 
 def run_request(request: Request, folder: SweepFolder, progress: Progress, verbose: bool) -> None:
@@ -73,8 +72,7 @@ def _start(
     if on_cluster:
         check_address()
     with request.origin.named_in_errors():
-        # A submitted job's environment has them already.
-        pip = requirements_of(request) if on_cluster and not request.is_submitted else []
+        pip = requirements_to_install(request) if on_cluster else None
     # These start first, to do their imports while this process does its own.
     with ExitStack() as helpers:
         mirror = helpers.enter_context(MirrorProcess(folder, store, progress.warn, verbose))

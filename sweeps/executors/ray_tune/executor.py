@@ -1,7 +1,7 @@
 """`regsweep run` uses this executor: Ray Tune, on a private Ray or on a cluster."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from sweeps.backends.base import Workload
@@ -12,6 +12,7 @@ from sweeps.executors.ray_tune.on_slurm import SlurmRay
 from sweeps.executors.resources import Workers
 from sweeps.records.spec import ResourcesSpec
 from sweeps.records.wording import counted
+from sweeps.usercode.requirements import Requirements
 
 
 @dataclass
@@ -24,7 +25,7 @@ class RayTune:
     verbose: bool = False
     workers_per_gpu: int = 1
     prepared: LocalRay | None = None
-    pip: Sequence[str] = ()  # The nodes of a Ray that it joins install these.
+    pip: Requirements | None = None  # The nodes of a Ray that it joins install these.
     slurm: SlurmRay | None = None  # With it, the workers are on the nodes of the allocation.
 
     @contextlib.contextmanager

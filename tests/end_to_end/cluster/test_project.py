@@ -2,36 +2,21 @@
 
 import json
 import shutil
-import zipfile
 
 import pytest
 
 from tests.end_to_end.commands import as_json, regsweep
 from tests.projects import example
+from tests.wheels import write_wheel
 
 pytestmark = pytest.mark.cluster
 
 SCRIPT = """
 import pathlib, sys, only_here
 assert not pathlib.Path("secret.txt").exists()
-print("value =", only_here.ONE + int(open("data/two.txt").read()) + float(sys.argv[1]))
+print("value =", only_here.VERSION + int(open("data/two.txt").read()) + float(sys.argv[1]))
 open("best.pt", "w").write(sys.argv[1])
 """
-
-
-def wheel(folder):
-    """Make a package that no index has."""
-    with zipfile.ZipFile(file := folder / "only_here-1-py3-none-any.whl", "w") as files:
-        files.writestr("only_here.py", "ONE = 1")
-        files.writestr(
-            "only_here-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: only_here\nVersion: 1"
-        )
-        files.writestr(
-            "only_here-1.dist-info/WHEEL",
-            "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any",
-        )
-        files.writestr("only_here-1.dist-info/RECORD", "")
-    return file
 
 
 def test_projects_run_on_a_cluster_that_lacks_their_folders(tmp_path, cluster):
@@ -46,8 +31,9 @@ def test_projects_run_on_a_cluster_that_lacks_their_folders(tmp_path, cluster):
     (script := tmp_path / "script" / "data").mkdir(parents=True)
     sweep = {"command": "python train.py {x}", "params": {"x": [0.5, 0.25]}}
     files = {"train.py": SCRIPT, "data/two.txt": "2", "secret.txt": "", ".gitignore": "secret.txt"}
+    wheel = write_wheel(script.parent, "only_here", 1)
     files |= {
-        "requirements.txt": f"--no-index\n{wheel(tmp_path)}",
+        "requirements.txt": f"--no-index\n./{wheel.name}",
         "script.yaml": json.dumps(sweep),
     }
     for name, text in files.items():

@@ -22,5 +22,7 @@ def lab(tmp_path_factory):
     finally:
         made.end()
         for host in made.hosts:
-            for large in ("venv", ".cache"):
-                shutil.rmtree(host.home / large, ignore_errors=True)
+            for large in (host.home / "regsweep-nodes", host.home / ".cache"):
+                shutil.rmtree(large, ignore_errors=True)
+            for copy in host.folder.glob("tmp/ray/session_2*/runtime_resources/pip"):
+                shutil.rmtree(copy, ignore_errors=True)

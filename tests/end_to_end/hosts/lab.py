@@ -1,6 +1,7 @@
 """A head and two workers, each in its own namespaces with its own sshd, and with no route out.
 
-The tests' own network namespace is the laptop. A bridge in it joins the hosts.
+The tests' own network namespace is the laptop. A bridge in it joins the hosts. The head
+and the first worker share a home folder, as over NFS, and the second worker shares nothing.
 """
 
 import contextlib
@@ -17,13 +18,14 @@ from tests.end_to_end.commands import wait_for
 ROOT = Path(__file__).parents[3]
 WHEELS = Path(sys.prefix, "wheels")
 ADDRESSES = {"head": "10.77.0.10", "worker1": "10.77.0.11", "worker2": "10.77.0.12"}
+HOME_OF = {"head": "head", "worker1": "head", "worker2": "worker2"}
 
 # This is the host's first process, so ending it ends all that runs there.
 BOOT = """
 set -e
 test $$ = 1
 hostname "$1"
-mount --bind "$2/home" /home
+mount --bind "$7" /home
 mount --bind "$2/../passwd" /etc/passwd
 mount --bind "$2/../hosts" /etc/hosts
 mount -t tmpfs none /run
@@ -54,7 +56,8 @@ export PATH={Path(sys.base_prefix, "bin")}:$PATH
 export PIP_CONFIG_FILE=/dev/null PIP_NO_INDEX=1 PIP_FIND_LINKS=/run/wheels
 export UV_OFFLINE=1 UV_FIND_LINKS=/run/wheels
 export RAY_USAGE_STATS_REPORT_URL=http://127.0.0.1:9/ MLFLOW_DISABLE_TELEMETRY=true
-export RAY_OVERRIDE_RESOURCES='{{"CPU": CPUS}}' RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES=200000000
+export RAY_OVERRIDE_RESOURCES='{{"CPU": 1}}' RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES=200000000
+if [ "$(uname -n)" = head ]; then export RAY_OVERRIDE_RESOURCES='{{"CPU": 0}}'; fi
 """
 
 
@@ -65,9 +68,10 @@ def sh(*words):
 class Host:
     def __init__(self, folder, name):
         self.name, self.address, self.folder = name, ADDRESSES[name], folder / name
-        self.home = self.folder / "home/lab"
-        self.home.mkdir(parents=True)
-        (self.home / ".bashrc").write_text(PROFILE.replace("CPUS", "0" if name == "head" else "1"))
+        self.folder.mkdir()
+        self.home = folder / HOME_OF[name] / "home/lab"
+        self.home.mkdir(parents=True, exist_ok=True)
+        (self.home / ".bashrc").write_text(PROFILE)
         # Without this file, Ray asks the cloud metadata addresses where it runs.
         (self.home / "ray_bootstrap_config.yaml").write_text("{}")
         self.boot()
@@ -81,6 +85,7 @@ class Host:
         sh("ip", "link", "set", self.name, "master", "lab", "up")
         own = ["--pid", "--mount", "--uts", "--ipc", "--mount-proc", "--kill-child"]
         arguments = [self.name, self.folder, WHEELS, ROOT, self.address, shutil.which("sshd")]
+        arguments.append(self.home.parent)
         boot = ["unshare", *own, "bash", "-c", BOOT, "boot", *map(str, arguments)]
         self._process = subprocess.Popen(
             ["ip", "netns", "exec", self._network, *boot],

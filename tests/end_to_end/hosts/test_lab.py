@@ -1,6 +1,7 @@
 """The shipped commands, over real SSH. The tests share one cluster, and the last one ends it."""
 
 import functools
+import importlib.metadata
 import json
 import signal
 import time
@@ -12,6 +13,7 @@ import requests
 from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import read_sweep
 from tests.end_to_end.commands import as_json, ended, finish, outcome, regsweep, start, wait_for
+from tests.wheels import write_wheel
 
 pytestmark = pytest.mark.hosts
 SWEEP = "project/sweep.yaml"
@@ -22,6 +24,14 @@ import time
 def train(params, seed):
     time.sleep(0.5)
     return params["x"]
+"""
+
+NEEDS_PACKAGES = """
+import importlib.metadata, socket, sys
+import helper, seeing
+assert socket.gethostname().startswith("worker")
+assert importlib.metadata.version("torch") == sys.argv[2]
+print("value =", 100 * seeing.VERSION + 10 * helper.VERSION + float(sys.argv[1]))
 """
 
 # It prints each page that the head serves to a stranger, on any port that the head listens on.
@@ -75,6 +85,42 @@ def test_a_sweep_goes_from_submit_to_a_prediction_as_on_one_machine(lab, project
     assert requests.get(wanted, timeout=30).json()["experiment"]["name"] == "churn"
     ui.send_signal(signal.SIGINT)
     finish(ui, status=130)
+
+
+def test_hosts_that_share_a_home_each_run_their_own_torch(lab):
+    assert lab.head.home == lab.workers[0].home
+    find = "python -c \"import importlib.util as x; print(x.find_spec('torch').origin)\""
+    for host in lab.hosts:
+        environment = f"/home/lab/regsweep-nodes/{host.name}/venv/"
+        assert host.run(find).stdout.startswith(environment)
+        assert host.runs(environment)
+
+
+def test_requirements_are_installed_beside_the_hosts_own_torch(lab, tmp_path):
+    torch = importlib.metadata.version("torch")
+    links = tmp_path / "links"
+    write_wheel(links, "torch", 99)
+    write_wheel(links, "seeing", 1, f"torch=={torch.partition('+')[0]}")
+    write_wheel(links, "seeing", 2, "torch==99")
+    for version in (3, 4):
+        write_wheel(links, "helper", version)
+    (tmp_path / "own").mkdir()
+    (tmp_path / "own/pyproject.toml").write_text(
+        '[project]\nname = "own"\nversion = "1"\ndependencies = ["helper"]\n'
+    )
+    (tmp_path / "pins.txt").write_text("helper==3\ntorch==99\n")
+    (tmp_path / "requirements.txt").write_text("-f ./links\n-c pins.txt\n-e ./own\nseeing\n")
+    (tmp_path / "train.py").write_text(NEEDS_PACKAGES)
+    sweep = {"command": f"python train.py {{x}} {torch}", "params": {"x": [0.5]}}
+    (tmp_path / "needy.yaml").write_text(json.dumps(sweep))
+
+    ada = person(lab, tmp_path, "ada")
+    result = json.loads(ada("submit", "needy.yaml", "--follow", "--json").stdout)
+    assert result["best"]["value"] == 130.5
+
+    clash = "requirements=[-f links, seeing==2]"
+    said = ada("submit", "needy.yaml", "--name", "clash", "--set", clash, "--follow", status=1)
+    assert "depends on torch==99" in said.stderr and "keeps its own torch" in said.stderr
 
 
 def test_from_a_worker_the_head_serves_nothing_without_the_token(lab):
@@ -134,9 +180,18 @@ def disturbed(lab, project, ada, name, fault, repair):
     return outcome(json.loads(ada("show", name, "--json").stdout))
 
 
-def wait_until_it_rejoins(lab):
-    count = "python -c \"import ray; ray.init(); print(ray.cluster_resources()['CPU'])\""
-    wait_for(lambda: lab.head.run(count).stdout.strip() == "2.0", 300)
+def wait_until_both_train(lab, ada, name):
+    """Keep a sweep running until the worker that was lost has trained for it.
+
+    A worker that has restarted must fetch the code and compile it again. The other could finish
+    a short sweep alone in that time, so the next test would never see both at work.
+    """
+    ada("submit", SWEEP, "--name", name, "--set", "search.trials=100000")
+    deadline = time.monotonic() + 300
+    while not (ended(lab.head.home, name) and len(nodes_of(lab, name)) == 2):
+        assert time.monotonic() < deadline, "the worker did not join again"
+        time.sleep(2)
+    ada("stop", name)
 
 
 def test_a_link_that_is_cut_for_a_minute_changes_nothing(lab, project, plain, ada):
@@ -146,14 +201,14 @@ def test_a_link_that_is_cut_for_a_minute_changes_nothing(lab, project, plain, ad
 
     cut = functools.partial(lab.workers[0].link, "down")
     assert disturbed(lab, project, ada, "cut", cut, reconnect) == outcome(plain.result)
-    wait_until_it_rejoins(lab)
+    wait_until_both_train(lab, ada, "reconnected")
 
 
 def test_a_worker_that_restarts_changes_nothing_and_rejoins(lab, project, plain, ada):
     host = lab.workers[1]
     result = disturbed(lab, project, ada, "restarted", host.power_off, host.boot)
     assert result == outcome(plain.result)
-    wait_until_it_rejoins(lab)
+    wait_until_both_train(lab, ada, "rejoined")
 
 
 def test_after_the_heads_ray_restarts_the_same_submission_resumes(lab, project, plain, ada):
@@ -169,7 +224,7 @@ def test_after_the_heads_ray_restarts_the_same_submission_resumes(lab, project, 
 
 def test_down_stops_everything_and_leaves_the_sweeps(lab, project, ada):
     ada("submit", SWEEP, "--name", "left", "--set", "search.trials=4", "--follow")
-    assert lab.head.runs("mlflow") and all(host.runs("/lab/venv/") for host in lab.hosts)
+    assert lab.head.runs("mlflow") and all(host.runs("/venv/") for host in lab.hosts)
     said = regsweep(project, "cluster", "down", lab.file, "--yes", env=lab.laptop("ada")).stderr
     assert "left" in said and "stay on its disk" in said and len(ended(lab.head.home, "left")) == 4
-    wait_for(lambda: not any(host.runs("/lab/venv/") for host in lab.hosts), 30)
+    wait_for(lambda: not any(host.runs("/venv/") for host in lab.hosts), 30)

@@ -7,7 +7,6 @@ import zipfile
 from sweeps.spec.request import read_request
 from sweeps.usercode.bundle import code_of
 from sweeps.usercode.loading import imported
-from sweeps.usercode.requirements import requirements_of
 from sweeps.usercode.upload import SMALL_BYTES, upload_of
 
 FILES = {
@@ -54,13 +53,3 @@ def test_small_files_travel_unless_git_ignores_them_and_run_where_the_project_is
     with imported(code := code.model_copy(update={"project": archive})) as theirs:
         assert theirs.function()({}, 0) == 18
     assert "project" not in code.model_dump()
-
-
-def test_requirements_leave_out_what_each_node_has(tmp_path):
-    file = project(tmp_path)
-    assert requirements_of(read_request(file)) == ["torchvision", "transformers>=4"]
-    assert requirements_of(read_request(file, sets=["requirements=[timm, more.txt]"])) == [
-        "timm",
-        "transformers>=4",
-    ]
-    assert requirements_of(read_request(file, sets=["requirements=[]"])) == []
