@@ -12,7 +12,7 @@ from sweeps.spec.request import Request
 from sweeps.usercode.local_packages import LocalPackages
 from sweeps.usercode.pip_lines import Package, is_url, lines_of, local_path, options_of, package_of
 
-# Each node has these already, in the builds that suit it. All but three come with a build of torch.
+# Each node has Ray, regsweep and torch with its GPU libraries, in the builds that suit it.
 _PROVIDED = re.compile(
     r"ray|regsweep|torch|triton|cuda-(bindings|toolkit)"
     r"|nvidia-(cublas|cuda-(cupti|nvrtc|runtime)|cudnn|cufft|cufile|curand|cusolver|cusparse(lt)?"

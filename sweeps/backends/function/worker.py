@@ -53,7 +53,7 @@ class FunctionWorkload:
     def worker(self, device: str, gpus: float = 1) -> Iterator[Callable[[Pack], PackResult]]:
         variables = memory_cap(gpus)
         # Without kernels, torch still calls the GPU available, and fails at the first operation.
-        if self.hides_gpus or (gpus == 0 and kernel_fault()):
+        if self.hides_gpus or (device == "cpu" and kernel_fault()):
             variables = _NO_GPUS
         with sandbox_for(self.project, self.secrets, variables) as sandbox:
             if self.command:

@@ -1,10 +1,13 @@
 """A project travels whole, with its requirements, and its winner's files come back."""
 
 import json
+import os
 import shutil
+import subprocess
 
 import pytest
 
+from tests.end_to_end.cluster.machines import BIN
 from tests.end_to_end.commands import as_json, regsweep
 from tests.projects import example
 from tests.wheels import write_wheel
@@ -52,3 +55,21 @@ def test_projects_run_on_a_cluster_that_lacks_their_folders(tmp_path, cluster):
     assert (tmp_path / "regsweep-runs/sweeps/script/files/best.pt").read_text() == "0.25"
     (tmp_path / "new.csv").write_text("text\nwho moon\n")
     assert "\nHUM," in regsweep(tmp_path, "predict", "text", "new.csv").stdout
+
+
+def test_run_installs_requirements_on_a_cluster_but_a_foreign_job_is_refused(tmp_path, cluster):
+    cluster.start_head(1)
+    wheel = write_wheel(tmp_path, "only_here", 3)
+    (tmp_path / "requirements.txt").write_text(f"--no-index\n./{wheel.name}")
+    (tmp_path / "train.py").write_text("import only_here\nprint('value =', only_here.VERSION)")
+    (tmp_path / "s.yaml").write_text("command: python train.py {x}\nparams: {x: [1]}")
+
+    # This is how KubeRay starts a RayJob.
+    submit = [BIN / "ray", "job", "submit", *cluster.flags, "--"]
+    entrypoint = ["regsweep", "run", tmp_path / "s.yaml", "--home", tmp_path / "job"]
+    env = os.environ | cluster.client_env
+    job = subprocess.run([*submit, *entrypoint], env=env, capture_output=True, text=True)
+    assert job.returncode and "environment of this Ray job" in " ".join(job.stdout.split())
+
+    joining = cluster.client_env | {"RAY_ADDRESS": cluster.gcs}
+    assert as_json(tmp_path, "run", "s.yaml", env=joining)["best"]["value"] == 3
