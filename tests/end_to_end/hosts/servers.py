@@ -12,6 +12,7 @@ from pathlib import Path
 
 import boto3
 import botocore.config
+import requests
 
 from sweeps.cluster.ssh import listens
 from tests.end_to_end.commands import free_port, wait_for
@@ -96,4 +97,8 @@ def mlflow_server(database, env, folder):
     command = [sys.executable, "-m", "mlflow", "server", *flags, f"--port={port}", "--workers=1"]
     env = os.environ | env | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
     with running(command, port, env=env, cwd=folder):
-        yield f"http://127.0.0.1:{port}"
+        server = f"http://127.0.0.1:{port}"
+        # It listens before it has opened its store, and a sweep's first request is impatient.
+        first = f"{server}/api/2.0/mlflow/experiments/get?experiment_id=0"
+        requests.get(first, timeout=120).raise_for_status()
+        yield server
