@@ -71,9 +71,9 @@ def _table(size: int, normal: bool, dtype: torch.dtype, device: torch.device) ->
     return (torch.special.ndtri(quantiles) if normal else quantiles).to(device, dtype)
 
 
-def uniform_table(dtype: torch.dtype) -> Tensor:
+def table_of_draws(dtype: torch.dtype, normal: bool) -> Tensor:
     """Return the table into which `Rng.offsets` point."""
-    return _table(_QUANTILES, False, dtype, torch.device("cpu"))
+    return _table(_QUANTILES, normal, dtype, torch.device("cpu"))
 
 
 class Rng:

@@ -8,18 +8,47 @@ from numpy.typing import NDArray
 
 Floats = NDArray[Any]  # in the type of the training rows
 Integers = NDArray[np.int64]
+Records = NDArray[np.void]
 
 # The losses. The targets are a class number for the first, and one for each output otherwise.
-SOFTMAX, SQUARED, LABELS = range(3)
+SOFTMAX, SHARES, SQUARED, LABELS = range(4)
+# The kinds of layer. At a place, regularizers may act on the units.
+LINEAR, NORM, RELU, SMOOTH, PLACE = range(5)
+# When a regularizer's loop runs. `regularizers.compiled.Loop` says what it is given.
+ON_UNITS, ON_WEIGHTS, ON_GRADIENT, PROXIMAL, PROJECTION = range(5)
+
+LAYER = np.dtype(
+    [
+        ("kind", np.int64),
+        ("inputs", np.int64),
+        ("units", np.int64),
+        ("source", np.int64),  # The row of `Scratch.h` that it reads.
+        ("target", np.int64),  # The one that it writes, which may be the same.
+        ("saved", np.int64),  # The one in which it keeps what its gradient needs.
+        ("weight", np.int64),  # an offset
+        ("bias", np.int64),
+        ("loop", np.int64),  # the address of a smooth activation
+        ("epsilon", np.float64),
+    ]
+)
+LOOP = np.dtype(
+    [
+        ("when", np.int64),
+        ("address", np.int64),
+        ("place", np.int64),  # the number of a layer, or the offset of a tensor
+        ("rows", np.int64),
+        ("columns", np.int64),
+    ]
+)
 
 
 class Shape(NamedTuple):
     """Describes a chain of layers. An offset is a tensor's place in a member's flat weights."""
 
-    # [layers, 4]: the inputs, the units, and the offsets of the weight and the bias.
-    layers: Integers
+    layers: Records  # of the type LAYER
+    first_trained: int  # No gradient is sent further back than to this layer.
+    loops: Records  # the regularizers', of the type LOOP
     slots: Integers  # [tensors, 2]: the offset and the size of each, for the update
-    loss: int
     # The rest is the embedding's, and there is none if `scale` is -1.
     direct: Integers  # The inputs that are features as they are.
     waved: Integers  # The input of each wave.
@@ -36,6 +65,7 @@ class Table(NamedTuple):
     x: Floats  # [rows, inputs]
     y: Floats  # [rows, targets]
     weight: Floats  # [rows], or empty
+    loss: int
 
 
 class Members(NamedTuple):
@@ -45,9 +75,8 @@ class Members(NamedTuple):
     mean: Floats  # Adam's first moment, or SGD's velocity
     square: Floats
     momentum: Floats  # of SGD; empty for Adam
-    dropout: Floats  # [members, layers], of each layer's inputs
+    strengths: Floats  # [members, loops]
     decay: Floats  # [members, tensors]
-    lasso: Floats
     smoothing: Floats
     adam: tuple[float, float, float]  # β₁, β₂ and ε
 
@@ -60,19 +89,21 @@ class Steps(NamedTuple):
     shuffle_of: Integers  # [members]
     bounds: Integers  # [steps + 1]: where in a shuffle each batch starts and ends
     lr: Floats  # [steps, members]
-    uniform: Floats  # The table that masks are read from.
-    offsets: Integers  # [layers, steps, members]: where in it each mask starts
+    uniform: Floats  # The tables that draws are read from.
+    normal: Floats
+    offsets: Integers  # [steps, members, loops]: where in its table each draw starts
 
 
 class Scratch(NamedTuple):
     """Holds one thread's working memory. Each row is large enough for any matrix of a step."""
 
-    h: Floats  # [layers + 1, room]: each layer's inputs, and the outputs
+    h: Floats  # [matrices, room]: what the layers read, write and save
     # [2, room]: the gradients with respect to a layer's outputs and its inputs, in turn
     back: Floats
     embedding: Floats  # [6, room]
     gradient: Floats  # [size]
     transposed: Floats  # [size]
+    changed: Floats  # [size]: the weights, as regularizers change them for one step
     ones: Floats  # [rows]
     rows: Integers  # [rows]: those that are being evaluated
 

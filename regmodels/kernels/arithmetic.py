@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numba import njit
 
-from regmodels.kernels.arguments import LABELS, SOFTMAX
+from regmodels.kernels.arguments import LABELS, SHARES, SOFTMAX
 from regmodels.kernels.vectors import (
     NARROW_ROWS,
     WIDE_ROWS,
@@ -77,18 +77,71 @@ def rectify(z: Pointer, count: int) -> None:
 
 
 @compiled
-def drop(h: Pointer, uniform: Pointer, rate: Any, count: int) -> None:
-    zero, scale = like(h, 0), like(h, 1) / (like(h, 1) - rate)
+def gate(gradient: Pointer, h: Pointer, count: int) -> None:
+    """Send a gradient back through ReLU. A unit that dropout has since zeroed has none anyway."""
+    zero, one = like(h, 0), like(h, 1)
     for n in range(count):
-        h[n] *= scale if uniform[n] >= rate else zero
+        gradient[n] *= one if h[n] > zero else zero
 
 
 @compiled
-def gate(gradient: Pointer, h: Pointer, rate: Any, count: int) -> None:
-    """Send a gradient back through dropout and ReLU. A unit passed both if it is above 0."""
-    zero, scale = like(h, 0), like(h, 1) / (like(h, 1) - rate)
+def scale(x: Pointer, factors: Pointer, count: int) -> None:
     for n in range(count):
-        gradient[n] *= scale if h[n] > zero else zero
+        x[n] *= factors[n]
+
+
+@compiled
+def copy(x: Pointer, into: Pointer, count: int) -> None:
+    for n in range(count):
+        into[n] = x[n]
+
+
+@compiled
+def fill(x: Pointer, value: Any, count: int) -> None:
+    for n in range(count):
+        x[n] = value
+
+
+@compiled
+def normalize(
+    x: Pointer, gain: Pointer, shift: Pointer, z: Pointer, saved: Pointer, rows: int, columns: int,
+    epsilon: Any,
+) -> None:  # fmt: skip
+    """Write the layer norm of `x` into `z`. Save the standardized rows, and then each 1/σ."""
+    size = like(x, columns)
+    for i in range(rows):
+        given, standard, result = at(x, i * columns), at(saved, i * columns), at(z, i * columns)
+        total = squares = like(x, 0)
+        for j in range(columns):
+            total += given[j]
+        for j in range(columns):
+            standard[j] = given[j] - total / size
+        for j in range(columns):
+            squares += standard[j] * standard[j]
+        saved[rows * columns + i] = factor = like(x, 1) / math.sqrt(squares / size + epsilon)
+        for j in range(columns):
+            standard[j] *= factor
+            result[j] = standard[j] * gain[j] + shift[j]
+
+
+@compiled
+def normalize_back(
+    back: Pointer, saved: Pointer, gain: Pointer, of_gain: Pointer, rows: int, columns: int
+) -> None:
+    """Send a gradient back through `normalize`, in place, and write that of the gain."""
+    fill(of_gain, like(back, 0), columns)
+    for i in range(rows):
+        own, standard = at(back, i * columns), at(saved, i * columns)
+        total = along = like(back, 0)
+        for j in range(columns):
+            of_gain[j] += own[j] * standard[j]
+            own[j] *= gain[j]
+            total += own[j]
+            along += own[j] * standard[j]
+        mean, slope = total / like(back, columns), along / like(back, columns)
+        factor = saved[rows * columns + i]
+        for j in range(columns):
+            own[j] = factor * (own[j] - mean - slope * standard[j])
 
 
 @compiled
@@ -128,6 +181,18 @@ def loss_of_row(
         for j in range(outputs):
             z[j] = z[j] * factor - share * (everywhere + (1 - smoothing if j == truth else 0.0))
         return math.log(total) + (top - aimed_at)
+    if kind == SHARES:
+        top, mass, aimed_at = z[0], 0.0, 0.0
+        for j in range(outputs):
+            top = z[j] if z[j] > top else top
+            mass += y[j]  # Targets that are weighted by class do not sum to 1.
+            aimed_at += 1.0 * y[j] * z[j]
+        for j in range(outputs):
+            z[j] = math.exp(z[j] - top)
+            total += z[j]
+        for j in range(outputs):
+            z[j] = share * (z[j] * (mass / total) - y[j])
+        return mass * (math.log(total) + top) - aimed_at
     for j in range(outputs):
         if kind == LABELS:
             total += (z[j] if z[j] > 0 else 0.0) - y[j] * z[j] + math.log1p(math.exp(-abs(z[j])))
@@ -137,18 +202,6 @@ def loss_of_row(
             total += error * error / 2
         z[j] = error * (share / outputs)
     return total / outputs
-
-
-@compiled
-def add_group_lasso(w: Pointer, gradient: Pointer, weight: Any, rows: int, columns: int) -> None:
-    """Add the gradient of `weight` times the sum of the rows' norms."""
-    for i in range(rows):
-        row, into, square = at(w, i * columns), at(gradient, i * columns), like(w, 0)
-        for j in range(columns):
-            square += row[j] * row[j]
-        factor = weight / math.sqrt(square) if square else square
-        for j in range(columns):
-            into[j] += factor * row[j]
 
 
 @compiled
@@ -162,6 +215,12 @@ def adam(
         mean[n] = m = mean[n] + new1 * (gradient - mean[n])
         square[n] = v = square[n] + new2 * (gradient * gradient - square[n])
         w[n] = w[n] * kept - size * m / (math.sqrt(v) + epsilon)
+
+
+@compiled
+def adam_step_sizes(square: Pointer, into: Pointer, count: int, size: Any, epsilon: Any) -> None:
+    for n in range(count):
+        into[n] = size / (math.sqrt(square[n]) + epsilon)
 
 
 @compiled

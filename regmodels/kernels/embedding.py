@@ -29,7 +29,7 @@ def first_features(
     shape: Shape, table: Table, rows: Pointer, count: int, w: Pointer, h: Pointer, memory: Floats
 ) -> None:
     """Write into `h` what the first layer sees of these rows, before dropout."""
-    features, room = shape.layers[0, 0], memory.shape[1]
+    features, room = shape.layers[0].inputs, memory.shape[1]
     if shape.scale < 0:
         for i in range(count):
             x = at(table.x, rows[i] * features)
@@ -68,7 +68,7 @@ def embedding_gradient(
     shape: Shape, count: int, w: Pointer, back: Pointer, gradient: Pointer, memory: Floats
 ) -> None:
     """Write the gradients of the embedding's tensors, given that of the features in `back`."""
-    features, room = shape.layers[0, 0], memory.shape[1]
+    features, room = shape.layers[0].inputs, memory.shape[1]
     direct, waves, rare = len(shape.direct), len(shape.waved), len(shape.rare)
     scale, pace, of_scale = at(w, shape.scale), like(w, shape.pace), at(gradient, shape.scale)
     of_frequency, of_phase = at(gradient, shape.frequency), at(gradient, shape.phase)

@@ -10,6 +10,8 @@ import numpy as np
 from numba import njit
 
 from regmodels.kernels.arguments import (
+    LAYER,
+    LOOP,
     Floats,
     Integers,
     Members,
@@ -77,8 +79,9 @@ def load() -> None:
     """Compile both functions for float32, or read them from the cache, by training no members."""
     f1, f2 = (np.zeros([0] * axes, np.float32) for axes in (1, 2))
     i1, i2, i3 = (np.zeros([0] * axes, np.int64) for axes in (1, 2, 3))
-    shape = Shape(i2, i2, 0, i1, i1, i1, 0, 0, 0, 0, 0.0, cosine_series(np.float32))
-    table, scratch = Table(f2, f2, f1), Scratch(f2, f2, f2, f1, f1, f1, i1)
-    members = Members(f2, f2, f2, f1, f2, f2, f1, f1, (0.0, 0.0, 0.0))
-    train(shape, table, members, Steps(0, i2, i1, i1, f2, f1, i3), scratch, i1, f1)
+    layers, loops = np.zeros(0, LAYER), np.zeros(0, LOOP)
+    shape = Shape(layers, 0, loops, i2, i1, i1, i1, 0, 0, 0, 0, 0.0, cosine_series(np.float32))
+    table, scratch = Table(f2, f2, f1, 0), Scratch(f2, f2, f2, f1, f1, f1, f1, i1)
+    members = Members(f2, f2, f2, f1, f2, f2, f1, (0.0, 0.0, 0.0))
+    train(shape, table, members, Steps(0, i2, i1, i1, f2, f1, f1, i3), scratch, i1, f1)
     evaluate(shape, table, f2, i2, scratch, i1, f1)

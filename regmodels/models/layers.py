@@ -1,9 +1,12 @@
 """Stacked layers. Units come last: [members, rows, units], with height and width for images."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from regmodels.models.chain import ACTIVATIONS, LINEAR, NORM, PLACE, Layer
 from regmodels.models.layout import Kind, Slot
 from regmodels.models.network import Mode, Pass
 from regmodels.models.products import product
@@ -18,6 +21,22 @@ def affine(name: str, x: Tensor, run: Pass) -> Tensor:
     w = run.weight(f"{name}.weight")
     z = _apply_weights(x, w, run.tensors[f"{name}.bias"], run)
     return run.preactivation(f"{name}.weight", z, lambda: _apply_weights(x * x, w * w, None, run))
+
+
+def apply_in_turn(layers: Sequence[Layer], h: Tensor, run: Pass) -> Tensor:
+    """Send `h` [members, rows, units] through the layers of a chain."""
+    for layer in layers:
+        if layer.kind == LINEAR:
+            h = affine(layer.name, h, run)
+        elif layer.kind == NORM:
+            gain, shift = (run.tensors[f"{layer.name}.{part}"] for part in ("weight", "bias"))
+            standard = F.layer_norm(h, h.shape[-1:], eps=layer.epsilon)
+            h = standard * gain.unsqueeze(1) + shift.unsqueeze(1)
+        elif layer.kind == PLACE:
+            h = run.hidden(layer.name, h)
+        else:
+            h = ACTIVATIONS[layer.kind](h)
+    return h
 
 
 def _apply_weights(x: Tensor, w: Tensor, bias: Tensor | None, run: Pass) -> Tensor:

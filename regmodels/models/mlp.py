@@ -76,7 +76,8 @@ class Mlp(Layered):
         if self.batch_norm or self.output_batch_norm or self.bottleneck or self.skip != "none":
             return None
         layers = [f"layer{layer}" for layer in range(self.depth + 1)]
-        return Chain(layers, [f"hidden{layer}" for layer in range(self.depth)], self.embedded)
+        places = [f"hidden{layer}" for layer in range(self.depth)]
+        return Chain.rectified(layers, places, self.embedded)
 
     def for_inputs(self, input_shape: tuple[int, ...], kinds: Callable[[], InputKinds]) -> Self:
         if self.embedding == "none":

@@ -18,7 +18,7 @@ from regmodels.models.anatomy import Anatomy, ModuleTensor, UnfitModule
 from regmodels.models.chain import Chain, chain_of
 from regmodels.models.forward_hooks import forward_hooks_for
 from regmodels.models.generators import Generators
-from regmodels.models.layers import affine
+from regmodels.models.layers import apply_in_turn
 from regmodels.models.layout import Kind, Layout, Slot, Tensors
 from regmodels.models.lookups import speed_up_lookups
 from regmodels.models.network import Mode, Network, Pass
@@ -276,7 +276,9 @@ class UserNetwork(Network):
 
     def _run(self, x: Tensor, run: Pass, features: bool) -> Tensor:
         if self.chain:
-            return self._run_chain(self.chain, x, run, features)
+            # The stacked layers compute what the module does, which spares `vmap`.
+            layers = self.chain.layers[:-1] if features else self.chain.layers
+            return apply_in_turn(layers, run.features(run.inputs(x)).flatten(2), run)
         given = [entry for entry in self.anatomy.tensors if entry.slot.name in run.tensors]
         stacked = {entry.name: self._module_tensor(entry, run) for entry in given}
         shared = {name: self._shared(name, x) for name in self._tensors if name not in stacked}
@@ -329,15 +331,6 @@ class UserNetwork(Network):
         if self.anatomy.frozen and not x.requires_grad and not x.stride(0):
             return x[0].clone(), x.shape[1], None
         return x.clone(), x.shape[1], 0
-
-    @staticmethod
-    def _run_chain(chain: Chain, x: Tensor, run: Pass, features: bool) -> Tensor:
-        """Compute what the module does with the stacked layers, which spares `vmap`."""
-        h = run.features(run.inputs(x)).flatten(2)
-        for name, place in zip(chain.layers, chain.places, strict=False):
-            h = affine(name, h, run).relu()
-            h = run.hidden(place, h) if place else h
-        return h if features else affine(chain.layers[-1], h, run)
 
     def _shared(self, name: str, like: Tensor) -> Tensor:
         """Return a tensor that is no part of the weights, copied to the inputs' device once."""

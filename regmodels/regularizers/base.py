@@ -1,6 +1,6 @@
 """The interface between the training loop and a regularizer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol, Self
 
@@ -10,6 +10,7 @@ from regmodels.data import Data
 from regmodels.models.layout import Layout, Slot, Tensors
 from regmodels.models.network import Mode, Site
 from regmodels.randomness import Rng
+from regmodels.regularizers.compiled import Form
 from regmodels.settings import Params
 from regmodels.tasks import Task
 
@@ -155,6 +156,10 @@ class Regularizer:
     def evaluated(self, weights: Tensor, step: int) -> Tensor:
         """Return the flat weights to evaluate and keep. Training goes on from `weights`."""
         return weights
+
+    def compiled(self, layout: Layout) -> Sequence[Form]:
+        """Say what the compiled step does in place of the hooks. A subclass must say it anew."""
+        return ()
 
 
 ALWAYS = frozenset(Mode)

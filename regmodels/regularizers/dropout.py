@@ -2,13 +2,16 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from torch import Tensor
 
 from regmodels.models.layered import HIDDEN_UNITS
+from regmodels.models.layout import Layout
 from regmodels.models.network import Mode, Site
 from regmodels.randomness import Rng
 from regmodels.regularizers.base import Regularizer, Step, per_member
+from regmodels.regularizers.compiled import ON_UNITS, Flat, Form, Loop
 from regmodels.settings import FLOATS, Cost, Need, Role, Span, is_on, setting
 
 
@@ -19,6 +22,13 @@ def drop(x: Tensor, rate: Tensor, rng: Rng, like: Tensor | None = None) -> Tenso
     """
     rate = per_member(rate, x)
     return x * rng.uniform(x if like is None else like).ge_(rate).mul_(1 / (1 - rate))
+
+
+def _drop_loop(h: Flat, uniform: Flat, rows: int, columns: int, rate: Any) -> None:
+    zero, one = type(rate)(0), type(rate)(1)
+    scale = one / (one - rate)
+    for n in range(rows * columns):
+        h[n] *= scale if uniform[n] >= rate else zero
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +52,9 @@ class Dropout(Regularizer):
     def hidden(self, h: Tensor, rng: Rng) -> Tensor:
         return drop(h, self.dropout, rng)
 
+    def compiled(self, layout: Layout) -> list[Form]:
+        return [Loop(ON_UNITS, _drop_loop, self.dropout)]
+
 
 @dataclass(frozen=True, eq=False)
 class InputDropout(Regularizer):
@@ -61,6 +74,9 @@ class InputDropout(Regularizer):
 
     def features(self, x: Tensor, rng: Rng) -> Tensor:
         return drop(x, self.input_dropout, rng)
+
+    def compiled(self, layout: Layout) -> list[Form]:
+        return [Loop(ON_UNITS, _drop_loop, self.input_dropout)]
 
 
 @dataclass(frozen=True)

@@ -15,7 +15,16 @@ from regmodels.regularizers.base import Batch, Regularizer, Setup, Step, Update
 from regmodels.regularizers.registry import REGULARIZERS
 from regmodels.settings import Params, Role, Setting, Value, settings_of
 
-_HOOKS = [name for name, x in vars(Regularizer).items() if callable(x) and name[0] != "_"]
+_HOOKS = [
+    name
+    for name, x in vars(Regularizer).items()
+    if callable(x) and name[0] != "_" and name != "compiled"
+]
+
+
+def hooks_of(method: type[Regularizer]) -> set[str]:
+    """Name the hooks that a regularizer overrides."""
+    return {hook for hook in _HOOKS if getattr(method, hook) is not getattr(Regularizer, hook)}
 
 
 @dataclass
@@ -71,9 +80,8 @@ class Hooks:
         self.bound = bound
         self._by_hook: dict[str, list[BoundRegularizer]] = {hook: [] for hook in _HOOKS}
         for each in bound:
-            for hook, overriding in self._by_hook.items():
-                if getattr(type(each.regularizer), hook) is not getattr(Regularizer, hook):
-                    overriding.append(each)
+            for hook in hooks_of(type(each.regularizer)):
+                self._by_hook[hook].append(each)
 
     def start(
         self, data: Data, params: Params, steps: int, weights: Tensor, tensors: Tensors

@@ -1,15 +1,17 @@
 """Noise on inputs, units, weights and labels."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 
 from regmodels.models.layered import HIDDEN_UNITS
+from regmodels.models.layout import Layout
 from regmodels.models.network import Site
 from regmodels.randomness import Rng
 from regmodels.regularizers.base import Batch, Regularizer, Setup, per_member, state
+from regmodels.regularizers.compiled import ON_WEIGHTS, Flat, Form, Loop, Smoothing
 from regmodels.settings import CLASSES, FLOATS, INDEXED, ROW_TARGETS, Span, setting
 from regmodels.tasks import Task
 
@@ -69,6 +71,14 @@ class WeightNoise(Regularizer):
     def weight(self, w: Tensor, rng: Rng) -> Tensor:
         return jitter(w, self.weight_noise, rng)
 
+    def compiled(self, layout: Layout) -> list[Form]:
+        return [Loop(ON_WEIGHTS, _jitter_loop, self.weight_noise)]
+
+
+def _jitter_loop(w: Flat, normal: Flat, rows: int, columns: int, deviation: Any) -> None:
+    for n in range(rows * columns):
+        w[n] += deviation * normal[n]
+
 
 @dataclass(frozen=True, eq=False)
 class LabelCorruption(Regularizer):
@@ -121,3 +131,6 @@ class LabelSmoothing(Regularizer):
     def batch(self, batch: Batch, rng: Rng) -> Batch:
         share = per_member(self.label_smoothing, batch.y)
         return replace(batch, y=batch.y * (1 - share) + share / batch.y.shape[-1])
+
+    def compiled(self, layout: Layout) -> list[Form]:
+        return [Smoothing(self.label_smoothing)]

@@ -1,12 +1,14 @@
 """Penalties and constraints on weights. None touches a bias or a gain."""
 
+import math
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor
 
-from regmodels.models.embedding import SCALE, scale_of
+from regmodels.models.embedding import SCALE, SCALE_PACE, scale_of
+from regmodels.models.layout import Layout
 from regmodels.models.network import Site
 from regmodels.randomness import Rng
 from regmodels.regularizers.auxiliary import AUXILIARY, TOWER, TOWERS
@@ -18,6 +20,15 @@ from regmodels.regularizers.base import (
     member_sums,
     per_member,
     state,
+)
+from regmodels.regularizers.compiled import (
+    ON_GRADIENT,
+    PROJECTION,
+    PROXIMAL,
+    Decay,
+    Flat,
+    Form,
+    Loop,
 )
 from regmodels.settings import IN_MEMORY, Cost, Requirement, Role, Span, is_on, setting
 
@@ -39,6 +50,9 @@ class WeightDecay(Regularizer):
     def decay(self, w: Tensor, update: Update) -> Tensor:
         return w.addcmul_(w, per_member(update.lr * self.weight_decay, w), value=-1)
 
+    def compiled(self, layout: Layout) -> list[Form]:
+        return [Decay(self.weight_decay)]
+
 
 @dataclass(frozen=True, eq=False)
 class L2(Regularizer):
@@ -55,6 +69,14 @@ class L2(Regularizer):
 
     def penalty(self, step: Step, rng: Rng) -> Tensor:
         return self.l2 / 2 * member_sums(step.here * step.here)
+
+    def compiled(self, layout: Layout) -> list[Form]:
+        return [Loop(ON_GRADIENT, _l2_loop, self.l2)]
+
+
+def _l2_loop(gradient: Flat, w: Flat, rows: int, columns: int, strength: Any) -> None:
+    for n in range(rows * columns):
+        gradient[n] += strength * w[n]
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +119,15 @@ class L1(Regularizer):
         threshold = per_member(self.l1, w) * update.step_sizes()
         return w.sub_(w.clamp(-threshold, threshold))
 
+    def compiled(self, layout: Layout) -> list[Form]:
+        return [Loop(PROXIMAL, _l1_loop, self.l1)]
+
+
+def _l1_loop(w: Flat, step_sizes: Flat, rows: int, columns: int, strength: Any) -> None:
+    for n in range(rows * columns):
+        threshold = strength * step_sizes[n]
+        w[n] -= math.copysign(threshold, w[n]) if abs(w[n]) > threshold else w[n]
+
 
 @dataclass(frozen=True, eq=False)
 class InputLasso(Regularizer):
@@ -118,6 +149,23 @@ class InputLasso(Regularizer):
             total = total + scale_of(step.tensors).abs().sum(1)
         return self.input_lasso * total
 
+    def compiled(self, layout: Layout) -> list[Form]:
+        loops: list[Form] = [Loop(ON_GRADIENT, _lasso_loop, self.input_lasso, "layer0.weight")]
+        if SCALE in layout.offsets:
+            loops.append(Loop(ON_GRADIENT, _lasso_loop, self.input_lasso * SCALE_PACE, SCALE))
+        return loops
+
+
+def _lasso_loop(gradient: Flat, w: Flat, rows: int, columns: int, strength: Any) -> None:
+    """Add the gradient of `strength` times the sum of the rows' norms."""
+    for i in range(rows):
+        square = type(strength)(0)
+        for j in range(columns):
+            square += w[i * columns + j] * w[i * columns + j]
+        factor = strength / math.sqrt(square) if square else square
+        for j in range(columns):
+            gradient[i * columns + j] += factor * w[i * columns + j]
+
 
 @dataclass(frozen=True, eq=False)
 class MaxNorm(Regularizer):
@@ -136,6 +184,23 @@ class MaxNorm(Regularizer):
     def project(self, w: Tensor, update: Update) -> Tensor:
         norms = (w * w).sum(tuple(range(1, w.ndim - 1)), keepdim=True).sqrt_()
         return w.mul_((per_member(self.max_norm, w) / norms).clamp_(max=1))
+
+    def compiled(self, layout: Layout) -> list[Form]:
+        return [Loop(PROJECTION, _max_norm_loop, self.max_norm)]
+
+
+def _max_norm_loop(w: Flat, factors: Flat, rows: int, columns: int, limit: Any) -> None:
+    for j in range(columns):
+        factors[j] = 0
+    for i in range(rows):
+        for j in range(columns):
+            factors[j] += w[i * columns + j] * w[i * columns + j]
+    for j in range(columns):
+        norm = math.sqrt(factors[j])
+        factors[j] = limit / norm if norm > limit else type(limit)(1)
+    for i in range(rows):
+        for j in range(columns):
+            w[i * columns + j] *= factors[j]
 
 
 @dataclass(frozen=True, eq=False)

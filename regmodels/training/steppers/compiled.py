@@ -1,7 +1,7 @@
 """The stepper that hands one member at a time to machine code, for a whole epoch.
 
-It covers chains of layers with the methods of the default sweep, on a CPU. The others pay for
-Python and for memory traffic in every operation of every step.
+It covers chains of layers on a CPU, with the methods that have a compiled form or only change
+batches. The others pay for Python and for memory traffic in every operation of every step.
 """
 
 import contextlib
@@ -10,45 +10,27 @@ import functools
 import importlib.util
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from regmodels.data import Data, Rows
 from regmodels.kernels import arguments as kernel
-from regmodels.models.chain import Chain
-from regmodels.models.embedding import FREQUENCY, LEVELS, PHASE, SCALE, SCALE_PACE
 from regmodels.models.network import Network
 from regmodels.models.precision import Precision
-from regmodels.randomness import MOST_FROM_ONE_TABLE, Rng, uniform_table
-from regmodels.regularizers.dropout import Dropout, InputDropout
-from regmodels.regularizers.hooks import BoundRegularizer, enabled_regularizers
-from regmodels.regularizers.noise import LabelSmoothing
-from regmodels.regularizers.weights import InputLasso, WeightDecay
+from regmodels.randomness import MOST_FROM_ONE_TABLE, table_of_draws
+from regmodels.regularizers.base import Regularizer
+from regmodels.regularizers.hooks import enabled_regularizers, hooks_of
 from regmodels.settings import Params, read
-from regmodels.tasks import Classification, Regression
-from regmodels.tasks.several_labels import SeveralLabels
-from regmodels.tasks.several_numbers import SeveralNumbers
 from regmodels.training.batches import Batches
-from regmodels.training.optimizer import Adam, Sgd
 from regmodels.training.stack import Stack
+from regmodels.training.steppers.translation import Translation, loss_of, scratch_for, table_of
 
-_METHODS = (Dropout, InputDropout, WeightDecay, InputLasso, LabelSmoothing)
-# A task is known by its functions, so that a subclass which changes its loss is not mistaken.
-_LOSSES = {
-    (task.targets, task.losses): loss
-    for task, loss in (
-        (Classification, kernel.SOFTMAX),
-        (Regression, kernel.SQUARED),
-        (SeveralNumbers, kernel.SQUARED),
-        (SeveralLabels, kernel.LABELS),
-    )
-}
 # A larger layer outgrows the cache, where oneDNN's blocked products are faster.
 _MOST_WEIGHTS_IN_A_LAYER = 1 << 19
-_FEWEST_ROWS = 32  # evaluated at once
+_MOST_VALUES_PREPARED = 1 << 18  # Batches that hooks have changed should still be in the cache.
 
 IS_INSTALLED = importlib.util.find_spec("numba") is not None
 _allowed = contextvars.ContextVar("compiled steps", default=IS_INSTALLED)
@@ -70,63 +52,98 @@ def compiles(network: Network, params: Params, input_shape: tuple[int, ...], out
     return (
         network.chain is not None
         and max(sizes) <= _MOST_WEIGHTS_IN_A_LAYER
-        and all(method in _METHODS for method in enabled_regularizers([params]))
+        and all(_is_covered(method) for method in enabled_regularizers([params]))
         and not read(Precision, params).uses_bfloat16
     )
+
+
+def _has_form(method: type[Regularizer]) -> bool:
+    return "compiled" in vars(method)
+
+
+def _is_covered(method: type[Regularizer]) -> bool:
+    return _has_form(method) or hooks_of(method) <= {"start", "batch"}
 
 
 class CompiledStepper:
     def __init__(self, stack: Stack) -> None:
         from regmodels.kernels import entry
 
-        chain = stack.network.chain
-        assert chain
         self._stack, self._entry, weights = stack, entry, stack.weights
-        self._shape = _shape(stack, chain)
-        self._members, self._masks = _members(stack, chain)
+        methods = [type(bound.regularizer) for bound in stack.hooks.bound]
+        # Hooks on batches apply in order, so one without a compiled form takes the others along.
+        self._prepares_batches = not all(map(_has_form, methods))
+        translation = Translation(stack, self._prepares_batches)
+        self._shape, self._members = translation.shape(), translation.members()
+        self._draws = translation.draws
         self._train, self._validation = (
-            stack.data.derived(("table", name), functools.partial(_table, stack.data, rows))
+            stack.data.derived(("table", name), functools.partial(table_of, stack.data, rows))
             for name, rows in (("train", stack.data.train), ("validation", stack.data.validation))
         )
         self._ranges = np.array(stack.validation_ranges(), dtype=np.int64)
-        self._uniform = uniform_table(weights.dtype).numpy()
+        self._uniform = table_of_draws(weights.dtype, normal=False).numpy()
+        needs_normal = kernel.ON_WEIGHTS in self._shape.loops["when"]
+        self._normal = table_of_draws(weights.dtype, needs_normal).numpy()
         self._parts = np.array_split(
             np.arange(len(weights)), min(torch.get_num_threads(), len(weights))
         )
-        self._scratch = [_scratch(stack, self._shape) for _ in self._parts]
+        self._scratch = [scratch_for(stack, self._shape) for _ in self._parts]
 
     @staticmethod
     def supports(stack: Stack) -> bool:
-        chain, weights, task = stack.network.chain, stack.weights, type(stack.data.task)
-        if not (_allowed.get() and chain and weights.is_cpu) or stack.data.train.is_streamed:
+        weights = stack.weights
+        if not (_allowed.get() and stack.network.chain and weights.is_cpu):
             return False
-        shapes = [stack.tensors[f"{name}.weight"].shape[1:] for name in chain.layers]
-        masked = [shapes[layer][0] for layer, _ in _dropouts(stack, chain)]
         return (
             weights.dtype in (torch.float32, torch.float64)
-            and not (stack.uses_bfloat16 or stack.earlier_stages)
-            and (task.targets, task.losses) in _LOSSES
-            and all(type(bound.regularizer) in _METHODS for bound in stack.hooks.bound)
-            and max(shape.numel() for shape in shapes) <= _MOST_WEIGHTS_IN_A_LAYER
-            and max(masked, default=0) * stack.largest_batch <= MOST_FROM_ONE_TABLE
+            and not (stack.data.train.is_streamed or stack.uses_bfloat16 or stack.earlier_stages)
+            and loss_of(stack.data) is not None
+            and all(_is_covered(type(bound.regularizer)) for bound in stack.hooks.bound)
+            and max(slot.size for slot in stack.layout.slots) <= _MOST_WEIGHTS_IN_A_LAYER
+            and Translation(stack, False).largest_draw() <= MOST_FROM_ONE_TABLE
         )
 
     def advance(self, batches: Batches) -> None:
+        if not self._prepares_batches:
+            self._take_steps(self._train, batches)
+            return
+        stack = self._stack
+        values_in_a_step = len(stack.weights) * stack.largest_batch * self._train.x.shape[1]
+        steps = max(_MOST_VALUES_PREPARED // values_in_a_step, 1)
+        for first in range(0, len(batches), steps):
+            part = replace(batches, bounds=batches.bounds[first : first + steps + 1])
+            self._take_steps(*self._prepared(part))
+
+    def _prepared(self, batches: Batches) -> tuple[kernel.Table, Batches]:
+        """Run the hooks on these batches, and lay out the results as a table of their own."""
+        stack = self._stack
+        numbered = enumerate(stack.load(batches), stack.steps_done)
+        changed = [stack.hooks.batch(batch, step) for step, batch in numbered]
+        x = torch.cat([batch.x.flatten(2) for batch in changed], 1).detach().flatten(0, 1)
+        y = torch.cat([batch.y for batch in changed], 1).flatten(0, 1)
+        loss = kernel.SHARES if self._train.loss == kernel.SOFTMAX else self._train.loss
+        table = self._train._replace(x=x.contiguous().numpy(), y=y.contiguous().numpy(), loss=loss)
+        members = len(stack.weights)
+        bounds = [bound - batches.bounds[0] for bound in batches.bounds]
+        return table, Batches(torch.arange(len(x)).view(members, -1), torch.arange(members), bounds)
+
+    def _take_steps(self, table: kernel.Table, batches: Batches) -> None:
         stack, count = self._stack, len(batches)
         steps = range(stack.steps_done, stack.steps_done + count)
-        offsets = np.zeros((len(self._shape.layers), count, len(stack.weights)), np.int64)
-        for layer, rng in self._masks:
-            offsets[layer] = rng.offsets(steps)
+        offsets = np.zeros((count, len(stack.weights), len(self._shape.loops)), np.int64)
+        for loop, rng in self._draws.items():
+            offsets[:, :, loop] = rng.offsets(steps)
         given = kernel.Steps(
             steps.start,
             batches.shuffles.numpy(),
             batches.shuffle_of.numpy(),
             np.array(batches.bounds, dtype=np.int64),
-            stack.next_rates(len(steps)).numpy(),
+            stack.next_rates(count).numpy(),
             self._uniform,
+            self._normal,
             offsets,
         )
-        sums = self._run(self._entry.train, self._train, self._members, given)
+        sums = self._run(self._entry.train, table, self._members, given)
         rows = batches.bounds[-1] - batches.bounds[0]
         stack.optimizer.count(count)
         stack.record(torch.from_numpy(sums / rows), rows, count)
@@ -149,91 +166,3 @@ class CompiledStepper:
             with ThreadPoolExecutor(len(self._parts)) as threads:
                 list(threads.map(call, self._scratch, self._parts))
         return losses
-
-
-def _shape(stack: Stack, chain: Chain) -> kernel.Shape:
-    offsets, task = stack.layout.offsets, type(stack.data.task)
-    layers = [
-        [*stack.tensors[f"{x}.weight"].shape[1:], offsets[f"{x}.weight"], offsets[f"{x}.bias"]]
-        for x in chain.layers
-    ]
-    slots = [(offsets[slot.name], slot.size) for slot in stack.layout.slots]
-    inputs = chain.embedding.inputs_by_use if chain.embedding else ((), (), ())
-    direct, waved, rare = (np.array(own, dtype=np.int64) for own in inputs)
-    return kernel.Shape(
-        np.array(layers, dtype=np.int64),
-        np.array(slots, dtype=np.int64),
-        _LOSSES[task.targets, task.losses],
-        direct,
-        waved,
-        rare,
-        offsets.get(SCALE, -1),
-        offsets.get(FREQUENCY, 0),
-        offsets.get(PHASE, 0),
-        offsets.get(LEVELS, 0),
-        SCALE_PACE,
-        kernel.cosine_series(stack.weights.numpy().dtype.type),
-    )
-
-
-def _dropouts(stack: Stack, chain: Chain) -> Iterator[tuple[int, BoundRegularizer]]:
-    """List each dropout with the layer whose inputs it masks."""
-    for bound in stack.hooks.bound:
-        if type(bound.regularizer) is InputDropout:
-            yield 0, bound
-        elif type(bound.regularizer) is Dropout:
-            yield chain.places.index(bound.place) + 1, bound
-
-
-def _members(stack: Stack, chain: Chain) -> tuple[kernel.Members, list[tuple[int, Rng]]]:
-    weights, optimizer, names = stack.weights, stack.optimizer, list(stack.tensors)
-    dropout, decay = (weights.new_zeros(len(weights), len(own)) for own in (chain.layers, names))
-    lasso = smoothing = weights.new_zeros(len(weights))
-    masks = []
-    for layer, bound in _dropouts(stack, chain):
-        (dropout[:, layer],) = vars(bound.regularizer).values()
-        masks.append((layer, bound.rng))
-    for bound in stack.hooks.bound:
-        if isinstance(method := bound.regularizer, WeightDecay):
-            decay[:, names.index(bound.place)] = method.weight_decay
-        elif isinstance(method, InputLasso):
-            lasso = method.input_lasso
-        elif isinstance(method, LabelSmoothing):
-            smoothing = method.label_smoothing
-    if isinstance(optimizer, Adam):
-        mean, square, momentum = optimizer.mean, optimizer.square, lasso[:0]
-        adam = *optimizer.betas, Adam.EPSILON
-    else:
-        assert isinstance(optimizer, Sgd)
-        mean, square, momentum = optimizer.velocity, weights[:0], optimizer.momentum.flatten()
-        adam = 0.0, 0.0, 0.0
-    tensors = weights, mean, square, momentum, dropout, decay, lasso, smoothing
-    return kernel.Members._make([*(x.numpy() for x in tensors), adam]), masks
-
-
-def _table(data: Data, rows: Rows) -> kernel.Table:
-    """Lay out rows for the kernels, which check no index, and so refuse a class out of range."""
-    y = rows.y.reshape(len(rows), -1)
-    if data.task.classes and not 0 <= y.min() <= y.max() < data.task.classes:
-        raise ValueError(f"expected class numbers from 0 to {data.task.classes - 1} in y")
-    expected = data.input_shape, 1 if data.task.classes else data.outputs
-    if (found := (tuple(rows.x.shape[1:]), y.shape[1])) != expected:
-        raise ValueError(f"expected the inputs and targets {expected} in each row, got {found}")
-    weight = rows.y[:0].flatten() if rows.weight is None else rows.weight.reshape(len(rows))
-    each = (rows.x.flatten(1), y, weight)
-    return kernel.Table(*(x.detach().to(data.train.x.dtype).contiguous().numpy() for x in each))
-
-
-def _scratch(stack: Stack, shape: kernel.Shape) -> kernel.Scratch:
-    def blank(*size: int) -> kernel.Floats:
-        return stack.weights.new_empty(size).numpy()  # torch aligns these to cache lines.
-
-    rows = max(stack.largest_batch, _FEWEST_ROWS)
-    widest = max(int(shape.layers[:, :2].max()), len(shape.rare))
-    # An odd number of cache lines keeps the matrices from competing for the same cache sets.
-    room, size = (rows * widest // 32 + 1) * 32 + 16, stack.layout.size
-    h, back, embedding = (blank(count, room) for count in (len(shape.layers) + 1, 2, 6))
-    ones = stack.weights.new_ones(rows).numpy()
-    return kernel.Scratch(
-        h, back, embedding, blank(size), blank(size), ones, np.empty(rows, np.int64)
-    )

@@ -1,4 +1,4 @@
-"""The stepper for a plain chain of layers, with backpropagation written out by hand."""
+"""The stepper for linear layers with ReLU between them, whose gradient is written out by hand."""
 
 import torch
 from torch import Tensor
@@ -17,9 +17,9 @@ class ManualStepper(EagerStepper):
         super().__init__(stack)
         chain = stack.network.chain
         assert chain
-        self._embedding, self._places = chain.embedding, chain.places
+        self._embedding, self._places = chain.embedding, chain.rectified_places or []
         self._gradients = stack.layout.views(self.gradient)
-        names = [f"{layer}.{part}" for layer in chain.layers for part in ("weight", "bias")]
+        names = [f"{layer}.{part}" for layer in chain.linears for part in ("weight", "bias")]
         tensors, gradients = ([own[x] for x in names] for own in (stack.tensors, self._gradients))
         self._weights, self._biases = tensors[::2], [bias.unsqueeze(1) for bias in tensors[1::2]]
         self._weight_gradients, self._bias_gradients = gradients[::2], gradients[1::2]
@@ -28,6 +28,7 @@ class ManualStepper(EagerStepper):
     def supports(stack: Stack) -> bool:
         return (
             (chain := stack.network.chain) is not None
+            and chain.rectified_places is not None
             and not (chain.embedding and chain.embedding.kinds.rare_levels)
             and not stack.earlier_stages
             and stack.hooks.only_scale_units()
