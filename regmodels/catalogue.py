@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterable
 from dataclasses import replace
 
 from regmodels.features.tangents import TangentSource
@@ -128,35 +128,56 @@ def unmet_by_model(problem: Problem) -> str | None:
 
 def clean(problem: Problem, params: Params) -> dict[str, Value]:
     """Convert `params` to their settings' types. Raises ValueError for what cannot be trained."""
+    return clean_all(problem, [params])[0]
+
+
+def clean_all(problem: Problem, each: Iterable[Params]) -> list[dict[str, Value]]:
+    """Clean the params of a whole pack, and check each value that they share only once."""
     if lacking := unmet_by_model(problem):
         raise ValueError(f"the model {problem.model} needs {lacking}")
-    cleaned = {}
-    for key, value in params.items():
-        if key not in SETTINGS:
-            raise ValueError(f"unknown key {key!r}")
-        try:
-            cleaned[key] = SETTINGS[key].clean(value)
-        except ValueError as error:
-            raise ValueError(f"{key} {error}, not {value!r}") from None
-        if lacking := unmet(problem, key, value):
-            raise ValueError(f"{key}={value!r} needs {lacking}")
+    known: dict[tuple[str, str], Value] = {}
+    results = []
+    for params in each:
+        cleaned = {}
+        for key, value in params.items():
+            written = key, repr(value)
+            if written not in known:
+                known[written] = _clean_value(problem, key, value)
+            cleaned[key] = known[written]
+        results.append(_with_companions(problem, cleaned))
+    return results
+
+
+def _clean_value(problem: Problem, key: str, value: Value) -> Value:
+    if key not in SETTINGS:
+        raise ValueError(f"unknown key {key!r}")
+    try:
+        cleaned = SETTINGS[key].clean(value)
+    except ValueError as error:
+        raise ValueError(f"{key} {error}, not {value!r}") from None
+    if lacking := unmet(problem, key, value):
+        raise ValueError(f"{key}={value!r} needs {lacking}")
+    return cleaned
+
+
+def _with_companions(problem: Problem, params: dict[str, Value]) -> dict[str, Value]:
     if params.get("tie_to") == TOWERS and not params.get("auxiliary_weight"):
         raise ValueError(f"tie_to={TOWERS!r} needs auxiliary_weight")
     uses_tangents = _always_uses_tangents(problem.model) or params.get("tangent_prop")
     if uses_tangents and unmet(problem, "tangents", SETTINGS["tangents"].default):
-        cleaned.setdefault("tangents", "learned")
-    return cleaned
+        params.setdefault("tangents", "learned")
+    return params
 
 
 def signature(params: Params, *roles: Role) -> Hashable:
     """Return a key that is equal for params that agree in every setting of these roles."""
-
-    def implied(key: str) -> Value:
-        whole, dot, _ = key.partition(".")
-        return params.get(whole, SETTINGS[key].default) if dot else SETTINGS[key].default
-
-    return tuple(
-        (key, value)
-        for key, value in sorted(params.items())
-        if SETTINGS[key].role in roles and value != implied(key)
-    )
+    found = []
+    for key, value in params.items():
+        setting = SETTINGS[key]
+        if setting.role in roles:
+            implied = setting.default
+            if "." in key:
+                implied = params.get(key.partition(".")[0], implied)
+            if value != implied:
+                found.append((key, value))
+    return tuple(sorted(found))

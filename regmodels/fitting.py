@@ -7,14 +7,14 @@ from dataclasses import dataclass, field, replace
 import torch
 
 from regmodels.architecture import Architecture, family_of, network_of
-from regmodels.catalogue import clean
+from regmodels.catalogue import clean_all, signature
 from regmodels.data import Data
 from regmodels.ensemble import Model
 from regmodels.models.neighbours import Neighbours
 from regmodels.models.precision import Precision
-from regmodels.recipe import Recipe, members_of, shape_of
+from regmodels.recipe import Recipe, seeds_of, shape_of
 from regmodels.regularizers.auxiliary import TOWERS
-from regmodels.settings import Params, Problem, read
+from regmodels.settings import Params, Problem, Role, read
 from regmodels.streams import StreamedRows
 from regmodels.training.assembly import FitState, History, ModelBuilder
 from regmodels.training.boosting import boost
@@ -70,11 +70,16 @@ def fit_together(
     """Train each recipe on its fold of `data`. A job that `halving` prunes gets no model."""
     family = family_of(model)
     problem = problem_of(family.name, data)
-    jobs = [(replace(recipe, params=clean(problem, recipe.params)), fold) for recipe, fold in jobs]
+    cleaned = clean_all(problem, (recipe.params for recipe, _ in jobs))
+    jobs = [
+        (Recipe(params, recipe.seed, recipe.arguments, recipe.further_seeds), fold)
+        for params, (recipe, fold) in zip(cleaned, jobs, strict=True)
+    ]
     models = [family.with_arguments(recipe.arguments) for recipe, _ in jobs]
-    for recipe, _ in jobs:
-        tied = any(value for key, value in recipe.params.items() if key.partition(".")[0] == "tie")
-        if tied and recipe.params.get("tie_to") not in (TOWERS, *data.references):
+    ties = [key for key in set().union(*cleaned) if key.partition(".")[0] == "tie"]
+    for params in cleaned if ties else ():
+        is_tied = any(map(params.get, ties))
+        if is_tied and params.get("tie_to") not in (TOWERS, *data.references):
             raise ValueError("tie needs tie_to to name one of the data's references")
     if not family.has_network:
         return [Fit(Neighbours.of(data, recipe.params)) for recipe, _ in jobs]
@@ -102,7 +107,10 @@ def _fit_one_shape(
 ) -> dict[int, Fit]:
     states = {number: FitState(recipe.params) for number, (recipe, _) in jobs.items()}
     # A member is identified by its settings, seed and fold. Jobs share those that are equal.
-    keys = {n: [(*key, fold) for key in members_of(recipe)] for n, (recipe, fold) in jobs.items()}
+    keys = {}
+    for number, (recipe, fold) in jobs.items():
+        settings = signature(recipe.params, Role.MEMBER)
+        keys[number] = [(settings, seed, fold) for seed in seeds_of(recipe)]
     patiences: dict[tuple[Hashable, int, int], dict[int, int | None]] = defaultdict(dict)
     for number, own in keys.items():
         for key in own:
@@ -127,9 +135,9 @@ def _fit_one_shape(
 
     refit(builder, [*states.values()])
     boost(builder, [*states.values()])
-    return {number: _fit_of(builder, state) for number, state in states.items()}
-
-
-def _fit_of(builder: ModelBuilder, state: FitState) -> Fit:
-    model = builder.assemble(state.params, state.members) if state.members else None
-    return Fit(model, state.histories, state.notes, [member.seed for member in state.members])
+    complete = {number: state for number, state in states.items() if state.members}
+    models = dict(zip(complete, builder.assemble_all([*complete.values()]), strict=True))
+    return {
+        number: Fit(models.get(number), s.histories, s.notes, [m.seed for m in s.members])
+        for number, s in states.items()
+    }

@@ -80,7 +80,8 @@ class Rng:
     """Draws numbers for one purpose, for all members of a stack. Equal seeds get equal draws."""
 
     def __init__(self, seeds: Sequence[int], purpose: str, device: torch.device) -> None:
-        self._keys = np.array([derive(seed, purpose) for seed in seeds], dtype=np.uint64)
+        keys = {seed: derive(seed, purpose) for seed in set(seeds)}
+        self._keys = np.array([keys[seed] for seed in seeds], dtype=np.uint64)
         self._device = device
         self._step = 0
         self._draws = 0

@@ -31,13 +31,17 @@ def shape_of(recipe: Recipe) -> Hashable:
 def members_of(recipe: Recipe) -> list[tuple[Hashable, int]]:
     """List each member's training settings and seed. Recipes share the members that are equal."""
     training = shape_of(recipe), signature(recipe.params, Role.MEMBER)
+    return [(training, seed) for seed in seeds_of(recipe)]
+
+
+def seeds_of(recipe: Recipe) -> list[int]:
     ensembling = read(Ensembling, recipe.params)
     seeds = ensembling.seeds(recipe.seed)
     if recipe.further_seeds:
         if len(recipe.further_seeds) != len(seeds) - 1:
             raise ValueError(f"an ensemble of {len(seeds)} needs {len(seeds) - 1} further seeds")
         seeds = [ensembling.seeds(seed)[0] for seed in (recipe.seed, *recipe.further_seeds)]
-    return [(training, seed) for seed in seeds]
+    return seeds
 
 
 def retrainings_of(params: Params) -> int:

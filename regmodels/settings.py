@@ -3,7 +3,7 @@
 import dataclasses
 import enum
 import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
@@ -216,3 +216,9 @@ def _declared(owner: type) -> tuple[Setting, ...]:
 def read(owner: type[T], params: Params) -> T:
     """Build an instance of `owner` with its settings taken from `params`."""
     return owner(**{s.key: params.get(s.key, s.default) for s in settings_of(owner)})
+
+
+def values_of(owner: type, key: str, params: Iterable[Params]) -> list[Any]:
+    """Read one of `owner`'s settings for a whole pack."""
+    default = getattr(owner, key)
+    return [each.get(key, default) for each in params]

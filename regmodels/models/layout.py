@@ -80,10 +80,11 @@ class Layout:
 
     def initial(self, seeds: Sequence[int], dtype: torch.dtype, device: torch.device) -> Tensor:
         """Draw weights [members, size]. A slot's depend only on the seed and the slot's name."""
-        weights = torch.zeros(len(seeds), self.size, dtype=dtype, device=device)
+        places = {seed: place for place, seed in enumerate(dict.fromkeys(seeds))}
+        weights = torch.zeros(len(places), self.size, dtype=dtype, device=device)
         for slot, view in zip(self.slots, self.views(weights).values(), strict=True):
-            view.copy_(_draw(slot, Rng(seeds, slot.name, device)))
-        return weights
+            view.copy_(_draw(slot, Rng([*places], slot.name, device)))
+        return weights if len(places) == len(seeds) else weights[[places[seed] for seed in seeds]]
 
 
 def _draw(slot: Slot, rng: Rng) -> Tensor:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
@@ -222,10 +223,12 @@ def places_of(hidden_layers: int, layout: Layout) -> dict[Site, Sequence[tuple[s
 
 def enabled_regularizers(params: Sequence[Params]) -> Iterator[type[Regularizer]]:
     """Yield the regularizers that any of `params` has on, in any layer."""
-    given = {(key.partition(".")[0], value) for each in params for key, value in each.items()}
+    written = {item for each in params for item in each.items()}
+    given: dict[str, set[Value]] = defaultdict(set)
+    for key, value in written:
+        given[key.partition(".")[0]].add(value)
     for method in REGULARIZERS:
-        off = {s.key: s.default for s in settings_of(method) if s.has_off}
-        if any(key in off and value != off[key] for key, value in given):
+        if any(given[s.key] - {s.default} for s in settings_of(method) if s.has_off):
             yield method
 
 
@@ -242,7 +245,7 @@ def _make(
 ) -> Regularizer | None:
     """Build a regularizer for one layer, or return None if it is off there for every member."""
     settings = settings_of(method)
-    values = {s.key: [_value(each, s, layer) for each in params] for s in settings}
+    values = {s.key: _values(params, s, layer) for s in settings}
     if all(value == s.default for s in settings if s.has_off for value in values[s.key]):
         return None
     return method(
@@ -255,5 +258,6 @@ def _make(
     )
 
 
-def _value(params: Params, setting: Setting, layer: int | None) -> Value:
-    return params.get(f"{setting.key}.layer{layer}", params.get(setting.key, setting.default))
+def _values(params: Sequence[Params], setting: Setting, layer: int | None) -> list[Value]:
+    key, of_layer = setting.key, f"{setting.key}.layer{layer}"
+    return [each.get(of_layer, each.get(key, setting.default)) for each in params]

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn import functional as F
 
 from regmodels.architecture import Architecture
 from regmodels.data import Data
@@ -15,7 +16,8 @@ from regmodels.ensemble import Ensemble, stage_prefix
 from regmodels.models.layout import Layout, Tensors
 from regmodels.models.network import NOISE_SEEDS, Network
 from regmodels.regularizers.hooks import enabled_regularizers
-from regmodels.settings import Params, read
+from regmodels.settings import Params, values_of
+from regmodels.training.ensembles import Ensembling
 from regmodels.training.member import TrainingResult
 from regmodels.training.stopping import EarlyStopping
 
@@ -55,7 +57,11 @@ class FitState:
 
     @property
     def patience(self) -> int | None:
-        return read(EarlyStopping, self.params).patience
+        return values_of(EarlyStopping, "patience", [self.params])[0]
+
+    @property
+    def boosting(self) -> int:
+        return values_of(Ensembling, "boosting", [self.params])[0]
 
     def collect(
         self, seeds: Sequence[int], results: Sequence[TrainingResult], patience: int | None
@@ -93,16 +99,35 @@ class ModelBuilder:
         return Layout(self.network.slots(self.data.input_shape, self.data.outputs))
 
     def assemble(self, params: Params, members: Sequence[TrainedMember]) -> Ensemble:
-        tensors, layout = dict[str, Tensor](), self.layout
-        for stage, weights in enumerate(zip(*(member.stages for member in members), strict=True)):
-            views = layout.views(torch.stack(weights))
-            tensors |= {stage_prefix(stage) + name: view for name, view in views.items()}
+        return self.assemble_all([FitState(params, [*members])])[0]
+
+    def assemble_all(self, states: Sequence[FitState]) -> list[Ensemble]:
+        """Assemble the model of each state. Their tensors are views of one copy of all weights."""
+        tensors: list[dict[str, Tensor]] = [{} for _ in states]
+        for stage in range(max((len(state.members[0].stages) for state in states), default=0)):
+            places = [n for n, state in enumerate(states) if len(state.members[0].stages) > stage]
+            flat = torch.stack([m.stages[stage] for n in places for m in states[n].members])
+            # Padding gives every member the same alignment, on which a product's rounding depends.
+            padded = F.pad(flat, (0, self.layout.size - flat.shape[1]))
+            sizes = [len(states[n].members) for n in places]
+            for name, view in self.layout.views(padded).items():
+                key = stage_prefix(stage) + name
+                for n, own in zip(places, view.split(sizes), strict=True):
+                    tensors[n][key] = own
+        shared = functools.cache(self.network.saved)
+        return [
+            self._model(state.params, state.members, own | shared(len(state.members)))
+            for state, own in zip(states, tensors, strict=True)
+        ]
+
+    def _model(
+        self, params: Params, members: Sequence[TrainedMember], tensors: dict[str, Tensor]
+    ) -> Ensemble:
         # A stack's state also covers methods that only other members have on.
         methods = enabled_regularizers([params]) if members[0].state else ()
         own = tuple(f"{method.__name__}/" for method in methods)
         names = [name for name in members[0].state if name.startswith(own)]
         tensors |= {name: torch.stack([member.state[name] for member in members]) for name in names}
-        tensors |= self.network.saved(len(members))
         if self.network.draws_in_evaluation:
             tensors[NOISE_SEEDS] = torch.tensor([member.seed for member in members])
         return Ensemble(self.model, params, self.data.input_shape, self.data.task, tensors)

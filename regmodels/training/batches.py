@@ -9,7 +9,7 @@ from torch import Tensor
 
 from regmodels.data import FoldRanges
 from regmodels.randomness import Rng, derive
-from regmodels.settings import Role, read, setting
+from regmodels.settings import Role, read, setting, values_of
 from regmodels.training.ensembles import Ensembling
 from regmodels.training.member import Member
 
@@ -62,7 +62,8 @@ class BatchOrder:
     ) -> None:
         batching = read(Batching, members[0].params)
         rows = int(folds.counts.max()) if folds else rows
-        own = [(m.seed, read(Ensembling, m.params).bagging, m.fold) for m in members]
+        bags = values_of(Ensembling, "bagging", (member.params for member in members))
+        own = [(m.seed, bag, m.fold) for m, bag in zip(members, bags, strict=True)]
         distinct = {key: place for place, key in enumerate(sorted(set(own)))}
         seeds, bagged, fold_of = (list(column) for column in zip(*distinct, strict=True))
         self._rng, self._seed = Rng(seeds, "batch order", device), seeds[0]

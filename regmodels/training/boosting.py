@@ -6,9 +6,8 @@ from dataclasses import replace
 
 import torch
 
-from regmodels.settings import Params, read
+from regmodels.settings import Params
 from regmodels.training.assembly import FitState, ModelBuilder, TrainedMember
-from regmodels.training.ensembles import Ensembling
 from regmodels.training.loop import train_stack
 from regmodels.training.member import Member
 
@@ -18,7 +17,7 @@ _STEP_SIZES = 11
 def boost(builder: ModelBuilder, states: Sequence[FitState]) -> None:
     """Add boosting stages to the members of each state that asks for them."""
     for stage in itertools.count(1):
-        pending = [s for s in states if s.members and read(Ensembling, s.params).boosting >= stage]
+        pending = [s for s in states if s.members and s.boosting >= stage]
         if not pending:
             return
         members = [

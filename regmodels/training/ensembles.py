@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from regmodels.randomness import derive
-from regmodels.settings import INDEXED, ROW_TARGETS, Cost, Role, read, setting
+from regmodels.settings import INDEXED, ROW_TARGETS, Cost, Role, setting, values_of
 from regmodels.training.member import Member
 
 
@@ -69,8 +69,8 @@ class Snapshots:
     def __init__(self, members: Sequence[Member], steps: int) -> None:
         self.taken: list[dict[int, Tensor]] = [{} for _ in members]
         self.due: dict[int, set[int]] = defaultdict(set)  # The members, by the steps done.
-        for number, member in enumerate(members):
-            cycles = read(Ensembling, member.params).snapshots
+        each = values_of(Ensembling, "snapshots", (member.params for member in members))
+        for number, cycles in enumerate(each):
             for cycle in range(1, min(cycles, steps)):
                 self.due[-(-cycle * steps // cycles)].add(number)
 

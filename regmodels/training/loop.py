@@ -118,16 +118,19 @@ class _Training:
 
     def _results(self) -> list[TrainingResult]:
         steps = np.array(self._evaluated_at)
+        epochs = steps / self._order.steps_per_epoch
+        train, validation = np.stack(self._curves, 2)
         return [
             TrainingResult(
                 self._stopper.checkpoints[member],
                 self._snapshots.taken[member],
                 {name: x[member] for name, x in self._lasting.items()},
                 steps,
-                steps / self._order.steps_per_epoch,
-                *losses,
+                epochs,
+                train[member],
+                validation[member],
             )
-            for member, losses in enumerate(np.stack(self._curves).T)
+            for member in range(len(self._members))
         ]
 
     def histories(self) -> dict[int, History]:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from regmodels.settings import Cost, Need, Params, Role, Span, read, setting
+from regmodels.settings import Cost, Need, Params, Role, Span, read, setting, values_of
 from regmodels.torch_internals import adam_direction
 from regmodels.training.ensembles import Ensembling
 
@@ -70,11 +70,11 @@ class Optimizer(ABC):
     """Updates `weights` [members, size]. Every tensor attribute leads with the member axis."""
 
     def __init__(self, params: Sequence[Params], weights: Tensor) -> None:
-        self._lr = weights.new_tensor([read(OptimizerSettings, each).lr for each in params])
+        self._lr = weights.new_tensor(values_of(OptimizerSettings, "lr", params))
         self._cosine = read(OptimizerSettings, params[0]).schedule == "cosine"
-        cycles = [read(Ensembling, each).snapshots for each in params]
+        cycles = values_of(Ensembling, "snapshots", params)
         self._cycles = torch.tensor(cycles, device=weights.device) if max(cycles) > 1 else None
-        warmups = [read(Warmup, each).warmup for each in params]
+        warmups = values_of(Warmup, "warmup", params)
         self._warmup = weights.new_tensor(warmups) if any(warmups) else None
 
     def rates_over(self, steps: range, horizon: int) -> Tensor:
@@ -108,9 +108,8 @@ class Optimizer(ABC):
 class Sgd(Optimizer):
     def __init__(self, params: Sequence[Params], weights: Tensor) -> None:
         super().__init__(params, weights)
-        self.momentum = weights.new_tensor(
-            [[read(OptimizerSettings, each).momentum] for each in params]
-        )
+        momentum = values_of(OptimizerSettings, "momentum", params)
+        self.momentum = weights.new_tensor(momentum).unsqueeze(1)
         self.velocity = torch.zeros_like(weights)
 
     def apply(self, weights: Tensor, gradient: Tensor, lr: Tensor) -> None:

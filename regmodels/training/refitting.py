@@ -9,7 +9,6 @@ from regmodels.training.assembly import FitState, ModelBuilder, TrainedMember
 from regmodels.training.batches import Batching
 from regmodels.training.loop import train_stack
 from regmodels.training.member import Member
-from regmodels.training.stopping import EarlyStopping
 
 _NEVER_REACHED = (
     "refit: continue reached max_epochs before the validation loss fell to the "
@@ -21,7 +20,7 @@ def refit(builder: ModelBuilder, states: Sequence[FitState]) -> None:
     """Train the members of each state that asks for `refit` again, and replace them."""
     # Each mode has its own stack, since the others' evaluations could stop `continue` early.
     for mode in ("steps", "epochs", "continue"):
-        pending = [s for s in states if s.members and read(EarlyStopping, s.params).refit == mode]
+        pending = [s for s in states if s.members and s.params.get("refit") == mode]
         if not pending:
             continue
         data = builder.data

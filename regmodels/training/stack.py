@@ -67,9 +67,9 @@ class Stack:
         ]
         weights = self.layout.initial(seeds, self.data.train.x.dtype, self.data.train.x.device)
         self.network.start(self.layout.views(weights), seeds)
-        for flat, member in zip(weights, members, strict=True):
+        for number, member in enumerate(members):
             if member.initial_weights is not None:
-                flat[: self._network_layout.used] = member.initial_weights
+                weights[number, : self._network_layout.used] = member.initial_weights
         return weights
 
     def _set_weights(self, weights: Tensor, earlier_stages: list[Tensor]) -> None:

@@ -88,18 +88,33 @@ class Stopper:
 
         diverged = ~np.isfinite(loss)
         over = diverged | (done >= self._last_step[ids]) | (loss < self._target_loss[ids])
-        for position in np.flatnonzero(
-            over | (self._evaluation - self._best[ids] >= self._limits[ids])
-        ):
+        ending = np.flatnonzero(over | (self._evaluation - self._best[ids] >= self._limits[ids]))
+        at_best: list[tuple[int, int | None]] = []  # Each member's number, with a patience.
+        at_last: list[int] = []  # Positions in the stack.
+        for position in ending.tolist():
             member = members[position]
             waiting = self._waiting[member]
             for patience in list(waiting) if over[position] else waiting[:1]:
                 waiting.remove(patience)
-                self.checkpoints[member][patience] = self._checkpoint(
-                    member, patience, None if diverged[position] else weights[position]
-                )
+                if diverged[position]:
+                    self._give_up(member, patience)
+                elif patience is None:
+                    at_last.append(position)
+                else:
+                    at_best.append((member, patience))
             if waiting:
                 self._limits[member] = _limit(waiting[0])
+
+        # The weights of all that end here are copied in one operation.
+        now = self._evaluation
+        if at_last:
+            for position, kept in zip(at_last, weights[at_last].unbind(), strict=True):
+                self.checkpoints[members[position]][None] = Checkpoint(kept, now, now)
+        if at_best:
+            assert self._best_weights is not None
+            copies = self._best_weights[[member for member, _ in at_best]].unbind()
+            for (member, patience), kept in zip(at_best, copies, strict=True):
+                self.checkpoints[member][patience] = Checkpoint(kept, int(self._best[member]), now)
 
     def prune(self, members: list[int], halving: Halving, epochs: float) -> None:
         """Judge each recipe by its first member's best loss, and stop waiting for the losers."""
@@ -119,7 +134,7 @@ class Stopper:
             wanted = {patience for recipe, patience in readers if recipe not in halving.pruned}
             for patience in set(waiting) - wanted:
                 waiting.remove(patience)
-                self.checkpoints[number][patience] = self._checkpoint(number, patience, None)
+                self._give_up(number, patience)
             if waiting:
                 self._limits[number] = _limit(waiting[0])
 
@@ -127,13 +142,8 @@ class Stopper:
         """Return the positions in `members` of those that some recipe still waits for."""
         return [position for position, member in enumerate(members) if self._waiting[member]]
 
-    def _checkpoint(self, member: int, patience: int | None, weights: Tensor | None) -> Checkpoint:
-        now = self._evaluation
-        if weights is None:
-            return Checkpoint(None, now, now)
-        if patience is None or self._best_weights is None:
-            return Checkpoint(weights.clone(), now, now)
-        return Checkpoint(self._best_weights[member].clone(), int(self._best[member]), now)
+    def _give_up(self, member: int, patience: int | None) -> None:
+        self.checkpoints[member][patience] = Checkpoint(None, self._evaluation, self._evaluation)
 
 
 def _limit(patience: int | None) -> float:
