@@ -134,6 +134,7 @@ def check(
             plan.trials,
             plan.terms.bill,
             plan.terms.allotment,
+            plan.shared_trials,
             seconds,
             files,
             command,

@@ -3,6 +3,7 @@
 import math
 
 from sweeps.driver.bill import Costs
+from sweeps.driver.shared_search import MOST_JOINT
 from sweeps.errors import BadKey
 from sweeps.ledger.snapshot import Snapshot
 from sweeps.records import Allotment, Bill, FreshRun, Gain, identity
@@ -16,8 +17,6 @@ _VERDICT_SHARE = 0.3
 _MOST_FOR_THE_VERDICT = 0.48
 _FEWEST_TRIALS = 2  # Of each arm.
 _SEEDS_FOR_ALL_TWINS = 7
-# In a longer search each arm learns enough by itself, and waves are far quicker to propose.
-_MOST_JOINT = 1000
 # A further search is worth it only if the verdict on new winners can get so many more trainings.
 _RENEWAL = 1.5
 # A verdict counts as settled if it would stand with an interval that is so much wider.
@@ -131,7 +130,7 @@ class Planner:
 
     def _with_search(self, trainings: int, search: int, seeds: int, blend: int) -> Allotment:
         per_arm = None
-        if not self._is_joint or search > _MOST_JOINT:
+        if not self._is_joint or search > MOST_JOINT:
             per_arm = self._trials_within(search)
         wave = self._spec.search.wave
         is_wave_given = wave != (FUNCTION_WAVE if self._spec.trains_itself else SearchSpec().wave)

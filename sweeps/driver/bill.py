@@ -4,7 +4,7 @@ import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from sweeps.records import ALL, Bill, Header, Params
+from sweeps.records import ALL, ENSEMBLE_SIZE, Bill, Header, Params
 from sweeps.spec.space import Space
 from sweeps.stages.prices import Prices, sizes_of
 from sweeps.verdict.finals import FINALISTS, NETWORKS
@@ -29,6 +29,15 @@ class Costs:
             confirm=self._confirm(seeds) * splits + self.keep,
             blend=self.blend,
         )
+
+    def of_one_search(self, trials: int, seeds: int) -> Bill:
+        """Bill a sweep whose one search has so many `trials`, and ends with two ensembles."""
+        dearest = self._dearest_of_all
+        search = trials * self._prices.alone(dearest, "search")
+        if ENSEMBLE_SIZE in self.header.design.methods:
+            single = self._prices.alone(dearest | {ENSEMBLE_SIZE: 1}, "search")
+            search = trials * single + 2 * self._prices.alone(dearest, "search")
+        return Bill(search=search, confirm=self._confirm(seeds) + self.keep, blend=self.blend)
 
     def trial(self, arm: str) -> int:
         return self._prices.alone(self._dearest(arm), "search")

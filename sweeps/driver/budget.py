@@ -22,6 +22,8 @@ def is_enough(stored: Snapshot, spec: SweepSpec) -> bool:
         counts = Counter((trial.split, trial.arm) for trial in stored.trials)
         has_more_trials = (spec.search.trials or 0) > (then.trials or min(counts.values()))
         return not (is_raised or has_more_trials or (is_uncapped and spec.search.is_sized))
+    if status.search.shared:
+        return not spec.search.is_sized
     asked, done = spec.search.per_arm or math.inf, status.search.budget or math.inf
     return asked <= done or stays_cut(status, spec)
 
@@ -52,6 +54,8 @@ def cover_asked(spec: SweepSpec, stored: Snapshot) -> SweepSpec:
     asked = stored.status.search.budget if stays_cut(stored.status, spec) else spec.search.per_arm
     # Within a budget, the arms have never been equal.
     trials = asked if stored.status.allotment else asked and max(asked, *counts.values(), 0)
+    if stored.status.search.shared and not spec.search.is_sized:
+        trials = None
     compare = spec.compare
     repeats = [run.repeats[-1] + 1 for run in stored.runs if isinstance(run, FreshRun)]
     if compare and repeats and not stored.status.allotment:

@@ -101,8 +101,13 @@ def running_status(plan: Plan, tracking_uri: str | None, request: Request, home:
         tracking_uri=tracking_uri,
         register_as=spec.registered_name,
     )
+    budget = allotment.per_arm if allotment else spec.search.per_arm
+    if plan.shared_trials:
+        budget = None
+        planned = min(planned, plan.shared_trials)
     search = Searching(
-        budget=allotment.per_arm if allotment else spec.search.per_arm,
+        budget=budget,
+        shared=plan.shared_trials,
         planned=int(planned) if math.isfinite(planned) else None,
         # Only the user's own training has curves to choose a point of.
         score=spec.search.score if spec.trains_itself else "last",

@@ -18,6 +18,7 @@ from sweeps.backends.registry import backend_for
 from sweeps.driver.bill import Costs
 from sweeps.driver.project import own_of, surveyed
 from sweeps.driver.reuse import with_reads_of, with_reuse
+from sweeps.driver.shared_search import shared_trials
 from sweeps.driver.terms import Terms, terms_of
 from sweeps.driver.trimming import trimmed
 from sweeps.errors import BadInput, BadKey
@@ -74,11 +75,20 @@ class Plan:
         return [recipe_of(space.params(point), self.prepared.axes, 0) for point in points]
 
     @property
+    def shared_trials(self) -> int | None:
+        """The trials of the one search for all arms, unless this start has a size or a budget."""
+        if self.spec.search.is_sized or self.terms.allotment:
+            return None
+        return self.header.design.shared_trials
+
+    @property
     def trials(self) -> dict[str, float]:
         """The most trials that each arm runs. It is infinite if no count for each arm ends it."""
         allotment = self.terms.allotment
         budget = (allotment.per_arm if allotment else self.spec.search.per_arm) or math.inf
-        arms = self.header.design.searched_arms if allotment else self.header.design.arms
+        design = self.header.design
+        arms = design.searched_arms if allotment or self.shared_trials else design.arms
+        budget = math.inf if self.shared_trials else budget
         return {arm.name: min(budget, self.spaces[arm.name].size) for arm in arms}
 
     @property
@@ -142,6 +152,8 @@ def make_plan(
             header = with_reuse(header, project, old, spaces)
             if header.design.reuse and project:
                 project = with_reads_of(old, project)
+            # What it takes over may have lengthened the search.
+            plan = replace(plan, header=header).with_terms()
     return replace(plan, header=header, project=project)
 
 
@@ -189,6 +201,7 @@ def _header(
         blend=prepared.blend,
         seeding=recorded.design.seeding if recorded else prepared.seeding,
     )
+    shared = recorded.design.shared_trials if recorded else shared_trials(spec, design)
     return Header(
         id=uuid.uuid4().hex,
         name=spec.name,
@@ -197,7 +210,7 @@ def _header(
         versions={"regsweep": __version__, **versions, "python": platform.python_version()},
         notes=prepared.notes,
         goals=prepared.goals,
-        design=design,
+        design=design.model_copy(update={"shared_trials": shared}),
         subject=prepared.subject,
     )
 

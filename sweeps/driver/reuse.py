@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from sweeps.driver.project import stored_project
+from sweeps.driver.shared_search import TRIALS_FOR_AN_ARM
 from sweeps.errors import listing
 from sweeps.ledger.snapshot import Snapshot
-from sweeps.records import PATIENCE, Carried, Earlier, Header, Project, Reuse, Trial
+from sweeps.records import ENSEMBLE_SIZE, PATIENCE, Carried, Earlier, Header, Project, Reuse, Trial
 from sweeps.records.spec import SweepSpec
 from sweeps.search.arms import arm_spaces
 from sweeps.search.warm_start import in_space
@@ -45,6 +46,12 @@ def with_reuse(
             "seeing test scores makes the next ones a little too good."
         )
     design = header.design.model_copy(update={"reuse": reuse})
+    if reuse and design.shared_trials:
+        # Each arm that is new or has changed gets further trials, however many are carried over.
+        known = _unchanged_arms(old, spaces)
+        changed = [arm for arm in design.searched_arms if arm.name not in {*known, ENSEMBLE_SIZE}]
+        trials = len(reuse.carried) + TRIALS_FOR_AN_ARM // 2 * len(changed)
+        design = design.model_copy(update={"shared_trials": max(design.shared_trials, trials)})
     if reuse:
         subject = header.subject.model_copy(update={"predicted": old.header.subject.predicted})
         header = header.model_copy(update={"subject": subject})
@@ -139,20 +146,32 @@ def _carried(header: Header, old: Snapshot, spaces: Mapping[str, Space]) -> Iter
     An arm whose ranges are as before takes all of its trials. Another takes its best ones, up to
     half of its budget, so that the rest can explore what is new.
     """
-    search, before = header.spec.search, old.header
+    search, design = header.spec.search, header.design
     if search.sampler == "grid" and not search.per_arm:
         return
-    compare = before.spec.compare
-    known = {arm.name: space for arm, space in arm_spaces(before.design.axes, compare).items()}
-    for split in range(header.design.splits):
+    unchanged = _unchanged_arms(old, spaces)
+    offered = [trial for trial in old.trials if trial.ended]
+    if design.shared_trials:
+        spaces = {arm.name: spaces[arm.name] for arm in design.searched_arms}
+    if design.shared_trials and ENSEMBLE_SIZE in design.methods:
+        # That search is for single networks, and makes its ensembles at the end.
+        offered = [trial for trial in offered if trial.params.get(ENSEMBLE_SIZE, 1) == 1]
+    for split in range(design.splits):
         for arm, space in spaces.items():
-            ended = [t for t in old.trials if (t.split, t.arm) == (split, arm) and t.ended]
-            is_same = arm in known and _is_same(known[arm], space)
-            trials = ended if is_same else _ranked(ended, header)
+            ended = [trial for trial in offered if (trial.split, trial.arm) == (split, arm)]
+            trials = ended if arm in unchanged else _ranked(ended, header)
             fitting = in_space((Earlier(params=t.params, values=[]) for t in trials), space)
             most = search.per_arm or len(ended)
-            for each in fitting[: most if is_same else most // 2]:
+            if design.shared_trials:
+                most = len(ended) if arm in unchanged else TRIALS_FOR_AN_ARM
+            for each in fitting[: most if arm in unchanged else most // 2]:
                 yield Carried(split=split, arm=arm, params=each.params)
+
+
+def _unchanged_arms(old: Snapshot, spaces: Mapping[str, Space]) -> set[str]:
+    before = arm_spaces(old.header.design.axes, old.header.spec.compare)
+    known = {arm.name: space for arm, space in before.items()}
+    return {arm for arm, space in spaces.items() if arm in known and _is_same(known[arm], space)}
 
 
 def _is_same(old: Space, new: Space) -> bool:

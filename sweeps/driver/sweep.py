@@ -20,12 +20,13 @@ from sweeps.ledger.home import SweepFolder
 from sweeps.ledger.snapshot import read_sweep
 from sweeps.records import Packing, Status
 from sweeps.report.progress import Progress
+from sweeps.search.room import RoomInTrials
 from sweeps.stages.base import Context, Stage
 from sweeps.stages.checkpoints import Checkpoints
 from sweeps.stages.conclude import conclude
 from sweeps.stages.meter import Meter
 from sweeps.stages.packing import Cut, cut, one_each
-from sweeps.stages.registry import STAGES, STAGES_WITHIN_BUDGET, Stages
+from sweeps.stages.registry import STAGES, STAGES_OF_ONE_SEARCH, STAGES_WITHIN_BUDGET, Stages
 from sweeps.stages.reusable import Reusable
 from sweeps.stages.schedule import Schedule
 from sweeps.stages.sharing import Sharing
@@ -94,7 +95,9 @@ def _stages(
 
 
 def stages_of(plan: Plan) -> Stages:
-    return STAGES_WITHIN_BUDGET if plan.terms.allotment else STAGES
+    if plan.terms.allotment:
+        return STAGES_WITHIN_BUDGET
+    return STAGES_OF_ONE_SEARCH if plan.shared_trials else STAGES
 
 
 def stage_context(
@@ -106,6 +109,8 @@ def stage_context(
     allotment = plan.terms.allotment
     if allotment and allotment.per_arm is None:
         most = allotment.window
+    if plan.shared_trials:
+        most = RoomInTrials.window
     if spec.search.waits and workers.count > most:
         progress.say(f"At most {most} trials run at once. A larger search.wave allows more.")
     status, stacking = ledger.status(), plan.prepared.stacking

@@ -31,7 +31,8 @@ def terms_of(
 
     Raises BadKey if the budget is too small for a result.
     """
-    whole = costs.whole(trials, seeds)
+    shared = None if spec.search.is_sized else costs.header.design.shared_trials
+    whole = costs.of_one_search(shared, seeds) if shared else costs.whole(trials, seeds)
     before = stored.status.allotment if stored else None
     if stored and before and stored.status.bill and _goes_on(spec, stored):
         return Terms(stored.status.bill, before)
@@ -40,7 +41,8 @@ def terms_of(
     if stored and whole.search is not None:
         # What an earlier start has spent on finals and fresh seeds may be of no use now.
         earlier = sum(run.charge for run in stored.runs)
-        whole = whole.model_copy(update={"search": _search_bill(costs, trials, stored) + earlier})
+        search = whole.search if shared else _search_bill(costs, trials, stored)
+        whole = whole.model_copy(update={"search": search + earlier})
     planner = Planner(spec, costs, stored)
     trainings = planner.budget(whole)
     if trainings is None:
@@ -77,8 +79,10 @@ def _goes_on(spec: SweepSpec, stored: Snapshot) -> bool:
 def _asks_the_same(spec: SweepSpec, stored: Snapshot) -> bool:
     then = stored.status.start.spec
     seeds = spec.compare.seeds if spec.compare else None
+    searching = stored.status.search
+    is_as_long = spec.search.per_arm == searching.budget
     return (
-        spec.search.per_arm == stored.status.search.budget
+        (not spec.search.is_sized if searching.shared else is_as_long)
         and spec.search.time_limit == then.search.time_limit
         and (seeds or 0) <= stored.status.start.seeds
         and spec.budget == then.budget

@@ -122,9 +122,8 @@ class Snapshot:
         """Write the command that resumes this sweep, or extends it with these settings."""
         status, name = self.status, self.folder.name
         # A bundled table's name alone would also ask for the default budgets.
-        is_plain = (
-            status.search.budget or 0
-        ) >= DEFAULT_TRIALS and status.start.seeds >= self.header.design.seeding.default
+        is_as_long = status.search.shared or (status.search.budget or 0) >= DEFAULT_TRIALS
+        is_plain = is_as_long and status.start.seeds >= self.header.design.seeding.default
         start = ["--from", name] if name in BUNDLED and not is_plain else []
         verb, where = self._starting
         return self.command(verb, *start, *options(sets), *where)

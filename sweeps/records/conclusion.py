@@ -147,7 +147,7 @@ class Conclusion(Record):
     rivals: list[Winner] = []  # Both winners, if `search.score` is open and they differ.
     ignores_seeds: bool = False  # The fresh seeds changed nothing, so there is no verdict.
     has_finals: bool = False  # Finals chose the winners, and twins guard their gains.
-    is_modelled: bool = False  # Within a budget, a model of the score chose them instead.
+    is_modelled: bool = False  # A model of the score chose them instead.
 
     @property
     def effects(self) -> list[Gain]:

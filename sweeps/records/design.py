@@ -137,6 +137,8 @@ class Design(Record):
     blend: BlendPlan | None = None  # Without one, the recommended trial is kept.
     judged: Goal | None = None  # `compare.metric`
     seeding: Seeding = Seeding()
+    # The trials of one search for all arms, which it has until it is given a size or a budget.
+    shared_trials: int | None = None
 
     @property
     def compares(self) -> bool:
@@ -159,7 +161,7 @@ class Design(Record):
 
     @property
     def searched_arms(self) -> list[Arm]:
-        """List the arms that a budget searches. The others' winners follow from theirs."""
+        """List the arms to search where there are no finals. The others' winners follow."""
         arms = self.arms[:-1] if self.repeats_an_arm else self.arms
         return [arm for arm in arms if arm.kind != "all_but"]
 

@@ -29,6 +29,7 @@ class Searching(Record):
 
     budget: int | None  # Trials for each arm. None is the whole grid, or all there is time for.
     planned: int | None  # The most trials that all arms together will run.
+    shared: int | None = None  # The trials of the one search that serves all arms by default.
     seconds: float = 0.0  # Spent so far, over all starts.
     is_cut: bool = False  # The time limit has set the budget.
     score: CurvePoint | None = None  # `search.score`, or what the first trials have settled.
@@ -59,6 +60,11 @@ class Status(Record):
     @property
     def most_trainings(self) -> int | None:
         return self.bill.total if self.bill else None
+
+    @property
+    def has_no_finals(self) -> bool:
+        """Say whether a model of the score chooses the winners in their place."""
+        return bool(self.allotment or self.search.shared)
 
     def now(self, **changes: object) -> "Status":
         """Return a copy with these changes, stamped with the present time."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from sweeps.ledger.snapshot import Snapshot
 from sweeps.records import BASELINE, MARGIN, PATIENCE, ArmResult, Conclusion, Difference, Header
-from sweeps.records.spec import FRESH_SEEDS
+from sweeps.records.spec import DEFAULT_TRIALS, FRESH_SEEDS
 from sweeps.records.wording import joined, score_text
 from sweeps.report.kept_model import beaten
 from sweeps.report.spending import further
@@ -205,7 +205,8 @@ def _to_settle(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
             f"{_few(too_many)}. Make the score less noisy, for example with more test data.",
         )
     searched = [name for name, needs in unclear.items() if not needs]
-    budget = sweep.status.search.budget
+    search = sweep.status.search
+    budget = DEFAULT_TRIALS if search.shared else search.budget
     if searched and budget:
         text = f"A longer search may settle {_few(searched)}:"
         yield Point("To settle", text, sweep.carry_on(f"search.trials={2 * budget}"))

@@ -68,6 +68,7 @@ def print_plan(
     trials: Mapping[str, float],
     bill: Bill,
     allotment: Allotment | None,
+    shared: int | None,
     seconds: float | None,
     files: Sequence[str],
     command: Sequence[str] = (),
@@ -88,6 +89,11 @@ def print_plan(
     if allotment and allotment.per_arm is None:
         console.print(
             f"Would run one search for the arms {listing(trials)}, judged by {judged_by}."
+        )
+    elif shared:
+        console.print(
+            f"Would run one search of {shared:,} trials for the arms {listing(trials)}, "
+            f"judged by {judged_by}. For a search in each arm, set search.trials."
         )
     else:
         _print_searches(console, trials, header.spec.search, judged_by)

@@ -219,8 +219,9 @@ def state_line(sweep: Snapshot) -> str:
     states = Counter(trial.state for trial in sweep.trials if not trial.is_skipped)
     ended = states.total() - states["pending"]
     count = counted(ended, "trial")
-    if sweep.state != "finished" and sweep.status.search.planned:
-        count = f"{ended:,} of {counted(sweep.status.search.planned, 'trial')}"
+    # The trials that are read off at the end of a search come on top of those that are planned.
+    if sweep.state != "finished" and ended <= (sweep.status.search.planned or -1):
+        count = f"{ended:,} of {counted(sweep.status.search.planned or 0, 'trial')}"
     parts = [f"{sweep.folder.name}: {sweep.state}", count]
     for state in ("pruned", "diverged", "failed"):
         if states[state]:

@@ -1,4 +1,4 @@
-"""Chooses the winners from the model of the score, where a budget leaves no room for finals.
+"""Chooses the winners from the model of the score, where there are no finals.
 
 The model averages over neighbouring trials of all arms, so one lucky training decides little.
 """
@@ -49,10 +49,10 @@ class _Chooser:
         self._before = before.winners if before else {}
         knowledge = Knowledge(header.design, header.goal)
         self._features = knowledge.features
-        # A script's ensemble is that of its best run, which is partly the luckiest. So its score
-        # would hide that averaging helps, and it is taken to be just ahead of that run.
+        # An ensemble that is read off is that of the best trial, which is partly the luckiest. So
+        # its score would hide that averaging helps, and it is taken to be just ahead of that trial.
         self._ensembles_lead = (
-            header.spec.trains_itself
+            bool(header.spec.trains_itself or self._design.shared_trials)
             and self._design.seeding.pools
             and ENSEMBLE_SIZE in self._design.methods
         )
@@ -81,7 +81,7 @@ class _Chooser:
         return Choice(winners=named, recommended=own[top].trial)
 
     def _unsearched(self, winners: dict[Arm, Entry]) -> dict[Arm, Entry]:
-        """Derive the winners of the arms that a budget does not search."""
+        """Derive the winners of the arms that are not searched."""
         design = self._design
         if design.repeats_an_arm and design.arms[1] in winners:
             return {ALL: winners[design.arms[1]]}

@@ -2,8 +2,8 @@
 
 It opens with combinations that are drawn without the model, since methods can gain together where
 none does alone. Then the arms take turns, and each tries the point with the largest expected
-improvement. Trial n is chosen from the results of the trials up to n − `window`. So that many can
-train at once, and timing changes nothing.
+improvement. A trial is chosen without the results of the latest ones, up to the room's `window`.
+So that many can train at once, and timing changes nothing.
 """
 
 from collections import Counter
@@ -11,11 +11,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from regmodels.randomness import derive
-from sweeps.records import ALL, Allotment, Design, Header, Params, Trial, identity
+from sweeps.records import ALL, Design, Header, Params, Trial, identity
 from sweeps.search.candidates import Candidates
 from sweeps.search.draws import SharedDraws
 from sweeps.search.knowledge import Knowledge
 from sweeps.search.pruning import last_wave_seen
+from sweeps.search.room import Room
 from sweeps.search.samplers import ArmSampler
 from sweeps.search.waves import Proposal
 from sweeps.spec.space import Space
@@ -33,21 +34,18 @@ class JointSearch:
         header: Header,
         spaces: Mapping[str, Space],
         first: Sequence[Params],
-        allotment: Allotment,
-        price: Callable[[Params], int],
-        dearest: Mapping[str, int],
+        room: Room,
         is_hurried: bool = False,
     ) -> None:
-        """`spaces` has the arms to search, and `dearest` the highest `price` of a trial of each.
+        """`spaces` has the arms to search.
 
         If the time may run out, the search `is_hurried`, and first gives each arm one trial.
         """
         self.budget: int | None = None
         self.exhausted = False
         design, seed = header.design, header.spec.seed
-        self._allotment = allotment
-        self._price = price
-        self._dearest = dearest
+        self._room = room
+        self._dearest = {arm: room.most_for(space) for arm, space in spaces.items()}
         self._is_hurried = is_hurried
         self._prunes = bool(header.spec.search.prune)
         self._knowledge = Knowledge(design, header.goal)
@@ -78,17 +76,24 @@ class JointSearch:
     def ask(
         self, trials: Sequence[Trial], has_time_for: Callable[[int], bool] = lambda trials: True
     ) -> list[Proposal]:
-        """Propose one trial at a time, so that none waits in a queue."""
-        room = self._allotment.search - sum(trial.charge for trial in trials)
-        if room < 1:
+        if self._left(trials) < 1:
             self.close()
         if self.exhausted or self._must_wait(trials):
             return []
-        proposal = self._next(trials, room)
-        if proposal is None:
+        proposals: list[Proposal] = []
+        asked = [*trials]
+        while len(proposals) < self._room.together and self._left(asked) > 0:
+            proposal = self._next(asked, self._left(asked))
+            if proposal is None:
+                break
+            proposals.append(proposal)
+            asked.append(Trial(number=len(asked), pack=0, asked=0, **vars(proposal)))
+        if not proposals:
             self.close()
-            return []
-        return [proposal]
+        return proposals
+
+    def _left(self, trials: Sequence[Trial]) -> int:
+        return self._room.size - sum(map(self._room.taken_by, trials))
 
     def _must_wait(self, trials: Sequence[Trial]) -> bool:
         needed = self._seen(trials)
@@ -98,12 +103,13 @@ class JointSearch:
         return any(trial.state == "pending" for trial in needed)
 
     def _wave(self, trials: Sequence[Trial]) -> int:
-        return len(_chosen(trials)) // (self._allotment.window // 2)
+        return len(_chosen(trials)) // (self._room.window // 2)
 
     def _seen(self, trials: Sequence[Trial]) -> Sequence[Trial]:
         """Leave out the latest trials, with those that are read off them."""
         chosen = _chosen(trials)
-        count = max(len(chosen) - self._allotment.window + 1, 0)
+        together = self._room.together
+        count = max((len(chosen) // together + 1) * together - self._room.window, 0)
         return trials[: chosen[count].number] if chosen[count:] else trials
 
     def _next(self, trials: Sequence[Trial], room: int) -> Proposal | None:
@@ -117,7 +123,7 @@ class JointSearch:
             most = room - sum(self._dearest[other] for other in lacking - {arm})
             for params in self._offers(arm, trials, is_opening=opening > len(chosen)):
                 is_wanted = identity(params) not in tried or arm in lacking
-                if is_wanted and self._price(params) <= most:
+                if is_wanted and self._room.price(params) <= most:
                     written = self._written[arm]
                     point = dict.fromkeys(written.varied, 0) | written.locate(params)
                     return Proposal(0, arm, self._wave(trials), point, params)
@@ -125,9 +131,9 @@ class JointSearch:
 
     def _opening_trials(self, trials: Sequence[Trial]) -> int:
         """Count the trials of the opening, which ends sooner where they are costly."""
-        room = _OPENING_SHARE * self._allotment.search
+        room = _OPENING_SHARE * self._room.size
         for count, trial in enumerate(trials[: self._opening], 1):
-            room -= max(trial.trainings, 1)
+            room -= max(self._room.taken_by(trial), 1)
             if room < 1:
                 return count
         return self._opening

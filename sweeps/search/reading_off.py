@@ -1,8 +1,8 @@
-"""Adds to a search the trials that can be read off the runs of a script or a function.
+"""Adds to a search the trials that can be read off its trainings.
 
-Each run serves every patience, so each trial comes with those that differ from it only in that.
-An ensemble costs several runs and rarely changes which settings are best. So the search looks for
-single networks, and ends by making ensembles of its best.
+Each run of a script or a function serves every patience, so each trial comes with those that
+differ from it only in that. An ensemble costs several trainings and rarely changes which settings
+are best. So the search looks for single networks, and ends by making ensembles of its best.
 """
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -13,7 +13,6 @@ from sweeps.records import (
     BASELINE,
     ENSEMBLE_SIZE,
     PATIENCE,
-    Allotment,
     Axis,
     Header,
     Params,
@@ -22,6 +21,7 @@ from sweeps.records import (
     identity,
 )
 from sweeps.search.knowledge import Knowledge
+from sweeps.search.room import Room
 from sweeps.search.waves import Proposal, Proposer
 from sweeps.spec.axis import stepped
 from sweeps.spec.space import Space
@@ -35,8 +35,8 @@ class ReadingOff:
         self,
         header: Header,
         spaces: Mapping[str, Space],
-        allotment: Allotment,
-        search: Callable[[Mapping[str, Space], Allotment], Proposer],
+        room: Room,
+        search: Callable[[Mapping[str, Space], Room], Proposer],
         is_hurried: bool,
     ) -> None:
         """`search` builds the search that pays for its trials.
@@ -47,26 +47,28 @@ class ReadingOff:
         self.exhausted = False
         self._design = design = header.design
         self._spaces = spaces
-        self._trainings = allotment.search
+        self._room = room
         self._knowledge = Knowledge(design, header.goal)
+        # Our own networks stop when their patience runs out, and so leave no later epochs to read.
+        readouts = (PATIENCE, ENSEMBLE_SIZE) if header.spec.trains_itself else (ENSEMBLE_SIZE,)
         self._values = {
             key: _some_values(axis, design.methods[key])
             for key, axis in design.axes.items()
-            if key in (PATIENCE, ENSEMBLE_SIZE) and key in design.methods
+            if key in readouts and key in design.methods
             if not (axis.own or axis.passed)
         }
         self._largest = 1
         if ENSEMBLE_SIZE in self._values and not is_hurried:
             self._largest = max(map(_size, self._values[ENSEMBLE_SIZE]))
             reserved = (self._largest - 1) * (2 if ALL.name in spaces else 1)
-            allotment = allotment.model_copy(update={"search": allotment.search - reserved})
+            room = room.holding_back(reserved)
             single = {ENSEMBLE_SIZE: Axis(values=(1,), swept=True)}
             spaces = {
                 arm: Space(space.axes | single, space.method)
                 for arm, space in spaces.items()
                 if arm != ENSEMBLE_SIZE
             }
-        self._search = search(spaces, allotment)
+        self._search = search(spaces, room)
 
     def close(self) -> None:
         self._search.close()
@@ -101,7 +103,7 @@ class ReadingOff:
         singles = [t for t in trials if t.state == "complete" and t.params.get(ENSEMBLE_SIZE) == 1]
         if self._largest == 1 or not singles:
             return
-        room = self._trainings - sum(trial.charge for trial in trials)
+        needed = self._largest - 1
         tried = {identity(trial.params) for trial in trials}
         model = self._knowledge.final([t for t in trials if t.params.get(ENSEMBLE_SIZE) == 1])
         means = model.mean(self._knowledge.features.of(trial.params for trial in singles))
@@ -110,8 +112,9 @@ class ReadingOff:
         for trial in (*baseline[:1], ranked[0]):
             params = trial.params | {ENSEMBLE_SIZE: self._largest}
             arm = self._arm_of(params)
-            if identity(params) not in tried and arm in self._spaces and room >= self._largest - 1:
-                room -= self._largest - 1
+            is_wanted = identity(params) not in tried and arm in self._spaces
+            if is_wanted and self._room.can_pay(trials, needed):
+                needed += self._largest - 1
                 tried.update(identity(variant) for variant in self._variants(params))
                 yield Proposal(0, arm, trials[-1].wave, {}, params, is_read_off=True)
 

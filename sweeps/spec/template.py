@@ -52,12 +52,13 @@ params:
 {lines}
 
 search:
-  sampler: tpe  # or qmc, random, grid, gp, nsga2
-  trials: {spec.search.per_arm}  # for each search; raise it and run again to extend the sweep
   metric: {metric}
+  # One search serves all arms. With either of these, each arm has a search of its own.
+  # trials: {spec.search.per_arm}  # for each; raise it and run again to extend the sweep
+  # sampler: tpe  # or qmc, random, grid, gp, nsga2
 
-# Each swept regularizer gets a search of its own, called an arm. Its verdict compares it with
-# a search that uses no regularizer.
+# Each swept regularizer gets an arm: the trials that use it alone. Its verdict compares the best
+# of these with the best that use no regularizer.
 compare:  # false: one plain search
   margin: 0.01  # a gain below this share of the baseline's error counts as none
 

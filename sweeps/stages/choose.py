@@ -1,8 +1,11 @@
-"""Within a budget there are no finals: the model of the score chooses the winners."""
+"""Where there are no finals, the model of the score chooses the winners."""
 
 from sweeps.backends.packs import Pack, PackResult
 from sweeps.search.choosing import choose
 from sweeps.stages.base import Context
+
+# Without a budget, so many winners may differ from the baseline's in other settings, and need twins.
+_TWINS = 2
 
 
 class Choose:
@@ -13,9 +16,8 @@ class Choose:
     def __init__(self, context: Context) -> None:
         ledger = context.ledger
         status, header = ledger.status(), ledger.header
-        assert status.allotment
         trials = ledger.trials()
-        twins = status.allotment.twins
+        twins = status.allotment.twins if status.allotment else _TWINS
         if twins > 1 and any(trial.outcome.files for trial in trials):
             twins -= 1  # Its place goes to the run that gives the files to keep.
         choices = {}

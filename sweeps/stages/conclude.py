@@ -27,8 +27,8 @@ def conclude(ledger: Ledger, prepared: Prepared, model_folder: Path) -> Conclusi
     more: dict[str, object] = {
         "arms": [*found.arms],
         "overall": comparison.overall,
-        "has_finals": bool(found.arms) and not status.allotment,
-        "is_modelled": bool(found.arms and status.allotment),
+        "has_finals": bool(found.arms) and not status.has_no_finals,
+        "is_modelled": bool(found.arms and status.has_no_finals),
         "scored": comparison.scored,
     }
     if status.search.score and not status.start.spec.search.score:

@@ -3,9 +3,10 @@
 import functools
 from collections.abc import Mapping, Sequence
 
-from sweeps.records import READOUTS, Allotment, Header, Params, Status
+from sweeps.records import ENSEMBLE_SIZE, READOUTS, Allotment, Header, Params, Status
 from sweeps.records.spec import SearchSpec
 from sweeps.search.draws import SharedDraws
+from sweeps.search.room import Room, RoomInTrainings, RoomInTrials
 from sweeps.search.waves import Proposer, Waves
 from sweeps.spec.space import Space
 from sweeps.stages.prices import Prices
@@ -20,10 +21,17 @@ def proposer_for(
 ) -> Proposer:
     """Choose between one search for all arms and a search in each."""
     design, allotment, seed = header.design, status.allotment, header.spec.seed
-    if allotment:
+    if status.has_no_finals:
         spaces = {arm.name: spaces[arm.name] for arm in design.searched_arms}
+    if status.search.shared:
+        reads_off = ENSEMBLE_SIZE in design.methods
+        return _joint(header, spaces, first, RoomInTrials(status.search.shared), reads_off)
+    if allotment:
         if allotment.per_arm is None:
-            return _joint(header, spaces, first, allotment, bool(status.start.spec.budget.time))
+            room = _in_trainings(header, allotment)
+            reads_off = header.spec.trains_itself and not design.methods.keys().isdisjoint(READOUTS)
+            is_hurried = bool(status.start.spec.budget.time)
+            return _joint(header, spaces, first, room, reads_off, is_hurried)
         search = search.model_copy(update={"trials": status.search.budget})
     return Waves(
         spaces,
@@ -39,24 +47,27 @@ def proposer_for(
     )
 
 
+def _in_trainings(header: Header, allotment: Allotment) -> Room:
+    prices = Prices.of(header)
+    price = functools.partial(prices.alone, purpose="search")
+    return RoomInTrainings(allotment.search, allotment.window, price, prices.dearest)
+
+
 def _joint(
     header: Header,
     spaces: Mapping[str, Space],
     first: Sequence[Params],
-    allotment: Allotment,
-    is_hurried: bool,
+    room: Room,
+    reads_off: bool,
+    is_hurried: bool = False,
 ) -> Proposer:
     # These import scikit-learn's Gaussian process, which other sweeps need not wait for.
     from sweeps.search.joint import JointSearch
     from sweeps.search.reading_off import ReadingOff
 
-    prices = Prices.of(header)
-    price = functools.partial(prices.alone, purpose="search")
+    def search(spaces: Mapping[str, Space], room: Room) -> Proposer:
+        return JointSearch(header, spaces, first, room, is_hurried)
 
-    def search(spaces: Mapping[str, Space], allotment: Allotment) -> Proposer:
-        dearest = {arm: price(prices.dearest(space)) for arm, space in spaces.items()}
-        return JointSearch(header, spaces, first, allotment, price, dearest, is_hurried)
-
-    if prices.remembers and not header.design.methods.keys().isdisjoint(READOUTS):
-        return ReadingOff(header, spaces, allotment, search, is_hurried)
-    return search(spaces, allotment)
+    if reads_off:
+        return ReadingOff(header, spaces, room, search, is_hurried)
+    return search(spaces, room)

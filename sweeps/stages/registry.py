@@ -12,5 +12,7 @@ from sweeps.stages.search import Search
 Stages = tuple[Callable[[Context], Stage], ...]
 
 STAGES: Stages = (Search, Finals, Confirm, Blend)
+# These run where one search serves all arms by default.
+STAGES_OF_ONE_SEARCH: Stages = (Search, Choose, Confirm, Blend)
 # These run where a budget has been divided among them.
 STAGES_WITHIN_BUDGET: Stages = (Search, Choose, ConfirmWithinBudget, Blend)

@@ -38,7 +38,7 @@ class Search:
         )
         if context.meter.is_search_cut:
             self._proposer.close()
-        self._arms = design.searched_arms if status.allotment else design.arms
+        self._arms = design.searched_arms if status.has_no_finals else design.arms
         # Two seeds of each winner, a twin and the model are the least that must follow.
         self._to_follow = 2 * len(design.arms) + 2 if design.compares else 0
         self._best = best_trial(self._trials, self._goals)

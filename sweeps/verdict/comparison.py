@@ -67,7 +67,7 @@ def compare(found: Findings, status: Status, scorer: Scorer, payloads: Payloads)
     judged = [arms for arms in measured if arms in contrasted(design)]
     scored = scorer.scored_rows(splits[0].runs)
     seeds = max(result.seeds + result.further_seeds for result in results.values()) // len(splits)
-    gains = len(judged) - bool(allotment and design.repeats_an_arm)
+    gains = len(judged) - bool(status.has_no_finals and design.repeats_an_arm)
     looks = allotment.looks(len(found.runs)) if allotment else 1
     judge = Judge(gains, seeds, scored.rows if scored else None, looks)
     share = start.spec.compare.margin
