@@ -1,6 +1,6 @@
 """A sweep of the MLP as a user's module: beside the built-in one, and with tanh for ReLU.
 
-The first is a plain chain of layers, so its step is compiled. The second goes through `vmap`.
+Both are plain chains of layers, so their steps are compiled. One with ELU goes through `vmap`.
 
     python benchmarks/own_module.py SWEEP.yaml [--trials 192] [--repeats 3]
 
@@ -26,6 +26,10 @@ def build_tanh(params, input_shape, outputs):
     return build(params, input_shape, outputs, nn.Tanh)
 
 
+def build_elu(params, input_shape, outputs):
+    return build(params, input_shape, outputs, nn.ELU)
+
+
 def main() -> None:
     from processes import REGSWEEP, measure
 
@@ -35,7 +39,8 @@ def main() -> None:
     parser.add_argument("--repeats", type=int, default=3)
     options = parser.parse_args()
     own = f"model={Path(__file__).resolve()}:build"
-    ways = {"built in": [], "as a module": [own], "with tanh": [f"{own}_tanh"]}
+    ways = {"built in": [], "as a module": [own]}
+    ways |= {f"with {name}": [f"{own}_{name}"] for name in ("tanh", "elu")}
     for name, sets in ways.items():
         flags = [f"--set={text}" for text in (f"search.trials={options.trials}", *sets)]
         runs = [measure([REGSWEEP, "run", options.sweep, *flags]) for _ in range(options.repeats)]

@@ -22,8 +22,10 @@ def is_enough(stored: Snapshot, spec: SweepSpec) -> bool:
         counts = Counter((trial.split, trial.arm) for trial in stored.trials)
         has_more_trials = (spec.search.trials or 0) > (then.trials or min(counts.values()))
         return not (is_raised or has_more_trials or (is_uncapped and spec.search.is_sized))
+    if stored.header.design.shared_trials and not spec.search.is_sized:
+        return True
     if status.search.shared:
-        return not spec.search.is_sized
+        return False
     asked, done = spec.search.per_arm or math.inf, status.search.budget or math.inf
     return asked <= done or stays_cut(status, spec)
 
@@ -54,8 +56,9 @@ def cover_asked(spec: SweepSpec, stored: Snapshot) -> SweepSpec:
     asked = stored.status.search.budget if stays_cut(stored.status, spec) else spec.search.per_arm
     # Within a budget, the arms have never been equal.
     trials = asked if stored.status.allotment else asked and max(asked, *counts.values(), 0)
-    if stored.status.search.shared and not spec.search.is_sized:
-        trials = None
+    if stored.header.design.shared_trials and not stored.status.allotment:
+        # Nor have they after one search for all. Without a size, it goes on as it last did.
+        trials = asked if spec.search.is_sized else stored.status.search.budget
     compare = spec.compare
     repeats = [run.repeats[-1] + 1 for run in stored.runs if isinstance(run, FreshRun)]
     if compare and repeats and not stored.status.allotment:
