@@ -71,16 +71,17 @@ def _table(size: int, normal: bool, dtype: torch.dtype, device: torch.device) ->
     return (torch.special.ndtri(quantiles) if normal else quantiles).to(device, dtype)
 
 
-def uniform_table(dtype: torch.dtype) -> Tensor:
+def table_of_draws(dtype: torch.dtype, normal: bool) -> Tensor:
     """Return the table into which `Rng.offsets` point."""
-    return _table(_QUANTILES, False, dtype, torch.device("cpu"))
+    return _table(_QUANTILES, normal, dtype, torch.device("cpu"))
 
 
 class Rng:
     """Draws numbers for one purpose, for all members of a stack. Equal seeds get equal draws."""
 
     def __init__(self, seeds: Sequence[int], purpose: str, device: torch.device) -> None:
-        self._keys = np.array([derive(seed, purpose) for seed in seeds], dtype=np.uint64)
+        keys = {seed: derive(seed, purpose) for seed in set(seeds)}
+        self._keys = np.array([keys[seed] for seed in seeds], dtype=np.uint64)
         self._device = device
         self._step = 0
         self._draws = 0
