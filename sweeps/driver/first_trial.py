@@ -5,7 +5,6 @@ from sweeps.driver.plan import Plan
 from sweeps.ledger.home import Home
 from sweeps.spec.request import Request
 from sweeps.spec.space import recipe_of
-from sweeps.stages.proposers import proposer_for
 
 
 def first_command(plan: Plan, request: Request, home: Home) -> list[str]:
@@ -13,6 +12,9 @@ def first_command(plan: Plan, request: Request, home: Home) -> list[str]:
     show = plan.prepared.show_command
     if show is None:
         return []
+    # This imports Optuna, which the check of other sweeps need not wait for.
+    from sweeps.stages.proposers import proposer_for
+
     status = running_status(plan, None, request, home)
     proposer = proposer_for(plan.header, plan.spaces, plan.first, plan.spec.search, status)
     first = proposer.ask([], lambda trials: True)[0]

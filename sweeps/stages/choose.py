@@ -4,7 +4,7 @@ from sweeps.backends.packs import Pack, PackResult
 from sweeps.search.choosing import choose
 from sweeps.stages.base import Context
 
-# Without a budget, so many winners may differ from the baseline's in other settings, and need twins.
+# Without a budget, so many winners may have other settings than the baseline's, and need twins.
 _TWINS = 2
 
 

@@ -51,8 +51,8 @@ def test_every_command_that_shows_the_flag_is_tested():
     shown = {
         name for name, x in commands if any(p.name == "home" and not p.hidden for p in x.params)
     }
-    # The tests of clusters pass it to `submit` and `pull`.
-    assert shown == {*ON_A_SWEEP, "list", "init", "submit", "pull"}
+    # The tests of clusters and of Slurm pass it to the last four.
+    assert shown == {*ON_A_SWEEP, "list", "init", "submit", "pull", "logs", "stop"}
 
 
 @pytest.mark.parametrize("verb", ON_A_SWEEP)

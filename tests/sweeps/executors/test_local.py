@@ -17,7 +17,7 @@ def test_a_start_that_times_out_is_tried_again_and_then_gets_one_message(monkeyp
     monkeypatch.setattr(ray, "init", init)
     if failures == 3:
         with pytest.raises(SweepFailed, match=r"too busy.* timed out during startup"):
-            local._start(verbose=False)
+            local._start(verbose=False, options={})
     else:
-        local._start(verbose=False)
+        local._start(verbose=False, options={})
     assert len(tries) == 3

@@ -176,7 +176,8 @@ def test_a_submitted_project_is_rebuilt_on_the_head_without_any_secret(tmp_path,
 def test_a_worker_that_cannot_see_the_project_gets_what_may_travel(tmp_path):
     file = write_project(tmp_path / "mine", "import local", FILES, project={"inputs": "data"})
     request, home = read_request(file), Home(tmp_path / "mine/home")
-    with opened(request, make_plan(request, home, None, True), home.sweep("s"), None) as (plan, _):
+    planned = make_plan(request, home, None, "cluster")
+    with opened(request, planned, home.sweep("s"), None) as (plan, _):
         project = plan.hand_over().project
     (tmp_path / "mine").rename(tmp_path / "gone")
     copy = TrialFolder(project, tmp_path).path(".")
