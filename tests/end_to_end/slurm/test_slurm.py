@@ -75,6 +75,10 @@ def submit(folder, options, *arguments, **more):
     return as_json(folder, "submit", *(arguments or ["s.yaml"]), "--slurm", options, **more)["job"]
 
 
+def home_of(project):
+    return "--home", str(project / "regsweep-runs")
+
+
 def starts(tmp_path):
     return [json.loads(line) for line in (tmp_path / "starts").read_text().splitlines()]
 
@@ -161,7 +165,7 @@ def test_a_warning_and_a_preemption_requeue_it_to_the_same_result(project, unbro
     wait_for_end()
     assert comparable(as_json(project, "show", "s")) == unbroken
     assert [run["first"] for run in starts(tmp_path) if run["x"] == 0.2][:4] == [0, 2, 2, 0]
-    assert "Allocation 3 of" in regsweep(project, "logs", "s").stdout
+    assert "Allocation 3 of" in regsweep(tmp_path, "logs", "s", *home_of(project)).stdout
 
 
 def test_a_job_that_reaches_its_time_limit_without_progress_is_given_up(project, tmp_path):
@@ -210,7 +214,7 @@ def test_two_sweeps_share_a_node_and_each_keeps_to_itself(project, unbroken, tem
     second = submit(project, "--nodes=2", "s.yaml", "--name=second")
     wait_for(lambda: ended(project, "second"))
     assert jobs() == {first: "RUNNING", second: "RUNNING"}
-    regsweep(project, "stop", "s")
+    regsweep(project.parent, "stop", "s", *home_of(project))
     (project.parent / "hold").unlink()
     wait_for_end()
     result = as_json(project, "show", "second")
