@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from regmodels.ensemble import Ensemble
+from regmodels.learners.registry import Learned
 from regmodels.tasks import Task
 
 _PICKS = 20
@@ -20,7 +21,7 @@ class Blend:
     The `temperature` was fitted to so many `rows`.
     """
 
-    models: Sequence[Ensemble]
+    models: Sequence[Ensemble | Learned]
     picks: Sequence[int]
     temperature: float = 1.0
     rows: int = 1

@@ -94,6 +94,7 @@ class Prepared:
     reader: Reader | None = None  # Without it, a worker returns the results of whole trials.
     blend: BlendPlan | None = None  # Without one, the recommended trial is kept.
     blend_truth: Truth | None = None  # The rows that a blend's candidates predict.
+    learner_seconds: float = 0.0  # An estimate for those that are no networks, on one core.
     seeding: Seeding = field(default_factory=Seeding)
     # It begins in the background those parts of the conclusion that need no results.
     work_ahead: Callable[[], None] | None = None

@@ -55,7 +55,7 @@ class Pack:
 
     A pack to `confirm` returns predictions for the scored rows. One to `search` or `keep` returns
     the weights of its best recipe, unless it cross-validates. One to `blend` or `retrain` has one
-    recipe, and returns its networks from all folds with their out-of-fold predictions.
+    recipe, and returns its models from all folds with their out-of-fold predictions.
     """
 
     numbers: list[int]  # The numbers of its trials or confirmations.
@@ -69,6 +69,7 @@ class Pack:
     saved: bytes | None = field(default=None, repr=False)  # Its latest checkpoint.
     save_every: float = math.inf  # In seconds.
     tell: Callable[[Interim], None] = _unheard  # The executor sets it where the pack runs.
+    learner: str | None = None  # A blend fits this in place of networks, with the recipe's seed.
     # These are for one run of a script or a function, which several trials may share.
     key: str | None = None
     part: str = ""  # Its name, if it is not the first run of its ensemble.

@@ -72,15 +72,17 @@ class Costs:
 
     @property
     def candidate(self) -> int:
-        """Count the trainings of one candidate for the blend, with those on all rows."""
-        plan = self.header.design.blend
+        """Count the trainings of one network for the blend, with those on all rows."""
         single = {k: x for k, x in self._dearest_of_all.items() if k in ("boosting", "snapshots")}
-        return self._prices.alone(single, "blend") * (2 if plan and plan.retrains else 1)
+        return self._over_folds(single)
 
     @property
     def blend(self) -> int:
         plan = self.header.design.blend
-        return (plan.trials + len(plan.presets)) * self.candidate if plan else 0
+        if plan is None:
+            return 0
+        networks = plan.trials + len(plan.presets)
+        return networks * self.candidate + len(plan.learners) * self._over_folds({})
 
     @property
     def fewest_seeds(self) -> int:
@@ -90,6 +92,11 @@ class Costs:
     @property
     def _prices(self) -> Prices:
         return Prices.of(self.header)
+
+    def _over_folds(self, params: Params) -> int:
+        plan = self.header.design.blend
+        rounds = 2 if plan and plan.retrains else 1
+        return rounds * self._prices.alone(params, "blend")
 
     def _dearest(self, arm: str) -> Params:
         return self._prices.dearest(self.spaces[arm])

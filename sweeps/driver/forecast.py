@@ -57,6 +57,7 @@ def forecast(plan: Plan) -> float | None:
         later += (
             (_seconds(stacking, presets) + blend.trials * one) * _TRAININGS_IN_A_BLEND / spec.splits
         )
+        later += plan.prepared.learner_seconds / spec.splits
     pace = spec.splits / (_BUSY_SHARE * workers.count * workers.each.cpus)
     searching = min(search * pace, spec.search.time_limit or math.inf)
     return _START_AND_END + searching + later * pace

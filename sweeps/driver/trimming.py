@@ -37,18 +37,19 @@ def _with_smaller_ensembles(header: Header, trainings: int) -> Header:
 def _with_smaller_blend(header: Header, costs: Costs, trainings: int) -> Header:
     plan = header.design.blend
     count = int(_BLEND_SHARE * trainings) // costs.candidate
-    if plan is None or count >= plan.trials + len(plan.presets):
+    if plan is None or costs.blend <= _BLEND_SHARE * trainings:
         return header
     if count < _FEWEST_CANDIDATES and not header.spec.keep:
         note = "This budget leaves no room for a blend, so the recommended trial is kept."
         return _changed(header, note, blend=None)
     count = max(count, _FEWEST_CANDIDATES)
     trials = min(plan.trials, max(count - len(plan.presets), count // 2))
-    presets = dict([*plan.presets.items()][: count - trials])
+    # The presets and the learners share the rest. An odd place goes to a preset.
+    learners = plan.learners[: (count - trials) // 2]
+    presets = dict([*plan.presets.items()][: count - trials - len(learners)])
     note = f"Within this budget, the blend has {counted(count, 'candidate')}."
-    return _changed(
-        header, note, blend=plan.model_copy(update={"trials": trials, "presets": presets})
-    )
+    changes = {"trials": trials, "presets": presets, "learners": learners}
+    return _changed(header, note, blend=plan.model_copy(update=changes))
 
 
 def _changed(header: Header, note: str, **changes: object) -> Header:

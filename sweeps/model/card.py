@@ -18,10 +18,20 @@ class BlendedNetwork(Record):
     picks: int
 
 
+class BlendedLearner(Record):
+    name: str
+    picks: int
+
+
 class BlendCard(Record):
-    """Describes a blend. The tensors of network n have names that start with `blendN.`."""
+    """Describes a blend.
+
+    The tensors of network n have names that start with `blendN.`, and those of learner n with
+    `learnerN.`.
+    """
 
     networks: list[BlendedNetwork]
+    learners: list[BlendedLearner] = []
     temperature: float
     rows: int
 

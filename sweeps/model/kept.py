@@ -16,6 +16,8 @@ from numpy.typing import NDArray
 from regmodels.architecture import Architecture, family_of
 from regmodels.blend import Blend
 from regmodels.ensemble import Ensemble, Model, restore
+from regmodels.learners.registry import MODELS, Learned
+from regmodels.models.layout import Tensors
 from regmodels.models.user import UserModel
 from regmodels.randomness import globally_seeded
 from sweeps.data.collated import HASH_ORDER, Collated
@@ -43,6 +45,10 @@ _BORROWED = (
 
 def blend_prefix(network: int) -> str:
     return f"blend{network}."
+
+
+def learner_prefix(learner: int) -> str:
+    return f"learner{learner}."
 
 
 class KeptModel:
@@ -231,15 +237,23 @@ class KeptModel:
         task = card.target.task
         stored = safetensors.torch.load(self.weights)
 
+        def under(prefix: str) -> Tensors:
+            return {k.removeprefix(prefix): x for k, x in stored.items() if k.startswith(prefix)}
+
         def network(params: Mapping[str, Any], arguments: Mapping[str, Any], prefix: str) -> Model:
-            tensors = {k.removeprefix(prefix): x for k, x in stored.items() if k.startswith(prefix)}
+            tensors = under(prefix)
             model = family_of(architecture).with_arguments(arguments)
             model = with_stored_frozen_weights(model, card.input_shape, task.outputs, tensors)
             return restore(model, params, card.input_shape, task.classes, tensors, task)
 
         if card.blend is None:
             return network(card.params, card.arguments, "")
-        networks = card.blend.networks
-        models = [network(x.params, x.arguments, blend_prefix(n)) for n, x in enumerate(networks)]
-        picks = [x.picks for x in networks]
-        return Blend(cast("list[Ensemble]", models), picks, card.blend.temperature, card.blend.rows)
+        blend = card.blend
+        models: list[Ensemble | Learned] = []
+        for number, each in enumerate(blend.networks):
+            ensemble = network(each.params, each.arguments, blend_prefix(number))
+            models.append(cast("Ensemble", ensemble))
+        for number, learner in enumerate(blend.learners):
+            models.append(MODELS[learner.name](task, under(learner_prefix(number))))
+        picks = [each.picks for each in blend.networks] + [each.picks for each in blend.learners]
+        return Blend(models, picks, blend.temperature, blend.rows)

@@ -71,9 +71,10 @@ class Decision(Record):
 
 
 class BlendMember(Record):
-    name: str  # A trial, or a preset.
+    name: str  # A trial, a preset or a learner.
     params: Params
     share: float
+    is_network: bool = True
 
 
 class BlendResult(Record):
@@ -87,6 +88,12 @@ class BlendResult(Record):
     gain: Difference  # Over that trial, with an interval for the test rows only.
     multiplications: int
     single_multiplications: int
+    # The test scores of the blend that the networks alone would make, if it had other candidates.
+    networks: Scores | None = None
+
+    @property
+    def learners(self) -> list[BlendMember]:
+        return [member for member in self.members if not member.is_network]
 
     @property
     def is_worse(self) -> bool:

@@ -113,6 +113,7 @@ class BlendPlan(Record):
     given: list[str]  # The keys that the user set, in which presets follow the recommended trial.
     retrains: bool  # The chosen candidates are trained again with the test rows.
     forward: bool = False  # Each network predicts only later rows than it trains on.
+    learners: list[str] = []  # The candidates that are no networks.
 
 
 class Seeding(Record):

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from sweeps.records.trials import Outcome, TrialState
-from sweeps.records.values import Params, Record, Scores
+from sweeps.records.values import Params, Record, Scores, identity
 
 
 class _Run(Record):
@@ -60,14 +60,33 @@ class KeptRun(_Run):
 
 
 class BlendRun(_Run):
-    """Networks over folds. Its payload is their weights, and their out-of-fold predictions.
+    """Models over folds. Its payload is their tensors, and their out-of-fold predictions.
 
     A `candidate` trains on the training and validation rows, and one that is chosen is `retrained`
     on all rows.
     """
 
     role: Literal["candidate", "retrained"]
-    preset: str | None = None  # The name of a candidate that is no trial.
+    preset: str | None = None  # The name of a network that is no trial.
+    learner: str | None = None  # The name of a candidate that is no network. It has no params.
+
+    @property
+    def name(self) -> str:
+        return self.learner or self.preset or f"trial {self.trial}"
+
+    @property
+    def settings(self) -> str:
+        """A key that is equal for a candidate and for its training on all rows."""
+        return self.learner or identity(self.params)
+
+    def on_all_rows(self) -> "BlendRun":
+        return BlendRun(
+            trial=self.trial,
+            params=self.params,
+            role="retrained",
+            preset=self.preset,
+            learner=self.learner,
+        )
 
 
 class RetiredRun(_Run):

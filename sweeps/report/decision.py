@@ -7,7 +7,7 @@ from sweeps.ledger.snapshot import Snapshot
 from sweeps.records import BASELINE, MARGIN, PATIENCE, ArmResult, Conclusion, Difference, Header
 from sweeps.records.spec import DEFAULT_TRIALS, FRESH_SEEDS
 from sweeps.records.wording import joined, score_text
-from sweeps.report.kept_model import beaten
+from sweeps.report.kept_model import beaten, blend_in_brief
 from sweeps.report.spending import further
 from sweeps.report.verdict import gain_cells
 
@@ -79,12 +79,17 @@ def _to_ship(sweep: Snapshot, conclusion: Conclusion) -> Iterator[Point]:
         return
     what = f"trial {best.number}"
     if conclusion.blend:
-        what = "a blend, which averages several networks"
+        what = blend_in_brief(conclusion.blend)
     opening = "The kept model is" if words.keeps_model else "The settings are those of"
     text = f"{opening} {what}."
     score = conclusion.test.get(header.judged.metric)
     if score is not None:
-        text += f" Its {words.tested} is {score_text(score)}."
+        text += f" Its {words.tested} is {score_text(score)}"
+        blend = conclusion.blend
+        if blend and blend.learners and blend.networks:
+            alone = score_text(blend.networks[header.judged.metric])
+            text += f", against {alone} for the networks alone"
+        text += "."
     yield Point("Ship", text)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from sweeps.errors import listing
 from sweeps.records import BlendResult, Conclusion, Header
-from sweeps.records.wording import counted, score_text
+from sweeps.records.wording import counted, joined, score_text
 from sweeps.report.verdict import gain_cells
 
 
@@ -21,10 +21,27 @@ def beaten(header: Header, conclusion: Conclusion) -> str | None:
     ours = score_text(conclusion.test[goal.metric])
     if theirs == ours:
         return None
-    return (
+    text = (
         f"On the same test rows, scikit-learn's {name} beats the kept model: its {goal.metric} is "
         f"{theirs}, against {ours}."
     )
+    plan = header.design.blend
+    blend = conclusion.blend
+    if not (plan and blend and blend.networks and name in plan.learners):
+        return text
+    share = sum(member.share for member in blend.learners if member.name == name)
+    return f"{text} It was a candidate, and makes up {share:.0%} of the blend."
+
+
+def blend_in_brief(blend: BlendResult) -> str:
+    """Say what kinds of model the blend is made of."""
+    if not blend.learners:
+        return "a blend, which averages several networks"
+    kinds = [f"{member.name} ({member.share:.0%})" for member in blend.learners]
+    networks = [member.share for member in blend.members if member.is_network]
+    if networks:
+        kinds.insert(0, f"networks ({sum(networks):.0%})")
+    return f"a blend of {joined(kinds)}"
 
 
 def sentences(header: Header, conclusion: Conclusion) -> Iterator[str]:
@@ -51,6 +68,11 @@ def _blend(blend: BlendResult, metric: str) -> Iterator[str]:
         f"Its gain in test {metric} over the recommended trial is {gain} ({interval}), and a "
         f"prediction costs {cost:,.{decimals}f} times as much."
     )
+    if blend.learners and blend.networks:
+        yield (
+            f"A blend of the networks alone has a test {metric} of "
+            f"{score_text(blend.networks[metric])}. The verdict is about networks only."
+        )
     unseen = "Neither the blend nor its choice had seen the test rows when they were scored."
     if not blend.retrained:
         yield f"{unseen} It is kept as it was scored."

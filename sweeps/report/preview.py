@@ -100,8 +100,10 @@ def print_plan(
     if lacking := no_verdict(header):
         console.print(lacking, soft_wrap=True)
     if blend := header.design.blend:
-        presets = f" and {counted(len(blend.presets), 'preset')}" if blend.presets else ""
-        console.print(f"Would keep a blend, chosen from the best {blend.trials} trials{presets}.")
+        candidates = [f"the best {blend.trials} trials"]
+        if blend.presets:
+            candidates.append(counted(len(blend.presets), "preset"))
+        console.print(f"Would keep a blend, chosen from {joined([*candidates, *blend.learners])}.")
     console.print(bill_text(bill.total, header.spec), *_shares(bill, allotment))
     if seconds:
         console.print(forecast_text(seconds, bool(header.design.reuse)))

@@ -207,6 +207,8 @@ def score_rows(sweep: Snapshot, best: Trial) -> list[tuple[str, Scores]]:
         reference = sweep.description.reference.removeprefix("the ")
         if conclusion.blend:
             rows.append((f"{final}, this trial", conclusion.blend.single))
+            if conclusion.blend.networks:
+                rows.append((f"{final}, the networks alone", conclusion.blend.networks))
             rows.append((f"{final}, the kept blend", conclusion.test))
         else:
             rows.append((final, conclusion.test))

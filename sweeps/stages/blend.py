@@ -22,7 +22,4 @@ class Blend(Reruns):
         plan, truth = self._header.design.blend, self._context.prepared.blend_truth
         if plan and truth and plan.retrains and self.finished:
             picks = chosen(self._offered, self._runs, truth, self._ledger.payload)
-            self._ask(
-                BlendRun(trial=run.trial, params=run.params, role="retrained", preset=run.preset)
-                for run, _ in picks
-            )
+            self._ask(run.on_all_rows() for run, _ in picks)

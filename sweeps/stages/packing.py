@@ -17,6 +17,11 @@ def one_each(recipes: Sequence[Recipe]) -> list[list[int]]:
     return cut(recipes, lambda _: 1)
 
 
+def all_apart(recipes: Sequence[Recipe]) -> list[list[int]]:
+    """Give each recipe a pack in its turn, even if it equals another, as those of learners do."""
+    return [[index] for index in range(len(recipes))]
+
+
 def cut(
     recipes: Sequence[Recipe], capacity: Callable[[Recipe], int], by_seed: bool = False
 ) -> list[list[int]]:

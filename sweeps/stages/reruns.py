@@ -22,7 +22,7 @@ from sweeps.records import (
 )
 from sweeps.spec.space import recipe_of
 from sweeps.stages.base import Context
-from sweeps.stages.packing import one_each
+from sweeps.stages.packing import all_apart
 from sweeps.stages.prices import Prices
 from sweeps.stages.queue import NO_PACK, PackQueue
 from sweeps.system.files import Payload
@@ -57,7 +57,7 @@ class Reruns:
         self._point = self._ledger.status().search.score or "last"
         of_stage = [run for run in self._runs if run.role in roles]
         self._asked = {self._key(run) for run in of_stage if not run.outcome.is_skipped}
-        cut = one_each if alone else context.cut
+        cut = all_apart if alone else context.cut
         self._queue = PackQueue(
             of_stage, cut, Prices.of(self._header), context.reusable_members, after=self._runs
         )
@@ -79,7 +79,10 @@ class Reruns:
         runs = [self._runs[number] for number in self._queue.ready.popleft()]
         recipes = [self._recipe(run) for run in runs]
         charges = [run.charge for run in runs]
-        return Pack([run.number for run in runs], recipes, *self._rows(runs[0]), charges)
+        first = runs[0]
+        learner = first.learner if isinstance(first, BlendRun) else None
+        numbers = [run.number for run in runs]
+        return Pack(numbers, recipes, *self._rows(first), charges, learner=learner)
 
     def record(self, pack: Pack, result: PackResult) -> None:
         ended: list[tuple[Run, Payload | None]] = []
@@ -188,7 +191,12 @@ class Reruns:
         return run, None
 
     def _key(self, run: Run) -> tuple[_Rows, int, str]:
-        settings = str(run.trial) if isinstance(run, KeptRun) else identity(run.params)
+        if isinstance(run, KeptRun):
+            settings = str(run.trial)
+        elif isinstance(run, BlendRun):
+            settings = run.settings
+        else:
+            settings = identity(run.params)
         return self._rows(run), self._recipe(run).seed, settings
 
     def _rows(self, run: Run) -> _Rows:

@@ -117,4 +117,5 @@ def _run_key(run: Run, split: int, axes: Mapping[str, Axis]) -> Hashable:
     role = "winner" if run.role == "twin" else run.role
     repeat = run.repeat if isinstance(run, FinalRun | FreshRun) else 0
     further = run.further if isinstance(run, FreshRun) else ()
-    return split, role, repeat, further, training_key(run.params, axes)
+    learner = run.learner if isinstance(run, BlendRun) else None
+    return split, role, repeat, further, learner, training_key(run.params, axes)

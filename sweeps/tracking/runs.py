@@ -88,7 +88,7 @@ def confirmation_run(header: Header, run: records.Run, trial: Trial) -> Run:
     if isinstance(run, FreshRun | RetiredRun) and describe(header).keeps_model:
         scores |= _named("test_", run.test)
     if isinstance(run, BlendRun):
-        title += f" {run.preset or trial.arm}"
+        title += f" {run.learner or run.preset or trial.arm}"
     elif not isinstance(run, KeptRun):
         title += f" {trial.arm}, seed {run.repeat}"
         tags["regsweep.seed"] = str(run.repeat)

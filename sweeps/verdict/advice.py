@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from sweeps.errors import listing
-from sweeps.records import ArmResult, FreshRun, Header, Run, Trial, identity
+from sweeps.records import ArmResult, BlendRun, FreshRun, Header, Run, Trial, identity
 from sweeps.records.remedies import with_remedy
 from sweeps.records.wording import settings_text, value_text
 from sweeps.spec.space import setting_of
@@ -68,7 +68,13 @@ def failures(found: Findings) -> Iterator[str]:
             f"{len(failed):,} of {len(found.trials):,} trials failed. The first error, in "
             f"trial {failed[0].number}: {failed[0].outcome.error}"
         )
-    if errors := [run.outcome.error for run in found.runs if run.outcome.error]:
+    errors = []
+    for run in found.runs:
+        if run.outcome.error and isinstance(run, BlendRun) and run.learner:
+            yield f"The blend's candidate {run.learner!r} failed: {run.outcome.error}"
+        elif run.outcome.error:
+            errors.append(run.outcome.error)
+    if errors:
         yield f"{len(errors):,} runs on fresh seeds failed. The first error: {errors[0]}"
 
 

@@ -6,7 +6,7 @@ import safetensors.torch
 
 from regmodels.blend import greedy_picks
 from regmodels.recipe import members_of
-from sweeps.records import BlendRun, Header, Params, Run, Trial, identity, without_refit
+from sweeps.records import BlendRun, Header, Params, Run, Trial, without_refit
 from sweeps.spec.space import recipe_of
 from sweeps.verdict.ranking import rank, winners
 from sweeps.verdict.scorer import Payloads
@@ -17,9 +17,10 @@ OUT_OF_FOLD = "out_of_fold"
 
 
 def candidates(header: Header, trials: Sequence[Trial], best: Trial) -> list[BlendRun]:
-    """Take the presets, then the recommended trial, each arm's best, and the next best.
+    """Take the presets and the learners, then the recommended trial, and the next best.
 
-    Settings that would train the same networks count once.
+    Each arm's best trial comes before the others. Settings that would train the same networks
+    count once.
     """
     plan = header.design.blend
     assert plan
@@ -40,23 +41,31 @@ def candidates(header: Header, trials: Sequence[Trial], best: Trial) -> list[Ble
         found.setdefault(members_of(recipe)[0], candidate)
         if sum(run.preset is None for run in found.values()) == plan.trials:
             break
-    return [*found.values()]
+    presets = [run for run in found.values() if run.preset]
+    learners = [
+        BlendRun(trial=best.number, params={}, role="candidate", learner=name)
+        for name in plan.learners
+    ]
+    return [*presets, *learners, *(run for run in found.values() if not run.preset)]
 
 
 def complete_runs(offered: Sequence[BlendRun], runs: Sequence[Run], role: str) -> list[BlendRun]:
-    """Find the complete runs with the params of these candidates, in their order."""
+    """Find the complete runs with the settings of these candidates, in their order."""
     of_role = [run for run in runs if isinstance(run, BlendRun) and run.role == role]
-    done = {identity(run.params): run for run in of_role if run.state == "complete"}
-    wanted = [identity(candidate.params) for candidate in offered]
+    done = {run.settings: run for run in of_role if run.state == "complete"}
+    wanted = [candidate.settings for candidate in offered]
     return [done[key] for key in wanted if key in done]
 
 
 def chosen(
     offered: Sequence[BlendRun], runs: Sequence[Run], truth: Truth, payloads: Payloads
 ) -> list[tuple[BlendRun, int]]:
-    """Choose among the complete candidates, and return each choice with how often it is picked."""
+    """Choose among the complete candidates, and return each choice with how often it is picked.
+
+    Without any network to compare them with, the learners are not chosen either.
+    """
     complete = complete_runs(offered, runs, "candidate")
-    if not complete:
+    if all(run.learner for run in complete):
         return []
     each = [safetensors.torch.load(payloads(run.number))[OUT_OF_FOLD].double() for run in complete]
     picks = greedy_picks(truth.task, each, lambda mean: truth.loss(mean.numpy()))

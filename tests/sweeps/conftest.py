@@ -10,6 +10,14 @@ settings.load_profile("quick")
 
 
 @pytest.fixture
+def few_trees(monkeypatch):
+    """Makes a blend's forest and its boosting small, so that they are quick to fit."""
+    monkeypatch.setattr("sweeps.backends.networks.learners.forest._TREES", 4)
+    monkeypatch.setattr("sweeps.backends.networks.learners.boosting._MOST_TREES", 10)
+    monkeypatch.setattr("sweeps.backends.networks.learners.boosting._FEWEST_ROUNDS", 2)
+
+
+@pytest.fixture
 def project(tmp_path):
     """Writes the files, and gives the request of the sweep file beside them."""
 

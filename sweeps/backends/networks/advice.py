@@ -15,6 +15,7 @@ _STILL_IMPROVING = 0.02  # The share by which the validation loss fell in the la
 _NO_GAP = 0.1  # The gap between the two losses, as a share of the validation loss.
 _TOO_SURE = 0.1  # A share of one over the rows, which is the least error that they can vouch for.
 _TOO_WIDE = 0.1  # A share of the baseline's distance from a perfect score.
+_USEFUL = 0.99  # A share of the loss of a prediction that ignores the inputs.
 _USUAL_RATES = 3e-4, 3e-2
 _MOST_HELD_OUT = 0.7
 
@@ -25,7 +26,7 @@ def advise(found: Findings, conclusion: Conclusion, rows: Mapping[str, int]) -> 
     yield from overconfident or _learned_nothing(found, conclusion)
     yield from _not_refitted(found)
     if found.header.design.blend and not conclusion.blend:
-        yield "No candidate for the blend completed, so the recommended trial is kept alone."
+        yield "No network for the blend completed, so the recommended trial is kept alone."
     yield from advice.many_diverged(found)
     yield from advice.failures(found)
     yield from advice.unstable_winners(found, "lr")
@@ -66,12 +67,19 @@ def _overconfident(found: Findings, rows: int) -> Iterator[str]:
 
 def _learned_nothing(found: Findings, conclusion: Conclusion) -> Iterator[str]:
     constant_loss = conclusion.reference.get("loss")
-    if constant_loss is None or conclusion.test["loss"] <= 0.99 * constant_loss:
+    # The verdict is about networks, so a learner in the blend must not hide that they have failed.
+    networks = conclusion.blend.networks if conclusion.blend else None
+    scores = networks or conclusion.test
+    if constant_loss is None or scores["loss"] <= _USEFUL * constant_loss:
         return
-    text = "The best model does no better than one that ignores its inputs."
+    learners_did_better = conclusion.test["loss"] <= _USEFUL * constant_loss
+    subject = "network" if learners_did_better else "model"
+    text = f"The best {subject} does no better than one that ignores its inputs."
     rates = numbers([trial.params.get("lr") for trial in found.trials])
     if rates and not any(_USUAL_RATES[0] <= rate <= _USUAL_RATES[1] for rate in rates):
         yield with_remedy(f"{text} No trial had a usual learning rate:", ["params.lr=auto"])
+    elif learners_did_better:
+        yield f"{text} The blend's other learners do, so the verdict says little about this table."
     else:
         yield f"{text} They may say nothing of the target. See `regsweep check`."
 

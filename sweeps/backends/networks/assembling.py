@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from regmodels.blend import average
 from sweeps.backends.networks.blending import out_of_fold_truth
 from sweeps.data.arrays import Split
-from sweeps.model.card import BlendCard, BlendedNetwork
-from sweeps.model.kept import KeptModel, blend_prefix
-from sweeps.records import BlendMember, BlendRun, identity
+from sweeps.model.card import BlendCard, BlendedLearner, BlendedNetwork
+from sweeps.model.kept import KeptModel, blend_prefix, learner_prefix
+from sweeps.records import BlendMember, BlendRun
 from sweeps.spec.space import recipe_of
 from sweeps.verdict.advice import Findings
 from sweeps.verdict.blending import OUT_OF_FOLD, candidates, chosen, complete_runs
@@ -27,22 +27,29 @@ class Blended:
     held_out: NDArray[np.floating]  # These are the out-of-fold predictions of `scored`.
     members: list[BlendMember]
     candidates: int
+    networks: KeptModel | None  # What would be `scored`, had there been no learners.
 
 
 def blended(best: KeptModel, found: Findings, split: Split, payloads: Payloads) -> Blended | None:
-    """Assemble the blend, or return None if no candidate has completed."""
+    """Assemble the blend, or return None if no network has completed."""
     offered = candidates(found.header, found.trials, found.best)
     runs = complete_runs(offered, found.runs, "candidate")
-    if not runs:
-        return None
     truth = out_of_fold_truth(split, 0)
     picks = sorted(chosen(offered, runs, truth, payloads), key=lambda pick: -pick[1])
+    if not picks:
+        return None
     scored, held_out = _blend(best, found, picks, truth, payloads)
 
+    networks = None
+    if any(run.learner for run in runs):
+        only_networks = [run for run in offered if not run.learner]
+        network_picks = chosen(only_networks, runs, truth, payloads)
+        networks, _ = _blend(best, found, network_picks, truth, payloads)
+
     shipped = scored
-    again = {identity(run.params): run for run in complete_runs(offered, found.runs, "retrained")}
-    if all(identity(run.params) in again for run, _ in picks):
-        retrained = [(again[identity(run.params)], count) for run, count in picks]
+    again = {run.settings: run for run in complete_runs(offered, found.runs, "retrained")}
+    if all(run.settings in again for run, _ in picks):
+        retrained = [(again[run.settings], count) for run, count in picks]
         truth = out_of_fold_truth(split, len(split.blend_folds) - 1)
         shipped, _ = _blend(best, found, retrained, truth, payloads)
         # It keeps the thresholds whose precision and recall are reported.
@@ -50,10 +57,12 @@ def blended(best: KeptModel, found: Findings, split: Split, payloads: Payloads) 
 
     total = sum(count for _, count in picks)
     members = [
-        BlendMember(name=run.preset or f"trial {run.trial}", params=run.params, share=count / total)
+        BlendMember(
+            name=run.name, params=run.params, share=count / total, is_network=not run.learner
+        )
         for run, count in picks
     ]
-    return Blended(scored, shipped, held_out, members, len(runs))
+    return Blended(scored, shipped, held_out, members, len(runs), networks)
 
 
 def _blend(
@@ -65,21 +74,27 @@ def _blend(
 ) -> tuple[KeptModel, NDArray[np.floating]]:
     """Calibrate on the out-of-fold predictions, and return the model with those."""
     tensors = safetensors.torch.load(best.weights)
-    networks = []
+    networks: list[BlendedNetwork] = []
+    learners: list[BlendedLearner] = []
     out_of_fold = []
-    for number, (run, count) in enumerate(picks):
+    for run, count in picks:
+        if run.learner:
+            prefix = learner_prefix(len(learners))
+            learners.append(BlendedLearner(name=run.learner, picks=count))
+        else:
+            prefix = blend_prefix(len(networks))
+            recipe = recipe_of(run.params, found.header.design.axes, 0)
+            params = dict(recipe.params)
+            arguments = dict(recipe.arguments)
+            networks.append(BlendedNetwork(params=params, arguments=arguments, picks=count))
         stored = safetensors.torch.load(payloads(run.number))
         out_of_fold.append(stored.pop(OUT_OF_FOLD).double())
-        tensors |= {blend_prefix(number) + name: x for name, x in stored.items()}
-        recipe = recipe_of(run.params, found.header.design.axes, 0)
-        networks.append(
-            BlendedNetwork(
-                params=dict(recipe.params), arguments=dict(recipe.arguments), picks=count
-            )
-        )
+        tensors |= {prefix + name: x for name, x in stored.items()}
     mean = average(truth.task, out_of_fold, [count for _, count in picks])
     temperature = truth.temperature(mean.numpy()) or 1.0
     held_out = truth.task.calibrated(mean, temperature, len(truth.y)).numpy()
-    blend = BlendCard(networks=networks, temperature=temperature, rows=len(truth.y))
+    blend = BlendCard(
+        networks=networks, learners=learners, temperature=temperature, rows=len(truth.y)
+    )
     card = best.card.model_copy(update={"blend": blend, "thresholds": truth.thresholds(held_out)})
     return KeptModel(card, safetensors.torch.save(tensors)), held_out

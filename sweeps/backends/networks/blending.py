@@ -10,6 +10,7 @@ from regmodels.architecture import Architecture
 from regmodels.blend import joined
 from regmodels.ensemble import Ensemble
 from regmodels.folds import Folds
+from regmodels.learners.registry import Learned
 from sweeps.backends.networks.outcomes import scores_at_best
 from sweeps.data.sources.base import AnyPart, AnySplit, truth_of
 from sweeps.records import Outcome
@@ -35,7 +36,7 @@ def out_of_fold_truth(split: AnySplit, pool: int) -> Truth:
 
 def train_over_folds(
     data: Data, fold_of: Tensor, truth: Truth, recipe: Recipe, model: Architecture
-) -> tuple[Outcome, Ensemble | None]:
+) -> tuple[Outcome, Ensemble | Learned | None]:
     """Train one network without each fold of the training rows, and let it predict that fold.
 
     If some rows have the fold -1, each network trains only on the rows before its fold.
@@ -51,10 +52,16 @@ def train_over_folds(
     each = zip(models, folds.each, held_out.bincount().tolist(), strict=True)
     by_fold = [network.predict(fold.validation.x[:rows]) for network, fold, rows in each]
     predictions = torch.cat(by_fold)[held_out.argsort(stable=True).argsort()]
+    return as_candidate(joined(models), predictions, truth, epochs)
+
+
+def as_candidate(
+    whole: Ensemble | Learned, predictions: Tensor, truth: Truth, epochs: float = 0.0
+) -> tuple[Outcome, Ensemble | Learned | None]:
+    """Score the out-of-fold predictions, and put them among the tensors of the folds' model."""
     scores = scores_at_best(Predictions(predictions.cpu().numpy()), truth)
     if not scores:
         return Outcome(state="diverged", epochs=epochs), None
-    whole = joined(models)
     outcome = Outcome(
         state="complete", scores=scores, epochs=epochs, multiplications=whole.multiplications
     )

@@ -9,6 +9,7 @@ from sweeps.backends.networks.advice import imbalance
 from sweeps.backends.networks.architectures import check_model
 from sweeps.backends.networks.blending import out_of_fold_truth
 from sweeps.backends.networks.dependencies import Dependencies
+from sweeps.backends.networks.learners.choosing import learner_seconds, offered_learners
 from sweeps.backends.networks.params import attack_radius, model_kind
 from sweeps.backends.networks.references import load_references
 from sweeps.backends.networks.review import FileReview
@@ -73,7 +74,11 @@ def prepare(backend: str, request: Request, recorded: Header | None) -> Prepared
     review = blend = blend_truth = work_ahead = None
     if isinstance(source, FileSource):
         notes = [*source.notes, *notes]
-        blend = recorded.design.blend if recorded else blend_plan(spec, problem, source)
+        if recorded:
+            blend = recorded.design.blend
+        else:
+            learners = offered_learners(spec, problem, model.axes, train_rows, attack)
+            blend = blend_plan(spec, problem, source, learners)
         blend_truth = out_of_fold_truth(source.main, 0) if blend else None
         review = FileReview(source)
         if review.peers:
@@ -94,6 +99,7 @@ def prepare(backend: str, request: Request, recorded: Header | None) -> Prepared
         stacking=stacking,
         blend=blend,
         blend_truth=blend_truth,
+        learner_seconds=learner_seconds(blend.learners, problem, train_rows) if blend else 0.0,
         seeding=seeding_for(stacking, attack),
         work_ahead=work_ahead,
     )

@@ -1,5 +1,6 @@
 """Gathers the reasons to trust the kept model that only a file's rows can give."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,18 +8,20 @@ import pandas as pd
 import torch
 
 from sweeps.backends.networks.assembling import Blended, blended
+from sweeps.backends.networks.outcomes import predict_test_rows
 from sweeps.data.sources.base import truth_of
 from sweeps.data.sources.files import FileSource
 from sweeps.model.files import ROWS_FILE
 from sweeps.model.kept import KeptModel
-from sweeps.records import BlendResult, Decision
+from sweeps.records import BlendResult, Decision, Scores
 from sweeps.system.files import write_whole
 from sweeps.verdict.advice import Findings
 from sweeps.verdict.kept import Tested, decision_at, finite_scores, gain_over
-from sweeps.verdict.peers import Peers, Sample
+from sweeps.verdict.peers import Peers
 from sweeps.verdict.permutation import importances
 from sweeps.verdict.scorer import Payloads
 from sweeps.verdict.scores import Predictions
+from sweeps.verdict.tuning import Sample
 
 _MOST_PEER_VALUES = 10**7
 
@@ -64,7 +67,13 @@ class FileReview:
             gain=gain_over(tested.test, alone.test, self._test, metric),
             multiplications=_multiplications(blend.shipped),
             single_multiplications=_multiplications(best),
+            networks=self._test_scores(blend.networks) if blend.networks else None,
         )
+
+    def _test_scores(self, model: KeptModel) -> Scores | None:
+        with model.restored() as networks:
+            predictions = predict_test_rows(networks, self._source.main, "cpu", attack=None)
+        return replace(predictions, thresholds=model.card.thresholds).scores(self._test)
 
     def _rows(self, tested: Tested) -> pd.DataFrame:
         """List each row of the table with its part, and a prediction if it was held out."""

@@ -27,7 +27,9 @@ def uses_of(spec: SweepSpec, recorded: Header | None) -> Uses:
     )
 
 
-def blend_plan(spec: SweepSpec, problem: Problem, source: FileSource) -> BlendPlan | None:
+def blend_plan(
+    spec: SweepSpec, problem: Problem, source: FileSource, learners: list[str]
+) -> BlendPlan | None:
     if not _blends(spec):
         return None
     offered = presets(problem, len(source.main.train.y)) if spec.params is None else {}
@@ -37,6 +39,7 @@ def blend_plan(spec: SweepSpec, problem: Problem, source: FileSource) -> BlendPl
         given=[*spec.overrides],
         retrains=len(source.main.blend_folds) > 1,
         forward=_is_in_time(spec),
+        learners=learners,
     )
 
 

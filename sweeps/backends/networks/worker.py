@@ -14,9 +14,15 @@ from regmodels import Data, Fit, History, Recipe
 from regmodels.ensemble import Model
 from regmodels.fitting import fit_together
 from regmodels.folds import Folds
+from regmodels.learners.registry import Learned
 from regmodels.training.steppers.compiled import compiled_steps
 from regmodels.training.watch import Save, Watch
-from sweeps.backends.networks.blending import out_of_fold_truth, pooled_parts, train_over_folds
+from sweeps.backends.networks.blending import (
+    as_candidate,
+    out_of_fold_truth,
+    pooled_parts,
+    train_over_folds,
+)
 from sweeps.backends.networks.outcomes import (
     mean_outcome,
     outcome_of,
@@ -73,7 +79,7 @@ class NetworksWorkload:
 
 class _Trained(NamedTuple):
     outcome: Outcome
-    model: Model | None = None
+    model: Model | Learned | None = None
     predictions: Predictions | None = None
 
 
@@ -187,10 +193,16 @@ class Worker:
     def _train_over_folds(self, pack: Pack) -> _Trained:
         split = self._splits[0]
         pool = _POOLS.index(pack.purpose)
+        truth = out_of_fold_truth(split, pool)
+        if pack.learner:
+            # Only a worker that is given a learner pays for importing scikit-learn.
+            from sweeps.backends.networks.learners.folds import fit_over_folds
+
+            model, predictions = fit_over_folds(pack.learner, split, pool, pack.recipes[0].seed)
+            return _Trained(*as_candidate(model, predictions, truth))
         first, *others = (rows_on(self._device, part) for part in pooled_parts(split, pool))
         data = replace(self._data[0][0], train=first.joined(*others))
         fold_of = tensor_on(self._device, split.blend_folds[pool])
-        truth = out_of_fold_truth(split, pool)
         return _Trained(
             *train_over_folds(data, fold_of, truth, pack.recipes[0], self._model.architecture())
         )
@@ -213,7 +225,7 @@ def _validation_truth(split: AnySplit) -> Truth:
     return truth_of(split.task, split.validation)
 
 
-def _serialize(model: Model) -> bytes:
+def _serialize(model: Model | Learned) -> bytes:
     return safetensors.torch.save(
         {name: x.to("cpu", copy=True).contiguous() for name, x in model.tensors.items()}
     )

@@ -13,12 +13,14 @@ from onnx import compose, helper
 from torch import Tensor
 
 from regmodels.blend import Blend
-from regmodels.ensemble import Ensemble
+from regmodels.ensemble import Ensemble, Model
+from regmodels.learners.trees import Trees
 from sweeps.data.targets import Target
 from sweeps.errors import BadInput
 from sweeps.model.kept import KeptModel
 from sweeps.model.onnx.graph import Graph
 from sweeps.model.onnx.inputs import encoded
+from sweeps.model.onnx.trees import tree_sums
 
 _OPSET = 18
 _ML_OPSET = 2
@@ -26,13 +28,26 @@ _PREFIX = "networks/"
 
 
 class _Predictor(torch.nn.Module):
+    """Takes the inputs, and the sums of each of the model's `_trees`, which are not traced."""
+
     def __init__(self, model: Ensemble | Blend, target: Target) -> None:
         super().__init__()
-        self._predict = model.predict
+        self._model = model
         self._target = target
 
-    def forward(self, x: Tensor) -> Tensor:
-        return self._target.in_own_terms(self._predict(x).double())
+    def forward(self, inputs: list[Tensor]) -> Tensor:
+        return self._target.in_own_terms(self._predict(*inputs).double())
+
+    def _predict(self, x: Tensor, *sums: Tensor) -> Tensor:
+        model = self._model
+        if not isinstance(model, Blend):
+            return model.predict(x)
+        given = iter(sums)
+        each = [
+            member.from_sums(next(given)) if isinstance(member, Trees) else member.predict(x)
+            for member in model.models
+        ]
+        return model.combine(each)
 
 
 def export_onnx(folder: Path, file: Path) -> None:
@@ -42,7 +57,10 @@ def export_onnx(folder: Path, file: Path) -> None:
     graph = Graph()
     x, inputs = encoded(graph, card.encoder)
     networks = compose.add_prefix(_networks(kept), _PREFIX)
-    graph.name(x, networks.graph.input[0].name)
+    with kept.restored() as restored:
+        sums = [tree_sums(graph, trees, x) for trees in _trees(restored)]
+    for value, traced_input in zip([x, *sums], networks.graph.input, strict=True):
+        graph.name(value, traced_input.name)
     graph.nodes += networks.graph.node
     output, columns = card.target.numeric_output
     while output in inputs:
@@ -68,21 +86,28 @@ def export_onnx(folder: Path, file: Path) -> None:
     file.with_suffix(".json").write_text(json.dumps(about, indent=1, ensure_ascii=False), "utf-8")
 
 
+def _trees(model: Model | Blend) -> list[Trees]:
+    members = model.models if isinstance(model, Blend) else []
+    return [member for member in members if isinstance(member, Trees)]
+
+
 def _networks(kept: KeptModel) -> onnx.ModelProto:
     """Trace the networks. The result holds no path or line of the code that they came from."""
-    example = torch.zeros(3, *kept.card.input_shape)
+    x = torch.zeros(3, *kept.card.input_shape)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with kept.restored() as model:
         traced = None
         if isinstance(model, Ensemble | Blend):
             predictor = _Predictor(model, kept.card.target).eval()
+            example = [x, *(trees.sums(x) for trees in _trees(model))]
             predictor(example)
             with (
                 contextlib.suppress(torch.onnx.OnnxExporterError),
                 contextlib.redirect_stderr(io.StringIO()),
                 warnings.catch_warnings(action="ignore"),
             ):
-                shapes = ({0: torch.export.Dim("rows")},)
+                rows = torch.export.Dim("rows")
+                shapes = ([{0: rows} for _ in example],)
                 traced = torch.onnx.export(
                     predictor,
                     (example,),

@@ -54,12 +54,13 @@ def _number(graph: Graph, column: NumberEncoder, missing: list[str]) -> list[str
     size = op("Abs", z)
     far = op("Mul", op("Sign", z), op("Add", op("Log", op("Sub", size, TAIL - 1)), TAIL))
     compressed = op("Where", op("Greater", size, TAIL), far, z)
-    # The whole turns are taken off first, since runtimes have a cosine only in single precision.
+    # Runtimes have a cosine only in single precision, whose error could cross a tree's threshold.
+    # So it is written as a shifted sine.
     turns = [op("Div", x, period) for period in column.periods]
     angles = [op("Mul", op("Sub", turn, op("Floor", turn)), 2 * np.pi) for turn in turns]
-    angles = [op("Cast", angle, to=TensorProto.FLOAT) for angle in angles]
-    parts = [op("Cast", compressed, to=TensorProto.FLOAT)]
-    parts += [op(wave, angle) for wave in ("Sin", "Cos") for angle in angles]
+    angles += [op("Add", angle, np.pi / 2) for angle in angles]
+    parts = [compressed, *(op("Sin", angle) for angle in angles)]
+    parts = [op("Cast", part, to=TensorProto.FLOAT) for part in parts]
     parts = [op("Where", gaps, np.float32(0), part) for part in parts]
     return [*parts, gaps] if column.flags_gaps else parts
 

@@ -55,6 +55,7 @@ def as_input(column, about):
     ],
     ids=["blend", "log target", "labels", "numbers and a module"],
 )
+@pytest.mark.usefixtures("few_trees")
 def test_a_table_model_agrees_with_predict_on_any_number_of_rows(tmp_path, data, changes):
     result, session, about = exported(
         tmp_path, {"source": "t.csv", "missing": -9, **data}, **changes

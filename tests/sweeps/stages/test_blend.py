@@ -13,8 +13,11 @@ from sweeps.model.card import Card
 from sweeps.records import Difference
 from sweeps.report.decision import points
 from sweeps.report.story import story
+from sweeps.verdict.blending import OUT_OF_FOLD
 from tests.small_sweeps import run
 from tests.tables import customers
+
+pytestmark = pytest.mark.usefixtures("few_trees")
 
 TABLE = customers(200)
 QUICK = {"params": None, "overrides": {"max_epochs": 4, "width": 8, "ensemble_size": 1}}
@@ -37,7 +40,8 @@ def test_a_default_sweep_blends_presets_that_follow_the_users_keys_and_ships_all
     result, stored = sweep(tmp_path)
     blend, rows = result["blend"], Result(stored).rows
     assert blend["retrained"] and sum(x["share"] for x in blend["members"]) == pytest.approx(1)
-    assert {(x["params"]["width"], x["params"]["max_epochs"]) for x in blend["members"]} == {(8, 4)}
+    networks = [x for x in stored.runs if x.role == "candidate" and not x.learner]
+    assert {(x.params["width"], x.params["max_epochs"]) for x in networks} == {(8, 4)}
     assert blend["gain"]["gain"] == pytest.approx(
         blend["single"]["loss"] - result["best"]["test"]["loss"]
     )
@@ -66,9 +70,8 @@ def test_test_labels_change_no_candidate_and_no_choice_but_only_the_retraining(t
     with Ledger(first.folder.ledger) as ours, Ledger(second.folder.ledger) as theirs:
         for each in first.runs:
             a, b = (safetensors.numpy.load(x.payload(each.number)) for x in (ours, theirs))
-            assert np.array_equal(a["layer0.weight"], b["layer0.weight"]) == (
-                each.role == "candidate"
-            )
+            is_same = all(np.array_equal(a[name], b[name]) for name in a if name != OUT_OF_FOLD)
+            assert is_same == (each.role == "candidate")
 
 
 def test_a_test_file_stays_unseen_so_that_predict_gives_the_reported_score(tmp_path):
@@ -108,7 +111,9 @@ def test_the_recommended_settings_run_as_a_sweep_file_and_give_that_trial(tmp_pa
 )
 def test_it_goes_with_other_metrics_and_splits(tmp_path, sets):
     result, _ = sweep(tmp_path, *sets)
-    assert result["blend"]["candidates"] == 8 and result["metric"] in result["best"]["test"]
+    learners = 0 if result["metric"] == "attacked_accuracy" else 3
+    assert result["blend"]["candidates"] == 8 + learners
+    assert result["metric"] in result["best"]["test"]
 
 
 def test_a_retrained_blend_predicts_with_the_threshold_that_is_reported(tmp_path):

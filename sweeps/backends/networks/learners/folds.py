@@ -1,0 +1,40 @@
+"""Fits a learner over a blend's folds, on a worker's CPU."""
+
+import warnings
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from regmodels.learners.registry import Learned
+from regmodels.randomness import derive
+from sweeps.backends.networks.blending import pooled_parts
+from sweeps.backends.networks.learners.registry import LEARNERS
+from sweeps.data.sources.base import AnySplit, inputs_on, truth_of
+from sweeps.verdict.tuning import Sample
+
+
+def fit_over_folds(name: str, split: AnySplit, pool: int, seed: int) -> tuple[Learned, Tensor]:
+    """Fit one model without each fold. Return their mean, and the out-of-fold predictions.
+
+    The rows are divided as they are for a network: if some have the fold -1, each model trains on
+    the rows before its fold, and validates on all others.
+    """
+    learner = LEARNERS[name]
+    parts = pooled_parts(split, pool)
+    x = torch.cat([inputs_on("cpu", part) for part in parts])
+    rows = Sample(x.numpy(), truth_of(split.task, *parts))
+    fold_of = split.blend_folds[pool]
+    is_forward = fold_of.min() < 0
+    predictions = torch.zeros(len(x), split.task.outputs)
+    models = []
+    for fold in np.unique(fold_of[fold_of >= 0]).tolist():
+        is_in_fold = fold_of == fold
+        validates = fold_of >= fold if is_forward else is_in_fold
+        fold_seed = derive(seed, "fold", fold) % 2**32
+        # A penalty that is too weak to converge is not chosen, or does well enough as it is.
+        with warnings.catch_warnings(action="ignore"):
+            model = learner.fit(rows.take(~validates), rows.take(validates), fold_seed)
+        predictions[is_in_fold] = model.predict(x[is_in_fold])
+        models.append(model)
+    return learner.mean_of(models), predictions[fold_of >= 0]
