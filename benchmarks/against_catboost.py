@@ -125,6 +125,8 @@ def describe_own_scores(table: Table, result: dict) -> str:
     if blend:
         cost = blend["multiplications"] / blend["single_multiplications"]
         text += f", and {blend['single'][metric]:.4g} for its best trial alone"
+        if blend["networks"]:
+            text += f", and {blend['networks'][metric]:.4g} for its networks alone"
         text += f"; predicting costs {cost:.0f} times as much as with that trial"
     return text
 

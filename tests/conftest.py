@@ -23,6 +23,7 @@ NOT_FAST = [
     "sweeps/backends/function/test_predictions.py",
     "sweeps/backends/function/test_read_off.py",
     "sweeps/backends/function/test_scores.py",
+    "sweeps/backends/networks/learners/test_in_a_sweep.py",
     "sweeps/backends/networks/test_any_targets.py",
     "sweeps/backends/networks/test_project.py",
     "sweeps/backends/networks/test_project_mistakes.py",
