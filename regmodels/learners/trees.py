@@ -122,7 +122,7 @@ class _Walk:
         return reached - self._splits
 
 
-def added(parts: Sequence[Tensors]) -> Tensors:
+def added(parts: Sequence[Tensors]) -> dict[str, Tensor]:
     """Join the tensors of several sets of trees, so that their sums add up."""
     all_splits = sum(len(part["inputs"]) for part in parts)
     splits_before = 0

@@ -35,6 +35,7 @@ def fit_over_folds(name: str, split: AnySplit, pool: int, seed: int) -> tuple[Le
         # A penalty that is too weak to converge is not chosen, or does well enough as it is.
         with warnings.catch_warnings(action="ignore"):
             model = learner.fit(rows.take(~validates), rows.take(validates), fold_seed)
-        predictions[is_in_fold] = model.predict(x[is_in_fold])
+        places = torch.from_numpy(np.flatnonzero(is_in_fold))
+        predictions[places] = model.predict(x[places])
         models.append(model)
     return learner.mean_of(models), predictions[fold_of >= 0]

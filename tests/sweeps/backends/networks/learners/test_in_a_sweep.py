@@ -17,6 +17,7 @@ from sweeps.model.card import Card
 from sweeps.report.kept_model import beaten, blend_in_brief, sentences
 from sweeps.report.summary import score_rows
 from sweeps.spec.request import read_request
+from sweeps.verdict.blending import complete_runs
 from tests.small_sweeps import run, write_sweep
 from tests.tables import accounts
 
@@ -128,21 +129,24 @@ def test_a_small_budget_is_shared_with_the_presets(tmp_path, trainings, learners
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    "data",
+    ("data", "picked"),
     [
-        {"target": "plan"},
-        {"target": "income", "log_target": True, "weight": "age"},
-        {"target": ["churn", "member"]},
-        {"target": ["age", "income"], "split": {"time": "joined"}},
+        ({"target": "plan"}, ["smooth", *LEARNERS]),
+        ({"target": "income", "log_target": True, "weight": "age"}, ["gradient boosting"]),
+        ({"target": ["churn", "member"]}, [*LEARNERS]),
+        ({"target": ["age", "income"], "split": {"time": "joined"}}, ["smooth", *LEARNERS]),
     ],
-    ids=["classes", "weighted logarithms", "labels", "numbers in time"],
+    ids=["classes", "weighted logarithms and only trees", "labels", "numbers in time"],
 )
-def test_predict_onnx_and_mlflow_agree_on_a_blend_of_every_candidate(tmp_path, data, monkeypatch):
-    monkeypatch.setattr(
-        "sweeps.verdict.blending.greedy_picks", lambda task, each, loss: [1] * len(each)
-    )
-    _, stored = sweep(tmp_path, data={"source": "t.csv", **data})
-    assert len(Card.load(stored.model()).blend.learners) == 3
+def test_predict_onnx_and_mlflow_agree(tmp_path, data, picked, monkeypatch):
+    def chosen(offered, runs, truth, payloads):
+        complete = complete_runs(offered, runs, "candidate")
+        return [(run, 1) for run in [x for x in complete if x.name in picked] or complete[:1]]
+
+    monkeypatch.setattr("sweeps.stages.blend.chosen", chosen)
+    monkeypatch.setattr("sweeps.backends.networks.assembling.chosen", chosen)
+    described, stored = sweep(tmp_path, data={"source": "t.csv", **data})
+    assert [member["name"] for member in described["blend"]["members"]] == picked
     result = Result(stored)
     result.export(tmp_path / "onnx", format="onnx")
     about = json.loads((tmp_path / "onnx/model.json").read_text())
