@@ -21,6 +21,7 @@ _MOST_SECONDS = 4.0
 _MOST_ROWS = 100_000
 _MOST_VALUES = 5 * 10**6
 _FEWEST_ROUNDS = 20
+_BINS = 255
 # With few rounds the rate rises, until the rounds times the rate come to this.
 _LEAST_PATH = 10.0
 _USUAL_RATE = 0.1
@@ -38,9 +39,12 @@ class BoostingLearner:
     def fit(self, train: Sample, validation: Sample, seed: int) -> BoostedTrees:
         size = Size.of(train)
         rows = _most_rows(size)
+        train = at_most(rows, train, seed)
+        if train.truth.weights is not None:
+            train = _binned(train)
         trees: list[tuple[Nodes, Sequence[int]]] = []
         bias = np.zeros(size.outputs)
-        for column in placed_columns(at_most(rows, train, seed), at_most(rows, validation, seed)):
+        for column in placed_columns(train, at_most(rows, validation, seed)):
             bias += column.bias
             if not column.outputs:
                 continue
@@ -53,6 +57,20 @@ class BoostingLearner:
 
     def mean_of(self, models: Sequence[BoostedTrees]) -> BoostedTrees:
         return BoostedTrees.mean_of(models)
+
+
+def _binned(sample: Sample) -> Sample:
+    """Round each input to the nearest of its quantiles, so that each value gets a bin of its own.
+
+    With row weights, scikit-learn takes longer to find its own bins than to grow all trees.
+    """
+    x = sample.x.copy()
+    for column in x.T:
+        if len(np.unique(column)) > _BINS:
+            quantiles = np.unique(np.quantile(column, np.linspace(0, 1, _BINS), method="nearest"))
+            edges = (quantiles[:-1] + quantiles[1:]) / 2
+            column[:] = quantiles[edges.searchsorted(column)]
+    return Sample(x, sample.truth)
 
 
 def _settings(size: Size, seed: int) -> dict[str, Any]:

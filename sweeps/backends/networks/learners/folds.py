@@ -38,4 +38,4 @@ def fit_over_folds(name: str, split: AnySplit, pool: int, seed: int) -> tuple[Le
         places = torch.from_numpy(np.flatnonzero(is_in_fold))
         predictions[places] = model.predict(x[places])
         models.append(model)
-    return learner.mean_of(models), predictions[fold_of >= 0]
+    return learner.mean_of(models), predictions[torch.from_numpy(fold_of >= 0)]

@@ -76,6 +76,15 @@ def test_rows_count_by_their_weights(name):
     assert gap > 0.1
 
 
+def test_boosting_learns_from_weighted_rows_in_few_bins_and_leaves_them_unchanged(monkeypatch):
+    monkeypatch.setattr(boosting, "_BINS", 8)
+    train, validation = samples(Regression(), X[:, 0], np.linspace(1, 2, len(X)))
+    model = LEARNERS[BOOSTING].fit(train, validation, seed=0)
+    assert len(model.tensors["thresholds"].unique()) <= 3 * 7
+    assert validation.truth.loss(predicted(model, validation.x)) < 0.25
+    assert np.array_equal(train.x, X[:160])
+
+
 @pytest.mark.parametrize("target", ["two classes", "three of four classes", "a number"])
 def test_boosted_trees_predict_as_scikit_learn_does(target, monkeypatch):
     fits = []
