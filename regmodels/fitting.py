@@ -89,9 +89,9 @@ def fit_together(
         shapes[shape_of(job[0])][index] = job
     fits: dict[int, Fit] = {}
     for group in shapes.values():
-        params = [recipe.params for recipe, _ in group.values()]
-        with read(Precision, params[0]).on(data.train.x.device):
-            fits |= _fit_one_shape(_builder(data, models[min(group)], params), group, halving)
+        each = [recipe.params for recipe, _ in group.values()]
+        with read(Precision, each[0]).on(data.train.x.device):
+            fits |= _fit_one_shape(_builder(data, models[min(group)], each), group, halving)
     return [fits[index] for index in range(len(jobs))]
 
 

@@ -79,10 +79,10 @@ class Chain:
         return places if self == self.rectified(self.linears, places, self.embedding) else None
 
 
-def chain_of(module: nn.Module, anatomy: Anatomy, is_flat: bool) -> Chain | None:
+def chain_of(module: nn.Module, anatomy: Anatomy, example: Tensor) -> Chain | None:
     """Return the chain that a module computes in training and in evaluation alike, if any.
 
-    Unless its inputs are flat, it must flatten them first.
+    Unless the `example` of its inputs has flat rows, it must flatten them first.
     """
     weighted = [part for part in module.modules() if type(part) in (nn.Linear, nn.LayerNorm)]
     if len(anatomy.tensors) != 2 * len(weighted) or any(map(has_hooks, module.modules())):
@@ -90,6 +90,7 @@ def chain_of(module: nn.Module, anatomy: Anatomy, is_flat: bool) -> Chain | None
     try:
         # Tracing runs the module's code, which may change it.
         first, second = ([*_layers(deepcopy(module).train(on), anatomy)] for on in (True, False))
+        has_plain_gradient = _has_plain_gradient(deepcopy(module).train(), example)
     except Exception:  # The module's code depends on its inputs' values, or is no chain.
         return None
     layers = list(itertools.dropwhile(lambda layer: layer.kind == _FLATTEN, first))
@@ -100,7 +101,8 @@ def chain_of(module: nn.Module, anatomy: Anatomy, is_flat: bool) -> Chain | None
     places = {place.name for calls in anatomy.places.values() for place in calls}
     is_chain = (
         first == second
-        and (is_flat or len(layers) < len(first))
+        and has_plain_gradient
+        and (example.ndim == 2 or len(layers) < len(first))
         and _FLATTEN not in kinds
         and [layer.kind for layer in layers[-1:]] == [LINEAR]
         and not any(a in ACTIVATIONS and b in ACTIVATIONS for a, b in itertools.pairwise(kinds))
@@ -109,6 +111,21 @@ def chain_of(module: nn.Module, anatomy: Anatomy, is_flat: bool) -> Chain | None
         and places == {layer.name for layer in layers if layer.kind == PLACE}
     )
     return Chain(layers) if is_chain else None
+
+
+def _has_plain_gradient(module: nn.Module, example: Tensor) -> bool:
+    """A trace shows neither `torch.no_grad` nor the backward pass of an `autograd.Function`."""
+    with torch.enable_grad():
+        waiting = [module(example.clone()).grad_fn]
+    reached = set()
+    while waiting:
+        node = waiting.pop()
+        if isinstance(node, torch.autograd.function.BackwardCFunction):
+            return False
+        if node is not None:
+            reached.add(id(getattr(node, "variable", None)))
+            waiting += [earlier for earlier, _ in node.next_functions]
+    return all(id(parameter) in reached for parameter in module.parameters())
 
 
 def _layers(module: nn.Module, anatomy: Anatomy) -> Iterator[Layer]:

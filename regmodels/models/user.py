@@ -179,13 +179,14 @@ class UserNetwork(Network):
 
     @functools.cached_property
     def chain(self) -> Chain | None:
-        if self.anatomy.frozen or not isinstance(self._example(self._module, 2), Tensor):
+        example = self._example(self._module, 2)
+        if self.anatomy.frozen or not isinstance(example, Tensor):
             return None
         # A chain gives [rows, outputs], and the user's loss must get the module's own shape.
         if self._model.any_shape and len(self.anatomy.output_shape) != 1:
             return None
         with globally_seeded(0), without_checkpointing():
-            chain = chain_of(self._module, self.anatomy, len(self._input_shape) == 1)
+            chain = chain_of(self._module, self.anatomy, example)
         # A trace shows only one side of a random choice, such as `if random.random() < p`.
         return None if chain and self.draws_noise else chain
 

@@ -82,6 +82,12 @@ class Plan:
         return self.header.design.shared_trials
 
     @property
+    def is_joint(self) -> bool:
+        """Say whether one search serves all arms, by default or within a budget."""
+        allotment = self.terms.allotment
+        return bool(self.shared_trials or (allotment and allotment.per_arm is None))
+
+    @property
     def trials(self) -> dict[str, float]:
         """The most trials that each arm runs. It is infinite if no count for each arm ends it."""
         allotment = self.terms.allotment
@@ -154,7 +160,7 @@ def make_plan(
             header = _with_warm_start(header, old, spaces)
         if home and spec.search.reuse and not recorded:
             old = _earlier_sweep(home, "reuse", spec.search.reuse)
-            header = with_reuse(header, project, old, spaces)
+            header = with_reuse(header, project, old, spaces, plan.is_joint)
             if header.design.reuse and project:
                 project = with_reads_of(old, project)
             # What it takes over may have lengthened the search.

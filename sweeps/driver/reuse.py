@@ -8,9 +8,19 @@ from sweeps.driver.project import stored_project
 from sweeps.driver.shared_search import TRIALS_FOR_AN_ARM
 from sweeps.errors import listing
 from sweeps.ledger.snapshot import Snapshot
-from sweeps.records import ENSEMBLE_SIZE, PATIENCE, Carried, Earlier, Header, Project, Reuse, Trial
+from sweeps.records import (
+    ALL,
+    ENSEMBLE_SIZE,
+    PATIENCE,
+    Carried,
+    Earlier,
+    Header,
+    Project,
+    Reuse,
+    Trial,
+)
 from sweeps.records.spec import SweepSpec
-from sweeps.search.arms import arm_spaces
+from sweeps.search.arms import arm_spaces, may_leave_off
 from sweeps.search.warm_start import in_space
 from sweeps.spec.space import Space
 from sweeps.stages.reusable import training_key
@@ -25,9 +35,16 @@ _BYSTANDERS = {"mlflow", "optuna", "ray", "regsweep"}
 
 
 def with_reuse(
-    header: Header, project: Project | None, old: Snapshot, spaces: Mapping[str, Space]
+    header: Header,
+    project: Project | None,
+    old: Snapshot,
+    spaces: Mapping[str, Space],
+    is_joint: bool,
 ) -> Header:
-    """Record in a new sweep's header what it reuses, or why it cannot."""
+    """Record in a new sweep's header what it reuses, or why it cannot.
+
+    The new sweep `is_joint` if one search serves all its arms.
+    """
     name, reuse = old.folder.name, None
     obstacles = itertools.chain(
         (text for text, holds in _obstacles(old.header, header) if holds),
@@ -37,7 +54,8 @@ def with_reuse(
     if obstacle:
         notes = [f"It reuses no results of {name}, since {obstacle}."]
     else:
-        reuse = Reuse(name=name, id=old.header.id, carried=[*_carried(header, old, spaces)])
+        carried = [*_carried(header, old, spaces, is_joint)]
+        reuse = Reuse(name=name, id=old.header.id, carried=carried)
         notes = [f"It reuses the results of {name} wherever it would train the same settings."]
     then, now = old.header.subject.data, header.subject.data
     if old.status.looks and then and now and then.checksum == now.checksum:
@@ -140,7 +158,9 @@ def _data(header: Header, spec: SweepSpec) -> Any:
     )
 
 
-def _carried(header: Header, old: Snapshot, spaces: Mapping[str, Space]) -> Iterator[Carried]:
+def _carried(
+    header: Header, old: Snapshot, spaces: Mapping[str, Space], is_joint: bool
+) -> Iterator[Carried]:
     """Choose the old trials that each arm begins with.
 
     An arm whose ranges are as before takes all of its trials. Another takes its best ones, up to
@@ -150,6 +170,8 @@ def _carried(header: Header, old: Snapshot, spaces: Mapping[str, Space]) -> Iter
     if search.sampler == "grid" and not search.per_arm:
         return
     unchanged = _unchanged_arms(old, spaces)
+    if is_joint:
+        spaces = {**spaces, ALL.name: may_leave_off(spaces[ALL.name], design)}
     offered = [trial for trial in old.trials if trial.ended]
     if design.shared_trials:
         spaces = {arm.name: spaces[arm.name] for arm in design.searched_arms}

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from regmodels.settings import Need
 from sweeps.errors import BadKey
-from sweeps.records import ALL, BASELINE, REFIT, Arm, Axis, Params, Value
+from sweeps.records import ALL, BASELINE, REFIT, Arm, Axis, Design, Params, Value
 from sweeps.records.spec import CompareSpec
 from sweeps.spec import limits
 from sweeps.spec.axis import stepped
@@ -13,6 +13,7 @@ from sweeps.spec.space import Space, needs_of, setting_of
 
 # A joint search of more methods starts with about this many on, since all at once learn nothing.
 _AT_ONCE = 4
+_OFF_SHARE = 0.3  # How often one search for all arms draws a combination with a method off.
 
 
 def swept_methods(axes: Mapping[str, Axis]) -> Params:
@@ -105,3 +106,14 @@ def _meeting(need: Need, axis: Axis) -> Axis | None:
     if not values and low is None:
         return None
     return axis.model_copy(update={"values": values, "low": low})
+
+
+def may_leave_off(space: Space, design: Design) -> Space:
+    """Let a combination do without any method, even one whose values lack its off value."""
+    axes = dict(space.axes)
+    for key, off in design.methods.items():
+        if key in axes:
+            values = tuple(dict.fromkeys((off, *axes[key].values)))
+            share = max(axes[key].values_share, _OFF_SHARE)
+            axes[key] = axes[key].model_copy(update={"values": values, "values_share": share})
+    return Space(axes)

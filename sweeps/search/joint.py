@@ -11,7 +11,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from regmodels.randomness import derive
-from sweeps.records import ALL, Design, Header, Params, Trial, identity
+from sweeps.records import ALL, Header, Params, Trial, identity
+from sweeps.search.arms import may_leave_off
 from sweeps.search.candidates import Candidates
 from sweeps.search.draws import SharedDraws
 from sweeps.search.knowledge import Knowledge
@@ -24,7 +25,6 @@ from sweeps.spec.space import Space
 # The opening has so many trials for each swept key, and at most this share of the search.
 _OPENING_FOR_A_KEY = 2
 _OPENING_SHARE = 0.26
-_OFF_SHARE = 0.3  # How often a drawn combination leaves a method off.
 _FEWEST_SEEN = 4
 
 
@@ -58,7 +58,7 @@ class JointSearch:
         draws = SharedDraws.of(design, seed)
         carried = design.reuse.carried if design.reuse else ()
         for place, (arm, written) in enumerate(spaces.items()):
-            space = _may_leave_off(written, design) if arm == ALL.name else written
+            space = may_leave_off(written, design) if arm == ALL.name else written
             points = [*first] if arm in self._openers else []
             points += [each.params for each in carried if (each.split, each.arm) == (0, arm)]
             own = draws if arm == ALL.name else replace(draws, start=place, step=len(spaces))
@@ -172,14 +172,3 @@ class JointSearch:
 
 def _chosen(trials: Sequence[Trial]) -> list[Trial]:
     return [trial for trial in trials if not trial.is_read_off]
-
-
-def _may_leave_off(space: Space, design: Design) -> Space:
-    """Let a combination do without any method, even one whose values lack its off value."""
-    axes = dict(space.axes)
-    for key, off in design.methods.items():
-        if key in axes:
-            values = tuple(dict.fromkeys((off, *axes[key].values)))
-            share = max(axes[key].values_share, _OFF_SHARE)
-            axes[key] = axes[key].model_copy(update={"values": values, "values_share": share})
-    return Space(axes)

@@ -17,7 +17,7 @@ PARAMS = {"batch_size": 16, "max_epochs": 3, "lr": 0.05, "dropout": 0.2}
 class Net(nn.Module):
     def __init__(self, shape, outputs, run):
         super().__init__()
-        self.inner = nn.Sequential(nn.Linear(shape[0], 8), nn.Tanh(), nn.Linear(8, 8), nn.Tanh())
+        self.inner = nn.Sequential(nn.Linear(shape[0], 8), nn.ELU(), nn.Linear(8, 8), nn.ELU())
         self.head, self.run = nn.Linear(8, outputs), run
 
     def forward(self, x):

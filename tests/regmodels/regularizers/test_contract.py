@@ -11,7 +11,7 @@ from regmodels.models.network import Site
 from regmodels.randomness import Rng
 from regmodels.settings import Problem
 from regmodels.training.stack import Stack
-from regmodels.training.steppers import captured
+from regmodels.training.steppers import captured, compiled
 from tests.regmodels.cases import BASE, CASES, METHODS, SIZES, data_for, on_values
 from tests.regmodels.problems import assert_same, pictures, train
 
@@ -86,7 +86,9 @@ def test_switching_it_on_moves_no_other_methods_draws(case, monkeypatch):
         return drawn
 
     monkeypatch.setattr(Rng, "_next_offsets", recording)
-    monkeypatch.setattr(captured, "_MOST_VALUES", 0)  # A captured step cannot be read from.
+    # The draws of a captured or a compiled step cannot be read from.
+    monkeypatch.setattr(captured, "_MOST_VALUES", 0)
+    monkeypatch.setattr(compiled, "_MOST_WEIGHTS_IN_A_LAYER", 0)
     case.models(case.recipe(max_epochs=1, **noisy))
     without, draws = draws, {}
     case.models(case.recipe(on_values(SETTINGS[case.key])[0], max_epochs=1, **noisy))

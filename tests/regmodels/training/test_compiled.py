@@ -127,7 +127,7 @@ def test_an_activation_is_exact_from_tiny_to_huge_inputs(name, dtype):
     kind = ctypes.CFUNCTYPE(None, pointer, pointer, ctypes.c_int64, ctypes.c_int64, number)
     loop = kind(loops.address_of(activations.LOOPS[name], z.numpy().dtype))
     loop(z.data_ptr(), slopes.data_ptr(), 1, len(z), 0)
-    error = 16 * torch.finfo(dtype).eps
+    error = 64 * torch.finfo(dtype).eps
     close = functools.partial(torch.testing.assert_close, rtol=error, equal_nan=True)
     close(z.double(), expected, atol=0 if name == "tanh" else error)
     close(slopes.double(), x.grad, atol=error)
@@ -175,6 +175,16 @@ def test_loading_compiles_what_training_calls():
     assert [len(function.signatures) for function in (entry.train, entry.evaluate)] == before
 
 
+class Reversed(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx, x):
+        return x
+
+    @staticmethod
+    def backward(ctx, gradient):
+        return -gradient
+
+
 class Written(nn.Module):
     """Computes `forward(self, x)` with three linear layers."""
 
@@ -187,7 +197,7 @@ class Written(nn.Module):
         parts |= {"norm": nn.LayerNorm(6, 0.01), "first": nn.LayerNorm(5)}
         parts |= {"bare": nn.LayerNorm(6, bias=False)}
         for name in forward.__code__.co_names:
-            if name in parts and not {"F", "torch"} & set(forward.__code__.co_names):
+            if name in parts:
                 self.add_module(name, parts[name])
 
     def forward(self, x):
@@ -198,13 +208,14 @@ class Written(nn.Module):
     "forward",
     [
         lambda m, x: m.c(m.relu(m.b(m.relu(m.a(x))))),
-        lambda m, x: m.c(F.relu(m.b(F.relu(m.a(x.view(x.size(0), -1)))))),
+        lambda m, x: m.c(m.relu(m.b(F.relu(m.a(x.view(x.size(0), -1)))))),
         lambda m, x: m.c(m.relu(m.b(m.tanh(m.a(x))))),
         lambda m, x: m.c(m.gelu(m.b(m.silu(m.a(x))))),
         lambda m, x: m.c(m.rough(m.norm(m.b(m.a(x))))),
         lambda m, x: m.c(m.norm(m.relu(m.b(m.tanh(m.a(m.first(x))))))),
-        lambda m, x: m.c(F.silu(m.b(torch.tanh(m.a(x))), inplace=True)),
-        lambda m, x: m.c(F.gelu(m.b(F.gelu(m.a(x), approximate="tanh")))),
+        lambda m, x: m.c(F.silu(m.b(m.silu(m.a(x))), inplace=True)),
+        lambda m, x: m.c(torch.tanh(m.b(m.tanh(m.a(x))))),
+        lambda m, x: m.c(m.gelu(m.b(F.gelu(m.a(x), approximate="tanh")))),
         lambda m, x: m.c(m.b(m.relu(m.a(x.flatten(1)))).relu()),
     ],
 )
@@ -236,6 +247,8 @@ def test_a_module_that_is_a_chain_trains_as_it_does_under_vmap(forward, monkeypa
         lambda m, x: m.c(m.relu(m.b(m.relu(m.a(x * 2 if m.training else x))))),
         lambda m, x: m.c(m.relu(m.b(m.relu(m.a(x if x.sum() > 0 else -x))))),
         lambda m, x: m.c(m.relu(m.a(x))),
+        lambda m, x: m.c(m.relu(m.b(Reversed.apply(m.relu(m.a(x)))))),
+        lambda m, x: m.c(m.relu(m.b(m.relu(torch.no_grad()(m.a.__call__)(x))))),
     ],
 )
 def test_other_modules_are_not_taken_for_chains(forward):

@@ -44,7 +44,7 @@ CASES = [
     ("mlp", 0, WITHOUT_AUTOGRAD),
     ("mlp", 2, {"depth": 0, "optimizer": "adamw", "schedule": "cosine"}),
     ("mlp", 3, {"depth": 3, "dropout": 0.3, "input_dropout": 0.1, "weight_decay": 0.1}),
-    ("mlp", 3, {"l2": 0.1}),
+    ("mlp", 3, {"l2_init": 0.1}),
     ("mlp", 3, {"dropconnect": 0.2}),
     ("mlp", 3, {"fast_dropout": 0.2}),
     ("mlp", 3, {"hidden_noise": 0.2}),

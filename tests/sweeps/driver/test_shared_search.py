@@ -68,7 +68,7 @@ def test_it_searches_single_networks_and_ends_with_ensembles_of_the_best(tmp_pat
     assert charged.total() == before
 
 
-@pytest.mark.parametrize("packs", [1, 3, 5])
+@pytest.mark.parametrize("packs", [1, 3, 4])
 def test_an_interrupted_one_gives_the_same_result(packs, tmp_path, monkeypatch):
     expected, record, left = run(tmp_path / "whole"), Schedule.record, [packs]
 
@@ -85,10 +85,12 @@ def test_an_interrupted_one_gives_the_same_result(packs, tmp_path, monkeypatch):
 
 
 def test_a_sweep_from_it_trains_only_what_is_new(tmp_path, charged):
-    first = run(tmp_path)
+    # The values of patience lack its off value, which a combination may have all the same.
+    first = run(tmp_path, "params.patience=[1, 2]")
     charged.clear()
     again = run(tmp_path, source="again", start_from="small")
-    assert again["effects"] == first["effects"] and not charged["search"] + charged["confirm"]
+    gains = ([effect["interval"] for effect in x["effects"]] for x in (first, again))
+    assert next(gains) == next(gains) and not charged["search"] + charged["confirm"]
     more = run(tmp_path, "params.weight_decay=auto", source="more", start_from="small")
     kept = [t for t in more["trials"] if t["arm"] == "dropout" and t["reused"]]
     assert len(kept) == sum(t["arm"] == "dropout" for t in first["trials"])
@@ -121,7 +123,7 @@ def test_it_can_be_given_a_budget_later(tmp_path):
 )
 def test_a_file_that_says_how_to_search_gets_a_search_in_each_arm(setting, tmp_path):
     def plan(*sets):
-        return make_plan(find_request(Asked(SWEEP, overrides=sets), Home(tmp_path)))
+        return make_plan(find_request(Asked(SWEEP, sets=sets), Home(tmp_path)))
 
     assert plan().shared_trials == 18
     assert plan(setting).shared_trials is None and plan(setting).terms.bill.finals

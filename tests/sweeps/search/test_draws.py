@@ -8,7 +8,7 @@ from sweeps.stages.search import Search
 from tests.small_sweeps import LR, driving, run, write_sweep
 from tests.tables import axes_of
 
-PARAMS = {"max_epochs": 2, "width": [4, 8, 16], "lr": LR, "dropout": "auto", "l2": "auto"}
+PARAMS = {"max_epochs": 2, "width": [4, 8, 16], "lr": LR, "dropout": "auto", "l2_init": "auto"}
 
 
 @pytest.mark.parametrize("sampler", ["tpe", "qmc", "random"])
@@ -19,7 +19,7 @@ def test_the_same_trial_of_every_arm_has_the_same_other_settings(tmp_path, sampl
         trials = context.ledger.trials()
     first, *others = (
         [(t.params["lr"], t.params["width"]) for t in trials if t.arm == arm]
-        for arm in ("baseline", "dropout", "l2", "all")
+        for arm in ("baseline", "dropout", "l2_init", "all")
     )
     assert len(set(first)) == 8 and others == [first] * 3
 
