@@ -5,7 +5,6 @@ one operation, whatever the network.
 """
 
 import enum
-import itertools
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from regmodels.randomness import Rng
 Tensors = Mapping[str, Tensor]
 
 # Flat weights are padded to whole vector registers, so that no member meets a kernel's scalar tail.
+# Each matrix starts on one too, since a vector that straddles two cache lines loads half as fast.
 _ALIGNMENT = 16
 
 
@@ -66,16 +66,18 @@ class Layout:
     def __init__(self, slots: Sequence[Slot]) -> None:
         self.slots = tuple(slots)
         self.weights = tuple(slot for slot in slots if slot.kind is Kind.WEIGHT)
-        self._ends = list(itertools.accumulate(slot.size for slot in slots))
-        self.offsets = {s.name: end - s.size for s, end in zip(slots, self._ends, strict=True)}
-        self.used = self._ends[-1]
-        self.size = -(-self.used // _ALIGNMENT) * _ALIGNMENT
+        self.offsets: dict[str, int] = {}
+        self.used = 0
+        for slot in slots:
+            self.offsets[slot.name] = _aligned(self.used) if slot.kind is Kind.WEIGHT else self.used
+            self.used = self.offsets[slot.name] + slot.size
+        self.size = _aligned(self.used)
 
     def views(self, weights: Tensor) -> dict[str, Tensor]:
         """View each slot of `weights` [members, size] as [members, *shape]."""
         return {
-            slot.name: weights[:, end - slot.size : end].view((len(weights), *slot.shape))
-            for slot, end in zip(self.slots, self._ends, strict=True)
+            slot.name: weights[:, start : start + slot.size].view((len(weights), *slot.shape))
+            for slot, start in zip(self.slots, self.offsets.values(), strict=True)
         }
 
     def initial(self, seeds: Sequence[int], dtype: torch.dtype, device: torch.device) -> Tensor:
@@ -85,6 +87,10 @@ class Layout:
         for slot, view in zip(self.slots, self.views(weights).values(), strict=True):
             view.copy_(_draw(slot, Rng([*places], slot.name, device)))
         return weights if len(places) == len(seeds) else weights[[places[seed] for seed in seeds]]
+
+
+def _aligned(offset: int) -> int:
+    return -(-offset // _ALIGNMENT) * _ALIGNMENT
 
 
 def _draw(slot: Slot, rng: Rng) -> Tensor:

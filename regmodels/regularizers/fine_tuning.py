@@ -1,5 +1,6 @@
 """Methods for training on from pretrained weights. `l2_init` and `warmup` also serve that."""
 
+import itertools
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -49,12 +50,13 @@ class LayerwiseDecay(Regularizer):
     )
     taken_back: Tensor = state()  # [members, slots]
     before: Tensor = state()
-    sizes: list[int] = state()  # of the slots, and then of the padding
+    sizes: list[int] = state()  # of the slots, each with the padding after it
 
     def start(self, setup: Setup, rng: Rng) -> Self:
         layout, top = setup.layout, max(slot.depth for slot in setup.layout.slots)
         shares = [1 - self.layer_lr_decay ** (top - slot.depth) for slot in layout.slots]
-        sizes = [*(slot.size for slot in layout.slots), layout.size - layout.used]
+        bounds = [*layout.offsets.values(), layout.size]
+        sizes = [end - start for start, end in itertools.pairwise(bounds)]
         return replace(
             self, taken_back=torch.stack(shares, 1), before=setup.weights.clone(), sizes=sizes
         )
@@ -65,7 +67,7 @@ class LayerwiseDecay(Regularizer):
 
     def project(self, w: Tensor, update: Update) -> Tensor:
         slots = (x.split(self.sizes, 1) for x in (w, self.before.sub_(w)))
-        for own, undoing, share in zip(*slots, self.taken_back.split(1, 1), strict=False):
+        for own, undoing, share in zip(*slots, self.taken_back.split(1, 1), strict=True):
             own.addcmul_(undoing, share)
         return w
 

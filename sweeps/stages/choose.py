@@ -1,7 +1,6 @@
 """Where there are no finals, the model of the score chooses the winners."""
 
 from sweeps.backends.packs import Pack, PackResult
-from sweeps.search.choosing import choose
 from sweeps.stages.base import Context
 
 # Without a budget, so many winners may have other settings than the baseline's, and need twins.
@@ -14,6 +13,9 @@ class Choose:
     finished = True
 
     def __init__(self, context: Context) -> None:
+        # This imports scikit-learn's Gaussian process, which other sweeps need not wait for.
+        from sweeps.search.choosing import choose
+
         ledger = context.ledger
         status, header = ledger.status(), ledger.header
         trials = ledger.trials()
