@@ -120,7 +120,7 @@ def write_sample(table: pd.DataFrame, options: argparse.Namespace, seed: int, fo
         "name": "sample",
         "data": {"source": str(folder / "sample.csv"), "target": options.target, "split": split},
         "params": PARAMS | ensembles,
-        "search": {"trials": TRIALS},
+        "search": {} if options.one_search else {"trials": TRIALS},
         "compare": {"splits": options.splits},
         "seed": seed,
     }
@@ -195,6 +195,7 @@ def parser() -> argparse.ArgumentParser:
     parser.add_argument("--time")
     parser.add_argument("--splits", type=int, default=1)
     parser.add_argument("--ensemble", type=int, help="also compare an ensemble of this size")
+    parser.add_argument("--one-search", action="store_true", help="for all arms, as by default")
     parser.add_argument("--repeats", type=int, default=100)
     parser.add_argument("--first-seed", type=int, default=0)
     return parser

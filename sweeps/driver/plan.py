@@ -23,7 +23,13 @@ from sweeps.driver.terms import Terms, terms_of
 from sweeps.driver.trimming import trimmed
 from sweeps.errors import BadInput, BadKey
 from sweeps.executors.place import Place
-from sweeps.executors.resources import Workers, gpu_fault, local_workers, with_usable_gpus
+from sweeps.executors.resources import (
+    Workers,
+    gpu_fault,
+    local_workers,
+    this_machine,
+    with_usable_gpus,
+)
 from sweeps.ledger.home import Home
 from sweeps.ledger.snapshot import Snapshot, read_sweep
 from sweeps.records import Arm, Axis, Bill, Design, Header, Params, Project
@@ -119,7 +125,8 @@ def make_plan(
         backend = backend_for(spec)
         # These refuse in a moment what would otherwise be found after reading all the data.
         if place == "here":
-            local_workers(spec.resources)
+            # Without any GPU, the error should name as many as the file does.
+            local_workers(spec.resources if this_machine().gpus else request.spec.resources)
         if spec.trains_itself and not recorded:
             backend.check_params(spec)
         request, upload = _with_files(request, home, on_cluster=place == "cluster")

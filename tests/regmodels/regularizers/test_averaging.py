@@ -15,7 +15,7 @@ def path(monkeypatch):
 
     def recording(self, *given):
         loss = step(self, *given)
-        weights.append(self.stack.weights[0, : self.stack.layout.used].clone())
+        weights.append(torch.cat([x[0].flatten() for x in self.stack.tensors.values()]))
         return loss
 
     monkeypatch.setattr(EagerStepper, "learn", recording)

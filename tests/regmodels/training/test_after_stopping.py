@@ -39,7 +39,8 @@ def test_retraining_starts_again_on_all_rows_for_the_best_length(way):
     (result,) = train_stack(Mlp(width=8), joined, [Member(recipe.params, seed, last_step=steps)])
     refitted = train(data, **STOPS, refit=way)
     assert epochs > 2 and refitted.histories[1].epochs[-1] == pytest.approx(steps / 9)
-    assert_same(flat(refitted.model)[0], result.checkpoints[None].weights)
+    kept = refitted.model.layout.views(result.checkpoints[None].weights[None])
+    assert_same(refitted.model.stages[0], kept)
     if way == "epochs":
         assert_same(
             flat(refitted.model), flat(train(joined, batch_size=10, max_epochs=epochs).model)

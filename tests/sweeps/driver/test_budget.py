@@ -242,6 +242,7 @@ def test_kills_change_nothing_and_what_they_repeat_is_not_charged(tmp_path, unbr
     assert result["budget"]["repeated"] == 6
 
 
+@pytest.mark.slow
 def test_a_small_raise_goes_to_the_open_arms_and_a_large_one_to_the_search_too(tmp_path):
     project = Project(tmp_path)
     first = project.run()
@@ -259,6 +260,7 @@ def test_a_small_raise_goes_to_the_open_arms_and_a_large_one_to_the_search_too(t
     assert project.stored.status.allotment.look == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("setting", "trials"), [("compare.seeds=6", 50), ("search.trials=28", 84)])
 def test_a_sweep_with_the_default_budget_is_extended_like_any_other(tmp_path, setting, trials):
     project = Project(tmp_path, "a", budget={})
@@ -273,6 +275,7 @@ def test_trials_that_every_arm_has_already_add_nothing(unbroken):
     assert outcome(project.run("search.trials=2")) == outcome(result)
 
 
+@pytest.mark.slow
 def test_check_bills_the_extension_of_a_stored_sweep(tmp_path):
     project = Project(tmp_path, "ab")
     project.run()
@@ -282,6 +285,7 @@ def test_check_bills_the_extension_of_a_stored_sweep(tmp_path):
     assert 60 < project.calls <= most
 
 
+@pytest.mark.slow
 def test_a_lowered_budget_holds_or_is_refused(tmp_path):
     project = Project(tmp_path, budget={"trainings": 100})
     with at_once(1, 10)[0], pytest.raises(Killed):
@@ -291,6 +295,7 @@ def test_a_lowered_budget_holds_or_is_refused(tmp_path):
     assert project.run("budget.trainings=40")["budget"]["trainings"] == project.calls <= 40
 
 
+@pytest.mark.slow
 def test_a_raise_by_name_goes_on_after_a_kill_by_the_file(tmp_path):
     results = []
     for name, kills in (("whole", False), ("killed", True)):

@@ -92,7 +92,7 @@ def test_a_sweep_from_it_trains_only_what_is_new(tmp_path, charged):
     gains = ([effect["interval"] for effect in x["effects"]] for x in (first, again))
     assert next(gains) == next(gains) and not charged["search"] + charged["confirm"]
     more = run(tmp_path, "params.weight_decay=auto", source="more", start_from="small")
-    kept = [t for t in more["trials"] if t["arm"] == "dropout" and t["reused"]]
+    kept = [t for t in more["trials"] if t["arm"] == "dropout" and t.get("reused")]
     assert len(kept) == sum(t["arm"] == "dropout" for t in first["trials"])
     assert sum(t["arm"] == "weight_decay" for t in more["trials"]) >= 3
 

@@ -142,6 +142,7 @@ def test_the_result_names_the_folders_of_the_ensembles_runs(tmp_path, monkeypatc
     assert result.best.value == pytest.approx(by_hand(0.2, 0, seeds)["validation"])
 
 
+@pytest.mark.slow
 def test_an_interrupted_sweep_repeats_no_run_and_has_the_same_result(
     all_four, tmp_path, monkeypatch
 ):
@@ -160,6 +161,7 @@ def test_an_interrupted_sweep_repeats_no_run_and_has_the_same_result(
     assert result.to_dict()["effects"] == expected.to_dict()["effects"]
 
 
+@pytest.mark.slow
 def test_a_larger_budget_and_a_new_sweep_go_on_from_the_runs_so_far(tmp_path, monkeypatch):
     params = {"lr": LR, "patience": [2, 5], "ensemble_size": [2]}
     file = write_sweep(
