@@ -34,6 +34,8 @@ class BlendCard(Record):
     learners: list[BlendedLearner] = []
     temperature: float
     rows: int
+    # With these, of the networks and then of the learners, it averages logits.
+    own_temperatures: list[float] = []
 
 
 class _Network(Record):

@@ -28,4 +28,5 @@ def nothing_is_left(temporary_folders):
     wait_for(lambda: not jobs())
     wait_for(lambda: not alive(set(psutil.process_iter()) - before), 30)
     left = [path for folder in temporary_folders for path in folder.iterdir()]
-    assert [path for path in left if not path.name.startswith("torchinductor")] == []
+    # torch and torchrun leave folders of their own wherever they run.
+    assert [path for path in left if not path.name.startswith("torch")] == []
