@@ -53,6 +53,13 @@ def test_a_finished_sweep_opens_whole_reports_and_predicts(stored):
     )
 
 
+def test_a_default_sweep_with_learners_in_its_blend_predicts_as_it_did(tmp_path):
+    copy = shutil.copytree(FORMATS[2], tmp_path / "copy")
+    predicted = sweeps.load("default", copy / "home").predict(copy / "customers.csv")
+    expected = pd.read_csv(copy / "default-predictions.csv")
+    pd.testing.assert_frame_equal(predicted, expected, atol=1e-5, check_dtype=False)
+
+
 def test_a_verdict_without_twins_is_marked_and_can_be_renewed_from_its_trials(tmp_path):
     home = shutil.copytree(FORMATS[0], tmp_path / "copy") / "home"
     before = sweeps.load("finished", home).to_dict()
@@ -71,6 +78,12 @@ def test_a_stored_sweep_is_extended_by_name_and_compared(stored):
     assert before.items() < ended(stored, "finished").items()
 
 
+@pytest.mark.parametrize(
+    "stored",
+    [*FORMATS[:-1], pytest.param(FORMATS[-1], marks=pytest.mark.slow)],
+    ids=lambda folder: folder.name,
+    indirect=True,
+)
 def test_a_killed_sweep_resumes_and_repeats_nothing(stored):
     before = ended(stored, "killed")
     assert as_json(stored, "show", "killed")["state"] == "interrupted" and before

@@ -11,7 +11,8 @@ from sweeps.ledger.database import Ledger
 from sweeps.ledger.migrations import FORMAT_VERSION, _from_format_1
 from sweeps.records import Arm
 
-STORED = sorted(Path(__file__).parents[2].glob("stored/*/home/sweeps/finished/ledger.sqlite"))
+# The last is of today's format, and needs no upgrade.
+*STORED, _ = sorted(Path(__file__).parents[2].glob("stored/*/home/sweeps/finished/ledger.sqlite"))
 KILLED_AFTER_UPGRADING = """
 import os, pathlib, sys
 from sweeps.ledger.database import Ledger
