@@ -11,7 +11,7 @@ from sweeps.records.wording import score_text, settings_text, value_text
 from sweeps.report.sureness import chance_text
 
 LEGEND = (
-    'An arm is a search of its own: "baseline" uses no method, "all" may use any, and each other '
+    'An arm is a group of trials: "baseline" uses no method, "all" may use any, and each other '
     "arm uses the one it is named after. Gains are over the baseline, and positive is better."
 )
 # With this, the table fits a narrow terminal and MLflow's pane.
