@@ -14,47 +14,17 @@ _PICKS = 20
 _CHUNK_ROWS = 4096
 
 
-@dataclass(frozen=True)
-class Averaging:
-    """Says how a blend averages its models' predictions, after learning from so many `rows`.
-
-    Without `temperatures`, it takes the task's own average, as of probabilities. Models of
-    different kinds are unequally sure of themselves, so they each get a temperature, and their
-    logits are averaged. A sure model is then not blurred by a vague one.
-    """
-
-    task: Task
-    rows: int = 1
-    temperatures: Sequence[float] = ()
-
-    def prepared(self, predictions: Sequence[Tensor]) -> Sequence[Tensor]:
-        if not self.temperatures:
-            return predictions
-        pairs = zip(predictions, self.temperatures, strict=True)
-        return [self.task.calibrated(self.bounded(own), x, self.rows) for own, x in pairs]
-
-    def bounded(self, predictions: Tensor) -> Tensor:
-        """Allow no more confidence than the rows can vouch for. Probabilities then sum to 1."""
-        return self.task.calibrated(predictions, 1.0, self.rows)
-
-    def mean(self, prepared: Sequence[Tensor], picks: Sequence[int]) -> Tensor:
-        pairs = zip(prepared, picks, strict=True)
-        repeated = torch.stack([own for own, count in pairs for _ in range(count)])
-        return self.bounded(repeated.mean(0)) if self.temperatures else self.task.average(repeated)
-
-
 @dataclass(frozen=True, eq=False)
 class Blend:
     """Averages `models` in the ratio of their `picks`, and calibrates the result.
 
-    The `temperature` was fitted to so many `rows`, as were any `own_temperatures` of the models.
+    The `temperature` was fitted to so many `rows`.
     """
 
     models: Sequence[Ensemble | Learned]
     picks: Sequence[int]
     temperature: float = 1.0
     rows: int = 1
-    own_temperatures: Sequence[float] = ()
 
     @property
     def task(self) -> Task:
@@ -70,23 +40,26 @@ class Blend:
 
     def combine(self, predictions: Sequence[Tensor]) -> Tensor:
         """Turn each model's predictions [rows, outputs] into the blend's."""
-        averaging = Averaging(self.task, self.rows, self.own_temperatures)
-        mean = averaging.mean(averaging.prepared(predictions), self.picks)
+        mean = average(self.task, predictions, self.picks)
         return self.task.calibrated(mean, self.temperature, self.rows)
 
 
+def average(task: Task, predictions: Sequence[Tensor], picks: Sequence[int]) -> Tensor:
+    repeated = [own for own, count in zip(predictions, picks, strict=True) for _ in range(count)]
+    return task.average(torch.stack(repeated))
+
+
 def greedy_picks(
-    averaging: Averaging, predictions: Sequence[Tensor], loss: Callable[[Tensor], float]
+    task: Task, predictions: Sequence[Tensor], loss: Callable[[Tensor], float]
 ) -> list[int]:
     """Add the model that lowers the average's loss most, with repeats (Caruana et al., 2004).
 
     Return how often each was picked, at the step with the least loss.
     """
-    prepared = averaging.prepared(predictions)
     picks, steps = [0] * len(predictions), []
     for _ in range(_PICKS):
         trials = [[*picks[:n], picks[n] + 1, *picks[n + 1 :]] for n in range(len(picks))]
-        steps.append(min((loss(averaging.mean(prepared, own)), own) for own in trials))
+        steps.append(min((loss(average(task, predictions, own)), own) for own in trials))
         picks = steps[-1][1]
     return min(steps, key=lambda step: (round(step[0], 9), sum(step[1])))[1]
 

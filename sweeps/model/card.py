@@ -34,8 +34,6 @@ class BlendCard(Record):
     learners: list[BlendedLearner] = []
     temperature: float
     rows: int
-    # With these, of the networks and then of the learners, it averages logits.
-    own_temperatures: list[float] = []
 
 
 class _Network(Record):

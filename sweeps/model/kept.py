@@ -256,4 +256,4 @@ class KeptModel:
         for number, learner in enumerate(blend.learners):
             models.append(MODELS[learner.name](task, under(learner_prefix(number))))
         picks = [each.picks for each in blend.networks] + [each.picks for each in blend.learners]
-        return Blend(models, picks, blend.temperature, blend.rows, blend.own_temperatures)
+        return Blend(models, picks, blend.temperature, blend.rows)

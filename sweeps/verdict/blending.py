@@ -1,12 +1,10 @@
 """Chooses the settings that a blend tries, and then among them by their predictions."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import replace
 
 import safetensors.torch
-from torch import Tensor
 
-from regmodels.blend import Averaging, greedy_picks
+from regmodels.blend import greedy_picks
 from regmodels.recipe import members_of
 from sweeps.records import BlendRun, Header, Params, Run, Trial, without_refit
 from sweeps.spec.space import recipe_of
@@ -70,18 +68,8 @@ def chosen(
     if all(run.learner for run in complete):
         return []
     each = [safetensors.torch.load(payloads(run.number))[OUT_OF_FOLD].double() for run in complete]
-    averaging = averaging_for(each, truth, is_mixed=any(run.learner for run in complete))
-    picks = greedy_picks(averaging, each, lambda mean: truth.loss(mean.numpy()))
+    picks = greedy_picks(truth.task, each, lambda mean: truth.loss(mean.numpy()))
     return [(run, count) for run, count in zip(complete, picks, strict=True) if count]
-
-
-def averaging_for(out_of_fold: Sequence[Tensor], truth: Truth, is_mixed: bool) -> Averaging:
-    """Fit each model's temperature, if the candidates are of several kinds and the task has one."""
-    plain = Averaging(truth.task, len(truth.y))
-    if not is_mixed:
-        return plain
-    fitted = [truth.temperature(plain.bounded(own).numpy()) for own in out_of_fold]
-    return replace(plain, temperatures=[each for each in fitted if each is not None])
 
 
 def _alone(params: Params) -> Params:

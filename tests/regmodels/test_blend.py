@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from regmodels import Data, Recipe, Rows, fit
-from regmodels.blend import Averaging, greedy_picks
+from regmodels.blend import greedy_picks
 from regmodels.folds import Folds
 from regmodels.randomness import derive
 from regmodels.tasks import Classification, Regression
@@ -11,27 +11,7 @@ from tests.regmodels.problems import SMALL, assert_same, flat, problem
 
 def test_the_greedy_choice_cancels_opposite_errors_and_leaves_out_a_useless_model():
     predictions = [torch.full((4, 1), x) for x in (1.0, -2.0, 30.0)]
-    picks = greedy_picks(Averaging(Regression()), predictions, lambda p: p.abs().mean().item())
-    assert picks == [2, 1, 0]
-
-
-def test_with_temperatures_the_odds_are_averaged_geometrically_and_else_the_probabilities():
-    predictions = [torch.tensor([[1 - p, p]]).double().log() for p in (0.9, 0.2)]
-
-    def chance(temperatures):
-        averaging = Averaging(Classification(2), 10**9, temperatures)
-        return averaging.mean(averaging.prepared(predictions), [1, 1]).exp()[0, 1].item()
-
-    assert chance(()) == pytest.approx(0.55)
-    assert chance((1, 1)) == pytest.approx(0.6)  # The odds are √(9 · 1/4).
-    assert chance((0.5, 1)) == pytest.approx(4.5 / 5.5)
-
-
-def test_one_model_that_rules_a_class_out_cannot_overrule_the_others():
-    averaging = Averaging(Classification(2), 99, (1, 1))
-    predictions = [torch.tensor([[0.0, -torch.inf]]), torch.tensor([[-torch.inf, 0.0]])]
-    mean = averaging.mean(averaging.prepared(predictions), [1, 1])
-    assert mean.exp()[0].tolist() == pytest.approx([0.5, 0.5])
+    assert greedy_picks(Regression(), predictions, lambda p: p.abs().mean().item()) == [2, 1, 0]
 
 
 def test_calibration_allows_no_more_confidence_than_the_rows_vouch_for():

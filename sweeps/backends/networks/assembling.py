@@ -7,6 +7,7 @@ import numpy as np
 import safetensors.torch
 from numpy.typing import NDArray
 
+from regmodels.blend import average
 from sweeps.backends.networks.blending import out_of_fold_truth
 from sweeps.data.arrays import Split
 from sweeps.model.card import BlendCard, BlendedLearner, BlendedNetwork
@@ -14,7 +15,7 @@ from sweeps.model.kept import KeptModel, blend_prefix, learner_prefix
 from sweeps.records import BlendMember, BlendRun
 from sweeps.spec.space import recipe_of
 from sweeps.verdict.advice import Findings
-from sweeps.verdict.blending import OUT_OF_FOLD, averaging_for, candidates, chosen, complete_runs
+from sweeps.verdict.blending import OUT_OF_FOLD, candidates, chosen, complete_runs
 from sweeps.verdict.scorer import Payloads
 from sweeps.verdict.scores import Truth
 
@@ -37,21 +38,20 @@ def blended(best: KeptModel, found: Findings, split: Split, payloads: Payloads) 
     picks = sorted(chosen(offered, runs, truth, payloads), key=lambda pick: -pick[1])
     if not picks:
         return None
-    is_mixed = any(run.learner for run in runs)
-    scored, held_out = _blend(best, found, picks, truth, payloads, is_mixed)
+    scored, held_out = _blend(best, found, picks, truth, payloads)
 
     networks = None
-    if is_mixed:
+    if any(run.learner for run in runs):
         only_networks = [run for run in offered if not run.learner]
         network_picks = chosen(only_networks, runs, truth, payloads)
-        networks, _ = _blend(best, found, network_picks, truth, payloads, is_mixed=False)
+        networks, _ = _blend(best, found, network_picks, truth, payloads)
 
     shipped = scored
     again = {run.settings: run for run in complete_runs(offered, found.runs, "retrained")}
     if all(run.settings in again for run, _ in picks):
         retrained = [(again[run.settings], count) for run, count in picks]
         truth = out_of_fold_truth(split, len(split.blend_folds) - 1)
-        shipped, _ = _blend(best, found, retrained, truth, payloads, is_mixed)
+        shipped, _ = _blend(best, found, retrained, truth, payloads)
         # It keeps the thresholds whose precision and recall are reported.
         shipped.card = shipped.card.model_copy(update={"thresholds": scored.card.thresholds})
 
@@ -71,14 +71,12 @@ def _blend(
     picks: Sequence[tuple[BlendRun, int]],
     truth: Truth,
     payloads: Payloads,
-    is_mixed: bool,
 ) -> tuple[KeptModel, NDArray[np.floating]]:
     """Calibrate on the out-of-fold predictions, and return the model with those."""
     tensors = safetensors.torch.load(best.weights)
     networks: list[BlendedNetwork] = []
     learners: list[BlendedLearner] = []
     out_of_fold = []
-    picks = sorted(picks, key=lambda pick: bool(pick[0].learner))  # The card lists networks first.
     for run, count in picks:
         if run.learner:
             prefix = learner_prefix(len(learners))
@@ -92,16 +90,11 @@ def _blend(
         stored = safetensors.torch.load(payloads(run.number))
         out_of_fold.append(stored.pop(OUT_OF_FOLD).double())
         tensors |= {prefix + name: x for name, x in stored.items()}
-    averaging = averaging_for(out_of_fold, truth, is_mixed)
-    mean = averaging.mean(averaging.prepared(out_of_fold), [count for _, count in picks])
+    mean = average(truth.task, out_of_fold, [count for _, count in picks])
     temperature = truth.temperature(mean.numpy()) or 1.0
     held_out = truth.task.calibrated(mean, temperature, len(truth.y)).numpy()
     blend = BlendCard(
-        networks=networks,
-        learners=learners,
-        temperature=temperature,
-        rows=len(truth.y),
-        own_temperatures=[*averaging.temperatures],
+        networks=networks, learners=learners, temperature=temperature, rows=len(truth.y)
     )
     card = best.card.model_copy(update={"blend": blend, "thresholds": truth.thresholds(held_out)})
     return KeptModel(card, safetensors.torch.save(tensors)), held_out
