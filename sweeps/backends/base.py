@@ -60,7 +60,9 @@ class Backend(Protocol):
 
     name: str  # As ledgers store it.
     key: str  # The key of the sweep file that chooses this backend.
-    worker_modules: Sequence[str]  # What its workers will import.
+
+    def worker_modules(self, spec: SweepSpec) -> Sequence[str]:
+        """Name what its workers will import."""
 
     def conflicts(self, spec: SweepSpec) -> Iterator[Conflict]:
         """List the keys that do not go with this backend."""

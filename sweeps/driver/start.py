@@ -76,7 +76,7 @@ def _start(
     # These start first, to do their imports while this process does its own.
     with ExitStack() as helpers:
         mirror = helpers.enter_context(MirrorProcess(folder, store, progress.warn, verbose))
-        modules = backend_for(request.spec).worker_modules
+        modules = backend_for(request.spec).worker_modules(request.spec)
         cpus = request.spec.resources.least_cpus
         ray = slurm = None
         if place == "here":

@@ -12,7 +12,9 @@ from sweeps.spec.request import Request
 class FunctionBackend:
     name = "function"
     key = "objective"
-    worker_modules: Sequence[str] = ("sweeps.backends.function.worker",)
+
+    def worker_modules(self, spec: SweepSpec) -> Sequence[str]:
+        return ["sweeps.backends.function.worker"]
 
     def conflicts(self, spec: SweepSpec) -> Iterator[Conflict]:
         yield "keep", spec.keep == "blend", f"`{self.key}` keeps no model. Remove it."

@@ -15,7 +15,12 @@ _FOR_DATASETS = {"source", "collate", "task", "classes", "positive", "split"}
 class NetworksBackend:
     name = "networks"
     key = "data"
-    worker_modules: Sequence[str] = ("sweeps.backends.networks.worker", "regmodels.kernels.entry")
+
+    def worker_modules(self, spec: SweepSpec) -> Sequence[str]:
+        modules = ["sweeps.backends.networks.worker", "regmodels.kernels.entry"]
+        if spec.params is None and spec.model == "mlp":  # Its blend will probably have learners.
+            modules.append("sweeps.backends.networks.learners.folds")
+        return modules
 
     def conflicts(self, spec: SweepSpec) -> Iterator[Conflict]:
         prune = spec.search.prune
