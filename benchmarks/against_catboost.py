@@ -127,6 +127,8 @@ def describe_own_scores(table: Table, result: dict) -> str:
         text += f", and {blend['single'][metric]:.4g} for its best trial alone"
         if blend["networks"]:
             text += f", and {blend['networks'][metric]:.4g} for its networks alone"
+            share = sum(each["share"] for each in blend["members"] if not each["is_network"])
+            text += f"; learners make up {share:.0%} of the blend"
         text += f"; predicting costs {cost:.0f} times as much as with that trial"
     return text
 
