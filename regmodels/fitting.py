@@ -65,9 +65,16 @@ def problem_of(model: str, data: Data) -> Problem:
 
 
 def fit_together(
-    data: Data, jobs: Sequence[Job], model: Architecture, halving: Halving | None = None
+    data: Data,
+    jobs: Sequence[Job],
+    model: Architecture,
+    halving: Halving | None = None,
+    last_step: int | None = None,
 ) -> list[Fit]:
-    """Train each recipe on its fold of `data`. A job that `halving` prunes gets no model."""
+    """Train each recipe on its fold of `data`. A job that `halving` prunes gets no model.
+
+    Training ends at the `last_step`, if there is one, while schedules still span `max_epochs`.
+    """
     family = family_of(model)
     problem = problem_of(family.name, data)
     cleaned = clean_all(problem, (recipe.params for recipe, _ in jobs))
@@ -91,7 +98,8 @@ def fit_together(
     for group in shapes.values():
         each = [recipe.params for recipe, _ in group.values()]
         with read(Precision, each[0]).on(data.train.x.device):
-            fits |= _fit_one_shape(_builder(data, models[min(group)], each), group, halving)
+            builder = _builder(data, models[min(group)], each)
+            fits |= _fit_one_shape(builder, group, halving, last_step)
     return [fits[index] for index in range(len(jobs))]
 
 
@@ -103,7 +111,7 @@ def _builder(data: Data, model: Architecture, params: Sequence[Params]) -> Model
 
 
 def _fit_one_shape(
-    builder: ModelBuilder, jobs: dict[int, Job], halving: Halving | None
+    builder: ModelBuilder, jobs: dict[int, Job], halving: Halving | None, last_step: int | None
 ) -> dict[int, Fit]:
     states = {number: FitState(recipe.params) for number, (recipe, _) in jobs.items()}
     # A member is identified by its settings, seed and fold. Jobs share those that are equal.
@@ -121,6 +129,7 @@ def _fit_one_shape(
             seed=key[1],
             patiences=set(by_recipe.values()),
             fold=key[2],
+            last_step=last_step,
             patience_by_recipe=by_recipe,
             judged_for=[number for number in by_recipe if keys[number][0] == key],
         )

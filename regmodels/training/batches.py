@@ -1,6 +1,7 @@
 """Which rows each member sees at each step."""
 
 import itertools
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -12,6 +13,11 @@ from regmodels.randomness import Rng, derive
 from regmodels.settings import Role, read, setting, values_of
 from regmodels.training.ensembles import Ensembling
 from regmodels.training.member import Member
+
+# Short epochs are shuffled several at a time. Right after a training step the processor's caches
+# hold none of this code, and it takes several times as long.
+_EPOCHS_AHEAD = 16
+_INDICES_AHEAD = 1 << 17
 
 
 @dataclass(frozen=True)
@@ -78,7 +84,9 @@ class BatchOrder:
             self._samples = folds.indices(fold_of, samples) if folds else samples
         self._rows, self._weight = rows, weight
         self._bounds = [0, *(span.stop for span in batching.spans(rows))]
-        self._latest: tuple[int, Tensor] | None = None
+        self._epochs = batching.max_epochs
+        self._epochs_ahead = min(math.ceil(_INDICES_AHEAD / (rows * len(seeds))), _EPOCHS_AHEAD)
+        self._ahead: dict[int, Tensor] = {}
         self.steps_per_epoch = len(self._bounds) - 1
         self.steps = batching.max_epochs * self.steps_per_epoch
 
@@ -96,15 +104,19 @@ class BatchOrder:
         places = torch.searchsorted(ends, marks * ends[:, -1:] / self._rows, right=True)
         return shuffles.gather(1, places.clamp_(max=self._rows - 1))
 
+    def _shuffled(self, epoch: int) -> Tensor:
+        shuffles = self._rng.at(epoch).once(lambda source: source.permutation(self._rows))
+        if self._samples is not None:
+            shuffles = self._samples.gather(1, shuffles)
+        if self._weight is not None:
+            shuffles = self._by_weight(shuffles, self._weight)
+        return shuffles
+
     def _shuffles(self, epoch: int) -> Tensor:
-        if not self._latest or self._latest[0] != epoch:
-            shuffles = self._rng.at(epoch).once(lambda source: source.permutation(self._rows))
-            if self._samples is not None:
-                shuffles = self._samples.gather(1, shuffles)
-            if self._weight is not None:
-                shuffles = self._by_weight(shuffles, self._weight)
-            self._latest = epoch, shuffles
-        return self._latest[1]
+        if epoch not in self._ahead:
+            epochs = range(epoch, min(epoch + self._epochs_ahead, self._epochs))
+            self._ahead = {each: self._shuffled(each) for each in epochs}
+        return self._ahead[epoch]
 
     def between(self, start: int, stop: int) -> Iterator[Batches]:
         """Yield the batches of the steps from `start` up to `stop`, epoch by epoch."""

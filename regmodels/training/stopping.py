@@ -83,7 +83,7 @@ class Stopper:
         improved = np.flatnonzero(loss < self._best_loss[ids])
         self._best_loss[ids[improved]] = loss[improved]
         self._best[ids[improved]] = self._evaluation
-        if self._best_weights is not None:
+        if self._best_weights is not None and len(improved):
             self._best_weights[ids[improved]] = weights[improved]
 
         diverged = ~np.isfinite(loss)

@@ -55,7 +55,7 @@ class Pack:
 
     A pack to `confirm` returns predictions for the scored rows. One to `search` or `keep` returns
     the weights of its best recipe, unless it cross-validates. One to `blend` or `retrain` has one
-    recipe, and returns its models from all folds with their out-of-fold predictions.
+    recipe, and returns its models, with their out-of-fold predictions if they train over folds.
     """
 
     numbers: list[int]  # The numbers of its trials or confirmations.
@@ -70,6 +70,7 @@ class Pack:
     save_every: float = math.inf  # In seconds.
     tell: Callable[[Interim], None] = _unheard  # The executor sets it where the pack runs.
     learner: str | None = None  # A blend fits this in place of networks, with the recipe's seed.
+    epochs: float | None = None  # To `retrain`, networks train on all rows for so long.
     # These are for one run of a script or a function, which several trials may share.
     key: str | None = None
     part: str = ""  # Its name, if it is not the first run of its ensemble.
@@ -101,7 +102,8 @@ class Pack:
         )
 
 
-@dataclass(frozen=True)
+# Tune formats each result for a debug message, which would take 5% of a short sweep.
+@dataclass(frozen=True, repr=False)
 class PackResult:
     outcomes: list[Outcome]
     predictions: Sequence[Predictions | None]  # For the test rows, one for each outcome.

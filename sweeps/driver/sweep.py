@@ -9,6 +9,8 @@ import sqlite3
 import threading
 from collections.abc import Iterator
 
+from threadpoolctl import threadpool_limits
+
 from sweeps.driver.guards import Guarded
 from sweeps.driver.plan import Plan
 from sweeps.driver.project import drop_snapshot
@@ -52,7 +54,7 @@ def drive(
 
     meter = Meter(ledger, progress)
     try:
-        with executor.started() as workers:
+        with executor.started() as workers, _one_blas_thread():
             context = stage_context(plan, ledger, workers, progress, meter)
             executor.share(plan.hand_over())
             checkpoints = Checkpoints(
@@ -64,7 +66,8 @@ def drive(
                 packs = Guarded(packs, ledger, plan.project)
             executor.run(packs)
         shutil.rmtree(folder.checkpoints, ignore_errors=True)
-        conclusion = conclude(ledger, plan.prepared, folder.model)
+        with _one_blas_thread():
+            conclusion = conclude(ledger, plan.prepared, folder.model)
         status = ledger.status()
         status = status.now(state="finished", conclusion=conclusion, looks=status.looks + 1)
         if report:
@@ -78,6 +81,15 @@ def drive(
     # The ledger calls the sweep finished only now that the model and the report are written.
     ledger.set_status(status)
     drop_snapshot(folder)
+
+
+def _one_blas_thread() -> contextlib.AbstractContextManager[object]:
+    """Keep NumPy and SciPy to one thread each, since the driver's matrices are small.
+
+    Their idle threads spin, and take the cores from each other and from the workers. A linear
+    model of the digits takes 1 s with two threads, and 0.06 s with one.
+    """
+    return threadpool_limits(1, user_api="blas")
 
 
 def _stages(

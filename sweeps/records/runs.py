@@ -1,5 +1,6 @@
 """The trainings that follow the search. Each kind has its own payload in the ledger, or none."""
 
+import statistics
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -60,15 +61,16 @@ class KeptRun(_Run):
 
 
 class BlendRun(_Run):
-    """Models over folds. Its payload is their tensors, and their out-of-fold predictions.
+    """A model for each fold. Its payload is their tensors, and any out-of-fold predictions.
 
-    A `candidate` trains on the training and validation rows, and one that is chosen is `retrained`
-    on all rows.
+    A `candidate` trains over folds of the training and validation rows. One that is chosen is
+    `retrained` with the test rows too, and without folds unless it needs them to stop.
     """
 
     role: Literal["candidate", "retrained"]
     preset: str | None = None  # The name of a network that is no trial.
     learner: str | None = None  # The name of a candidate that is no network. It has no params.
+    epochs: float | None = None  # With this, its networks train without folds, for so long.
 
     @property
     def name(self) -> str:
@@ -80,12 +82,14 @@ class BlendRun(_Run):
         return self.learner or identity(self.params)
 
     def on_all_rows(self) -> "BlendRun":
+        kept = self.outcome.kept_epochs
         return BlendRun(
             trial=self.trial,
             params=self.params,
             role="retrained",
             preset=self.preset,
             learner=self.learner,
+            epochs=statistics.fmean(kept) if kept else None,
         )
 
 

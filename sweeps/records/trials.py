@@ -67,7 +67,7 @@ class Outcome(Record):
     files: int = 0  # How many files it left in its folder.
     runs: int = 1  # The runs of a script or a function that it averages.
     predicted: Predicted | None = None  # What its predictions are like, if it gave any.
-    kept_epochs: list[float] = []  # For each run, the epoch at which a patience was read off.
+    kept_epochs: list[float] = []  # The epoch that each run of a script kept, or each fold.
     saved: dict[int, float] = {}  # The share of its epochs that each patience would have saved.
     is_skipped: bool = False  # The time was up before it could start. Its state is `pruned`.
 

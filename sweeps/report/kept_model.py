@@ -78,6 +78,6 @@ def _blend(blend: BlendResult, metric: str) -> Iterator[str]:
         yield f"{unseen} It is kept as it was scored."
     else:
         yield (
-            f"{unseen} Its members were then trained and calibrated again on all rows, so do not "
+            f"{unseen} Its members were then trained again on all rows, so do not "
             "judge its predictions on this table."
         )

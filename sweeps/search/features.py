@@ -3,6 +3,7 @@
 Each arm is a slice of one space, in which "off" is a point beside a method's weakest setting.
 """
 
+import functools
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -31,14 +32,14 @@ class _Key:
     axis: Axis
     off: tuple[Value, ...]  # It has one value for a method, and none for any other key.
 
-    @property
+    @functools.cached_property
     def _numbers(self) -> list[float]:
         if self.axis.low is not None and self.axis.high is not None:
             return [self.axis.low, self.axis.high]
         listed = (x for x in self.axis.values if x not in self.off)
         return sorted(x for x in listed if isinstance(x, int | float) and _is_number(x))
 
-    @property
+    @functools.cached_property
     def _flagged(self) -> list[Value]:
         is_range = self.axis.low is not None
         others = [x for x in self.axis.values if is_range or not _is_number(x)]

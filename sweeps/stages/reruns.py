@@ -80,9 +80,10 @@ class Reruns:
         recipes = [self._recipe(run) for run in runs]
         charges = [run.charge for run in runs]
         first = runs[0]
-        learner = first.learner if isinstance(first, BlendRun) else None
-        numbers = [run.number for run in runs]
-        return Pack(numbers, recipes, *self._rows(first), charges, learner=learner)
+        pack = Pack([run.number for run in runs], recipes, *self._rows(first), charges)
+        if isinstance(first, BlendRun):
+            return replace(pack, learner=first.learner, epochs=first.epochs)
+        return pack
 
     def record(self, pack: Pack, result: PackResult) -> None:
         ended: list[tuple[Run, Payload | None]] = []

@@ -31,6 +31,7 @@ from regmodels.training.steppers.translation import Translation, loss_of, scratc
 # A larger layer outgrows the cache, where oneDNN's blocked products are faster.
 _MOST_WEIGHTS_IN_A_LAYER = 1 << 19
 _MOST_VALUES_PREPARED = 1 << 18  # Batches that hooks have changed should still be in the cache.
+_STEPS_AHEAD = 512  # Scheduling one short epoch takes nearly as long as scheduling this many steps.
 
 IS_INSTALLED = importlib.util.find_spec("numba") is not None
 _allowed = contextvars.ContextVar("compiled steps", default=IS_INSTALLED)
@@ -88,6 +89,7 @@ class CompiledStepper:
             np.arange(len(weights)), min(torch.get_num_threads(), len(weights))
         )
         self._scratch = [scratch_for(stack, self._shape) for _ in self._parts]
+        self._scheduled = range(0)  # The steps whose rates and offsets are at hand.
 
     @staticmethod
     def supports(stack: Stack) -> bool:
@@ -127,18 +129,28 @@ class CompiledStepper:
         bounds = [bound - batches.bounds[0] for bound in batches.bounds]
         return table, Batches(torch.arange(len(x)).view(members, -1), torch.arange(members), bounds)
 
+    def _schedule(self, count: int) -> tuple[kernel.Floats, kernel.Integers]:
+        """Return the learning rates and the draws' offsets of the next `count` steps."""
+        stack = self._stack
+        if stack.steps_done + count > self._scheduled.stop:
+            steps = range(stack.steps_done, stack.steps_done + max(count, _STEPS_AHEAD))
+            self._scheduled = steps
+            self._rates = stack.next_rates(len(steps)).numpy()
+            self._offsets = np.zeros((*self._rates.shape, len(self._shape.loops)), np.int64)
+            for loop, rng in self._draws.items():
+                self._offsets[:, :, loop] = rng.offsets(steps)
+        first = stack.steps_done - self._scheduled.start
+        return self._rates[first : first + count], self._offsets[first : first + count]
+
     def _take_steps(self, table: kernel.Table, batches: Batches) -> None:
         stack, count = self._stack, len(batches)
-        steps = range(stack.steps_done, stack.steps_done + count)
-        offsets = np.zeros((count, len(stack.weights), len(self._shape.loops)), np.int64)
-        for loop, rng in self._draws.items():
-            offsets[:, :, loop] = rng.offsets(steps)
+        rates, offsets = self._schedule(count)
         given = kernel.Steps(
-            steps.start,
+            stack.steps_done,
             batches.shuffles.numpy(),
             batches.shuffle_of.numpy(),
             np.array(batches.bounds, dtype=np.int64),
-            stack.next_rates(count).numpy(),
+            rates,
             self._uniform,
             self._normal,
             offsets,

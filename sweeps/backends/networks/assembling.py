@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import safetensors.torch
@@ -18,6 +19,14 @@ from sweeps.verdict.advice import Findings
 from sweeps.verdict.blending import OUT_OF_FOLD, candidates, chosen, complete_runs
 from sweeps.verdict.scorer import Payloads
 from sweeps.verdict.scores import Truth
+
+_Picks = Sequence[tuple[BlendRun, int]]
+
+
+class _Calibration(NamedTuple):
+    temperature: float
+    rows: int
+    thresholds: list[float]
 
 
 @dataclass(frozen=True)
@@ -38,22 +47,21 @@ def blended(best: KeptModel, found: Findings, split: Split, payloads: Payloads) 
     picks = sorted(chosen(offered, runs, truth, payloads), key=lambda pick: -pick[1])
     if not picks:
         return None
-    scored, held_out = _blend(best, found, picks, truth, payloads)
+    calibration, held_out = _calibrated(picks, truth, payloads)
+    scored = _blend(best, found, picks, calibration, payloads)
 
     networks = None
     if any(run.learner for run in runs):
         only_networks = [run for run in offered if not run.learner]
         network_picks = chosen(only_networks, runs, truth, payloads)
-        networks, _ = _blend(best, found, network_picks, truth, payloads)
+        of_networks, _ = _calibrated(network_picks, truth, payloads)
+        networks = _blend(best, found, network_picks, of_networks, payloads)
 
     shipped = scored
     again = {run.settings: run for run in complete_runs(offered, found.runs, "retrained")}
     if all(run.settings in again for run, _ in picks):
         retrained = [(again[run.settings], count) for run, count in picks]
-        truth = out_of_fold_truth(split, len(split.blend_folds) - 1)
-        shipped, _ = _blend(best, found, retrained, truth, payloads)
-        # It keeps the thresholds whose precision and recall are reported.
-        shipped.card = shipped.card.model_copy(update={"thresholds": scored.card.thresholds})
+        shipped = _blend(best, found, retrained, calibration, payloads)
 
     total = sum(count for _, count in picks)
     members = [
@@ -65,18 +73,23 @@ def blended(best: KeptModel, found: Findings, split: Split, payloads: Payloads) 
     return Blended(scored, shipped, held_out, members, len(runs), networks)
 
 
+def _calibrated(
+    picks: _Picks, truth: Truth, payloads: Payloads
+) -> tuple[_Calibration, NDArray[np.floating]]:
+    """Calibrate on the out-of-fold predictions, and return those too."""
+    each = [safetensors.torch.load(payloads(run.number))[OUT_OF_FOLD].double() for run, _ in picks]
+    mean = average(truth.task, each, [count for _, count in picks])
+    temperature = truth.temperature(mean.numpy()) or 1.0
+    held_out = truth.task.calibrated(mean, temperature, len(truth.y)).numpy()
+    return _Calibration(temperature, len(truth.y), truth.thresholds(held_out)), held_out
+
+
 def _blend(
-    best: KeptModel,
-    found: Findings,
-    picks: Sequence[tuple[BlendRun, int]],
-    truth: Truth,
-    payloads: Payloads,
-) -> tuple[KeptModel, NDArray[np.floating]]:
-    """Calibrate on the out-of-fold predictions, and return the model with those."""
+    best: KeptModel, found: Findings, picks: _Picks, calibration: _Calibration, payloads: Payloads
+) -> KeptModel:
     tensors = safetensors.torch.load(best.weights)
     networks: list[BlendedNetwork] = []
     learners: list[BlendedLearner] = []
-    out_of_fold = []
     for run, count in picks:
         if run.learner:
             prefix = learner_prefix(len(learners))
@@ -88,13 +101,8 @@ def _blend(
             arguments = dict(recipe.arguments)
             networks.append(BlendedNetwork(params=params, arguments=arguments, picks=count))
         stored = safetensors.torch.load(payloads(run.number))
-        out_of_fold.append(stored.pop(OUT_OF_FOLD).double())
-        tensors |= {prefix + name: x for name, x in stored.items()}
-    mean = average(truth.task, out_of_fold, [count for _, count in picks])
-    temperature = truth.temperature(mean.numpy()) or 1.0
-    held_out = truth.task.calibrated(mean, temperature, len(truth.y)).numpy()
-    blend = BlendCard(
-        networks=networks, learners=learners, temperature=temperature, rows=len(truth.y)
-    )
-    card = best.card.model_copy(update={"blend": blend, "thresholds": truth.thresholds(held_out)})
-    return KeptModel(card, safetensors.torch.save(tensors)), held_out
+        tensors |= {prefix + name: x for name, x in stored.items() if name != OUT_OF_FOLD}
+    temperature, rows, thresholds = calibration
+    blend = BlendCard(networks=networks, learners=learners, temperature=temperature, rows=rows)
+    card = best.card.model_copy(update={"blend": blend, "thresholds": thresholds})
+    return KeptModel(card, safetensors.torch.save(tensors))

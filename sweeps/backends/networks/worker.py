@@ -19,8 +19,10 @@ from regmodels.training.steppers.compiled import compiled_steps
 from regmodels.training.watch import Save, Watch
 from sweeps.backends.networks.blending import (
     as_candidate,
+    as_retrained,
     out_of_fold_truth,
     pooled_parts,
+    train_on_all_rows,
     train_over_folds,
 )
 from sweeps.backends.networks.outcomes import (
@@ -133,7 +135,7 @@ class Worker:
         try:
             with Watch(tell, pack.save_every, pack.saved, self._device, pack.halving).watching():
                 if pack.purpose in _POOLS:
-                    return [self._train_over_folds(pack)]
+                    return [self._fit_learner(pack) if pack.learner else self._train_blended(pack)]
                 return self._cross_validate(pack, folds) if folds else self._train(pack)
         except (Exception, SystemExit) as error:
             reason = _out_of_memory(error) or self._model.explain(error)
@@ -190,22 +192,32 @@ class Worker:
         ]
         return [_Trained(mean_outcome(outcomes)) for outcomes in by_recipe]
 
-    def _train_over_folds(self, pack: Pack) -> _Trained:
+    def _train_blended(self, pack: Pack) -> _Trained:
         split = self._splits[0]
         pool = _POOLS.index(pack.purpose)
-        truth = out_of_fold_truth(split, pool)
-        if pack.learner:
-            # Only a worker that is given a learner pays for importing scikit-learn.
-            from sweeps.backends.networks.learners.folds import fit_over_folds
-
-            model, predictions = fit_over_folds(pack.learner, split, pool, pack.recipes[0].seed)
-            return _Trained(*as_candidate(model, predictions, truth))
         first, *others = (rows_on(self._device, part) for part in pooled_parts(split, pool))
         data = replace(self._data[0][0], train=first.joined(*others))
+        recipe, model = pack.recipes[0], self._model.architecture()
+        if pack.epochs:
+            networks = int(split.blend_folds[pool].max()) + 1
+            return _Trained(*train_on_all_rows(data, recipe, model, networks, pack.epochs))
         fold_of = tensor_on(self._device, split.blend_folds[pool])
-        return _Trained(
-            *train_over_folds(data, fold_of, truth, pack.recipes[0], self._model.architecture())
-        )
+        truth = out_of_fold_truth(split, pool)
+        return _Trained(*train_over_folds(data, fold_of, truth, recipe, model))
+
+    def _fit_learner(self, pack: Pack) -> _Trained:
+        # Only a worker that is given a learner pays for importing scikit-learn.
+        from sweeps.backends.networks.learners.folds import fit_on_all_rows, fit_over_folds
+        from sweeps.backends.networks.learners.registry import LEARNERS
+
+        assert pack.learner
+        split, seed = self._splits[0], pack.recipes[0].seed
+        pool = _POOLS.index(pack.purpose)
+        if pack.purpose == "retrain" and not LEARNERS[pack.learner].needs_validation:
+            model = fit_on_all_rows(pack.learner, split, pool, seed)
+            return _Trained(as_retrained(model), model)
+        model, predictions = fit_over_folds(pack.learner, split, pool, seed)
+        return _Trained(*as_candidate(model, predictions, out_of_fold_truth(split, pool)))
 
     def _load(self, split: AnySplit) -> Data:
         device = self._device

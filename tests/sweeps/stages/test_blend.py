@@ -6,8 +6,10 @@ import numpy as np
 import pytest
 import safetensors.numpy
 
+from regmodels.fitting import fit_together
 from sweeps import BadInput, Result
 from sweeps.api.in_process import run_in_process
+from sweeps.backends.networks import blending
 from sweeps.ledger.database import Ledger
 from sweeps.model.card import Card
 from sweeps.records import Difference
@@ -72,6 +74,35 @@ def test_test_labels_change_no_candidate_and_no_choice_but_only_the_retraining(t
             a, b = (safetensors.numpy.load(x.payload(each.number)) for x in (ours, theirs))
             is_same = all(np.array_equal(a[name], b[name]) for name in a if name != OUT_OF_FOLD)
             assert is_same == (each.role == "candidate")
+
+
+def test_the_kept_networks_train_on_every_row_for_the_mean_epoch_of_their_folds(
+    tmp_path, monkeypatch
+):
+    trained_on = []
+
+    def watched(data, *more, **options):
+        trained_on.append(len(data.train))
+        return fit_together(data, *more, **options)
+
+    monkeypatch.setattr(blending, "fit_together", watched)
+    params = {"width": 8, "lr": 0.05, "batch_size": 10, "max_epochs": 40, "patience": 8}
+    _, stored = sweep(tmp_path, params=params, keep="blend", overrides={})
+    candidate, retrained = stored.runs
+    kept = candidate.outcome.kept_epochs
+    assert len(kept) == 5 and len(set(kept)) > 1
+    assert candidate.outcome.epochs == sum(kept) + 5 * 8
+    assert trained_on == [len(TABLE)]
+    assert retrained.outcome.epochs == pytest.approx(sum(kept))
+
+
+def test_boosted_networks_keep_their_folds_since_each_stage_needs_rows_to_stop_on(tmp_path):
+    params = {"width": 8, "max_epochs": 4, "patience": 2, "boosting": 1}
+    result, stored = sweep(tmp_path, params=params, keep="blend")
+    assert result["blend"]["retrained"]
+    with Ledger(stored.folder.ledger) as ledger:
+        tensors = safetensors.numpy.load(ledger.payload(stored.runs[-1].number))
+    assert len(tensors[OUT_OF_FOLD]) == len(TABLE)
 
 
 def test_a_test_file_stays_unseen_so_that_predict_gives_the_reported_score(tmp_path):

@@ -31,6 +31,8 @@ class Size:
 class Learner(Protocol[_Model]):
     """Its work is bounded by the table's size and never by a clock, so a seed gives one model."""
 
+    needs_validation: bool  # If it does not, the kept model is fitted to all rows.
+
     def suits(self, size: Size) -> bool:
         """Say whether a useful model of such a table can be had within the bounds."""
 

@@ -30,6 +30,8 @@ _USUAL_ROUNDS = 60  # Stopping ends most fits by then.
 
 
 class BoostingLearner:
+    needs_validation = True
+
     def suits(self, size: Size) -> bool:
         return _most_rounds(size) >= _FEWEST_ROUNDS
 

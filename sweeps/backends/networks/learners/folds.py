@@ -1,4 +1,4 @@
-"""Fits a learner over a blend's folds, on a worker's CPU."""
+"""Fits a learner over a blend's folds or to all rows, on a worker's CPU."""
 
 import warnings
 
@@ -21,9 +21,8 @@ def fit_over_folds(name: str, split: AnySplit, pool: int, seed: int) -> tuple[Le
     the rows before its fold, and validates on all others.
     """
     learner = LEARNERS[name]
-    parts = pooled_parts(split, pool)
-    x = torch.cat([inputs_on("cpu", part) for part in parts])
-    rows = Sample(x.numpy(), truth_of(split.task, *parts))
+    rows = _pooled_rows(split, pool)
+    x = torch.from_numpy(rows.x)
     fold_of = split.blend_folds[pool]
     is_forward = fold_of.min() < 0
     predictions = torch.zeros(len(x), split.task.outputs)
@@ -39,3 +38,18 @@ def fit_over_folds(name: str, split: AnySplit, pool: int, seed: int) -> tuple[Le
         predictions[places] = model.predict(x[places])
         models.append(model)
     return learner.mean_of(models), predictions[torch.from_numpy(fold_of >= 0)]
+
+
+def fit_on_all_rows(name: str, split: AnySplit, pool: int, seed: int) -> Learned:
+    """Fit as many models as there are folds, to every row. The learner must need no validation."""
+    learner = LEARNERS[name]
+    rows = _pooled_rows(split, pool)
+    count = int(split.blend_folds[pool].max()) + 1
+    seeds = [derive(seed, "model", number) % 2**32 for number in range(count)]
+    return learner.mean_of([learner.fit(rows, rows, model_seed) for model_seed in seeds])
+
+
+def _pooled_rows(split: AnySplit, pool: int) -> Sample:
+    parts = pooled_parts(split, pool)
+    x = torch.cat([inputs_on("cpu", part) for part in parts])
+    return Sample(x.numpy(), truth_of(split.task, *parts))

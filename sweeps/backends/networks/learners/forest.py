@@ -31,6 +31,8 @@ _MOST_VALUES = 10**7
 
 
 class ForestLearner:
+    needs_validation = False
+
     def suits(self, size: Size) -> bool:
         return _most_leaves(size) >= _FEWEST_LEAVES
 

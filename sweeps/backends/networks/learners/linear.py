@@ -16,6 +16,8 @@ _SECONDS_FOR_THE_MOST_WORK = 1.5
 
 
 class LinearLearner:
+    needs_validation = True
+
     def suits(self, size: Size) -> bool:
         return size.inputs * size.outputs <= _MOST_WEIGHTS
 

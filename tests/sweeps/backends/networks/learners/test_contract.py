@@ -164,3 +164,14 @@ def test_no_fold_trains_on_the_rows_that_it_predicts_or_on_later_ones(
     _, predictions = folds.fit_over_folds("linear model", split, pool=0, seed=0)
     assert seen == expected
     assert predictions.flatten().tolist() == numbers[np.array(fold_of) >= 0].tolist()
+
+
+@pytest.mark.parametrize("name", [name for name, x in LEARNERS.items() if not x.needs_validation])
+def test_a_learner_that_needs_no_validation_is_kept_with_every_row_in_every_model(name):
+    noise = np.random.default_rng(1).integers(2, size=len(X))
+    parts = [Part(x, y) for x, y in zip(np.split(X, 3), np.split(noise, 3), strict=True)]
+    fold_numbers = [np.arange(160) % 5, np.arange(240) % 5]
+    split = Split(Classification(2), *parts, blend_folds=fold_numbers)
+    model = folds.fit_on_all_rows(name, split, pool=1, seed=0)
+    # Only a model that has seen a row can be sure of its random label.
+    assert model.predict(torch.from_numpy(X)).exp()[np.arange(len(X)), noise].min() > 0.97
