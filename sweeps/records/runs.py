@@ -8,6 +8,9 @@ from pydantic import Field
 from sweeps.records.trials import Outcome, TrialState
 from sweeps.records.values import Params, Record, Scores, identity
 
+# A candidate's networks train on 64% of the rows. With all of them, overfitting sets in later.
+_LONGER_ON_ALL_ROWS = 1.25
+
 
 class _Run(Record):
     trial: int  # The trial that gives it its arm, its split and its methods' strengths.
@@ -89,7 +92,7 @@ class BlendRun(_Run):
             role="retrained",
             preset=self.preset,
             learner=self.learner,
-            epochs=statistics.fmean(kept) if kept else None,
+            epochs=_LONGER_ON_ALL_ROWS * statistics.fmean(kept) if kept else None,
         )
 
 

@@ -76,7 +76,7 @@ def test_test_labels_change_no_candidate_and_no_choice_but_only_the_retraining(t
             assert is_same == (each.role == "candidate")
 
 
-def test_the_kept_networks_train_on_every_row_for_the_mean_epoch_of_their_folds(
+def test_the_kept_networks_train_on_every_row_for_a_quarter_longer_than_their_folds(
     tmp_path, monkeypatch
 ):
     trained_on = []
@@ -93,7 +93,7 @@ def test_the_kept_networks_train_on_every_row_for_the_mean_epoch_of_their_folds(
     assert len(kept) == 5 and len(set(kept)) > 1
     assert candidate.outcome.epochs == sum(kept) + 5 * 8
     assert trained_on == [len(TABLE)]
-    assert retrained.outcome.epochs == pytest.approx(sum(kept))
+    assert retrained.outcome.epochs == pytest.approx(1.25 * sum(kept), abs=5 * 0.5 / 20)
 
 
 def test_boosted_networks_keep_their_folds_since_each_stage_needs_rows_to_stop_on(tmp_path):
