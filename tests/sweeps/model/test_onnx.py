@@ -20,7 +20,10 @@ MODULE = """
 from torch import nn
 
 def build(params, input_shape, outputs):
-    return nn.Sequential(nn.Linear(input_shape[0], 5), nn.Tanh(), nn.Linear(5, outputs))
+    first = nn.Linear(input_shape[0], 5), nn.Tanh()
+    second = nn.Linear(5, 5), nn.LayerNorm(5), nn.GELU()
+    third = nn.Linear(5, 5), nn.SiLU()
+    return nn.Sequential(*first, *second, *third, nn.Linear(5, outputs))
 """
 
 
