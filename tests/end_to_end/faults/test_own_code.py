@@ -51,7 +51,7 @@ def test_a_killed_sweep_ends_as_one_that_was_left_alone(tmp_path, kind):
     assert ("pruned" in {trial["state"] for trial in undisturbed["trials"]}) == (kind != "module")
 
     driver = start(tmp_path, "run", "sweep.yaml")
-    wait_for(lambda: len(ended(tmp_path, "sweep")) > 30)
+    wait_for(lambda: len(ended(tmp_path, "sweep")) > 8)
     started = descendants(driver)
     driver.kill()
     driver.wait()
